@@ -1,0 +1,1 @@
+"""PDDL goals: parsing, batched evaluation and partial progress."""
