@@ -1,0 +1,1 @@
+"""Episode descriptions, and the sources that yield them."""

@@ -1,0 +1,65 @@
+"""What every episode and every source of episodes has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode:
+    """A start state and a task. A world's subclass adds the scene, as plain values and dataclasses."""
+
+    index: int
+    prompt: str = ""
+    expert_seconds: float | None = None
+    """The length of the demonstration, if there is one."""
+    provenance: dict[str, Any] = field(default_factory=dict, compare=False)
+    """Where the episode came from. It is copied to the trial's record, and is no part of its identity."""
+
+    @property
+    def conjuncts(self) -> tuple[str, ...]:
+        """The parts of the goal. The world reports part `c` as the metric `goal_conj_<c>`."""
+        return ()
+
+    def details(self) -> dict[str, Any]:
+        """Further keys for the trial's record."""
+        return {}
+
+    def content(self) -> dict[str, Any]:
+        """All that defines the episode, as JSON values."""
+        return {name: _plain(value) for name, value in _fields(self).items() if name != "provenance"}
+
+
+def _fields(instance: Any) -> dict[str, Any]:
+    return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: _plain(item) for name, item in _fields(value).items()}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+class EpisodeSource(ABC):
+    """Yields episodes by index, on demand. The same index always gives the same episode."""
+
+    name: str
+    """A short name for tables and folders."""
+
+    indices: Sequence[int] | None = None
+    """The episodes that exist, or `None` for a source that can make any number."""
+
+    @abstractmethod
+    def load(self, index: int) -> Episode:
+        """Raises `InputError` for an episode that cannot be run."""
+
+    def fingerprint(self) -> str:
+        """Changes when the source does. It stands in for the episodes that are too many to read beforehand."""
+        return self.name
+
+    def provenance(self) -> dict[str, Any]:
+        """Where the episodes came from, for the results."""
+        return {}

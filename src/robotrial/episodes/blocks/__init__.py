@@ -1,0 +1,1 @@
+"""Episodes of the blocks world: from a dataset in ToyBlocks' layout, or sampled for a PDDL problem."""

@@ -1,0 +1,70 @@
+"""One scene of the blocks world, with its goal."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from robotrial.episodes.base import Episode
+from robotrial.episodes.blocks import setup
+from robotrial.episodes.blocks.setup import Camera, Gains, Vector
+from robotrial.errors import InputError
+from robotrial.goals import domain
+from robotrial.goals.goal import Goal, load_goal
+
+MAX_BLOCKS = 32
+EDGE_RANGE = (0.005, 0.2)
+TABLE_DELTA_RANGE = (-0.5, 0.5)
+FRICTION_RANGE = (0.0, 5.0)
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    position: Vector
+    quaternion: Vector
+    color: Vector
+    glyph: str | None = None
+    """A letter or digit, shown in place of the colour."""
+    types: tuple[str, ...] = ()
+    """PDDL types besides those that follow from the name."""
+
+    @classmethod
+    def named(cls, name: str, position: Vector, quaternion: Vector, types: tuple[str, ...] = ()) -> "Block":
+        """A block that looks as its name says. It is gray if the name has no glyph or colour."""
+        color = domain.COLORS[domain.color_of(name) or "gray"]
+        return cls(name, position, quaternion, color, domain.glyph_of(name), types)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlocksEpisode(Episode):
+    pddl_goal: str
+    blocks: tuple[Block, ...]
+    edge: float = 0.04
+    """The edge length of every cube."""
+    block_friction: float = 0.4
+    table_friction: float = 0.4
+    table_top: Vector = (*setup.TABLE_CENTER, setup.TABLE_TOP)
+    """The centre of the table's top."""
+    joints: Vector = setup.HOME
+    finger: float = 0.0
+    gains: Gains = setup.ROBOTS[setup.DEFAULT_ROBOT]
+    cameras: tuple[Camera, ...] = setup.CAMERAS
+
+    def __post_init__(self) -> None:
+        check_block_count(len(self.blocks))
+        _ = self.goal  # A bad goal is refused here, not in the middle of a run.
+
+    @property
+    def goal(self) -> Goal:
+        return load_goal(self.pddl_goal, tuple((block.name, block.types) for block in self.blocks))
+
+    @property
+    def conjuncts(self) -> tuple[str, ...]:
+        return self.goal.texts
+
+    def details(self) -> dict[str, Any]:
+        return {"pddl_goal": self.pddl_goal, "goal_objects": [self.blocks[i].name for i in self.goal.blocks]}
+
+
+def check_block_count(count: int) -> None:
+    if not 1 <= count <= MAX_BLOCKS:
+        raise InputError(f"The scene has {count} blocks. Give it 1 to {MAX_BLOCKS}.")

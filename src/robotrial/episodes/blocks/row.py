@@ -1,0 +1,207 @@
+"""Turning one row in ToyBlocks' columns into an episode."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from robotrial.episodes.blocks import episode, setup
+from robotrial.episodes.blocks.episode import Block
+from robotrial.episodes.blocks.setup import Camera, Gains, Vector
+from robotrial.errors import InputError, describe, unknown
+from robotrial.goals import domain
+from robotrial.goals.english import to_english
+from robotrial.goals.syntax import parse_goal
+
+_STATE = "observation.state."
+_POSE = _STATE + "object_pose."
+_CAMERA_POSE = "observation.camera_pose."
+_INTRINSICS = "observation.camera_intrinsics."
+_GAINS = {
+    name: f"{_STATE}current_{name}" for name in ("stiffness", "damping", "effort_limit", "velocity_limit")
+}
+_COLUMNS = {
+    *("pddl_goal", "goal.hl_prompt", "glyph_map", "block_variable_map"),
+    *("scene_id", "robot_id", "source_problem"),
+    *(_STATE + name for name in ("joint_position", "gripper_position", "cube_scale")),
+    *(_STATE + name for name in ("table_height_delta", "table_friction", "friction_properties")),
+    *_GAINS.values(),
+}
+_TABLES = ("workspace_table", "table")
+_FURNITURE = (*_TABLES, "robot_table")
+_CAMERA_ALIASES = {"external_camera": "front_camera", "wrist_camera": "gripper_camera"}
+_OPTICAL_AXES = setup.rotation((0.5, -0.5, 0.5, -0.5))
+"""Optical axes (x right, y down, z forward) in the recorded ones (x forward, y left, z up)."""
+
+
+def is_needed(column: str) -> bool:
+    return column in _COLUMNS or column.startswith((_POSE, _CAMERA_POSE, _INTRINSICS))
+
+
+class Row:
+    """The first row of an episode. `info` is the dataset's `meta/info.json`."""
+
+    def __init__(self, cells: Mapping[str, Any], info: Mapping[str, Any]) -> None:
+        self._cells, self._info = cells, info
+
+    def text(self, column: str) -> str:
+        cell = self._cells.get(column)
+        if isinstance(cell, list):
+            cell = cell[0] if cell else None
+        return (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell or "")).strip()
+
+    def numbers(self, column: str, count: int) -> Vector | None:
+        """The first `count` values, or `None` for a cell that is missing, empty or all NaN."""
+        try:
+            values = np.asarray(self._cells.get(column), dtype=float).ravel()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{column} must hold numbers ({error}). Export it as float32.") from error
+        if np.isnan(values).all():
+            return None
+        if len(values) < count or not np.isfinite(values[:count]).all():
+            raise InputError(f"{column} is {values.tolist()}. It needs {count} finite numbers.")
+        return tuple(values[:count].tolist())
+
+    def number(self, column: str, limits: tuple[float, float], default: float) -> float:
+        (value,) = self.numbers(column, 1) or (default,)
+        if not limits[0] <= value <= limits[1]:
+            raise InputError(f"{column} is {value:g}. It must lie between {limits[0]} and {limits[1]}.")
+        return value
+
+    def identifier(self, column: str, override: str | None, flag: str) -> str:
+        """The id of the robot or the scene, which datasets record in a column or in `meta/info.json`."""
+        value = override or self.text(column) or self._info.get(column)
+        if not value:
+            raise InputError(f"No {column} is recorded. Add the column, or name one with {flag}.")
+        return str(value).lower()
+
+    def scene(self, robot_id: str) -> dict[str, Any]:
+        """The fields of a `BlocksEpisode`."""
+        goal, joints = self.text("pddl_goal"), self.numbers(_STATE + "joint_position", 7)
+        if not goal or joints is None:
+            raise _missing(_STATE + "joint_position" if goal else "pddl_goal")
+        if _STATE + "cube_scale" in self._cells and self.numbers(_STATE + "cube_scale", 1) is None:
+            raise _missing(_STATE + "cube_scale")
+        blocks, recorded_names = self._with_looks(self._blocks())
+        graded = re.sub(r"(?<![\w?-])[\w-]+", lambda word: recorded_names.get(word[0].lower(), word[0]), goal)
+        friction = self.number(_STATE + "friction_properties", episode.FRICTION_RANGE, 0.4)
+        return {
+            "pddl_goal": graded,
+            "blocks": blocks,
+            "edge": self._edge(),
+            "block_friction": friction,
+            "table_friction": self.number(_STATE + "table_friction", episode.FRICTION_RANGE, friction),
+            "table_top": self._table_top(),
+            "joints": joints,
+            "finger": max(0.0, self.number(_STATE + "gripper_position", (-0.1, 1.0), 0.0)),
+            "gains": self._gains(robot_id),
+            "cameras": tuple(map(self._camera, setup.CAMERAS)),
+        }
+
+    def prompt(self) -> str:
+        """It uses the names that the blocks look like, which `pddl_goal` has."""
+        return self.text("goal.hl_prompt") or to_english(parse_goal(self.text("pddl_goal")))
+
+    def _edge(self) -> float:
+        try:
+            return self.number(_STATE + "cube_scale", episode.EDGE_RANGE, 0.04)
+        except InputError as error:
+            raise InputError(f"{error} Record the edge length in metres, not a scale factor.") from error
+
+    def _pose(self, column: str) -> tuple[Vector, Vector] | None:
+        pose = self.numbers(column, 7)
+        if pose is None:
+            return None
+        if abs(np.linalg.norm(pose[3:]) - 1) > 0.05:
+            raise InputError(f"{column} is {list(pose)}. Record x, y, z and a unit quaternion w, x, y, z.")
+        return pose[:3], pose[3:]
+
+    def _blocks(self) -> list[Block]:
+        if not any(column.startswith(_POSE) for column in self._cells):
+            raise _missing(_POSE + "<block>")
+        blocks = []
+        for column in sorted(self._cells, key=str.lower):
+            name = column.removeprefix(_POSE).lower()
+            if column.startswith(_POSE) and not name.startswith(_FURNITURE):
+                pose = self._pose(column)
+                if pose and pose[0][2] > setup.FLOOR:  # ToyBlocks parks unused blocks under the floor.
+                    blocks.append(Block.named(name, *pose))
+        return blocks
+
+    def _with_looks(self, blocks: list[Block]) -> tuple[tuple[Block, ...], dict[str, str]]:
+        """The blocks as they were rendered, and the recorded name of each block that was renamed for it."""
+        looks: dict[str, dict[str, Any]] = {}
+        recorded_names = {}
+        try:
+            for name, glyph in json.loads(self.text("glyph_map") or "{}").items():
+                looks[name.lower()] = {"glyph": _glyph(glyph)}
+            for new, entry in json.loads(self.text("block_variable_map") or "{}").items():
+                old = (entry.get("from") or entry["pose_column"].removeprefix(_POSE)).lower()
+                recorded_names[new.lower()] = old
+                looks[old] = _look(new.lower(), entry)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(
+                f"glyph_map or block_variable_map cannot be read ({describe(error)}). They hold JSON such as "
+                '{"block_a": "X"} and {"block_x": {"from": "block_a", "kind": "glyph", "glyph": "X"}}.'
+            ) from error
+        return tuple(replace(block, **looks.get(block.name, {})) for block in blocks), recorded_names
+
+    def _table_top(self) -> Vector:
+        columns = [c for table in _TABLES for c in sorted(self._cells) if c.startswith(_POSE + table)]
+        for column in columns:
+            if pose := self.numbers(column, 3):
+                return (pose[0], pose[1], pose[2] + setup.TABLE_TOP)
+        column = _STATE + "table_height_delta"
+        if self.numbers(column, 1) is None:
+            raise _missing(f"{column} (or {_POSE}workspace_table)")
+        return (*setup.TABLE_CENTER, setup.TABLE_TOP + self.number(column, episode.TABLE_DELTA_RANGE, 0.0))
+
+    def _gains(self, robot_id: str) -> Gains:
+        recorded: dict[str, Any] = {name: self.numbers(column, 7) for name, column in _GAINS.items()}
+        usable = {name: values for name, values in recorded.items() if values and min(values) > 0}
+        return replace(setup.ROBOTS[robot_id], **usable)
+
+    def _camera(self, camera: Camera) -> Camera:
+        for column in self._cells:
+            name = re.split("[.:]", column)[-1]
+            if _CAMERA_ALIASES.get(name, name) != camera.name:
+                continue
+            if column.startswith(_CAMERA_POSE) and any(self.numbers(column, 7) or ()):
+                position, quaternion = self._pose(column) or ((), ())
+                optical = setup.quaternion_of(setup.rotation(quaternion) * _OPTICAL_AXES)
+                camera = replace(camera, position=position, quaternion=optical, in_hand_frame=False)
+            elif column.startswith(_INTRINSICS) and (k := self.numbers(column, 9)) and min(k[0], k[4]) > 0:
+                x, y = self._image_scale(column.removeprefix(_INTRINSICS))
+                camera = replace(camera, intrinsics=(k[0] * x, k[4] * y, k[2] * x, k[5] * y))
+        return camera
+
+    def _image_scale(self, camera: str) -> tuple[float, float]:
+        """From the pixels of the recorded images, which are HWC or CHW, to ours."""
+        shape = self._info.get("features", {}).get(f"observation.images.{camera}", {}).get("shape")
+        if not shape:
+            return 1.0, 1.0
+        height, width = shape[1:] if shape[0] == 3 else shape[:2]
+        return setup.IMAGE_SIZE[0] / width, setup.IMAGE_SIZE[1] / height
+
+
+def _missing(column: str) -> InputError:
+    return InputError(f"The column {column} is missing or empty. Export the dataset with it.")
+
+
+def _glyph(text: str) -> str:
+    if not re.fullmatch("[A-Za-z0-9]", str(text)):
+        raise unknown("glyph", text, ["A to Z", "0 to 9"])
+    return str(text).upper()
+
+
+def _look(name: str, entry: Mapping[str, Any]) -> dict[str, Any]:
+    glyph = None if entry.get("kind") == "cuboid" else entry.get("glyph") or domain.glyph_of(name)
+    if glyph:
+        return {"glyph": _glyph(glyph)}
+    word = domain.color_of(str(entry.get("color") or name).lower()) or "gray"
+    red, green, blue = map(float, entry.get("rgb") or domain.COLORS[word])
+    scale = 255 if max(red, green, blue) > 1 else 1
+    return {"glyph": None, "color": (red / scale, green / scale, blue / scale)}

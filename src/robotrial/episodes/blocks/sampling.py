@@ -1,0 +1,142 @@
+"""Unseen scenes for a problem. A scene depends on the problem, the seed and its index, and nothing else."""
+
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from robotrial.episodes.base import EpisodeSource
+from robotrial.episodes.blocks import builtin, setup
+from robotrial.episodes.blocks.episode import Block, BlocksEpisode
+from robotrial.episodes.blocks.problem import Problem, read_problem
+from robotrial.episodes.blocks.setup import Camera, Gains, Vector
+from robotrial.errors import InputError
+from robotrial.goals.english import to_english
+from robotrial.goals.syntax import parse_goal
+from robotrial.hashing import digest
+
+IMAGE_MARGIN = 12
+"""Pixels between every block and the edge of the front camera's image."""
+ROOMY_SPACING = 0.12
+"""Between towers: enough for the open gripper. It shrinks as far as a crowded scene needs."""
+_YAW_JITTER = np.radians(10)
+_CORNERS = np.array(list(product((-0.71, 0.71), (-0.71, 0.71), (-0.5, 0.5))))
+"""Of a box, in edges, that holds a cube at any yaw."""
+
+
+class ProblemSource(EpisodeSource):
+    def __init__(self, problem: str, seed: int = 0, gains: Gains = setup.ROBOTS[setup.DEFAULT_ROBOT]) -> None:
+        path = Path(problem).expanduser()
+        self._seed, self._gains = seed, gains
+        self._family: builtin.Family
+        if path.suffix.lower() == ".pddl" or path.is_file():
+            fixed = read_problem(path)
+            self.name, self._identity, self._family = path.stem, repr(fixed), lambda _: fixed
+        else:
+            self.name, self._identity, self._family = problem, problem.lower(), builtin.family(problem)
+
+    def load(self, index: int) -> BlocksEpisode:
+        rng = np.random.default_rng([self._seed, index])
+        problem = self._family(rng)
+        ranges = problem.ranges
+        edge, friction = rng.uniform(*ranges.block_size_range), rng.uniform(*ranges.friction_range)
+        table_top = setup.TABLE_TOP + rng.uniform(*ranges.table_height_range)
+        camera = _front_camera(problem, rng)
+        positions = _positions(problem, edge, table_top, camera, rng).tolist()
+        quaternions = _quaternions(problem, rng)
+        return BlocksEpisode(
+            index=index,
+            prompt=to_english(parse_goal(problem.goal)),
+            pddl_goal=problem.goal,
+            blocks=tuple(
+                Block.named(name, tuple(position), quaternion, types)
+                for (name, types), position, quaternion in zip(
+                    problem.blocks, positions, quaternions, strict=True
+                )
+            ),
+            edge=edge,
+            block_friction=friction,
+            table_friction=friction,
+            table_top=(*setup.TABLE_CENTER, table_top),
+            gains=self._gains,
+            cameras=(camera, setup.WRIST_CAMERA),
+            provenance={"source_problem": self.name},
+        )
+
+    def fingerprint(self) -> str:
+        return digest([self._identity, self._seed])
+
+    def provenance(self) -> dict[str, Any]:
+        return {"problem": self.name, "seed": self._seed}
+
+
+def _front_camera(problem: Problem, rng: np.random.Generator) -> Camera:
+    camera = setup.FRONT_CAMERA
+    shift = rng.uniform(*problem.ranges.camera_shift_range, size=3)
+    turn = rng.uniform(*problem.ranges.camera_turn_range, size=3)
+    if not (shift.any() or turn.any()):
+        return camera
+    quaternion = setup.quaternion_of(Rotation.from_rotvec(turn) * setup.rotation(camera.quaternion))
+    return replace(camera, position=tuple((shift + camera.position).tolist()), quaternion=quaternion)
+
+
+def _quaternions(problem: Problem, rng: np.random.Generator) -> list[Vector]:
+    count = len(problem.blocks)
+    spread = np.array([_YAW_JITTER if block in problem.orientations else np.pi for block in range(count)])
+    for block, (_, neighbour, _) in problem.beside.items():
+        spread[[block, neighbour]] = 0  # Close neighbours have no room to turn.
+    half_yaw = rng.uniform(-spread, spread)[:, None] / 2
+    base = setup.ORIENTATION_QUATERNIONS[[problem.orientations.get(block, 0) for block in range(count)]]
+    turned = np.cos(half_yaw) * base + np.sin(half_yaw) * base[:, ::-1] * (-1, -1, 1, 1)
+    return [tuple(quaternion) for quaternion in turned.tolist()]
+
+
+def _groups(problem: Problem, edge: float) -> list[dict[int, np.ndarray]]:
+    """Blocks that stand on or beside each other, each with its offset from the group's first block."""
+    groups: list[dict[int, np.ndarray]] = []
+    for block in problem.placing_order():
+        if block in problem.below:
+            anchor, offsets = problem.below[block], np.array([[0, 0, edge]])
+        elif block in problem.beside:
+            relation, anchor, sign = problem.beside[block]
+            offsets = sign * setup.side_offsets(relation, edge)
+        else:
+            groups.append({block: np.zeros(3)})
+            continue
+        group = next(group for group in groups if anchor in group)
+        places = group[anchor] + offsets
+        free = [p for p in places if all(np.abs(p - other).max() > 0.999 * edge for other in group.values())]
+        if not free:
+            raise InputError(f":init leaves no room for {problem.blocks[block][0]}. Remove a fact about it.")
+        group[block] = free[0]
+    return groups
+
+
+def _positions(
+    problem: Problem, edge: float, table_top: float, camera: Camera, rng: np.random.Generator
+) -> np.ndarray:
+    groups = _groups(problem, edge)
+    (x_low, x_high), (y_low, y_high) = problem.ranges.block_x_range, problem.ranges.block_y_range
+    origin = np.array([*setup.TABLE_CENTER, table_top + edge / 2])
+    tightest = 1.45 * edge
+    for spacing in np.linspace(max(ROOMY_SPACING, tightest), tightest, 40):
+        positions = np.full((len(problem.blocks), 3), np.inf)
+        for group in groups:
+            spots = origin + rng.uniform((x_low, y_low, 0), (x_high, y_high, 0), size=(48, 3))
+            centres = spots[:, None] + list(group.values())
+            pixels = camera.project(centres[:, :, None] + edge * _CORNERS)
+            seen = (pixels >= IMAGE_MARGIN) & (pixels <= np.subtract(setup.IMAGE_SIZE, IMAGE_MARGIN))
+            gaps = np.linalg.norm(centres[:, :, None, :2] - positions[:, :2], axis=-1)
+            fits = seen.all(axis=(1, 2, 3)) & (gaps >= spacing).all(axis=(1, 2))
+            if not fits.any():
+                break
+            positions[list(group)] = centres[fits.argmax()]
+        else:
+            return positions
+    raise InputError(
+        f"{len(problem.blocks)} blocks of {edge:.3f} m do not fit where the front camera sees them. "
+        "Use fewer or smaller blocks, or widen ;block_x_range and ;block_y_range."
+    )

@@ -1,0 +1,39 @@
+"""Choosing the episodes of a run."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from robotrial.config import MAX_EPISODES
+from robotrial.errors import InputError
+from robotrial.files import read_text
+
+DEFAULT_COUNT = 100
+
+
+def parse_indices(text: str) -> list[int]:
+    """The sorted, distinct indices of "0,3,10-19", or of the file that "@path" names."""
+    if text.startswith("@"):
+        text = re.sub(r"#.*", "", read_text(Path(text[1:]).expanduser(), limit_mb=100))
+    ranges = []
+    for item in re.findall(r"[^\s,;\[\]\"]+", re.sub(r"(?<=\d)[ \t]*-[ \t]*", "-", text)):
+        match = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", item)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise InputError(f'--episode-indices cannot read {item[:50]!r}. Write them as "0,3,10-19".')
+        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    if not 0 < sum(map(len, ranges)) <= MAX_EPISODES:
+        raise InputError(f'--episode-indices must list 1 to {MAX_EPISODES} episodes, as in "0,3,10-19".')
+    return sorted(set().union(*ranges))
+
+
+def select(available: Sequence[int] | None, listed: str | None, count: int | None) -> list[int]:
+    """The first `count` of the `listed` episodes, or of all that are `available`."""
+    if listed is None:
+        return list(range(count or DEFAULT_COUNT) if available is None else available[:count])
+    indices = parse_indices(listed)
+    if available is not None and (missing := set(indices).difference(available)):
+        raise InputError(
+            f"Episode index {min(missing)} is out of range: there are {len(available)} episodes, "
+            f"numbered from {min(available)} to {max(available)}. Change --episode-indices."
+        )
+    return indices[:count]
