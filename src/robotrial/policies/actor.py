@@ -1,0 +1,47 @@
+"""What the loop asks for actions: a client of a model, or a built-in that looks at the world itself."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from robotrial.config import ControlMode
+from robotrial.worlds.base import World
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The trials that need actions. Each array has one entry per trial."""
+
+    slots: np.ndarray
+    trial_ids: np.ndarray
+    steps: np.ndarray
+    seeds: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Turn":
+        return Turn(*(getattr(self, item.name)[rows] for item in fields(self)))
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The actions that are played before the actor is asked again."""
+
+    actions: np.ndarray
+    """(steps, trials, action size)"""
+    lengths: np.ndarray | None = None
+    """How many of the steps each trial plays. Unset: all."""
+    done: np.ndarray | None = None
+    """For each trial, whether the actor has nothing to do after this chunk."""
+
+
+class Actor(ABC):
+    control_mode: ControlMode | None = None
+    """How the world must read the actions. Unset: the world's default."""
+    success_steps: int = 1
+    """For how many steps in a row the goal must hold to end a trial."""
+
+    @abstractmethod
+    def act(self, world: World, turn: Turn) -> Chunk: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Release any connection."""

@@ -1,0 +1,48 @@
+"""From the value of `--policy` to the actor that a worker runs."""
+
+from robotrial import plugins
+from robotrial.config import RunConfig
+from robotrial.errors import InputError
+from robotrial.policies.actor import Actor
+from robotrial.policies.baselines import RandomActor, ZeroActor
+from robotrial.policies.clients import LocalClient, build_policy
+from robotrial.policies.model import ModelActor
+from robotrial.policies.transforms import BUILT_IN as BUILT_IN_TRANSFORMS
+from robotrial.policies.websocket import WebSocketClient, check_url
+from robotrial.worlds.base import Task
+
+BUILT_IN = ("oracle", "zero", "random")
+
+
+def is_server(policy: str) -> bool:
+    return "://" in policy
+
+
+def check_policy(config: RunConfig, task: Task) -> None:
+    """Refuse what is wrong with the policy's flags, without loading a model or reaching a server."""
+    if config.obs_transform is not None:
+        plugins.load("transform", config.obs_transform, BUILT_IN_TRANSFORMS)
+    policy = config.policy
+    if policy is None:
+        if config.serve is None:
+            raise InputError(
+                "Name a --policy (oracle, zero, random, ws://HOST:PORT, package.module:Class) or --serve."
+            )
+    elif is_server(policy):
+        check_url(policy.replace("{port}", "1") if config.serve else policy)
+    elif config.serve is not None:
+        raise InputError(f"--serve starts the policy to evaluate. Leave out --policy {policy}.")
+    elif policy in BUILT_IN:
+        make_actor(policy, config, task)
+    else:
+        plugins.locate("policy", policy, dict.fromkeys(BUILT_IN, ""))
+
+
+def make_actor(policy: str, config: RunConfig, task: Task) -> Actor:
+    if policy == "oracle":
+        return task.make_oracle()
+    if policy in BUILT_IN:
+        return (ZeroActor if policy == "zero" else RandomActor)(config.control_mode)
+    if is_server(policy):
+        return ModelActor(WebSocketClient(policy, config.policy_timeout_s), config)
+    return ModelActor(LocalClient(build_policy(policy)), config)

@@ -1,0 +1,52 @@
+"""The ways to reach a model. A client takes an observation and returns the model's reply."""
+
+import logging
+from abc import ABC, abstractmethod
+from typing import Any
+
+from robotrial import plugins
+from robotrial.errors import InputError, PolicyCallError, describe
+from robotrial.policies.base import BasePolicy, announce
+
+logger = logging.getLogger(__name__)
+
+
+class Client(ABC):
+    metadata: dict[str, Any]
+
+    @abstractmethod
+    def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
+        """Raises `PolicyCallError` if this call failed, and `PolicyUnavailableError` if all will."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release any connection."""
+
+
+class LocalClient(Client):
+    """Calls a policy in this process."""
+
+    def __init__(self, policy: BasePolicy) -> None:
+        self._policy = policy
+        self.metadata = announce(policy)
+
+    def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self._policy.infer(observation)
+        except Exception as error:
+            logger.exception("The policy raised")
+            raise PolicyCallError(f"The policy raised {describe(error)}") from error
+
+
+def build_policy(name: str, built_in: dict[str, str] | None = None, /, **arguments: Any) -> BasePolicy:
+    """Call the class or function that `name` stands for."""
+    factory = plugins.load("policy", name, built_in)
+    try:
+        policy = factory(**arguments)
+    except Exception as error:
+        logger.info("The policy could not be built", exc_info=True)
+        raise InputError(f"Building the policy {name} failed with {describe(error)}") from error
+    if not isinstance(policy, BasePolicy):
+        raise InputError(
+            f"{name} gave a {type(policy).__name__}. Make it a subclass of robotrial.BasePolicy."
+        )
+    return policy

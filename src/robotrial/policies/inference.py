@@ -1,0 +1,116 @@
+"""The one thread that calls a served policy. It merges the requests that wait for it into one call."""
+
+import threading
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from robotrial.policies import batching
+from robotrial.policies.base import SEED, BasePolicy
+
+
+@dataclass(eq=False)
+class _Request:
+    observation: dict[str, Any]
+    size: int
+    """Its number of environments, or 0 if it must not be merged."""
+    layout: Any
+    reply: Future[dict[str, Any]] = field(default_factory=Future)
+
+
+class InferenceThread:
+    def __init__(self, policy: BasePolicy, max_batch_size: int, batch_wait_s: float) -> None:
+        self._policy, self._max_batch_size, self._batch_wait_s = policy, max_batch_size, batch_wait_s
+        self._changed = threading.Condition()
+        self._waiting: list[_Request] = []
+        self._clients = 0
+        self._reset_due = self._closed = False
+        threading.Thread(target=self._run, name="inference", daemon=True).start()
+
+    def admit(self) -> bool:
+        """Count a new client, unless the policy is exclusive and has one."""
+        with self._changed:
+            if self._clients and self._policy.exclusive:
+                return False
+            self._clients += 1
+            return True
+
+    def leave(self) -> None:
+        with self._changed:
+            self._clients -= 1
+            self._reset_due |= self._clients == 0
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+
+    def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
+        """Blocks until the policy has answered, and raises what it raised."""
+        # Only the seeds tell a batch from a single observation. Other clients' requests are passed on as they are.
+        seeds = observation.get(SEED)
+        size = len(seeds) if self._policy.batched and isinstance(seeds, np.ndarray) and seeds.ndim == 1 else 0
+        request = _Request(observation, size, batching.layout(observation, size) if size else None)
+        with self._changed:
+            self._waiting.append(request)
+            self._changed.notify()
+        return request.reply.result()
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._reset_due or self._closed)
+                reset, self._reset_due = self._reset_due, False
+                if self._closed and not self._waiting:
+                    return
+                if self._waiting and self._waiting[0].size:
+                    self._changed.wait_for(lambda: len(self._waiting) >= self._clients, self._batch_wait_s)
+                batch = self._next_batch()
+            self._answer(batch, reset)
+
+    def _next_batch(self) -> list[_Request]:
+        batch = self._waiting[:1]
+        for request in self._waiting[1:]:
+            fits = sum(item.size for item in batch) + request.size <= self._max_batch_size
+            if request.size and fits and request.layout == batch[0].layout:
+                batch.append(request)
+        self._waiting = [request for request in self._waiting if request not in batch]
+        return batch
+
+    def _answer(self, batch: list[_Request], reset: bool = False) -> None:
+        try:
+            if reset:
+                self._policy.reset()
+            replies = self._call(batch) if batch else []
+        except BaseException as error:
+            if len(batch) > 1 and not self._policy.stateful:
+                for request in batch:  # One client's bad request must not fail the others.
+                    self._answer([request])
+            else:
+                for request in batch:
+                    request.reply.set_exception(error)
+        else:
+            for request, reply in zip(batch, replies, strict=True):
+                request.reply.set_result(reply)
+
+    def _call(self, batch: list[_Request]) -> list[dict[str, Any]]:
+        observations = [request.observation for request in batch]
+        start = time.perf_counter()
+        reply = self._policy.infer(
+            batching.join(observations, batch[0].size) if batch[1:] else observations[0]
+        )
+        timing = {"infer_ms": (time.perf_counter() - start) * 1000}
+        if not isinstance(reply, dict):
+            raise TypeError(
+                f"infer returned a {type(reply).__name__}. Return a dict, as in {{'actions': array}}."
+            )
+        replies = [reply]
+        if batch[1:]:
+            ends = np.cumsum([request.size for request in batch]).tolist()
+            rows = [slice(end - request.size, end) for request, end in zip(batch, ends, strict=True)]
+            replies = [batching.rows_of_reply(reply, part, ends[-1]) for part in rows]
+        return [{**part, "server_timing": dict(timing)} for part in replies]

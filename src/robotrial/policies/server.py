@@ -1,0 +1,112 @@
+"""Serving a policy over openpi's WebSocket protocol, which is also ToyBlocks'."""
+
+import logging
+import threading
+import time
+import traceback
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+from websockets.exceptions import ConnectionClosed
+from websockets.frames import CloseCode
+from websockets.http11 import Request, Response
+from websockets.sync.server import ServerConnection, serve
+
+from robotrial.errors import InputError
+from robotrial.policies import codec
+from robotrial.policies.base import BasePolicy, announce
+from robotrial.policies.inference import InferenceThread
+from robotrial.version import __version__
+
+logger = logging.getLogger(__name__)
+_transport_logger = logging.getLogger(f"{__name__}.transport")
+_transport_logger.setLevel(logging.CRITICAL)  # It reports every port probe and health check as a failure.
+
+
+class PolicyServer:
+    """Call `serve_forever`, or serve in the background with `with PolicyServer(policy, port=0) as server`.
+
+    Args:
+        port: 0 picks a free one; read it from `port` or `url`.
+        metadata: Added to the policy's own.
+        max_batch_size: Requests are merged up to this many environments. A larger one is not split.
+        batch_wait_ms: How long a request waits for those of the other clients.
+    """
+
+    def __init__(
+        self,
+        policy: BasePolicy,
+        host: str = "127.0.0.1",
+        port: int = 8000,
+        metadata: dict[str, Any] | None = None,
+        max_batch_size: int = 256,
+        batch_wait_ms: float = 2.0,
+    ) -> None:
+        try:
+            self._greeting = codec.encode({"robotrial": __version__, **announce(policy), **(metadata or {})})
+        except TypeError as error:
+            raise InputError(f"The policy's metadata cannot be sent. {error}") from error
+        try:
+            self._server = serve(
+                self._handle,
+                host,
+                port,
+                process_request=_answer_health_check,
+                compression=None,
+                max_size=codec.MAX_MESSAGE_BYTES,
+                ping_interval=None,  # A model that holds the interpreter for minutes would miss its pongs.
+                logger=_transport_logger,
+            )
+        except (OSError, OverflowError) as error:
+            raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from error
+        self.port: int = self._server.socket.getsockname()[1]
+        self.url = f"ws://{host}:{self.port}"
+        self._inference = InferenceThread(policy, max_batch_size, batch_wait_ms / 1000)
+
+    def serve_forever(self) -> None:
+        self._server.serve_forever()
+
+    def shutdown(self) -> None:
+        self._inference.close()
+        self._server.shutdown()
+
+    def __enter__(self) -> "PolicyServer":
+        threading.Thread(target=self.serve_forever, name="policy server", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+
+    def _handle(self, connection: ServerConnection) -> None:
+        with suppress(ConnectionClosed):
+            if not self._inference.admit():
+                connection.send("This policy serves one client at a time, and it has one.")
+                connection.close(CloseCode.TRY_AGAIN_LATER)
+                return
+            try:
+                self._converse(connection)
+            finally:
+                self._inference.leave()
+
+    def _converse(self, connection: ServerConnection) -> None:
+        connection.send(self._greeting)
+        previous: dict[str, float] = {}
+        while True:
+            message = connection.recv(decode=False)
+            start = time.perf_counter()
+            try:
+                reply = self._inference.infer(codec.decode(message))
+                reply["server_timing"] |= previous
+                data = codec.encode(reply)
+            except BaseException:
+                logger.exception("A request failed")
+                connection.send(traceback.format_exc())
+                connection.close(CloseCode.INTERNAL_ERROR, "The traceback is in the previous frame.")
+                return
+            connection.send(data)
+            previous = {"prev_total_ms": (time.perf_counter() - start) * 1000}
+
+
+def _answer_health_check(connection: ServerConnection, request: Request) -> Response | None:
+    return connection.respond(HTTPStatus.OK, "OK\n") if request.path == "/healthz" else None

@@ -1,0 +1,24 @@
+"""Observation transforms: from what the world shows to what a model expects, and back for its actions."""
+
+from typing import Any
+
+from robotrial import plugins
+from robotrial.config import RunConfig
+from robotrial.errors import InputError
+from robotrial.policies.transforms.base import BaseObsTransform
+
+BUILT_IN = {
+    "maniflow": "robotrial.policies.transforms.maniflow:ManiFlowTransform",
+    "maniflow_blocks_table": "robotrial.policies.transforms.maniflow:ManiFlowTransform",
+    "droid": "robotrial.policies.transforms.droid:DroidTransform",
+    "droid_jointpos": "robotrial.policies.transforms.droid:DroidJointPositionTransform",
+}
+
+
+def load_transform(name: str | None, config: RunConfig, metadata: dict[str, Any]) -> BaseObsTransform:
+    if name is None:
+        return BaseObsTransform(config, metadata)
+    transform = plugins.load("transform", name, BUILT_IN)
+    if not (isinstance(transform, type) and issubclass(transform, BaseObsTransform)):
+        raise InputError(f"--obs-transform {name} must name a subclass of robotrial.BaseObsTransform.")
+    return transform(config, metadata)

@@ -1,0 +1,35 @@
+"""The interface of an observation transform."""
+
+from typing import Any
+
+import numpy as np
+
+from robotrial.config import ControlMode, ObsMode, RunConfig
+
+
+class BaseObsTransform:
+    """Changes nothing. The class attributes are defaults, which the model's metadata and the flags override.
+
+    Example:
+        class FrontOnly(BaseObsTransform):
+            def transform(self, obs):
+                return {"image": obs["images"]["front_camera"]["rgb"], "prompt": obs["prompt"]}
+    """
+
+    obs_mode: ObsMode = "rgb"
+    depth: bool = False
+    action_horizon: int | None = None
+    control_mode: ControlMode | None = None
+    batched: bool = False
+    """Whether the server takes batches. A stock openpi server does not, and does not say so."""
+
+    def __init__(self, config: RunConfig, metadata: dict[str, Any]) -> None:
+        self.config, self.metadata = config, metadata
+
+    def transform(self, obs: dict[str, Any]) -> dict[str, Any]:
+        """Takes and returns a batch, even for a server that is then sent one row at a time."""
+        return obs
+
+    def action_postprocess(self, actions: np.ndarray) -> np.ndarray:
+        """From the model's (T, B, D) actions to the world's."""
+        return actions

@@ -1,0 +1,131 @@
+"""The client of openpi's WebSocket protocol, which is also ToyBlocks'."""
+
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
+from websockets.sync.client import ClientConnection, connect
+from websockets.uri import parse_uri
+
+from robotrial.errors import InputError, PolicyCallError, PolicyUnavailableError, describe
+from robotrial.policies import codec
+from robotrial.policies.clients import Client
+
+API_KEY_VARIABLE = "ROBOTRIAL_API_KEY"
+RECONNECT_WAITS_S = (0.1, 0.2, 0.4, 0.8, 1.5, 2.0, 2.0, 2.0, 3.0, 3.0)
+_SENDS = 3
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def check_url(url: str) -> str:
+    """Returns the host."""
+    try:
+        return parse_uri(url).host
+    except (InvalidURI, ValueError) as error:
+        raise InputError(f"{url!r} is not a server's address. Write it as ws://HOST:PORT.") from error
+
+
+class WebSocketClient(Client):
+    """Pings are off, as a server that infers on its event loop cannot answer them. Each call has a deadline."""
+
+    def __init__(
+        self, url: str, timeout_s: float = 600.0, reconnect_waits_s: tuple[float, ...] = RECONNECT_WAITS_S
+    ) -> None:
+        self._is_local = check_url(url) in _LOOPBACK
+        self._url, self._timeout_s, self._waits_s = url, timeout_s, reconnect_waits_s
+        self._connection: ClientConnection | None = None
+        self._connect()
+
+    def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
+        request = codec.encode(observation)
+        # A server that keeps state may have lost it, or may already have counted this request.
+        for _ in range(1 if self.metadata.get("stateful") else _SENDS):
+            connection = self._connection or self._connect()
+            try:
+                return self._read(self._exchange(connection, request))
+            except (OSError, WebSocketException) as error:
+                cause = describe(error)
+                self.close()
+            except PolicyCallError:
+                self.close()  # A late reply must never be taken for the next one.
+                raise
+        raise PolicyCallError(f"The policy server at {self._url} dropped the connection ({cause}).")
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _exchange(self, connection: ClientConnection, request: bytes) -> str | bytes:
+        """Sending has no time-out of its own, so the deadline cuts the socket."""
+        expired = threading.Event()
+
+        def cut() -> None:
+            expired.set()
+            with suppress(OSError):
+                connection.socket.shutdown(socket.SHUT_RDWR)
+
+        deadline = threading.Timer(self._timeout_s, cut)
+        deadline.daemon = True
+        deadline.start()
+        try:
+            connection.send(request)
+            return connection.recv()
+        except (OSError, WebSocketException) as error:
+            if not expired.is_set():
+                raise
+            raise PolicyCallError(
+                f"The policy server did not answer within {self._timeout_s:g} s. "
+                "If it needs longer, raise --policy-timeout-s."
+            ) from error
+        finally:
+            deadline.cancel()
+
+    def _read(self, frame: str | bytes) -> dict[str, Any]:
+        if isinstance(frame, str):
+            message = f"The policy server reported {frame.strip().rpartition(chr(10))[2][:500]}"
+            if "supports_batched_obs" not in self.metadata:
+                message += " (If it expects another batch layout, try --batched or --unbatched.)"
+            raise PolicyCallError(message) from RuntimeError(frame)
+        try:
+            return codec.decode(frame)
+        except ValueError as error:
+            raise PolicyCallError(f"The policy server's reply cannot be read: {error}.") from error
+
+    def _connect(self) -> ClientConnection:
+        for wait in (0, *self._waits_s):
+            time.sleep(wait)
+            try:
+                return self._greet()
+            except (OSError, ValueError, WebSocketException) as error:
+                self.close()
+                cause = describe(error)
+                if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
+                    raise InputError(f"{self._url} refused us. Put its key in {API_KEY_VARIABLE}.") from error
+                if isinstance(error, TimeoutError):
+                    break
+        raise PolicyUnavailableError(
+            f"Cannot reach the policy server at {self._url} ({cause}). Start it, or correct the address."
+        )
+
+    def _greet(self) -> ClientConnection:
+        key = os.environ.get(API_KEY_VARIABLE)
+        self._connection = connection = connect(
+            self._url,
+            additional_headers={"Authorization": f"Api-Key {key}"} if key else None,
+            proxy=None if self._is_local else True,
+            compression=None,
+            max_size=codec.MAX_MESSAGE_BYTES,
+            ping_interval=None,
+            open_timeout=self._timeout_s,  # A stock server takes no connection while it infers for another.
+            close_timeout=1,
+        )
+        greeting = connection.recv(self._timeout_s)
+        if isinstance(greeting, str):
+            raise ValueError(f"it said {greeting[:200]!r}; a server for one client needs --num-workers 1")
+        self.metadata = codec.decode(greeting)
+        return connection

@@ -1,0 +1,117 @@
+"""What the loop asks of a simulator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robotrial.config import ControlMode, RunConfig
+from robotrial.episodes.base import Episode, EpisodeSource
+from robotrial.errors import InputError
+
+if TYPE_CHECKING:
+    from robotrial.policies.actor import Actor
+
+
+@dataclass(frozen=True)
+class ActionSpace:
+    low: np.ndarray
+    high: np.ndarray
+    description: str = ""
+    """What the columns mean, for the message about a reply of the wrong shape."""
+    optional_columns: int = 0
+    """How many columns a policy may add. The world does not receive them."""
+
+
+@dataclass(frozen=True)
+class Sensors:
+    """What an observation includes besides the robot's own state."""
+
+    cameras: bool = True
+    depth: bool = False
+    state: bool = False
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The present state, judged. Each array has one value per slot; those of empty slots are ignored."""
+
+    success: np.ndarray
+    stats: dict[str, np.ndarray] = field(default_factory=dict)
+    """Metrics. NaN means that one does not apply."""
+    stages: dict[str, np.ndarray] = field(default_factory=dict)
+    """Steps on the way to success, in order. A trial has reached a stage if its flag was ever true."""
+    disturbed: np.ndarray | None = None
+    """How many objects have so far been moved that should have stayed. `None` if this is not tracked."""
+
+
+class World(ABC):
+    """`num_envs` slots, each running one episode. Nothing in one slot may affect another, or a later episode."""
+
+    num_envs: int
+    action_space: ActionSpace
+
+    @abstractmethod
+    def reset(self, slots: np.ndarray, episodes: Sequence[Any]) -> None:
+        """Start `episodes[i]` in `slots[i]`."""
+
+    @abstractmethod
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
+        """Advance only these slots by one control step. Returns the reason for each slot that broke down."""
+
+    @abstractmethod
+    def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
+        """Nested arrays and lists, with one row per entry of `slots`."""
+
+    @abstractmethod
+    def evaluate(self) -> Evaluation:
+        """Called after every reset and step. Calling it again must change nothing."""
+
+    @abstractmethod
+    def record(self) -> np.ndarray:
+        """(num_envs, width): the states that are stored, hashed and drawn. Shorter rows end in NaN."""
+
+    def hold(self, slots: np.ndarray) -> np.ndarray:
+        """The actions that keep the robots still."""
+        return np.zeros((len(slots), len(self.action_space.low)))
+
+
+@dataclass(frozen=True)
+class WorldOptions:
+    num_envs: int
+    threads: int = 1
+    """This worker's share of the cores."""
+    control_mode: ControlMode | None = None
+
+
+class Task(ABC):
+    """Episodes, and the world that runs them. It is built in every process, so building it must be cheap."""
+
+    control_hz: float
+
+    def __init__(self, config: RunConfig) -> None:
+        self.config = config
+
+    @abstractmethod
+    def source(self) -> EpisodeSource:
+        """Only the coordinator calls this. Workers are sent their episodes."""
+
+    @abstractmethod
+    def make_world(self, options: WorldOptions) -> World: ...
+
+    def protocol(self) -> dict[str, Any]:
+        """The simulator, its version and every rule of this task that affects a score, as JSON values."""
+        return {}
+
+    def notes(self, episodes: Sequence[Any]) -> list[str]:
+        """What a reader of the results should know, given the first episodes of the run."""
+        return []
+
+    def make_oracle(self) -> "Actor":
+        raise InputError(f"{type(self).__name__} has no oracle. Choose another --policy.")
+
+    def draw(self, episode: Episode, states: np.ndarray) -> Iterator[np.ndarray]:
+        """One (height, width, 3) uint8 frame per recorded state. A task that draws none gets no videos."""
+        return iter(())

@@ -1,0 +1,71 @@
+"""Choosing one arrangement of the blocks that satisfies a goal with `or`s and quantifiers in it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from robotrial.goals.goal import Condition, Gate, Goal, Literal
+
+_SEARCH_LIMIT = 50_000
+_NO_SKILL = 100
+"""The cost of an orientation that does not hold: picking and placing keeps orientations."""
+
+
+def choose_layout(goal: Goal, count: int, holds: Callable[[Literal], bool]) -> tuple[Literal, ...] | None:
+    """Literals that can hold together and imply the goal, or `None`. Those that hold already come first."""
+
+    @cache
+    def cost(condition: Condition) -> float:
+        if isinstance(condition, Literal):
+            return 0 if holds(condition) else _NO_SKILL if condition.predicate == "ori_of" else 1
+        costs = [cost(part) for part in condition.parts]
+        return sum(costs) if condition.every else min(costs, default=float("inf"))
+
+    stack: list[tuple[tuple[Literal, ...], tuple[Condition, ...]]] = [((), (Gate(True, goal.conjuncts),))]
+    for _ in range(_SEARCH_LIMIT):
+        if not stack:
+            break
+        chosen, agenda = stack.pop()
+        if not agenda:
+            return chosen
+        first, rest = _in_positive_terms(agenda[0], count), agenda[1:]
+        if isinstance(first, Literal):
+            if _fits(first, chosen):
+                stack.append((chosen if first in chosen else (*chosen, first), rest))
+        elif first.every:  # What is certain is settled before any choice is made.
+            certain = [part for part in first.parts if isinstance(part, Literal)]
+            stack.append(
+                (chosen, (*certain, *rest, *(part for part in first.parts if isinstance(part, Gate))))
+            )
+        else:
+            stack.extend((chosen, (part, *rest)) for part in reversed(sorted(first.parts, key=cost)))
+    return None
+
+
+def _in_positive_terms(condition: Condition, count: int) -> Condition:
+    """A block that is not on the table is on another block. One that is not clear has another on it."""
+    if isinstance(condition, Gate) or condition.positive or condition.predicate not in ("on_table", "clear"):
+        return condition
+    pairs = [(condition.subject, other) for other in range(count) if other != condition.subject]
+    return Gate(
+        False,
+        tuple(Literal("on", *pair[:: 1 if condition.predicate == "on_table" else -1]) for pair in pairs),
+    )
+
+
+def _fits(new: Literal, chosen: tuple[Literal, ...]) -> bool:
+    if replace(new, positive=not new.positive) in chosen:
+        return False
+    facts = {literal for literal in (*chosen, new) if literal.positive}
+    stacked = [fact for fact in facts if fact.predicate == "on"]
+    # Each block has one thing under it, and one thing on it.
+    supported = [fact.subject for fact in facts if fact.predicate in ("on", "on_table")]
+    covered = [fact.other for fact in stacked] + [fact.subject for fact in facts if fact.predicate == "clear"]
+    if len(set(supported)) < len(supported) or len(set(covered)) < len(covered):
+        return False
+    below, block = {fact.subject: fact.other for fact in stacked}, new.subject
+    while block in below:
+        block = below[block]
+        if block == new.subject:
+            return False
+    return True

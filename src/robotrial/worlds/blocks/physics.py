@@ -1,0 +1,58 @@
+"""What the two physics engines share: the state of all slots, on the host."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from robotrial.episodes.blocks.episode import BlocksEpisode
+from robotrial.worlds.blocks import scene
+
+MAX_SPEED = 1e3
+"""In m/s or rad/s. Nothing in a sound simulation of this scene comes near it."""
+
+
+class Physics(ABC):
+    """`qpos` and `qvel` have room for the largest scene so far. A smaller one's row ends in NaN."""
+
+    def __init__(self, num_envs: int) -> None:
+        self.qpos = np.zeros((num_envs, scene.ROBOT_JOINTS))
+        self.qvel = np.zeros((num_envs, scene.ROBOT_JOINTS))
+        self.counts = np.zeros(num_envs, dtype=int)
+        self.capacity = 0
+
+    def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        self.counts[slots] = [len(episode.blocks) for episode in episodes]
+        if (extra := int(self.counts.max()) - self.capacity) > 0:
+            self.capacity += extra
+            self.qpos = np.pad(self.qpos, ((0, 0), (0, 7 * extra)), constant_values=np.nan)
+            self.qvel = np.pad(self.qvel, ((0, 0), (0, 6 * extra)), constant_values=np.nan)
+        self.qpos[slots] = self.qvel[slots] = np.nan
+        for slot, episode in zip(slots, episodes, strict=True):
+            start = scene.start_positions(episode)
+            self.qpos[slot, : len(start)] = start
+            self.qvel[slot, : len(start) - len(episode.blocks)] = 0
+        self._load(slots, episodes)
+
+    def step(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
+        """Advance by one control step. Returns the reason for each slot that broke down."""
+        faults = self._advance(slots, controls)
+        used = np.arange(self.qvel.shape[1]) < scene.ROBOT_JOINTS + 6 * self.counts[slots, None]
+        for slot in slots[(used & ~(np.abs(self.qvel[slots]) < MAX_SPEED)).any(axis=1)].tolist():
+            faults.setdefault(slot, "a velocity ran away")
+        for slot in faults:  # Until it is refilled, the slot must not disturb arithmetic or shared buffers.
+            self.qpos[slot] = self.qvel[slot] = np.nan
+            self.qpos[slot, : scene.ROBOT_JOINTS] = self.qvel[slot, : scene.ROBOT_JOINTS] = 0
+            self.counts[slot] = 0
+        return {
+            slot: f"The simulation broke down: {reason}. Check the episode for blocks inside other things."
+            for slot, reason in faults.items()
+        }
+
+    @abstractmethod
+    def _load(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        """Take over these slots' episodes and their rows of `qpos`."""
+
+    @abstractmethod
+    def _advance(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
+        """Step these slots, and write their rows of `qpos` and `qvel`."""

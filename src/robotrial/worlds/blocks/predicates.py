@@ -1,0 +1,77 @@
+"""The ten predicates, with ToyBlocks' tolerances. Lengths are in metres, between the centres of blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robotrial.episodes.blocks.setup import ORIENTATION_QUATERNIONS, TABLE_HALF_SIZE
+from robotrial.worlds.blocks.state import BlocksState
+
+_MAX_TIP = np.radians(5)
+
+
+@dataclass(frozen=True)
+class Predicates:
+    yaw_tolerance_deg: float = 40.0
+    strict_sides: bool = False
+
+    def holds(
+        self, state: BlocksState, name: str, slot: np.ndarray, subject: np.ndarray, other: np.ndarray
+    ) -> np.ndarray:
+        """Whether (`name` subject other) holds, for each entry of the three index arrays."""
+        position, edge = state.block_pos[slot, subject], state.edge[slot]
+        if name == "on_table":
+            return _on_table(position - state.table_top[slot], state.block_quat[slot, subject], edge)
+        if name == "ori_of":
+            return self._oriented(state.block_quat[slot, subject], other)
+        if name == "clear":
+            return ~is_on(state.block_pos[slot] - position[:, None], edge[:, None]).any(axis=1)
+        offset = position - state.block_pos[slot, other]
+        return is_on(offset, edge) if name == "on" else self._beside(name, offset, edge)
+
+    def _beside(self, name: str, offset: np.ndarray, edge: np.ndarray) -> np.ndarray:
+        x, y, z = np.abs(offset).T
+        if name == "pick_obstructs":
+            return (np.hypot(x, y) <= 0.1) & (z <= 0.02)
+        if name == "next_to":
+            adjacent = ((np.abs(x - edge) <= 0.03) & (y <= 0.04)) | ((np.abs(y - edge) <= 0.03) & (x <= 0.04))
+            return adjacent & (z <= 0.02)
+        axis, side, distance, slack, height = {
+            "on_left": (1, 1, 0.065, 0.01, 0.01),
+            "on_right": (1, -1, edge + 0.005, 0.03, 0.02),
+            "on_front": (0, 1, 0.05, 0.01, 0.01),
+            "on_back": (0, -1, 0.065, 0.01, 0.01),
+        }[name]
+        separation = side * offset[:, axis] if self.strict_sides else np.abs(offset[:, axis])
+        return (np.abs(separation - distance) <= slack) & ((y, x)[axis] <= 0.04) & (z <= height)
+
+    def _oriented(self, quaternion: np.ndarray, orientation: np.ndarray) -> np.ndarray:
+        target = ORIENTATION_QUATERNIONS[orientation]
+        upright = (up_in_body(quaternion) * up_in_body(target)).sum(axis=-1) >= np.cos(_MAX_TIP)
+        return (orientation >= 0) & upright & within_angle(quaternion, target, self.yaw_tolerance_deg)
+
+
+def is_on(offset: np.ndarray, edge: np.ndarray | float) -> np.ndarray:
+    """`offset` is from the lower block. ToyBlocks allows 6 cm of height, which spans two levels of 3 cm cubes."""
+    height = offset[..., 2]
+    return (
+        (np.abs(offset[..., 0]) <= 0.02)
+        & (np.abs(offset[..., 1]) <= 0.02)
+        & (height > 0)
+        & (height <= 1.5 * edge)
+    )
+
+
+def _on_table(offset: np.ndarray, quaternion: np.ndarray, edge: np.ndarray) -> np.ndarray:
+    lowest = offset[:, 2] - edge / 2 * np.abs(up_in_body(quaternion)).sum(axis=-1)
+    return (np.abs(lowest) <= 0.02) & (np.abs(offset[:, :2]) <= np.add(TABLE_HALF_SIZE, 0.02)).all(axis=1)
+
+
+def up_in_body(quaternion: np.ndarray) -> np.ndarray:
+    """The world's z axis in the frames of (n, 4) rotations."""
+    w, x, y, z = quaternion.T
+    return np.stack([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)], axis=-1)
+
+
+def within_angle(first: np.ndarray, second: np.ndarray, degrees: float) -> np.ndarray:
+    return np.abs((first * second).sum(axis=-1)) >= np.cos(np.radians(degrees) / 2)

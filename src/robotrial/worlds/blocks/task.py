@@ -1,0 +1,105 @@
+"""The blocks world as a task: its episodes, its protocol, its oracle and its videos."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from robotrial.config import RunConfig
+from robotrial.episodes.base import Episode, EpisodeSource
+from robotrial.episodes.blocks import setup
+from robotrial.episodes.blocks.episode import BlocksEpisode
+from robotrial.episodes.blocks.sampling import ProblemSource
+from robotrial.errors import InputError, unknown
+from robotrial.goals import domain
+from robotrial.goals.goal import literals
+from robotrial.policies.actor import Actor
+from robotrial.policies.hierarchy import TwoLevelActor
+from robotrial.worlds.base import Task, World, WorldOptions
+from robotrial.worlds.blocks.control import ABSOLUTE
+from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
+from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
+from robotrial.worlds.blocks.physics import Physics
+from robotrial.worlds.blocks.physics_cpu import CpuPhysics
+from robotrial.worlds.blocks.predicates import Predicates
+from robotrial.worlds.blocks.world import BlocksWorld
+
+WORLD_VERSION = 1
+"""Goes up with any change to the model, its pictures or its grading that can change a score."""
+_FRAMES_PER_DRAW = 32
+
+
+class BlocksTask(Task):
+    control_hz = setup.CONTROL_HZ
+
+    def __init__(self, config: RunConfig) -> None:
+        super().__init__(config)
+        self._video_renderer: Any = None
+
+    def source(self) -> EpisodeSource:
+        config = self.config
+        if config.dataset_path is not None:
+            from robotrial.episodes.blocks.dataset import DatasetSource  # Workers never need pyarrow.
+
+            return DatasetSource(config.dataset_path, config.robot_id, config.scene_preset)
+        robot_id = (config.robot_id or setup.DEFAULT_ROBOT).lower()
+        if robot_id not in setup.ROBOTS:
+            raise unknown("robot id", robot_id, setup.ROBOTS)
+        if (config.scene_preset or setup.SCENES[0]).lower() not in setup.SCENES:
+            raise unknown("scene id", str(config.scene_preset), setup.SCENES)
+        return ProblemSource(str(config.problem), config.seed, setup.ROBOTS[robot_id])
+
+    def make_world(self, options: WorldOptions) -> World:
+        physics: Physics
+        if self.config.physics == "gpu":
+            from robotrial.worlds.blocks.physics_gpu import GpuPhysics  # Warp takes a second to import.
+
+            physics = GpuPhysics(options.num_envs)
+        else:
+            physics = CpuPhysics(options.num_envs, options.threads)
+        predicates = Predicates(self.config.goal_ori_yaw_tol_deg, self.config.strict_sides)
+        return BlocksWorld(physics, predicates, options.control_mode)
+
+    def make_oracle(self) -> Actor:
+        if self.config.control_mode not in (None, ABSOLUTE):
+            raise InputError("The oracle sends absolute joint targets. Leave out --control-mode.")
+        return TwoLevelActor(OracleHighLevel(), OracleLowLevel())
+
+    def protocol(self) -> dict[str, Any]:
+        return {
+            "name": "blocks",
+            "version": WORLD_VERSION,
+            "physics": self.config.physics,
+            "simulator": {name: version(name) for name in ("mujoco-core", "mujoco-warp", "warp-lang")},
+            "goal_ori_yaw_tol_deg": float(self.config.goal_ori_yaw_tol_deg),
+            "strict_sides": self.config.strict_sides,
+        }
+
+    def notes(self, episodes: Sequence[BlocksEpisode]) -> list[str]:
+        used = {item for episode in episodes for part in episode.goal.conjuncts for item in literals(part)}
+        notes = []
+        if self.config.physics == "gpu":
+            notes.append("GPU physics repeats only statistically: a rerun gives other trajectories.")
+        if not self.config.strict_sides and any(item.predicate in domain.SIDES for item in used):
+            notes.append(
+                "As in ToyBlocks, on_left, on_right, on_front and on_back are graded without regard to the side. "
+                "--strict-sides checks it."
+            )
+        if any(item.predicate == "ori_of" and item.other < 0 for item in used):
+            notes.append("A goal names an orientation other than o1 to o24. No block ever has it.")
+        return notes
+
+    def draw(self, episode: Episode, states: np.ndarray) -> Iterator[np.ndarray]:
+        """The front and the wrist camera, side by side."""
+        from robotrial.worlds.blocks.device import best_device
+        from robotrial.worlds.blocks.renderer import Renderer
+
+        assert isinstance(episode, BlocksEpisode)
+        if self._video_renderer is None:
+            height = self.config.video_height or (360 if best_device().is_cuda else 180)
+            self._video_renderer = Renderer((2 * round(height * 8 / 9), height + height % 2))
+        for start in range(0, len(states), _FRAMES_PER_DRAW):
+            batch = states[start : start + _FRAMES_PER_DRAW]
+            views = self._video_renderer.draw([episode] * len(batch), batch)
+            yield from np.concatenate([view["rgb"] for view in views.values()], axis=2)

@@ -1,0 +1,115 @@
+"""The blocks world."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from robotrial.config import ControlMode
+from robotrial.episodes.blocks import setup
+from robotrial.episodes.blocks.episode import MAX_BLOCKS, BlocksEpisode
+from robotrial.worlds.base import Evaluation, Sensors, World
+from robotrial.worlds.blocks.control import ABSOLUTE, Controller
+from robotrial.worlds.blocks.judge import Judge
+from robotrial.worlds.blocks.motion import MotionMetrics
+from robotrial.worlds.blocks.physics import Physics
+from robotrial.worlds.blocks.predicates import Predicates
+from robotrial.worlds.blocks.scene import ROBOT_JOINTS
+from robotrial.worlds.blocks.state import BlocksState
+
+
+class BlocksWorld(World):
+    """Metrics and oracles read `state`, and `episodes` by slot."""
+
+    def __init__(
+        self, physics: Physics, predicates: Predicates | None = None, control_mode: ControlMode | None = None
+    ) -> None:
+        self.num_envs = len(physics.counts)
+        self.predicates = predicates or Predicates()
+        self.episodes: dict[int, BlocksEpisode] = {}
+        self._physics = physics
+        self._controller = Controller(self.num_envs, control_mode or ABSOLUTE)
+        self._judge = Judge(self.num_envs, self.predicates)
+        self._motion = MotionMetrics(self.num_envs)
+        self._edge, self._table_top = np.zeros(self.num_envs), np.zeros((self.num_envs, 3))
+        self._renderers: dict[bool, Any] = {}
+        self.action_space = self._controller.action_space()
+        self.state = self._read_state()
+
+    def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        self.episodes |= dict(zip(slots.tolist(), episodes, strict=True))
+        self._edge[slots] = [episode.edge for episode in episodes]
+        self._table_top[slots] = [episode.table_top for episode in episodes]
+        self._physics.reset(slots, episodes)
+        self._controller.reset(slots, episodes)
+        self._motion.reset(slots)
+        self.state = self._read_state()
+        self._judge.reset(slots, episodes, self.state)
+
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
+        before = self.state
+        faults = self._physics.step(slots, self._controller.command(slots, actions, before.joint_pos[slots]))
+        self.state = self._read_state()
+        self._motion.advance(slots, before, self.state)
+        return faults
+
+    def evaluate(self) -> Evaluation:
+        evaluation = self._judge.evaluate(self.state)
+        efforts = self._controller.efforts(self.state.joint_pos, self.state.joint_vel)
+        evaluation.stats.update(self._motion.stats(self.state, efforts))
+        return evaluation
+
+    def record(self) -> np.ndarray:
+        """The arm's 7 velocities, then `qpos`: the robot's 11 joints and 7 values per block."""
+        return np.concatenate([self._physics.qvel[:, :7], self._physics.qpos], axis=1)
+
+    def hold(self, slots: np.ndarray) -> np.ndarray:
+        return self._controller.hold(slots)
+
+    def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
+        state, episodes = self.state, [self.episodes[slot] for slot in slots]
+        agent = {
+            "joint_pos": state.joint_pos,
+            "joint_targets": self._controller.targets,
+            "joint_vel": state.joint_vel,
+            "ee_pos": state.hand_pose[0],
+        }
+        observation: dict[str, Any] = {
+            "agent": {name: values[slots].astype(np.float32) for name, values in agent.items()},
+            "prompt": [episode.prompt for episode in episodes],
+        }
+        if sensors.cameras:
+            observation["images"] = self._renderer(sensors.depth).draw(episodes, self.record()[slots])
+        if sensors.state:
+            poses = np.full((len(slots), MAX_BLOCKS, 7), np.nan, dtype=np.float32)
+            poses[:, : self._physics.capacity] = np.dstack([state.block_pos[slots], state.block_quat[slots]])
+            observation["objects"] = {
+                "names": [[block.name for block in episode.blocks] for episode in episodes],
+                "pose": poses,
+                "edge": state.edge[slots].astype(np.float32),
+                "table_height": state.table_top[slots, 2].astype(np.float32),
+            }
+            observation["goal"] = {"pddl": [episode.pddl_goal for episode in episodes]}
+        return observation
+
+    def _renderer(self, depth: bool) -> Any:
+        from robotrial.worlds.blocks.renderer import Renderer  # Warp takes a second to import.
+
+        if depth not in self._renderers:
+            self._renderers[depth] = Renderer(setup.IMAGE_SIZE, depth, batch_size=self.num_envs)
+        return self._renderers[depth]
+
+    def _read_state(self) -> BlocksState:
+        qpos, qvel = self._physics.qpos.copy(), self._physics.qvel.copy()
+        poses = qpos[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, 7)
+        twists = qvel[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, 6)
+        return BlocksState(
+            joint_pos=qpos[:, :8],
+            joint_vel=qvel[:, :8],
+            block_pos=poses[..., :3],
+            block_quat=poses[..., 3:],
+            block_lin_vel=twists[..., :3],
+            block_ang_vel=twists[..., 3:],
+            edge=self._edge.copy(),
+            table_top=self._table_top.copy(),
+        )
