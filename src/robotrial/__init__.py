@@ -1,1 +1,51 @@
+"""Evaluate robot policies in closed-loop simulation.
 
+The names below are imported on first use, so that the command line starts at once and a model's server
+loads no simulator.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from robotrial.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from robotrial.config import RunConfig as RunConfig
+    from robotrial.episodes.base import Episode as Episode
+    from robotrial.episodes.base import EpisodeSource as EpisodeSource
+    from robotrial.errors import InputError as InputError
+    from robotrial.errors import RobotrialError as RobotrialError
+    from robotrial.policies.base import BasePolicy as BasePolicy
+    from robotrial.policies.server import PolicyServer as PolicyServer
+    from robotrial.policies.transforms.base import BaseObsTransform as BaseObsTransform
+    from robotrial.results.summary import RunResult as RunResult
+    from robotrial.results.summary import load as load
+    from robotrial.runner.api import resume as resume
+    from robotrial.runner.api import run as run
+    from robotrial.worlds.base import ActionSpace as ActionSpace
+    from robotrial.worlds.base import Evaluation as Evaluation
+    from robotrial.worlds.base import Task as Task
+    from robotrial.worlds.base import World as World
+
+_NAMES = {
+    "config": ("RunConfig",),
+    "episodes.base": ("Episode", "EpisodeSource"),
+    "errors": ("InputError", "RobotrialError"),
+    "policies.base": ("BasePolicy",),
+    "policies.server": ("PolicyServer",),
+    "policies.transforms.base": ("BaseObsTransform",),
+    "results.summary": ("RunResult", "load"),
+    "runner.api": ("resume", "run"),
+    "worlds.base": ("ActionSpace", "Evaluation", "Task", "World"),
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'robotrial' has no attribute {name!r}")
+    return getattr(import_module(f"robotrial.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_MODULES]

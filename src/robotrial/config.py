@@ -1,8 +1,14 @@
 """Everything that can be set for a run. Each field is a flag of `robotrial run`."""
 
-import math
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cache
+from numbers import Integral, Real
+from os import PathLike
 from pathlib import Path
+from types import NoneType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from robotrial.errors import InputError, unknown
@@ -34,6 +40,13 @@ _RANGES = {
     "num_envs": (1, 65_536),
     "num_workers": (1, 1024),
     "video_height": (18, 2160),
+}
+_ACCEPTED: dict[type, tuple[Any, str]] = {
+    bool: (bool, "true or false"),
+    int: (Integral | str, "a whole number"),
+    float: (Real | str, "a number"),
+    str: (str | PathLike, "text"),
+    Path: (str | PathLike, "a path"),
 }
 
 
@@ -124,25 +137,15 @@ class RunConfig:
     """Default to 10 episodes of 3 seconds, in 1 worker with 2 environments."""
 
     def __post_init__(self) -> None:
-        # Python callers and stored runs give strings for paths, and lists or single values for tuples.
-        for name in ("dataset_path", "output_dir"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, Path(getattr(self, name)).expanduser())
-        for name in ("policy_seed", "metric", "gpus"):
-            value = getattr(self, name)
-            object.__setattr__(self, name, (value,) if isinstance(value, int | str) else tuple(value))
+        for name, hint in _hints().items():
+            object.__setattr__(self, name, _convert(name, getattr(self, name), hint))
         self._check_values()
 
     def _check_values(self) -> None:
         for name, (low, high) in _RANGES.items():
             value = getattr(self, name)
-            if value is not None and (math.isnan(value) or not low <= value <= high):
+            if value is not None and not low <= value <= high:
                 raise InputError(f"{flag(name)} is {value}. It must lie between {low} and {high}.")
-        for name, hint in get_type_hints(RunConfig).items():
-            for option in (hint, *get_args(hint)):
-                value = getattr(self, name)
-                if get_origin(option) is Literal and value not in (None, *get_args(option)):
-                    raise unknown(flag(name), value, get_args(option))
         seeds = self.policy_seed
         if not seeds or len(set(seeds)) < len(seeds) or not 0 <= min(seeds) <= max(seeds) <= MAX_SEED:
             raise InputError(f"--policy-seed takes distinct seeds from 0 to {MAX_SEED}, as in 1,2,3.")
@@ -152,6 +155,12 @@ class RunConfig:
             raise InputError("--batched and --unbatched exclude each other. Give one.")
         if self.serve is not None and "{port}" not in self.serve:
             raise InputError("--serve needs {port} in its command, as in 'python serve.py --port {port}'.")
+
+    def updated(self, options: Mapping[str, Any]) -> "RunConfig":
+        for name in options:
+            if name not in _hints():
+                raise unknown("option", name, _hints())
+        return replace(self, **options)
 
     def with_defaults(self) -> "RunConfig":
         """This configuration, with the values that depend on --smoke-test filled in."""
@@ -170,3 +179,32 @@ class RunConfig:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def split_list(text: str) -> list[str]:
+    return re.findall(r"[^\s,;]+", text)
+
+
+@cache
+def _hints() -> dict[str, Any]:
+    return get_type_hints(RunConfig)
+
+
+def _convert(name: str, value: Any, hint: Any) -> Any:
+    """A value from Python, TOML or a stored run, as the type of its field."""
+    if NoneType in get_args(hint):
+        return None if value is None else _convert(name, value, get_args(hint)[0])
+    if get_origin(hint) is Literal:
+        if str(value).lower() not in get_args(hint):
+            raise unknown(flag(name), str(value), get_args(hint))
+        return value.lower()
+    if get_origin(hint) is tuple:
+        items = split_list(value) if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
+        return tuple(_convert(name, item, get_args(hint)[0]) for item in items)
+    if name == "episode_indices" and not isinstance(value, str):
+        return ",".join(map(str, value if isinstance(value, Iterable) else [value]))
+    accepted, expected = _ACCEPTED[hint]
+    if isinstance(value, accepted) and isinstance(value, bool) == (hint is bool):
+        with suppress(ValueError):
+            return Path(value).expanduser() if hint is Path else hint(value)
+    raise InputError(f"{flag(name)} is {value!r}. It takes {expected}.")

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from robotrial.hashing import digest
+
 
 @dataclass(frozen=True, kw_only=True)
 class Episode:
@@ -29,6 +31,9 @@ class Episode:
     def content(self) -> dict[str, Any]:
         """All that defines the episode, as JSON values."""
         return {name: _plain(value) for name, value in _fields(self).items() if name != "provenance"}
+
+    def digest(self) -> str:
+        return digest(self.content())
 
 
 def _fields(instance: Any) -> dict[str, Any]:

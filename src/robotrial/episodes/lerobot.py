@@ -115,9 +115,7 @@ class LeRobotDataset:
         path = self.root / file
         table = _read(path, lambda name: name in ("is_first", "episode_index") or self._wanted(name))
         table = table.filter(_scalars(table, "is_first", path).astype(bool))
-        return table, {
-            index: row for row, index in enumerate(_scalars(table, "episode_index", path).tolist())
-        }
+        return table, {index: row for row, index in enumerate(_scalars(table, "episode_index", path).tolist())}
 
 
 def _json_object(text: str, place: str) -> dict[str, Any]:

@@ -1,14 +1,20 @@
 """How far a trial got, from the history of its goal's conjuncts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+GATE_FLAGS = ("goal_success", "goal_blocks_settled", "goal_gripper_open")
 
 
 def conjunct_key(index: int) -> str:
     """The name of the metric that says whether a conjunct holds."""
     return f"goal_conj_{index}"
+
+
+def is_goal_flag(metric: str) -> bool:
+    return metric in GATE_FLAGS or metric.startswith("goal_conj_")
 
 
 def partial_progress(total: int, initial: int, final: int) -> float | None:
@@ -26,8 +32,12 @@ def first_true_step(values: np.ndarray) -> int | None:
     return int(values.argmax()) + 1 if values.any() else None
 
 
-def goal_progress(texts: Sequence[str], history: np.ndarray) -> dict[str, Any]:
-    """The goal keys of a trial's record. `history` is (1 + steps, conjuncts); row 0 is the start."""
+def goal_record(texts: Sequence[str], metrics: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """The goal keys of a trial's record. Each metric has its value at the start, then after each step."""
+    traces = {f"{name}_trace": trace(metrics[name][1:]) for name in GATE_FLAGS if name in metrics}
+    if not texts:
+        return traces
+    history = np.transpose([metrics[conjunct_key(index)] for index in range(len(texts))])
     total, initial, final = len(texts), int(history[0].sum()), int(history[-1].sum())
     return {
         "partial_progress": partial_progress(total, initial, final),
@@ -49,4 +59,5 @@ def goal_progress(texts: Sequence[str], history: np.ndarray) -> dict[str, Any]:
             }
             for index, (text, values) in enumerate(zip(texts, history.T, strict=True))
         ],
+        **traces,
     }

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,8 @@ class Actor(ABC):
     """How the world must read the actions. Unset: the world's default."""
     success_steps: int = 1
     """For how many steps in a row the goal must hold to end a trial."""
+    metadata: dict[str, Any] | None = None
+    """What a model says about itself. Unset for a built-in."""
 
     @abstractmethod
     def act(self, world: World, turn: Turn) -> Chunk: ...

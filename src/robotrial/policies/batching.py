@@ -7,9 +7,7 @@ import numpy as np
 
 
 def _has_rows(value: Any, size: int) -> bool:
-    return (isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim > 0)) and len(
-        value
-    ) == size
+    return (isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim > 0)) and len(value) == size
 
 
 def row_of(observation: Any, row: int, size: int) -> Any:
@@ -36,11 +34,7 @@ def join(observations: Sequence[Any], first_size: int) -> Any:
         return {key: join([observation[key] for observation in observations], first_size) for key in first}
     if not _has_rows(first, first_size):
         return first
-    return (
-        [row for rows in observations for row in rows]
-        if isinstance(first, list)
-        else np.concatenate(observations)
-    )
+    return [row for rows in observations for row in rows] if isinstance(first, list) else np.concatenate(observations)
 
 
 def rows_of_reply(reply: dict[str, Any], rows: slice, size: int) -> dict[str, Any]:

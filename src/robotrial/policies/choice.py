@@ -1,5 +1,7 @@
 """From the value of `--policy` to the actor that a worker runs."""
 
+from typing import Any
+
 from robotrial import plugins
 from robotrial.config import RunConfig
 from robotrial.errors import InputError
@@ -25,9 +27,7 @@ def check_policy(config: RunConfig, task: Task) -> None:
     policy = config.policy
     if policy is None:
         if config.serve is None:
-            raise InputError(
-                "Name a --policy (oracle, zero, random, ws://HOST:PORT, package.module:Class) or --serve."
-            )
+            raise InputError("Name a --policy (oracle, zero, random, ws://HOST:PORT, package.module:Class) or --serve.")
     elif is_server(policy):
         check_url(policy.replace("{port}", "1") if config.serve else policy)
     elif config.serve is not None:
@@ -36,6 +36,13 @@ def check_policy(config: RunConfig, task: Task) -> None:
         make_actor(policy, config, task)
     else:
         plugins.locate("policy", policy, dict.fromkeys(BUILT_IN, ""))
+
+
+def greet(config: RunConfig) -> dict[str, Any]:
+    """The metadata of the server that `--policy` names."""
+    client = WebSocketClient(str(config.policy), config.policy_timeout_s)
+    client.close()
+    return client.metadata
 
 
 def make_actor(policy: str, config: RunConfig, task: Task) -> Actor:

@@ -43,10 +43,8 @@ def build_policy(name: str, built_in: dict[str, str] | None = None, /, **argumen
     try:
         policy = factory(**arguments)
     except Exception as error:
-        logger.info("The policy could not be built", exc_info=True)
+        logger.debug("The policy could not be built", exc_info=True)
         raise InputError(f"Building the policy {name} failed with {describe(error)}") from error
     if not isinstance(policy, BasePolicy):
-        raise InputError(
-            f"{name} gave a {type(policy).__name__}. Make it a subclass of robotrial.BasePolicy."
-        )
+        raise InputError(f"{name} gave a {type(policy).__name__}. Make it a subclass of robotrial.BasePolicy.")
     return policy

@@ -45,9 +45,7 @@ class TwoLevelActor(Actor):
         slots = turn.slots.tolist()
         new = (turn.steps == 0) | np.array([slot not in self._commands for slot in slots])
         if new.any():
-            self._commands |= dict(
-                zip(turn.slots[new].tolist(), self._high.command(world, turn[new]), strict=True)
-            )
+            self._commands |= dict(zip(turn.slots[new].tolist(), self._high.command(world, turn[new]), strict=True))
         commands = [self._commands[slot] for slot in slots]
         chunk = self._low.execute(world, turn, commands, new)
         if chunk.done is not None:

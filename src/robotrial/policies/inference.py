@@ -100,14 +100,10 @@ class InferenceThread:
     def _call(self, batch: list[_Request]) -> list[dict[str, Any]]:
         observations = [request.observation for request in batch]
         start = time.perf_counter()
-        reply = self._policy.infer(
-            batching.join(observations, batch[0].size) if batch[1:] else observations[0]
-        )
+        reply = self._policy.infer(batching.join(observations, batch[0].size) if batch[1:] else observations[0])
         timing = {"infer_ms": (time.perf_counter() - start) * 1000}
         if not isinstance(reply, dict):
-            raise TypeError(
-                f"infer returned a {type(reply).__name__}. Return a dict, as in {{'actions': array}}."
-            )
+            raise TypeError(f"infer returned a {type(reply).__name__}. Return a dict, as in {{'actions': array}}.")
         replies = [reply]
         if batch[1:]:
             ends = np.cumsum([request.size for request in batch]).tolist()

@@ -22,15 +22,13 @@ class ModelActor(Actor):
     def __init__(self, client: Client, config: RunConfig) -> None:
         self._client, self._action_key = client, config.action_key
         self.metadata = metadata = client.metadata
-        self._transform = load_transform(
-            config.obs_transform or metadata.get("obs_transform"), config, metadata
-        )
+        self._transform = load_transform(config.obs_transform or metadata.get("obs_transform"), config, metadata)
 
         def setting(name: str, choices: tuple[str, ...] = ()) -> Any:
             values = (getattr(config, name), metadata.get(name), getattr(self._transform, name))
             value = next((value for value in values if value is not None), None)
             if choices and value not in (None, *choices):
-                raise unknown(name, value, choices)
+                raise unknown(name, str(value), choices)
             return value
 
         self.control_mode = setting("control_mode", get_args(ControlMode))
@@ -58,15 +56,11 @@ class ModelActor(Actor):
     def _ask(self, observation: dict[str, Any], size: int | None, space: ActionSpace) -> np.ndarray:
         """(T, B, D) actions. `size` is B, or `None` for an observation without a batch axis."""
         starting = np.atleast_1d(observation[RESET])
-        if "reproducible" not in self.metadata and starting.any():  # Not one of our servers.
+        if "reproducible" not in self._client.metadata and starting.any():  # Not one of our servers.
             observation[_TOYBLOCKS_SEED] = np.asarray(np.atleast_1d(observation[SEED])[starting][0])
         received = self._actions_in(self._client.infer(observation))
         batch = () if size is None else (size,)
-        if (
-            received.size
-            and received.ndim > len(batch)
-            and batch in (received.shape[:-1], received.shape[1:-1])
-        ):
+        if received.size and received.ndim > len(batch) and batch in (received.shape[:-1], received.shape[1:-1]):
             chunk = received.reshape(-1, size or 1, received.shape[-1])[: self._horizon]
             actions = np.asarray(self._transform.action_postprocess(chunk), dtype=float)
             if 0 <= actions.shape[-1] - len(space.low) <= space.optional_columns:
@@ -86,6 +80,4 @@ class ModelActor(Actor):
         try:
             return np.array(reply[self._action_key], dtype=float)
         except (TypeError, ValueError) as error:
-            raise InputError(
-                f"The policy's {self._action_key!r} must be an array of numbers: {error}"
-            ) from error
+            raise InputError(f"The policy's {self._action_key!r} must be an array of numbers: {error}") from error

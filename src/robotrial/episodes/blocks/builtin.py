@@ -33,9 +33,7 @@ def family(name: str) -> Family:
     if name.lower().startswith("spell:"):
         word = name.lower().removeprefix("spell:")
         if not re.fullmatch("[a-z0-9]{2,6}", word) or len(set(word)) < len(word):
-            raise InputError(
-                f"Cannot spell {word!r}. Give 2 to 6 different letters or digits, as in spell:CAT."
-            )
+            raise InputError(f"Cannot spell {word!r}. Give 2 to 6 different letters or digits, as in spell:CAT.")
         return partial(_spell, word=word)
     if name.lower() not in FAMILIES:
         raise unknown("problem", name, [*FAMILIES, "spell:WORD", "a .pddl file"])

@@ -19,9 +19,7 @@ class DatasetSource(EpisodeSource):
     def __init__(self, path: Path, robot_id: str | None = None, scene_id: str | None = None) -> None:
         path = path.absolute()
         self.name, self._robot_id, self._scene_id = path.name, robot_id, scene_id
-        roots = (
-            [path] if LeRobotDataset.exists(path) else sorted(filter(LeRobotDataset.exists, path.glob("*")))
-        )
+        roots = [path] if LeRobotDataset.exists(path) else sorted(filter(LeRobotDataset.exists, path.glob("*")))
         if not roots:
             raise InputError(f"No LeRobot dataset is at {path}. Name the folder that holds meta/info.json.")
         self._datasets = [LeRobotDataset(root, is_needed) for root in roots]
@@ -69,9 +67,7 @@ class DatasetSource(EpisodeSource):
     def fingerprint(self) -> str:
         sizes = []
         for dataset in self._datasets:
-            paths = [
-                dataset.root / file for file in sorted({item.file for item in dataset.episodes.values()})
-            ]
+            paths = [dataset.root / file for file in sorted({item.file for item in dataset.episodes.values()})]
             sizes.append([path.stat().st_size if path.exists() else None for path in paths])
         return digest([sizes, [item.length for data in self._datasets for item in data.episodes.values()]])
 

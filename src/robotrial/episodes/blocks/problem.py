@@ -101,9 +101,8 @@ def _arrange(problem: Problem, init: tuple[Atom, ...]) -> Problem:
                     f"(on {names[block]} {names[other]}) contradicts another fact of :init. "
                     "Give each block one support, and at most one block on top."
                 )
-        elif fact.predicate == "ori_of":
-            if problem.orientations.setdefault(block, other) != other or other < 0:
-                raise InputError(f"{names[block]} needs a single orientation in :init, from o1 to o24.")
+        elif fact.predicate == "ori_of" and (problem.orientations.setdefault(block, other) != other or other < 0):
+            raise InputError(f"{names[block]} needs a single orientation in :init, from o1 to o24.")
     problem.beside.update(neighbours(facts))
     problem.placing_order()
     return problem

@@ -20,9 +20,7 @@ _STATE = "observation.state."
 _POSE = _STATE + "object_pose."
 _CAMERA_POSE = "observation.camera_pose."
 _INTRINSICS = "observation.camera_intrinsics."
-_GAINS = {
-    name: f"{_STATE}current_{name}" for name in ("stiffness", "damping", "effort_limit", "velocity_limit")
-}
+_GAINS = {name: f"{_STATE}current_{name}" for name in ("stiffness", "damping", "effort_limit", "velocity_limit")}
 _COLUMNS = {
     *("pddl_goal", "goal.hl_prompt", "glyph_map", "block_variable_map"),
     *("scene_id", "robot_id", "source_problem"),

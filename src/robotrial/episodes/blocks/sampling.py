@@ -53,9 +53,7 @@ class ProblemSource(EpisodeSource):
             pddl_goal=problem.goal,
             blocks=tuple(
                 Block.named(name, tuple(position), quaternion, types)
-                for (name, types), position, quaternion in zip(
-                    problem.blocks, positions, quaternions, strict=True
-                )
+                for (name, types), position, quaternion in zip(problem.blocks, positions, quaternions, strict=True)
             ),
             edge=edge,
             block_friction=friction,
@@ -115,9 +113,7 @@ def _groups(problem: Problem, edge: float) -> list[dict[int, np.ndarray]]:
     return groups
 
 
-def _positions(
-    problem: Problem, edge: float, table_top: float, camera: Camera, rng: np.random.Generator
-) -> np.ndarray:
+def _positions(problem: Problem, edge: float, table_top: float, camera: Camera, rng: np.random.Generator) -> np.ndarray:
     groups = _groups(problem, edge)
     (x_low, x_high), (y_low, y_high) = problem.ranges.block_x_range, problem.ranges.block_y_range
     origin = np.array([*setup.TABLE_CENTER, table_top + edge / 2])

@@ -6,9 +6,8 @@ from PIL import Image
 
 def resize(images: np.ndarray, width: int, height: int) -> np.ndarray:
     """Antialiased bilinear, for uint8 RGB."""
-    return np.stack(
-        [Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR) for image in images]
-    )
+    resized = (Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR) for image in images)
+    return np.stack([np.asarray(image) for image in resized])
 
 
 def resize_nearest(images: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -60,9 +60,7 @@ def face(glyph: str) -> np.ndarray:
     for line in _STROKES[glyph].split():
         for start, end in pairwise(np.array(list(line), dtype=float).reshape(-1, 2)):
             along = ((pixels - start) @ (end - start) / ((end - start) ** 2).sum()).clip(0, 1)
-            distance = np.minimum(
-                distance, np.linalg.norm(pixels - start - along[..., None] * (end - start), axis=-1)
-            )
+            distance = np.minimum(distance, np.linalg.norm(pixels - start - along[..., None] * (end - start), axis=-1))
     ink = ((0.55 - distance) * SIZE / span + 0.5).clip(0, 1)
     ink[np.abs(pixels - (2, 3)).max(axis=-1) > 0.47 * span] = 0.45  # A border tells stacked blocks apart.
     return (_PAPER + ink[..., None] * (_INK - _PAPER)).round().astype(np.uint8)

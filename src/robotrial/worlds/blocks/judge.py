@@ -57,28 +57,18 @@ class Judge:
         stats |= {"goal_success": success, "goal_blocks_settled": settled, "goal_gripper_open": released}
         stats["goal_finger_pos"] = state.finger
         for index in range(self._most_named):
-            stats[f"goal_obj_{index}_lin_vel"], stats[f"goal_obj_{index}_ang_vel"] = (
-                speed[:, index],
-                spin[:, index],
-            )
+            stats[f"goal_obj_{index}_lin_vel"], stats[f"goal_obj_{index}_ang_vel"] = (speed[:, index], spin[:, index])
 
         count = state.block_pos.shape[1]
         shift, movable = state.block_pos - self._start_pos[:, :count], self._movable[:, :count]
         distance = np.linalg.norm(shift, axis=-1)
         turned = ~within_angle(state.block_quat, self._start_quat[:, :count], COLLISION_DEGREES)
-        self._disturbed[:, :count] |= (
-            ((distance > COLLISION_DISTANCE) | turned) & ~movable & ~np.isnan(distance)
-        )
+        self._disturbed[:, :count] |= ((distance > COLLISION_DISTANCE) | turned) & ~movable & ~np.isnan(distance)
         grasped = state.grasped & movable
-        stages = {
-            "grasped": grasped.any(axis=1),
-            "lifted": (grasped & (shift[..., 2] > LIFT_HEIGHT)).any(axis=1),
-        }
+        stages = {"grasped": grasped.any(axis=1), "lifted": (grasped & (shift[..., 2] > LIFT_HEIGHT)).any(axis=1)}
         return Evaluation(success, stats, stages, self._disturbed[:, :count].sum(axis=1))
 
     def _of_named(self, velocities: np.ndarray) -> np.ndarray:
         """The speed of each block that a slot's goal names, then NaN."""
         named = self._named[:, : self._most_named]
-        return np.where(
-            named >= 0, np.take_along_axis(np.linalg.norm(velocities, axis=-1), named, axis=1), np.nan
-        )
+        return np.where(named >= 0, np.take_along_axis(np.linalg.norm(velocities, axis=-1), named, axis=1), np.nan)

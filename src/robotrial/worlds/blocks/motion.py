@@ -24,17 +24,10 @@ class MotionMetrics:
 
     def stats(self, state: BlocksState, efforts: np.ndarray) -> dict[str, np.ndarray]:
         stats = {}
-        joints = {
-            "pos": state.joint_pos,
-            "vel": state.joint_vel,
-            "accel": self._joint_accel,
-            "effort": efforts,
-        }
+        joints = {"pos": state.joint_pos, "vel": state.joint_vel, "accel": self._joint_accel, "effort": efforts}
         for kind, values in joints.items():
             stats[f"joint_{kind}_norm"] = np.linalg.norm(values, axis=1)
-            stats |= {
-                f"joint_{kind}/{name}": column for name, column in zip(JOINT_NAMES, values.T, strict=True)
-            }
+            stats |= {f"joint_{kind}/{name}": column for name, column in zip(JOINT_NAMES, values.T, strict=True)}
         position, axes = state.hand_pose
         quaternion = Rotation.from_matrix(axes, assume_valid=True).as_quat(scalar_first=True)
         stats |= {f"ee_pos_{axis}": column for axis, column in zip("xyz", position.T, strict=True)}

@@ -4,7 +4,7 @@ import numpy as np
 
 from robotrial.goals import domain
 from robotrial.goals.goal import Goal, Literal, literals
-from robotrial.worlds.blocks.predicates import is_on
+from robotrial.worlds.blocks.predicates import stacked_pairs
 
 
 def movable_blocks(goal: Goal, holding: np.ndarray, positions: np.ndarray, edge: float) -> list[int]:
@@ -13,7 +13,7 @@ def movable_blocks(goal: Goal, holding: np.ndarray, positions: np.ndarray, edge:
     An open conjunct frees the blocks that it places, and all that is stacked on any block that it names.
     A conjunct is open if it does not hold, or if it names a block that has been freed.
     """
-    stacked = np.argwhere(is_on(positions[:, None] - positions, edge)).tolist()
+    stacked = stacked_pairs(positions, edge)
     parts = [list(literals(conjunct)) for conjunct in goal.conjuncts]
     free: set[int] = set()
     uncovered: set[int] = set()

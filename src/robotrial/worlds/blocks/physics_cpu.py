@@ -48,7 +48,7 @@ class CpuPhysics(Physics):
             group.batch.mocap_pos[ids, 0] = [by_slot[slot].table_top for slot in ids]
 
     def _advance(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
-        faults = {}
+        faults: dict[int, str] = {}
         counts = self.counts[slots]
         for count in set(counts.tolist()):
             batch, chosen = self._groups[count].batch, counts == count

@@ -81,10 +81,7 @@ class GpuPhysics(Physics):
         overflow = data.overflow.numpy() & _FAULTS
         broken = slots[overflow[slots] != 0]
         self._warm_start[broken] = 0
-        return {
-            slot: f"MuJoCo Warp flagged {mjw.OverflowType(int(overflow[slot])).name}"
-            for slot in broken.tolist()
-        }
+        return {slot: f"MuJoCo Warp flagged {mjw.OverflowType(int(overflow[slot])).name}" for slot in broken.tolist()}
 
     def _launch(self) -> None:
         with wp.ScopedDevice(self._device):

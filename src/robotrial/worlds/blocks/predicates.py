@@ -25,7 +25,7 @@ class Predicates:
         if name == "ori_of":
             return self._oriented(state.block_quat[slot, subject], other)
         if name == "clear":
-            return ~is_on(state.block_pos[slot] - position[:, None], edge[:, None]).any(axis=1)
+            return ~np.any(is_on(state.block_pos[slot] - position[:, None], edge[:, None]), axis=1)
         offset = position - state.block_pos[slot, other]
         return is_on(offset, edge) if name == "on" else self._beside(name, offset, edge)
 
@@ -54,12 +54,12 @@ class Predicates:
 def is_on(offset: np.ndarray, edge: np.ndarray | float) -> np.ndarray:
     """`offset` is from the lower block. ToyBlocks allows 6 cm of height, which spans two levels of 3 cm cubes."""
     height = offset[..., 2]
-    return (
-        (np.abs(offset[..., 0]) <= 0.02)
-        & (np.abs(offset[..., 1]) <= 0.02)
-        & (height > 0)
-        & (height <= 1.5 * edge)
-    )
+    return (np.abs(offset[..., 0]) <= 0.02) & (np.abs(offset[..., 1]) <= 0.02) & (height > 0) & (height <= 1.5 * edge)
+
+
+def stacked_pairs(positions: np.ndarray, edge: float) -> list[tuple[int, int]]:
+    """Each block of one scene that is on another, with that other."""
+    return [(upper, lower) for upper, lower in np.argwhere(is_on(positions[:, None] - positions, edge)).tolist()]
 
 
 def _on_table(offset: np.ndarray, quaternion: np.ndarray, edge: np.ndarray) -> np.ndarray:

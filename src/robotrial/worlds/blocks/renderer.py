@@ -39,9 +39,7 @@ class Renderer:
                     self._tracers[count] = _Tracer(count, self._batch_size, self._size, self._depth)
                 group = np.flatnonzero(counts == count)
                 for rows in np.split(group, range(self._batch_size, len(group), self._batch_size)):
-                    for kind, drawn in (
-                        self._tracers[count].trace([episodes[i] for i in rows], states[rows]).items()
-                    ):
+                    for kind, drawn in self._tracers[count].trace([episodes[i] for i in rows], states[rows]).items():
                         images[kind][:, rows] = drawn[:, : len(rows)]
         if self._depth:
             images["intrinsics"] = self._intrinsics(episodes)
@@ -108,8 +106,7 @@ class _Tracer:
             wp.copy(buffer, array)
         wp.synchronize_device()
         return {
-            kind: buffer.numpy().reshape(*self._shape, -1).swapaxes(0, 1)
-            for kind, (_, buffer) in self._outputs.items()
+            kind: buffer.numpy().reshape(*self._shape, -1).swapaxes(0, 1) for kind, (_, buffer) in self._outputs.items()
         }
 
 

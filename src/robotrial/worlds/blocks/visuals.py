@@ -34,9 +34,7 @@ class Stage:
         data.mocap_pos[0] = episode.table_top
         blocks = episode.blocks
         model.geom_size[self._cubes] = episode.edge / 2
-        model.geom_rgba[self._cubes] = [
-            (1, 1, 1, 1) if block.glyph else (*block.color, 1) for block in blocks
-        ]
+        model.geom_rgba[self._cubes] = [(1, 1, 1, 1) if block.glyph else (*block.color, 1) for block in blocks]
         model.geom_matid[self._cubes] = [glyphs.GLYPHS.index(b.glyph) if b.glyph else -1 for b in blocks]
         for index, camera in zip(self.camera_ids, episode.cameras, strict=True):
             model.cam_pos[index], (w, x, y, z) = _mount(camera, episode)

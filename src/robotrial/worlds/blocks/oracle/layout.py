@@ -34,11 +34,9 @@ def choose_layout(goal: Goal, count: int, holds: Callable[[Literal], bool]) -> t
                 stack.append((chosen if first in chosen else (*chosen, first), rest))
         elif first.every:  # What is certain is settled before any choice is made.
             certain = [part for part in first.parts if isinstance(part, Literal)]
-            stack.append(
-                (chosen, (*certain, *rest, *(part for part in first.parts if isinstance(part, Gate))))
-            )
+            stack.append((chosen, (*certain, *rest, *(part for part in first.parts if isinstance(part, Gate)))))
         else:
-            stack.extend((chosen, (part, *rest)) for part in reversed(sorted(first.parts, key=cost)))
+            stack.extend((chosen, (part, *rest)) for part in sorted(first.parts, key=cost)[::-1])
     return None
 
 
@@ -46,11 +44,10 @@ def _in_positive_terms(condition: Condition, count: int) -> Condition:
     """A block that is not on the table is on another block. One that is not clear has another on it."""
     if isinstance(condition, Gate) or condition.positive or condition.predicate not in ("on_table", "clear"):
         return condition
-    pairs = [(condition.subject, other) for other in range(count) if other != condition.subject]
-    return Gate(
-        False,
-        tuple(Literal("on", *pair[:: 1 if condition.predicate == "on_table" else -1]) for pair in pairs),
-    )
+    block, others = condition.subject, [other for other in range(count) if other != condition.subject]
+    if condition.predicate == "on_table":
+        return Gate(False, tuple(Literal("on", block, other) for other in others))
+    return Gate(False, tuple(Literal("on", other, block) for other in others))
 
 
 def _fits(new: Literal, chosen: tuple[Literal, ...]) -> bool:

@@ -13,7 +13,7 @@ from robotrial.policies.actor import Turn
 from robotrial.policies.hierarchy import DONE, PICK, PLACE, PLACE_ON_TABLE, Command, HighLevel
 from robotrial.worlds.base import World
 from robotrial.worlds.blocks.oracle.layout import choose_layout
-from robotrial.worlds.blocks.predicates import is_on
+from robotrial.worlds.blocks.predicates import stacked_pairs
 from robotrial.worlds.blocks.world import BlocksWorld
 
 MAX_TRIES = 5
@@ -69,25 +69,20 @@ class _Plan:
 
     def _holds(self, literal: Literal) -> bool:
         indices = np.array([[self._slot], [literal.subject], [literal.other]])
-        return (
-            self._world.predicates.holds(self._world.state, literal.predicate, *indices)[0]
-            == literal.positive
-        )
+        return self._world.predicates.holds(self._world.state, literal.predicate, *indices)[0] == literal.positive
 
     def _look(self) -> None:
         state = self._world.state
         self._positions = positions = state.block_pos[self._slot, : len(self._blocks)]
         self._held = next(iter(np.flatnonzero(state.grasped[self._slot]).tolist()), None)
         self._below = {block: _TABLE for block in self._blocks if self._holds(Literal("on_table", block))}
-        self._below |= dict(np.argwhere(is_on(positions[:, None] - positions, self._edge)).tolist())
+        self._below |= dict(stacked_pairs(positions, self._edge))
         self._below = {upper: lower for upper, lower in self._below.items() if upper != self._held}
         # Blocks that must move although they may have the right support.
         self._misplaced = set()
         for literal in self._layout:
             if literal.predicate in ("on", *domain.BESIDE) and not self._holds(literal):
-                reversed_ = literal.predicate != "on" and self._beside.get(literal.other, ())[1:2] == (
-                    literal.subject,
-                )
+                reversed_ = literal.predicate != "on" and self._beside.get(literal.other, ())[1:2] == (literal.subject,)
                 self._misplaced.add(literal.other if reversed_ and literal.positive else literal.subject)
 
     def _settled(self, block: int, dependants: tuple[int, ...] = ()) -> bool:

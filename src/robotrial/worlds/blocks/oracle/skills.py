@@ -22,6 +22,9 @@ _TRAVEL_CLEARANCE = 0.04
 _HAND_RADIUS = 0.15
 _DROP = 0.001
 _TOLERANCE = 0.002
+_SETTLED_SPEED = 0.15
+_PATIENCE = 8
+"""Ticks to wait for the arm to come to rest."""
 
 Ticks = Iterator[np.ndarray]
 """Each item is (TICK, 8) actions. A skill reads the state again when it is resumed."""
@@ -111,7 +114,7 @@ class _Arm:
         options = []
         for quarters in (0, 1, -1, 2, -2):
             change = quarters * np.pi / 2 - (self._yaws[block] if square else 0)
-            target = centre + (*turn(grip[:2], change), grip[2] + _DROP)
+            target = centre + np.append(turn(grip[:2], change), grip[2] + _DROP)
             score = min(self._room(target, yaw + change, block), 0.003) - 0.0005 * abs(quarters)
             options.append((score, target, yaw + change))
         _, target, yaw = max(options, key=lambda option: option[0])
@@ -131,13 +134,18 @@ class _Arm:
         way = kinematics.hand_pose(np.linspace(self._joints, trajectory.solve(target, yaw), 12))[0]
         near = np.linalg.norm(self._positions[:, None, :2] - way[:, :2], axis=-1).min(axis=1) < _HAND_RADIUS
         near[block] &= gripper == OPEN
-        over_tallest = (
-            self._positions[near, 2].max(initial=-np.inf) + self._edge + trajectory.grasp_height(self._edge)
-        )
+        over_tallest = self._positions[near, 2].max(initial=-np.inf) + self._edge + trajectory.grasp_height(self._edge)
         height = max(over_tallest, target[2]) + _TRAVEL_CLEARANCE
-        yield from self._play(trajectory.reach(self._joints, target, yaw, height, self._gains), gripper)
-        for _ in range(4):
-            if np.linalg.norm(self._hand - target) < _TOLERANCE:
+        above = np.append(target[:2], height)
+        yield from self._play(trajectory.traverse(self._joints, above, yaw, self._gains), gripper)
+        yield from self._settle(above, 2 * _TOLERANCE, gripper)  # A stretched arm overshoots by centimetres.
+        yield from self._play(trajectory.descend(above, yaw, target[2], self._gains), gripper)
+        yield from self._settle(target, _TOLERANCE, gripper)
+
+    def _settle(self, target: np.ndarray, tolerance: float, gripper: float) -> Ticks:
+        for _ in range(_PATIENCE):
+            speed = np.abs(self._world.state.joint_vel[self._slot, :4]).max()
+            if np.linalg.norm(self._hand - target) < tolerance and speed < _SETTLED_SPEED:
                 return
             yield from self._stay(gripper)
 

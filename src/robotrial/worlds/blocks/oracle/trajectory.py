@@ -45,20 +45,19 @@ def lift(joints: np.ndarray, height: float, gains: Gains) -> np.ndarray:
     """Straight up, if the gripper's base is below `height`."""
     position = kinematics.hand_pose(joints)[0]
     return (
-        vertical(position, joints[0], height - position[2], gains)
-        if position[2] < height - 0.005
-        else np.zeros((0, 7))
+        vertical(position, joints[0], height - position[2], gains) if position[2] < height - 0.005 else np.zeros((0, 7))
     )
 
 
-def reach(
-    joints: np.ndarray, position: np.ndarray, yaw: float, travel_height: float, gains: Gains
-) -> np.ndarray:
-    """Up to the travel height, across, and down to `position`. Returns the joint targets of each step."""
-    up = lift(joints, travel_height, gains)
-    above = np.array([*position[:2], travel_height])
-    across = swing(joints + (up[-1] if len(up) else 0), solve(above, yaw), gains)
-    return follow(joints, [up, across, vertical(above, yaw, position[2] - travel_height, gains)], gains)
+def traverse(joints: np.ndarray, position: np.ndarray, yaw: float, gains: Gains) -> np.ndarray:
+    """Up to the height of `position`, then across to it. Returns the joint targets of each step."""
+    up = lift(joints, position[2], gains)
+    return follow(joints, [up, swing(joints + (up[-1] if len(up) else 0), solve(position, yaw), gains)], gains)
+
+
+def descend(position: np.ndarray, yaw: float, height: float, gains: Gains) -> np.ndarray:
+    """From `position` straight down to `height`. Returns the joint targets of each step."""
+    return follow(solve(position, yaw), [vertical(position, yaw, height - position[2], gains)], gains)
 
 
 def follow(joints: np.ndarray, moves: list[np.ndarray], gains: Gains) -> np.ndarray:

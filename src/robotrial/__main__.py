@@ -1,0 +1,5 @@
+"""`python -m robotrial`."""
+
+from robotrial.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,60 @@
+"""The command line: one thin module per command, imported only when that command is run."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from robotrial.errors import RobotrialError, unknown
+from robotrial.version import __version__
+
+COMMANDS = {
+    "demo": "Evaluate a small served policy that sees through the cameras.",
+    "run": "Evaluate a policy.",
+    "resume": "Finish a run that was stopped.",
+    "serve": "Serve a policy over a WebSocket.",
+    "doctor": "Say what works on this machine.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 if every trial was scored, 1 if not, 2 for bad usage or input."""
+    command, *arguments = list(sys.argv[1:] if argv is None else argv) or [""]
+    if command in ("", "-h", "--help", "--version"):
+        print(f"robotrial {__version__}" if command == "--version" else _usage())
+        return 0 if command else 2
+    _show_log()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        if command not in COMMANDS:
+            raise unknown("command", command, COMMANDS)
+        return import_module(f"robotrial.cli.{command}").main(arguments)
+    except RobotrialError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 1
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: robotrial COMMAND [OPTIONS]\n\nEvaluate robot policies in closed-loop simulation.\n\n"
+        f"{commands}\n\nrobotrial COMMAND --help lists a command's options."
+    )
+
+
+class _Printer(logging.Handler):
+    """Looks up the standard error each time, as the progress bar replaces it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
+def _show_log() -> None:
+    logger = logging.getLogger("robotrial")
+    logger.handlers, logger.propagate = [_Printer()], False
+    logger.setLevel(logging.INFO)

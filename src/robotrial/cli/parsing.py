@@ -1,0 +1,69 @@
+"""From arguments and configuration files to dataclasses."""
+
+import argparse
+import tomllib
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin
+
+import tyro
+from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
+
+from robotrial.config import RunConfig, split_list
+from robotrial.errors import InputError
+from robotrial.files import read_text
+
+T = TypeVar("T")
+
+_registry = ConstructorRegistry()
+
+
+@_registry.primitive_rule
+def _list_with_commas(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec | None:
+    if get_origin(info.type) is not tuple:
+        return None
+    item = get_args(info.type)[0]
+    return PrimitiveConstructorSpec(
+        nargs="*",
+        metavar=f"{item.__name__.upper()},...",
+        instance_from_str=lambda words: tuple(map(item, split_list(" ".join(words)))),
+        is_instance=lambda value: isinstance(value, tuple),
+        str_from_instance=lambda value: [",".join(map(str, value))],
+    )
+
+
+def parse(command: str, kind: type[T], arguments: Sequence[str], default: Any = tyro.MISSING_NONPROP) -> T:
+    return tyro.cli(
+        kind,
+        prog=f"robotrial {command}",
+        args=arguments,
+        default=default,
+        config=(tyro.conf.DisallowNone, tyro.conf.OmitArgPrefixes),
+        registry=_registry,
+    )
+
+
+def configured(arguments: Sequence[str], base: RunConfig) -> RunConfig:
+    """`base` under the file that --config names. The other flags are then read over this."""
+    parser = argparse.ArgumentParser(prog="robotrial", add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", type=Path)
+    path = parser.parse_known_args(arguments)[0].config
+    if path is None:
+        return base
+    text = read_text(path, limit_mb=1)
+    try:
+        table = tomllib.loads(text)
+        options = {key.lower().lstrip("-").replace("-", "_"): value for key, value in table.items()}
+        if len(options) < len(table):
+            raise InputError("An option is given in two spellings. Remove one.")
+        return base.updated(options)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f'{path} is not valid TOML ({error}). Write lines such as: policy = "oracle"') from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def changes(old: RunConfig, new: RunConfig) -> dict[str, Any]:
+    names = (field.name for field in fields(RunConfig))
+    return {name: getattr(new, name) for name in names if getattr(new, name) != getattr(old, name)}

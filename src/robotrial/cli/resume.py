@@ -1,0 +1,38 @@
+"""`robotrial resume`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+import robotrial
+from robotrial.cli.parsing import changes, configured, parse
+from robotrial.config import RunConfig
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Finish a run. Its options are kept. Those that say how it is run can be changed, but not its protocol."""
+
+    folder: Annotated[Path, tyro.conf.Positional]
+    """The run's folder."""
+    run: Annotated[RunConfig, tyro.conf.arg(name="")]
+    config: Path | None = None
+    """A TOML file of these options. Flags override it."""
+    retry_errors: bool = False
+    """Also run the trials again that ended in an error."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    folder = parse("resume", Arguments, arguments).folder
+
+    from robotrial.results.store import open_store
+
+    with open_store(folder.expanduser()) as store:
+        stored = RunConfig(**store.header().args)
+    parsed = parse("resume", Arguments, arguments, Arguments(folder, configured(arguments, stored)))
+    options = changes(stored, parsed.run)
+    result = robotrial.resume(folder, retry_errors=parsed.retry_errors, progress=True, **options)
+    return 0 if result.complete else 1

@@ -1,0 +1,46 @@
+"""`robotrial run`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+import robotrial
+from robotrial.cli.parsing import configured, parse
+from robotrial.config import RunConfig
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Evaluate a policy."""
+
+    run: Annotated[RunConfig, tyro.conf.arg(name="")]
+    config: Path | None = None
+    """A TOML file of these options, as in num-episodes = 20. Flags override it."""
+    dry_run: bool = False
+    """Check the input, print the plan as JSON and stop."""
+
+
+def main(arguments: Sequence[str], command: str = "run", base: RunConfig | None = None) -> int:
+    parsed = parse(command, Arguments, arguments, Arguments(configured(arguments, base or RunConfig())))
+    if parsed.dry_run:
+        _print_plan(parsed.run)
+        return 0
+    return 0 if robotrial.run(parsed.run, progress=True).complete else 1
+
+
+def _print_plan(config: RunConfig) -> None:
+    from robotrial.hashing import digest
+    from robotrial.runner.folder import check_folder
+    from robotrial.runner.plan import make_plan
+    from robotrial.runner.pool import choose_size
+
+    check_folder(config.output_dir)
+    plan = make_plan(config)
+    workers, num_envs = choose_size(plan.config, plan.num_trials)
+    summary = {"name": plan.name, "trials": plan.num_trials, "workers": workers, "envs_per_worker": num_envs}
+    summary |= {"protocol": plan.protocol, "protocol_sha256": digest(plan.protocol), "notes": plan.notes}
+    print(json.dumps(summary | {"config": plan.config.to_json()}, indent=2))

@@ -1,0 +1,58 @@
+"""`robotrial serve`."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from robotrial.cli.parsing import parse
+from robotrial.errors import InputError
+
+BUILT_IN = {
+    "zero": "robotrial.policies.baselines:ZeroPolicy",
+    "random": "robotrial.policies.baselines:RandomPolicy",
+    "demo": "robotrial.worlds.blocks.demo:DemoPolicy",
+}
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Serve a policy over openpi's WebSocket protocol."""
+
+    policy: str
+    """package.module:Class, or zero, random or demo."""
+    policy_args: str = "{}"
+    """The arguments of the class, as in '{"checkpoint": "step_1000.pt"}'."""
+    host: str = "127.0.0.1"
+    """0.0.0.0 lets other machines connect."""
+    port: int = 8000
+    """0 picks a free one."""
+    max_batch_size: int = 256
+    """Requests of several workers are merged up to this many environments."""
+    batch_wait_ms: float = 2.0
+    """How long a request waits for those of the other workers."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    if arguments and not arguments[0].startswith("-"):
+        arguments = ["--policy", *arguments]
+    parsed = parse("serve", Arguments, arguments)
+
+    from robotrial.policies.clients import build_policy
+    from robotrial.policies.server import PolicyServer
+
+    policy = build_policy(parsed.policy, BUILT_IN, **_read_object(parsed.policy_args))
+    server = PolicyServer(policy, parsed.host, parsed.port, None, parsed.max_batch_size, parsed.batch_wait_ms)
+    print(f"Serving {parsed.policy} at {server.url}", flush=True)
+    with suppress(KeyboardInterrupt):
+        server.serve_forever()
+    server.shutdown()
+    return 0
+
+
+def _read_object(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    raise InputError("""--policy-args takes a JSON object, as in '{"checkpoint": "step_1000.pt"}'.""")

@@ -1,0 +1,1 @@
+"""The run store, the files that are derived from it, and statistics."""

@@ -1,0 +1,183 @@
+"""The run store: one SQLite file with all that a run has found. The result files are derived from it."""
+
+import fcntl
+import io
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robotrial.errors import InputError, RobotrialError
+from robotrial.rollout.trial import ERROR, Job, Trial
+
+FORMAT_VERSION = 1
+FILE_NAME = "run.sqlite"
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE run (id INTEGER PRIMARY KEY CHECK (id = 0), header TEXT NOT NULL);
+CREATE TABLE timing (activity TEXT PRIMARY KEY, seconds REAL NOT NULL);
+CREATE TABLE trials (
+    id INTEGER PRIMARY KEY, episode_index INTEGER NOT NULL, policy_seed INTEGER NOT NULL,
+    status TEXT NOT NULL, success INTEGER, record TEXT NOT NULL
+);
+CREATE TABLE rollouts (
+    id INTEGER PRIMARY KEY, episode TEXT NOT NULL, states BLOB NOT NULL, actions BLOB NOT NULL
+);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+@dataclass
+class Header:
+    """What is known about a run apart from its trials."""
+
+    name: str
+    args: dict[str, Any]
+    protocol: dict[str, Any]
+    episode_indices: list[int]
+    provenance: dict[str, Any]
+    working_directory: str
+    robotrial_version: str
+    created: str
+    machine: dict[str, Any]
+    policy_metadata: dict[str, Any] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def num_trials(self) -> int:
+        return len(self.episode_indices) * len(self.args["policy_seed"])
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+class Outcome(NamedTuple):
+    id: int
+    episode_index: int
+    policy_seed: int
+    success: int | None
+    """1, 0, or `None` for an error."""
+
+
+class RunStore:
+    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
+        self.folder, self._database = folder, database
+
+    def header(self) -> Header:
+        row = self._database.execute("SELECT header FROM run").fetchone()
+        if row is None:
+            raise InputError(f"The run in {self.folder} was stopped before it began. Start it again.")
+        return Header(**json.loads(row[0]))
+
+    def begin(self, header: Header) -> None:
+        with self._database:
+            self._database.execute("DELETE FROM timing")
+        self.save_header(header)
+
+    def save_header(self, header: Header) -> None:
+        with self._database:
+            self._database.execute("REPLACE INTO run VALUES (0, ?)", [json.dumps(vars(header))])
+
+    def timing(self) -> dict[str, float]:
+        """The seconds that the run and its resumes have spent on each activity."""
+        return dict(self._database.execute("SELECT activity, seconds FROM timing"))
+
+    def spend(self, activity: str, seconds: float) -> None:
+        with self._database:
+            query = "INSERT INTO timing VALUES (?, ?) ON CONFLICT (activity) DO UPDATE SET seconds = seconds + ?"
+            self._database.execute(query, [activity, seconds, seconds])
+
+    def add(self, ended: Sequence[tuple[Job, Trial]]) -> None:
+        with self._database:
+            for job, trial in ended:
+                keys = [trial.record[key] for key in ("episode_index", "policy_seed", "status", "success")]
+                row = [trial.id, *keys, json.dumps(trial.record)]
+                self._database.execute("INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?)", row)
+                if trial.states is not None and trial.actions is not None:
+                    arrays = [_to_bytes(trial.states), _to_bytes(trial.actions)]
+                    row = [trial.id, json.dumps(job.episode.content()), *arrays]
+                    self._database.execute("INSERT INTO rollouts VALUES (?, ?, ?, ?)", row)
+
+    def forget_errors(self) -> None:
+        with self._database:
+            errors = "SELECT id FROM trials WHERE status = ?"
+            self._database.execute(f"DELETE FROM rollouts WHERE id IN ({errors})", [ERROR])
+            self._database.execute("DELETE FROM trials WHERE status = ?", [ERROR])
+
+    def outcomes(self) -> list[Outcome]:
+        query = "SELECT id, episode_index, policy_seed, success FROM trials ORDER BY id"
+        return [Outcome(*row) for row in self._database.execute(query)]
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Ordered by episode and seed."""
+        for (record,) in self._database.execute("SELECT record FROM trials ORDER BY id"):
+            yield json.loads(record)
+
+    def rollout(self, trial_id: int) -> tuple[np.ndarray, np.ndarray]:
+        """A trial's states and actions."""
+        query = "SELECT states, actions FROM rollouts WHERE id = ?"
+        states, actions = self._database.execute(query, [trial_id]).fetchone()
+        return np.load(io.BytesIO(states)), np.load(io.BytesIO(actions))
+
+
+@contextmanager
+def open_store(folder: Path, write: bool = False, create: bool = False) -> Iterator[RunStore]:
+    """Only one process at a time may `write`. Others can read while it does."""
+    path = folder / FILE_NAME
+    if not create and not path.is_file():
+        raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}. Name a run's --output-dir.")
+    with ExitStack() as stack:
+        if write:
+            stack.enter_context(_lock(folder))
+        try:
+            database = sqlite3.connect(path, timeout=60)
+            stack.callback(database.close)
+            _prepare(database, path, write)
+        except sqlite3.Error as error:
+            raise InputError(f"Cannot open {path} ({error}). Check its permissions, or copy it again.") from error
+        try:
+            yield RunStore(folder, database)
+        except sqlite3.Error as error:
+            raise RobotrialError(
+                f"Cannot use {path} ({error}). Check the free space of its disk, then resume the run."
+            ) from error
+
+
+def _prepare(database: sqlite3.Connection, path: Path, write: bool) -> None:
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, from a newer robotrial. Upgrade to read it.")
+    if write:
+        # A commit survives a killed process without waiting for the disk. A power cut can undo the last few.
+        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+    if version == 0:
+        database.executescript(_SCHEMA)
+
+
+@contextmanager
+def _lock(folder: Path) -> Iterator[None]:
+    """The system releases it however the process ends."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise InputError(f"Another command is writing to {folder}. Wait for it, or stop it.") from error
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _to_bytes(array: np.ndarray) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()

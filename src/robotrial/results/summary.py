@@ -1,0 +1,177 @@
+"""What a run has found, in a few numbers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from robotrial.hashing import digest
+from robotrial.results import videos
+from robotrial.results.formats import strict
+from robotrial.results.statistics import Rate, Tally
+from robotrial.results.store import FORMAT_VERSION, Header, RunStore, open_store
+from robotrial.rollout.trial import ERROR
+
+
+@dataclass(frozen=True, repr=False)
+class RunResult:
+    folder: Path
+    header: Header
+    success: Rate
+    """Over the scored trials."""
+    n_scenes: int
+    by_seed: dict[int, Rate]
+    stages: dict[str, Rate]
+    collisions: Rate
+    mean_partial_progress: float | None
+    errors: dict[str, int]
+    """How many trials ended with each message, the commonest first."""
+    steps: int
+    """The control steps of all scored trials."""
+    timing: dict[str, float]
+    """The seconds spent on `startup`, `trials` and `videos`."""
+    notes: list[str]
+    stop_reason: str | None = None
+    """Why the run stopped before its end, if it did."""
+
+    def __repr__(self) -> str:
+        return f"<RunResult {self.folder}: {self.success}>"
+
+    @property
+    def n_errors(self) -> int:
+        return sum(self.errors.values())
+
+    @property
+    def n_unfinished(self) -> int:
+        return self.header.num_trials - self.success.n - self.n_errors
+
+    @property
+    def complete(self) -> bool:
+        """Whether every trial was scored."""
+        return self.success.n == self.header.num_trials
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The success rate if every trial without a score had failed, and if each had succeeded."""
+        total = self.header.num_trials
+        return self.success.count / total, (self.success.count + total - self.success.n) / total
+
+    @property
+    def protocol_sha256(self) -> str:
+        return digest(self.header.protocol)
+
+    @property
+    def elapsed_seconds(self) -> float:
+        return sum(self.timing.values())
+
+    @property
+    def steps_per_second(self) -> float | None:
+        """Scored steps, without the time for start-up and videos."""
+        return self.steps / self.timing["trials"] if self.timing.get("trials") else None
+
+    @property
+    def videos(self) -> list[Path]:
+        return sorted((self.folder / videos.FOLDER).glob("*.mp4"))
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """The entries of `eval_episodes.json`."""
+        with open_store(self.folder) as store:
+            yield from map(strict, read_records(store))
+
+    def to_json(self) -> dict[str, Any]:
+        """The content of `summary.json`."""
+        header = self.header
+        return {
+            "format_version": FORMAT_VERSION,
+            "name": header.name,
+            "n_episodes": self.success.n,
+            "n_success": self.success.count,
+            "success_rate": self.success.rate,
+            "ci95": self.success.ci95,
+            "n_scenes": self.n_scenes,
+            "n_trials": header.num_trials,
+            "n_errors": self.n_errors,
+            "n_unfinished": self.n_unfinished,
+            "success_rate_bounds": self.bounds,
+            "by_seed": {seed: asdict(rate) for seed, rate in self.by_seed.items()},
+            "stages": {name: asdict(rate) for name, rate in self.stages.items()},
+            "collisions": asdict(self.collisions),
+            "mean_partial_progress": self.mean_partial_progress,
+            "errors": self.errors,
+            "notes": self.notes,
+            "stop_reason": self.stop_reason,
+            "scored_steps": self.steps,
+            "steps_per_second": self.steps_per_second,
+            "elapsed_seconds": self.elapsed_seconds,
+            "timing": self.timing,
+            "protocol": header.protocol,
+            "protocol_sha256": self.protocol_sha256,
+            "config": header.args,
+            "provenance": header.provenance,
+            "policy_metadata": header.policy_metadata,
+            "machine": header.machine,
+            "robotrial_version": header.robotrial_version,
+            "created": header.created,
+        }
+
+
+def load(folder: str | Path) -> RunResult:
+    """The result of a run, finished or not."""
+    with open_store(Path(folder)) as store:
+        return summarize(store)
+
+
+def read_records(store: RunStore) -> Iterator[dict[str, Any]]:
+    for record in store.records():
+        video = videos.relative_path(record["episode_index"], record["policy_seed"])
+        yield record | {"video_path": video if (store.folder / video).is_file() else None}
+
+
+def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
+    header, success, collisions = store.header(), Tally(), Tally()
+    by_seed = {seed: Tally() for seed in sorted(header.args["policy_seed"])}
+    stages: dict[str, Tally] = defaultdict(Tally)
+    errors: Counter[str] = Counter()
+    progress, steps, solved_at_start = [], 0, set()
+    for record in store.records():
+        if record["status"] == ERROR:
+            errors[record["error"]] += 1
+            continue
+        scene = record["episode_index"]
+        success.add(scene, record["success"])
+        by_seed[record["policy_seed"]].add(scene, record["success"])
+        for name, reached in record["stages"].items():
+            stages[name].add(scene, reached)
+        if "collision" in record:
+            collisions.add(scene, record["collision"])
+        if record.get("partial_progress") is not None:
+            progress.append(record["partial_progress"])
+        elif "partial_progress" in record:
+            solved_at_start.add(scene)
+        steps += record["episode_len"]
+
+    notes = list(header.notes)
+    if solved_at_start:
+        notes.append(
+            f"The goal holds from the start in {len(solved_at_start)} of the episodes, "
+            f"first in episode {min(solved_at_start)}. Holding still solves these."
+        )
+    if 0 < success.rate().n < header.num_trials - errors.total():
+        notes.append("The run is unfinished, and short trials finish first. Its rate is likely to be biased.")
+    return RunResult(
+        folder=store.folder,
+        header=header,
+        success=success.rate(),
+        n_scenes=success.scenes,
+        by_seed={seed: tally.rate() for seed, tally in by_seed.items()},
+        stages={name: tally.rate() for name, tally in stages.items()},
+        collisions=collisions.rate(),
+        mean_partial_progress=fmean(progress) if progress else None,
+        errors=dict(errors.most_common()),
+        steps=steps,
+        timing=store.timing(),
+        notes=notes,
+        stop_reason=stop_reason,
+    )

@@ -1,0 +1,93 @@
+"""The progress bar and the closing table."""
+
+import shlex
+from itertools import islice
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from robotrial.results.statistics import Rate
+from robotrial.results.summary import RunResult
+
+_SHOWN_ERRORS = 3
+_SECONDS_BETWEEN_LINES = 30
+
+
+class ProgressBar:
+    """Where the console is no terminal, as in a log file, it prints a line now and then."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._bar = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(bar_width=16),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[detail]}", markup=False),
+            TimeRemainingColumn(compact=True),
+            console=console,
+            transient=True,
+            speed_estimate_period=3600,  # Trials end in waves.
+            disable=console.quiet or not console.is_terminal,
+        )
+        self._task = self._bar.add_task("Starting", total=None, detail="")
+        self._last_line = self._bar.get_time()
+
+    def __enter__(self) -> "ProgressBar":
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def begin(self, what: str, done: int, total: int) -> None:
+        self._bar.reset(self._task, description=what, completed=done, total=total, detail="")
+
+    def advance(self, count: int, success: Rate | None = None, errors: int = 0) -> None:
+        parts = [f"{errors} errors"] if errors else []
+        if success is not None and success.ci95 is not None:
+            parts.insert(0, f"success {success.rate:.0%} [{success.ci95[0]:.0%}, {success.ci95[1]:.0%}]")
+        self._bar.update(self._task, advance=count, detail=", ".join(parts))
+        task, now = self._bar.tasks[0], self._bar.get_time()
+        if self._bar.disable and now - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            parts += [] if task.time_remaining is None else [f"{task.time_remaining:.0f} s left"]
+            line = ", ".join([f"{task.description} {task.completed}/{task.total}", *parts])
+            self._console.out(line, highlight=False)
+
+
+def print_result(result: RunResult, console: Console) -> None:
+    table = Table(show_header=False)
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, value in _rows(result):
+        table.add_row(Text(label), Text(value))
+    console.print(table)
+    lines = [f"Results: {result.folder}", *(f"Video: {path}" for path in result.videos[:4])]
+    lines += [f"Note: {note}" for note in result.notes]
+    for text, count in islice(result.errors.items(), _SHOWN_ERRORS):
+        lines.append(f"Error in {count} of the trials: {text}")
+    resume = f"robotrial resume {shlex.quote(str(result.folder))}"
+    if result.n_unfinished:
+        lines.append(f"To finish the run: {resume}")
+    elif result.errors:
+        lines.append(f"To run the trials with errors again: {resume} --retry-errors")
+    console.out("\n".join(lines), highlight=False)
+
+
+def _rows(result: RunResult) -> list[tuple[str, str]]:
+    rows = [("Run", result.header.name), ("Success", str(result.success))]
+    if len(result.by_seed) > 1:
+        rows += [(f"  seed {seed}", str(rate)) for seed, rate in result.by_seed.items()]
+    if not result.complete:
+        counts = f"{result.success.n} scored, {result.n_errors} errors, {result.n_unfinished} unfinished"
+        rows += [("Trials", counts), ("Worst, best case", "{:.1%}, {:.1%}".format(*result.bounds))]
+    rows += [(name.capitalize(), str(rate)) for name, rate in result.stages.items()]
+    if result.collisions.n:
+        rows.append(("Collision", str(result.collisions)))
+    if result.mean_partial_progress is not None:
+        rows.append(("Partial progress", f"{result.mean_partial_progress:.2f} on average"))
+    speed = f", {result.steps_per_second:,.0f} scored steps/s" if result.steps_per_second else ""
+    return [*rows, ("Time", f"{result.elapsed_seconds:.0f} s{speed}"), ("Protocol", result.protocol_sha256[:12])]

@@ -1,0 +1,1 @@
+"""The one loop, and the scoring of a trial."""

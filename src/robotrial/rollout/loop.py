@@ -1,0 +1,110 @@
+"""The loop. It knows no simulator and no model."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from robotrial.config import RunConfig
+from robotrial.policies.actor import Actor, Turn
+from robotrial.rollout.metrics import UserMetrics
+from robotrial.rollout.scoring import Rules, Scoreboard
+from robotrial.rollout.seeds import request_seeds
+from robotrial.rollout.tape import Tape
+from robotrial.rollout.trial import Job, Trial, new_record
+from robotrial.worlds.base import Evaluation, World
+
+_NOT_FINITE = "The policy returned a NaN or infinite action. Check its weights and its normalisation."
+
+
+class Loop:
+    """Runs trials side by side, in rounds. A round asks the actor once and plays its chunk.
+
+    A slot whose trial ends is not stepped again, and takes a new trial before the next round. So every
+    trial's chunks begin at its own step 0, and every request carries a full batch.
+    """
+
+    def __init__(self, world: World, actor: Actor, config: RunConfig, control_hz: float) -> None:
+        self._world, self._actor, self._config = world, actor, config
+        self._metrics = UserMetrics(config.metric)
+        self._board = Scoreboard(world.num_envs, Rules.of(config, control_hz), actor.success_steps)
+        self._states, self._actions = Tape(world.num_envs), Tape(world.num_envs)
+        self._jobs: dict[int, Job] = {}
+        counters = np.zeros((5, world.num_envs), dtype=np.int64)
+        self._ids, self._indices, self._seeds, self._calls, self._uses = counters
+
+    def add(self, jobs: Sequence[Job]) -> None:
+        """Start trials in free slots."""
+        if not jobs:
+            return
+        free = [slot for slot in range(self._world.num_envs) if slot not in self._jobs][: len(jobs)]
+        self._jobs |= dict(zip(free, jobs, strict=True))
+        slots, episodes = np.array(free), [job.episode for job in jobs]
+        self._ids[slots], self._seeds[slots] = [job.id for job in jobs], [job.policy_seed for job in jobs]
+        self._indices[slots], self._calls[slots] = [episode.index for episode in episodes], 0
+        self._uses[slots] += 1
+        self._world.reset(slots, episodes)
+        self._board.start(slots, episodes, self._evaluate())
+        self._record(slots)
+
+    def clear(self) -> None:
+        """Drop the running trials."""
+        self._jobs.clear()
+
+    def play_round(self) -> list[Trial]:
+        """Returns the trials that have ended."""
+        slots = np.array(sorted(self._jobs))
+        steps = self._board.steps[slots]
+        seeds = request_seeds(self._seeds[slots], self._indices[slots], steps, self._config.seed_stride)
+        chunk = self._actor.act(self._world, Turn(slots, self._ids[slots], steps, seeds))
+        self._calls[slots] += 1
+        lengths = np.full(len(slots), len(chunk.actions)) if chunk.lengths is None else chunk.lengths
+        ended, errors = np.zeros(len(slots), dtype=bool), dict[int, str]()
+        for index, actions in enumerate(chunk.actions):
+            rows = np.flatnonzero(~ended & (index < lengths))
+            if len(rows):
+                ended[rows] = self._step(slots[rows], actions[rows], errors)
+        if chunk.done is not None and self._config.episode_end == "goal":
+            ended |= chunk.done & (self._board.steps[slots] > 0)
+        return [self._finish(slot, errors.get(slot)) for slot in slots[ended].tolist()]
+
+    def _step(self, slots: np.ndarray, actions: np.ndarray, errors: dict[int, str]) -> np.ndarray:
+        """Returns which of the slots have ended, and adds to `errors` those that cannot be scored."""
+        sound = np.isfinite(actions).all(axis=1)
+        errors |= dict.fromkeys(slots[~sound].tolist(), _NOT_FINITE)
+        if sound.any() and (faults := self._world.step(slots[sound], actions[sound])):
+            errors |= faults
+            sound &= ~np.isin(slots, list(faults))
+        ended = ~sound
+        if sound.any():
+            moved = slots[sound]
+            self._actions.write(moved, self._board.steps[moved], actions[sound])
+            ended[sound] = self._board.advance(moved, self._evaluate())
+            self._record(moved)
+        return ended
+
+    def _evaluate(self) -> Evaluation:
+        evaluation = self._world.evaluate()
+        return replace(evaluation, stats=self._metrics.add_to(evaluation.stats, self._world))
+
+    def _record(self, slots: np.ndarray) -> None:
+        self._states.write(slots, self._board.steps[slots], self._world.record()[slots])
+
+    def _finish(self, slot: int, error: str | None) -> Trial:
+        job, steps = self._jobs.pop(slot), int(self._board.steps[slot])
+        states, actions = self._states.read(slot, steps + 1)[0], self._actions.read(slot, steps)[0]
+        record = new_record(job, error) | {
+            "sim_env_idx": slot,
+            "episode_idx_for_sim_env": int(self._uses[slot]) - 1,
+            "episode_len": steps,
+            "policy_steps": int(self._calls[slot]),
+        }
+        step_metrics = None
+        if error is None:
+            record |= self._board.score(slot, job.episode)
+            record["trajectory_sha256"] = hashlib.sha256(states.tobytes() + actions.tobytes()).hexdigest()
+            if self._config.save_step_metrics:
+                history = self._board.history(slot)
+                step_metrics = {name: history[name][1:] for name in sorted(history)}
+        return Trial(job.id, record, states.astype(np.float32), actions, step_metrics)

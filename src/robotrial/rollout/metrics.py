@@ -1,0 +1,61 @@
+"""Users' metrics, and the summary of any metric over a trial."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from robotrial import plugins
+from robotrial.errors import InputError, describe
+from robotrial.goals.progress import first_true_step, is_goal_flag
+from robotrial.worlds.base import World
+
+
+class UserMetrics:
+    """Each is a function of the world that returns one value per environment, or a dict of such arrays."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._functions: dict[str, Callable[[World], Any]] = {name: plugins.load("metric", name) for name in names}
+
+    def add_to(self, stats: Mapping[str, np.ndarray], world: World) -> dict[str, np.ndarray]:
+        merged = dict(stats)
+        for name, function in self._functions.items():
+            try:
+                result = function(world)
+                named = result if isinstance(result, Mapping) else {name.rpartition(":")[2]: result}
+                arrays = {str(key): np.asarray(values, dtype=float) for key, values in named.items()}
+            except Exception as error:
+                raise InputError(
+                    f"The metric {name} failed with {describe(error)}. "
+                    "It must take the world and return an array of numbers."
+                ) from error
+            for key, values in arrays.items():
+                if values.shape != (world.num_envs,):
+                    raise InputError(
+                        f"The metric {key} has the shape {values.shape}. "
+                        f"Return one value per environment: ({world.num_envs},)."
+                    )
+                if key in merged or key == "step":
+                    raise InputError(f"There already is a metric named {key}. Rename the one of {name}.")
+                merged[key] = values
+        return merged
+
+
+def summarize(history: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """The `stats/` keys of a record. Each series begins with the start, which only `initial` reports."""
+    if not history:
+        return {}
+    names = sorted(history)
+    steps = np.array([history[name][1:] for name in names])
+    known = ~np.isnan(steps)
+    with np.errstate(invalid="ignore"):
+        mean = np.where(known, steps, 0).sum(axis=1) / known.sum(axis=1)
+    columns = [mean, np.fmin.reduce(steps, axis=1), np.fmax.reduce(steps, axis=1), steps[:, -1]]
+    summary: dict[str, Any] = {}
+    for name, row in zip(names, np.transpose(columns).tolist(), strict=True):
+        for kind, value in zip(("mean", "min", "max", "final"), row, strict=True):
+            summary[f"stats/{name}/{kind}"] = value
+        if is_goal_flag(name):
+            summary[f"stats/{name}/initial"] = float(history[name][0])
+            summary[f"stats/{name}/first_true_step"] = first_true_step(history[name][1:])
+    return summary

@@ -1,0 +1,112 @@
+"""When a trial ends, and what it scores."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from robotrial.config import MAX_EPISODE_SECONDS, RunConfig
+from robotrial.episodes.base import Episode
+from robotrial.errors import InputError
+from robotrial.goals import progress
+from robotrial.rollout import metrics
+from robotrial.rollout.tape import NamedTape
+from robotrial.worlds.base import Evaluation
+
+SCORING_VERSION = 1
+"""Goes up with any change to these rules that can change a score."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    control_hz: float
+    episode_length_s: float
+    expert_timeout_scale: float = 0.0
+    episode_end: str = "goal"
+    collision: str = "end"
+
+    @classmethod
+    def of(cls, config: RunConfig, control_hz: float) -> "Rules":
+        seconds = config.with_defaults().episode_length_s
+        assert seconds is not None
+        scale = float(config.expert_timeout_scale)
+        return cls(float(control_hz), float(seconds), scale, config.episode_end, config.collision)
+
+    def protocol(self) -> dict[str, Any]:
+        return {"version": SCORING_VERSION, **asdict(self)}
+
+    def step_limit(self, episode: Episode) -> int:
+        seconds = self.episode_length_s
+        if self.expert_timeout_scale:
+            if episode.expert_seconds is None:
+                raise InputError(
+                    "--expert-timeout-scale needs demonstrations, and these episodes have none. Use --episode-length-s."
+                )
+            seconds = min(episode.expert_seconds * self.expert_timeout_scale, MAX_EPISODE_SECONDS)
+        return max(1, math.ceil(round(seconds * self.control_hz, 6)))
+
+
+class Scoreboard:
+    """Follows the trials of all slots."""
+
+    def __init__(self, num_envs: int, rules: Rules, success_steps: int = 1) -> None:
+        self._rules, self._success_steps = rules, success_steps
+        self.steps = np.zeros(num_envs, dtype=np.int64)
+        self._limits, self._streaks = np.zeros((2, num_envs), dtype=np.int64)
+        self._outcomes, self._stages, self._stats = (NamedTape(num_envs) for _ in range(3))
+
+    def start(self, slots: np.ndarray, episodes: list[Episode], evaluation: Evaluation) -> None:
+        self._limits[slots] = [self._rules.step_limit(episode) for episode in episodes]
+        self.steps[slots] = self._streaks[slots] = 0
+        self._write(slots, evaluation)
+
+    def advance(self, slots: np.ndarray, evaluation: Evaluation) -> np.ndarray:
+        """Take the evaluation after a step of these slots. Returns which of them have ended."""
+        self.steps[slots] += 1
+        self._write(slots, evaluation)
+        self._streaks[slots] = np.where(evaluation.success[slots], self._streaks[slots] + 1, 0)
+        ended = self.steps[slots] >= self._limits[slots]
+        if self._rules.episode_end == "goal":
+            ended |= self._streaks[slots] >= self._success_steps
+        if self._rules.collision == "end" and evaluation.disturbed is not None:
+            ended |= evaluation.disturbed[slots] > 0
+        return ended
+
+    def history(self, slot: int) -> dict[str, np.ndarray]:
+        """Each metric at the start and after every step."""
+        return self._stats.read(slot, self.steps[slot] + 1)
+
+    def score(self, slot: int, episode: Episode) -> dict[str, Any]:
+        """The keys that a record has once its trial is scored."""
+        steps, history = int(self.steps[slot]), self.history(slot)
+        outcomes, stages = self._outcomes.read(slot, steps + 1), self._stages.read(slot, steps + 1)
+        held = outcomes["success"][1:] > 0
+        flags: dict[str, Any] = {"success_once": bool(held.any()), "success_at_end": bool(held[-1])}
+        if "disturbed" in outcomes:
+            count = int(outcomes["disturbed"][-1])
+            ignoring = {f"{name}_ignore_collision": value for name, value in flags.items()}
+            flags = {name: value and not count for name, value in flags.items()}
+            flags |= {"collision": count > 0, "collision_count": count, **ignoring}
+        return {
+            "success": flags["success_at_end"],
+            **flags,
+            "first_success_step": progress.first_true_step(held),
+            "return": float(held.sum()),
+            "reward": float(held.mean()),
+            "episode_len": steps,
+            "episode_seconds": steps / self._rules.control_hz,
+            "step_dt_s": 1 / self._rules.control_hz,
+            "timed_out": bool(steps >= self._limits[slot] and not held[-1]),
+            "stages": {name: bool((values[1:] > 0).any()) for name, values in stages.items()},
+            **progress.goal_record(episode.conjuncts, history),
+            **metrics.summarize(history),
+        }
+
+    def _write(self, slots: np.ndarray, evaluation: Evaluation) -> None:
+        outcomes, steps = {"success": evaluation.success}, self.steps[slots]
+        if evaluation.disturbed is not None and self._rules.collision != "off":
+            outcomes["disturbed"] = evaluation.disturbed
+        self._outcomes.write(slots, steps, outcomes)
+        self._stages.write(slots, steps, evaluation.stages)
+        self._stats.write(slots, steps, evaluation.stats)

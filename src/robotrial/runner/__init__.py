@@ -1,0 +1,1 @@
+"""Running a list of trials: the plan, the queue, workers and servers."""

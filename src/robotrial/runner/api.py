@@ -1,0 +1,154 @@
+"""Starting and resuming a run."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from robotrial.config import RunConfig
+from robotrial.errors import RobotrialError, describe
+from robotrial.policies.base import BasePolicy
+from robotrial.policies.choice import greet, is_server
+from robotrial.policies.server import PolicyServer
+from robotrial.results.export import export
+from robotrial.results.formats import strict
+from robotrial.results.store import Header, RunStore, open_store
+from robotrial.results.summary import RunResult
+from robotrial.results.terminal import ProgressBar, print_result
+from robotrial.runner import continuity, machine
+from robotrial.runner.coordinator import Coordinator
+from robotrial.runner.drawing import draw_videos, missing_videos
+from robotrial.runner.folder import check_folder, new_store
+from robotrial.runner.plan import Plan, make_plan
+from robotrial.runner.pool import LocalPool, choose_size
+from robotrial.runner.served import serving
+from robotrial.runner.stopwatch import Stopwatch
+from robotrial.version import __version__
+
+logger = logging.getLogger(__name__)
+
+
+def run(config: RunConfig | None = None, /, *, progress: bool = False, **options: Any) -> RunResult:
+    """Evaluate a policy, as `robotrial run` does.
+
+    Args:
+        progress: Show the progress bar and the closing table.
+        options: Fields of `RunConfig`. `policy` may also be a `BasePolicy`, which is served from this process.
+
+    Raises:
+        InputError: For bad input.
+        RobotrialError: If the run cannot go on. Its files are written, and `resume` finishes it.
+
+    Example:
+        result = robotrial.run(problem="stack3", num_episodes=20, policy="oracle")
+        print(result.success)
+    """
+    watch = Stopwatch()
+    with _hosting(options) as options:
+        config = (config or RunConfig()).updated(options)
+        check_folder(config.output_dir)
+        plan = make_plan(config)
+        with new_store(config.output_dir, plan.name) as store:
+            store.begin(_new_header(plan, store.folder))
+            return _carry_out(plan, store, watch, progress)
+
+
+def resume(folder: str | Path, /, *, retry_errors: bool = False, progress: bool = False, **options: Any) -> RunResult:
+    """Finish a run, as `robotrial resume` does. `options` may change how it is run, but not what is measured.
+
+    Args:
+        retry_errors: Also run the trials again that ended in an error.
+    """
+    watch = Stopwatch()
+    with _hosting(options) as options, open_store(Path(folder).expanduser(), write=True) as store:
+        header = store.header()
+        old = RunConfig(**header.args)
+        if options.keys() & {"policy", "serve"}:  # The one takes the place of the other.
+            options = {"policy": None, "serve": None} | options
+        config = old.updated(options)
+        continuity.check_config(old, config)
+        if "serve" in options:
+            header.working_directory = str(Path.cwd())
+        if header.working_directory not in sys.path:  # For the user's modules.
+            sys.path.append(header.working_directory)
+        plan = make_plan(config, header.episode_indices)
+        continuity.check_protocol(header.protocol, strict(plan.protocol))
+        if retry_errors:
+            store.forget_errors()
+        if len(store.outcomes()) < plan.num_trials and header.machine != machine.describe():
+            header.note("The run was resumed on another kind of machine, where trajectories can differ.")
+        header.args = plan.config.to_json()
+        store.save_header(header)
+        return _carry_out(plan, store, watch, progress)
+
+
+@contextmanager
+def _hosting(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The options, with the address of a server in place of a policy object."""
+    if isinstance(options.get("policy"), BasePolicy):
+        with PolicyServer(options["policy"], port=0) as server:
+            yield options | {"policy": server.url}
+    else:
+        yield options
+
+
+def _new_header(plan: Plan, folder: Path) -> Header:
+    return Header(
+        name=plan.name,
+        args=replace(plan.config, output_dir=folder).to_json(),
+        protocol=strict(plan.protocol),
+        episode_indices=plan.episode_indices,
+        provenance=strict(plan.source.provenance()),
+        working_directory=str(Path.cwd()),
+        robotrial_version=__version__,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        machine=machine.describe(),
+        notes=plan.notes,
+    )
+
+
+def _carry_out(plan: Plan, store: RunStore, watch: Stopwatch, progress: bool) -> RunResult:
+    """The result files are written however this ends."""
+    stop_reason = None
+    try:
+        with ProgressBar(Console(stderr=True, quiet=not progress)) as bar:
+            _work(plan, store, bar, watch)
+    except BaseException as error:
+        stop_reason = "The run was interrupted." if isinstance(error, KeyboardInterrupt) else describe(error)
+        if isinstance(error, OSError):
+            raise RobotrialError(f"{error}. Check the disk of {store.folder}, then resume the run.") from error
+        raise
+    finally:
+        watch.book(store)
+        result = export(store, stop_reason)
+        if progress and (stop_reason is None or result.n_unfinished < plan.num_trials):
+            print_result(result, Console())
+    return result
+
+
+def _work(plan: Plan, store: RunStore, bar: ProgressBar, watch: Stopwatch) -> None:
+    config, logs, metadata = plan.config, store.folder / "logs", {}
+    left = plan.num_trials - len(store.outcomes())
+    with ExitStack() as stack, ExitStack() as server:
+        if left and config.serve is not None:
+            home = Path(store.header().working_directory)
+            url = server.enter_context(serving(config, logs / "server.log", home if home.is_dir() else Path()))
+            config = replace(config, policy=url, serve=None)
+        if left and is_server(str(config.policy)):
+            metadata = strict(greet(config))
+            continuity.admit_policy(store, metadata)
+        work = left or len(missing_videos(store, config.videos))
+        size, num_envs = choose_size(config, work, exclusive=bool(metadata.get("exclusive")))
+        pool = stack.enter_context(LocalPool(config, size, num_envs, logs))
+        if left:
+            logger.info("Trials: %d. Workers: %d. Environments in each: %d.", left, size, num_envs)
+            Coordinator(plan, store, pool, bar, watch).run()
+        server.close()
+        watch.book(store, "videos")
+        draw_videos(plan, store, pool, bar)

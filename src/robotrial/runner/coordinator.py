@@ -1,0 +1,127 @@
+"""Hands trials to workers, and commits each one that comes back."""
+
+import logging
+from collections import Counter
+
+from robotrial.episodes.base import Episode
+from robotrial.errors import InputError, RobotrialError
+from robotrial.results.export import write_step_metrics
+from robotrial.results.statistics import Tally
+from robotrial.results.store import RunStore
+from robotrial.results.terminal import ProgressBar
+from robotrial.rollout.trial import Job, Trial
+from robotrial.runner.continuity import admit_policy
+from robotrial.runner.messages import Died, Message, Report, Started
+from robotrial.runner.plan import Plan
+from robotrial.runner.pool import LocalPool
+from robotrial.runner.queue import TRIES, TrialQueue
+from robotrial.runner.stopwatch import Stopwatch
+
+logger = logging.getLogger(__name__)
+
+MAX_GIVEN_UP_IN_A_ROW = 5
+"""Then the fault is taken to lie with the policy or the machine. The run stops, and these stay unfinished."""
+
+
+class Coordinator:
+    def __init__(self, plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar, watch: Stopwatch) -> None:
+        self._plan, self._store, self._pool, self._bar, self._watch = plan, store, pool, bar, watch
+        self._success, self._errors = Tally(), 0
+        finished = store.outcomes()
+        for outcome in finished:
+            self._count(outcome.episode_index, outcome.success)
+        self._queue = TrialQueue(sorted(set(range(plan.num_trials)) - {outcome.id for outcome in finished}))
+        self._running: list[dict[int, Job]] = [{} for _ in range(pool.size)]
+        self._started: set[int] = set()
+        self._false_starts: Counter[int] = Counter()
+        self._given_up: list[tuple[Job, Trial]] = []
+        bar.begin("Trials", len(finished), plan.num_trials)
+
+    def run(self) -> None:
+        """Until every trial has ended. Raises `RobotrialError` if the run cannot go on."""
+        while self._queue or any(self._running):
+            if self._queue:
+                self._pool.fill()
+            for number, message in self._pool.receive():
+                self._handle(number, message)
+        self._commit(self._given_up)
+
+    def _handle(self, number: int, message: Message) -> None:
+        ended: list[tuple[Job, Trial]] = []
+        if isinstance(message, RobotrialError):
+            raise message
+        if isinstance(message, Started):
+            admit_policy(self._store, message.policy_metadata)
+            self._watch.book(self._store, "trials")
+            self._started.add(number)
+            self._false_starts[number] = 0
+        elif isinstance(message, Died):
+            self._on_death(number, message)
+        else:
+            ended = self._on_report(number, message)
+        try:
+            self._hand_out()  # First, so that no worker waits for the disk.
+        finally:
+            self._commit(ended)
+
+    def _on_report(self, number: int, report: Report) -> list[tuple[Job, Trial]]:
+        ended = [(self._running[number].pop(trial.id), trial) for trial in report.trials]
+        if report.failure is not None:
+            self._lose(number, report.failure)
+        elif ended:  # Other trials get through, so those that were given up are themselves to blame.
+            ended, self._given_up = ended + self._given_up, []
+        return ended
+
+    def _on_death(self, number: int, death: Died) -> None:
+        if number not in self._started:
+            self._false_starts[number] += 1
+            if not death.killed or self._false_starts[number] >= TRIES:
+                raise RobotrialError(f"A worker could not start. {death.reason}")
+        self._started.discard(number)
+        self._lose(number, death.reason)
+
+    def _lose(self, number: int, reason: str) -> None:
+        jobs, self._running[number] = self._running[number], {}
+        given_up = [jobs[trial_id] for trial_id in self._queue.lose(list(jobs))]
+        if jobs and not given_up:
+            logger.warning("Starting %d of the trials again: %s", len(jobs), reason)
+        self._given_up += [(job, Trial.failed(job, reason)) for job in given_up]
+        if len(self._given_up) >= MAX_GIVEN_UP_IN_A_ROW and self._queue:
+            raise RobotrialError(f"No trial gets through. {reason}")
+
+    def _hand_out(self) -> None:
+        for number in sorted(self._pool.waiting):
+            running, jobs = self._running[number], list[Job]()
+            while trial_ids := self._queue.take(running, self._pool.num_envs):
+                loaded = [job for trial_id in trial_ids if (job := self._load(trial_id))]
+                running |= {job.id: job for job in loaded}
+                jobs += loaded
+            if running:
+                self._pool.send(number, jobs)
+
+    def _load(self, trial_id: int) -> Job | None:
+        try:
+            return self._plan.job(trial_id)
+        except InputError as error:
+            index, seed = self._plan.key(trial_id)
+            job = Job(trial_id, Episode(index=index), seed)
+            self._commit([(job, Trial.failed(job, str(error)))])
+            return None
+
+    def _commit(self, ended: list[tuple[Job, Trial]]) -> None:
+        if not ended:
+            return
+        for _, trial in ended:
+            if trial.step_metrics is not None:
+                write_step_metrics(self._store.folder, trial.record, trial.step_metrics)
+        self._store.add(ended)
+        self._watch.book(self._store)
+        for job, trial in ended:
+            self._count(job.episode.index, trial.record["success"])
+        self._bar.advance(len(ended), self._success.rate(), self._errors)
+
+    def _count(self, episode_index: int, success: int | None) -> None:
+        if success is None:
+            self._errors += 1
+        else:
+            self._success.add(episode_index, bool(success))

@@ -1,0 +1,46 @@
+"""Having the workers draw videos from the recorded states. A video that fails never costs a result."""
+
+import logging
+
+from robotrial.files import replacing
+from robotrial.results import videos
+from robotrial.results.store import Outcome, RunStore
+from robotrial.results.terminal import ProgressBar
+from robotrial.runner.messages import Died, Draw, Report
+from robotrial.runner.plan import Plan
+from robotrial.runner.pool import LocalPool
+
+logger = logging.getLogger(__name__)
+
+
+def missing_videos(store: RunStore, which: str) -> list[Outcome]:
+    chosen = videos.choose(store.outcomes(), which)
+    return [item for item in chosen if not (store.folder / _path(item)).is_file()]
+
+
+def draw_videos(plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar) -> None:
+    waiting = missing_videos(store, plan.config.videos)[::-1]
+    if not waiting:
+        return
+    bar.begin("Videos", 0, len(waiting))
+    pool.fill()
+    drawing: dict[int, Outcome] = {}
+    while waiting or drawing:
+        for number in sorted(pool.waiting)[: len(waiting)]:
+            drawing[number] = item = waiting.pop()
+            pool.send(number, Draw(plan.job(item.id), store.rollout(item.id)[0]))
+        for number, message in pool.receive():
+            if not isinstance(message, Report) or message.failure is not None:
+                cause = message.reason if isinstance(message, Died) else getattr(message, "failure", message)
+                logger.warning("The videos were not all drawn; resume draws the rest. %s", cause)
+                return
+            if number in drawing:
+                item = drawing.pop(number)
+                if message.video is not None:
+                    with replacing(store.folder / _path(item), binary=True) as file:
+                        file.write(message.video)
+                bar.advance(1)
+
+
+def _path(outcome: Outcome) -> str:
+    return videos.relative_path(outcome.episode_index, outcome.policy_seed)

@@ -1,0 +1,46 @@
+"""Choosing and claiming the folder of a new run."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from robotrial.errors import InputError
+from robotrial.results.store import FILE_NAME, RunStore, open_store
+
+_DEFAULT_PARENT = Path("runs")
+
+
+def check_folder(folder: Path | None) -> None:
+    """A run that ended before its first trial did leaves nothing to lose, so its folder can be used again."""
+    if folder is None or not folder.exists():
+        return
+    if (folder / FILE_NAME).is_file():
+        with open_store(folder) as store:
+            if store.outcomes():
+                raise InputError(
+                    f"{folder} is not empty: it holds a run. Choose another --output-dir, "
+                    f"or finish that run with: robotrial resume {folder}"
+                )
+    elif not folder.is_dir() or any(folder.iterdir()):
+        raise InputError(f"{folder} is not an empty folder. Choose another --output-dir.")
+
+
+@contextmanager
+def new_store(folder: Path | None, name: str) -> Iterator[RunStore]:
+    try:
+        (folder or _DEFAULT_PARENT).mkdir(parents=True, exist_ok=True)
+        if folder is None:
+            prefix = f"{datetime.now():%Y%m%d_%H%M%S}_{re.sub(r'[^A-Za-z0-9]+', '_', name)[:60]}"
+            folder = _DEFAULT_PARENT / prefix
+            try:
+                folder.mkdir()
+            except FileExistsError:
+                folder = Path(tempfile.mkdtemp(prefix=f"{prefix}_", dir=_DEFAULT_PARENT))
+    except OSError as error:
+        raise InputError(f"Cannot make {error.filename}: {error.strerror}. Choose another --output-dir.") from error
+    with open_store(folder, write=True, create=True) as store:
+        check_folder(folder)  # Again, now that no other command can write to it.
+        yield store

@@ -1,0 +1,56 @@
+"""What a worker and the coordinator tell each other.
+
+The coordinator sends a `Setup`. Then it answers each `Report` with a list of jobs, a `Draw`, or `None` to end.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from robotrial.config import RunConfig
+from robotrial.errors import RobotrialError
+from robotrial.rollout.trial import Job, Trial
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: RunConfig
+    """Its `policy` is set, also with `serve`."""
+    num_envs: int
+    threads: int
+
+
+@dataclass(frozen=True)
+class Draw:
+    job: Job
+    states: np.ndarray
+
+
+@dataclass(frozen=True)
+class Report:
+    """The worker waits for the answer."""
+
+    trials: list[Trial] = field(default_factory=list)
+    failure: str | None = None
+    """Why the work that it was given has been dropped."""
+    video: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Started:
+    """The world is built and the policy is loaded."""
+
+    policy_metadata: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Died:
+    """Not sent by a worker, but in its name."""
+
+    reason: str
+    killed: bool
+
+
+Message = Report | Started | Died | RobotrialError
+"""From a worker. An error stops the run."""

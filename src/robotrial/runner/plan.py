@@ -1,0 +1,73 @@
+"""What a run will do: its list of trials and its protocol. Bad input is refused here, before any work."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from robotrial.config import RunConfig
+from robotrial.episodes.base import Episode, EpisodeSource
+from robotrial.episodes.selection import select
+from robotrial.hashing import digest
+from robotrial.policies.choice import check_policy
+from robotrial.rollout.metrics import UserMetrics
+from robotrial.rollout.scoring import Rules
+from robotrial.rollout.trial import Job
+from robotrial.runner import machine
+from robotrial.worlds import open_task
+
+CHECKED_EPISODES = 256
+"""These are read before the run. A later one that cannot be run ends as an error of its trials."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: RunConfig
+    source: EpisodeSource
+    episode_indices: list[int]
+    first_episodes: dict[int, Episode]
+    protocol: dict[str, Any]
+    notes: list[str]
+
+    @property
+    def num_trials(self) -> int:
+        return len(self.episode_indices) * len(self.config.policy_seed)
+
+    @property
+    def name(self) -> str:
+        return f"{'served policy' if self.config.serve else self.config.policy} on {self.source.name}"
+
+    def key(self, trial_id: int) -> tuple[int, int]:
+        """A trial's episode index and policy seed."""
+        episode, seed = divmod(trial_id, len(self.config.policy_seed))
+        return self.episode_indices[episode], sorted(self.config.policy_seed)[seed]
+
+    def job(self, trial_id: int) -> Job:
+        index, seed = self.key(trial_id)
+        return Job(trial_id, self.first_episodes.get(index) or self.source.load(index), seed)
+
+
+def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan:
+    """`fixed_indices` are the episodes of a run that has begun."""
+    config = config.with_defaults()
+    task = open_task(config)
+    source = task.source()
+    listed = config.episode_indices if fixed_indices is None else ",".join(map(str, fixed_indices))
+    indices = select(source.indices, listed, config.num_episodes)
+    first = {index: source.load(index) for index in indices[:CHECKED_EPISODES]}
+    rules = Rules.of(config, task.control_hz)
+    for episode in first.values():
+        rules.step_limit(episode)
+    check_policy(config, task)
+    UserMetrics(config.metric)
+    machine.check_gpus(config.gpus)
+
+    rest = source.fingerprint() if len(first) < len(indices) else None
+    content = digest([indices, [episode.digest() for episode in first.values()], rest])
+    protocol = {
+        "episodes": {"count": len(indices), "sha256": content},
+        "scoring": rules.protocol(),
+        "world": task.protocol(),
+    }
+    notes = task.notes(list(first.values()))
+    if (config.gpus or config.physics == "gpu") and not machine.gpus():
+        notes.append("No GPU was found. Work that was meant for one runs on the CPU, many times slower.")
+    return Plan(config, source, indices, first, protocol, notes)

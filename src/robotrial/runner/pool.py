@@ -1,0 +1,112 @@
+"""Workers as processes on this machine."""
+
+import math
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+from robotrial.config import RunConfig
+from robotrial.policies.choice import BUILT_IN, is_server
+from robotrial.rollout.trial import Job
+from robotrial.runner import machine
+from robotrial.runner.children import Child
+from robotrial.runner.messages import Died, Draw, Message, Report, Setup
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def choose_size(config: RunConfig, trials: int, exclusive: bool = False) -> tuple[int, int]:
+    """How many workers there are, and how many environments each has."""
+    built_in, served = config.policy in BUILT_IN, config.policy is None or is_server(config.policy)
+    if config.num_workers or config.gpus:
+        workers = config.num_workers or len(config.gpus)
+    elif exclusive or config.physics == "gpu" or not (built_in or served):
+        workers = 1  # Each worker would load its own copy of a model.
+    else:
+        workers = min(machine.cores(), 16 if built_in else 4)
+    workers = max(1, min(workers, trials))
+    num_envs = config.num_envs or (1024 if config.physics == "gpu" else 50)
+    return workers, max(1, min(num_envs, math.ceil(trials / workers)))
+
+
+class LocalPool:
+    """Workers are known by number. One that dies can be started again under the same number."""
+
+    def __init__(self, config: RunConfig, size: int, num_envs: int, logs: Path) -> None:
+        self.size, self.num_envs, self._logs = size, num_envs, logs
+        self.waiting: set[int] = set()
+        """The workers that wait for an answer."""
+        self._setup = Setup(config, num_envs, max(1, machine.cores() // size))
+        self._workers: dict[int, tuple[Child, Connection]] = {}
+
+    def __enter__(self) -> "LocalPool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            idle = sorted(self.waiting)  # These can close their connections in good order.
+            for number in idle:
+                self.send(number, None)
+            for number in idle:
+                self._workers[number][0].wait(2)
+        finally:
+            for number in list(self._workers):
+                self._remove(number)
+
+    def fill(self) -> None:
+        """Start the workers that do not run."""
+        for number in range(self.size):
+            if number not in self._workers:
+                self._start(number)
+
+    def send(self, number: int, order: Setup | list[Job] | Draw | None) -> None:
+        self.waiting.discard(number)
+        with suppress(OSError):  # `receive` reports the worker's death.
+            self._workers[number][1].send(order)
+
+    def receive(self) -> Iterator[tuple[int, Message]]:
+        """The messages that have arrived, after a wait of at most a second."""
+        ready = wait([connection for _, connection in self._workers.values()], timeout=1)
+        for number, (child, connection) in list(self._workers.items()):
+            if connection in ready:
+                try:
+                    message = connection.recv()
+                except (EOFError, OSError):
+                    message = self._bury(number)
+                if isinstance(message, Report):
+                    self.waiting.add(number)
+                yield number, message
+            elif child.status is not None and not connection.poll():  # A process that it forked lives on.
+                yield number, self._bury(number)
+
+    def _start(self, number: int) -> None:
+        # A policy's own arithmetic can vary with its threads, so their number does not follow the workers'.
+        environment = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
+        environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+        if gpus := self._setup.config.gpus:
+            environment |= machine.placed_on(gpus[number % len(gpus)])
+        ours, theirs = Pipe()
+        with theirs:
+            log, descriptor = self._logs / f"worker_{number:02d}.log", theirs.fileno()
+            child = Child(["-m", "robotrial.runner.worker", str(descriptor)], log, environment, [descriptor])
+        self._workers[number] = child, ours
+        self.send(number, self._setup)
+
+    def _bury(self, number: int) -> Died:
+        child = self._workers[number][0]
+        child.wait(2)
+        status = child.status or 0
+        self._remove(number)
+        cause = signal.strsignal(-status) if status < 0 else child.last_words(1) or f"exit status {status}"
+        return Died(f"The worker died ({cause}). Its log is {child.log}.", killed=status < 0)
+
+    def _remove(self, number: int) -> None:
+        child, connection = self._workers.pop(number)
+        self.waiting.discard(number)
+        child.stop()
+        connection.close()

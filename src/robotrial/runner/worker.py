@@ -1,0 +1,84 @@
+"""A worker: one world and one policy client, running the trials that it is handed."""
+
+import logging
+import sys
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+
+from robotrial.errors import PolicyCallError, RobotrialError, describe
+from robotrial.policies.actor import Actor
+from robotrial.policies.choice import make_actor
+from robotrial.results import videos
+from robotrial.results.formats import strict
+from robotrial.rollout.loop import Loop
+from robotrial.rollout.trial import Job
+from robotrial.runner.children import die_with_parent
+from robotrial.runner.messages import Draw, Message, Report, Setup, Started
+from robotrial.worlds import open_task
+from robotrial.worlds.base import WorldOptions
+
+logger = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, setup: Setup, send: Callable[[Message], None]) -> None:
+        self._setup, self._send = setup, send
+        self._task = open_task(setup.config)
+        self._actor: Actor | None = None
+        self._loop: Loop | None = None
+
+    def work(self, order: list[Job] | Draw) -> Report:
+        return self._draw(order) if isinstance(order, Draw) else self._play(order)
+
+    def close(self) -> None:
+        if self._actor is not None:
+            self._actor.close()
+
+    def _play(self, jobs: list[Job]) -> Report:
+        """Until a trial ends."""
+        loop = self._loop or self._start()
+        loop.add(jobs)
+        try:
+            while not (trials := loop.play_round()):
+                pass
+        except PolicyCallError as error:
+            logger.exception("A call to the policy failed")
+            loop.clear()
+            return Report(failure=str(error))
+        return Report(trials)
+
+    def _start(self) -> Loop:
+        """A worker that only draws videos never needs the policy."""
+        setup, task = self._setup, self._task
+        self._actor = actor = make_actor(str(setup.config.policy), setup.config, task)
+        world = task.make_world(WorldOptions(setup.num_envs, setup.threads, actor.control_mode))
+        self._loop = Loop(world, actor, setup.config, task.control_hz)
+        self._send(Started(strict(actor.metadata)))
+        return self._loop
+
+    def _draw(self, order: Draw) -> Report:
+        try:
+            frames = self._task.draw(order.job.episode, order.states)
+            return Report(video=videos.encode(frames, self._task.control_hz))
+        except Exception as error:
+            logger.exception("A video could not be drawn")
+            return Report(failure=describe(error))
+
+
+def main() -> None:
+    die_with_parent()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    connection = Connection(int(sys.argv[1]))
+    try:
+        worker = Worker(connection.recv(), connection.send)
+        connection.send(Report())
+        while (order := connection.recv()) is not None:
+            connection.send(worker.work(order))
+        worker.close()
+    except RobotrialError as error:
+        logger.exception("The run cannot go on")
+        connection.send(error)
+
+
+if __name__ == "__main__":
+    main()
