@@ -130,7 +130,7 @@ class RunConfig:
     videos: Literal["none", "sample", "failures", "all"] = "sample"
     """Which trials get a video. sample is two successes and two failures."""
     video_height: int | None = None
-    """The height of videos in pixels. Unset: 360 on a GPU, 180 on the CPU."""
+    """The height of videos in pixels. Unset: 360 on a GPU; on the CPU 180, and every third step."""
     save_step_metrics: bool = False
     """Write each trial's metrics, step by step, to a CSV file."""
     smoke_test: bool = False

@@ -1,5 +1,7 @@
 """A goal as the sentence that a policy is prompted with."""
 
+from typing import TypeGuard
+
 from robotrial.goals import domain
 from robotrial.goals.goal import conjuncts_of
 from robotrial.goals.syntax import Atom, Formula
@@ -36,7 +38,16 @@ def to_english(goal: Formula) -> str:
     def is_tower_base(part: Formula) -> bool:
         return isinstance(part, Atom) and part.predicate == "on_table" and part.args[0] in below.values()
 
-    return ", then ".join(_order(part) for part in sorted(parts, key=height) if not is_tower_base(part))
+    told = [part for part in sorted(parts, key=height) if not is_tower_base(part)]
+    upright = [part for part in told if _is_upright(part)]
+    orders = [_order(part) for part in told if part not in upright]
+    if upright:
+        orders.append(f"have {' and '.join(_noun(part.args[0]) for part in upright)} upright")
+    return ", then ".join(orders)
+
+
+def _is_upright(formula: Formula) -> TypeGuard[Atom]:
+    return isinstance(formula, Atom) and formula.predicate == "ori_of" and formula.args[1] == _READABLE
 
 
 def _order(formula: Formula) -> str:
@@ -45,8 +56,6 @@ def _order(formula: Formula) -> str:
     subject = _noun(formula.args[0])
     if formula.predicate == "clear":
         return f"take everything off {subject}"
-    if formula.predicate == "ori_of" and formula.args[1] == _READABLE:
-        return f"have {subject} upright"
     return f"put {subject} {_relation(formula)}"
 
 

@@ -12,7 +12,7 @@
   <statistic extent="1"/>
   <visual>
     <map znear="0.01" zfar="20"/>
-    <headlight ambient="0.42 0.42 0.42" diffuse="0.25 0.25 0.25" specular="0 0 0"/>
+    <headlight ambient="0.55 0.55 0.55" diffuse="0.5 0.5 0.5" specular="0 0 0"/>
   </visual>
 
   <default>

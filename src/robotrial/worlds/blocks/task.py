@@ -27,7 +27,6 @@ from robotrial.worlds.blocks.world import BlocksWorld
 
 WORLD_VERSION = 1
 """Goes up with any change to the model, its pictures or its grading that can change a score."""
-_FRAMES_PER_DRAW = 32
 
 
 class BlocksTask(Task):
@@ -35,7 +34,7 @@ class BlocksTask(Task):
 
     def __init__(self, config: RunConfig) -> None:
         super().__init__(config)
-        self._video_renderer: Any = None
+        self._film: Any = None
 
     def source(self) -> EpisodeSource:
         config = self.config
@@ -91,15 +90,8 @@ class BlocksTask(Task):
         return notes
 
     def draw(self, episode: Episode, states: np.ndarray) -> Iterator[np.ndarray]:
-        """The front and the wrist camera, side by side."""
-        from robotrial.worlds.blocks.device import best_device
-        from robotrial.worlds.blocks.renderer import Renderer
+        from robotrial.worlds.blocks.film import Film  # Warp takes a second to import.
 
         assert isinstance(episode, BlocksEpisode)
-        if self._video_renderer is None:
-            height = self.config.video_height or (360 if best_device().is_cuda else 180)
-            self._video_renderer = Renderer((2 * round(height * 8 / 9), height + height % 2))
-        for start in range(0, len(states), _FRAMES_PER_DRAW):
-            batch = states[start : start + _FRAMES_PER_DRAW]
-            views = self._video_renderer.draw([episode] * len(batch), batch)
-            yield from np.concatenate([view["rgb"] for view in views.values()], axis=2)
+        self._film = self._film or Film(self.config.video_height)
+        return self._film.frames(episode, states)

@@ -64,12 +64,12 @@ def _build(count: int) -> mujoco.MjModel:
         return body.add_geom(type=box, size=size, pos=pos, rgba=(*color, 1), group=DRAWN_GROUP, contype=0)
 
     directional = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
-    world.add_light(type=directional, dir=(-0.35, -0.3, -1), diffuse=(0.45, 0.45, 0.45), specular=(0, 0, 0))
-    add_box(world, (3, 3, 0.01), (0, 0, setup.FLOOR - 0.01), (0.45, 0.48, 0.53))
+    world.add_light(type=directional, dir=(-0.35, -0.3, -1), diffuse=(1, 1, 1), specular=(0, 0, 0))
+    add_box(world, (12, 12, 0.01), (0, 0, setup.FLOOR - 0.01), (0.58, 0.61, 0.66))
     add_box(world, (0.14, 0.16, -setup.FLOOR / 2), (-0.02, 0, setup.FLOOR / 2 - 0.001), (0.33, 0.35, 0.38))
     table = world.add_body(mocap=True, pos=(*setup.TABLE_CENTER, setup.TABLE_TOP))
     x, y = setup.TABLE_HALF_SIZE
-    add_box(table, (x, y, _TABLE_THICKNESS / 2), (0, 0, -_TABLE_THICKNESS / 2), (0.72, 0.62, 0.50))
+    add_box(table, (x, y, _TABLE_THICKNESS / 2), (0, 0, -_TABLE_THICKNESS / 2), (0.78, 0.69, 0.57))
     for side_x, side_y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
         place = (side_x * (x - 0.04), side_y * (y - 0.04), -_LEG_LENGTH / 2 - _TABLE_THICKNESS / 2)
         add_box(table, (0.02, 0.02, _LEG_LENGTH / 2), place, (0.25, 0.25, 0.27))

@@ -20,7 +20,7 @@ MAX_TRIES = 5
 """Of one skill with one block in a trial. A plan needs at most two."""
 
 _TABLE = -1
-_SPOTS = np.array(list(product(np.linspace(-0.13, 0.15, 15), np.linspace(-0.3, 0.3, 31))))
+_SPOTS = np.array(list(product(np.linspace(-0.13, 0.11, 13), np.linspace(-0.3, 0.3, 31))))
 """Where blocks may be put down, from the table's centre: within reach, and in the front camera's view."""
 _ROOM = 0.13
 
