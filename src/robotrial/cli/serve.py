@@ -44,10 +44,9 @@ def main(arguments: Sequence[str]) -> int:
 
     policy = build_policy(parsed.policy, BUILT_IN, **_read_object(parsed.policy_args))
     server = PolicyServer(policy, parsed.host, parsed.port, None, parsed.max_batch_size, parsed.batch_wait_ms)
-    print(f"Serving {parsed.policy} at {server.url}", flush=True)
     with suppress(KeyboardInterrupt):
+        print(f"Serving {parsed.policy} at {server.url}", flush=True)
         server.serve_forever()
-    server.shutdown()
     return 0
 
 

@@ -40,16 +40,21 @@ class ZeroPolicy(BasePolicy):
 
     reproducible = True
 
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return {"control_mode": "arm_joint_gripper_binary"}
+
     def infer(self, obs: dict[str, Any]) -> dict[str, Any]:
+        open_gripper = 1
         if "agent" in obs:
             joints = obs["agent"]["joint_pos"]
         elif "agent_pos" in obs:
             joints = obs["agent_pos"][..., -1, :]
         elif "observation/joint_position" in obs:
-            joints = obs["observation/joint_position"]
+            joints, open_gripper = obs["observation/joint_position"], 0
         else:
             raise InputError("Send the joints as agent.joint_pos, agent_pos or observation/joint_position.")
-        actions = np.ones((_CHUNK, *np.shape(joints)[:-1], 8), dtype=np.float32)
+        actions = np.full((_CHUNK, *np.shape(joints)[:-1], 8), open_gripper, dtype=np.float32)
         actions[..., :7] = np.asarray(joints)[..., :7]
         return {"actions": actions}
 

@@ -22,36 +22,58 @@ def layout(observation: Any, size: int) -> Any:
     if isinstance(observation, dict):
         return {key: layout(value, size) for key, value in observation.items()}
     if _has_rows(observation, size):
-        return list if isinstance(observation, list) else (observation.shape[1:], observation.dtype.kind)
+        if isinstance(observation, list):
+            return list
+        dtype = observation.dtype
+        return observation.shape[1:], dtype.kind if dtype.kind in "SU" else dtype.str
     if isinstance(observation, np.ndarray):
         return observation.shape, observation.dtype.str, observation.tobytes()
     return repr(observation)
 
 
 def join(observations: Sequence[Any], first_size: int) -> Any:
+    """The arrays are read-only, like those of a request that is served alone."""
     first = observations[0]
     if isinstance(first, dict):
         return {key: join([observation[key] for observation in observations], first_size) for key in first}
     if not _has_rows(first, first_size):
         return first
-    return [row for rows in observations for row in rows] if isinstance(first, list) else np.concatenate(observations)
+    if isinstance(first, list):
+        return [row for rows in observations for row in rows]
+    joined = np.concatenate(observations)
+    joined.flags.writeable = False
+    return joined
+
+
+def snapshot(reply: Any) -> Any:
+    """A copy with NumPy arrays in place of tensors. A model may write its next reply into the same buffers."""
+    if isinstance(reply, dict):
+        return {key: snapshot(value) for key, value in reply.items()}
+    if isinstance(reply, list | tuple):
+        return [snapshot(value) for value in reply]
+    return np.asarray(reply).copy() if hasattr(reply, "__array__") and not isinstance(reply, np.generic) else reply
 
 
 def rows_of_reply(reply: dict[str, Any], rows: slice, size: int) -> dict[str, Any]:
     """The part of a reply to `size` environments that belongs to `rows`.
 
     Beside a chunk, which is (T, B, D), other arrays are read as (T, B, ...) if they can be, else as (B, ...).
-    What has no batch axis goes to everyone.
+    What has no batch axis goes to everyone, except for the actions: they raise `ValueError`.
     """
-    reply = {key: np.asarray(value) if hasattr(value, "__array__") else value for key, value in reply.items()}
-    chunked = np.ndim(reply.get("actions", max(reply.values(), key=_axes, default=0))) > 2
+    if "actions" in reply:
+        reply = reply | {"actions": np.asarray(reply["actions"])}
+        if (shape := reply["actions"].shape)[-2:-1] != (size,):
+            raise ValueError(f"infer returned actions of shape {shape}. Return (T, {size}, D) or ({size}, D).")
+    chunked = _axes(reply.get("actions", max(reply.values(), key=_axes, default=0))) > 2
 
     def cut(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cut(item) for key, item in value.items()}
         if chunked and isinstance(value, np.ndarray) and value.shape[1:2] == (size,):
             return value[:, rows]
         return value[rows] if _has_rows(value, size) else value
 
-    return {key: cut(np.asarray(value) if key == "actions" else value) for key, value in reply.items()}
+    return cut(reply)
 
 
 def _axes(value: Any) -> int:

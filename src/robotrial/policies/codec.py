@@ -19,7 +19,7 @@ def decode(data: bytes) -> dict[str, Any]:
     """Raises `ValueError` for anything but a map of data. Arrays are read-only."""
     try:
         message = msgpack.unpackb(data, object_hook=_unpack, strict_map_key=False)
-    except (msgpack.UnpackException, KeyError, TypeError, ValueError) as error:
+    except (msgpack.UnpackException, KeyError, OverflowError, SyntaxError, TypeError, ValueError) as error:
         raise ValueError(f"the message is not openpi's msgpack ({type(error).__name__}: {error})") from error
     if not isinstance(message, dict):
         raise ValueError(f"the message is a {type(message).__name__}, not a map")

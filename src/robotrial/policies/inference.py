@@ -1,8 +1,10 @@
 """The one thread that calls a served policy. It merges the requests that wait for it into one call."""
 
+import logging
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +12,8 @@ import numpy as np
 
 from robotrial.policies import batching
 from robotrial.policies.base import SEED, BasePolicy
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -26,6 +30,7 @@ class InferenceThread:
         self._policy, self._max_batch_size, self._batch_wait_s = policy, max_batch_size, batch_wait_s
         self._changed = threading.Condition()
         self._waiting: list[_Request] = []
+        self._running: list[_Request] = []
         self._clients = 0
         self._reset_due = self._closed = False
         threading.Thread(target=self._run, name="inference", daemon=True).start()
@@ -45,17 +50,23 @@ class InferenceThread:
             self._changed.notify()
 
     def close(self) -> None:
+        """Cancel every request, without waiting for a call that may take minutes."""
         with self._changed:
             self._closed = True
+            for request in self._waiting + self._running:
+                request.reply.cancel()
+            self._waiting = []
             self._changed.notify()
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
-        """Blocks until the policy has answered, and raises what it raised."""
+        """Blocks until the policy has answered, and raises what it raised, or `CancelledError` once closed."""
         # Only the seeds tell a batch from a single observation. Other clients' requests are passed on as they are.
         seeds = observation.get(SEED)
         size = len(seeds) if self._policy.batched and isinstance(seeds, np.ndarray) and seeds.ndim == 1 else 0
         request = _Request(observation, size, batching.layout(observation, size) if size else None)
         with self._changed:
+            if self._closed:
+                raise CancelledError
             self._waiting.append(request)
             self._changed.notify()
         return request.reply.result()
@@ -65,12 +76,23 @@ class InferenceThread:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._reset_due or self._closed)
                 reset, self._reset_due = self._reset_due, False
-                if self._closed and not self._waiting:
+                if self._closed:
                     return
                 if self._waiting and self._waiting[0].size:
                     self._changed.wait_for(lambda: len(self._waiting) >= self._clients, self._batch_wait_s)
-                batch = self._next_batch()
-            self._answer(batch, reset)
+                self._running = self._next_batch()
+            if reset:
+                self._reset()
+            if self._running:
+                with suppress(InvalidStateError):  # The requests were cancelled during the call.
+                    self._answer(self._running)
+                self._running = []
+
+    def _reset(self) -> None:
+        try:
+            self._policy.reset()
+        except BaseException:
+            logger.exception("The policy's reset failed")
 
     def _next_batch(self) -> list[_Request]:
         batch = self._waiting[:1]
@@ -81,11 +103,9 @@ class InferenceThread:
         self._waiting = [request for request in self._waiting if request not in batch]
         return batch
 
-    def _answer(self, batch: list[_Request], reset: bool = False) -> None:
+    def _answer(self, batch: list[_Request]) -> None:
         try:
-            if reset:
-                self._policy.reset()
-            replies = self._call(batch) if batch else []
+            replies = self._call(batch)
         except BaseException as error:
             if len(batch) > 1 and not self._policy.stateful:
                 for request in batch:  # One client's bad request must not fail the others.
@@ -104,6 +124,7 @@ class InferenceThread:
         timing = {"infer_ms": (time.perf_counter() - start) * 1000}
         if not isinstance(reply, dict):
             raise TypeError(f"infer returned a {type(reply).__name__}. Return a dict, as in {{'actions': array}}.")
+        reply = batching.snapshot(reply)
         replies = [reply]
         if batch[1:]:
             ends = np.cumsum([request.size for request in batch]).tolist()

@@ -33,6 +33,8 @@ class ModelActor(Actor):
 
         self.control_mode = setting("control_mode", get_args(ControlMode))
         horizon, mode = setting("action_horizon"), setting("obs_mode", get_args(ObsMode))
+        if not isinstance(horizon, int | float | np.integer | None):
+            raise InputError(f"The policy's action_horizon is {horizon!r}. Make it a number, or set --action-horizon.")
         self._horizon = None if horizon is None else max(1, int(horizon))  # ToyBlocks' 0 asks at every step.
         depth = config.depth or bool(metadata.get("depth")) or self._transform.depth
         self._sensors = Sensors(cameras="rgb" in mode, depth=depth, state="state" in mode)
@@ -42,6 +44,8 @@ class ModelActor(Actor):
     def act(self, world: World, turn: Turn) -> Chunk:
         size, space = len(turn.slots), world.action_space
         observation = self._transform.transform(world.observe(turn.slots, self._sensors))
+        if not isinstance(observation, dict):
+            raise InputError(f"The --obs-transform returned a {type(observation).__name__}. Return a dict.")
         observation |= {SEED: turn.seeds, RESET: turn.steps == 0, TRIAL_ID: turn.trial_ids, STEP: turn.steps}
         if self._batched:
             return Chunk(self._ask(observation, size, space))

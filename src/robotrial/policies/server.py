@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 import traceback
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
@@ -22,6 +23,8 @@ from robotrial.version import __version__
 logger = logging.getLogger(__name__)
 _transport_logger = logging.getLogger(f"{__name__}.transport")
 _transport_logger.setLevel(logging.CRITICAL)  # It reports every port probe and health check as a failure.
+
+_MAX_BATCH_WAIT_MS = 60_000
 
 
 class PolicyServer:
@@ -43,6 +46,10 @@ class PolicyServer:
         max_batch_size: int = 256,
         batch_wait_ms: float = 2.0,
     ) -> None:
+        if max_batch_size < 1:
+            raise InputError(f"--max-batch-size is {max_batch_size}. It must be at least 1.")
+        if not 0 <= batch_wait_ms <= _MAX_BATCH_WAIT_MS:
+            raise InputError(f"--batch-wait-ms is {batch_wait_ms}. It must lie between 0 and {_MAX_BATCH_WAIT_MS}.")
         try:
             self._greeting = codec.encode({"robotrial": __version__, **announce(policy), **(metadata or {})})
         except TypeError as error:
@@ -63,16 +70,22 @@ class PolicyServer:
         self.port: int = self._server.socket.getsockname()[1]
         self.url = f"ws://{host}:{self.port}"
         self._inference = InferenceThread(policy, max_batch_size, batch_wait_ms / 1000)
+        self._listener = threading.Thread(target=self._server.serve_forever, name="policy server", daemon=True)
 
     def serve_forever(self) -> None:
-        self._server.serve_forever()
+        """Until `shutdown` or Ctrl-C."""
+        with self:
+            self._listener.join()
 
     def shutdown(self) -> None:
         self._inference.close()
-        self._server.shutdown()
+        if self._listener.ident is None:  # The library's shutdown would wait for a loop that never ran.
+            self._server.socket.close()
+        else:
+            self._server.shutdown()
 
     def __enter__(self) -> "PolicyServer":
-        threading.Thread(target=self.serve_forever, name="policy server", daemon=True).start()
+        self._listener.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -99,6 +112,9 @@ class PolicyServer:
                 reply = self._inference.infer(codec.decode(message))
                 reply["server_timing"] |= previous
                 data = codec.encode(reply)
+            except CancelledError:
+                connection.close(CloseCode.GOING_AWAY)
+                return
             except BaseException:
                 logger.exception("A request failed")
                 connection.send(traceback.format_exc())

@@ -4,7 +4,7 @@ import os
 import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
@@ -29,6 +29,19 @@ def check_url(url: str) -> str:
         raise InputError(f"{url!r} is not a server's address. Write it as ws://HOST:PORT.") from error
 
 
+def _encode(observation: dict[str, Any]) -> bytes:
+    try:
+        request = codec.encode(observation)
+    except TypeError as error:
+        raise InputError(f"The observation cannot be sent. {error}") from error
+    if len(request) > codec.MAX_MESSAGE_BYTES:
+        raise InputError(
+            f"An observation takes {len(request):,} bytes, and the limit is {codec.MAX_MESSAGE_BYTES:,}. "
+            "Lower --num-envs, or shrink the images with an --obs-transform."
+        )
+    return request
+
+
 class WebSocketClient(Client):
     """Pings are off, as a server that infers on its event loop cannot answer them. Each call has a deadline."""
 
@@ -36,12 +49,13 @@ class WebSocketClient(Client):
         self, url: str, timeout_s: float = 600.0, reconnect_waits_s: tuple[float, ...] = RECONNECT_WAITS_S
     ) -> None:
         self._is_local = check_url(url) in _LOOPBACK
-        self._url, self._timeout_s, self._waits_s = url, timeout_s, reconnect_waits_s
+        self._url, self.timeout_s, self._waits_s = url, timeout_s, reconnect_waits_s
         self._connection: ClientConnection | None = None
+        self._open = ExitStack()
         self._connect()
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
-        request = codec.encode(observation)
+        request = _encode(observation)
         # A server that keeps state may have lost it, or may already have counted this request.
         for _ in range(1 if self.metadata.get("stateful") else _SENDS):
             connection = self._connection or self._connect()
@@ -56,9 +70,8 @@ class WebSocketClient(Client):
         raise PolicyCallError(f"The policy server at {self._url} dropped the connection ({cause}).")
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        self._open.close()
+        self._connection = None
 
     def _exchange(self, connection: ClientConnection, request: bytes) -> str | bytes:
         """Sending has no time-out of its own, so the deadline cuts the socket."""
@@ -69,7 +82,7 @@ class WebSocketClient(Client):
             with suppress(OSError):
                 connection.socket.shutdown(socket.SHUT_RDWR)
 
-        deadline = threading.Timer(self._timeout_s, cut)
+        deadline = threading.Timer(self.timeout_s, cut)
         deadline.daemon = True
         deadline.start()
         try:
@@ -79,7 +92,7 @@ class WebSocketClient(Client):
             if not expired.is_set():
                 raise
             raise PolicyCallError(
-                f"The policy server did not answer within {self._timeout_s:g} s. "
+                f"The policy server did not answer within {self.timeout_s:g} s. "
                 "If it needs longer, raise --policy-timeout-s."
             ) from error
         finally:
@@ -113,18 +126,19 @@ class WebSocketClient(Client):
         )
 
     def _greet(self) -> ClientConnection:
-        key = os.environ.get(API_KEY_VARIABLE)
-        self._connection = connection = connect(
+        key = os.environ.get(API_KEY_VARIABLE, "").strip()
+        connecting = connect(
             self._url,
             additional_headers={"Authorization": f"Api-Key {key}"} if key else None,
             proxy=None if self._is_local else True,
             compression=None,
             max_size=codec.MAX_MESSAGE_BYTES,
             ping_interval=None,
-            open_timeout=self._timeout_s,  # A stock server takes no connection while it infers for another.
+            open_timeout=self.timeout_s,  # A stock server takes no connection while it infers for another.
             close_timeout=1,
         )
-        greeting = connection.recv(self._timeout_s)
+        self._connection = connection = self._open.enter_context(connecting)
+        greeting = connection.recv(self.timeout_s)
         if isinstance(greeting, str):
             raise ValueError(f"it said {greeting[:200]!r}; a server for one client needs --num-workers 1")
         self.metadata = codec.decode(greeting)
