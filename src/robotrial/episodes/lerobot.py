@@ -1,6 +1,7 @@
 """Reading the first row of any episode of a LeRobot dataset, v3.0 or v2.1, without reading the rest."""
 
 import json
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -15,6 +16,10 @@ import pyarrow.parquet as pq
 from robotrial.errors import InputError, describe
 from robotrial.files import read_text
 
+logger = logging.getLogger(__name__)
+
+_SINGLE_FILE = "data.parquet"
+_MARKERS = ("is_first", "episode_index")
 _VERSIONS = ("v2.0", "v2.1", "v3.0")
 _V3_DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _V2_DATA_PATH = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
@@ -35,18 +40,19 @@ class LeRobotDataset:
         self.info = self.read_json("meta/info.json")
         self._wanted = wanted
         self._first_rows = lru_cache(maxsize=16)(self._read_first_rows)
-        if self.info.get("codebase_version", "v3.0") not in _VERSIONS:
+        self._version = str(self.info.get("codebase_version") or "").strip().lower()
+        if self._version not in ("", *_VERSIONS):
             raise InputError(
                 f"{root} is a LeRobot {self.info['codebase_version']} dataset. Convert it to v3.0 or v2.1."
             )
         fps = self.info.get("fps")
-        if not isinstance(fps, int | float) or not fps > 0:
-            raise InputError(f'{root / "meta/info.json"} needs a frame rate. Add it, as in "fps": 25.')
+        if isinstance(fps, bool) or not isinstance(fps, int | float) or not 0 < fps < 1e6:
+            raise InputError(f'{root / "meta/info.json"} needs a frame rate as a number, as in "fps": 25.')
         self.fps = float(fps)
 
     @staticmethod
     def exists(root: Path) -> bool:
-        return (root / "meta/info.json").is_file() or (root / "data.parquet").is_file()
+        return (root / "meta/info.json").is_file() or (root / _SINGLE_FILE).is_file()
 
     def read_json(self, name: str) -> dict[str, Any]:
         return _json_object(read_text(self.root / name, limit_mb=64), str(self.root / name))
@@ -62,6 +68,9 @@ class LeRobotDataset:
             ) from error
         if not found:
             raise InputError(f"{self.root} holds no episodes. Check that its data/ folder was copied.")
+        if self.info.get("total_episodes", len(found)) != len(found):
+            total = self.info["total_episodes"]
+            logger.warning("%s lists %d episodes, but its meta/info.json counts %r.", self.root, len(found), total)
         return dict(sorted(found.items()))
 
     def first_row(self, index: int) -> dict[str, Any]:
@@ -72,50 +81,54 @@ class LeRobotDataset:
         return table.slice(rows[index], 1).to_pylist()[0]
 
     def _list_episodes(self) -> dict[int, Location]:
-        single = self.root / "data.parquet"
+        single = self.root / _SINGLE_FILE
         if single.is_file():
             return self._scan([single])
-        if (self.root / "meta/episodes.jsonl").is_file() and self.info.get("codebase_version") != "v3.0":
+        if (self.root / "meta/episodes.jsonl").is_file() and self._version != "v3.0":
             return self._list_v2()
         return self._list_v3() or self._scan(sorted(self.root.glob("data/*/*.parquet")))
 
     def _list_v2(self) -> dict[int, Location]:
         path = self.root / "meta/episodes.jsonl"
-        template, chunk_size = self.info.get("data_path", _V2_DATA_PATH), self.info.get("chunks_size", 1000)
-        found = {}
+        template = self.info.get("data_path") or _V2_DATA_PATH
+        chunk_size = _whole_number({"chunks_size": 1000} | self.info, "chunks_size", 1, self.root / "meta/info.json")
+        found: dict[int, Location] = {}
         for number, line in enumerate(read_text(path, limit_mb=1024).split("\n"), 1):
             if line.strip():
-                row = _json_object(line, f"Line {number} of {path}")
-                index = int(row["episode_index"])
+                place = f"Line {number} of {path}"
+                row = _json_object(line, place)
+                index = _whole_number(row, "episode_index", 0, place)
                 file = template.format(episode_chunk=index // chunk_size, episode_index=index)
-                found[index] = Location(file, int(row["length"]))
+                _add(found, index, Location(file, _whole_number(row, "length", 1, place)), place)
         return found
 
     def _list_v3(self) -> dict[int, Location]:
         template = self.info.get("data_path") or _V3_DATA_PATH
         names = ("episode_index", "length", "data/chunk_index", "data/file_index")
-        found = {}
+        found: dict[int, Location] = {}
         for path in sorted(self.root.glob("meta/episodes/*/*.parquet")):
             table = _read(path, names.__contains__)
             columns = [_scalars(table, name, path).tolist() for name in names]
             for index, length, chunk, file in zip(*columns, strict=True):
-                found[index] = Location(template.format(chunk_index=chunk, file_index=file), length)
+                _add(found, index, Location(template.format(chunk_index=chunk, file_index=file), length), path)
         return found
 
     def _scan(self, paths: list[Path]) -> dict[int, Location]:
         """For a dataset without a list of episodes."""
-        found = {}
+        found: dict[int, Location] = {}
         for path in paths:
-            column = _scalars(_read(path, "episode_index".__eq__), "episode_index", path)
+            column = _episode_indices(_read(path, _MARKERS.__contains__), path)
             for index, length in zip(*np.unique(column, return_counts=True), strict=True):
-                found[int(index)] = Location(str(path.relative_to(self.root)), int(length))
+                begun = found.get(int(index), Location(str(path.relative_to(self.root)), 0))
+                found[int(index)] = Location(begun.file, begun.length + int(length))
         return found
 
     def _read_first_rows(self, file: str) -> tuple[pa.Table, dict[int, int]]:
         path = self.root / file
-        table = _read(path, lambda name: name in ("is_first", "episode_index") or self._wanted(name))
-        table = table.filter(_scalars(table, "is_first", path).astype(bool))
-        return table, {index: row for row, index in enumerate(_scalars(table, "episode_index", path).tolist())}
+        table = _read(path, lambda name: name in _MARKERS or self._wanted(name))
+        table = table.filter(_scalars(table, "is_first", path, "bool"))
+        indices, rows = np.unique(_episode_indices(table, path), return_index=True)
+        return table, dict(zip(indices.tolist(), rows.tolist(), strict=True))
 
 
 def _json_object(text: str, place: str) -> dict[str, Any]:
@@ -136,9 +149,34 @@ def _read(path: Path, wanted: Callable[[str], bool]) -> pa.Table:
         raise InputError(f"Cannot read {path} ({error}). Copy or download the file again.") from error
 
 
-def _scalars(table: pa.Table, name: str, path: Path) -> np.ndarray:
-    """A column of one number per row, stored bare or as lists of one."""
+def _scalars(table: pa.Table, name: str, path: Path, kind: str = "int64") -> np.ndarray:
+    """A column of one value per row, stored bare or as lists of one."""
     if name not in table.column_names:
         raise InputError(f"{path} lacks the column {name!r}. Export the dataset with it.")
-    column = table[name]
-    return (pc.list_flatten(column) if pa.types.is_nested(column.type) else column).to_numpy()
+    try:
+        column = pc.list_element(table[name], 0) if pa.types.is_nested(table[name].type) else table[name]
+        column = column.cast(kind)
+    except pa.ArrowException as error:
+        raise InputError(f"{name!r} in {path} cannot be read ({error}). Export it as {kind}.") from error
+    if column.null_count:
+        raise InputError(f"{name!r} in {path} has empty cells. Give it a value in every row.")
+    return column.to_numpy()
+
+
+def _episode_indices(table: pa.Table, path: Path) -> np.ndarray:
+    """Of each row. A lone data.parquet may mark its episodes with `is_first` alone."""
+    if path.name == _SINGLE_FILE and "episode_index" not in table.column_names:
+        return np.maximum(np.cumsum(_scalars(table, "is_first", path, "bool")) - 1, 0)
+    return _scalars(table, "episode_index", path)
+
+
+def _whole_number(row: dict[str, Any], key: str, lowest: int, place: object) -> int:
+    value = row.get(key)
+    if isinstance(value, bool) or not isinstance(value, int | float) or value % 1 != 0 or value < lowest:
+        raise InputError(f'{place} has {value!r:.50} for "{key}". Give it a whole number from {lowest} up.')
+    return int(value)
+
+
+def _add(found: dict[int, Location], index: int, location: Location, place: object) -> None:
+    if found.setdefault(index, location) != location:
+        raise InputError(f"{place} lists episode {index} a second time. Give each episode its own index.")

@@ -40,7 +40,7 @@ def to_english(goal: Formula) -> str:
 
     told = [part for part in sorted(parts, key=height) if not is_tower_base(part)]
     upright = [part for part in told if _is_upright(part)]
-    orders = [_order(part) for part in told if part not in upright]
+    orders = [_order(part) for part in told if not _is_upright(part)]
     if upright:
         orders.append(f"have {' and '.join(_noun(part.args[0]) for part in upright)} upright")
     return ", then ".join(orders)

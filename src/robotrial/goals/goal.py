@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
+from math import prod
 
 from robotrial.errors import InputError, unknown
 from robotrial.goals import domain
@@ -92,7 +93,7 @@ def load_goal(text: str, blocks: tuple[TypedName, ...]) -> Goal:
     grounded = [(str(part), grounder.ground(part, {}, True)) for part in conjuncts_of(parse_goal(text))]
     kept = [(part, condition) for part, condition in grounded if condition != TRUE]
     if not kept:
-        raise InputError(f"The goal {text!r} holds in any state. Give it something to achieve.")
+        raise InputError(f"The goal {text[:200]!r} holds in any state. Give it something to achieve.")
     return Goal(*zip(*kept, strict=True))
 
 
@@ -104,10 +105,7 @@ class _Grounder:
 
     def ground(self, formula: Formula, bound: Mapping[str, str], positive: bool) -> Condition:
         self._size += 1
-        if self._size > MAX_GROUND_SIZE:
-            raise InputError(
-                f"The goal expands to over {MAX_GROUND_SIZE} terms. Use fewer variables or narrower types."
-            )
+        self._check_room(0)
         if isinstance(formula, Atom):
             return self._atom(formula, bound, positive)
         if formula.operator == "not":
@@ -117,13 +115,23 @@ class _Grounder:
             parts = [self.ground(premise, bound, not positive), self.ground(conclusion, bound, positive)]
             return _gate(not positive, parts)
         names = [name for name, _ in formula.variables]
-        bindings = product(*(self._members(types) for _, types in formula.variables))
+        members = [self._members(types) for _, types in formula.variables]
+        self._check_room(prod(map(len, members)))
+        if not all(members):  # Nothing is bound, but a mistake in the body is still a mistake.
+            stand_ins = [(found or list(self._index))[0] for found in members]
+            self.ground(formula.parts[0], {**bound, **dict(zip(names, stand_ins, strict=True))}, positive)
         parts = [
             self.ground(part, {**bound, **dict(zip(names, values, strict=True))}, positive)
-            for values in bindings
+            for values in product(*members)
             for part in formula.parts
         ]
         return _gate((formula.operator in ("and", "forall")) == positive, parts)
+
+    def _check_room(self, terms: int) -> None:
+        if self._size + terms > MAX_GROUND_SIZE:
+            raise InputError(
+                f"The goal expands to over {MAX_GROUND_SIZE} terms. Use fewer variables or narrower types."
+            )
 
     def _members(self, types: tuple[str, ...]) -> list[str]:
         if types == ("table",):

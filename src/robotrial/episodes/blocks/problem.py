@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from math import nan
 from pathlib import Path
 
 from robotrial.episodes.blocks import episode
@@ -13,6 +14,9 @@ from robotrial.goals.syntax import Atom, TypedName, parse_problem
 
 Range = tuple[float, float]
 
+_NOT_BLOCKS = {"table", "gripper", "robot", "orientation", "direction", "face"}
+"""The types of the other objects in ToyBlocks' problems."""
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _PLANNER_FACTS = (
     *("handempty", "at", "gripper_at_init", "initialized", "on_table_side", "cant_flip", "cant_rotate"),
     *("place_obstructs", "push_obstructs", "reorient_obstructs", "rotate_obstructs"),
@@ -55,6 +59,8 @@ class Problem:
     """The block under each block that does not stand on the table."""
     beside: dict[int, tuple[str, int, int]] = field(default_factory=dict)
     """See `neighbours`."""
+    side_facts: list[Literal] = field(default_factory=list)
+    """Every fact that puts one block beside another."""
     orientations: dict[int, int] = field(default_factory=dict)
     """Other blocks stand upright, turned at random."""
     ranges: Ranges = Ranges()
@@ -78,8 +84,7 @@ def read_problem(path: Path) -> Problem:
         blocks = tuple(
             (name, types)
             for name, types in dict(parsed.objects).items()
-            if name not in ("robot", *domain.TABLES, *domain.ORIENTATIONS)
-            and not {"table", "gripper", "orientation"}.intersection(types)
+            if name not in ("robot", *domain.TABLES, *domain.ORIENTATIONS) and not _NOT_BLOCKS.intersection(types)
         )
         episode.check_block_count(len(blocks))
         load_goal(str(parsed.goal), blocks)
@@ -103,7 +108,11 @@ def _arrange(problem: Problem, init: tuple[Atom, ...]) -> Problem:
                 )
         elif fact.predicate == "ori_of" and (problem.orientations.setdefault(block, other) != other or other < 0):
             raise InputError(f"{names[block]} needs a single orientation in :init, from o1 to o24.")
-    problem.beside.update(neighbours(facts))
+    for fact in facts:
+        if fact.predicate == "clear" and fact.subject in problem.below.values():
+            raise InputError(f"(clear {names[fact.subject]}) contradicts a block on it in :init. Remove one fact.")
+    problem.side_facts.extend(fact for fact in facts if fact.predicate in domain.BESIDE)
+    problem.beside.update(neighbours(f for f in problem.side_facts if not problem.below.keys() & set(f.blocks)))
     problem.placing_order()
     return problem
 
@@ -120,15 +129,17 @@ def _read_fact(atom: Atom, blocks: tuple[TypedName, ...]) -> Literal | None:
 
 
 def _read_ranges(text: str) -> Ranges:
-    ranges = {}
-    for name, value in re.findall(r";[; \t]*(\w+_range)[ \t]*[=:]([^;\n]*)", text.lower()):
+    ranges: dict[str, Range] = {}
+    for name, value in re.findall(r";[^\S\n]*(\w+_range)[^\S\n]*(?:[=:]|(?=[\[(\d]))([^;#\n]*)", text.lower()):
         if name not in vars(_LIMITS):
             raise unknown("range", name, vars(_LIMITS))
         lowest, highest = getattr(_LIMITS, name)
-        numbers = [float(n) for n in re.findall(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", value)]
+        words = re.findall(r"[^\s,\[\]()]+", value)
+        numbers = [float(word) if re.fullmatch(_NUMBER, word) else nan for word in words]
         if len(numbers) != 2 or not lowest <= numbers[0] <= numbers[1] <= highest:
             raise InputError(
                 f"{name} is {value.strip()[:80]!r}. Write it as [low, high], within [{lowest}, {highest}]."
             )
-        ranges[name] = (numbers[0], numbers[1])
+        if ranges.setdefault(name, (numbers[0], numbers[1])) != tuple(numbers):
+            raise InputError(f"{name} is set twice. Remove one of the lines.")
     return Ranges(**ranges)

@@ -44,6 +44,7 @@ class Row:
 
     def __init__(self, cells: Mapping[str, Any], info: Mapping[str, Any]) -> None:
         self._cells, self._info = cells, info
+        self._features = info.get("features") or {}
 
     def text(self, column: str) -> str:
         cell = self._cells.get(column)
@@ -65,7 +66,7 @@ class Row:
 
     def number(self, column: str, limits: tuple[float, float], default: float) -> float:
         (value,) = self.numbers(column, 1) or (default,)
-        if not limits[0] <= value <= limits[1]:
+        if not limits[0] <= round(value, 6) <= limits[1]:  # As a float32, 0.2 is over 0.2.
             raise InputError(f"{column} is {value:g}. It must lie between {limits[0]} and {limits[1]}.")
         return value
 
@@ -81,8 +82,8 @@ class Row:
         goal, joints = self.text("pddl_goal"), self.numbers(_STATE + "joint_position", 7)
         if not goal or joints is None:
             raise _missing(_STATE + "joint_position" if goal else "pddl_goal")
-        if _STATE + "cube_scale" in self._cells and self.numbers(_STATE + "cube_scale", 1) is None:
-            raise _missing(_STATE + "cube_scale")
+        if max(map(abs, joints)) > 2 * np.pi:
+            raise InputError(f"{_STATE}joint_position is {list(joints)}. Record it in radians.")
         blocks, recorded_names = self._with_looks(self._blocks())
         graded = re.sub(r"(?<![\w?-])[\w-]+", lambda word: recorded_names.get(word[0].lower(), word[0]), goal)
         friction = self.number(_STATE + "friction_properties", episode.FRICTION_RANGE, 0.4)
@@ -104,8 +105,11 @@ class Row:
         return self.text("goal.hl_prompt") or to_english(parse_goal(self.text("pddl_goal")))
 
     def _edge(self) -> float:
+        column = _STATE + "cube_scale"
+        if (column in self._cells or column in self._features) and self.numbers(column, 1) is None:
+            raise _missing(column)
         try:
-            return self.number(_STATE + "cube_scale", episode.EDGE_RANGE, 0.04)
+            return self.number(column, episode.EDGE_RANGE, 0.04)
         except InputError as error:
             raise InputError(f"{error} Record the edge length in metres, not a scale factor.") from error
 
@@ -134,9 +138,9 @@ class Row:
         looks: dict[str, dict[str, Any]] = {}
         recorded_names = {}
         try:
-            for name, glyph in json.loads(self.text("glyph_map") or "{}").items():
+            for name, glyph in self._mapping("glyph_map").items():
                 looks[name.lower()] = {"glyph": _glyph(glyph)}
-            for new, entry in json.loads(self.text("block_variable_map") or "{}").items():
+            for new, entry in self._mapping("block_variable_map").items():
                 old = (entry.get("from") or entry["pose_column"].removeprefix(_POSE)).lower()
                 recorded_names[new.lower()] = old
                 looks[old] = _look(new.lower(), entry)
@@ -146,6 +150,9 @@ class Row:
                 '{"block_a": "X"} and {"block_x": {"from": "block_a", "kind": "glyph", "glyph": "X"}}.'
             ) from error
         return tuple(replace(block, **looks.get(block.name, {})) for block in blocks), recorded_names
+
+    def _mapping(self, column: str) -> dict[str, Any]:
+        return json.loads(self.text(column) or "{}") or {}
 
     def _table_top(self) -> Vector:
         columns = [c for table in _TABLES for c in sorted(self._cells) if c.startswith(_POSE + table)]
@@ -178,11 +185,15 @@ class Row:
 
     def _image_scale(self, camera: str) -> tuple[float, float]:
         """From the pixels of the recorded images, which are HWC or CHW, to ours."""
-        shape = self._info.get("features", {}).get(f"observation.images.{camera}", {}).get("shape")
-        if not shape:
+        key = f"observation.images.{camera}"
+        if key not in self._features:
             return 1.0, 1.0
-        height, width = shape[1:] if shape[0] == 3 else shape[:2]
-        return setup.IMAGE_SIZE[0] / width, setup.IMAGE_SIZE[1] / height
+        try:
+            shape = self._features[key]["shape"]
+            height, width = shape[1:] if shape[0] == 3 else shape[:2]
+            return setup.IMAGE_SIZE[0] / width, setup.IMAGE_SIZE[1] / height
+        except (LookupError, TypeError, ValueError, ArithmeticError) as error:
+            raise InputError(f"{key} has no usable shape in meta/info.json. Give one, as in [360, 640, 3].") from error
 
 
 def _missing(column: str) -> InputError:

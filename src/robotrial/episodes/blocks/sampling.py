@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from robotrial.episodes.base import EpisodeSource
 from robotrial.episodes.blocks import builtin, setup
+from robotrial.episodes.blocks.arrangement import arrange
 from robotrial.episodes.blocks.episode import Block, BlocksEpisode
 from robotrial.episodes.blocks.problem import Problem, read_problem
 from robotrial.episodes.blocks.setup import Camera, Gains, Vector
@@ -86,35 +87,17 @@ def _quaternions(problem: Problem, rng: np.random.Generator) -> list[Vector]:
     spread = np.array([_YAW_JITTER if block in problem.orientations else np.pi for block in range(count)])
     for block, (_, neighbour, _) in problem.beside.items():
         spread[[block, neighbour]] = 0  # Close neighbours have no room to turn.
+    for block in problem.placing_order():
+        if block in problem.below and not spread[problem.below[block]]:
+            spread[block] = 0
     half_yaw = rng.uniform(-spread, spread)[:, None] / 2
     base = setup.ORIENTATION_QUATERNIONS[[problem.orientations.get(block, 0) for block in range(count)]]
     turned = np.cos(half_yaw) * base + np.sin(half_yaw) * base[:, ::-1] * (-1, -1, 1, 1)
     return [tuple(quaternion) for quaternion in turned.tolist()]
 
 
-def _groups(problem: Problem, edge: float) -> list[dict[int, np.ndarray]]:
-    """Blocks that stand on or beside each other, each with its offset from the group's first block."""
-    groups: list[dict[int, np.ndarray]] = []
-    for block in problem.placing_order():
-        if block in problem.below:
-            anchor, offsets = problem.below[block], np.array([[0, 0, edge]])
-        elif block in problem.beside:
-            relation, anchor, sign = problem.beside[block]
-            offsets = sign * setup.side_offsets(relation, edge)
-        else:
-            groups.append({block: np.zeros(3)})
-            continue
-        group = next(group for group in groups if anchor in group)
-        places = group[anchor] + offsets
-        free = [p for p in places if all(np.abs(p - other).max() > 0.999 * edge for other in group.values())]
-        if not free:
-            raise InputError(f":init leaves no room for {problem.blocks[block][0]}. Remove a fact about it.")
-        group[block] = free[0]
-    return groups
-
-
 def _positions(problem: Problem, edge: float, table_top: float, camera: Camera, rng: np.random.Generator) -> np.ndarray:
-    groups = _groups(problem, edge)
+    groups = arrange(problem, edge)
     (x_low, x_high), (y_low, y_high) = problem.ranges.block_x_range, problem.ranges.block_y_range
     origin = np.array([*setup.TABLE_CENTER, table_top + edge / 2])
     tightest = 1.45 * edge
@@ -126,13 +109,14 @@ def _positions(problem: Problem, edge: float, table_top: float, camera: Camera, 
             pixels = camera.project(centres[:, :, None] + edge * _CORNERS)
             seen = (pixels >= IMAGE_MARGIN) & (pixels <= np.subtract(setup.IMAGE_SIZE, IMAGE_MARGIN))
             gaps = np.linalg.norm(centres[:, :, None, :2] - positions[:, :2], axis=-1)
-            fits = seen.all(axis=(1, 2, 3)) & (gaps >= spacing).all(axis=(1, 2))
+            supported = np.abs(centres - origin)[..., :2] <= np.subtract(setup.TABLE_HALF_SIZE, edge / 2)
+            fits = seen.all(axis=(1, 2, 3)) & (gaps >= spacing).all(axis=(1, 2)) & supported.all(axis=(1, 2))
             if not fits.any():
                 break
             positions[list(group)] = centres[fits.argmax()]
         else:
             return positions
     raise InputError(
-        f"{len(problem.blocks)} blocks of {edge:.3f} m do not fit where the front camera sees them. "
+        f"{len(problem.blocks)} blocks of {edge:.3f} m do not fit on the table where the front camera sees them. "
         "Use fewer or smaller blocks, or widen ;block_x_range and ;block_y_range."
     )

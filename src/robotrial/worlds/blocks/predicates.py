@@ -27,9 +27,10 @@ class Predicates:
         if name == "clear":
             return ~np.any(is_on(state.block_pos[slot] - position[:, None], edge[:, None]), axis=1)
         offset = position - state.block_pos[slot, other]
-        return is_on(offset, edge) if name == "on" else self._beside(name, offset, edge)
+        return is_on(offset, edge) if name == "on" else self.beside(name, offset, edge)
 
-    def _beside(self, name: str, offset: np.ndarray, edge: np.ndarray) -> np.ndarray:
+    def beside(self, name: str, offset: np.ndarray, edge: np.ndarray | float) -> np.ndarray:
+        """For the predicates that relate two blocks at one height. `offset` is (n, 3), from the second block."""
         x, y, z = np.abs(offset).T
         if name == "pick_obstructs":
             return (np.hypot(x, y) <= 0.1) & (z <= 0.02)

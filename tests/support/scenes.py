@@ -1,0 +1,33 @@
+"""States of the blocks world made from poses alone, and what holds in them."""
+
+from functools import partial
+
+import numpy as np
+
+from robotrial.episodes.blocks import setup
+from robotrial.goals.batch import GoalBatch
+from robotrial.goals.goal import load_goal
+from robotrial.worlds.blocks.predicates import Predicates
+from robotrial.worlds.blocks.state import BlocksState
+
+
+def conjunct_values(goal, names, positions, quaternions=None, edge=0.04, table_top=(0, 0, 0), **options):
+    """Whether each conjunct holds in one motionless scene. `options` are those of `Predicates`."""
+    positions = np.array([positions], dtype=float)
+    state = BlocksState(
+        joint_pos=np.array([[*setup.HOME, 0]]),
+        joint_vel=np.zeros((1, 8)),
+        block_pos=positions,
+        block_quat=np.array([quaternions or [(1, 0, 0, 0)] * len(names)], dtype=float),
+        block_lin_vel=np.zeros_like(positions),
+        block_ang_vel=np.zeros_like(positions),
+        edge=np.array([edge]),
+        table_top=np.array([table_top], dtype=float),
+    )
+    batch = GoalBatch([load_goal(goal, tuple((name, ()) for name in names))])
+    return batch.evaluate(partial(Predicates(**options).holds, state))[0].astype(bool).tolist()
+
+
+def holds_at_start(episode, goal, **options):
+    names, positions, quaternions = zip(*((b.name, b.position, b.quaternion) for b in episode.blocks), strict=True)
+    return conjunct_values(goal, names, positions, quaternions, episode.edge, episode.table_top, **options)
