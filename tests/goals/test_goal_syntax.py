@@ -49,7 +49,7 @@ BAD = {
     "holds in any state": "(and)",
     "cannot compare numbers": "(> (height block_a) 2)",
     "line 2": "(and\n(clear block_a)",
-    "line 1": "",
+    "is empty": "; ()",
     "nested over the limit": "(not " * 50_000 + "(clear block_a)" + ")" * 50_000,
     "characters": " " * MAX_CHARACTERS + "(clear block_a)",
     "expands to over": f"(exists ({' '.join(f'?v{i}' for i in range(1000))}) (clear ?v0))",

@@ -79,7 +79,9 @@ def _parse(text: str, start: str) -> Tree:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The PDDL text is over the limit of {MAX_CHARACTERS} characters. Shorten it.")
     brackets = re.findall(r"[()]", re.sub(r";.*", "", text))
-    if max(accumulate(1 if bracket == "(" else -1 for bracket in brackets), default=0) > MAX_DEPTH:
+    if not brackets:
+        raise InputError("The PDDL text is empty or has no brackets. A goal reads like (on block_a block_b).")
+    if max(accumulate(1 if bracket == "(" else -1 for bracket in brackets)) > MAX_DEPTH:
         raise InputError(f"The PDDL text is nested over the limit of {MAX_DEPTH} brackets. Flatten it.")
     try:
         return _parser().parse(text.lower(), start=start)
