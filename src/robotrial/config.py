@@ -139,6 +139,8 @@ class RunConfig:
     def __post_init__(self) -> None:
         for name, hint in _hints().items():
             object.__setattr__(self, name, _convert(name, getattr(self, name), hint))
+        if self.policy is not None and self.policy.lower() in ("oracle", "zero", "random"):
+            object.__setattr__(self, "policy", self.policy.lower())
         self._check_values()
 
     def _check_values(self) -> None:
@@ -198,13 +200,14 @@ def _convert(name: str, value: Any, hint: Any) -> Any:
         if str(value).lower() not in get_args(hint):
             raise unknown(flag(name), str(value), get_args(hint))
         return value.lower()
+    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
     if get_origin(hint) is tuple:
-        items = split_list(value) if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
+        items = split_list(value) if isinstance(value, str) else value if several else [value]
         return tuple(_convert(name, item, get_args(hint)[0]) for item in items)
-    if name == "episode_indices" and not isinstance(value, str):
-        return ",".join(map(str, value if isinstance(value, Iterable) else [value]))
+    if name == "episode_indices" and (several or isinstance(value, Integral)):
+        return ",".join(map(str, value if several else [value]))
     accepted, expected = _ACCEPTED[hint]
-    if isinstance(value, accepted) and isinstance(value, bool) == (hint is bool):
-        with suppress(ValueError):
+    if isinstance(value, accepted) and isinstance(value, bool) == (hint is bool) and not (hint is Path and value == ""):
+        with suppress(ValueError, OverflowError, RuntimeError):  # The last is for ~ with an unknown user.
             return Path(value).expanduser() if hint is Path else hint(value)
     raise InputError(f"{flag(name)} is {value!r}. It takes {expected}.")

@@ -1,6 +1,7 @@
 """The command line: one thin module per command, imported only when that command is run."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -20,7 +21,17 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 if every trial was scored, 1 if not, 2 for bad usage or input."""
-    command, *arguments = list(sys.argv[1:] if argv is None else argv) or [""]
+    try:
+        try:
+            return _dispatch(*(sys.argv[1:] if argv is None else argv))
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # The reader has left, as `head` does. Python flushes once more when it ends.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _dispatch(command: str = "", *arguments: str) -> int:
     if command in ("", "-h", "--help", "--version"):
         print(f"robotrial {__version__}" if command == "--version" else _usage())
         return 0 if command else 2
@@ -30,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if command not in COMMANDS:
             raise unknown("command", command, COMMANDS)
-        return import_module(f"robotrial.cli.{command}").main(arguments)
+        return import_module(f"robotrial.cli.{command}").main(list(arguments))
     except RobotrialError as error:
         print(f"Error: {error}", file=sys.stderr)
         return error.exit_status

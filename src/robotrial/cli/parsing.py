@@ -58,7 +58,7 @@ def configured(arguments: Sequence[str], base: RunConfig) -> RunConfig:
         if len(options) < len(table):
             raise InputError("An option is given in two spellings. Remove one.")
         return base.updated(options)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f'{path} is not valid TOML ({error}). Write lines such as: policy = "oracle"') from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

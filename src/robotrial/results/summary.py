@@ -119,7 +119,7 @@ class RunResult:
 
 def load(folder: str | Path) -> RunResult:
     """The result of a run, finished or not."""
-    with open_store(Path(folder)) as store:
+    with open_store(Path(folder).expanduser()) as store:
         return summarize(store)
 
 

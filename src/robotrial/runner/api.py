@@ -12,7 +12,7 @@ from typing import Any
 from rich.console import Console
 
 from robotrial.config import RunConfig
-from robotrial.errors import RobotrialError, describe
+from robotrial.errors import InputError, RobotrialError, describe
 from robotrial.policies.base import BasePolicy
 from robotrial.policies.choice import greet, is_server
 from robotrial.policies.server import PolicyServer
@@ -49,14 +49,15 @@ def run(config: RunConfig | None = None, /, *, progress: bool = False, **options
         result = robotrial.run(problem="stack3", num_episodes=20, policy="oracle")
         print(result.success)
     """
-    watch = Stopwatch()
+    watch, policy = Stopwatch(), options.get("policy")
     with _hosting(options) as options:
         config = (config or RunConfig()).updated(options)
         check_folder(config.output_dir)
         plan = make_plan(config)
-        with new_store(config.output_dir, plan.name) as store:
-            store.begin(_new_header(plan, store.folder))
-            return _carry_out(plan, store, watch, progress)
+        name = f"{type(policy).__name__} on {plan.source.name}" if isinstance(policy, BasePolicy) else plan.name
+        with new_store(config.output_dir, name) as store:
+            store.begin(_new_header(plan, name, store.folder))
+            return _carry_out(plan, store, watch, progress, resumed=False)
 
 
 def resume(folder: str | Path, /, *, retry_errors: bool = False, progress: bool = False, **options: Any) -> RunResult:
@@ -72,6 +73,8 @@ def resume(folder: str | Path, /, *, retry_errors: bool = False, progress: bool 
         if options.keys() & {"policy", "serve"}:  # The one takes the place of the other.
             options = {"policy": None, "serve": None} | options
         config = old.updated(options)
+        if options.get("output_dir") and Path(str(config.output_dir)).resolve() != store.folder.resolve():
+            raise InputError(f"A run stays in its folder, {store.folder}. Leave out --output-dir.")
         continuity.check_config(old, config)
         if "serve" in options:
             header.working_directory = str(Path.cwd())
@@ -79,13 +82,15 @@ def resume(folder: str | Path, /, *, retry_errors: bool = False, progress: bool 
             sys.path.append(header.working_directory)
         plan = make_plan(config, header.episode_indices)
         continuity.check_protocol(header.protocol, strict(plan.protocol))
+        if options.get("policy") and plan.config.serve is None and is_server(str(config.policy)):
+            continuity.check_policy(store, strict(greet(config)))  # Before the address is stored.
         if retry_errors:
             store.forget_errors()
         if len(store.outcomes()) < plan.num_trials and header.machine != machine.describe():
             header.note("The run was resumed on another kind of machine, where trajectories can differ.")
-        header.args = plan.config.to_json()
+        header.args = replace(plan.config, output_dir=store.folder).to_json()
         store.save_header(header)
-        return _carry_out(plan, store, watch, progress)
+        return _carry_out(plan, store, watch, progress, resumed=True)
 
 
 @contextmanager
@@ -98,9 +103,9 @@ def _hosting(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield options
 
 
-def _new_header(plan: Plan, folder: Path) -> Header:
+def _new_header(plan: Plan, name: str, folder: Path) -> Header:
     return Header(
-        name=plan.name,
+        name=name,
         args=replace(plan.config, output_dir=folder).to_json(),
         protocol=strict(plan.protocol),
         episode_indices=plan.episode_indices,
@@ -113,12 +118,12 @@ def _new_header(plan: Plan, folder: Path) -> Header:
     )
 
 
-def _carry_out(plan: Plan, store: RunStore, watch: Stopwatch, progress: bool) -> RunResult:
+def _carry_out(plan: Plan, store: RunStore, watch: Stopwatch, progress: bool, resumed: bool) -> RunResult:
     """The result files are written however this ends."""
     stop_reason = None
     try:
         with ProgressBar(Console(stderr=True, quiet=not progress)) as bar:
-            _work(plan, store, bar, watch)
+            _work(plan, store, bar, watch, resumed)
     except BaseException as error:
         stop_reason = "The run was interrupted." if isinstance(error, KeyboardInterrupt) else describe(error)
         if isinstance(error, OSError):
@@ -132,13 +137,14 @@ def _carry_out(plan: Plan, store: RunStore, watch: Stopwatch, progress: bool) ->
     return result
 
 
-def _work(plan: Plan, store: RunStore, bar: ProgressBar, watch: Stopwatch) -> None:
+def _work(plan: Plan, store: RunStore, bar: ProgressBar, watch: Stopwatch, resumed: bool) -> None:
     config, logs, metadata = plan.config, store.folder / "logs", {}
-    left = plan.num_trials - len(store.outcomes())
-    with ExitStack() as stack, ExitStack() as server:
+    left, check_server = plan.num_trials - len(store.outcomes()), None
+    with ExitStack() as server, ExitStack() as stack:
         if left and config.serve is not None:
             home = Path(store.header().working_directory)
-            url = server.enter_context(serving(config, logs / "server.log", home if home.is_dir() else Path()))
+            served = serving(config, logs / "server.log", home if home.is_dir() else Path())
+            url, check_server = server.enter_context(served)
             config = replace(config, policy=url, serve=None)
         if left and is_server(str(config.policy)):
             metadata = strict(greet(config))
@@ -148,7 +154,7 @@ def _work(plan: Plan, store: RunStore, bar: ProgressBar, watch: Stopwatch) -> No
         pool = stack.enter_context(LocalPool(config, size, num_envs, logs))
         if left:
             logger.info("Trials: %d. Workers: %d. Environments in each: %d.", left, size, num_envs)
-            Coordinator(plan, store, pool, bar, watch).run()
+            Coordinator(plan, store, pool, bar, watch, resumed).run(check_server)
         server.close()
         watch.book(store, "videos")
         draw_videos(plan, store, pool, bar)

@@ -40,16 +40,23 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
         yield f"{path} was {str(old)[:40]} and is now {str(new)[:40]}"
 
 
-def admit_policy(store: RunStore, metadata: dict[str, Any] | None) -> None:
-    """Keep what a model says about itself, and refuse another one than the finished trials ran with."""
-    header = store.header()
-    old = header.policy_metadata
-    if metadata is None or metadata == old:
-        return
+def check_policy(store: RunStore, metadata: dict[str, Any]) -> None:
+    """Refuse another model than the finished trials ran with."""
+    old = store.header().policy_metadata
     if old is not None and store.outcomes():
         before, now = [{key: said.get(key) for key in _IDENTITY} for said in (old, metadata)]
         if changes := list(differences(before, now)):
             raise InputError(f"This is another policy: its {'; '.join(changes)}. {_MEND}")
+
+
+def admit_policy(store: RunStore, metadata: dict[str, Any] | None) -> None:
+    """Keep what a model says about itself, if it is the model of this run."""
+    header = store.header()
+    old = header.policy_metadata
+    if metadata is None or metadata == old:
+        return
+    check_policy(store, metadata)
+    if old is not None and store.outcomes():
         header.note("The policy's metadata changed during the run. The results have the latest.")
     if not metadata.get("reproducible"):
         header.note(

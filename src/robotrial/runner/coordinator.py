@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 
 from robotrial.episodes.base import Episode
 from robotrial.errors import InputError, RobotrialError
@@ -20,13 +21,18 @@ from robotrial.runner.stopwatch import Stopwatch
 logger = logging.getLogger(__name__)
 
 MAX_GIVEN_UP_IN_A_ROW = 5
-"""Then the fault is taken to lie with the policy or the machine. The run stops, and these stay unfinished."""
+"""Then the fault is taken to lie with the policy or the machine. The run stops, and these stay unfinished.
+
+On a resume they end as errors, or a run with this many bad episodes left could never be finished.
+"""
 
 
 class Coordinator:
-    def __init__(self, plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar, watch: Stopwatch) -> None:
+    def __init__(
+        self, plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar, watch: Stopwatch, resumed: bool
+    ) -> None:
         self._plan, self._store, self._pool, self._bar, self._watch = plan, store, pool, bar, watch
-        self._success, self._errors = Tally(), 0
+        self._success, self._errors, self._resumed = Tally(), 0, resumed
         finished = store.outcomes()
         for outcome in finished:
             self._count(outcome.episode_index, outcome.success)
@@ -37,9 +43,11 @@ class Coordinator:
         self._given_up: list[tuple[Job, Trial]] = []
         bar.begin("Trials", len(finished), plan.num_trials)
 
-    def run(self) -> None:
+    def run(self, check_server: Callable[[], None] | None = None) -> None:
         """Until every trial has ended. Raises `RobotrialError` if the run cannot go on."""
         while self._queue or any(self._running):
+            if check_server is not None:
+                check_server()
             if self._queue:
                 self._pool.fill()
             for number, message in self._pool.receive():
@@ -87,6 +95,8 @@ class Coordinator:
             logger.warning("Starting %d of the trials again: %s", len(jobs), reason)
         self._given_up += [(job, Trial.failed(job, reason)) for job in given_up]
         if len(self._given_up) >= MAX_GIVEN_UP_IN_A_ROW and self._queue:
+            if self._resumed:
+                self._commit(self._given_up)
             raise RobotrialError(f"No trial gets through. {reason}")
 
     def _hand_out(self) -> None:

@@ -3,7 +3,7 @@
 import logging
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -19,17 +19,22 @@ _LOG_LINES = 12
 
 
 @contextmanager
-def serving(config: RunConfig, log: Path, folder: Path) -> Iterator[str]:
-    """Runs `config.serve` in `folder`, and yields the server's address once it takes connections."""
+def serving(config: RunConfig, log: Path, folder: Path) -> Iterator[tuple[str, Callable[[], None]]]:
+    """Runs `config.serve` in `folder`, until it takes connections. Yields its address, and a check that it lives."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     command = str(config.serve).replace("{port}", port)
     url = (config.policy or _DEFAULT_URL).replace("{port}", port)
     logger.info("Starting the server: %s", command)
     server = children.Child([children.__file__, command, str(folder)], log, {})
+
+    def check() -> None:
+        if server.status is not None:
+            raise PolicyUnavailableError("The command of --serve has ended. Mend the cause, then resume the run.")
+
     try:
         _wait_for(server, url, config.serve_timeout_s)
-        yield url
+        yield url, check
     except PolicyUnavailableError as error:
         raise PolicyUnavailableError(f"{error} The end of {log}:\n{server.last_words(_LOG_LINES)}") from error
     finally:

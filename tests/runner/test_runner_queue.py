@@ -1,0 +1,33 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from robotrial.runner.queue import TRIES, TrialQueue
+
+
+@given(st.integers(1, 80), st.sets(st.integers(0, 79), max_size=6), st.integers(1, 3), st.integers(1, 50), st.randoms())
+def test_every_trial_ends_once_and_only_those_to_blame_are_given_up(count, bad, workers, slots, random):
+    queue, running = TrialQueue(range(count)), [[] for _ in range(workers)]
+    finished, given_up = [], []
+    while queue or any(running):
+        trials = random.choice([trials for trials in running if trials or queue])
+        trials += queue.take(trials, slots)
+        assert 0 < len(trials) <= slots
+        if bad.intersection(trials):
+            given_up += queue.lose(list(trials))
+            trials.clear()
+        else:
+            finished.append(trials.pop(random.randrange(len(trials))))
+    assert sorted(finished + given_up) == list(range(count))
+    assert set(given_up) == bad.intersection(range(count))
+
+
+def test_a_trial_alone_gets_its_tries():
+    queue = TrialQueue([7])
+    assert [queue.lose(queue.take([], 4)) for _ in range(TRIES)] == [[], [], [7]]
+
+
+def test_one_loss_does_not_narrow_the_batch():
+    queue = TrialQueue(range(100))
+    first = queue.take([], 50)
+    queue.lose(first)
+    assert sorted(queue.take([], 50)) == sorted(first)
