@@ -147,7 +147,7 @@ def test_a_call_that_times_out_once_is_made_again(expected):
             threading.Event().wait(2.3)
 
     result = robotrial.run(**OPTIONS, policy=Faulty(hang_once), num_workers=1, policy_timeout_s=2)
-    assert "did not answer within 2 s" in Path("out/logs/worker_00.log").read_text()
+    assert "did not answer within 2 s" in Path("out/workers/worker_00_seed_0/worker.log").read_text()
     assert result.complete
     assert hashes("out") == expected
 

@@ -51,6 +51,8 @@ def configured(arguments: Sequence[str], base: RunConfig) -> RunConfig:
     path = parser.parse_known_args(arguments)[0].config
     if path is None:
         return base
+    shipped = Path(__file__).parents[1] / "protocols" / f"{path.name}.toml"
+    path = shipped if shipped.is_file() and not path.exists() and path.name == str(path) else path
     text = read_text(path, limit_mb=1)
     try:
         table = tomllib.loads(text)

@@ -19,7 +19,7 @@ class Arguments:
 
     run: Annotated[RunConfig, tyro.conf.arg(name="")]
     config: Path | None = None
-    """A TOML file of these options, as in num-episodes = 20. Flags override it."""
+    """A TOML file of these options, as in num-episodes = 20, or robocasa-exact-replay. Flags override it."""
     dry_run: bool = False
     """Check the input, print the plan as JSON and stop."""
 

@@ -28,6 +28,10 @@ class Episode:
         """Further keys for the trial's record."""
         return {}
 
+    def groups(self) -> dict[str, Any]:
+        """What the results are broken down by, as in {"object": "donut_5", "layout": 3}."""
+        return {}
+
     def content(self) -> dict[str, Any]:
         """All that defines the episode, as JSON values."""
         return {name: _plain(value) for name, value in _fields(self).items() if name != "provenance"}
@@ -56,6 +60,9 @@ class EpisodeSource(ABC):
 
     indices: Sequence[int] | None = None
     """The episodes that exist, or `None` for a source that can make any number."""
+
+    hashed_whole: bool = False
+    """Whether `fingerprint` is a hash of all the content. If so, it is part of every run's protocol."""
 
     @abstractmethod
     def load(self, index: int) -> Episode:

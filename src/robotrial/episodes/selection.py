@@ -1,10 +1,12 @@
 """Choosing the episodes of a run."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from robotrial.config import MAX_EPISODES
+from robotrial.episodes.base import EpisodeSource
 from robotrial.errors import InputError
 from robotrial.files import read_text
 
@@ -37,3 +39,28 @@ def select(available: Sequence[int] | None, listed: str | None, count: int | Non
             f"numbered from {min(available)} to {max(available)}. Change --episode-indices."
         )
     return indices[:count]
+
+
+def check_count(source: EpisodeSource, expected: int) -> None:
+    if source.indices is None:
+        raise InputError(
+            "--expected-episodes checks a dataset or a saved set, and these scenes are sampled. Remove it."
+        )
+    if len(source.indices) != expected:
+        raise InputError(
+            f"{source.name} holds {len(source.indices)} episodes, and --expected-episodes is {expected}. "
+            "Check that it is the right set, and that all of it was copied."
+        )
+
+
+def first_of_each_object(source: EpisodeSource, indices: list[int], count: int) -> list[int]:
+    seen: Counter[str] = Counter()
+    kept = []
+    for index in indices:
+        name = source.load(index).groups().get("object")
+        if name is None:
+            raise InputError(f"Episode {index} names no object, which --per-object needs. Use --episode-indices.")
+        seen[name] += 1
+        if seen[name] <= count:
+            kept.append(index)
+    return kept

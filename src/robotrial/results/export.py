@@ -13,6 +13,7 @@ from robotrial.files import replacing
 from robotrial.results.formats import csv_cells, to_json
 from robotrial.results.store import FORMAT_VERSION, RunStore
 from robotrial.results.summary import RunResult, read_records, summarize
+from robotrial.results.videos import rollout_folder
 from robotrial.rollout.trial import SCORED, file_stem
 
 _IDENTIFIERS = {
@@ -37,6 +38,8 @@ def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
             row = _row(record, result.stages)
             lines.write(to_json(row) + "\n")
             writer.writerow(csv_cells(row.values()))
+            if result.header.views:
+                _write_info(folder, row, result.header.args["policy_seed"])
             if record["status"] == SCORED:
                 columns.add(record)
         episodes.write("\n]\n")
@@ -53,6 +56,11 @@ def write_step_metrics(folder: Path, record: Mapping[str, Any], metrics: Mapping
         writer.writerow(csv_cells(["step", *metrics]))
         columns = [range(record["episode_len"]), *(values.tolist() for values in metrics.values())]
         writer.writerows(map(csv_cells, zip(*columns, strict=True)))
+
+
+def _write_info(folder: Path, row: Mapping[str, Any], seeds: list[int]) -> None:
+    with replacing(folder / rollout_folder(row["episode_index"], row["policy_seed"], seeds) / "info.txt") as file:
+        file.writelines(f"{key}: {to_json(value)}\n" for key, value in row.items())
 
 
 def _row(record: Mapping[str, Any], stages: Iterable[str]) -> dict[str, Any]:

@@ -50,6 +50,8 @@ class Header:
     machine: dict[str, Any]
     policy_metadata: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
+    views: list[str] = field(default_factory=list)
+    """The cameras that get a video of their own, under rollouts/."""
 
     @property
     def num_trials(self) -> int:

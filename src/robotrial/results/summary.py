@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from robotrial.hashing import digest
 from robotrial.results import videos
@@ -13,6 +13,14 @@ from robotrial.results.formats import strict
 from robotrial.results.statistics import Rate, Tally
 from robotrial.results.store import FORMAT_VERSION, Header, RunStore, open_store
 from robotrial.rollout.trial import ERROR
+
+_SHOWN_NOTES = 10
+
+
+class Step(NamedTuple):
+    name: str
+    reached: Rate
+    lost: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +32,10 @@ class RunResult:
     n_scenes: int
     by_seed: dict[int, Rate]
     stages: dict[str, Rate]
+    lost_before: dict[str, int]
+    """How many trials failed with each stage, or `success`, as the next one after the furthest that they reached."""
+    breakdown: dict[str, dict[str, Rate]]
+    """The success rate for each object, layout, or whatever else the episodes are grouped by."""
     collisions: Rate
     mean_partial_progress: float | None
     errors: dict[str, int]
@@ -57,6 +69,12 @@ class RunResult:
         """The success rate if every trial without a score had failed, and if each had succeeded."""
         total = self.header.num_trials
         return self.success.count / total, (self.success.count + total - self.success.n) / total
+
+    @property
+    def funnel(self) -> list[Step]:
+        """The stages and then success, each with the trials that got no further than the one before."""
+        rates = {**self.stages, "success": self.success}
+        return [Step(name, rate, self.lost_before.get(name, 0)) for name, rate in rates.items()]
 
     @property
     def protocol_sha256(self) -> str:
@@ -97,6 +115,10 @@ class RunResult:
             "success_rate_bounds": self.bounds,
             "by_seed": {seed: asdict(rate) for seed, rate in self.by_seed.items()},
             "stages": {name: asdict(rate) for name, rate in self.stages.items()},
+            "lost_before": {step.name: step.lost for step in self.funnel},
+            "breakdown": {
+                kind: {name: asdict(rate) for name, rate in rates.items()} for kind, rates in self.breakdown.items()
+            },
             "collisions": asdict(self.collisions),
             "mean_partial_progress": self.mean_partial_progress,
             "errors": self.errors,
@@ -129,13 +151,25 @@ def read_records(store: RunStore) -> Iterator[dict[str, Any]]:
         yield record | {"video_path": video if (store.folder / video).is_file() else None}
 
 
+def next_stage(stages: dict[str, bool]) -> str:
+    """The stage after the furthest one that a trial reached."""
+    names = [*stages, "success"]
+    return names[max((place + 1 for place, reached in enumerate(stages.values()) if reached), default=0)]
+
+
+def _in_order(name: Any) -> tuple[int, str]:
+    return (name, "") if isinstance(name, int) else (0, str(name))
+
+
 def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
     header, success, collisions = store.header(), Tally(), Tally()
     by_seed = {seed: Tally() for seed in sorted(header.args["policy_seed"])}
     stages: dict[str, Tally] = defaultdict(Tally)
-    errors: Counter[str] = Counter()
+    groups: dict[str, dict[Any, Tally]] = defaultdict(lambda: defaultdict(Tally))
+    errors, remarks, lost = Counter[str](), Counter[str](), Counter[str]()
     progress, steps, solved_at_start = [], 0, set()
     for record in store.records():
+        remarks.update(record.get("notes", ()))
         if record["status"] == ERROR:
             errors[record["error"]] += 1
             continue
@@ -144,6 +178,10 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         by_seed[record["policy_seed"]].add(scene, record["success"])
         for name, reached in record["stages"].items():
             stages[name].add(scene, reached)
+        if not record["success"]:
+            lost[next_stage(record["stages"])] += 1
+        for kind, name in record["groups"].items():
+            groups[kind][name].add(scene, record["success"])
         if "collision" in record:
             collisions.add(scene, record["collision"])
         if record.get("partial_progress") is not None:
@@ -152,7 +190,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
             solved_at_start.add(scene)
         steps += record["episode_len"]
 
-    notes = list(header.notes)
+    notes = header.notes + [f"In {count} of the trials: {text}" for text, count in remarks.most_common(_SHOWN_NOTES)]
     if solved_at_start:
         notes.append(
             f"The goal holds from the start in {len(solved_at_start)} of the episodes, "
@@ -167,6 +205,11 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         n_scenes=success.scenes,
         by_seed={seed: tally.rate() for seed, tally in by_seed.items()},
         stages={name: tally.rate() for name, tally in stages.items()},
+        lost_before=dict(lost),
+        breakdown={
+            kind: {str(name): tallies[name].rate() for name in sorted(tallies, key=_in_order)}
+            for kind, tallies in groups.items()
+        },
         collisions=collisions.rate(),
         mean_partial_progress=fmean(progress) if progress else None,
         errors=dict(errors.most_common()),

@@ -5,13 +5,14 @@ from itertools import islice
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from robotrial.results.statistics import Rate
 from robotrial.results.summary import RunResult
 
 _SHOWN_ERRORS = 3
+_SHOWN_GROUPS = 12
 _SECONDS_BETWEEN_LINES = 30
 
 
@@ -65,6 +66,11 @@ def print_result(result: RunResult, console: Console) -> None:
     for label, value in _rows(result):
         table.add_row(Text(label), Text(value))
     console.print(table)
+    if result.stages:
+        console.print(_funnel(result))
+    for kind, rates in result.breakdown.items():
+        if len(rates) > 1:
+            console.print(_breakdown(kind, rates))
     lines = [f"Results: {result.folder}", *(f"Video: {path}" for path in result.videos[:4])]
     lines += [f"Note: {note}" for note in result.notes]
     for text, count in islice(result.errors.items(), _SHOWN_ERRORS):
@@ -77,6 +83,24 @@ def print_result(result: RunResult, console: Console) -> None:
     console.out("\n".join(lines), highlight=False)
 
 
+def _funnel(result: RunResult) -> Table:
+    table = Table("Stage", "", "Reached", Column("Lost before", justify="right"), box=None)
+    for name, rate, lost in result.funnel:
+        table.add_row(Text(name), "#" * round(10 * (rate.rate or 0)), Text(str(rate)), str(lost))
+    return table
+
+
+def _breakdown(kind: str, rates: dict[str, Rate]) -> Table:
+    """The weakest groups, if there are many."""
+    shown = sorted(rates, key=lambda name: rates[name].rate or 0)[:_SHOWN_GROUPS]
+    table = Table(Column(Text(kind.capitalize())), "Success", box=None)
+    for name in (name for name in rates if name in shown):
+        table.add_row(Text(name), Text(str(rates[name])))
+    if len(rates) > len(shown):
+        table.add_row("...", f"{len(rates) - len(shown)} stronger ones are in summary.json")
+    return table
+
+
 def _rows(result: RunResult) -> list[tuple[str, str]]:
     rows = [("Run", result.header.name), ("Success", str(result.success))]
     if len(result.by_seed) > 1:
@@ -84,7 +108,6 @@ def _rows(result: RunResult) -> list[tuple[str, str]]:
     if not result.complete:
         counts = f"{result.success.n} scored, {result.n_errors} errors, {result.n_unfinished} unfinished"
         rows += [("Trials", counts), ("Worst, best case", "{:.1%}, {:.1%}".format(*result.bounds))]
-    rows += [(name.capitalize(), str(rate)) for name, rate in result.stages.items()]
     if result.collisions.n:
         rows.append(("Collision", str(result.collisions)))
     if result.mean_partial_progress is not None:

@@ -1,6 +1,7 @@
 """Which trials get a video, where it goes, and its encoding."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -19,6 +20,11 @@ def relative_path(episode_index: int, policy_seed: int) -> str:
     return f"{FOLDER}/{file_stem(episode_index, policy_seed)}.mp4"
 
 
+def rollout_folder(episode_index: int, policy_seed: int, seeds: Sequence[int]) -> str:
+    """The exact-replay protocol's folder of a trial. It knows one seed, so the others are named."""
+    return f"rollouts/episode_{episode_index:06d}" + ("" if policy_seed == min(seeds) else f"_seed_{policy_seed}")
+
+
 def choose(outcomes: Sequence[Outcome], which: str) -> list[Outcome]:
     successes, failures = ([item for item in outcomes if item.success == value] for value in (1, 0))
     sample = failures[:SAMPLE] + successes[:SAMPLE]
@@ -27,19 +33,38 @@ def choose(outcomes: Sequence[Outcome], which: str) -> list[Outcome]:
 
 def encode(frames: Iterable[np.ndarray], fps: float) -> bytes | None:
     """An MP4 file that browsers play, or `None` without frames."""
-    import av  # Only a worker that draws needs it.
+    return encode_views(frames, fps).get("")
 
-    buffer = io.BytesIO()
-    stream: Any = None
-    with av.open(buffer, "w", format="mp4") as container:
-        for frame in frames:
-            if stream is None:
-                rate, options = Fraction(fps).limit_denominator(1000), {"crf": "21", "preset": "veryfast"}
-                stream = container.add_stream("h264", rate=rate, options=options)
-                stream.height, stream.width = (side + side % 2 for side in frame.shape[:2])
-                stream.pix_fmt = "yuv420p"
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
-        if stream is None:
-            return None
-        container.mux(stream.encode())
-    return buffer.getvalue()
+
+def encode_views(frames: Iterable[np.ndarray], fps: float, views: Sequence[str] = ()) -> dict[str, bytes]:
+    """A video of the whole frames under the name "", and one of each of the `views` that they have side by side."""
+    encoders: dict[str, Encoder] = defaultdict(lambda: Encoder(fps))
+    for frame in frames:
+        encoders[""].add(frame)
+        for view, part in zip(views, np.split(frame, len(views) or 1, axis=1), strict=False):
+            encoders[view].add(part)
+    return {view: encoder.finish() for view, encoder in encoders.items()}
+
+
+class Encoder:
+    """H.264 in an MP4 file, in memory."""
+
+    def __init__(self, fps: float) -> None:
+        import av  # Only a worker that draws needs it.
+
+        self._buffer, self._to_frame = io.BytesIO(), av.VideoFrame.from_ndarray
+        self._container = av.open(self._buffer, "w", format="mp4")
+        rate, options = Fraction(fps).limit_denominator(1000), {"crf": "21", "preset": "veryfast"}
+        self._stream: Any = self._container.add_stream("h264", rate=rate, options=options)
+        self._stream.pix_fmt, self._begun = "yuv420p", False
+
+    def add(self, frame: np.ndarray) -> None:
+        if not self._begun:
+            self._stream.height, self._stream.width = (side + side % 2 for side in frame.shape[:2])
+            self._begun = True
+        self._container.mux(self._stream.encode(self._to_frame(np.ascontiguousarray(frame), format="rgb24")))
+
+    def finish(self) -> bytes:
+        self._container.mux(self._stream.encode())
+        self._container.close()
+        return self._buffer.getvalue()

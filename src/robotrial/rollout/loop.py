@@ -31,6 +31,7 @@ class Loop:
         self._board = Scoreboard(world.num_envs, Rules.of(config, control_hz), actor.success_steps)
         self._states, self._actions = Tape(world.num_envs), Tape(world.num_envs)
         self._jobs: dict[int, Job] = {}
+        self._refused: list[Trial] = []
         counters = np.zeros((5, world.num_envs), dtype=np.int64)
         self._ids, self._indices, self._seeds, self._calls, self._uses = counters
 
@@ -44,9 +45,12 @@ class Loop:
         self._ids[slots], self._seeds[slots] = [job.id for job in jobs], [job.policy_seed for job in jobs]
         self._indices[slots], self._calls[slots] = [episode.index for episode in episodes], 0
         self._uses[slots] += 1
-        self._world.reset(slots, episodes)
-        self._board.start(slots, episodes, self._evaluate())
-        self._record(slots)
+        faults = self._world.reset(slots, episodes) or {}
+        for slot, reason in faults.items():
+            self._refused.append(Trial.failed(self._jobs.pop(slot), reason))
+        if sound := [slot for slot in free if slot not in faults]:
+            self._board.start(np.array(sound), [self._jobs[slot].episode for slot in sound], self._evaluate())
+            self._record(np.array(sound))
 
     def clear(self) -> None:
         """Drop the running trials."""
@@ -54,6 +58,9 @@ class Loop:
 
     def play_round(self) -> list[Trial]:
         """Returns the trials that have ended."""
+        if self._refused:
+            refused, self._refused = self._refused, []
+            return refused
         slots = np.array(sorted(self._jobs))
         steps = self._board.steps[slots]
         seeds = request_seeds(self._seeds[slots], self._indices[slots], steps, self._config.seed_stride)
@@ -100,6 +107,7 @@ class Loop:
             "episode_len": steps,
             "policy_steps": int(self._calls[slot]),
         }
+        record |= self._world.report(slot)
         step_metrics = None
         if error is None:
             record |= self._board.score(slot, job.episode)
@@ -107,4 +115,4 @@ class Loop:
             if self._config.save_step_metrics:
                 history = self._board.history(slot)
                 step_metrics = {name: history[name][1:] for name in sorted(history)}
-        return Trial(job.id, record, states.astype(np.float32), actions, step_metrics)
+        return Trial(job.id, record, states.astype(np.float32), actions, step_metrics, self._world.files(slot))

@@ -1,6 +1,6 @@
 """A trial before it is run, and after it has ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class Trial:
     """(1 + steps, width): the start, and the state after each step."""
     actions: np.ndarray | None = None
     step_metrics: dict[str, np.ndarray] | None = None
+    files: dict[str, bytes] = field(default_factory=dict)
+    """By their paths in the run folder."""
 
     @classmethod
     def failed(cls, job: Job, error: str) -> "Trial":
@@ -45,6 +47,7 @@ def new_record(job: Job, error: str | None = None) -> dict[str, Any]:
         "trajectory_sha256": None,
         "episode_sha256": episode.digest(),
         "prompt": episode.prompt,
+        "groups": episode.groups(),
         **episode.details(),
         **episode.provenance,
     }

@@ -14,7 +14,7 @@ from rich.console import Console
 from robotrial.config import RunConfig
 from robotrial.errors import InputError, RobotrialError, describe
 from robotrial.policies.base import BasePolicy
-from robotrial.policies.choice import greet, is_server
+from robotrial.policies.choice import greet
 from robotrial.policies.server import PolicyServer
 from robotrial.results.export import export
 from robotrial.results.formats import strict
@@ -25,13 +25,15 @@ from robotrial.runner import continuity, machine
 from robotrial.runner.coordinator import Coordinator
 from robotrial.runner.drawing import draw_videos, missing_videos
 from robotrial.runner.folder import check_folder, new_store
-from robotrial.runner.plan import Plan, make_plan
+from robotrial.runner.plan import Plan, make_plan, replicas
 from robotrial.runner.pool import LocalPool, choose_size
-from robotrial.runner.served import serving
+from robotrial.runner.served import check_memory, serving
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.version import __version__
 
 logger = logging.getLogger(__name__)
+
+_NOT_SERVED: dict[str, Any] = {"serve": None, "server_per_worker": False, "server_memory_gb": None}
 
 
 def run(config: RunConfig | None = None, /, *, progress: bool = False, **options: Any) -> RunResult:
@@ -54,6 +56,7 @@ def run(config: RunConfig | None = None, /, *, progress: bool = False, **options
         config = (config or RunConfig()).updated(options)
         check_folder(config.output_dir)
         plan = make_plan(config)
+        check_memory(plan.config, choose_size(plan.config, plan.num_trials)[0])
         name = f"{type(policy).__name__} on {plan.source.name}" if isinstance(policy, BasePolicy) else plan.name
         with new_store(config.output_dir, name) as store:
             store.begin(_new_header(plan, name, store.folder))
@@ -70,8 +73,10 @@ def resume(folder: str | Path, /, *, retry_errors: bool = False, progress: bool 
     with _hosting(options) as options, open_store(Path(folder).expanduser(), write=True) as store:
         header = store.header()
         old = RunConfig(**header.args)
-        if options.keys() & {"policy", "serve"}:  # The one takes the place of the other.
-            options = {"policy": None, "serve": None} | options
+        if options.get("serve") and old.serve is None:  # The one takes the place of the other.
+            options = {"policy": None} | options
+        elif "policy" in options and "{port}" not in str(options["policy"]):
+            options = _NOT_SERVED | options
         config = old.updated(options)
         if options.get("output_dir") and Path(str(config.output_dir)).resolve() != store.folder.resolve():
             raise InputError(f"A run stays in its folder, {store.folder}. Leave out --output-dir.")
@@ -82,8 +87,9 @@ def resume(folder: str | Path, /, *, retry_errors: bool = False, progress: bool 
             sys.path.append(header.working_directory)
         plan = make_plan(config, header.episode_indices)
         continuity.check_protocol(header.protocol, strict(plan.protocol))
-        if options.get("policy") and plan.config.serve is None and is_server(str(config.policy)):
-            continuity.check_policy(store, strict(greet(config)))  # Before the address is stored.
+        if options.get("policy") and plan.config.serve is None:
+            for url in replicas(config):  # Before the address is stored.
+                continuity.check_policy(store, strict(greet(replace(config, policy=url))))
         if retry_errors:
             store.forget_errors()
         if len(store.outcomes()) < plan.num_trials and header.machine != machine.describe():
@@ -114,6 +120,7 @@ def _new_header(plan: Plan, name: str, folder: Path) -> Header:
         robotrial_version=__version__,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         machine=machine.describe(),
+        views=list(plan.task.views),
         notes=plan.notes,
     )
 
@@ -138,20 +145,22 @@ def _carry_out(plan: Plan, store: RunStore, watch: Stopwatch, progress: bool, re
 
 
 def _work(plan: Plan, store: RunStore, bar: ProgressBar, watch: Stopwatch, resumed: bool) -> None:
-    config, logs, metadata = plan.config, store.folder / "logs", {}
+    config, metadata = plan.config, {}
     left, check_server = plan.num_trials - len(store.outcomes()), None
     with ExitStack() as server, ExitStack() as stack:
         if left and config.serve is not None:
             home = Path(store.header().working_directory)
-            served = serving(config, logs / "server.log", home if home.is_dir() else Path())
-            url, check_server = server.enter_context(served)
-            config = replace(config, policy=url, serve=None)
-        if left and is_server(str(config.policy)):
-            metadata = strict(greet(config))
+            served = serving(config, choose_size(config, left)[0], store.folder, home if home.is_dir() else Path())
+            urls, check_server = server.enter_context(served)
+            workers = len(urls) if config.server_per_worker else config.num_workers
+            config = replace(config, policy=",".join(urls), num_workers=workers, **_NOT_SERVED)
+        if left and replicas(config):
+            metadata, *others = (strict(greet(replace(config, policy=url))) for url in replicas(config))
+            continuity.check_replicas(metadata, others)
             continuity.admit_policy(store, metadata)
         work = left or len(missing_videos(store, config.videos))
         size, num_envs = choose_size(config, work, exclusive=bool(metadata.get("exclusive")))
-        pool = stack.enter_context(LocalPool(config, size, num_envs, logs))
+        pool = stack.enter_context(LocalPool(config, size, num_envs, store.folder))
         if left:
             logger.info("Trials: %d. Workers: %d. Environments in each: %d.", left, size, num_envs)
             Coordinator(plan, store, pool, bar, watch, resumed).run(check_server)

@@ -11,8 +11,8 @@ from robotrial.results.store import RunStore
 
 _FREE = {
     *("num_envs", "num_workers", "gpus", "videos", "video_height", "output_dir"),
-    *("serve", "serve_timeout_s", "policy_timeout_s", "batched", "unbatched"),
-    *("dataset_path", "problem"),  # They may have moved. The protocol covers their content.
+    *("serve", "server_per_worker", "server_memory_gb", "serve_timeout_s", "policy_timeout_s", "batched", "unbatched"),
+    *("dataset_path", "problem", "replay_state_root"),  # They may have moved. The protocol covers their content.
 }
 _IDENTITY = ("policy_class", "checkpoint", "model_path")
 """The keys of a policy's metadata that say which model it is."""
@@ -43,10 +43,19 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
 def check_policy(store: RunStore, metadata: dict[str, Any]) -> None:
     """Refuse another model than the finished trials ran with."""
     old = store.header().policy_metadata
-    if old is not None and store.outcomes():
-        before, now = [{key: said.get(key) for key in _IDENTITY} for said in (old, metadata)]
-        if changes := list(differences(before, now)):
-            raise InputError(f"This is another policy: its {'; '.join(changes)}. {_MEND}")
+    if old is not None and store.outcomes() and (changes := _other_model(old, metadata)):
+        raise InputError(f"This is another policy: its {changes}. {_MEND}")
+
+
+def check_replicas(first: dict[str, Any], others: list[dict[str, Any]]) -> None:
+    for other in others:
+        if changes := _other_model(first, other):
+            raise InputError(f"The servers differ: from one to the next, {changes}. Serve one model on all.")
+
+
+def _other_model(old: dict[str, Any], new: dict[str, Any]) -> str:
+    before, now = [{key: said.get(key) for key in _IDENTITY} for said in (old, new)]
+    return "; ".join(differences(before, now))
 
 
 def admit_policy(store: RunStore, metadata: dict[str, Any] | None) -> None:
@@ -58,6 +67,8 @@ def admit_policy(store: RunStore, metadata: dict[str, Any] | None) -> None:
     check_policy(store, metadata)
     if old is not None and store.outcomes():
         header.note("The policy's metadata changed during the run. The results have the latest.")
+    for note in metadata.get("notes") or ():
+        header.note(str(note))
     if not metadata.get("reproducible"):
         header.note(
             "The policy does not declare that its actions follow from its observations and seeds alone "

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from robotrial.episodes.base import Episode
 from robotrial.errors import InputError, RobotrialError
+from robotrial.files import replacing
 from robotrial.results.export import write_step_metrics
 from robotrial.results.statistics import Tally
 from robotrial.results.store import RunStore
@@ -124,6 +125,9 @@ class Coordinator:
         for _, trial in ended:
             if trial.step_metrics is not None:
                 write_step_metrics(self._store.folder, trial.record, trial.step_metrics)
+            for name, content in trial.files.items():
+                with replacing(self._store.folder / name, binary=True) as file:
+                    file.write(content)
         self._store.add(ended)
         self._watch.book(self._store)
         for job, trial in ended:

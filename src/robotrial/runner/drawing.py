@@ -36,9 +36,11 @@ def draw_videos(plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar) 
                 return
             if number in drawing:
                 item = drawing.pop(number)
-                if message.video is not None:
-                    with replacing(store.folder / _path(item), binary=True) as file:
-                        file.write(message.video)
+                own = videos.rollout_folder(item.episode_index, item.policy_seed, plan.config.policy_seed)
+                # The video with all views comes last, as it marks the trial as drawn.
+                for view, video in sorted(message.videos.items(), reverse=True):
+                    with replacing(store.folder / (f"{own}/{view}.mp4" if view else _path(item)), binary=True) as file:
+                        file.write(video)
                 bar.advance(1)
 
 

@@ -13,6 +13,11 @@ from robotrial.results.store import FILE_NAME, RunStore, open_store
 _DEFAULT_PARENT = Path("runs")
 
 
+def worker_folder(run: Path, number: int, seed: int) -> Path:
+    """Named as in the exact-replay protocol, but all workers have one seed: a scene never depends on its worker."""
+    return run / "workers" / f"worker_{number:02d}_seed_{seed}"
+
+
 def check_folder(folder: Path | None) -> None:
     """A run that ended before its first trial did leaves nothing to lose, so its folder can be used again."""
     if folder is None or not folder.exists():

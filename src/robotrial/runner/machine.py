@@ -3,6 +3,8 @@
 import os
 import platform
 import subprocess
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -22,16 +24,21 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _query(fields: str) -> list[list[str]]:
+    try:
+        query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
+        lines = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return [line.split(", ", fields.count(",")) for line in lines.splitlines()]
+
+
 @cache
 def gpus() -> tuple[Gpu, ...]:
     """NVIDIA's cards, numbered as by `nvidia-smi`, or as in CUDA_VISIBLE_DEVICES where that is set."""
-    try:
-        query = ["nvidia-smi", "--query-gpu=index,uuid,name", "--format=csv,noheader"]
-        lines = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
+    cards = {index: Gpu(uuid, name) for index, uuid, name in _query("index,uuid,name")}
+    if not cards:
         return ()
-    rows = [line.split(", ", 2) for line in lines.splitlines()]
-    cards = {index: Gpu(uuid, name) for index, uuid, name in rows}
     if _VISIBLE not in os.environ:
         return tuple(cards.values())
     known = cards | {card.uuid: card for card in cards.values()}
@@ -44,9 +51,24 @@ def check_gpus(numbers: tuple[int, ...]) -> None:
         raise InputError(f"--gpus names GPU {max(numbers)}. The GPUs here are 0 to {len(gpus()) - 1}.")
 
 
-def placed_on(number: int) -> dict[str, str]:
-    """The environment in which a process sees only this GPU."""
-    return {_VISIBLE: gpus()[number].uuid if gpus() else str(number)}
+def check_memory(placements: Sequence[int], each_gb: float) -> None:
+    """Refuse to start one server on each of these GPUs, unless all of them fit beside what runs there now."""
+    free = {uuid: int(mib) / 1024 for uuid, mib in _query("uuid,memory.free") if mib.isdigit()}
+    for number, count in sorted(Counter(placements).items()):
+        available = free.get(gpus()[number].uuid) if gpus() else None
+        if available is None:
+            raise InputError(f"nvidia-smi gives no free memory for GPU {number}. Leave out --server-memory-gb.")
+        if available < count * each_gb:
+            raise InputError(
+                f"GPU {number} has {available:.1f} GB free, and its servers need {count} x {each_gb:g} GB. "
+                "Nothing was started. Free the card, or choose others with --gpus."
+            )
+
+
+def placed_on(*numbers: int) -> dict[str, str]:
+    """The environment in which a process sees only these GPUs, or all if none is given."""
+    names = [gpus()[number].uuid if gpus() else str(number) for number in dict.fromkeys(numbers)]
+    return {_VISIBLE: ",".join(names)} if names else {}
 
 
 def describe() -> dict[str, Any]:

@@ -3,7 +3,7 @@
 The coordinator sends a `Setup`. Then it answers each `Report` with a list of jobs, a `Draw`, or `None` to end.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from robotrial.config import RunConfig
 from robotrial.errors import RobotrialError
 from robotrial.rollout.trial import Job, Trial
+from robotrial.runner.plan import replicas
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Setup:
     """Its `policy` is set, also with `serve`."""
     num_envs: int
     threads: int
+
+    def for_worker(self, number: int) -> "Setup":
+        """Workers take the replicas of a server in turn."""
+        policies = replicas(self.config) or [str(self.config.policy)]
+        return replace(self, config=replace(self.config, policy=policies[number % len(policies)]))
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,8 @@ class Report:
     trials: list[Trial] = field(default_factory=list)
     failure: str | None = None
     """Why the work that it was given has been dropped."""
-    video: bytes | None = None
+    videos: dict[str, bytes] = field(default_factory=dict)
+    """By view. The one with all views has the name ""."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,19 @@
 """What a run will do: its list of trials and its protocol. Bad input is refused here, before any work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from robotrial.config import RunConfig
+from robotrial.config import RunConfig, split_list
 from robotrial.episodes.base import Episode, EpisodeSource
-from robotrial.episodes.selection import select
+from robotrial.episodes.selection import check_count, first_of_each_object, select
 from robotrial.hashing import digest
-from robotrial.policies.choice import check_policy
+from robotrial.policies.choice import check_policy, is_server
 from robotrial.rollout.metrics import UserMetrics
 from robotrial.rollout.scoring import Rules
 from robotrial.rollout.trial import Job
 from robotrial.runner import machine
 from robotrial.worlds import open_task
+from robotrial.worlds.base import Task
 
 CHECKED_EPISODES = 256
 """These are read before the run. A later one that cannot be run ends as an error of its trials."""
@@ -21,6 +22,7 @@ CHECKED_EPISODES = 256
 @dataclass(frozen=True)
 class Plan:
     config: RunConfig
+    task: Task
     source: EpisodeSource
     episode_indices: list[int]
     first_episodes: dict[int, Episode]
@@ -45,29 +47,40 @@ class Plan:
         return Job(trial_id, self.first_episodes.get(index) or self.source.load(index), seed)
 
 
+def replicas(config: RunConfig) -> list[str]:
+    """The addresses of the servers that `--policy` names."""
+    return split_list(config.policy) if config.policy and is_server(config.policy) else []
+
+
 def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan:
     """`fixed_indices` are the episodes of a run that has begun."""
-    config = config.with_defaults()
-    task = open_task(config)
-    source = task.source()
+    task = open_task(config.with_defaults() if config.smoke_test else config)
+    config, source = task.config.with_defaults(), task.source()
+    if config.expected_episodes is not None:
+        check_count(source, config.expected_episodes)
     listed = config.episode_indices if fixed_indices is None else ",".join(map(str, fixed_indices))
     indices = select(source.indices, listed, config.num_episodes)
+    if config.per_object is not None:
+        indices = first_of_each_object(source, indices, config.per_object)
     first = {index: source.load(index) for index in indices[:CHECKED_EPISODES]}
     rules = Rules.of(config, task.control_hz)
     for episode in first.values():
         rules.step_limit(episode)
-    check_policy(config, task)
+    for single in [replace(config, policy=url) for url in replicas(config)] or [config]:
+        check_policy(single, task)
     UserMetrics(config.metric)
     machine.check_gpus(config.gpus)
 
     rest = source.fingerprint() if len(first) < len(indices) else None
     content = digest([indices, [episode.digest() for episode in first.values()], rest])
-    protocol = {
+    protocol: dict[str, Any] = {
         "episodes": {"count": len(indices), "sha256": content},
         "scoring": rules.protocol(),
         "world": task.protocol(),
     }
+    if source.hashed_whole:
+        protocol["episodes"]["set_sha256"] = source.fingerprint()
     notes = task.notes(list(first.values()))
     if (config.gpus or config.physics == "gpu") and not machine.gpus():
         notes.append("No GPU was found. Work that was meant for one runs on the CPU, many times slower.")
-    return Plan(config, source, indices, first, protocol, notes)
+    return Plan(config, task, source, indices, first, protocol, notes)

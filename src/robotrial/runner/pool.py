@@ -15,7 +15,9 @@ from robotrial.policies.choice import BUILT_IN, is_server
 from robotrial.rollout.trial import Job
 from robotrial.runner import machine
 from robotrial.runner.children import Child
+from robotrial.runner.folder import worker_folder
 from robotrial.runner.messages import Died, Draw, Message, Report, Setup
+from robotrial.runner.plan import replicas
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -25,10 +27,12 @@ def choose_size(config: RunConfig, trials: int, exclusive: bool = False) -> tupl
     built_in, served = config.policy in BUILT_IN, config.policy is None or is_server(config.policy)
     if config.num_workers or config.gpus:
         workers = config.num_workers or len(config.gpus)
-    elif exclusive or config.physics == "gpu" or not (built_in or served):
+    elif exclusive or config.server_per_worker or config.physics == "gpu" or not (built_in or served):
         workers = 1  # Each worker would load its own copy of a model.
     else:
         workers = min(machine.cores(), 16 if built_in else 4)
+    if not config.num_workers:
+        workers = max(workers, len(replicas(config)))
     workers = max(1, min(workers, trials))
     num_envs = config.num_envs or (1024 if config.physics == "gpu" else 50)
     return workers, max(1, min(num_envs, math.ceil(trials / workers)))
@@ -37,8 +41,8 @@ def choose_size(config: RunConfig, trials: int, exclusive: bool = False) -> tupl
 class LocalPool:
     """Workers are known by number. One that dies can be started again under the same number."""
 
-    def __init__(self, config: RunConfig, size: int, num_envs: int, logs: Path) -> None:
-        self.size, self.num_envs, self._logs = size, num_envs, logs
+    def __init__(self, config: RunConfig, size: int, num_envs: int, folder: Path) -> None:
+        self.size, self.num_envs, self._folder = size, num_envs, folder
         self.waiting: set[int] = set()
         """The workers that wait for an answer."""
         self._setup = Setup(config, num_envs, max(1, machine.cores() // size))
@@ -92,10 +96,13 @@ class LocalPool:
             environment |= machine.placed_on(gpus[number % len(gpus)])
         ours, theirs = Pipe()
         with theirs:
-            log, descriptor = self._logs / f"worker_{number:02d}.log", theirs.fileno()
+            log, descriptor = (
+                worker_folder(self._folder, number, self._setup.config.seed) / "worker.log",
+                theirs.fileno(),
+            )
             child = Child(["-m", "robotrial.runner.worker", str(descriptor)], log, environment, [descriptor])
         self._workers[number] = child, ours
-        self.send(number, self._setup)
+        self.send(number, self._setup.for_worker(number))
 
     def _bury(self, number: int) -> Died:
         child = self._workers[number][0]

@@ -1,16 +1,17 @@
-"""The user's own policy server, as `--serve` starts, awaits and stops it."""
+"""The user's own policy servers, as `--serve` starts, awaits and stops them."""
 
 import logging
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from robotrial.config import RunConfig
 from robotrial.errors import PolicyUnavailableError
-from robotrial.runner import children
+from robotrial.runner import children, machine
+from robotrial.runner.folder import worker_folder
 
 logger = logging.getLogger(__name__)
 
@@ -18,27 +19,53 @@ _DEFAULT_URL = "ws://127.0.0.1:{port}"
 _LOG_LINES = 12
 
 
+def placements(config: RunConfig, workers: int) -> list[tuple[int, ...]]:
+    """The GPUs that each server sees. None stands for all."""
+    if not config.server_per_worker:
+        return [config.gpus]
+    return [(config.gpus[number % len(config.gpus)],) if config.gpus else () for number in range(workers)]
+
+
+def check_memory(config: RunConfig, workers: int) -> None:
+    """A server is taken to load its model on the first GPU that it sees."""
+    if config.server_memory_gb is not None:
+        machine.check_memory([(*seen, 0)[0] for seen in placements(config, workers)], config.server_memory_gb)
+
+
 @contextmanager
-def serving(config: RunConfig, log: Path, folder: Path) -> Iterator[tuple[str, Callable[[], None]]]:
-    """Runs `config.serve` in `folder`, until it takes connections. Yields its address, and a check that it lives."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
-    command = str(config.serve).replace("{port}", port)
-    url = (config.policy or _DEFAULT_URL).replace("{port}", port)
-    logger.info("Starting the server: %s", command)
-    server = children.Child([children.__file__, command, str(folder)], log, {})
+def serving(config: RunConfig, workers: int, run: Path, home: Path) -> Iterator[tuple[list[str], Callable[[], None]]]:
+    """Runs `config.serve` in `home`, until it takes connections. Yields the addresses, and a check that all live."""
+    check_memory(config, workers)
+    seen, servers = placements(config, workers), dict[str, children.Child]()
 
     def check() -> None:
-        if server.status is not None:
+        if any(server.status is not None for server in servers.values()):
             raise PolicyUnavailableError("The command of --serve has ended. Mend the cause, then resume the run.")
 
-    try:
-        _wait_for(server, url, config.serve_timeout_s)
-        yield url, check
-    except PolicyUnavailableError as error:
-        raise PolicyUnavailableError(f"{error} The end of {log}:\n{server.last_words(_LOG_LINES)}") from error
-    finally:
-        server.stop(children.GRACE_S + 1)
+    with ExitStack() as stack:
+        for number, port in enumerate(_free_ports(len(seen))):
+            command = str(config.serve).replace("{port}", port)
+            folder = worker_folder(run, number, config.seed)
+            log = (folder if config.server_per_worker else folder.parent) / "server.log"
+            logger.info("Starting the server: %s", command)
+            server = children.Child([children.__file__, command, str(home)], log, machine.placed_on(*seen[number]))
+            stack.callback(server.stop, children.GRACE_S + 1)
+            servers[(config.policy or _DEFAULT_URL).replace("{port}", port)] = server
+        try:
+            for url, server in servers.items():
+                _wait_for(server, url, config.serve_timeout_s)
+            yield list(servers), check
+        except PolicyUnavailableError as error:
+            server = next((item for item in servers.values() if item.status is not None), server)
+            raise PolicyUnavailableError(
+                f"{error} The end of {server.log}:\n{server.last_words(_LOG_LINES)}"
+            ) from error
+
+
+def _free_ports(count: int) -> list[str]:
+    with ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [str(probe.getsockname()[1]) for probe in probes]
 
 
 def _wait_for(server: children.Child, url: str, timeout_s: float) -> None:

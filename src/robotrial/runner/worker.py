@@ -45,6 +45,11 @@ class Worker:
             logger.exception("A call to the policy failed")
             loop.clear()
             return Report(failure=str(error))
+        for record in (trial.record for trial in trials):
+            outcome = (
+                record["error"] or f"{'success' if record['success'] else 'failure'}, {record['episode_len']} steps"
+            )
+            logger.info("Episode %d, seed %d: %s", record["episode_index"], record["policy_seed"], outcome)
         return Report(trials)
 
     def _start(self) -> Loop:
@@ -59,7 +64,7 @@ class Worker:
     def _draw(self, order: Draw) -> Report:
         try:
             frames = self._task.draw(order.job.episode, order.states)
-            return Report(video=videos.encode(frames, self._task.control_hz))
+            return Report(videos=videos.encode_views(frames, self._task.control_hz, self._task.views))
         except Exception as error:
             logger.exception("A video could not be drawn")
             return Report(failure=describe(error))
@@ -68,6 +73,7 @@ class Worker:
 def main() -> None:
     die_with_parent()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logger.setLevel(logging.INFO)
     connection = Connection(int(sys.argv[1]))
     try:
         worker = Worker(connection.recv(), connection.send)

@@ -1,5 +1,8 @@
 """The batched `World` interface, and one subpackage per simulator."""
 
+import re
+from importlib.metadata import entry_points
+
 from robotrial import extras, plugins
 from robotrial.config import RunConfig
 from robotrial.errors import InputError
@@ -8,14 +11,25 @@ from robotrial.worlds.base import Task
 
 def open_task(config: RunConfig) -> Task:
     """The task that a run's configuration names."""
-    if sum(source is not None for source in (config.dataset_path, config.problem, config.task)) != 1:
-        raise InputError("Give exactly one of --dataset-path, --problem and --task, as in --problem stack3.")
-    if config.task is None:
+    sources = (config.dataset_path, config.problem, config.task or config.replay_state_root)
+    if sum(source is not None for source in sources) != 1:
+        raise InputError(
+            "Give exactly one of --dataset-path, --problem and --task (or --replay-state-root), as in --problem stack3."
+        )
+    if config.dataset_path or config.problem is not None:
         extras.require("blocks")
         from robotrial.worlds.blocks.task import BlocksTask
 
         return BlocksTask(config)
+    if config.task is None or config.replay_state_root or _is_robosuite_name(config.task):
+        from robotrial.worlds.robosuite.task import RobosuiteTask
+
+        return RobosuiteTask(config)
     task = plugins.load("task", config.task)
     if not (isinstance(task, type) and issubclass(task, Task)):
         raise InputError(f"--task {config.task} must name a subclass of robotrial.Task.")
     return task(config)
+
+
+def _is_robosuite_name(name: str) -> bool:
+    return bool(re.fullmatch("[A-Z][A-Za-z0-9]*", name)) and not entry_points(group=plugins.GROUPS["task"], name=name)

@@ -32,6 +32,8 @@ class Sensors:
     cameras: bool = True
     depth: bool = False
     state: bool = False
+    image_size: tuple[int, int] | None = None
+    """The width and height that the cameras render. Unset: the world's own."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,8 @@ class World(ABC):
     action_space: ActionSpace
 
     @abstractmethod
-    def reset(self, slots: np.ndarray, episodes: Sequence[Any]) -> None:
-        """Start `episodes[i]` in `slots[i]`."""
+    def reset(self, slots: np.ndarray, episodes: Sequence[Any]) -> dict[int, str] | None:
+        """Start `episodes[i]` in `slots[i]`. May return the reason for each slot whose scene is not as it should be."""
 
     @abstractmethod
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
@@ -77,6 +79,14 @@ class World(ABC):
         """The actions that keep the robots still."""
         return np.zeros((len(slots), len(self.action_space.low)))
 
+    def report(self, slot: int) -> dict[str, Any]:
+        """Further keys for the record of a slot's trial, when it ends. The texts under `notes` go into the summary."""
+        return {}
+
+    def files(self, slot: int) -> dict[str, bytes]:
+        """Files to keep with a slot's trial when it ends, by their paths in the run folder."""
+        return {}
+
 
 @dataclass(frozen=True)
 class WorldOptions:
@@ -90,8 +100,11 @@ class Task(ABC):
     """Episodes, and the world that runs them. It is built in every process, so building it must be cheap."""
 
     control_hz: float
+    views: tuple[str, ...] = ()
+    """The names of the equally wide pictures that `draw` puts side by side, if each is to get a video of its own."""
 
     def __init__(self, config: RunConfig) -> None:
+        """A task may replace `self.config` with one that has its own defaults filled in."""
         self.config = config
 
     @abstractmethod

@@ -1,0 +1,126 @@
+"""The fields of `RunConfig`, by topic. Each is a flag of `robotrial run`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+ControlMode = Literal[
+    "arm_joint_gripper_binary",
+    "arm_relative_joint_gripper_binary",
+    "arm_relative_joint_target_gripper_binary",
+    "arm_raw_relative_joint_gripper_binary",
+    "arm_relative_joint_no_gripper",
+]
+ObsMode = Literal["rgb", "state", "rgb+state"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpisodeOptions:
+    dataset_path: Path | None = None
+    """A LeRobot dataset (v3.0 or v2.1) in ToyBlocks' layout. Each trial starts from an episode's first row."""
+    problem: str | None = None
+    """A .pddl file, or one of stack2, stack3, unstack, spell, spell:WORD and mix."""
+    task: str | None = None
+    """A RoboCasa or robosuite task, as PickPlaceCounterToCabinet, or a Task of your own, as package.module:Name."""
+    replay_state_root: Path | None = None
+    """A set of saved RoboCasa or robosuite episodes. Each trial starts from one, restored exactly."""
+    expected_episodes: int | None = None
+    """Refuse a dataset or set that holds another number of episodes."""
+    per_object: int | None = None
+    """Run only the first N episodes of each object."""
+    num_episodes: int | None = None
+    """How many episodes to run. Unset: all of a dataset, or 100 scenes of a problem."""
+    episode_indices: str | None = None
+    """Which episodes to run, as "0,3,10-19" or @FILE."""
+    seed: int = 0
+    """Seeds the scenes that are sampled, and nothing else."""
+    robot_id: str | None = None
+    """Use this robot in place of the dataset's."""
+    scene_preset: str | None = None
+    """Use this scene in place of the dataset's."""
+    robosuite_args: str = "{}"
+    """Further arguments of robosuite.make, as in '{"robots": "Panda"}'."""
+    repair_masses: bool = False
+    """Undo the change of masses that a saved XML has. This changes the benchmark."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyOptions:
+    policy: str | None = None
+    """oracle, zero, random, ws://HOST:PORT, wss://, gr00t:// or package.module:Class. Commas separate replicas."""
+    serve: str | None = None
+    """A shell command that starts your policy server on {port}. It is started, awaited and stopped for you."""
+    server_per_worker: bool = False
+    """Start the server of --serve once for each worker, on that worker's GPU."""
+    server_memory_gb: float | None = None
+    """The GPU memory that one server needs. The run is refused if a card has too little free."""
+    serve_timeout_s: float = 900.0
+    """How long the server of --serve may take to start."""
+    policy_seed: tuple[int, ...] = (0,)
+    """Each episode is run once under each of these seeds, as in 1,2,3."""
+    seed_stride: int | None = None
+    """Send policy_seed + episode_index * N + step as the seed, in place of a mix of the three."""
+    policy_timeout_s: float = 600.0
+    """The deadline for one call to a policy server."""
+    action_horizon: int | None = None
+    """How many actions of a chunk are played. Unset: as the policy or the transform asks, else all."""
+    action_key: str = "actions"
+    """The key of the actions in the policy's reply."""
+    obs_transform: str | None = None
+    """maniflow, maniflow_blocks_table, droid, droid_jointpos or package.module:Name."""
+    center_crop_ratio: float | None = None
+    """The central share of each image that the maniflow transforms keep. Unset: 0.95."""
+    obs_mode: ObsMode | None = None
+    """What the policy sees besides the robot's joints. Unset: as it asks, else rgb."""
+    depth: bool = False
+    """Send depth and intrinsics with each camera's image."""
+    batched: bool = False
+    """Send all environments in one request, although the server's metadata does not ask for it."""
+    unbatched: bool = False
+    """Send one request per environment, whatever the server's metadata says."""
+    control_mode: ControlMode | None = None
+    """How actions are read. Unset: as the policy or the transform asks, else absolute joint targets."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions:
+    episode_length_s: float | None = None
+    """The time limit, in simulated seconds. Unset: the task's own, which for blocks is 30."""
+    expert_timeout_scale: float = 0.0
+    """If above 0, each time limit is the length of the episode's demonstration times this."""
+    episode_end: Literal["goal", "horizon"] = "goal"
+    """End a trial when its goal is reached, or only at the time limit."""
+    collision: Literal["end", "penalize", "off"] = "end"
+    """Moving a block that should stay fails the trial at once, fails it at its end, or is allowed."""
+    goal_ori_yaw_tol_deg: float = 40.0
+    """The turn that ori_of allows."""
+    strict_sides: bool = False
+    """Make on_left, on_right, on_front and on_back check the side."""
+    stages: tuple[str, ...] = ()
+    """Stages of your own for a robosuite task, as package.module:name, separated by commas."""
+    metric: tuple[str, ...] = ()
+    """Metrics of your own, as package.module:name, separated by commas."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunningOptions:
+    physics: Literal["cpu", "gpu"] = "cpu"
+    """cpu is exact. gpu is for thousands of environments, and repeats only statistically."""
+    num_envs: int | None = None
+    """Environments per worker. Unset: 50, or 1024 with GPU physics."""
+    num_workers: int | None = None
+    """Worker processes. Unset: one per entry of --gpus, else chosen from the cores."""
+    gpus: tuple[int, ...] = ()
+    """The GPUs that workers are placed on in turn, as in 2,3,2,3."""
+    output_dir: Path | None = None
+    """The run folder. Unset: a new folder under runs/."""
+    videos: Literal["none", "sample", "failures", "all"] = "sample"
+    """Which trials get a video. sample is two successes and two failures."""
+    video_height: int | None = None
+    """The height of videos in pixels. Unset: 360 on a GPU; on the CPU 180, and every third step."""
+    save_step_metrics: bool = False
+    """Write each trial's metrics, step by step, to a CSV file."""
+    save_episodes: bool = False
+    """Keep the start of each RoboCasa or robosuite episode as a set, under episodes/ in the run folder."""
+    smoke_test: bool = False
+    """Default to 10 episodes of 3 seconds, in 1 worker with 2 environments."""
