@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from robotrial.errors import InputError
 
-MODULES = {"blocks": ("mujoco", "mujoco_warp", "warp", "pddl", "scipy")}
+MODULES = {"blocks": ("mujoco", "mujoco_warp", "warp", "pddl", "scipy"), "gr00t": ("zmq",)}
 
 
 def require(extra: str) -> None:

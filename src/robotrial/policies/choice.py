@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from robotrial import plugins
+from robotrial import extras, plugins
 from robotrial.config import RunConfig
 from robotrial.errors import InputError
 from robotrial.policies.actor import Actor
 from robotrial.policies.baselines import RandomActor, ZeroActor
-from robotrial.policies.clients import LocalClient, build_policy
+from robotrial.policies.clients import Client, LocalClient, build_policy
+from robotrial.policies.gr00t.address import endpoint_of, is_gr00t
 from robotrial.policies.model import ModelActor
 from robotrial.policies.transforms import BUILT_IN as BUILT_IN_TRANSFORMS
 from robotrial.policies.websocket import WebSocketClient, check_url
@@ -27,9 +28,12 @@ def check_policy(config: RunConfig, task: Task) -> None:
     policy = config.policy
     if policy is None:
         if config.serve is None:
-            raise InputError("Name a --policy (oracle, zero, random, ws://HOST:PORT, package.module:Class) or --serve.")
+            raise InputError(
+                "Name a --policy (oracle, zero, random, ws://HOST:PORT, gr00t://HOST:PORT, package.module:Class) "
+                "or --serve."
+            )
     elif is_server(policy):
-        check_url(policy.replace("{port}", "1") if config.serve else policy)
+        _check_address(policy.replace("{port}", "1") if config.serve else policy)
     elif config.serve is not None:
         raise InputError(f"--serve starts the policy to evaluate. Leave out --policy {policy}.")
     elif policy in BUILT_IN:
@@ -38,9 +42,27 @@ def check_policy(config: RunConfig, task: Task) -> None:
         plugins.locate("policy", policy, dict.fromkeys(BUILT_IN, ""))
 
 
+def _check_address(url: str) -> None:
+    if is_gr00t(url):
+        endpoint_of(url)
+        extras.require("gr00t")
+    else:
+        check_url(url)
+
+
+def connect(url: str, timeout_s: float) -> Client:
+    """The client for a server of either protocol."""
+    _check_address(url)
+    if not is_gr00t(url):
+        return WebSocketClient(url, timeout_s)
+    from robotrial.policies.gr00t.client import Gr00tClient
+
+    return Gr00tClient(url, timeout_s)
+
+
 def greet(config: RunConfig) -> dict[str, Any]:
     """The metadata of the server that `--policy` names."""
-    client = WebSocketClient(str(config.policy), config.policy_timeout_s)
+    client = connect(str(config.policy), config.policy_timeout_s)
     client.close()
     return client.metadata
 
@@ -51,5 +73,5 @@ def make_actor(policy: str, config: RunConfig, task: Task) -> Actor:
     if policy in BUILT_IN:
         return (ZeroActor if policy == "zero" else RandomActor)(config.control_mode)
     if is_server(policy):
-        return ModelActor(WebSocketClient(policy, config.policy_timeout_s), config)
+        return ModelActor(connect(policy, config.policy_timeout_s), config)
     return ModelActor(LocalClient(build_policy(policy)), config)

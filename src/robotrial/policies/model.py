@@ -37,7 +37,9 @@ class ModelActor(Actor):
             raise InputError(f"The policy's action_horizon is {horizon!r}. Make it a number, or set --action-horizon.")
         self._horizon = None if horizon is None else max(1, int(horizon))  # ToyBlocks' 0 asks at every step.
         depth = config.depth or bool(metadata.get("depth")) or self._transform.depth
-        self._sensors = Sensors(cameras="rgb" in mode, depth=depth, state="state" in mode)
+        self._sensors = Sensors(
+            cameras="rgb" in mode, depth=depth, state="state" in mode, image_size=self._transform.image_size
+        )
         asked = metadata.get("supports_batched_obs", self._transform.batched)
         self._batched = config.batched or (bool(asked) and not config.unbatched)
 
@@ -76,6 +78,8 @@ class ModelActor(Actor):
         )
 
     def _actions_in(self, reply: Any) -> np.ndarray:
+        if isinstance(reply, dict):
+            reply = self._transform.unpack_reply(reply)
         if not isinstance(reply, dict) or self._action_key not in reply:
             found = f"the keys {sorted(map(str, reply))}" if isinstance(reply, dict) else type(reply).__name__
             raise InputError(

@@ -26,7 +26,9 @@ def check_url(url: str) -> str:
     try:
         return parse_uri(url).host
     except (InvalidURI, ValueError) as error:
-        raise InputError(f"{url!r} is not a server's address. Write it as ws://HOST:PORT.") from error
+        raise InputError(
+            f"{url!r} is not a server's address. Write it as ws://HOST:PORT or gr00t://HOST:PORT."
+        ) from error
 
 
 def _encode(observation: dict[str, Any]) -> bytes:

@@ -18,6 +18,8 @@ class BaseObsTransform:
 
     obs_mode: ObsMode = "rgb"
     depth: bool = False
+    image_size: tuple[int, int] | None = None
+    """The width and height to render at, in a world that offers a choice."""
     action_horizon: int | None = None
     control_mode: ControlMode | None = None
     batched: bool = False
@@ -29,6 +31,10 @@ class BaseObsTransform:
     def transform(self, obs: dict[str, Any]) -> dict[str, Any]:
         """Takes and returns a batch, even for a server that is then sent one row at a time."""
         return obs
+
+    def unpack_reply(self, reply: dict[str, Any]) -> dict[str, Any]:
+        """For a model that returns its actions in parts: join them under `config.action_key`."""
+        return reply
 
     def action_postprocess(self, actions: np.ndarray) -> np.ndarray:
         """From the model's (T, B, D) actions to the world's."""
