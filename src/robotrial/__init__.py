@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from robotrial.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from robotrial.collecting import collect as collect
+    from robotrial.collecting import slice_set as slice_set
     from robotrial.config import RunConfig as RunConfig
     from robotrial.episodes.base import Episode as Episode
     from robotrial.episodes.base import EpisodeSource as EpisodeSource
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from robotrial.worlds.base import World as World
 
 _NAMES = {
+    "collecting": ("collect", "slice_set"),
     "config": ("RunConfig",),
     "episodes.base": ("Episode", "EpisodeSource"),
     "errors": ("InputError", "RobotrialError"),

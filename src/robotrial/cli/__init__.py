@@ -14,6 +14,8 @@ COMMANDS = {
     "demo": "Evaluate a small served policy that sees through the cameras.",
     "run": "Evaluate a policy.",
     "resume": "Finish a run that was stopped.",
+    "collect": "Keep the starts of a policy's RoboCasa or robosuite episodes as a set.",
+    "slice": "Copy the episodes of some objects to a new set.",
     "serve": "Serve a policy over a WebSocket.",
     "doctor": "Say what works on this machine.",
 }

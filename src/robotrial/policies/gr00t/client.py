@@ -76,7 +76,8 @@ class Gr00tClient(Client):
         if self._modalities.dialect == "n1.5":
             return batch | options
         # The modality config is the same for both layouts. Until a reply has shown which is read, both are sent.
-        keys, observation = self._modalities.keys, {}
+        keys = self._modalities.keys
+        observation: dict[str, Any] = {}
         if self._flat is not False:
             observation |= batch
         if self._flat is not True:

@@ -36,8 +36,9 @@ def read_modalities(reply: Any) -> Modalities:
         if "__ModalityConfig__" in action:
             dialect = "n1.7"
         keys, offsets = {}, {}
+        absent: Any = {"modality_keys": [], "delta_indices": [0]}
         for modality in _MODALITIES:
-            config = reply[modality]["as_json"] if modality in reply else {"modality_keys": [], "delta_indices": [0]}
+            config = reply[modality]["as_json"] if modality in reply else absent
             config = json.loads(config) if isinstance(config, str) else config
             prefix = "" if modality == "language" else f"{modality}."
             keys[modality] = [prefix + key.removeprefix(prefix) for key in config["modality_keys"]]

@@ -12,7 +12,8 @@ class Link:
     """After any error it must be closed: a late reply then has no socket to arrive at."""
 
     def __init__(self, endpoint: str) -> None:
-        self._socket = socket = zmq.Context.instance().socket(zmq.REQ)
+        socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
+        self._socket = socket
         socket.linger, socket.maxmsgsize, socket.ipv6 = 0, MAX_MESSAGE_BYTES, "[" in endpoint
         self._events = socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
         self._poller = zmq.Poller()

@@ -54,7 +54,7 @@ class Gr00tTransform(BaseObsTransform):
             self.image_size = (512, 512)
 
     def transform(self, obs: dict[str, Any]) -> dict[str, Any]:
-        sent = {}
+        sent: dict[str, Any] = {}
         for key in self.keys:
             modality, _, name = key.partition(".")
             if modality == "video":

@@ -1,0 +1,33 @@
+"""`robotrial collect`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from robotrial.cli.parsing import configured, parse
+from robotrial.config import RunConfig
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Run a policy on sampled RoboCasa or robosuite scenes, and keep their starts as a set for exact replay."""
+
+    run: Annotated[RunConfig, tyro.conf.arg(name="")]
+    objects: tuple[str, ...] = ()
+    """RoboCasa objects, as donut/donut_5,jar. Each gets --per-object episodes."""
+    config: Path | None = None
+    """A TOML file of the options of `robotrial run`. Flags override it."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    parsed = parse("collect", Arguments, arguments, Arguments(configured(arguments, RunConfig())))
+
+    from robotrial.collecting import collect
+
+    result = collect(parsed.run, objects=parsed.objects, progress=True)
+    if (folder := result.folder / "episodes").is_dir():
+        print(f"Replay the set with: robotrial run --replay-state-root {folder} --policy ...")
+    return 0 if result.complete else 1

@@ -1,0 +1,34 @@
+"""`robotrial slice`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from robotrial.cli.parsing import parse
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Copy the episodes of some objects from a set of saved episodes to a new set."""
+
+    source: Annotated[Path, tyro.conf.Positional]
+    """The set's folder."""
+    output: Annotated[Path, tyro.conf.Positional]
+    """The new set's folder."""
+    objects: tuple[str, ...] = ()
+    """Objects or categories, as donut/donut_5,teapot. Unset: all."""
+    per_object: int | None = None
+    """Keep only the first N episodes of each object."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    parsed = parse("slice", Arguments, arguments)
+
+    from robotrial.collecting import slice_set
+
+    indices = slice_set(parsed.source, parsed.output, parsed.objects, parsed.per_object)
+    print(f"Episodes in {parsed.output}: {len(indices)}. They keep their numbers, on which the policy's seeds depend.")
+    return 0

@@ -1,0 +1,1 @@
+"""Sets of saved RoboCasa and robosuite episodes. Reading them needs no simulator."""

@@ -1,0 +1,1 @@
+"""RoboCasa and plain robosuite tasks. Only `task` may be imported where they are not installed."""

@@ -1,0 +1,116 @@
+"""RoboCasa and robosuite as a `Task`: saved episodes or sampled scenes, in whole chunks."""
+
+import json
+import math
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import distributions
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from robotrial.config import RunConfig
+from robotrial.episodes.base import EpisodeSource
+from robotrial.episodes.replay.episode import SavedEpisode
+from robotrial.episodes.replay.source import ReplaySet
+from robotrial.errors import InputError
+from robotrial.worlds.base import Task, World, WorldOptions
+from robotrial.worlds.robosuite.sampled import TARGETS, SampledScenes
+from robotrial.worlds.robosuite.stages import load_stages
+
+VERSION = 1
+"""Goes up with any change to this world that can change a score."""
+CONTROL_HZ, HORIZON, CHUNK = 20, 750, 16
+
+
+class RobosuiteTask(Task):
+    views = ("center", "wrist")
+
+    def __init__(self, config: RunConfig) -> None:
+        self._arguments = parse_arguments(config.robosuite_args)
+        self.control_hz = self._arguments.get("control_freq", CONTROL_HZ)
+        chunk = CHUNK if config.action_horizon is None else max(1, config.action_horizon)
+        steps = HORIZON if config.episode_length_s is None else config.episode_length_s * self.control_hz
+        seconds = max(1, math.ceil(round(steps / chunk, 6))) * chunk / self.control_hz
+        super().__init__(replace(config, action_horizon=chunk, episode_length_s=seconds, num_envs=config.num_envs or 1))
+        if sys.platform == "linux" and find_spec("robosuite"):  # MuJoCo reads this when it is imported.
+            os.environ.setdefault("MUJOCO_GL", "egl" if shutil.which("nvidia-smi") else "osmesa")
+
+    def source(self) -> EpisodeSource:
+        config = self.config
+        if config.replay_state_root is None:
+            return SampledScenes(str(config.task), self._arguments, config.seed, config.per_object)
+        if TARGETS in self._arguments:
+            raise InputError("Saved episodes have their objects. To choose among them, use robotrial slice.")
+        saved = ReplaySet(config.replay_state_root, config.task, self._arguments)
+        if saved.task is None:
+            raise InputError(f"{saved.name} does not name its task. Add it, as in --task PickPlaceCounterToCabinet.")
+        if (rate := saved.arguments.get("control_freq", CONTROL_HZ)) != self.control_hz:
+            raise InputError(f"{saved.name} runs at {rate} Hz. Add --robosuite-args '{{\"control_freq\": {rate}}}'.")
+        saved.fingerprint()  # It reads every episode, so a damaged set is refused before anything else.
+        return saved
+
+    def protocol(self) -> dict[str, Any]:
+        if find_spec("robosuite") is None:
+            raise InputError(
+                "robosuite is not installed here. In a clone of robotrial, `./dev env robocasa` builds an environment "
+                "that has it and RoboCasa. Run the robotrial of that environment."
+            )
+        load_stages(self.config.stages)
+        versions = {item.name.lower(): item.version for item in distributions()}
+        return {
+            "name": "robosuite",
+            "version": VERSION,
+            "packages": {name: versions[name] for name in sorted(versions) if re.search("mujoco|robo(s|c)", name)},
+            "repair_masses": self.config.repair_masses,
+            "stages": list(self.config.stages),
+        }
+
+    def notes(self, episodes: Sequence[Any]) -> list[str]:
+        if any(isinstance(episode, SavedEpisode) and not episode.snapshot for episode in episodes):
+            return [
+                "These episodes lack the controller's state, so they get the stock restore. That repeats exactly, "
+                "but it is not the run that they were saved from: compare replays only with replays."
+            ]
+        return []
+
+    def make_world(self, options: WorldOptions) -> World:
+        from robotrial.worlds.robosuite.world import RobosuiteWorld
+
+        if options.control_mode is not None:
+            raise InputError(
+                f"The control mode {options.control_mode} is for the blocks world. A robosuite task takes its own "
+                "actions: choose the controller with controller_configs in --robosuite-args."
+            )
+        return RobosuiteWorld(self.config, options.num_envs)
+
+    def draw(self, episode: Any, states: np.ndarray) -> Iterator[np.ndarray]:
+        from robotrial.worlds.robosuite.cameras import film
+        from robotrial.worlds.robosuite.scene import Scene
+
+        scene = Scene(episode, self.config.repair_masses)
+        try:
+            yield from film(scene.env, scene.family.views, states, self.config.video_height or 256)
+        finally:
+            scene.close()
+
+
+def parse_arguments(text: str) -> dict[str, Any]:
+    how = """Write a JSON object, as in '{"robots": "Panda"}'."""
+    try:
+        arguments = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"--robosuite-args is not JSON ({error}). {how}") from error
+    if not isinstance(arguments, dict):
+        raise InputError(f"--robosuite-args is {text[:50]!r}. {how}")
+    rate, targets = arguments.get("control_freq", CONTROL_HZ), arguments.get(TARGETS, [])
+    if not isinstance(rate, int | float) or not 1 <= rate <= 500:
+        raise InputError(f"control_freq in --robosuite-args is {rate!r}. It must lie between 1 and 500.")
+    if not isinstance(targets, list) or not all(isinstance(name, str) for name in targets):
+        raise InputError(f'{TARGETS} in --robosuite-args must be a list of names, as in ["donut/donut_5"].')
+    return arguments
