@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from robotrial.episodes.base import Episode
-from robotrial.episodes.replay.pickles import load_data
+from robotrial.episodes.replay.pickles import PickledArray, load_data
 from robotrial.errors import InputError
 from robotrial.files import read_text
 
@@ -23,6 +23,9 @@ T = TypeVar("T")
 FORMAT_VERSION = 1
 KINDS = XML, STATE, META = "model_xml_gz", "state_npz", "ep_meta"
 _LIMITS_MB = {XML: 64, STATE: 512, META: 16}
+_MAX_DEPTH = 100
+_STATE_NAMES = ("initial_state", "states", "state", "sim_state")
+_META_KEYS = ("lang", "layout_id", "style_id", "object_cfgs")
 _SNAPSHOT = "robotrial/"
 
 
@@ -86,11 +89,21 @@ def plain_meta(meta: Any) -> dict[str, Any]:
         _check_size(text.tell(), META)
     if not isinstance(meta, dict):
         raise ValueError(f"it holds a {type(meta).__name__} in place of a dict")
-    return json.loads(text.getvalue())
+    plain = json.loads(text.getvalue())
+    _check_depth(plain)
+    return plain
+
+
+def _check_depth(value: Any, depth: int = 0) -> None:
+    if depth > _MAX_DEPTH:
+        raise ValueError(f"it is nested over the limit of {_MAX_DEPTH} levels")
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, depth + 1)
 
 
 def _as_list(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.ndarray | np.generic | PickledArray):
         return value.tolist()
     raise ValueError(f"it holds a {type(value).__name__}, which is not plain data")
 
@@ -161,8 +174,8 @@ def _read_state(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     with zipfile.ZipFile(path) as archive:
         _check_size(sum(item.file_size for item in archive.infolist()), STATE)
     with np.load(path, allow_pickle=False) as arrays:
-        names = [name for name in ("states", "state", "initial_state", "sim_state") if name in arrays] or list(arrays)
-        if not names or (len(names) > 1 and names == list(arrays) and "states" not in names):
+        names = [name for name in _STATE_NAMES if name in arrays][:1] or list(arrays)
+        if len(names) != 1:
             raise ValueError(f"it holds the arrays {names}, and one named states is wanted")
         states = np.atleast_2d(arrays[names[0]]).astype(np.float64)
         snapshot = {name.removeprefix(_SNAPSHOT): arrays[name] for name in arrays if name.startswith(_SNAPSHOT)}
@@ -173,10 +186,16 @@ def _read_state(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     return states[0].copy(), snapshot
 
 
+def _squeezed(key: str) -> str:
+    return "".join(filter(str.isalpha, key)).lower()
+
+
 def _read_meta(path: Path) -> dict[str, Any]:
     is_json = path.suffix.lower() == ".json"
     loaded = json.loads(read_text(path, _LIMITS_MB[META])) if is_json else load_data(path.read_bytes())
     meta = plain_meta(json.loads(loaded) if isinstance(loaded, str) else loaded)  # Demonstrations keep it as text.
+    if misspelt := [key for key in meta if key not in _META_KEYS and _squeezed(key) in map(_squeezed, _META_KEYS)]:
+        raise ValueError(f"RoboCasa would not read its key {misspelt[0]!r}, as it knows {', '.join(_META_KEYS)}")
     try:
         hash(tuple(describe_scene(meta)["groups"].values()))
     except (AttributeError, KeyError, TypeError) as error:

@@ -19,18 +19,26 @@ class _Dtype:
         self.dtype = self.dtype.newbyteorder(state[1])
 
 
-class _Array(list[Any]):
+class PickledArray:
+    """A pickle makes an array first and fills it later, so its values cannot take its place."""
+
     def __init__(self, *_: Any) -> None:
-        super().__init__()
+        self.values: Any = []
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         shape, dtype, fortran, data = state[-4:]
-        self.extend(_from_buffer(data, dtype, shape or (1,), "F" if fortran else "C"))
+        self.values = _from_buffer(data, dtype, shape, "F" if fortran else "C")
+
+    def tolist(self) -> Any:
+        return self.values
 
 
-def _from_buffer(data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any) -> Any:
+def _from_buffer(data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any, axes: Any = None) -> Any:
     values = np.frombuffer(data, dtype.dtype)
-    return values.reshape(shape, order=order).tolist() if values.size else []
+    if not values.size:
+        return []
+    array = values.reshape(shape, order="F" if order == "F" else "C")
+    return (array.transpose(axes) if axes else array).tolist()
 
 
 def _scalar(dtype: _Dtype, data: bytes) -> Any:
@@ -42,8 +50,8 @@ _STAND_INS: dict[str, Any] = {
     "__builtin__.bytes": lambda: b"",
     "collections.OrderedDict": dict,
     "numpy.dtype": _Dtype,
-    "numpy.ndarray": _Array,
-    "numpy.core.multiarray._reconstruct": _Array,
+    "numpy.ndarray": PickledArray,
+    "numpy.core.multiarray._reconstruct": PickledArray,
     "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _from_buffer,
 }
@@ -58,5 +66,5 @@ class _DataUnpickler(pickle.Unpickler):
 
 
 def load_data(content: bytes) -> Any:
-    """NumPy's numbers and arrays become Python's numbers and lists."""
+    """NumPy's numbers become Python's, and its arrays lists or `PickledArray`s."""
     return _DataUnpickler(io.BytesIO(content)).load()
