@@ -166,6 +166,12 @@ def test_a_bad_manifest_is_refused(name, text, message):
         hash_of(Path("set"))
 
 
+def test_ids_written_as_text_or_floats_are_the_same(clean_hash):
+    path = write_set() / FOLDERS[2].format(2)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"layout_id": "3", "style_id": 4.0}))
+    assert hash_of(Path("set")) == clean_hash
+
+
 def test_robocasa365_names_the_task():
     root = write_set(LAYOUTS["extras"])
     (root / "extras/dataset_meta.json").write_text(json.dumps({"env_args": {"env_name": TASK}}))

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import json
+import re
 import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -196,6 +197,9 @@ def _read_meta(path: Path) -> dict[str, Any]:
     meta = plain_meta(json.loads(loaded) if isinstance(loaded, str) else loaded)  # Demonstrations keep it as text.
     if misspelt := [key for key in meta if key not in _META_KEYS and _squeezed(key) in map(_squeezed, _META_KEYS)]:
         raise ValueError(f"RoboCasa would not read its key {misspelt[0]!r}, as it knows {', '.join(_META_KEYS)}")
+    for key in ("layout_id", "style_id"):  # As 3.0 or "3", one layout would count as two.
+        if number := re.fullmatch(r"\s*(\d+)(\.0)?\s*", str(meta.get(key))):
+            meta[key] = int(number[1])
     try:
         hash(tuple(describe_scene(meta)["groups"].values()))
     except (AttributeError, KeyError, TypeError) as error:
