@@ -13,7 +13,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from robotrial.errors import InputError, unknown
 from robotrial.options import ControlMode as ControlMode
-from robotrial.options import EpisodeOptions, PolicyOptions, RunningOptions, ScoringOptions
+from robotrial.options import EpisodeOptions, PolicyOptions, ReportingOptions, RunningOptions, ScoringOptions
 from robotrial.options import ObsMode as ObsMode
 
 MAX_EPISODES = 10_000_000
@@ -48,7 +48,7 @@ _ACCEPTED: dict[type, tuple[Any, str]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunConfig(RunningOptions, ScoringOptions, PolicyOptions, EpisodeOptions):
+class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, PolicyOptions, EpisodeOptions):
     """Evaluate a policy on a dataset's episodes, on a PDDL problem or on a task of your own."""
 
     def __post_init__(self) -> None:
@@ -75,6 +75,12 @@ class RunConfig(RunningOptions, ScoringOptions, PolicyOptions, EpisodeOptions):
         for name in ("server_per_worker", "server_memory_gb"):
             if getattr(self, name) and self.serve is None:
                 raise InputError(f"{flag(name)} is about the servers that --serve starts. Add --serve.")
+        for name in ("stop_when_decided", "fail_on_regression"):
+            if getattr(self, name) and self.baseline is None:
+                raise InputError(f"{flag(name)} needs a run to compare with. Add --baseline RUN.")
+        for label in self.label:
+            if not re.fullmatch("[^=]+=.+", label):
+                raise InputError(f"--label is {label!r}. Write it as KEY=VALUE without spaces, as in steps=30000.")
 
     def updated(self, options: Mapping[str, Any]) -> "RunConfig":
         for name in options:

@@ -6,7 +6,12 @@ from importlib.util import find_spec
 
 from robotrial.errors import InputError
 
-MODULES = {"blocks": ("mujoco", "mujoco_warp", "warp", "pddl", "scipy"), "gr00t": ("zmq",)}
+MODULES = {
+    "blocks": ("mujoco", "mujoco_warp", "warp", "pddl"),
+    "gr00t": ("zmq",),
+    "plots": ("matplotlib",),
+    "wandb": ("wandb", "matplotlib"),
+}
 
 
 def require(extra: str) -> None:

@@ -124,3 +124,23 @@ class RunningOptions:
     """Keep the start of each RoboCasa or robosuite episode as a set, under episodes/ in the run folder."""
     smoke_test: bool = False
     """Default to 10 episodes of 3 seconds, in 1 worker with 2 environments."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportingOptions:
+    label: tuple[str, ...] = ()
+    """Facts about the checkpoint for comparisons, as in name=mimicgen,steps=30000."""
+    baseline: Path | None = None
+    """A finished run under the same protocol. This run ends in a comparison with it."""
+    stop_when_decided: bool = False
+    """Stop as soon as an anytime-valid test separates this run from --baseline."""
+    fail_on_regression: bool = False
+    """Exit with status 3 if this run is significantly worse than --baseline."""
+    save_first_batch_data: bool = False
+    """Keep the arrays of each worker's first call to the policy, as they were sent and received."""
+    save_diagnostic_plots: bool = False
+    """Draw the first call's inputs beside the dataset's frame, and commanded against reached joints."""
+    wandb: bool = False
+    """Log the finished run to Weights & Biases."""
+    wandb_project: str = "robotrial"
+    """The W&B project. W&B's own variables, such as WANDB_ENTITY and WANDB_TAGS, set the rest."""

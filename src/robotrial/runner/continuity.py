@@ -6,12 +6,14 @@ from typing import Any
 
 from robotrial.config import RunConfig, flag
 from robotrial.errors import InputError
+from robotrial.options import ReportingOptions
 from robotrial.policies.choice import is_server
 from robotrial.results.store import RunStore
 
 _FREE = {
     *("num_envs", "num_workers", "gpus", "videos", "video_height", "output_dir"),
     *("serve", "server_per_worker", "server_memory_gb", "serve_timeout_s", "policy_timeout_s", "batched", "unbatched"),
+    *(field.name for field in fields(ReportingOptions)),
     *("dataset_path", "problem", "replay_state_root"),  # They may have moved. The protocol covers their content.
 }
 _IDENTITY = ("policy_class", "checkpoint", "model_path")
