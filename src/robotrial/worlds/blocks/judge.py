@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from robotrial.episodes.blocks.episode import MAX_BLOCKS, BlocksEpisode
+from robotrial.episodes.blocks.setup import TABLE_HALF_SIZE
 from robotrial.goals.batch import GoalBatch
 from robotrial.goals.goal import Goal
 from robotrial.goals.progress import conjunct_key
@@ -17,6 +19,8 @@ from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW, BlocksState
 SETTLED_SPEED, SETTLED_SPIN = 0.1, 0.5
 COLLISION_DISTANCE, COLLISION_DEGREES = 0.02, 15.0
 LIFT_HEIGHT = 0.02
+DROP_HEIGHT, DROP_SPEED = 0.02, 0.3
+"""A block is dropped if it falls this fast, this far below where it was last held."""
 
 
 class Judge:
@@ -29,6 +33,8 @@ class Judge:
         self._disturbed = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
         self._start_pos = np.zeros((num_envs, MAX_BLOCKS, 3))
         self._start_quat = np.zeros((num_envs, MAX_BLOCKS, 4))
+        self._held_height = np.zeros((num_envs, MAX_BLOCKS))
+        self._steps, self._drop_step, self._collision_step = np.zeros((3, num_envs), dtype=np.int64)
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode], state: BlocksState) -> None:
         goals = [episode.goal for episode in episodes]
@@ -36,7 +42,8 @@ class Judge:
             self._goals[slot] = goal
         self._batch = GoalBatch(self._goals)
         conjuncts = self._batch.evaluate(partial(self._predicates.holds, state))
-        self._named[slots] = -1
+        self._named[slots], self._held_height[slots] = -1, np.nan
+        self._steps[slots] = self._drop_step[slots] = self._collision_step[slots] = 0
         self._movable[slots] = self._disturbed[slots] = False
         for slot, episode, goal in zip(slots, episodes, goals, strict=True):
             positions = state.block_pos[slot, : len(episode.blocks)]
@@ -46,6 +53,34 @@ class Judge:
         count = state.block_pos.shape[1]
         self._start_pos[slots, :count] = state.block_pos[slots]
         self._start_quat[slots, :count] = state.block_quat[slots]
+
+    def advance(self, slots: np.ndarray, state: BlocksState) -> None:
+        """Note the drops and collisions of a step of these slots."""
+        count, positions = state.block_pos.shape[1], state.block_pos[slots]
+        distance = np.linalg.norm(positions - self._start_pos[slots, :count], axis=-1)
+        turned = ~within_angle(state.block_quat[slots], self._start_quat[slots, :count], COLLISION_DEGREES)
+        moved = ((distance > COLLISION_DISTANCE) | turned) & ~np.isnan(distance)
+        self._disturbed[slots, :count] |= moved & ~self._movable[slots, :count]
+        held = np.where(state.grasped[slots], positions[..., 2], self._held_height[slots, :count])
+        self._held_height[slots, :count] = held
+        falling = (positions[..., 2] < held - DROP_HEIGHT) & (state.block_lin_vel[slots, :, 2] < -DROP_SPEED)
+        self._steps[slots] += 1
+        for first, now in ((self._drop_step, falling), (self._collision_step, self._disturbed[slots])):
+            new = slots[now.any(axis=1) & (first[slots] == 0)]
+            first[new] = self._steps[new]
+
+    def report(self, slot: int, episode: BlocksEpisode) -> dict[str, Any]:
+        (x, y, _), (half_x, half_y) = episode.table_top, TABLE_HALF_SIZE
+        return {
+            "dropped": bool(self._drop_step[slot]),
+            "drop_step": int(self._drop_step[slot]) or None,
+            "collision_step": int(self._collision_step[slot]) or None,
+            "start_positions": [
+                {"name": block.name, "x": round(block.position[0], 4), "y": round(block.position[1], 4), "target": free}
+                for block, free in zip(episode.blocks, self._movable[slot].tolist(), strict=False)
+            ],
+            "table_bounds": [round(side, 4) for side in (x - half_x, x + half_x, y - half_y, y + half_y)],
+        }
 
     def evaluate(self, state: BlocksState) -> Evaluation:
         conjuncts = self._batch.evaluate(partial(self._predicates.holds, state))
@@ -60,12 +95,9 @@ class Judge:
             stats[f"goal_obj_{index}_lin_vel"], stats[f"goal_obj_{index}_ang_vel"] = (speed[:, index], spin[:, index])
 
         count = state.block_pos.shape[1]
-        shift, movable = state.block_pos - self._start_pos[:, :count], self._movable[:, :count]
-        distance = np.linalg.norm(shift, axis=-1)
-        turned = ~within_angle(state.block_quat, self._start_quat[:, :count], COLLISION_DEGREES)
-        self._disturbed[:, :count] |= ((distance > COLLISION_DISTANCE) | turned) & ~movable & ~np.isnan(distance)
-        grasped = state.grasped & movable
-        stages = {"grasped": grasped.any(axis=1), "lifted": (grasped & (shift[..., 2] > LIFT_HEIGHT)).any(axis=1)}
+        raised = state.block_pos[..., 2] - self._start_pos[:, :count, 2] > LIFT_HEIGHT
+        grasped = state.grasped & self._movable[:, :count]
+        stages = {"grasped": grasped.any(axis=1), "lifted": (grasped & raised).any(axis=1)}
         return Evaluation(success, stats, stages, self._disturbed[:, :count].sum(axis=1))
 
     def _of_named(self, velocities: np.ndarray) -> np.ndarray:

@@ -51,6 +51,7 @@ class BlocksWorld(World):
         faults = self._physics.step(slots, self._controller.command(slots, actions, before.joint_pos[slots]))
         self.state = self._read_state()
         self._motion.advance(slots, before, self.state)
+        self._judge.advance(slots, self.state)
         return faults
 
     def evaluate(self) -> Evaluation:
@@ -62,6 +63,9 @@ class BlocksWorld(World):
     def record(self) -> np.ndarray:
         """The arm's 7 velocities, then `qpos`: the robot's 11 joints and 7 values per block."""
         return np.concatenate([self._physics.qvel[:, :7], self._physics.qpos], axis=1)
+
+    def report(self, slot: int) -> dict[str, Any]:
+        return self._judge.report(slot, self.episodes[slot])
 
     def hold(self, slots: np.ndarray) -> np.ndarray:
         return self._controller.hold(slots)
