@@ -16,11 +16,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-TARGETS = ["donut/placeholder_0", "jar/placeholder_0", "measuring_cup/placeholder_0", "soap_dispenser/placeholder_0"]
-TARGETS += ["steak/placeholder_0", "syrup_bottle/placeholder_0", "teapot/placeholder_0", "teapot/placeholder_1"]
-ARGUMENTS = '{"layout_ids": [1, 2], "style_ids": [1, 2]}'
-"""The value of --robosuite-args that keeps to the placeholder kitchens."""
-
 LAYOUT = """
 room:
   walls: [{{name: wall, type: wall, size: [2, 1.5, 0.02], pos: [1.5, 0, 1.5]}}]
@@ -52,7 +47,7 @@ def write_assets(folder):
         for registry in {"objaverse", "lightwheel"} & category.keys():
             home = root / "objects" / category[registry].get("model_folders", [f"{registry}/{name}"])[0]
             for instance in ("placeholder_0", "placeholder_1"):
-                path = home / instance / (name if category.get("is_auxiliary_obj") else "") / "model.xml"
+                path = home / instance / (name if category[registry].get("is_auxiliary_obj") else "") / "model.xml"
                 _write_object(path, _random(name + instance), category[registry].get("scale", 1))
     return root
 

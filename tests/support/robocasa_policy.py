@@ -33,7 +33,7 @@ def plan(state, seed, noise):
     move = to_base.apply(goal - state["eef_pos"]) / _REACH
     turn = to_base.apply((wanted * hand.inv()).as_rotvec()) / _TURN
     action = [*move / max(1, np.abs(move).max()), *np.clip(turn, -1, 1), 1 if close else -1, 0, 0, 0, 0, -1]
-    return np.tile(action, (CHUNK, 1))
+    return np.tile(np.float32(action), (CHUNK, 1))
 
 
 def _is_holding(state):

@@ -1,0 +1,39 @@
+"""Commands in the environment that has the real RoboCasa and robosuite."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from support.commands import Ended, read_json
+from support.environments import python_of
+
+TASK = "--task PickPlaceCounterToCabinet"
+KITCHENS = """--robosuite-args '{"layout_ids": [1, 2], "style_ids": [1, 2]}'"""
+"""It keeps to the placeholder kitchens."""
+
+
+def python():
+    return shlex.quote(str(python_of("robocasa-placeholders")))
+
+
+def module(line, assets=""):
+    variables = {"PYTHONPATH": Path(__file__).parents[1], "ROBOCASA_ASSETS_PATH": assets, "MUJOCO_GL": "osmesa"}
+    command = shlex.split(f"{python()} -m {line}")
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
+    return Ended(done.returncode, done.stdout, done.stderr)
+
+
+def succeed(line, assets=""):
+    ended = module(line, assets)
+    assert ended.status == 0, ended.out + ended.err
+    return ended
+
+
+def records(folder):
+    return read_json(Path(folder) / "eval_episodes.json")
+
+
+def words(ended):
+    """All that was printed, without the terminal's line breaks."""
+    return " ".join((ended.out + ended.err).split())
