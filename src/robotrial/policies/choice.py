@@ -1,5 +1,6 @@
 """From the value of `--policy` to the actor that a worker runs."""
 
+from collections.abc import Callable
 from typing import Any
 
 from robotrial import extras, plugins
@@ -67,11 +68,10 @@ def greet(config: RunConfig) -> dict[str, Any]:
     return client.metadata
 
 
-def make_actor(policy: str, config: RunConfig, task: Task) -> Actor:
+def make_actor(policy: str, config: RunConfig, task: Task, wrap: Callable[[Client], Client] | None = None) -> Actor:
     if policy == "oracle":
         return task.make_oracle()
     if policy in BUILT_IN:
         return (ZeroActor if policy == "zero" else RandomActor)(config.control_mode)
-    if is_server(policy):
-        return ModelActor(connect(policy, config.policy_timeout_s), config)
-    return ModelActor(LocalClient(build_policy(policy)), config)
+    client = connect(policy, config.policy_timeout_s) if is_server(policy) else LocalClient(build_policy(policy))
+    return ModelActor(wrap(client) if wrap else client, config)

@@ -22,7 +22,9 @@ from robotrial.results.store import Header, RunStore, open_store
 from robotrial.results.summary import RunResult
 from robotrial.results.terminal import ProgressBar, print_result
 from robotrial.runner import continuity, machine
+from robotrial.runner.baseline import Baseline, Referee, conclude, load_baseline
 from robotrial.runner.coordinator import Coordinator
+from robotrial.runner.diagnostics import finish_diagnostics
 from robotrial.runner.drawing import draw_videos, missing_videos
 from robotrial.runner.folder import check_folder, new_store
 from robotrial.runner.plan import Plan, make_plan, replicas
@@ -36,11 +38,14 @@ logger = logging.getLogger(__name__)
 _NOT_SERVED: dict[str, Any] = {"serve": None, "server_per_worker": False, "server_memory_gb": None}
 
 
-def run(config: RunConfig | None = None, /, *, progress: bool = False, **options: Any) -> RunResult:
+def run(
+    config: RunConfig | None = None, /, *, progress: bool = False, candidates: int = 1, **options: Any
+) -> RunResult:
     """Evaluate a policy, as `robotrial run` does.
 
     Args:
         progress: Show the progress bar and the closing table.
+        candidates: How many runs share the baseline. `stop_when_decided` tests each at 5% divided by this.
         options: Fields of `RunConfig`. `policy` may also be a `BasePolicy`, which is served from this process.
 
     Raises:
@@ -56,18 +61,29 @@ def run(config: RunConfig | None = None, /, *, progress: bool = False, **options
         config = (config or RunConfig()).updated(options)
         check_folder(config.output_dir)
         plan = make_plan(config)
+        baseline = load_baseline(plan)
         check_memory(plan.config, choose_size(plan.config, plan.num_trials)[0])
         name = f"{type(policy).__name__} on {plan.source.name}" if isinstance(policy, BasePolicy) else plan.name
         with new_store(config.output_dir, name) as store:
-            store.begin(_new_header(plan, name, store.folder))
-            return _carry_out(plan, store, watch, progress, resumed=False)
+            store.begin(replace(_new_header(plan, name, store.folder), candidates=candidates))
+            result = _carry_out(plan, store, baseline, watch, progress, resumed=False)
+    return conclude(result, progress)
 
 
-def resume(folder: str | Path, /, *, retry_errors: bool = False, progress: bool = False, **options: Any) -> RunResult:
+def resume(
+    folder: str | Path,
+    /,
+    *,
+    retry_errors: bool = False,
+    candidates: int | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> RunResult:
     """Finish a run, as `robotrial resume` does. `options` may change how it is run, but not what is measured.
 
     Args:
         retry_errors: Also run the trials again that ended in an error.
+        candidates: As for `run`. Unset: as before.
     """
     watch = Stopwatch()
     with _hosting(options) as options, open_store(Path(folder).expanduser(), write=True) as store:
@@ -87,6 +103,7 @@ def resume(folder: str | Path, /, *, retry_errors: bool = False, progress: bool 
             sys.path.append(header.working_directory)
         plan = make_plan(config, header.episode_indices)
         continuity.check_protocol(header.protocol, strict(plan.protocol))
+        baseline = load_baseline(replace(plan, config=replace(plan.config, output_dir=store.folder)))
         if options.get("policy") and plan.config.serve is None:
             for url in replicas(config):  # Before the address is stored.
                 continuity.check_policy(store, strict(greet(replace(config, policy=url))))
@@ -95,8 +112,10 @@ def resume(folder: str | Path, /, *, retry_errors: bool = False, progress: bool 
         if len(store.outcomes()) < plan.num_trials and header.machine != machine.describe():
             header.note("The run was resumed on another kind of machine, where trajectories can differ.")
         header.args = replace(plan.config, output_dir=store.folder).to_json()
+        header.candidates = candidates or header.candidates
         store.save_header(header)
-        return _carry_out(plan, store, watch, progress, resumed=True)
+        result = _carry_out(plan, store, baseline, watch, progress, resumed=True)
+    return conclude(result, progress)
 
 
 @contextmanager
@@ -125,12 +144,15 @@ def _new_header(plan: Plan, name: str, folder: Path) -> Header:
     )
 
 
-def _carry_out(plan: Plan, store: RunStore, watch: Stopwatch, progress: bool, resumed: bool) -> RunResult:
+def _carry_out(
+    plan: Plan, store: RunStore, baseline: Baseline | None, watch: Stopwatch, progress: bool, resumed: bool
+) -> RunResult:
     """The result files are written however this ends."""
     stop_reason = None
+    referee = Referee(plan, baseline, store) if baseline and plan.config.stop_when_decided else None
     try:
         with ProgressBar(Console(stderr=True, quiet=not progress)) as bar:
-            _work(plan, store, bar, watch, resumed)
+            _work(plan, store, referee, bar, watch, resumed)
     except BaseException as error:
         stop_reason = "The run was interrupted." if isinstance(error, KeyboardInterrupt) else describe(error)
         if isinstance(error, OSError):
@@ -138,15 +160,26 @@ def _carry_out(plan: Plan, store: RunStore, watch: Stopwatch, progress: bool, re
         raise
     finally:
         watch.book(store)
+        if referee is not None:
+            referee.save()
+        elif stop_reason is None:  # The run has its full size, for which the fixed-sample test holds.
+            store.save_header(replace(store.header(), decision=None))
         result = export(store, stop_reason)
         if progress and (stop_reason is None or result.n_unfinished < plan.num_trials):
             print_result(result, Console())
+        if not isinstance(sys.exception(), KeyboardInterrupt):
+            finish_diagnostics(plan.config, plan.task, plan.job, store, stopped=stop_reason is not None)
     return result
 
 
-def _work(plan: Plan, store: RunStore, bar: ProgressBar, watch: Stopwatch, resumed: bool) -> None:
+def _work(
+    plan: Plan, store: RunStore, referee: Referee | None, bar: ProgressBar, watch: Stopwatch, resumed: bool
+) -> None:
     config, metadata = plan.config, {}
     left, check_server = plan.num_trials - len(store.outcomes()), None
+    if referee is not None:
+        referee.save()  # In case the run is killed.
+        left = 0 if referee.decided else left
     with ExitStack() as server, ExitStack() as stack:
         if left and config.serve is not None:
             home = Path(store.header().working_directory)
@@ -163,7 +196,7 @@ def _work(plan: Plan, store: RunStore, bar: ProgressBar, watch: Stopwatch, resum
         pool = stack.enter_context(LocalPool(config, size, num_envs, store.folder))
         if left:
             logger.info("Trials: %d. Workers: %d. Environments in each: %d.", left, size, num_envs)
-            Coordinator(plan, store, pool, bar, watch, resumed).run(check_server)
+            Coordinator(plan, store, pool, bar, watch, resumed, referee).run(check_server)
         server.close()
         watch.book(store, "videos")
         draw_videos(plan, store, pool, bar)

@@ -12,8 +12,9 @@ from robotrial.results.statistics import Tally
 from robotrial.results.store import RunStore
 from robotrial.results.terminal import ProgressBar
 from robotrial.rollout.trial import Job, Trial
+from robotrial.runner.baseline import Referee
 from robotrial.runner.continuity import admit_policy
-from robotrial.runner.messages import Died, Message, Report, Started
+from robotrial.runner.messages import Died, Files, Message, Report, Started
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import LocalPool
 from robotrial.runner.queue import TRIES, TrialQueue
@@ -30,14 +31,23 @@ On a resume they end as errors, or a run with this many bad episodes left could 
 
 class Coordinator:
     def __init__(
-        self, plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar, watch: Stopwatch, resumed: bool
+        self,
+        plan: Plan,
+        store: RunStore,
+        pool: LocalPool,
+        bar: ProgressBar,
+        watch: Stopwatch,
+        resumed: bool,
+        referee: Referee | None = None,
     ) -> None:
         self._plan, self._store, self._pool, self._bar, self._watch = plan, store, pool, bar, watch
         self._success, self._errors, self._resumed = Tally(), 0, resumed
         finished = store.outcomes()
         for outcome in finished:
             self._count(outcome.episode_index, outcome.success)
-        self._queue = TrialQueue(sorted(set(range(plan.num_trials)) - {outcome.id for outcome in finished}))
+        self._referee, ended = referee, {outcome.id for outcome in finished}
+        order = referee.order() if referee else range(plan.num_trials)
+        self._queue = TrialQueue((trial for trial in order if trial not in ended), shuffle=referee is None)
         self._running: list[dict[int, Job]] = [{} for _ in range(pool.size)]
         self._started: set[int] = set()
         self._false_starts: Counter[int] = Counter()
@@ -45,7 +55,7 @@ class Coordinator:
         bar.begin("Trials", len(finished), plan.num_trials)
 
     def run(self, check_server: Callable[[], None] | None = None) -> None:
-        """Until every trial has ended. Raises `RobotrialError` if the run cannot go on."""
+        """Until every trial has ended, or the referee has decided. Raises `RobotrialError` if the run cannot go on."""
         while self._queue or any(self._running):
             if check_server is not None:
                 check_server()
@@ -64,14 +74,24 @@ class Coordinator:
             self._watch.book(self._store, "trials")
             self._started.add(number)
             self._false_starts[number] = 0
+        elif isinstance(message, Files):
+            self._write(message.contents)
         elif isinstance(message, Died):
             self._on_death(number, message)
         else:
             ended = self._on_report(number, message)
         try:
+            self._consult(ended)
             self._hand_out()  # First, so that no worker waits for the disk.
         finally:
             self._commit(ended)
+
+    def _consult(self, ended: list[tuple[Job, Trial]]) -> None:
+        """After a decision, the trials that have begun still end. Else the run's rate would favour short ones."""
+        if self._referee is not None:
+            self._referee.see((trial.id, trial.record["success"]) for _, trial in ended)
+            if self._referee.decided:
+                self._queue.drop_unstarted()
 
     def _on_report(self, number: int, report: Report) -> list[tuple[Job, Trial]]:
         ended = [(self._running[number].pop(trial.id), trial) for trial in report.trials]
@@ -125,14 +145,18 @@ class Coordinator:
         for _, trial in ended:
             if trial.step_metrics is not None:
                 write_step_metrics(self._store.folder, trial.record, trial.step_metrics)
-            for name, content in trial.files.items():
-                with replacing(self._store.folder / name, binary=True) as file:
-                    file.write(content)
+            self._write(trial.files)
         self._store.add(ended)
+        self._consult(ended)
         self._watch.book(self._store)
         for job, trial in ended:
             self._count(job.episode.index, trial.record["success"])
         self._bar.advance(len(ended), self._success.rate(), self._errors)
+
+    def _write(self, files: dict[str, bytes]) -> None:
+        for name, content in files.items():
+            with replacing(self._store.folder / name, binary=True) as file:
+                file.write(content)
 
     def _count(self, episode_index: int, success: int | None) -> None:
         if success is None:

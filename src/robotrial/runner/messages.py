@@ -52,6 +52,14 @@ class Started:
 
 
 @dataclass(frozen=True)
+class Files:
+    """Files of no one trial, which are kept even if the run then stops."""
+
+    contents: dict[str, bytes]
+    """By their paths in the run folder."""
+
+
+@dataclass(frozen=True)
 class Died:
     """Not sent by a worker, but in its name."""
 
@@ -59,5 +67,5 @@ class Died:
     killed: bool
 
 
-Message = Report | Started | Died | RobotrialError
+Message = Report | Started | Files | Died | RobotrialError
 """From a worker. An error stops the run."""

@@ -12,6 +12,7 @@ from robotrial.rollout.metrics import UserMetrics
 from robotrial.rollout.scoring import Rules
 from robotrial.rollout.trial import Job
 from robotrial.runner import machine
+from robotrial.runner.diagnostics import check_diagnostics
 from robotrial.worlds import open_task
 from robotrial.worlds.base import Task
 
@@ -80,7 +81,7 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan
     }
     if source.hashed_whole:
         protocol["episodes"]["set_sha256"] = source.fingerprint()
-    notes = task.notes(list(first.values()))
+    notes = task.notes(list(first.values())) + check_diagnostics(config)
     if (config.gpus or config.physics == "gpu") and not machine.gpus():
         notes.append("No GPU was found. Work that was meant for one runs on the CPU, many times slower.")
     return Plan(config, task, source, indices, first, protocol, notes)

@@ -8,12 +8,13 @@ from multiprocessing.connection import Connection
 from robotrial.errors import PolicyCallError, RobotrialError, describe
 from robotrial.policies.actor import Actor
 from robotrial.policies.choice import make_actor
+from robotrial.policies.tap import Tap
 from robotrial.results import videos
 from robotrial.results.formats import strict
 from robotrial.rollout.loop import Loop
-from robotrial.rollout.trial import Job
+from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.children import die_with_parent
-from robotrial.runner.messages import Draw, Message, Report, Setup, Started
+from robotrial.runner.messages import Draw, Files, Message, Report, Setup, Started
 from robotrial.worlds import open_task
 from robotrial.worlds.base import WorldOptions
 
@@ -26,6 +27,7 @@ class Worker:
         self._task = open_task(setup.config)
         self._actor: Actor | None = None
         self._loop: Loop | None = None
+        self._tap = Tap() if setup.config.save_first_batch_data or setup.config.save_diagnostic_plots else None
 
     def work(self, order: list[Job] | Draw) -> Report:
         return self._draw(order) if isinstance(order, Draw) else self._play(order)
@@ -38,8 +40,10 @@ class Worker:
         """Until a trial ends."""
         loop = self._loop or self._start()
         loop.add(jobs)
+        if self._tap:
+            self._tap.expect(jobs)
         try:
-            while not (trials := loop.play_round()):
+            while not (trials := self._round(loop)):
                 pass
         except PolicyCallError as error:
             logger.exception("A call to the policy failed")
@@ -52,10 +56,17 @@ class Worker:
             logger.info("Episode %d, seed %d: %s", record["episode_index"], record["policy_seed"], outcome)
         return Report(trials)
 
+    def _round(self, loop: Loop) -> list[Trial]:
+        try:
+            return loop.play_round()
+        finally:  # A first call that fails is the one that is most worth seeing.
+            if self._tap and self._actor and (files := self._tap.take_files(self._actor.control_mode)):
+                self._send(Files(files))
+
     def _start(self) -> Loop:
         """A worker that only draws videos never needs the policy."""
         setup, task = self._setup, self._task
-        self._actor = actor = make_actor(str(setup.config.policy), setup.config, task)
+        self._actor = actor = make_actor(str(setup.config.policy), setup.config, task, self._tap and self._tap.wrap)
         world = task.make_world(WorldOptions(setup.num_envs, setup.threads, actor.control_mode))
         self._loop = Loop(world, actor, setup.config, task.control_hz)
         self._send(Started(strict(actor.metadata)))

@@ -96,6 +96,17 @@ class WorldOptions:
     control_mode: ControlMode | None = None
 
 
+@dataclass(frozen=True)
+class Joints:
+    """A trial's joints. Each array is (steps, joints)."""
+
+    names: Sequence[str]
+    commanded: np.ndarray
+    """The controller's target during each step."""
+    reached: np.ndarray
+    """The position after each step."""
+
+
 class Task(ABC):
     """Episodes, and the world that runs them. It is built in every process, so building it must be cheap."""
 
@@ -128,3 +139,9 @@ class Task(ABC):
     def draw(self, episode: Episode, states: np.ndarray) -> Iterator[np.ndarray]:
         """One (height, width, 3) uint8 frame per recorded state. A task that draws none gets no videos."""
         return iter(())
+
+    def joints(
+        self, episode: Episode, states: np.ndarray, actions: np.ndarray, control_mode: ControlMode | None
+    ) -> Joints | None:
+        """For `--save-diagnostic-plots`, from a trial's recorded states and actions. `None` gives no plot."""
+        return None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import RunConfig
+from robotrial.config import ControlMode, RunConfig
 from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
@@ -16,8 +16,8 @@ from robotrial.goals import domain
 from robotrial.goals.goal import literals
 from robotrial.policies.actor import Actor
 from robotrial.policies.hierarchy import TwoLevelActor
-from robotrial.worlds.base import Task, World, WorldOptions
-from robotrial.worlds.blocks.control import ABSOLUTE
+from robotrial.worlds.base import Joints, Task, World, WorldOptions
+from robotrial.worlds.blocks.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
 from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
 from robotrial.worlds.blocks.physics import Physics
@@ -95,3 +95,16 @@ class BlocksTask(Task):
         assert isinstance(episode, BlocksEpisode)
         self._film = self._film or Film(self.config.video_height)
         return self._film.frames(episode, states)
+
+    def joints(
+        self, episode: Episode, states: np.ndarray, actions: np.ndarray, control_mode: ControlMode | None
+    ) -> Joints:
+        """An action is a target only in absolute mode, so the actions go through the controller again."""
+        assert isinstance(episode, BlocksEpisode)
+        controller, slot = Controller(1, control_mode or ABSOLUTE), np.array([0])
+        controller.reset(slot, [episode])
+        positions, targets = states[:, 7:15].astype(float), np.empty((len(actions), 8))
+        for step, action in enumerate(actions):
+            controller.command(slot, action[None], positions[step, None])
+            targets[step] = controller.targets[0]
+        return Joints([*(f"joint {number}" for number in range(1, 8)), "finger"], targets, positions[1:])
