@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from robotrial.results.videos import encode
+
 STATE = "observation.state."
 POSE = STATE + "object_pose."
 HOME = [0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, 0.0]
@@ -19,6 +21,17 @@ _DATA_PATHS = {
     "v3.0": "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet",
     "v2.1": "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",
 }
+_VIDEO_PATHS = {
+    "v3.0": "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4",
+    "v2.1": "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4",
+}
+CAMERAS = ("gripper_camera", "front_camera")
+
+
+def plain_frame(camera, episode, frame):
+    """Red tells the episode, green the frame, and blue the camera."""
+    colour = (40 * episode % 256, 20 * frame % 256, 200 * (camera == "front_camera"))
+    return np.full((36, 64, 3), colour, dtype=np.uint8)
 
 
 def pose(x, y, z=0.03):
@@ -26,12 +39,13 @@ def pose(x, y, z=0.03):
     return [x, y, z, 1.0, 0.0, 0.0, 0.0]
 
 
-def write_dataset(root, episodes=3, version="v3.0", *, length=5, cells=None, info=None, per_file=2):
+def write_dataset(root, episodes=3, version="v3.0", *, length=5, cells=None, info=None, per_file=2, videos=False):
     """Write a dataset whose goal is to put a green cube on a red one, and return its path.
 
     `length` is the rows of an episode, and `cells` replaces or adds columns. Either may be a function of the
     episode's index. `info` replaces or adds keys of meta/info.json. `per_file` is the episodes in a v3.0 file
-    or a v2.1 chunk. The red cube of episode i starts at x = 0.45 + 0.001 * (i % 100).
+    or a v2.1 chunk. The red cube of episode i starts at x = 0.45 + 0.001 * (i % 100). `videos` adds those of
+    `CAMERAS`: `True` for `plain_frame`, or another function with its arguments.
     """
     root = Path(root)
     (root / "meta").mkdir(parents=True)
@@ -48,6 +62,7 @@ def write_dataset(root, episodes=3, version="v3.0", *, length=5, cells=None, inf
             listed[-1] |= {"data/chunk_index": chunk, "data/file_index": file}
             listed[-1] |= {"dataset_from_index": len(rows), "dataset_to_index": len(rows) + len(frames)}
         rows += frames
+    pictures = _write_videos(root, version, listed, per_file, videos) if videos else {}
     table = _table(rows)
     for path, numbers in files.items():
         _write(table.take(numbers), root / path)
@@ -57,8 +72,30 @@ def write_dataset(root, episodes=3, version="v3.0", *, length=5, cells=None, inf
         (root / "meta/episodes.jsonl").write_text("".join(json.dumps(item) + "\n" for item in listed))
     described = {"codebase_version": version, "robot_type": "franka", "fps": 25, "total_episodes": episodes}
     described |= {"total_frames": len(rows), "chunks_size": per_file, "data_path": _DATA_PATHS[version], "features": {}}
-    (root / "meta/info.json").write_text(json.dumps(_kept(described | (info or {})), indent=2))
+    (root / "meta/info.json").write_text(json.dumps(_kept(described | pictures | (info or {})), indent=2))
     return root
+
+
+def _write_videos(root, version, listed, per_file, draw):
+    """Adds the spans to `listed`, and returns the keys for meta/info.json."""
+    draw, files, features = draw if callable(draw) else plain_frame, {}, {}
+    for camera in CAMERAS:
+        key = f"observation.images.camera:{camera}"
+        for index, item in enumerate(listed):
+            place = dict(zip(("chunk_index", "file_index"), divmod(index // per_file, 2), strict=True))
+            path = _VIDEO_PATHS[version].format(
+                video_key=key, episode_chunk=index // per_file, episode_index=index, **place
+            )
+            frames = files.setdefault(root / path, [])
+            if version == "v3.0":
+                span = place | {"from_timestamp": len(frames) / 25, "to_timestamp": (len(frames) + item["length"]) / 25}
+                item |= {f"videos/{key}/{name}": value for name, value in span.items()}
+            frames += [draw(camera, index, frame) for frame in range(item["length"])]
+            features[key] = {"dtype": "video", "shape": frames[0].shape, "names": ["height", "width", "channels"]}
+    for path, frames in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encode(frames, 25))
+    return {"video_path": _VIDEO_PATHS[version], "features": features}
 
 
 def _frames(index, length, start, cells):

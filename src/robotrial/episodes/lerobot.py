@@ -1,4 +1,4 @@
-"""Reading the first row of any episode of a LeRobot dataset, v3.0 or v2.1, without reading the rest."""
+"""The first row and the videos of any episode of a LeRobot dataset, v3.0 or v2.1, without reading the rest."""
 
 import json
 import logging
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from robotrial.episodes.clips import Clip
 from robotrial.errors import InputError, describe
 from robotrial.files import read_text
 
@@ -23,6 +24,10 @@ _MARKERS = ("is_first", "episode_index")
 _VERSIONS = ("v2.0", "v2.1", "v3.0")
 _V3_DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _V2_DATA_PATH = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
+_V3_VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+_V2_VIDEO_PATH = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+_SPAN = ("chunk_index", "file_index", "from_timestamp", "to_timestamp")
+_MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +66,7 @@ class LeRobotDataset:
     def episodes(self) -> dict[int, Location]:
         try:
             found = self._list_episodes()
-        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        except _MALFORMED as error:
             raise InputError(
                 f"The list of episodes under {self.root / 'meta'} cannot be read ({describe(error)}). "
                 "Copy or export the dataset again."
@@ -80,25 +85,79 @@ class LeRobotDataset:
             raise InputError(f"{self.root / file} has no row for it with is_first true. Export it again.")
         return table.slice(rows[index], 1).to_pylist()[0]
 
+    def videos(self, index: int) -> dict[str, Clip]:
+        """By camera, those whose files exist. No score needs them, so a fault here is only a warning."""
+        try:
+            clips = {camera: self._clip(index, key) for camera, key in self._cameras.items()}
+        except (InputError, *_MALFORMED) as error:
+            logger.warning("The videos of %s are left out, as their list is damaged (%s).", self.root, describe(error))
+            self._cameras = {}
+            return {}
+        return {camera: clip for camera, clip in clips.items() if clip and Path(clip.path).is_file()}
+
+    @cached_property
+    def _cameras(self) -> dict[str, str]:
+        """The key of each. Depth and ToyBlocks' 224-pixel copies are no cameras."""
+        keys = [key for key, feature in (self.info.get("features") or {}).items() if feature.get("dtype") == "video"]
+        return {
+            key.removeprefix("observation.").removeprefix("images.").removeprefix("camera:"): key
+            for key in keys
+            if "depth" not in key and not (key.endswith("_224") and key.removesuffix("_224") in keys)
+        }
+
+    def _clip(self, index: int, key: str) -> Clip | None:
+        if self._is_v2:
+            start, end = 0.0, self.episodes[index].length / self.fps
+            place = {"episode_chunk": index // self._chunk_size, "episode_index": index}
+        else:
+            table, rows = self._spans
+            if index not in rows:
+                return None
+            chunk, file, start, end = (table[f"videos/{key}/{name}"][rows[index]].as_py() for name in _SPAN)
+            if None in (chunk, file, start, end):
+                return None
+            place = {"chunk_index": int(chunk), "file_index": int(file)}
+        template = self.info.get("video_path") or (_V2_VIDEO_PATH if self._is_v2 else _V3_VIDEO_PATH)
+        path = Path(template.format(video_key=key, **place))
+        if path.is_absolute() or ".." in path.parts:  # Videos are copied into reports and sent to W&B.
+            raise ValueError(f"{path} is outside the dataset")
+        return Clip(str(self.root.absolute() / path), float(start), float(end))
+
+    @cached_property
+    def _spans(self) -> tuple[pa.Table, dict[int, int]]:
+        """Where v3.0 has each episode's videos, and each episode's row in that table."""
+        names = {"episode_index", *(f"videos/{key}/{name}" for key in self._cameras.values() for name in _SPAN)}
+        tables = [_read(path, names.__contains__) for path in sorted(self.root.glob("meta/episodes/*/*.parquet"))]
+        table = pa.concat_tables(tables, promote_options="permissive")
+        indices = _scalars(table, "episode_index", self.root / "meta/episodes").tolist()
+        return table, dict(zip(indices, range(len(indices)), strict=True))
+
+    @cached_property
+    def _is_v2(self) -> bool:
+        return (self.root / "meta/episodes.jsonl").is_file() and self._version != "v3.0"
+
+    @cached_property
+    def _chunk_size(self) -> int:
+        return _whole_number({"chunks_size": 1000} | self.info, "chunks_size", 1, self.root / "meta/info.json")
+
     def _list_episodes(self) -> dict[int, Location]:
         single = self.root / _SINGLE_FILE
         if single.is_file():
             return self._scan([single])
-        if (self.root / "meta/episodes.jsonl").is_file() and self._version != "v3.0":
+        if self._is_v2:
             return self._list_v2()
         return self._list_v3() or self._scan(sorted(self.root.glob("data/*/*.parquet")))
 
     def _list_v2(self) -> dict[int, Location]:
         path = self.root / "meta/episodes.jsonl"
         template = self.info.get("data_path") or _V2_DATA_PATH
-        chunk_size = _whole_number({"chunks_size": 1000} | self.info, "chunks_size", 1, self.root / "meta/info.json")
         found: dict[int, Location] = {}
         for number, line in enumerate(read_text(path, limit_mb=1024).split("\n"), 1):
             if line.strip():
                 place = f"Line {number} of {path}"
                 row = _json_object(line, place)
                 index = _whole_number(row, "episode_index", 0, place)
-                file = template.format(episode_chunk=index // chunk_size, episode_index=index)
+                file = template.format(episode_chunk=index // self._chunk_size, episode_index=index)
                 _add(found, index, Location(file, _whole_number(row, "length", 1, place)), place)
         return found
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from robotrial.episodes import clips
 from robotrial.episodes.base import EpisodeSource
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
@@ -59,6 +60,7 @@ class DatasetSource(EpisodeSource):
                 "expert_episode_length": length,
                 "expert_episode_seconds": length / dataset.fps,
                 "init_frame_index": 0,
+                **clips.to_record(dataset.videos(recorded_index)),
             },
             **row.scene(robot_id),
         )
