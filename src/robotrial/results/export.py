@@ -1,6 +1,7 @@
 """The result files of a run folder. Records pass through one at a time, so a large run needs little memory."""
 
 import csv
+import logging
 import math
 from array import array
 from collections.abc import Iterable, Mapping
@@ -9,12 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.errors import describe
 from robotrial.files import replacing
+from robotrial.report import write_report
 from robotrial.results.formats import csv_cells, to_json
 from robotrial.results.store import FORMAT_VERSION, RunStore
 from robotrial.results.summary import RunResult, read_records, summarize
 from robotrial.results.videos import rollout_folder
 from robotrial.rollout.trial import SCORED, file_stem
+
+logger = logging.getLogger(__name__)
 
 _IDENTIFIERS = {
     *("episode_index", "policy_seed", "sim_env_idx", "episode_idx_for_sim_env"),
@@ -46,6 +51,12 @@ def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
     _write_eval_results(folder / "eval_results.json", result, columns)
     with replacing(folder / "summary.json") as file:
         file.write(to_json(result.to_json(), indent=2) + "\n")
+    try:
+        write_report(result)
+    except Exception as error:
+        logger.warning(
+            "The results are saved, but report.html is not; `robotrial report` writes it. %s", describe(error)
+        )
     return result
 
 
