@@ -12,14 +12,20 @@ from robotrial.version import __version__ as __version__
 if TYPE_CHECKING:
     from robotrial.collecting import collect as collect
     from robotrial.collecting import slice_set as slice_set
+    from robotrial.comparison.sweep import sweep as sweep
+    from robotrial.comparison.api import compare as compare
+    from robotrial.comparison.model import Comparison as Comparison
     from robotrial.config import RunConfig as RunConfig
     from robotrial.episodes.base import Episode as Episode
     from robotrial.episodes.base import EpisodeSource as EpisodeSource
     from robotrial.errors import InputError as InputError
     from robotrial.errors import RobotrialError as RobotrialError
     from robotrial.policies.base import BasePolicy as BasePolicy
+    from robotrial.policies.commands import Command as Command
     from robotrial.policies.server import PolicyServer as PolicyServer
     from robotrial.policies.transforms.base import BaseObsTransform as BaseObsTransform
+    from robotrial.policies.two_level.levels import HighLevel as HighLevel
+    from robotrial.policies.two_level.levels import LowLevel as LowLevel
     from robotrial.results.summary import RunResult as RunResult
     from robotrial.results.summary import load as load
     from robotrial.runner.api import resume as resume
@@ -31,10 +37,15 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "collecting": ("collect", "slice_set"),
+    "comparison.sweep": ("sweep",),
+    "comparison.api": ("compare",),
+    "comparison.model": ("Comparison",),
     "config": ("RunConfig",),
     "episodes.base": ("Episode", "EpisodeSource"),
     "errors": ("InputError", "RobotrialError"),
     "policies.base": ("BasePolicy",),
+    "policies.commands": ("Command",),
+    "policies.two_level.levels": ("HighLevel", "LowLevel"),
     "policies.server": ("PolicyServer",),
     "policies.transforms.base": ("BaseObsTransform",),
     "results.summary": ("RunResult", "load"),

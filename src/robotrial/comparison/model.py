@@ -31,6 +31,7 @@ class Row:
     video_path: Path | None = None
     """Absolute, and only if the file exists."""
     trajectory_sha256: str | None = None
+    episode_sha256: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
