@@ -25,8 +25,19 @@ class Arguments:
     """Also run the trials again that ended in an error."""
 
 
+class _Unchecked(RunConfig):
+    def _check_values(self) -> None:
+        """A flag may need one that the run has stored, as --stop-when-decided needs --baseline."""
+
+
+@dataclass(frozen=True)
+class _Flags(Arguments):
+    __doc__ = Arguments.__doc__
+    run: Annotated[_Unchecked, tyro.conf.arg(name="")]
+
+
 def main(arguments: Sequence[str]) -> int:
-    folder = parse("resume", Arguments, arguments).folder
+    folder = parse("resume", _Flags, arguments).folder
 
     from robotrial.results.store import open_store
 
@@ -35,4 +46,4 @@ def main(arguments: Sequence[str]) -> int:
     parsed = parse("resume", Arguments, arguments, Arguments(folder, configured(arguments, stored)))
     options = changes(stored, parsed.run)
     result = robotrial.resume(folder, retry_errors=parsed.retry_errors, progress=True, **options)
-    return 0 if result.complete else 1
+    return result.exit_status

@@ -29,17 +29,19 @@ def main(arguments: Sequence[str], command: str = "run", base: RunConfig | None 
     if parsed.dry_run:
         _print_plan(parsed.run)
         return 0
-    return 0 if robotrial.run(parsed.run, progress=True).complete else 1
+    return robotrial.run(parsed.run, progress=True).exit_status
 
 
 def _print_plan(config: RunConfig) -> None:
     from robotrial.hashing import digest
+    from robotrial.runner.baseline import load_baseline
     from robotrial.runner.folder import check_folder
     from robotrial.runner.plan import make_plan
     from robotrial.runner.pool import choose_size
 
     check_folder(config.output_dir)
     plan = make_plan(config)
+    load_baseline(plan)
     workers, num_envs = choose_size(plan.config, plan.num_trials)
     summary = {"name": plan.name, "trials": plan.num_trials, "workers": workers, "envs_per_worker": num_envs}
     summary |= {"protocol": plan.protocol, "protocol_sha256": digest(plan.protocol), "notes": plan.notes}

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -35,6 +35,21 @@ COMMIT;
 """
 
 
+class Decision(TypedDict):
+    """Where the anytime-valid test of `--stop-when-decided` stands. The baseline is a, and this run is b."""
+
+    verdict: str
+    scenes: int
+    scenes_with_errors: int
+    difference: float | None
+    interval: list[float]
+    """At the level 1 - `alpha`."""
+    p_value: float
+    alpha: float
+    baseline: str
+    baseline_sha256: str
+
+
 @dataclass
 class Header:
     """What is known about a run apart from its trials."""
@@ -52,10 +67,19 @@ class Header:
     notes: list[str] = field(default_factory=list)
     views: list[str] = field(default_factory=list)
     """The cameras that get a video of their own, under rollouts/."""
+    candidates: int = 1
+    """How many runs of a sweep share the 5% of false decisions against one baseline."""
+    decision: Decision | None = None
 
     @property
     def num_trials(self) -> int:
         return len(self.episode_indices) * len(self.args["policy_seed"])
+
+    @property
+    def decided(self) -> bool:
+        """Whether the run needs no more trials, as its test has separated it from the baseline."""
+        separated = self.decision is not None and self.decision["verdict"] != "not_separated"
+        return separated and bool(self.args.get("stop_when_decided"))
 
     def note(self, text: str) -> None:
         if text not in self.notes:

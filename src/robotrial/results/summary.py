@@ -14,6 +14,7 @@ from robotrial.results.statistics import Rate, Tally
 from robotrial.results.store import FORMAT_VERSION, Header, RunStore, open_store
 from robotrial.rollout.trial import ERROR
 
+REGRESSION_STATUS = 3
 _SHOWN_NOTES = 10
 
 
@@ -47,6 +48,8 @@ class RunResult:
     notes: list[str]
     stop_reason: str | None = None
     """Why the run stopped before its end, if it did."""
+    verdict: str | None = None
+    """From `run` and `resume` with a baseline: `b_better` if this run is better, `a_better` or `not_separated`."""
 
     def __repr__(self) -> str:
         return f"<RunResult {self.folder}: {self.success}>"
@@ -63,6 +66,17 @@ class RunResult:
     def complete(self) -> bool:
         """Whether every trial was scored."""
         return self.success.n == self.header.num_trials
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether `--stop-when-decided` has spared some trials."""
+        return self.header.decided and self.n_unfinished > 0
+
+    @property
+    def exit_status(self) -> int:
+        if self.verdict == "a_better" and self.header.args.get("fail_on_regression"):
+            return REGRESSION_STATUS
+        return 0 if self.complete or (self.stopped_early and not self.errors) else 1
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -124,6 +138,7 @@ class RunResult:
             "errors": self.errors,
             "notes": self.notes,
             "stop_reason": self.stop_reason,
+            "decision": header.decision,
             "scored_steps": self.steps,
             "steps_per_second": self.steps_per_second,
             "elapsed_seconds": self.elapsed_seconds,
@@ -196,7 +211,9 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
             f"The goal holds from the start in {len(solved_at_start)} of the episodes, "
             f"first in episode {min(solved_at_start)}. Holding still solves these."
         )
-    if 0 < success.rate().n < header.num_trials - errors.total():
+    if header.decided and success.rate().n + errors.total() < header.num_trials:
+        notes.append("The run stopped as soon as it was decided. That tends to overstate its gap to the baseline.")
+    elif 0 < success.rate().n < header.num_trials - errors.total():
         notes.append("The run is unfinished, and short trials finish first. Its rate is likely to be biased.")
     return RunResult(
         folder=store.folder,

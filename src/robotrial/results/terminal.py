@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from robotrial.results.statistics import Rate
+from robotrial.results.store import Decision
 from robotrial.results.summary import RunResult
 
 _SHOWN_ERRORS = 3
@@ -76,7 +77,9 @@ def print_result(result: RunResult, console: Console) -> None:
     for text, count in islice(result.errors.items(), _SHOWN_ERRORS):
         lines.append(f"Error in {count} of the trials: {text}")
     resume = f"robotrial resume {shlex.quote(str(result.folder))}"
-    if result.n_unfinished:
+    if result.stopped_early:
+        lines.append(f"To run the other trials too: {resume} --no-stop-when-decided")
+    elif result.n_unfinished:
         lines.append(f"To finish the run: {resume}")
     elif result.errors:
         lines.append(f"To run the trials with errors again: {resume} --retry-errors")
@@ -101,13 +104,26 @@ def _breakdown(kind: str, rates: dict[str, Rate]) -> Table:
     return table
 
 
+def _decision(decision: Decision) -> str:
+    verdict = {"a_better": "worse", "b_better": "better", "not_separated": "not separated"}[decision["verdict"]]
+    text = f"{verdict} after {decision['scenes']} scenes"
+    if errors := decision["scenes_with_errors"]:
+        text += f". {errors} of them have errors, which count against either verdict"
+    return text
+
+
 def _rows(result: RunResult) -> list[tuple[str, str]]:
     rows = [("Run", result.header.name), ("Success", str(result.success))]
     if len(result.by_seed) > 1:
         rows += [(f"  seed {seed}", str(rate)) for seed, rate in result.by_seed.items()]
-    if not result.complete:
+    if result.stopped_early:
+        counts = f"{result.success.n} scored, {result.n_errors} errors, {result.n_unfinished} not needed"
+        rows.append(("Trials", counts))
+    elif not result.complete:
         counts = f"{result.success.n} scored, {result.n_errors} errors, {result.n_unfinished} unfinished"
         rows += [("Trials", counts), ("Worst, best case", "{:.1%}, {:.1%}".format(*result.bounds))]
+    if result.header.decision is not None:
+        rows.append(("Against baseline", _decision(result.header.decision)))
     if result.collisions.n:
         rows.append(("Collision", str(result.collisions)))
     if result.mean_partial_progress is not None:

@@ -20,6 +20,8 @@ from robotrial.runner.messages import Died, Draw, Message, Report, Setup
 from robotrial.runner.plan import replicas
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_WAVES = 8
+"""A run that may stop early starts at most this part of its trials at once, or a decision would spare none."""
 
 
 def choose_size(config: RunConfig, trials: int, exclusive: bool = False) -> tuple[int, int]:
@@ -35,7 +37,8 @@ def choose_size(config: RunConfig, trials: int, exclusive: bool = False) -> tupl
         workers = max(workers, len(replicas(config)))
     workers = max(1, min(workers, trials))
     num_envs = config.num_envs or (1024 if config.physics == "gpu" else 50)
-    return workers, max(1, min(num_envs, math.ceil(trials / workers)))
+    waves = _WAVES if config.stop_when_decided and not config.num_envs else 1
+    return workers, max(1, min(num_envs, math.ceil(trials / workers / waves)))
 
 
 class LocalPool:

@@ -15,9 +15,10 @@ class TrialQueue:
     to blame fails alone. So it takes no other trial with it.
     """
 
-    def __init__(self, trial_ids: Iterable[int]) -> None:
+    def __init__(self, trial_ids: Iterable[int], shuffle: bool = True) -> None:
         order = list(trial_ids)
-        random.Random(len(order)).shuffle(order)
+        if shuffle:
+            random.Random(len(order)).shuffle(order)
         self._waiting = deque(order)
         self._losses: Counter[int] = Counter()
         self._company: dict[int, int] = {}
@@ -35,6 +36,9 @@ class TrialQueue:
                 break
             taken.append(self._waiting.popleft())
         return taken
+
+    def drop_unstarted(self) -> None:
+        self._waiting = deque(trial for trial in self._waiting if trial in self._losses)
 
     def lose(self, trial_ids: Collection[int]) -> list[int]:
         """Take back trials that were lost together. Returns those that are given up."""
