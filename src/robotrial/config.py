@@ -13,7 +13,14 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from robotrial.errors import InputError, unknown
 from robotrial.options import ControlMode as ControlMode
-from robotrial.options import EpisodeOptions, PolicyOptions, ReportingOptions, RunningOptions, ScoringOptions
+from robotrial.options import (
+    EpisodeOptions,
+    HighLevelOptions,
+    PolicyOptions,
+    ReportingOptions,
+    RunningOptions,
+    ScoringOptions,
+)
 from robotrial.options import ObsMode as ObsMode
 
 MAX_EPISODES = 10_000_000
@@ -31,6 +38,11 @@ _RANGES = {
     "center_crop_ratio": (0.1, 1),
     "policy_timeout_s": (0.01, 86_400),
     "serve_timeout_s": (0.01, 86_400),
+    "async_hl_call_scale": (0, 1000),
+    "ll_oracle_hl_call_scale": (0, 1000),
+    "hl_update_interval_ms": (0, 1000 * MAX_EPISODE_SECONDS),
+    "hl_update_interval_jitter_ms": (0, 1000 * MAX_EPISODE_SECONDS),
+    "estimated_hl_inference_time_ms": (0, 1000 * MAX_EPISODE_SECONDS),
     "episode_length_s": (0.01, MAX_EPISODE_SECONDS),
     "expert_timeout_scale": (0, 100),
     "goal_ori_yaw_tol_deg": (0, 180),
@@ -48,7 +60,7 @@ _ACCEPTED: dict[type, tuple[Any, str]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, PolicyOptions, EpisodeOptions):
+class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptions, PolicyOptions, EpisodeOptions):
     """Evaluate a policy on a dataset's episodes, on a PDDL problem or on a task of your own."""
 
     def __post_init__(self) -> None:
@@ -57,6 +69,19 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, PolicyOptions,
         if self.policy is not None and self.policy.lower() in ("oracle", "zero", "random"):
             object.__setattr__(self, "policy", self.policy.lower())
         self._check_values()
+        self._settle_levels()
+
+    def _settle_levels(self) -> None:
+        if self.use_oracle and self.high_level not in (None, "oracle"):
+            raise InputError("--use-oracle and --high-level both name the high level. Give one.")
+        if self.use_oracle or (self.high_level or "").lower() in ("oracle", "server", "none"):
+            object.__setattr__(self, "high_level", (self.high_level or "oracle").lower())
+        if self.ll_oracle and self.policy is None and self.serve is None:
+            object.__setattr__(self, "policy", "oracle")
+        if self.async_hl and (self.hl_update_interval_ms or self.estimated_hl_inference_time_ms):
+            raise InputError("--async-hl and the flags for latency both decide when the high level runs. Give one.")
+        if self.hl_update_interval_jitter_ms > self.hl_update_interval_ms:
+            raise InputError("--hl-update-interval-jitter-ms must not exceed --hl-update-interval-ms.")
 
     def _check_values(self) -> None:
         for name, (low, high) in _RANGES.items():

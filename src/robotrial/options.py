@@ -34,6 +34,8 @@ class EpisodeOptions:
     """Which episodes to run, as "0,3,10-19" or @FILE."""
     seed: int = 0
     """Seeds the scenes that are sampled, and nothing else."""
+    init_after_hl_action: str | None = None
+    """Start each episode of a dataset after the first of these actions in its demonstration, as in flip,rotate."""
     robot_id: str | None = None
     """Use this robot in place of the dataset's."""
     scene_preset: str | None = None
@@ -83,13 +85,41 @@ class PolicyOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class HighLevelOptions:
+    high_level: str | None = None
+    """Who gives commands: oracle, server, none, ws://HOST:PORT, hf:MODEL or package.module:Class. Unset: as suits."""
+    use_oracle: bool = False
+    """The same as --high-level oracle."""
+    ll_oracle: bool = False
+    """The low-level oracle executes the commands."""
+    async_hl: bool = False
+    """Ask the high level only at the start and when a play-mode low level ends a skill."""
+    async_hl_call_scale: float = 0.0
+    """If above 0, a trial under --async-hl ends after this many times the commands that the oracle needs."""
+    ll_oracle_hl_call_scale: float = 3.0
+    """The same limit under --ll-oracle."""
+    hl_prompt: str | None = None
+    """Give the high level this goal in place of each episode's."""
+    hl_update_interval_ms: float = 0.0
+    """The least simulated time between two calls to the high level."""
+    hl_update_interval_jitter_ms: float = 0.0
+    """Each interval is longer or shorter by up to this, as the policy seed decides."""
+    estimated_hl_inference_time_ms: float = 0.0
+    """The simulated time that a command takes to reach the low level."""
+    oracle_comparison: bool = False
+    """Record what the oracle would have said at each call to the high level."""
+    go_home: bool = False
+    """The low-level oracle leaves the front camera's view of the table after each skill that ends empty-handed."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScoringOptions:
     episode_length_s: float | None = None
     """The time limit, in simulated seconds. Unset: the task's own, which for blocks is 30."""
     expert_timeout_scale: float = 0.0
     """If above 0, each time limit is the length of the episode's demonstration times this."""
-    episode_end: Literal["goal", "horizon"] = "goal"
-    """End a trial when its goal is reached, or only at the time limit."""
+    episode_end: Literal["goal", "horizon", "ll_done"] = "goal"
+    """End a trial when its goal is reached, only at the time limit, or when a play-mode policy stops."""
     collision: Literal["end", "penalize", "off"] = "end"
     """Moving a block that should stay fails the trial at once, fails it at its end, or is allowed."""
     goal_ori_yaw_tol_deg: float = 40.0

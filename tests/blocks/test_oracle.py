@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from support.blocks import play, sampled, scene
 
+from robotrial.config import RunConfig
 from robotrial.episodes.blocks import setup
 from robotrial.policies.actor import Actor, Chunk
-from robotrial.policies.hierarchy import TwoLevelActor
+from robotrial.policies.two_level.actor import TwoLevelActor
 from robotrial.worlds.blocks import kinematics
 from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
 from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
@@ -50,7 +51,8 @@ def test_the_oracle_tries_again_after_a_dropped_block():
             return chunk
 
     low = Clumsy()
-    (trial,) = play([scene("(on block_red block_blue)", **APART)], TwoLevelActor(OracleHighLevel(), low))
+    actor = TwoLevelActor(OracleHighLevel(), low, RunConfig(), setup.CONTROL_HZ, OracleHighLevel())
+    (trial,) = play([scene("(on block_red block_blue)", **APART)], actor)
     assert (low.drops, trial.record["success"]) == (0, True)
 
 

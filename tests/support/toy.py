@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from robotrial import ActionSpace, BasePolicy, Episode, EpisodeSource, Evaluation, InputError, Task, World
-from robotrial.policies import choice
+from robotrial.policies import connecting
 
 STEP, REACH, BAD = 0.1, 0.06, 3
 """The longest move along an axis, the distance that counts as there, and the episode that faults strike."""
@@ -118,7 +118,7 @@ class Impatient(Toy):
 
     def __init__(self, config):
         super().__init__(config)
-        choice.WebSocketClient = partial(choice.WebSocketClient, reconnect_waits_s=(0.1, 0.1))
+        connecting.WebSocketClient = partial(connecting.WebSocketClient, reconnect_waits_s=(0.1, 0.1))
 
 
 class Unbuildable(Toy):

@@ -34,17 +34,25 @@ class Chunk:
     done: np.ndarray | None = None
     """For each trial, whether the actor has nothing to do after this chunk."""
 
+    def played(self) -> np.ndarray:
+        return np.full(self.actions.shape[1], len(self.actions)) if self.lengths is None else self.lengths
+
 
 class Actor(ABC):
     control_mode: ControlMode | None = None
     """How the world must read the actions. Unset: the world's default."""
-    success_steps: int = 1
-    """For how many steps in a row the goal must hold to end a trial."""
+    success_steps: int | None = 1
+    """For how many steps in a row the goal must hold to end a trial. Unset: the actor says when it is done."""
     metadata: dict[str, Any] | None = None
     """What a model says about itself. Unset for a built-in."""
+    high_level_metadata: dict[str, Any] | None = None
 
     @abstractmethod
     def act(self, world: World, turn: Turn) -> Chunk: ...
+
+    def report(self, slot: int) -> dict[str, Any]:
+        """Further keys for the record of a slot's trial, when it ends."""
+        return {}
 
     def close(self) -> None:  # noqa: B027
         """Release any connection."""

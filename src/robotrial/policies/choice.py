@@ -3,29 +3,29 @@
 from collections.abc import Callable
 from typing import Any
 
-from robotrial import extras, plugins
+from robotrial import plugins
 from robotrial.config import RunConfig
 from robotrial.errors import InputError
 from robotrial.policies.actor import Actor
 from robotrial.policies.baselines import RandomActor, ZeroActor
 from robotrial.policies.clients import Client, LocalClient, build_policy
-from robotrial.policies.gr00t.address import endpoint_of, is_gr00t
+from robotrial.policies.connecting import check_address
+from robotrial.policies.connecting import connect as connect
+from robotrial.policies.connecting import is_server as is_server
 from robotrial.policies.model import ModelActor
 from robotrial.policies.transforms import BUILT_IN as BUILT_IN_TRANSFORMS
-from robotrial.policies.websocket import WebSocketClient, check_url
+from robotrial.policies.two_level import choice as two_level
+from robotrial.policies.two_level.levels import LowLevel
 from robotrial.worlds.base import Task
 
 BUILT_IN = ("oracle", "zero", "random")
-
-
-def is_server(policy: str) -> bool:
-    return "://" in policy
 
 
 def check_policy(config: RunConfig, task: Task) -> None:
     """Refuse what is wrong with the policy's flags, without loading a model or reaching a server."""
     if config.obs_transform is not None:
         plugins.load("transform", config.obs_transform, BUILT_IN_TRANSFORMS)
+    two_level.check_high_level(config, task)
     policy = config.policy
     if policy is None:
         if config.serve is None:
@@ -34,31 +34,14 @@ def check_policy(config: RunConfig, task: Task) -> None:
                 "or --serve."
             )
     elif is_server(policy):
-        _check_address(policy.replace("{port}", "1") if config.serve else policy)
+        check_address(policy.replace("{port}", "1") if config.serve else policy)
     elif config.serve is not None:
         raise InputError(f"--serve starts the policy to evaluate. Leave out --policy {policy}.")
     elif policy in BUILT_IN:
-        make_actor(policy, config, task)
+        if policy != "oracle" or config.high_level in (None, *two_level.BUILT_IN):
+            make_actor(policy, config, task)
     else:
         plugins.locate("policy", policy, dict.fromkeys(BUILT_IN, ""))
-
-
-def _check_address(url: str) -> None:
-    if is_gr00t(url):
-        endpoint_of(url)
-        extras.require("gr00t")
-    else:
-        check_url(url)
-
-
-def connect(url: str, timeout_s: float) -> Client:
-    """The client for a server of either protocol."""
-    _check_address(url)
-    if not is_gr00t(url):
-        return WebSocketClient(url, timeout_s)
-    from robotrial.policies.gr00t.client import Gr00tClient
-
-    return Gr00tClient(url, timeout_s)
 
 
 def greet(config: RunConfig) -> dict[str, Any]:
@@ -69,9 +52,25 @@ def greet(config: RunConfig) -> dict[str, Any]:
 
 
 def make_actor(policy: str, config: RunConfig, task: Task, wrap: Callable[[Client], Client] | None = None) -> Actor:
-    if policy == "oracle":
+    if policy == "oracle" and not task.has_levels:
         return task.make_oracle()
+    if policy == "oracle" or (config.ll_oracle and config.high_level not in (None, two_level.SERVER)):
+        return two_level.over_scripted(task.make_low_oracle(), config, task)
     if policy in BUILT_IN:
+        if config.high_level not in (None, two_level.NONE) or config.ll_oracle:
+            raise InputError(f"The policy {policy} takes no commands and gives none. Name another --policy.")
+        two_level.refuse_without_high_level(config)
         return (ZeroActor if policy == "zero" else RandomActor)(config.control_mode)
-    client = connect(policy, config.policy_timeout_s) if is_server(policy) else LocalClient(build_policy(policy))
-    return ModelActor(wrap(client) if wrap else client, config)
+    if is_server(policy):
+        client = connect(policy, config.policy_timeout_s)
+    elif isinstance(built := build_policy(policy, None, LowLevel), LowLevel):
+        return two_level.over_scripted(task.make_low_oracle() if config.ll_oracle else built, config, task)
+    else:
+        client = LocalClient(built)
+    client = wrap(client) if wrap else client
+    if config.ll_oracle:
+        return two_level.over_scripted(task.make_low_oracle(), config, task, client)
+    if two_level.high_level_of(config, client.metadata) != two_level.NONE:
+        return two_level.over_model(client, config, task)
+    two_level.refuse_without_high_level(config)
+    return ModelActor(client, config)

@@ -37,14 +37,16 @@ class LocalClient(Client):
             raise PolicyCallError(f"The policy raised {describe(error)}") from error
 
 
-def build_policy(name: str, built_in: dict[str, str] | None = None, /, **arguments: Any) -> BasePolicy:
-    """Call the class or function that `name` stands for."""
+def build_policy(
+    name: str, built_in: dict[str, str] | None = None, also: type = BasePolicy, /, **arguments: Any
+) -> Any:
+    """Call the class or function that `name` stands for. It must give a `BasePolicy`, or an instance of `also`."""
     factory = plugins.load("policy", name, built_in)
     try:
         policy = factory(**arguments)
     except Exception as error:
         logger.debug("The policy could not be built", exc_info=True)
         raise InputError(f"Building the policy {name} failed with {describe(error)}") from error
-    if not isinstance(policy, BasePolicy):
+    if not isinstance(policy, BasePolicy | also):
         raise InputError(f"{name} gave a {type(policy).__name__}. Make it a subclass of robotrial.BasePolicy.")
     return policy

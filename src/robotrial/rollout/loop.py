@@ -66,13 +66,13 @@ class Loop:
         seeds = request_seeds(self._seeds[slots], self._indices[slots], steps, self._config.seed_stride)
         chunk = self._actor.act(self._world, Turn(slots, self._ids[slots], steps, seeds))
         self._calls[slots] += 1
-        lengths = np.full(len(slots), len(chunk.actions)) if chunk.lengths is None else chunk.lengths
+        lengths = chunk.played()
         ended, errors = np.zeros(len(slots), dtype=bool), dict[int, str]()
         for index, actions in enumerate(chunk.actions):
             rows = np.flatnonzero(~ended & (index < lengths))
             if len(rows):
                 ended[rows] = self._step(slots[rows], actions[rows], errors)
-        if chunk.done is not None and self._config.episode_end == "goal":
+        if chunk.done is not None and self._config.episode_end != "horizon":
             ended |= chunk.done & (self._board.steps[slots] > 0)
         return [self._finish(slot, errors.get(slot)) for slot in slots[ended].tolist()]
 
@@ -107,7 +107,8 @@ class Loop:
             "episode_len": steps,
             "policy_steps": int(self._calls[slot]),
         }
-        record |= self._world.report(slot)
+        for report in (self._world.report(slot), self._actor.report(slot)):
+            record |= report | ({"notes": record.get("notes", []) + report["notes"]} if "notes" in report else {})
         step_metrics = None
         if error is None:
             record |= self._board.score(slot, job.episode)

@@ -50,7 +50,7 @@ class Rules:
 class Scoreboard:
     """Follows the trials of all slots."""
 
-    def __init__(self, num_envs: int, rules: Rules, success_steps: int = 1) -> None:
+    def __init__(self, num_envs: int, rules: Rules, success_steps: int | None = 1) -> None:
         self._rules, self._success_steps = rules, success_steps
         self.steps = np.zeros(num_envs, dtype=np.int64)
         self._limits, self._streaks = np.zeros((2, num_envs), dtype=np.int64)
@@ -67,7 +67,7 @@ class Scoreboard:
         self._write(slots, evaluation)
         self._streaks[slots] = np.where(evaluation.success[slots], self._streaks[slots] + 1, 0)
         ended = self.steps[slots] >= self._limits[slots]
-        if self._rules.episode_end == "goal":
+        if self._rules.episode_end == "goal" and self._success_steps is not None:
             ended |= self._streaks[slots] >= self._success_steps
         if self._rules.collision == "end" and evaluation.disturbed is not None:
             ended |= evaluation.disturbed[slots] > 0

@@ -13,6 +13,8 @@ from robotrial.errors import InputError
 
 if TYPE_CHECKING:
     from robotrial.policies.actor import Actor
+    from robotrial.policies.commands import Command
+    from robotrial.policies.two_level.levels import HighOracle, LowLevel
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class ActionSpace:
     description: str = ""
     """What the columns mean, for the message about a reply of the wrong shape."""
     optional_columns: int = 0
-    """How many columns a policy may add. The world does not receive them."""
+    """How many columns a policy may add. The world receives them only as a pd_mode."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,9 @@ class World(ABC):
         """The actions that keep the robots still."""
         return np.zeros((len(slots), len(self.action_space.low)))
 
+    def announce(self, slot: int, command: "Command", anew: bool) -> None:  # noqa: B027
+        """Learn what a high level now asks for. Unless `anew`, a repeated command continues the last attempt."""
+
     def report(self, slot: int) -> dict[str, Any]:
         """Further keys for the record of a slot's trial, when it ends. The texts under `notes` go into the summary."""
         return {}
@@ -111,6 +116,8 @@ class Task(ABC):
     """Episodes, and the world that runs them. It is built in every process, so building it must be cheap."""
 
     control_hz: float
+    has_levels: bool = False
+    """Whether it has a high-level and a low-level oracle, in place of `make_oracle`."""
     views: tuple[str, ...] = ()
     """The names of the equally wide pictures that `draw` puts side by side, if each is to get a video of its own."""
 
@@ -135,6 +142,13 @@ class Task(ABC):
 
     def make_oracle(self) -> "Actor":
         raise InputError(f"{type(self).__name__} has no oracle. Choose another --policy.")
+
+    def make_high_oracle(self, mid_skill: bool = False, obeyed: bool = True) -> "HighOracle":
+        """With `mid_skill` it is also asked while a skill runs. One that is not `obeyed` never gives up trying."""
+        raise InputError(f"{type(self).__name__} knows no commands. Leave out --high-level and --ll-oracle.")
+
+    def make_low_oracle(self) -> "LowLevel":
+        raise NotImplementedError
 
     def draw(self, episode: Episode, states: np.ndarray) -> Iterator[np.ndarray]:
         """One (height, width, 3) uint8 frame per recorded state. A task that draws none gets no videos."""

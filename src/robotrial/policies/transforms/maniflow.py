@@ -7,12 +7,21 @@ import numpy as np
 
 from robotrial.config import RunConfig
 from robotrial.errors import InputError
+from robotrial.policies.commands import IMAGE_SIZE
 from robotrial.policies.transforms import images
 from robotrial.policies.transforms.base import BaseObsTransform
 
 SIDE = 224
 MAX_DEPTH = 2.5
+HEATMAP_SIGMA = 12.8
 _CAMERAS = {"front": "front_camera", "gripper": "gripper_camera"}
+
+
+def heatmaps(points: np.ndarray) -> np.ndarray:
+    """(B, SIDE, SIDE, 1): a Gaussian with its peak of 1 at each of the (B, 2) pixels, or zeros for NaN."""
+    offsets = np.arange(SIDE) - (points * SIDE / IMAGE_SIZE)[..., None]
+    across, down = np.nan_to_num(np.exp(-0.5 * (offsets / HEATMAP_SIGMA) ** 2)).astype(np.float32).swapaxes(0, 1)
+    return (down[:, :, None] * across[:, None])[..., None]
 
 
 class ManiFlowTransform(BaseObsTransform):
@@ -38,6 +47,8 @@ class ManiFlowTransform(BaseObsTransform):
         if "images" not in obs:
             raise InputError("The maniflow transform needs the cameras. Use --obs-mode rgb.")
         sent = {"agent_pos": self._state(obs["agent"]), "task_name": obs["prompt"]}
+        if "command" in obs:
+            sent["target_heatmap"] = self._fit(heatmaps(obs["command"]["point"]), images.resize_nearest).repeat(3, 2)
         for name, camera in _CAMERAS.items():
             view = obs["images"][camera]
             sent[f"{name}_rgb"] = self._fit(view["rgb"], images.resize) / np.float32(255)
@@ -54,7 +65,7 @@ class ManiFlowTransform(BaseObsTransform):
     def _state(self, agent: dict[str, np.ndarray]) -> np.ndarray:
         arm, finger = agent["joint_pos"][:, :7], agent["joint_pos"][:, 7:]
         motion = [agent["joint_vel"][:, :7], agent["ee_pos"]] if self._state_dim == 19 else []
-        mode = [np.ones_like(finger)] if self._state_dim > 8 else []
+        mode = [agent.get("mode", np.ones_like(finger))] if self._state_dim > 8 else []
         return np.concatenate([arm, *motion, finger, *mode], axis=1)[:, None]
 
     def _fit(self, frames: np.ndarray, resize: Callable[[np.ndarray, int, int], np.ndarray]) -> np.ndarray:

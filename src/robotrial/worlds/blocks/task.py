@@ -14,8 +14,7 @@ from robotrial.episodes.blocks.sampling import ProblemSource
 from robotrial.errors import InputError, unknown
 from robotrial.goals import domain
 from robotrial.goals.goal import literals
-from robotrial.policies.actor import Actor
-from robotrial.policies.hierarchy import TwoLevelActor
+from robotrial.policies.two_level.levels import HighOracle, LowLevel
 from robotrial.worlds.base import Joints, Task, World, WorldOptions
 from robotrial.worlds.blocks.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
@@ -31,6 +30,7 @@ WORLD_VERSION = 1
 
 class BlocksTask(Task):
     control_hz = setup.CONTROL_HZ
+    has_levels = True
 
     def __init__(self, config: RunConfig) -> None:
         super().__init__(config)
@@ -60,10 +60,13 @@ class BlocksTask(Task):
         predicates = Predicates(self.config.goal_ori_yaw_tol_deg, self.config.strict_sides)
         return BlocksWorld(physics, predicates, options.control_mode)
 
-    def make_oracle(self) -> Actor:
+    def make_high_oracle(self, mid_skill: bool = False, obeyed: bool = True) -> HighOracle:
+        return OracleHighLevel()
+
+    def make_low_oracle(self) -> LowLevel:
         if self.config.control_mode not in (None, ABSOLUTE):
             raise InputError("The oracle sends absolute joint targets. Leave out --control-mode.")
-        return TwoLevelActor(OracleHighLevel(), OracleLowLevel())
+        return OracleLowLevel()
 
     def protocol(self) -> dict[str, Any]:
         return {

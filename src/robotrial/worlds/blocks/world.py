@@ -47,7 +47,7 @@ class BlocksWorld(World):
         self._judge.reset(slots, episodes, self.state)
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
-        before = self.state
+        before, actions = self.state, actions[:, : len(self.action_space.low)]
         faults = self._physics.step(slots, self._controller.command(slots, actions, before.joint_pos[slots]))
         self.state = self._read_state()
         self._motion.advance(slots, before, self.state)

@@ -10,9 +10,11 @@ from robotrial.episodes.blocks.setup import side_offsets
 from robotrial.goals import domain
 from robotrial.goals.goal import Literal, neighbours
 from robotrial.policies.actor import Turn
-from robotrial.policies.hierarchy import DONE, PICK, PLACE, PLACE_ON_TABLE, Command, HighLevel
+from robotrial.policies.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, Command
+from robotrial.policies.two_level.levels import HighOracle
 from robotrial.worlds.base import World
 from robotrial.worlds.blocks.oracle.layout import choose_layout
+from robotrial.worlds.blocks.pointing import Pixel, pixel_of
 from robotrial.worlds.blocks.predicates import stacked_pairs
 from robotrial.worlds.blocks.world import BlocksWorld
 
@@ -25,7 +27,7 @@ _SPOTS = np.array(list(product(np.linspace(-0.13, 0.11, 13), np.linspace(-0.3, 0
 _ROOM = 0.13
 
 
-class OracleHighLevel(HighLevel):
+class OracleHighLevel(HighOracle):
     def __init__(self) -> None:
         self._plans: dict[int, _Plan] = {}
 
@@ -34,6 +36,10 @@ class OracleHighLevel(HighLevel):
         for slot in turn.slots[turn.steps == 0].tolist():
             self._plans[slot] = _Plan(world, slot)
         return [self._plans[slot].next_command() for slot in turn.slots.tolist()]
+
+    def expected_calls(self, world: World, slot: int) -> int:
+        assert isinstance(world, BlocksWorld)
+        return 2 * len(world.episodes[slot].goal.blocks) + 1
 
 
 class _Plan:
@@ -63,9 +69,12 @@ class _Plan:
             if not (ready or in_the_way):
                 return Command(DONE)
             block = max(ready or in_the_way, key=lambda b: (b in self._support, self._positions[b, 2]))
-            command = Command(PICK, tuple(self._positions[block]))
+            command = Command(PICK, self._pixel(self._positions[block]))
         self._tries[command.skill, block] += 1
         return command if self._tries[command.skill, block] <= MAX_TRIES else Command(DONE)
+
+    def _pixel(self, position: np.ndarray) -> Pixel:
+        return pixel_of(self._world.episodes[self._slot], position)
 
     def _holds(self, literal: Literal) -> bool:
         indices = np.array([[self._slot], [literal.subject], [literal.other]])
@@ -108,7 +117,7 @@ class _Plan:
         support = self._support.get(block, _TABLE)
         if support != _TABLE:
             free = self._settled(support) and support not in self._below.values()
-            return Command(PLACE, tuple(self._positions[support])) if free else None
+            return Command(PLACE, self._pixel(self._positions[support])) if free else None
         if block not in self._beside:
             return Command(PLACE_ON_TABLE, self._free_spot(block))
         relation, neighbour, sign = self._beside[block]
@@ -118,12 +127,12 @@ class _Plan:
         if not self._world.predicates.strict_sides:
             offsets = np.vstack([offsets, -offsets])
         spots = self._positions[neighbour] + offsets
-        return Command(PLACE_ON_TABLE, tuple(spots[self._room(spots, [block, neighbour]).argmax()]))
+        return Command(PLACE_ON_TABLE, self._pixel(spots[self._room(spots, [block, neighbour]).argmax()]))
 
-    def _free_spot(self, block: int) -> tuple[float, ...]:
+    def _free_spot(self, block: int) -> Pixel:
         spots = self._world.state.table_top[self._slot] + np.insert(_SPOTS, 2, self._edge / 2, axis=1)
         distance = np.linalg.norm(spots - self._positions[block], axis=1)
-        return tuple(spots[(self._room(spots, [block]) - 0.02 * distance).argmax()])
+        return self._pixel(spots[(self._room(spots, [block]) - 0.02 * distance).argmax()])
 
     def _room(self, spots: np.ndarray, ignored: list[int]) -> np.ndarray:
         others = np.delete(self._positions, ignored, axis=0)

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from robotrial.policies import hierarchy
 from robotrial.policies.actor import Chunk, Turn
-from robotrial.policies.hierarchy import Command, LowLevel
+from robotrial.policies.commands import PICK, PLACE, PLACE_ON_TABLE, Command
+from robotrial.policies.two_level.levels import LowLevel
 from robotrial.worlds.base import World
-from robotrial.worlds.blocks import kinematics
+from robotrial.worlds.blocks import kinematics, pointing
 from robotrial.worlds.blocks.control import CLOSE, OPEN
 from robotrial.worlds.blocks.oracle import trajectory
 from robotrial.worlds.blocks.oracle.clearance import clearance, turn, yaw_of
@@ -79,17 +79,17 @@ class _Arm:
         return np.flatnonzero(self._world.state.grasped[self._slot])
 
     def perform(self, command: Command) -> Ticks:
-        if command.position is None:
+        if command.point is None:
             return
-        position = np.array(command.position)
-        nearest = int(np.linalg.norm(self._positions - position, axis=1).argmin())
+        episode = self._world.episodes[self._slot]
+        nearest = pointing.block_at(episode, self._positions, command.point)
         with suppress(trajectory.UnreachableError):
-            if command.skill == hierarchy.PICK:
+            if command.skill == PICK and nearest is not None:
                 yield from self._pick(nearest)
-            elif command.skill == hierarchy.PLACE:
+            elif command.skill == PLACE and nearest is not None:
                 yield from self._place(self._positions[nearest] + (0, 0, self._edge), square=False)
-            elif command.skill == hierarchy.PLACE_ON_TABLE:
-                yield from self._place(position, square=True)
+            elif command.skill == PLACE_ON_TABLE:
+                yield from self._place(pointing.table_spot(episode, command.point), square=True)
 
     def _pick(self, block: int) -> Ticks:
         while self._world.state.finger[self._slot] > 0.3:  # After a missed grasp.

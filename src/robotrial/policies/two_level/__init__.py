@@ -1,0 +1,1 @@
+"""Policies with a high level, which gives commands, over a low level, which moves the robot."""
