@@ -1,0 +1,27 @@
+"""The toy with demonstrations, from the dataset in `data`, and with joints."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from robotrial.episodes.blocks.dataset import DatasetSource
+from robotrial.worlds.base import Joints
+from support.toy import STEP, Toy, ToySource
+
+FILMED = "support.filmed_toy:Filmed"
+
+
+class FilmedSource(ToySource):
+    def load(self, index):
+        return replace(super().load(index), provenance=DatasetSource(Path("data")).load(index).provenance)
+
+
+class Filmed(Toy):
+    def source(self):
+        return FilmedSource(self.config.seed)
+
+    def joints(self, episode, states, actions, control_mode):
+        if episode.index == 1:
+            raise RuntimeError("out of ink")
+        return Joints(["$x", r"$\y$"], states[:-1] + STEP * np.asarray(actions), states[1:])
