@@ -12,9 +12,9 @@ from robotrial.version import __version__ as __version__
 if TYPE_CHECKING:
     from robotrial.collecting import collect as collect
     from robotrial.collecting import slice_set as slice_set
-    from robotrial.comparison.sweep import sweep as sweep
     from robotrial.comparison.api import compare as compare
     from robotrial.comparison.model import Comparison as Comparison
+    from robotrial.comparison.sweep import sweep as sweep
     from robotrial.config import RunConfig as RunConfig
     from robotrial.episodes.base import Episode as Episode
     from robotrial.episodes.base import EpisodeSource as EpisodeSource

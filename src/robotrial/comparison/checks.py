@@ -41,6 +41,11 @@ def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
         steps = ", ".join(f"{run.name} {run.steps:,}" for run in runs if run.steps is not None)
         yield f"The training steps differ ({steps}). A difference may come from the length of training alone."
     yield from _seeds(runs)
+    if free := [run.name for run in runs if run.decision]:
+        yield (
+            f"{listed(free)} ran with --stop-when-decided. Such a run's pairs have an anytime-valid test of success "
+            "alone, with Bonferroni's correction, in which an error counts against either verdict."
+        )
     for run in runs:
         yield from (f"{run.name}: {note}" for note in run.notes)
         yield from _unscored(run)

@@ -81,4 +81,4 @@ def as_markdown(comparison: Comparison) -> str:
 
 def _plain(text: str) -> str:
     """Names and prompts stay text. An underscore inside a word is safe as it is."""
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]>|&~$]|<(?! )|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

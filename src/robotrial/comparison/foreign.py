@@ -8,7 +8,7 @@ from typing import Any
 from robotrial.comparison.model import Row, Run
 from robotrial.comparison.records import LIMIT_MB, parse_json, read_records
 from robotrial.comparison.rows import EPISODE, first_key, make_row, whole
-from robotrial.comparison.steps import model_paths, steps_in
+from robotrial.comparison.steps import model_paths, read_labels, steps_in
 from robotrial.errors import InputError
 from robotrial.files import read_text
 from robotrial.results.store import FILE_NAME
@@ -36,6 +36,7 @@ def load_foreign(path: Path) -> Run:
         episode_indices=tuple(sorted({row.episode_index for row in rows})),
         n_trials=len(rows),
         protocol=own["protocol"] if isinstance(own.get("protocol"), dict) else None,
+        labels=read_labels(own.get("config", {})),
         steps=steps_in(model_paths(summary)),
         decision=own.get("decision"),
     )

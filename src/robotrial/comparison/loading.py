@@ -7,7 +7,7 @@ from pathlib import Path
 from robotrial.comparison.foreign import load_foreign
 from robotrial.comparison.model import Run
 from robotrial.comparison.rows import make_row
-from robotrial.comparison.steps import model_paths, parse_steps, steps_in
+from robotrial.comparison.steps import model_paths, parse_steps, read_labels, steps_in
 from robotrial.errors import InputError
 from robotrial.results.store import FILE_NAME, open_store
 from robotrial.results.summary import read_records
@@ -29,7 +29,6 @@ def _load_store(folder: Path) -> Run:
         header = store.header()
         rows = tuple(make_row(record, folder, record["episode_index"]) for record in read_records(store))
     said = steps_in(model_paths(header.policy_metadata or {}))
-    labels = (label.partition("=") for label in header.args.get("label", ()))
     return Run(
         name=folder.resolve().name,
         folder=folder,
@@ -37,9 +36,9 @@ def _load_store(folder: Path) -> Run:
         episode_indices=tuple(header.episode_indices),
         n_trials=header.num_trials,
         protocol=header.protocol,
-        labels={key.lower(): value for key, _, value in labels},
+        labels=read_labels(header.args),
         steps=steps_in([header.args.get("serve") or ""]) if said is None else said,
-        decision=getattr(header, "decision", None),
+        decision=None if header.decision is None else dict(header.decision),
     )
 
 

@@ -112,7 +112,7 @@ class Effect:
     p_unadjusted: float
     verdict: Verdict
     test: str
-    """`mcnemar` or `sign_flip`."""
+    """`mcnemar`, `sign_flip`, or `betting`, which is anytime-valid and has Bonferroni's correction."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from string import ascii_letters
 
 from robotrial.comparison import paired
 from robotrial.comparison.model import PROGRESS, Effect, Flip, Needed, Pair, Row, Run
+from robotrial.comparison.stopped import anytime_effects
 from robotrial.errors import InputError
 from robotrial.results.statistics import Rate, Tally
 
@@ -24,17 +25,18 @@ def make_pairs(runs: Sequence[Run], groups: Groups) -> list[Pair]:
     stages = dict.fromkeys(name for run in runs for row in run.rows for name in row.stages)
     measures = {PROGRESS: attrgetter(PROGRESS)} | {name: _stage(name) for name in stages}
     successes = {run.name: run.means() for run in runs}
-    couples = list(combinations(runs, 2))
+    couples, anytime = list(combinations(runs, 2)), anytime_effects(runs)
 
     def family(means: dict[str, dict[int, float]], parts: Sequence[list[int] | None], limit: float = 1) -> _Family:
         found = {
             (a.name, b.name, place): _effect(means[a.name], means[b.name], part, limit)
             for a, b in couples
+            if (a.name, b.name) not in anytime
             for place, part in enumerate(parts)
         }
         return _corrected({key: effect for key, effect in found.items() if effect})
 
-    success = family(successes, [None])
+    success = family(successes, [None]) | {(*names, 0): effect for names, effect in anytime.items() if effect}
     metrics = {
         name: family({run.name: run.means(value) for run in runs}, [None], 2 if name == PROGRESS else 1)
         for name, value in measures.items()
@@ -52,7 +54,7 @@ def make_pairs(runs: Sequence[Run], groups: Groups) -> list[Pair]:
             metrics={name: effects[key] for name, effects in metrics.items() if key in effects},
             breakdown={kind: _of_pair(effects, a, b, list(groups[kind])) for kind, effects in breakdown.items()},
             flipped=tuple(_flips(a, b, *rates)),
-            bounds=_bounds(a, b),
+            bounds=None if (a.name, b.name) in anytime else _bounds(a, b),
             needed=None if settled else _needed(a, b, *rates, paired.ALPHA / len(couples)),
         )
         pairs.append(pair)

@@ -8,6 +8,11 @@ _IN_PATH = re.compile(r"(?<![a-z])(?:checkpoints?|ckpt|steps?)[-_/]([0-9]{1,12}(
 _MODEL_KEY = re.compile("model|checkpoint|ckpt|^serve$", re.IGNORECASE)
 
 
+def read_labels(args: dict[str, Any]) -> dict[str, str]:
+    """The labels in a run's stored configuration."""
+    return {key.lower(): value for key, _, value in (label.partition("=") for label in args.get("label", ()))}
+
+
 def parse_steps(text: str) -> int | None:
     """Reads 30000, 30_000, 30k and 1.5k."""
     match = re.fullmatch(r"([0-9]{1,12})|([0-9]{1,9}(?:\.[0-9]+)?)([km])", text.strip().lower().replace("_", ""))

@@ -47,8 +47,9 @@ def _runs(comparison: Comparison) -> Table:
         counts = map(str, (len(run.scenes), run.n_seeds))
         rows.append([run.name, _percent(run.success), interval, *counts, comparison.letters[run.name]])
     notes = ["Runs that share a letter are not separated."]
-    if len(comparison.pairs) > 1:
-        notes.append(f"Each p has Holm's correction for {len(comparison.pairs)} pairs.")
+    if (fixed := sum(pair.success.test != "betting" for pair in comparison.pairs)) > 1:
+        which = "p" if fixed == len(comparison.pairs) else "fixed-sample p"
+        notes.append(f"Each {which} has Holm's correction for {fixed} pairs.")
     if len(comparison.pairs) > _MOST_PAIRS:
         notes.append("The pairs with the first run follow. --json has them all.")
     return Table("Runs", ["Run", "Success", "95% interval", "Scenes", "Seeds", "Group"], rows, (" ".join(notes),))
@@ -74,6 +75,8 @@ def _pair(pair: Pair) -> Table:
         for verdict, name in (("b_better", pair.b), ("a_better", pair.a)):
             if groups := [group for group, effect in effects.items() if effect.verdict == verdict]:
                 notes.append(f"By {kind}, {name} is better on: {', '.join(groups[:_SHOWN_GROUPS])}.")
+    if pair.success.test == "betting":
+        notes.append("The interval and p are anytime-valid.")
     if pair.bounds:
         notes.append(f"With the trials that have no score, the difference could be {span(pair.bounds)}.")
     if pair.needed:

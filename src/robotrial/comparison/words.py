@@ -50,6 +50,7 @@ def winner(pair: Pair) -> str | None:
 def _of_two(pair: Pair) -> str:
     effect = pair.success
     p = f"p {p_text(effect.p_value)}" if effect.p_value < 0.001 else f"p = {p_text(effect.p_value)}"
+    p = f"anytime-valid {p}" if effect.test == "betting" else p
     sides = [(pair.a, effect.mean_a), (pair.b, effect.mean_b)]
     (first, rate), (second, other) = reversed(sides) if effect.verdict == "b_better" else sides
     evidence = f"{rate:.1%} against {other:.1%} on {effect.n_scenes:,} scenes ({p})"
