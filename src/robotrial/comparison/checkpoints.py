@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
+from robotrial.comparison.steps import steps_in
 from robotrial.config import RunConfig
 from robotrial.errors import InputError
 from robotrial.files import read_text, replacing
@@ -15,7 +16,6 @@ from robotrial.files import read_text, replacing
 FORMAT_VERSION = 1
 FILE_NAME = "sweep.json"
 _PLACE = "{checkpoint}"
-_STEPS = re.compile(r"(?:^|/|(?<![a-z])(?:checkpoint|ckpt|steps?|iter|model)[-_=]?)(\d{1,12})(?=$|/|\.[a-z])", re.I)
 
 
 class SweepConfig(RunConfig):
@@ -86,8 +86,9 @@ def _slug(text: str) -> str:
 
 
 def _steps(text: str) -> int | None:
-    found = _STEPS.findall(text)
-    return int(found[-1]) if found else None
+    """openpi and LeRobot name a checkpoint's folder by its bare number."""
+    bare = re.findall(r"(?:^|/)([0-9]{1,12})(?=/*$|/pretrained_model/*$)", text)
+    return int(bare[-1]) if bare else steps_in([text])
 
 
 def _labels(text: str, name: str, given: Sequence[str]) -> tuple[str, ...]:

@@ -53,7 +53,7 @@ def conclude(result: RunResult, show: bool) -> RunResult:
     from robotrial.comparison.publishing import publish  # Only such runs wait for SciPy to load.
 
     comparison = publish([Path(baseline), result.folder], result.folder, "comparison.html", show)
-    return replace(result, verdict=comparison.pairs[0].verdict)
+    return replace(result, verdict=comparison.pairs[0].success.verdict)
 
 
 class Referee:
