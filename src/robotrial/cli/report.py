@@ -26,15 +26,12 @@ class Arguments:
 def main(arguments: Sequence[str]) -> int:
     parsed = parse("report", Arguments, arguments)
 
-    from robotrial.config import RunConfig
     from robotrial.report import write_report
-    from robotrial.results.summary import load
 
-    result = load(parsed.folder)
-    print(f"Report: {write_report(result)}", flush=True)
+    print(f"Report: {write_report(parsed.folder)}", flush=True)
     if parsed.wandb or parsed.wandb_project:
         from robotrial.results.wandb_log import log_run
 
-        if problem := log_run(result.folder, parsed.wandb_project or RunConfig(**result.header.args).wandb_project):
+        if problem := log_run(parsed.folder, parsed.wandb_project):
             raise RobotrialError(problem)
     return 0

@@ -20,9 +20,12 @@ const svg = (tag, attributes = {}, ...children) =>
 const figure = (caption, content) => html("figure", {}, html("figcaption", {}, caption), content);
 
 function player(address) {
-  const video = html("video", { src: address, controls: "", playsinline: "", preload: "metadata" });
+  const video = html("video", { src: address, controls: "", playsinline: "", preload: "auto" });
   video.muted = true;
   const complaint = `Cannot play ${decodeURIComponent(address)}. It has moved, or this browser lacks its codec.`;
+  video.addEventListener("loadedmetadata", () =>
+    video.parentElement?.style.setProperty("--aspect", video.videoWidth / video.videoHeight),
+  );
   video.addEventListener("error", () => video.replaceWith(html("p", { class: "missing" }, complaint)));
   return video;
 }

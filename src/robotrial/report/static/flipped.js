@@ -23,7 +23,7 @@ function videoAdvice(flips, pair, resume) {
 
 function startFlips({ pairs, resume }) {
   const pair = () => pairs[byId("pair").value];
-  const show = pager(byId("pager"), 6, (flips) => {
+  const show = pager(byId("pager"), 4, (flips) => {
     byId("flips").replaceChildren(...flips.map((flip) => flipCard(flip, pair())));
     byId("advice").replaceChildren(videoAdvice(flips, pair(), resume));
   });
