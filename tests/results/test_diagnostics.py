@@ -61,8 +61,9 @@ def test_the_files_hold_what_the_server_got_and_gave(batched):
         robotrial.run(task=TOY, policy=url, batched=batched, save_first_batch_data=True, **options)
     calls, arrays = first_batch()
     assert [item["batched"] for item in calls] == ([True] if batched else [False] * 3)
-    assert [trial["episode_index"] for item in calls for trial in item["trials"]] == [0, 1, 2]
+    assert sum(len(item["trials"]) for item in calls) == 3
     for item, exchange in zip(calls, exchanges, strict=False):
+        assert [trial["episode_index"] for trial in item["trials"]] == np.ravel(exchange[0]["index"]).tolist()
         for listed, message in zip((item["sent"], item["received"]), exchange, strict=True):
             assert listed.keys() == message.keys()
             for key, entry in listed.items():

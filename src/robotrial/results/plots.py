@@ -57,7 +57,8 @@ def _show_input(
         place = f", {number} of {len(pictures)}" if len(pictures) > 1 else ""
         caption = f"{key[-48:]}{place}\n{array.dtype} {array.shape}\n{_range(picture)}"
         if picture.ndim == 2:
-            axes.figure.colorbar(axes.imshow(picture.astype(float), interpolation="nearest"), shrink=0.7)
+            shown = axes.imshow(picture.astype(float), interpolation="nearest")
+            axes.figure.colorbar(shown, cax=axes.inset_axes((1.03, 0.1, 0.04, 0.8)))
         else:
             black, white = colour_range(picture)
             axes.imshow(np.nan_to_num((picture.astype(float) - black) / (white - black)).clip(0, 1))
@@ -113,7 +114,7 @@ def plot_joints(title: str, joints: Joints, control_hz: float) -> bytes:
         axes.plot(edges[1:], reached, color="tab:blue", linewidth=1, label="reached")
         axes.ticklabel_format(axis="y", useOffset=False)
         axes.set_title(f"{name}: largest gap {np.abs(commanded - reached).max():.3f}")
-    figure.axes[0].legend(frameon=False)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="upper right", ncols=2, frameon=False)
     return _png(figure)
 
 

@@ -52,9 +52,9 @@ def upload(folder: Path, project: str, scratch: Path) -> str:
         run.config.update(_config(result), allow_val_change=True)
         run.summary.update(_summary(result, metrics))
         run.log({AGGREGATES: _aggregates_table(result, metrics)})
-        figures = sorted(folder.glob("diagnostics/*.png"))
-        if figures:
-            run.log({"debug/diagnostics": [wandb.Image(str(path), caption=path.stem) for path in figures]})
+        for kind in ("inputs", "joints"):
+            if figures := sorted(folder.glob(f"diagnostics/*_{kind}.png")):
+                run.log({f"debug/{kind}": [wandb.Image(str(path), caption=path.stem) for path in figures]})
         run.log({EPISODES: _episodes_table(result, list(metrics), _Media(folder, scratch))})
         if run.disabled:
             return "W&B is disabled, so nothing was logged."
