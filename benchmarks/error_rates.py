@@ -1,6 +1,6 @@
 """How often the tests of `compare` and `--stop-when-decided` separate two simulated policies.
 
-python benchmarks/error_rates.py [--repeats 4000] [--scenes 160]
+python benchmarks/error_rates.py [--repeats 2000] [--scenes 160]
 
 A trial succeeds with probability expit(level + scene + scene by policy), where the last two are normal.
 """
@@ -24,7 +24,8 @@ APART = [(a, b, seeds) for a, b in ((0.07, 0.15), (0.5, 0.6), (0.5, 0.75)) for s
 
 @dataclass(frozen=True)
 class Arguments:
-    repeats: int = 4000
+    repeats: int = 2000
+    """For equal policies. Power gets a quarter as many."""
     scenes: int = 160
 
 
@@ -63,7 +64,7 @@ def main(arguments: Arguments) -> None:
     print(f"Standard error at 5%: {math.sqrt(0.05 * 0.95 / arguments.repeats):.2%}")
     print("Rates       Seeds   Fixed  Stopping  Scenes used  Coverage: fixed, stopping")
     for a, b, seeds in LEVEL + APART:
-        found = simulate(a, b, seeds, arguments.scenes, arguments.repeats)
+        found = simulate(a, b, seeds, arguments.scenes, arguments.repeats // (1 if a == b else 4))
         print(
             f"{a:>4.0%}, {b:<6.0%}{seeds:>5}{found.fixed:>8.1%}{found.stopping:>10.1%}{found.scenes:>13.0f}"
             f"{found.fixed_coverage:>17.1%}{found.stopping_coverage:>10.1%}",

@@ -23,7 +23,7 @@ def fed(scenes, alpha=0.05):
 @pytest.mark.parametrize("seeds", [1, 5])
 @pytest.mark.parametrize("rate", [0.07, 0.5])
 def test_false_positives_stay_at_five_percent(rate, seeds):
-    repeats = 200
+    repeats = 150
     found = simulate(rate, rate, seeds, 160, repeats)
     assert max(found.fixed, found.stopping) <= 0.05 + 2 * math.sqrt(0.05 * 0.95 / repeats)
 

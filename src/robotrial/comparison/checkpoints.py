@@ -22,7 +22,7 @@ class SweepConfig(RunConfig):
     """The options of `robotrial run`. They need no --baseline, as the first checkpoint can be that."""
 
     def _check_values(self) -> None:
-        RunConfig(**vars(self) | {"baseline": self.baseline or Path()})
+        RunConfig().updated(vars(self) | {"baseline": self.baseline or Path()})
         if self.serve is None and self.policy is not None:
             raise InputError("Without --serve, each entry of a sweep is a policy. List it there, and drop --policy.")
         if self.serve is not None and _PLACE not in self.serve:

@@ -59,7 +59,7 @@ def sweep(
         print(result.comparison.verdict)
     """
     asked = SweepConfig(**vars(config or RunConfig())).updated(options)
-    shared = RunConfig(**vars(asked) | {"baseline": None, "stop_when_decided": False, "fail_on_regression": False})
+    shared = RunConfig(**vars(replace(asked, baseline=None, stop_when_decided=False, fail_on_regression=False)))
     plan = make_plan(shared if shared.serve else replace(shared, policy="zero"))
     load_baseline(replace(plan, config=replace(plan.config, baseline=asked.baseline)))
     folder, entries = enrol(checkpoints, shared)
