@@ -36,7 +36,7 @@ def plot_inputs(
     figure.suptitle(title, fontsize=11)
     right: Figure | SubFigure = figure
     if images:
-        left, right = figure.subfigures(1, 2, width_ratios=[3.6 * columns, 6.5])
+        left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[3.6 * columns, 6.5])[0]
         for row, key in zip(left.subplots(len(images), columns, squeeze=False), images, strict=True):
             _show_input(row, key, sent[key], images[key], expert)
     listing, reply = right.subplots(2, height_ratios=[text_height, 3.2])

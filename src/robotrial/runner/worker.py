@@ -66,7 +66,9 @@ class Worker:
     def _start(self) -> Loop:
         """A worker that only draws videos never needs the policy."""
         setup, task = self._setup, self._task
-        self._actor = actor = make_actor(str(setup.config.policy), setup.config, task, self._tap and self._tap.wrap)
+        self._actor = actor = make_actor(
+            str(setup.config.policy), setup.config, task, self._tap.wrap if self._tap else None
+        )
         world = task.make_world(WorldOptions(setup.num_envs, setup.threads, actor.control_mode))
         self._loop = Loop(world, actor, setup.config, task.control_hz)
         self._send(Started(strict(actor.metadata)))
