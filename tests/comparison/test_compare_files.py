@@ -158,6 +158,11 @@ def test_bad_usage(line, message):
     assert message in ended.err
 
 
+def test_spacing_does_not_split_a_group():
+    rows = load_run(write("a.csv", "success,pddl_goal\n1,(on a b)\n0,(on\xa0a  b)\n")).rows
+    assert [row.groups for row in rows] == [{"goal": "(on a b)"}] * 2
+
+
 def test_names_stay_text_and_apart():
     name = "[red]<b>x|*y"
     results("1/eval", range(9), prompt=lambda i: f"{name} {i % 2}"), results("2/eval", ())

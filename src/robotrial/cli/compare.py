@@ -1,5 +1,6 @@
 """`robotrial compare`."""
 
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -75,6 +76,8 @@ def _print(comparison: "robotrial.Comparison", parsed: Arguments) -> None:
     from robotrial.comparison.documents import as_markdown
     from robotrial.comparison.terminal import print_comparison
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if parsed.json:
         print(json.dumps(comparison.to_json(), indent=2))
     elif parsed.markdown:

@@ -33,7 +33,7 @@ def make_row(record: Mapping[str, Any], folder: Path, index: int) -> Row:
         error=error,
         partial_progress=_progress(record),
         stages={name: flag for name in flags if (flag := _flag(flags, name)) is not None},
-        groups=_groups(record) or ({"prompt": prompt} if prompt else {}),
+        groups=_groups(record, prompt),
         prompt=prompt,
         video_path=_video(folder, _text(record.get("video_path"))),
         trajectory_sha256=_text(record.get("trajectory_sha256")),
@@ -87,7 +87,7 @@ def _progress(record: Mapping[str, Any]) -> float | None:
     raise InputError(f"{PROGRESS} is {text[:40]!r}. It takes a number from -1 to 1.")
 
 
-def _groups(record: Mapping[str, Any]) -> dict[str, str]:
+def _groups(record: Mapping[str, Any], prompt: str | None) -> dict[str, str]:
     named = {kind: _text(record.get(key)) for kind, key in _GROUPS.items()}
     groups = {kind: re.sub(r"(?<=^[0-9])\.0$|(?<=^[0-9]{2})\.0$", "", name) for kind, name in named.items() if name}
     if "object" in groups:  # A list, or a list written as text.
@@ -96,7 +96,8 @@ def _groups(record: Mapping[str, Any]) -> dict[str, str]:
         )
     if isinstance(record.get("groups"), dict):
         groups |= {kind: str(name) for kind, name in record["groups"].items()}
-    return {kind: name for kind, name in groups.items() if name}
+    groups = {kind: name for kind, name in groups.items() if name} or ({"prompt": prompt} if prompt else {})
+    return {kind: re.sub(r"[\s\x00-\x1f]+", " ", name).strip() for kind, name in groups.items()}
 
 
 def _video(folder: Path, name: str | None) -> Path | None:
