@@ -25,7 +25,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 if every trial was scored, 1 if not, 2 for bad usage or input."""
+    """Returns the exit status: 0 if every trial was scored, 1 if not, 2 for bad input, 3 for a regression."""
     try:
         try:
             return _dispatch(*(sys.argv[1:] if argv is None else argv))

@@ -12,7 +12,7 @@ import numpy as np
 
 from robotrial.errors import describe
 from robotrial.files import replacing
-from robotrial.report import write_report
+from robotrial.report.run import RunReport
 from robotrial.results.formats import csv_cells, to_json
 from robotrial.results.store import FORMAT_VERSION, RunStore
 from robotrial.results.summary import RunResult, read_records, summarize
@@ -24,12 +24,14 @@ logger = logging.getLogger(__name__)
 _IDENTIFIERS = {
     *("episode_index", "policy_seed", "sim_env_idx", "episode_idx_for_sim_env"),
     *("source_dataset_episode_idx", "init_frame_index", "layout_id", "style_id"),
+    *("expert_video_start_s", "expert_video_end_s"),
 }
 _SOMETIMES_NULL = ("partial_progress", "first_success_step", "/first_true_step")
 
 
 def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
     result, folder, columns = summarize(store, stop_reason), store.folder, _Columns()
+    report = RunReport(result)
     with (
         replacing(folder / "eval_episodes.json") as episodes,
         replacing(folder / "episodes.jsonl") as lines,
@@ -47,12 +49,13 @@ def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
                 _write_info(folder, row, result.header.args["policy_seed"])
             if record["status"] == SCORED:
                 columns.add(record)
+            report.add(record)
         episodes.write("\n]\n")
     _write_eval_results(folder / "eval_results.json", result, columns)
     with replacing(folder / "summary.json") as file:
         file.write(to_json(result.to_json(), indent=2) + "\n")
     try:
-        write_report(result)
+        report.write()
     except Exception as error:
         logger.warning(
             "The results are saved, but report.html is not; `robotrial report` writes it. %s", describe(error)
