@@ -3,34 +3,46 @@
 python benchmarks/report.py [--trials 10000]
 """
 
+import os
 import shutil
 import tempfile
 import time
 import tracemalloc
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import tyro
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, sync_playwright
 
 import robotrial
 from robotrial.episodes.base import Episode
-from robotrial.report import write_report
+from robotrial.report.run import RunReport
 from robotrial.results.store import open_store
 from robotrial.results.summary import RunResult, summarize
 from robotrial.rollout.trial import Job, Trial
 from robotrial.runner import machine
 
+_REAL_TRIALS = 20
+_PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+
 
 @dataclass(frozen=True)
 class Arguments:
     trials: int = 10_000
-    """The records of 40 real trials are repeated up to this number."""
+    """The records of 20 real trials are repeated up to this number."""
 
 
 def large_run(folder: Path, trials: int) -> RunResult:
-    options = {"problem": "stack3", "policy": "oracle", "num_episodes": 40, "episode_length_s": 8, "videos": "none"}
+    options = {
+        "problem": "stack2",
+        "policy": "oracle",
+        "num_episodes": _REAL_TRIALS,
+        "episode_length_s": 5,
+        "videos": "none",
+    }
     small = robotrial.run(output_dir=folder / "small", **options)
     records = [{key: value for key, value in record.items() if key != "video_path"} for record in small.records()]
     with open_store(folder, write=True, create=True) as store:
@@ -40,30 +52,43 @@ def large_run(folder: Path, trials: int) -> RunResult:
         return summarize(store)
 
 
-def seconds_to_open(path: Path) -> float:
-    """From the request until the frame after the table is painted, in a browser that has just started."""
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+def write(result: RunResult, records: list[dict[str, Any]]) -> Path:
+    """What the report adds to an export, which reads the records anyway."""
+    report = RunReport(result)
+    for index in range(result.header.num_trials):
+        report.add(records[index % len(records)] | {"episode_index": index})
+    return report.write()
+
+
+def seconds_to_open(browser: Browser, path: Path) -> tuple[float, float]:
+    """From the request until the frame with the table is painted, in a new tab: by the clock, and of its CPU time."""
+    with browser.new_page() as page:
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
         page.goto(path.as_uri())
-        page.wait_for_selector("#rows tr")
-        painted = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
-        return page.evaluate(painted) / 1000
+        seconds = page.evaluate(_PAINTED) / 1000
+        metrics = {item["name"]: item["value"] for item in session.send("Performance.getMetrics")["metrics"]}
+        assert page.locator("#rows tr").count()
+        return seconds, metrics["ProcessTime"]
 
 
 def main(arguments: Arguments) -> None:
     with tempfile.TemporaryDirectory() as folder:
         result = large_run(Path(folder), arguments.trials)
+        records = list(islice(result.records(), _REAL_TRIALS))
         began = time.process_time()
-        path = write_report(result)
+        path = write(result, records)
         seconds = time.process_time() - began
         tracemalloc.start()
-        write_report(result)
+        write(result, records)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        opening = [seconds_to_open(path) for _ in range(3)]
-        print(f"{machine.cores()} cores, {arguments.trials:,} trials, {result.success}")
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            opening, busy = zip(*[seconds_to_open(browser, path) for _ in range(5)], strict=True)
+        print(f"{machine.cores()} cores under a load of {os.getloadavg()[0]:.1f}. Success: {result.success}")
         print(f"Written in {seconds:.2f} s of CPU time, with {peak / 1e6:.1f} MB: {path.stat().st_size / 1e6:.1f} MB")
-        print(f"Opened in {median(opening):.2f} s (median of 3, slowest {max(opening):.2f} s)")
+        print(f"Opened in {median(opening):.2f} s (slowest of 5: {max(opening):.2f}), {median(busy):.2f} s of CPU time")
 
 
 if __name__ == "__main__":

@@ -221,6 +221,13 @@ def test_a_report_that_fails_costs_no_result_and_can_be_written_later(run, tmp_p
     assert "is not a run folder" in call("report absent").err
 
 
+def test_a_record_that_the_report_cannot_read_costs_no_result(run, tmp_path):
+    folder = edited(run, tmp_path / "run", start_positions=["somewhere"])
+    resumed = call("resume run")
+    assert (resumed.status, "report.html is not" in resumed.err) == (0, True)
+    assert read_json(folder / "eval_episodes.json")[-1]["start_positions"] == ["somewhere"]
+
+
 def test_a_comparison_shows_its_verdict_and_the_flipped_episodes(run, visit, tmp_path):
     still = toy_run(tmp_path / "still", "zero", videos="failures", label="steps=1000")
     comparison = compare([still.folder, run.folder], names=["still", MARKUP])

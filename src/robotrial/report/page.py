@@ -12,7 +12,8 @@ from markupsafe import Markup
 
 from robotrial.errors import InputError
 from robotrial.files import replacing
-from robotrial.results.formats import strict
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 def write_page(template: str, path: Path, **values: Any) -> Path:
@@ -26,7 +27,7 @@ def write_page(template: str, path: Path, **values: Any) -> Path:
 
 def script_json(value: Any) -> Markup:
     """JSON that cannot end the script element that holds it."""
-    return Markup(json.dumps(strict(value), separators=(",", ":")).replace("<", "\\u003c"))
+    return Markup(_encode(value).replace("<", "\\u003c"))
 
 
 def _static(name: str) -> Markup:

@@ -2,7 +2,9 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from robotrial.report.page import write_page
 from robotrial.report.rerun import rerun_command
@@ -17,23 +19,44 @@ FILE_NAME = "report.html"
 
 def write_report(run: RunResult | str | Path) -> Path:
     """Write `report.html` into the folder of a run, finished or not, and return its path."""
-    result = run if isinstance(run, RunResult) else load(run)
-    trials, starts, causes = TrialList(), StartMap(), Counter[str]()
-    with open_store(result.folder) as store:
+    report = RunReport(run if isinstance(run, RunResult) else load(run))
+    with open_store(report.result.folder) as store:
         for record in read_records(store):
+            report.add(record)
+    return report.write()
+
+
+class RunReport:
+    """Takes the records while they are exported, as reading them again would cost more than the whole page."""
+
+    def __init__(self, result: RunResult) -> None:
+        self.result = result
+        self._trials, self._starts, self._causes = TrialList(), StartMap(), Counter[str]()
+        self._failure: Exception | None = None
+
+    def add(self, record: Mapping[str, Any]) -> None:
+        """Never interrupts the export. What goes wrong here is raised by `write`."""
+        try:
             if cause := failure_cause(record):
-                causes[cause] += 1
+                self._causes[cause] += 1
             outcome = cause or ("success" if record["success"] else "error")
-            trials.add(record, outcome)
-            starts.add(record, outcome)
-    return write_page(
-        "run.html",
-        result.folder / FILE_NAME,
-        result=result,
-        header=result.header,
-        causes=dict(causes.most_common()),
-        trials=trials,
-        starts=starts,
-        rerun=rerun_command(result.header),
-        resume=f"robotrial resume {shlex.quote(str(result.folder.absolute()))}",
-    )
+            self._trials.add(record, outcome)
+            self._starts.add(record, outcome)
+        except Exception as error:
+            self._failure = self._failure or error
+
+    def write(self) -> Path:
+        if self._failure is not None:
+            raise self._failure
+        result = self.result
+        return write_page(
+            "run.html",
+            result.folder / FILE_NAME,
+            result=result,
+            header=result.header,
+            causes=dict(self._causes.most_common()),
+            trials=self._trials,
+            starts=self._starts,
+            rerun=rerun_command(result.header),
+            resume=f"robotrial resume {shlex.quote(str(result.folder.absolute()))}",
+        )

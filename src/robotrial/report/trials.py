@@ -8,6 +8,7 @@ from typing import Any
 from markupsafe import Markup
 
 from robotrial.report.page import script_json
+from robotrial.results.formats import strict
 
 MAX_LISTED = 50_000
 _GATES = {
@@ -43,7 +44,7 @@ class TrialList:
             self._place(outcome),
             self._place(record.get("prompt") or ""),
             self._place(groups),
-            record.get("partial_progress"),
+            strict(record.get("partial_progress")),
             record.get("episode_seconds"),
             record.get("episode_len"),
             record.get("video_path"),
