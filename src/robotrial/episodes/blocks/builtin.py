@@ -30,13 +30,13 @@ _READABLE = domain.ORIENTATIONS.index("o2")
 
 
 def family(name: str) -> Family:
-    if name.lower().startswith("spell:"):
-        word = name.lower().removeprefix("spell:")
+    kind, colon, word = name.lower().partition(":")
+    if colon and kind in _SPELLINGS:
         if not re.fullmatch("[a-z0-9]{2,6}", word) or len(set(word)) < len(word):
-            raise InputError(f"Cannot spell {word!r}. Give 2 to 6 different letters or digits, as in spell:CAT.")
-        return partial(_spell, word=word)
+            raise InputError(f"Cannot spell {word!r}. Give 2 to 6 different letters or digits, as in {kind}:CAT.")
+        return partial(_SPELLINGS[kind], word=word)
     if name.lower() not in FAMILIES:
-        raise unknown("problem", name, [*FAMILIES, "spell:WORD", "a .pddl file"])
+        raise unknown("problem", name, [*FAMILIES, *(f"{kind}:WORD" for kind in _SPELLINGS), "a .pddl file"])
     return FAMILIES[name.lower()]
 
 
@@ -78,6 +78,13 @@ def _spell(rng: np.random.Generator, word: str | None = None) -> Problem:
     return replace(problem, goal=f"{problem.goal[:-1]} {readable})")
 
 
+def _spell_turned(rng: np.random.Generator, word: str | None = None) -> Problem:
+    """The same, from letters that start in any of the 24 orientations."""
+    problem = _spell(rng, word)
+    turned = rng.integers(len(domain.ORIENTATIONS), size=len(problem.blocks))
+    return replace(problem, orientations=dict(enumerate(turned.tolist())))
+
+
 def _mix(rng: np.random.Generator) -> Problem:
     """3 to 8 coloured and lettered blocks. Go from random towers to others, of 2 to 4 of the blocks."""
     looks = _draw(rng, [*domain.COLORS, *_LETTERS[:12]], int(rng.integers(3, 9)))
@@ -105,10 +112,11 @@ def _towers(
     return towers
 
 
+_SPELLINGS = {"spell": _spell, "spell_turned": _spell_turned}
 FAMILIES: dict[str, Family] = {
     "stack2": partial(_stack, height=2),
     "stack3": partial(_stack, height=3),
     "unstack": _unstack,
-    "spell": _spell,
+    **_SPELLINGS,
     "mix": _mix,
 }

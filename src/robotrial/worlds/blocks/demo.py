@@ -9,9 +9,10 @@ import numpy as np
 from robotrial.episodes.blocks import setup
 from robotrial.goals.domain import COLORS
 from robotrial.policies.base import SEED, BasePolicy
+from robotrial.worlds.blocks import kinematics
 from robotrial.worlds.blocks.control import CLOSE, OPEN
 from robotrial.worlds.blocks.oracle import trajectory
-from robotrial.worlds.blocks.oracle.clearance import turn
+from robotrial.worlds.blocks.oracle.grasps import grasp_distance
 
 _GAINS = setup.ROBOTS[setup.DEFAULT_ROBOT]
 _HOME = np.array([0.3, 0.0, 0.4])
@@ -46,7 +47,7 @@ class DemoPolicy(BasePolicy):
         try:
             upper, lower = (_find(view, COLORS[word]) for word in words[:2])
             return {"actions": _stack(joints, upper, lower, errors)}
-        except (ValueError, trajectory.UnreachableError):  # A cube is hidden or out of reach.
+        except ValueError:  # A cube is hidden or out of reach.
             return {"actions": _with_gripper(_go_home(joints), OPEN)}
 
 
@@ -59,21 +60,21 @@ def _find(view: dict[str, np.ndarray], color: tuple[float, ...]) -> _Cube:
     camera = setup.FRONT_CAMERA
     points = setup.rotation(camera.quaternion).apply(rays * view["depth"][rows, columns]) + camera.position
     top = points[:, 2].max()
-    turned = turn(points[points[:, 2] > top - 0.003, :2], -_YAWS[:, None])
+    turned = _turn(points[points[:, 2] > top - 0.003, :2], -_YAWS[:, None])
     low, high = turned.min(axis=1), turned.max(axis=1)
     best = (high - low).prod(axis=1).argmin()
     edge = float((high - low)[best].max())
-    return _Cube(np.append(turn((low + high)[best] / 2, _YAWS[best]), top - edge / 2), _YAWS[best], edge)
+    return _Cube(np.append(_turn((low + high)[best] / 2, _YAWS[best]), top - edge / 2), _YAWS[best], edge)
 
 
 def _stack(joints: np.ndarray, upper: _Cube, lower: _Cube, errors: np.ndarray) -> np.ndarray:
-    grip = np.array([0, 0, trajectory.grasp_height(upper.edge)])
+    grip = np.array([0, 0, grasp_distance(upper.edge)])
     pick, place = upper.centre + grip + errors[0], lower.centre + grip + errors[1] + (0, 0, upper.edge + 0.004)
     parts = []
     for target, before, after in ((pick, OPEN, CLOSE), (place, CLOSE, OPEN)):
         above = np.append(target[:2], max(pick[2], place[2]) + 0.04)
-        across = trajectory.traverse(joints, above, upper.yaw, _GAINS)
-        down = trajectory.descend(above, upper.yaw, target[2], _GAINS)
+        across = _traverse(joints, above, upper.yaw)
+        down = trajectory.targets(trajectory.line(across[-1], _point_down(target, upper.yaw), _GAINS), _GAINS)
         joints = down[-1]
         parts += [(across, before), (across[[-1] * 6], before), (down, before), (down[[-1] * 14], after)]
     return np.concatenate([_with_gripper(*part) for part in (*parts, (_go_home(joints), OPEN))])
@@ -81,7 +82,27 @@ def _stack(joints: np.ndarray, upper: _Cube, lower: _Cube, errors: np.ndarray) -
 
 def _go_home(joints: np.ndarray) -> np.ndarray:
     """Out of the camera's view of the table."""
-    return trajectory.traverse(joints, _HOME, 0.0, _GAINS)
+    return _traverse(joints, _HOME, 0.0)
+
+
+def _traverse(joints: np.ndarray, position: np.ndarray, yaw: float) -> np.ndarray:
+    """Up to the height of `position`, then across to it."""
+    up = trajectory.shifted(joints, trajectory.UP * max(0, position[2] - kinematics.hand_pose(joints)[0][2]))
+    moves = [trajectory.line(joints, up, _GAINS), trajectory.swing(up, _point_down(position, yaw), _GAINS)]
+    return trajectory.targets(trajectory.blend(moves), _GAINS)
+
+
+def _point_down(position: np.ndarray, yaw: float) -> np.ndarray:
+    joints = kinematics.point_down(position, yaw)
+    if not kinematics.within_limits(joints):
+        raise ValueError("Out of reach.")
+    return joints
+
+
+def _turn(points: np.ndarray, yaw: np.ndarray | float) -> np.ndarray:
+    """(..., 2) points turned about the vertical."""
+    x, y, cos, sin = points[..., 0], points[..., 1], np.cos(yaw), np.sin(yaw)
+    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)
 
 
 def _with_gripper(targets: np.ndarray, gripper: float) -> np.ndarray:

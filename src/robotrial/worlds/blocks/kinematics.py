@@ -22,6 +22,20 @@ _CHAIN = (
 """Modified Denavit-Hartenberg rows: a, alpha in quarter turns, d."""
 _LINK_OUT, _LINK_UP = 0.0382, 0.0425
 """The side of a finger's parallelogram, when the gripper is open."""
+_HAND = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, _FLANGE], [0, 0, 0, 1]])
+_LINKS = np.array(
+    [
+        [[1, 0, 0, a], [0, 1 - abs(s), -s, -s * d], [0, s, 1 - abs(s), (1 - abs(s)) * d], [0, 0, 0, 1]]
+        for a, s, d in _CHAIN
+    ]
+)
+_FIXED, _BY_COS = _LINKS * (0, 0, 1, 1), _LINKS * (1, 1, 0, 0)
+_BY_SIN = _LINKS[..., [1, 0, 2, 3]] * (1, -1, 0, 0)
+
+_SOLVED_LOW, _SOLVED_HIGH = JOINT_LOW + 0.06, np.where(np.arange(7) == 3, -0.6, JOINT_HIGH - 0.06)
+"""Where solutions lie: inside the limits, and short of the stretched elbow, which is singular."""
+_ITERATIONS, _MAX_STEP, _DAMPING, _SOLVED = 16, 0.5, 1e-4 * np.eye(6), 3e-4
+_NEXT, _LAST = [1, 2, 0], [2, 0, 1]
 
 
 def hand_pose(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,6 +76,59 @@ def point_down(position: np.ndarray, yaw: np.ndarray | float) -> np.ndarray:
     elbow = -(at_elbow + upper_lean + lower_lean)
     zero = np.zeros_like(base)
     return np.stack([base, shoulder, zero, elbow, zero, shoulder - elbow, base - yaw], axis=-1)
+
+
+def frames(joints: np.ndarray) -> np.ndarray:
+    """The poses (n, 8, 4, 4) of the seven joints, each turning about its z, and then of the gripper's base."""
+    links = _FIXED + np.cos(joints)[..., None, None] * _BY_COS + np.sin(joints)[..., None, None] * _BY_SIN
+    poses = np.empty((len(joints), 8, 4, 4))
+    poses[:, 0] = links[:, 0]
+    for joint in range(1, 8):
+        poses[:, joint] = poses[:, joint - 1] @ (links[:, joint] if joint < 7 else _HAND)
+    return poses
+
+
+def jacobian(poses: np.ndarray) -> np.ndarray:
+    """From `frames`, the velocity and the spin (n, 7, 6) that each joint gives the gripper's base."""
+    axes, arms = poses[:, :7, :3, 2], poses[:, 7:, :3, 3] - poses[:, :7, :3, 3]
+    return np.concatenate([axes[..., _NEXT] * arms[..., _LAST] - axes[..., _LAST] * arms[..., _NEXT], axes], axis=-1)
+
+
+def solve(hands: np.ndarray, near: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The joints (n, 7) for any poses (n, 4, 4) of the gripper's base, and whether each pose is reached.
+
+    Damped least squares, from the joints `near` or else from the arm that points down there.
+    """
+    joints = (_guess(hands) if near is None else near).clip(_SOLVED_LOW, _SOLVED_HIGH)
+    rows = np.arange(len(hands))
+    for _ in range(_ITERATIONS):
+        poses = frames(joints[rows])
+        turn = hands[rows, :3, :3] @ poses[:, 7, :3, :3].swapaxes(1, 2)
+        spin = (turn[:, _LAST, _NEXT] - turn[:, _NEXT, _LAST]) / 2
+        error = np.concatenate([hands[rows, :3, 3] - poses[:, 7, :3, 3], spin], axis=1)
+        off = np.abs(error).max(axis=1) > _SOLVED
+        if not len(rows := rows[off]):
+            break
+        free = (joints[rows] > _SOLVED_LOW) & (joints[rows] < _SOLVED_HIGH)
+        weights, effect = np.where(free, 1, 0.05)[..., None], jacobian(poses[off])
+        step = (
+            weights
+            * effect
+            @ np.linalg.solve(effect.swapaxes(1, 2) @ (weights * effect) + _DAMPING, error[off, :, None])
+        )[..., 0]
+        step /= np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / _MAX_STEP)
+        joints[rows] = (joints[rows] + step).clip(_SOLVED_LOW, _SOLVED_HIGH)
+    return joints, ~np.isin(np.arange(len(hands)), rows)
+
+
+def _guess(hands: np.ndarray) -> np.ndarray:
+    """Exact for a hand that points down."""
+    position = hands[:, :3, 3] - _FLANGE * (hands[:, :3, 2] + (0, 0, 1))
+    radius = np.hypot(position[:, :1], position[:, 1:2])
+    position[:, :2] *= radius.clip(0.3, 0.78) / np.maximum(radius, 1e-9)
+    joints = point_down(position, np.arctan2(hands[:, 0, 0] - hands[:, 1, 1], -hands[:, 1, 0] - hands[:, 0, 1]))
+    joints[:, 6] = (joints[:, 6] + np.pi) % (2 * np.pi) - np.pi
+    return np.where(np.isnan(joints), (0, 0.6, 0, -1.0, 0, 1.6, 0), joints)
 
 
 def within_limits(joints: np.ndarray, margin: float = 0.0) -> np.ndarray:

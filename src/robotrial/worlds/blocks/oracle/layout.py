@@ -3,23 +3,30 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from math import inf
 
+from robotrial.goals import domain
 from robotrial.goals.goal import Condition, Gate, Goal, Literal
 
 _SEARCH_LIMIT = 50_000
-_NO_SKILL = 100
-"""The cost of an orientation that does not hold: picking and placing keeps orientations."""
 
 
-def choose_layout(goal: Goal, count: int, holds: Callable[[Literal], bool]) -> tuple[Literal, ...] | None:
-    """Literals that can hold together and imply the goal, or `None`. Those that hold already come first."""
+def choose_layout(
+    goal: Goal, count: int, effort: Callable[[Literal], float], can_meet: Callable[[frozenset[Literal]], bool]
+) -> tuple[Literal, ...] | None:
+    """Literals that can hold together and imply the goal, or `None`.
+
+    Args:
+        effort: What it takes to make a literal hold: 0 if it does, and infinite if it never will.
+        can_meet: Whether two blocks can stand side by side so that all these literals about them hold.
+    """
 
     @cache
     def cost(condition: Condition) -> float:
         if isinstance(condition, Literal):
-            return 0 if holds(condition) else _NO_SKILL if condition.predicate == "ori_of" else 1
+            return effort(condition)
         costs = [cost(part) for part in condition.parts]
-        return sum(costs) if condition.every else min(costs, default=float("inf"))
+        return sum(costs) if condition.every else min(costs, default=inf)
 
     stack: list[tuple[tuple[Literal, ...], tuple[Condition, ...]]] = [((), (Gate(True, goal.conjuncts),))]
     for _ in range(_SEARCH_LIMIT):
@@ -30,7 +37,7 @@ def choose_layout(goal: Goal, count: int, holds: Callable[[Literal], bool]) -> t
             return chosen
         first, rest = _in_positive_terms(agenda[0], count), agenda[1:]
         if isinstance(first, Literal):
-            if _fits(first, chosen):
+            if cost(first) < inf and _fits(first, chosen) and _fits_beside(first, chosen, can_meet):
                 stack.append((chosen if first in chosen else (*chosen, first), rest))
         elif first.every:  # What is certain is settled before any choice is made.
             certain = [part for part in first.parts if isinstance(part, Literal)]
@@ -58,7 +65,8 @@ def _fits(new: Literal, chosen: tuple[Literal, ...]) -> bool:
     # Each block has one thing under it, and one thing on it.
     supported = [fact.subject for fact in facts if fact.predicate in ("on", "on_table")]
     covered = [fact.other for fact in stacked] + [fact.subject for fact in facts if fact.predicate == "clear"]
-    if len(set(supported)) < len(supported) or len(set(covered)) < len(covered):
+    oriented = [fact.subject for fact in facts if fact.predicate == "ori_of"]
+    if any(len(set(blocks)) < len(blocks) for blocks in (supported, covered, oriented)):
         return False
     below, block = {fact.subject: fact.other for fact in stacked}, new.subject
     while block in below:
@@ -66,3 +74,11 @@ def _fits(new: Literal, chosen: tuple[Literal, ...]) -> bool:
         if block == new.subject:
             return False
     return True
+
+
+def _fits_beside(new: Literal, chosen: tuple[Literal, ...], can_meet: Callable[[frozenset[Literal]], bool]) -> bool:
+    pair = [literal for literal in (*chosen, new) if set(literal.blocks) == set(new.blocks)]
+    sides = frozenset(literal for literal in pair if literal.predicate in domain.BESIDE)
+    if not any(literal.positive for literal in sides):
+        return True
+    return not any(literal.positive and literal.predicate == "on" for literal in pair) and can_meet(sides)

@@ -1,46 +1,47 @@
-"""The low-level oracle: pick, place and place on table, from the true state."""
+"""The low-level oracle: it finds what a command points at, and carries the command out from the true state."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import product
+from typing import Any
 
 import numpy as np
 
+from robotrial.episodes.blocks.setup import HOME
+from robotrial.goals.goal import literals
 from robotrial.policies.actor import Chunk, Turn
-from robotrial.policies.commands import PICK, PLACE, PLACE_ON_TABLE, Command
+from robotrial.policies.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, ROTATIONS, Command
 from robotrial.policies.two_level.levels import LowLevel
 from robotrial.worlds.base import World
-from robotrial.worlds.blocks import kinematics, pointing
-from robotrial.worlds.blocks.control import CLOSE, OPEN
-from robotrial.worlds.blocks.oracle import trajectory
-from robotrial.worlds.blocks.oracle.clearance import clearance, turn, yaw_of
+from robotrial.worlds.blocks import pointing
+from robotrial.worlds.blocks.oracle import grasps, spots
+from robotrial.worlds.blocks.oracle.arm import TICK, Arm, SkillError, Ticks, needed
+from robotrial.worlds.blocks.oracle.clearance import resting_on
+from robotrial.worlds.blocks.oracle.orientations import AFTER, MATRICES, TURNS
+from robotrial.worlds.blocks.oracle.snapshot import Snapshot, poses_of
 from robotrial.worlds.blocks.world import BlocksWorld
 
-TICK = 5
-"""Steps between two looks at the state."""
-
-_TRAVEL_CLEARANCE = 0.04
-_HAND_RADIUS = 0.15
-_DROP = 0.001
-_TOLERANCE = 0.002
-_SETTLED_SPEED = 0.15
-_PATIENCE = 8
-"""Ticks to wait for the arm to come to rest."""
-
-Ticks = Iterator[np.ndarray]
-"""Each item is (TICK, 8) actions. A skill reads the state again when it is resumed."""
+_NUDGES = np.array(sorted(product(*[np.linspace(-0.03, 0.03, 5)] * 2, [0]), key=np.linalg.norm))[1:]
+"""How far from a point that is taken a block may be put down."""
+_SPOTS_TRIED = [0, 3, 10, 30, 60]
 
 
 class OracleLowLevel(LowLevel):
-    def __init__(self) -> None:
-        self._skills: dict[int, Ticks] = {}
+    def __init__(self, go_home: bool = False) -> None:
+        self._go_home = go_home
+        self._skills: dict[int, Iterator[np.ndarray]] = {}
+        self._failures: Counter[int] = Counter()
 
     def execute(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Chunk:
         assert isinstance(world, BlocksWorld)
         actions = np.tile(world.hold(turn.slots), (TICK, 1, 1))
         ended = np.zeros(len(commands), dtype=bool)
+        for slot in turn.slots[turn.steps == 0].tolist():
+            self._skills[slot], self._failures[slot] = iter(()), 0
         for row, (slot, command) in enumerate(zip(turn.slots.tolist(), commands, strict=True)):
             if new[row]:
-                self._skills[slot] = _Arm(world, slot).perform(command)
+                self._skills[slot] = self._attempt(world, slot, command)
             tick = next(self._skills[slot], None)
             if tick is None:
                 ended[row] = True
@@ -49,109 +50,105 @@ class OracleLowLevel(LowLevel):
         # The end of a skill costs no time, unless the skill had nothing to do: then the clock must move on.
         return Chunk(actions, np.where(ended & ~new, 0, TICK), ended)
 
+    def report(self, slot: int) -> dict[str, Any]:
+        return {"ll_oracle_failures": self._failures[slot]}
 
-class _Arm:
-    """One slot's robot. A skill that fails just ends; the high level then sees what is left to do."""
+    def _attempt(self, world: BlocksWorld, slot: int, command: Command) -> Ticks:
+        """A skill that fails just ends. The high level then sees what is left to do."""
+        arm = Arm(world, slot)
+        try:
+            yield from _perform(arm, command)
+        except SkillError:
+            self._failures[slot] += 1
+        if self._go_home and arm.has_moved and arm.look().held is None:
+            with suppress(SkillError):
+                yield from arm.go(np.array(HOME), descend=False)
 
-    def __init__(self, world: BlocksWorld, slot: int) -> None:
-        self._world, self._slot = world, slot
-        episode = world.episodes[slot]
-        self._gains, self._edge, self._count = episode.gains, episode.edge, len(episode.blocks)
 
-    @property
-    def _joints(self) -> np.ndarray:
-        return self._world.state.joint_pos[self._slot, :7]
+def _perform(arm: Arm, command: Command) -> Ticks:
+    if command.skill == DONE:
+        return
+    scene = arm.look()
+    if command.skill == PLACE_ON_TABLE:
+        yield from _place_on_table(arm, needed(scene.held), command.point)
+        return
+    block = needed(pointing.block_at(scene.episode, scene.positions, needed(command.point), ignored=scene.held))
+    if command.skill == PLACE:
+        yield from _place(arm, needed(scene.held), scene.positions[block] + (0, 0, scene.edge))
+        return
+    if scene.held is not None or command.skill not in (PICK, *TURNS):
+        raise SkillError
+    yield from arm.get_ready()
+    if resting_on(arm.look())[:, block].any():
+        raise SkillError
+    yield from _pick(arm, block) if command.skill == PICK else _turn(arm, block, command.skill)
 
-    @property
-    def _hand(self) -> np.ndarray:
-        return self._world.state.hand_pose[0][self._slot]
 
-    @property
-    def _positions(self) -> np.ndarray:
-        return self._world.state.block_pos[self._slot, : self._count]
+def _pick(arm: Arm, block: int) -> Ticks:
+    yield from arm.grasp(needed(grasps.choose_grasp(arm.look(), block)))
 
-    @property
-    def _yaws(self) -> np.ndarray:
-        return yaw_of(self._world.state.block_quat[self._slot, : self._count])
 
-    @property
-    def _held(self) -> np.ndarray:
-        return np.flatnonzero(self._world.state.grasped[self._slot])
+def _turn(arm: Arm, block: int, skill: str) -> Ticks:
+    transfer = grasps.choose_turn(arm.look(), block, skill)
+    if transfer is None:  # There is no room here, or the tilted hand does not reach.
+        yield from _pick(arm, block)
+        yield from _put_aside(arm, block, for_turning=True, keep_orientation=True)
+        transfer = needed(grasps.choose_turn(arm.look(), block, skill))
+    yield from _carry(arm, block, transfer)
 
-    def perform(self, command: Command) -> Ticks:
-        if command.point is None:
-            return
-        episode = self._world.episodes[self._slot]
-        nearest = pointing.block_at(episode, self._positions, command.point)
-        with suppress(trajectory.UnreachableError):
-            if command.skill == PICK and nearest is not None:
-                yield from self._pick(nearest)
-            elif command.skill == PLACE and nearest is not None:
-                yield from self._place(self._positions[nearest] + (0, 0, self._edge), square=False)
-            elif command.skill == PLACE_ON_TABLE:
-                yield from self._place(pointing.table_spot(episode, command.point), square=True)
 
-    def _pick(self, block: int) -> Ticks:
-        while self._world.state.finger[self._slot] > 0.3:  # After a missed grasp.
-            yield from self._stay(OPEN)
-        target = self._positions[block] + (0, 0, trajectory.grasp_height(self._edge))
-        yaws = self._yaws[block] + np.pi / 2 * np.arange(-2, 3)
-        # A yaw near 0 leaves the wrist free to carry the block anywhere without turning it.
-        scores = [min(self._room(target, yaw, block), 0.012) - 0.002 * abs(yaw) for yaw in yaws]
-        yield from self._go(target, yaws[np.argmax(scores)], block, OPEN)
-        for _ in range(6):
-            yield from self._stay(CLOSE)
-            if len(self._held):
-                return
+def _carry(arm: Arm, block: int, transfer: grasps.Transfer) -> Ticks:
+    yield from arm.grasp(transfer.grasp)
+    yield from arm.release(needed(_release(arm.look(), block, transfer.destination[None])))
 
-    def _place(self, centre: np.ndarray, square: bool) -> Ticks:
-        """Put the held block's centre there. It keeps its yaw, or is made `square` with the table, if there is room."""
-        if not len(self._held):
-            return
-        block, axes = self._held[0], self._world.state.hand_pose[1][self._slot]
-        yaw = np.arctan2(axes[0, 0], -axes[1, 0])
-        grip = self._hand - self._positions[block]
-        options = []
-        for quarters in (0, 1, -1, 2, -2):
-            change = quarters * np.pi / 2 - (self._yaws[block] if square else 0)
-            target = centre + np.append(turn(grip[:2], change), grip[2] + _DROP)
-            score = min(self._room(target, yaw + change, block), 0.003) - 0.0005 * abs(quarters)
-            options.append((score, target, yaw + change))
-        _, target, yaw = max(options, key=lambda option: option[0])
-        yield from self._go(target, yaw, block, CLOSE)
-        yield from self._stay(OPEN)
-        up = trajectory.lift(self._joints, self._hand[2] + self._edge + _TRAVEL_CLEARANCE, self._gains)
-        yield from self._play(trajectory.follow(self._joints, [up], self._gains), OPEN)
 
-    def _room(self, hand: np.ndarray, yaw: float, block: int) -> float:
-        if not kinematics.within_limits(kinematics.point_down(hand, yaw), margin=0.05):
-            return -np.inf
-        others = np.arange(self._count) != block
-        return clearance(hand, yaw, self._positions[others], self._yaws[others], self._edge)
+def _place_on_table(arm: Arm, block: int, point: pointing.Pixel | None) -> Ticks:
+    if point is None:
+        yield from _put_aside(arm, block)
+        return
+    scene = arm.look()
+    centre = pointing.table_spot(scene.episode, point)
+    if not spots.is_over_table(scene, centre):
+        raise SkillError
+    yield from _place(arm, block, centre, otherwise=centre + _NUDGES)
 
-    def _go(self, target: np.ndarray, yaw: float, block: int, gripper: float) -> Ticks:
-        """Over everything on the way, and down to `target`."""
-        way = kinematics.hand_pose(np.linspace(self._joints, trajectory.solve(target, yaw), 12))[0]
-        near = np.linalg.norm(self._positions[:, None, :2] - way[:, :2], axis=-1).min(axis=1) < _HAND_RADIUS
-        near[block] &= gripper == OPEN
-        over_tallest = self._positions[near, 2].max(initial=-np.inf) + self._edge + trajectory.grasp_height(self._edge)
-        height = max(over_tallest, target[2]) + _TRAVEL_CLEARANCE
-        above = np.append(target[:2], height)
-        yield from self._play(trajectory.traverse(self._joints, above, yaw, self._gains), gripper)
-        yield from self._settle(above, 2 * _TOLERANCE, gripper)  # A stretched arm overshoots by centimetres.
-        yield from self._play(trajectory.descend(above, yaw, target[2], self._gains), gripper)
-        yield from self._settle(target, _TOLERANCE, gripper)
 
-    def _settle(self, target: np.ndarray, tolerance: float, gripper: float) -> Ticks:
-        for _ in range(_PATIENCE):
-            speed = np.abs(self._world.state.joint_vel[self._slot, :4]).max()
-            if np.linalg.norm(self._hand - target) < tolerance and speed < _SETTLED_SPEED:
-                return
-            yield from self._stay(gripper)
+def _place(arm: Arm, block: int, centre: np.ndarray, otherwise: np.ndarray | None = None) -> Ticks:
+    scene = arm.look()
+    poses = poses_of(centre, _allowed_axes(scene, block))
+    if (joints := _release(scene, block, poses)) is not None:
+        yield from arm.release(joints)
+    elif np.isfinite(grasps.rate_destinations(scene, block, poses, scene.without(block)).max()):
+        # The fingers are on the wrong faces to fit in there.
+        yield from _put_aside(arm, block)
+        scene = arm.look()
+        poses = poses_of(centre, _allowed_axes(scene, block))
+        yield from _carry(arm, block, needed(grasps.choose_transfer(scene, block, poses)))
+    else:
+        poses = poses_of(needed(otherwise)[:, None], poses[:, :3, :3]).reshape(-1, 4, 4)
+        yield from arm.release(needed(_release(scene, block, poses)))
 
-    def _stay(self, gripper: float) -> Ticks:
-        yield from self._play(self._world.hold(np.array([self._slot]))[:, :7], gripper)
 
-    def _play(self, targets: np.ndarray, gripper: float) -> Ticks:
-        steps = np.minimum(np.arange(-(-len(targets) // TICK) * TICK), len(targets) - 1)
-        yield from np.column_stack([targets[steps], np.full(len(steps), gripper)]).reshape(-1, TICK, 8)
+def _put_aside(arm: Arm, block: int, for_turning: bool = False, keep_orientation: bool = False) -> Ticks:
+    scene = arm.look()
+    places = spots.free_spots(scene, block, for_turning)[_SPOTS_TRIED, None]
+    axes = _allowed_axes(scene, block)[: 1 if keep_orientation else None]
+    yield from arm.release(needed(_release(scene, block, poses_of(places, axes).reshape(-1, 4, 4))))
+
+
+def _release(scene: Snapshot, block: int, poses: np.ndarray) -> np.ndarray | None:
+    return grasps.choose_release(scene, block, poses, cost=0.004)
+
+
+def _allowed_axes(scene: Snapshot, block: int) -> np.ndarray:
+    """How the held block may stand, the best first: square with the table, and as it is now if anything tells."""
+    now = scene.orientation(block)
+    pointing_down = -(MATRICES @ scene.grip(block)[:3, 2])[:, 2]
+    if pointing_down[now] < 0.5:  # A hand that was left lying on its side cannot get down to the table like that.
+        return MATRICES[pointing_down > pointing_down.max() - 0.01]
+    named = (literal for part in scene.episode.goal.conjuncts for literal in literals(part))
+    in_goal = any(literal.predicate == "ori_of" and literal.subject == block for literal in named)
+    if in_goal or scene.episode.blocks[block].glyph:
+        return MATRICES[[now]]
+    clockwise, anticlockwise = (AFTER[skill] for skill in ROTATIONS)
+    return MATRICES[[now, clockwise[now], anticlockwise[now], clockwise[clockwise[now]]]]
