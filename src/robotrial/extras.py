@@ -10,6 +10,7 @@ MODULES = {
     "blocks": ("mujoco", "mujoco_warp", "warp", "pddl"),
     "gr00t": ("zmq",),
     "plots": ("matplotlib",),
+    "vlm": ("torch", "torchvision", "transformers"),
     "wandb": ("wandb", "matplotlib"),
 }
 
