@@ -93,6 +93,8 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
             raise InputError(f"--policy-seed takes distinct seeds from 0 to {MAX_SEED}, as in 1,2,3.")
         if self.gpus and min(self.gpus) < 0:
             raise InputError("--gpus takes GPU numbers from 0 up, as in 2,3,2,3.")
+        if self.image_size is not None:
+            parse_size(self.image_size)
         if self.batched and self.unbatched:
             raise InputError("--batched and --unbatched exclude each other. Give one.")
         if self.serve is not None and "{port}" not in self.serve:
@@ -126,6 +128,14 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
         if self.problem is not None and Path(self.problem).is_file():
             values["problem"] = Path(self.problem)
         return {k: str(v.absolute()) if isinstance(v, Path) else v for k, v in values.items()}
+
+
+def parse_size(size: Any) -> tuple[int, int]:
+    """A width and a height, from 224x224, 224 or a pair of numbers."""
+    found = re.fullmatch(r"\W*(\d{1,4})(?:[ x,*]+(\d{1,4}))?\W*", str(size).lower())
+    if not found or not all(8 <= int(side) <= 4096 for side in found.groups() if side):
+        raise InputError(f"The image size is {size!r}. Write it as WIDTHxHEIGHT, each from 8 to 4096, as in 224x224.")
+    return int(found[1]), int(found[2] or found[1])
 
 
 def flag(name: str) -> str:

@@ -19,7 +19,7 @@ class EpisodeOptions:
     dataset_path: Path | None = None
     """A LeRobot dataset (v3.0 or v2.1) in ToyBlocks' layout. Each trial starts from an episode's first row."""
     problem: str | None = None
-    """A .pddl file, or one of stack2, stack3, unstack, spell, spell:WORD and mix."""
+    """A .pddl file, or one of stack2, stack3, unstack, mix, spell[:WORD] and spell_turned[:WORD]."""
     task: str | None = None
     """A RoboCasa or robosuite task, as PickPlaceCounterToCabinet, or a Task of your own, as package.module:Name."""
     replay_state_root: Path | None = None
@@ -74,6 +74,8 @@ class PolicyOptions:
     """The central share of each image that the maniflow transforms keep. Unset: 0.95."""
     obs_mode: ObsMode | None = None
     """What the policy sees besides the robot's joints. Unset: as it asks, else rgb."""
+    image_size: str | None = None
+    """The width and height of the cameras' images, as in 224x224. Unset: as the policy asks, else the world's own."""
     depth: bool = False
     """Send depth and intrinsics with each camera's image."""
     batched: bool = False

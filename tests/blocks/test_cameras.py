@@ -5,6 +5,7 @@ import pytest
 from support.blocks import sampled, scene, started
 
 from robotrial.episodes.blocks import setup
+from robotrial.policies.transforms.images import resize, resize_nearest
 from robotrial.worlds.base import Sensors
 from robotrial.worlds.blocks.renderer import Renderer
 
@@ -41,6 +42,16 @@ def test_a_picture_does_not_depend_on_what_was_drawn_before_or_beside_it():
     for camera, view in together.items():
         np.testing.assert_array_equal(view["rgb"], backwards[camera]["rgb"][::-1])
         assert len({image.tobytes() for image in view["rgb"]}) == len(episodes)
+
+
+@pytest.mark.parametrize("size", [(56, 56), (33, 90), (200, 41), (7, 5)])
+def test_resizing_on_the_device_agrees_with_pillow(size):
+    episodes = sampled("mix", 1)
+    states = started(episodes)[0].record()
+    whole, small = (Renderer((160, 90), True, resized=new).draw(episodes, states) for new in (None, size))
+    for camera, view in whole.items():
+        np.testing.assert_allclose(small[camera]["rgb"].astype(int), resize(view["rgb"], *size), atol=1)
+        np.testing.assert_array_equal(small[camera]["depth"], resize_nearest(view["depth"], *size))
 
 
 def test_letters_are_drawn_and_the_wrist_camera_moves_with_the_hand():

@@ -6,13 +6,14 @@ from typing import Any, get_args
 
 import numpy as np
 
-from robotrial.config import ControlMode, ObsMode, RunConfig
+from robotrial.config import ControlMode, ObsMode, RunConfig, parse_size
 from robotrial.errors import InputError, unknown
 from robotrial.policies import batching
 from robotrial.policies.actor import Actor, Chunk, Turn
 from robotrial.policies.base import RESET, SEED, STEP, TRIAL_ID
 from robotrial.policies.clients import Client
 from robotrial.policies.modes import PD_MODE, PLAY_MODE, ModeColumn
+from robotrial.policies.toyblocks import is_maniflow
 from robotrial.policies.transforms import load_transform
 from robotrial.worlds.base import ActionSpace, Sensors, World
 
@@ -31,7 +32,8 @@ class ModelActor(Actor):
     def __init__(self, client: Client, config: RunConfig) -> None:
         self._client, self._action_key = client, config.action_key
         self.metadata = metadata = client.metadata
-        self._transform = load_transform(config.obs_transform or metadata.get("obs_transform"), config, metadata)
+        asked_for = metadata.get("obs_transform", "maniflow" if is_maniflow(metadata) else None)
+        self._transform = load_transform(config.obs_transform or asked_for, config, metadata)
 
         def setting(name: str, choices: tuple[str, ...] = ()) -> Any:
             values = (getattr(config, name), metadata.get(name), getattr(self._transform, name))
@@ -45,9 +47,10 @@ class ModelActor(Actor):
         if not isinstance(horizon, int | float | np.integer | None):
             raise InputError(f"The policy's action_horizon is {horizon!r}. Make it a number, or set --action-horizon.")
         self._horizon = None if horizon is None else max(1, int(horizon))  # ToyBlocks' 0 asks at every step.
+        size = setting("image_size")
         depth = config.depth or bool(metadata.get("depth")) or self._transform.depth
         self._sensors = Sensors(
-            cameras="rgb" in mode, depth=depth, state="state" in mode, image_size=self._transform.image_size
+            cameras="rgb" in mode, depth=depth, state="state" in mode, image_size=size and parse_size(size)
         )
         asked = metadata.get("supports_batched_obs", self._transform.batched)
         self._batched = config.batched or (bool(asked) and not config.unbatched)

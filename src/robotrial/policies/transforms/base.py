@@ -19,7 +19,7 @@ class BaseObsTransform:
     obs_mode: ObsMode = "rgb"
     depth: bool = False
     image_size: tuple[int, int] | None = None
-    """The width and height to render at, in a world that offers a choice."""
+    """The width and height of the images that it is given."""
     action_horizon: int | None = None
     control_mode: ControlMode | None = None
     batched: bool = False

@@ -1,5 +1,6 @@
 """The cameras: MuJoCo Warp's ray tracer, drawing recorded states on the GPU if there is one."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,24 +10,37 @@ import warp as wp
 
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
+from robotrial.policies.transforms.images import resize_nearest
 from robotrial.worlds.blocks import visuals
 from robotrial.worlds.blocks.device import best_device
+from robotrial.worlds.blocks.resampling import Resampler
 
 _MAX_GPU_BATCH = 32
 
 
 class Renderer:
-    """A picture depends on its episode and state alone, not on what is drawn beside it."""
+    """A picture depends on its episode and state alone, not on what is drawn beside it.
 
-    def __init__(self, size: tuple[int, int], depth: bool = False, batch_size: int = _MAX_GPU_BATCH) -> None:
-        self._size, self._depth = size, depth
+    It is traced at `size`, and then squashed to `resized` if that is given. Both are a width and a height.
+    """
+
+    def __init__(
+        self,
+        size: tuple[int, int],
+        depth: bool = False,
+        batch_size: int = _MAX_GPU_BATCH,
+        resized: tuple[int, int] | None = None,
+    ) -> None:
+        self._size, self._depth, self._resized = size, depth, resized or size
         # On the CPU a batch saves nothing, and its unused worlds would be drawn all the same.
-        self._batch_size = min(batch_size, _MAX_GPU_BATCH) if best_device().is_cuda else 1
+        self._batch_size = (
+            math.ceil(batch_size / math.ceil(batch_size / _MAX_GPU_BATCH)) if best_device().is_cuda else 1
+        )
         self._tracers: dict[int, _Tracer] = {}
 
     def draw(self, episodes: Sequence[BlocksEpisode], states: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
         """For each camera `rgb` (n, H, W, 3), and with depth also `depth` (n, H, W, 1) and `intrinsics`."""
-        width, height = self._size
+        width, height = self._resized
         states = states.astype(np.float32)  # As they are stored, so that a later drawing is the same.
         shape = (len(setup.CAMERAS), len(episodes), height, width)
         images = {"rgb": np.empty((*shape, 3), dtype=np.uint8)}
@@ -36,7 +50,7 @@ class Renderer:
         with wp.ScopedDevice(best_device()):
             for count in np.unique(counts).tolist():
                 if count not in self._tracers:
-                    self._tracers[count] = _Tracer(count, self._batch_size, self._size, self._depth)
+                    self._tracers[count] = _Tracer(count, self._batch_size, self._size, self._resized, self._depth)
                 group = np.flatnonzero(counts == count)
                 for rows in np.split(group, range(self._batch_size, len(group), self._batch_size)):
                     for kind, drawn in self._tracers[count].trace([episodes[i] for i in rows], states[rows]).items():
@@ -51,7 +65,7 @@ class Renderer:
     def _intrinsics(self, episodes: Sequence[BlocksEpisode]) -> np.ndarray:
         values = np.array([[camera.intrinsics for camera in episode.cameras] for episode in episodes])
         matrices = np.tile(np.eye(3, dtype=np.float32), (len(setup.CAMERAS), len(episodes), 1, 1))
-        scale = self._size[0] / setup.IMAGE_SIZE[0]
+        scale = np.tile(np.divide(self._resized, setup.IMAGE_SIZE), 2)
         matrices[..., [0, 1, 0, 1], [0, 1, 2, 2]] = scale * values.swapaxes(0, 1)
         return matrices
 
@@ -59,7 +73,7 @@ class Renderer:
 class _Tracer:
     """Draws up to `worlds` scenes of `count` cubes. MuJoCo poses them on the host, which costs microseconds."""
 
-    def __init__(self, count: int, worlds: int, size: tuple[int, int], depth: bool) -> None:
+    def __init__(self, count: int, worlds: int, size: tuple[int, int], resized: tuple[int, int], depth: bool) -> None:
         self._stage = stage = visuals.Stage(count)
         self._model = mjw.put_model(stage.model, batch_sizes=dict.fromkeys(visuals.MODEL_FIELDS, worlds))
         self._data = mjw.make_data(stage.model, nworld=worlds, nconmax=1, njmax=1)
@@ -87,8 +101,8 @@ class _Tracer:
             for name in names
         ]
         self._shape = (worlds, len(setup.CAMERAS), size[1], size[0])
-        self._rgb = wp.empty((*self._shape[:2], size[1] * size[0], 3), dtype=wp.uint8)
-        outputs = {"rgb": self._rgb} | ({"depth": self._context.depth_data} if depth else {})
+        self._resized, self._resampler = resized, Resampler(*self._shape[:2], size, resized)
+        outputs = {"rgb": self._resampler.rgb} | ({"depth": self._context.depth_data} if depth else {})
         self._outputs = {kind: (array, _host_buffer(array)) for kind, array in outputs.items()}
 
     def trace(self, episodes: Sequence[BlocksEpisode], states: np.ndarray) -> dict[str, np.ndarray]:
@@ -101,24 +115,17 @@ class _Tracer:
             array.assign(values)
         mjw.refit_bvh(self._model, self._data, self._context)
         mjw.render(self._model, self._data, self._context)
-        wp.launch(_unpack, dim=self._rgb.shape[:3], inputs=[self._context.rgb_data], outputs=[self._rgb])
+        self._resampler.launch(self._context.rgb_data)
         for array, buffer in self._outputs.values():
             wp.copy(buffer, array)
         wp.synchronize_device()
-        return {
-            kind: buffer.numpy().reshape(*self._shape, -1).swapaxes(0, 1) for kind, (_, buffer) in self._outputs.items()
-        }
+        drawn = {kind: buffer.numpy() for kind, (_, buffer) in self._outputs.items()}
+        if "depth" in drawn:
+            depth = resize_nearest(drawn["depth"].reshape(-1, *self._shape[2:], 1), *self._resized)
+            drawn["depth"] = depth.reshape(*self._shape[:2], *depth.shape[1:])
+        return {kind: values.swapaxes(0, 1) for kind, values in drawn.items()}
 
 
 def _host_buffer(array: Any) -> Any:
     """Frames leave a GPU some 40 times faster into pinned memory."""
     return wp.empty_like(array, device="cpu", pinned=array.device.is_cuda)
-
-
-@wp.kernel(enable_backward=False)
-def _unpack(packed: wp.array2d[wp.uint32], rgb: wp.array4d[wp.uint8]) -> None:
-    world, camera, pixel = wp.tid()
-    value = packed[world, camera * rgb.shape[2] + pixel]
-    rgb[world, camera, pixel, 0] = wp.uint8(value >> wp.uint32(16))
-    rgb[world, camera, pixel, 1] = wp.uint8(value >> wp.uint32(8))
-    rgb[world, camera, pixel, 2] = wp.uint8(value)
