@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from robotrial.comparison.model import Comparison as Comparison
     from robotrial.comparison.sweep import sweep as sweep
     from robotrial.config import RunConfig as RunConfig
+    from robotrial.diagnosis.api import diagnose as diagnose
     from robotrial.episodes.base import Episode as Episode
     from robotrial.episodes.base import EpisodeSource as EpisodeSource
     from robotrial.errors import InputError as InputError
@@ -41,6 +42,7 @@ _NAMES = {
     "comparison.api": ("compare",),
     "comparison.model": ("Comparison",),
     "config": ("RunConfig",),
+    "diagnosis.api": ("diagnose",),
     "episodes.base": ("Episode", "EpisodeSource"),
     "errors": ("InputError", "RobotrialError"),
     "policies.base": ("BasePolicy",),

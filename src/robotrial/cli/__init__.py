@@ -16,6 +16,7 @@ COMMANDS = {
     "resume": "Finish a run that was stopped.",
     "compare": "Say whether one run is really better than another.",
     "sweep": "Run several checkpoints under one protocol, and compare them.",
+    "diagnose": "Say which level of a two-level policy is to blame for its failures.",
     "report": "Write a run's report.html again, or log the run to W&B.",
     "collect": "Keep the starts of a policy's RoboCasa or robosuite episodes as a set.",
     "slice": "Copy the episodes of some objects to a new set.",

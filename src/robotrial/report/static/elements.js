@@ -62,8 +62,8 @@ function playTogether(container) {
       video.play().catch(() => {}); // A video that cannot play says so in its own place.
     }
   };
-  const both = container.querySelectorAll("video").length > 1;
-  return both && html("div", { class: "controls" }, html("button", { click: play }, "Play both"));
+  const videos = container.querySelectorAll("video").length;
+  return videos > 1 && html("div", { class: "controls" }, html("button", { click: play }, videos > 2 ? "Play all" : "Play both"));
 }
 
 // Only one page of a list is ever in the document, which keeps a large run quick.
