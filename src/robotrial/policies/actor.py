@@ -46,6 +46,7 @@ class Actor(ABC):
     metadata: dict[str, Any] | None = None
     """What a model says about itself. Unset for a built-in."""
     high_level_metadata: dict[str, Any] | None = None
+    has_high_oracle: bool = False
 
     @abstractmethod
     def act(self, world: World, turn: Turn) -> Chunk: ...

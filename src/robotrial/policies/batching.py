@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+_TEXTS = ("hl_model_text", "hl_raw_text")
+"""A high level's answers: (B,) or (T, B), as arrays or lists, with or without actions beside them."""
+
 
 def _has_rows(value: Any, size: int) -> bool:
     return (isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim > 0)) and len(value) == size
@@ -64,6 +67,9 @@ def rows_of_reply(reply: dict[str, Any], rows: slice, size: int) -> dict[str, An
         reply = reply | {"actions": np.asarray(reply["actions"])}
         if (shape := reply["actions"].shape)[-2:-1] != (size,):
             raise ValueError(f"infer returned actions of shape {shape}. Return (T, {size}, D) or ({size}, D).")
+    texts = {key: np.asarray(reply[key], dtype=str) for key in _TEXTS if key in reply}
+    if wrong := [key for key, value in texts.items() if value.shape[-1:] != (size,)]:
+        raise ValueError(f"infer returned {wrong[0]} of shape {texts[wrong[0]].shape}. Return {size} texts.")
     chunked = _axes(reply.get("actions", max(reply.values(), key=_axes, default=0))) > 2
 
     def cut(value: Any) -> Any:
@@ -73,7 +79,7 @@ def rows_of_reply(reply: dict[str, Any], rows: slice, size: int) -> dict[str, An
             return value[:, rows]
         return value[rows] if _has_rows(value, size) else value
 
-    return cut(reply)
+    return cut(reply) | {key: value[..., rows] for key, value in texts.items()}
 
 
 def _axes(value: Any) -> int:

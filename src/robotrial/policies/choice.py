@@ -13,6 +13,7 @@ from robotrial.policies.connecting import check_address
 from robotrial.policies.connecting import connect as connect
 from robotrial.policies.connecting import is_server as is_server
 from robotrial.policies.model import ModelActor
+from robotrial.policies.toyblocks import has_high_level, is_maniflow
 from robotrial.policies.transforms import BUILT_IN as BUILT_IN_TRANSFORMS
 from robotrial.policies.two_level import choice as two_level
 from robotrial.policies.two_level.levels import LowLevel
@@ -44,9 +45,14 @@ def check_policy(config: RunConfig, task: Task) -> None:
         plugins.locate("policy", policy, dict.fromkeys(BUILT_IN, ""))
 
 
-def greet(config: RunConfig) -> dict[str, Any]:
-    """The metadata of the server that `--policy` names."""
-    client = connect(str(config.policy), config.policy_timeout_s)
+def is_replaced(config: RunConfig) -> bool:
+    """Whether both levels come from elsewhere, so that `--policy` is never asked."""
+    return config.ll_oracle and config.high_level not in (None, two_level.SERVER)
+
+
+def greet(config: RunConfig, url: str | None = None) -> dict[str, Any]:
+    """The metadata of a server. Unset: of the one that `--policy` names."""
+    client = connect(url or str(config.policy), config.policy_timeout_s)
     client.close()
     return client.metadata
 
@@ -54,7 +60,7 @@ def greet(config: RunConfig) -> dict[str, Any]:
 def make_actor(policy: str, config: RunConfig, task: Task, wrap: Callable[[Client], Client] | None = None) -> Actor:
     if policy == "oracle" and not task.has_levels:
         return task.make_oracle()
-    if policy == "oracle" or (config.ll_oracle and config.high_level not in (None, two_level.SERVER)):
+    if policy == "oracle" or is_replaced(config):
         return two_level.over_scripted(task.make_low_oracle(), config, task)
     if policy in BUILT_IN:
         if config.high_level not in (None, two_level.NONE) or config.ll_oracle:
@@ -72,5 +78,7 @@ def make_actor(policy: str, config: RunConfig, task: Task, wrap: Callable[[Clien
         return two_level.over_scripted(task.make_low_oracle(), config, task, client)
     if two_level.high_level_of(config, client.metadata) != two_level.NONE:
         return two_level.over_model(client, config, task)
+    if has_high_level(client.metadata) and is_maniflow(client.metadata):
+        raise InputError("This server always follows commands. Use --high-level server or --high-level oracle.")
     two_level.refuse_without_high_level(config)
     return ModelActor(client, config)

@@ -31,6 +31,8 @@ class Command:
     """What a model wrote."""
     reason: str = field(default="", compare=False)
     """Why the oracle says `done` although the goal does not hold."""
+    step: int = field(default=0, compare=False)
+    """When the high level was asked. The actor fills it in."""
 
     def __str__(self) -> str:
         return self.skill if self.point is None else "{} <{:.0f}, {:.0f}>".format(self.skill, *self.point)

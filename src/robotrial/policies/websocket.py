@@ -14,6 +14,7 @@ from websockets.uri import parse_uri
 from robotrial.errors import InputError, PolicyCallError, PolicyUnavailableError, describe
 from robotrial.policies import codec
 from robotrial.policies.clients import Client
+from robotrial.policies.toyblocks import is_stateful
 
 API_KEY_VARIABLE = "ROBOTRIAL_API_KEY"
 RECONNECT_WAITS_S = (0.1, 0.2, 0.4, 0.8, 1.5, 2.0, 2.0, 2.0, 3.0, 3.0)
@@ -59,7 +60,7 @@ class WebSocketClient(Client):
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
         request = _encode(observation)
         # A server that keeps state may have lost it, or may already have counted this request.
-        for _ in range(1 if self.metadata.get("stateful") else _SENDS):
+        for _ in range(1 if is_stateful(self.metadata) else _SENDS):
             connection = self._connection or self._connect()
             try:
                 return self._read(self._exchange(connection, request))

@@ -64,6 +64,7 @@ class Header:
     created: str
     machine: dict[str, Any]
     policy_metadata: dict[str, Any] | None = None
+    high_level_metadata: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
     views: list[str] = field(default_factory=list)
     """The cameras that get a video of their own, under rollouts/."""

@@ -14,7 +14,7 @@ from rich.console import Console
 from robotrial.config import RunConfig
 from robotrial.errors import InputError, RobotrialError, describe
 from robotrial.policies.base import BasePolicy
-from robotrial.policies.choice import greet
+from robotrial.policies.choice import greet, is_replaced, is_server
 from robotrial.policies.server import PolicyServer
 from robotrial.results.export import export
 from robotrial.results.formats import strict
@@ -63,7 +63,7 @@ def run(
         plan = make_plan(config)
         baseline = load_baseline(plan)
         check_memory(plan.config, choose_size(plan.config, plan.num_trials)[0])
-        name = f"{type(policy).__name__} on {plan.source.name}" if isinstance(policy, BasePolicy) else plan.name
+        name = plan.name_with(type(policy).__name__) if isinstance(policy, BasePolicy) else plan.name
         with new_store(config.output_dir, name) as store:
             store.begin(replace(_new_header(plan, name, store.folder), candidates=candidates))
             result = _carry_out(plan, store, baseline, watch, progress, resumed=False)
@@ -104,7 +104,9 @@ def resume(
         plan = make_plan(config, header.episode_indices)
         continuity.check_protocol(header.protocol, strict(plan.protocol))
         baseline = load_baseline(replace(plan, config=replace(plan.config, output_dir=store.folder)))
-        if options.get("policy") and plan.config.serve is None:
+        if options.get("high_level") and (said := _greet_high_level(config)) is not None:
+            continuity.check_policy(store, said, continuity.HIGH_LEVEL)
+        if options.get("policy") and plan.config.serve is None and not is_replaced(config):
             for url in replicas(config):  # Before the address is stored.
                 continuity.check_policy(store, strict(greet(replace(config, policy=url))))
         if retry_errors:
@@ -126,6 +128,10 @@ def _hosting(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield options | {"policy": server.url}
     else:
         yield options
+
+
+def _greet_high_level(config: RunConfig) -> dict[str, Any] | None:
+    return strict(greet(config, config.high_level)) if is_server(config.high_level or "") else None
 
 
 def _new_header(plan: Plan, name: str, folder: Path) -> Header:
@@ -187,12 +193,14 @@ def _work(
             urls, check_server = server.enter_context(served)
             workers = len(urls) if config.server_per_worker else config.num_workers
             config = replace(config, policy=",".join(urls), num_workers=workers, **_NOT_SERVED)
-        if left and replicas(config):
+        if left and replicas(config) and not is_replaced(config):
             metadata, *others = (strict(greet(replace(config, policy=url))) for url in replicas(config))
             continuity.check_replicas(metadata, others)
             continuity.admit_policy(store, metadata)
+        high_level = _greet_high_level(config) if left else None
+        continuity.admit_policy(store, high_level, continuity.HIGH_LEVEL)
         work = left or len(missing_videos(store, config.videos))
-        size, num_envs = choose_size(config, work, exclusive=bool(metadata.get("exclusive")))
+        size, num_envs = choose_size(config, work, metadata, high_level)
         pool = stack.enter_context(LocalPool(config, size, num_envs, store.folder))
         if left:
             logger.info("Trials: %d. Workers: %d. Environments in each: %d.", left, size, num_envs)

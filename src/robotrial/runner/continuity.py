@@ -9,6 +9,7 @@ from robotrial.errors import InputError
 from robotrial.options import ReportingOptions
 from robotrial.policies.choice import is_server
 from robotrial.results.store import RunStore
+from robotrial.runner.messages import Started
 
 _FREE = {
     *("num_envs", "num_workers", "gpus", "videos", "video_height", "output_dir"),
@@ -16,16 +17,19 @@ _FREE = {
     *(field.name for field in fields(ReportingOptions)),
     *("dataset_path", "problem", "replay_state_root"),  # They may have moved. The protocol covers their content.
 }
-_IDENTITY = ("policy_class", "checkpoint", "model_path")
+_IDENTITY = ("policy_class", "checkpoint", "model_path", "ll_policy_class", "hl_policy_class")
 """The keys of a policy's metadata that say which model it is."""
+POLICY, HIGH_LEVEL = "policy", "high level"
+_FIELDS = {POLICY: "policy_metadata", HIGH_LEVEL: "high_level_metadata"}
 _MEND = "A run keeps to one protocol and one policy. Undo the change, or start a new run."
 
 
 def check_config(old: RunConfig, new: RunConfig) -> None:
     served = all(config.policy is None or is_server(config.policy) for config in (old, new))
+    moved = {"policy": served, "high_level": all(is_server(config.high_level or "") for config in (old, new))}
     for name in (field.name for field in fields(RunConfig)):
         before, now = getattr(old, name), getattr(new, name)
-        if before != now and name not in _FREE and not (name == "policy" and served):
+        if before != now and name not in _FREE and not moved.get(name):
             raise InputError(f"{flag(name)} was {before} and is now {now}. {_MEND}")
 
 
@@ -42,11 +46,11 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
         yield f"{path} was {str(old)[:40]} and is now {str(new)[:40]}"
 
 
-def check_policy(store: RunStore, metadata: dict[str, Any]) -> None:
+def check_policy(store: RunStore, metadata: dict[str, Any], level: str = POLICY) -> None:
     """Refuse another model than the finished trials ran with."""
-    old = store.header().policy_metadata
+    old = getattr(store.header(), _FIELDS[level])
     if old is not None and store.outcomes() and (changes := _other_model(old, metadata)):
-        raise InputError(f"This is another policy: its {changes}. {_MEND}")
+        raise InputError(f"This is another {level}: its {changes}. {_MEND}")
 
 
 def check_replicas(first: dict[str, Any], others: list[dict[str, Any]]) -> None:
@@ -60,21 +64,30 @@ def _other_model(old: dict[str, Any], new: dict[str, Any]) -> str:
     return "; ".join(differences(before, now))
 
 
-def admit_policy(store: RunStore, metadata: dict[str, Any] | None) -> None:
+def admit_levels(store: RunStore, started: Started) -> None:
+    admit_policy(store, started.policy_metadata)
+    admit_policy(store, started.high_level_metadata, HIGH_LEVEL)
+    header = store.header()
+    if started.has_high_oracle and not header.name.startswith("oracle "):  # The policy asked for it, and no flag.
+        header.name = f"oracle over {header.name}"
+        store.save_header(header)
+
+
+def admit_policy(store: RunStore, metadata: dict[str, Any] | None, level: str = POLICY) -> None:
     """Keep what a model says about itself, if it is the model of this run."""
     header = store.header()
-    old = header.policy_metadata
+    old = getattr(header, _FIELDS[level])
     if metadata is None or metadata == old:
         return
-    check_policy(store, metadata)
+    check_policy(store, metadata, level)
     if old is not None and store.outcomes():
-        header.note("The policy's metadata changed during the run. The results have the latest.")
+        header.note(f"The {level}'s metadata changed during the run. The results have the latest.")
     for note in metadata.get("notes") or ():
         header.note(str(note))
-    if not metadata.get("reproducible"):
+    if not metadata.get("reproducible") and metadata != header.policy_metadata:  # One server may be both levels.
         header.note(
-            "The policy does not declare that its actions follow from its observations and seeds alone "
+            f"The {level} does not declare that its actions follow from its observations and seeds alone "
             "(reproducible). A rerun may give other trajectories."
         )
-    header.policy_metadata = metadata
+    setattr(header, _FIELDS[level], metadata)
     store.save_header(header)

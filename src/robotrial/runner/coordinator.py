@@ -13,7 +13,7 @@ from robotrial.results.store import RunStore
 from robotrial.results.terminal import ProgressBar
 from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.baseline import Referee
-from robotrial.runner.continuity import admit_policy
+from robotrial.runner.continuity import admit_levels
 from robotrial.runner.messages import Died, Files, Message, Report, Started
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import LocalPool
@@ -70,7 +70,7 @@ class Coordinator:
         if isinstance(message, RobotrialError):
             raise message
         if isinstance(message, Started):
-            admit_policy(self._store, message.policy_metadata)
+            admit_levels(self._store, message)
             self._watch.book(self._store, "trials")
             self._started.add(number)
             self._false_starts[number] = 0

@@ -8,6 +8,7 @@ from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.episodes.selection import check_count, first_of_each_object, select
 from robotrial.hashing import digest
 from robotrial.policies.choice import check_policy, is_server
+from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
 from robotrial.rollout.metrics import UserMetrics
 from robotrial.rollout.scoring import Rules
 from robotrial.rollout.trial import Job
@@ -36,7 +37,13 @@ class Plan:
 
     @property
     def name(self) -> str:
-        return f"{'served policy' if self.config.serve else self.config.policy} on {self.source.name}"
+        return self.name_with("served policy" if self.config.serve else str(self.config.policy))
+
+    def name_with(self, policy: str) -> str:
+        """As in "HIGH over LOW on EPISODES". One policy that is both levels is named once."""
+        high = policy if self.config.high_level in (None, SERVER, NONE) else self.config.high_level
+        low = ORACLE if self.config.ll_oracle else policy
+        return f"{low if high == low else f'{high} over {low}'} on {self.source.name}"
 
     def key(self, trial_id: int) -> tuple[int, int]:
         """A trial's episode index and policy seed."""

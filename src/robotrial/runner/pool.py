@@ -9,9 +9,12 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from typing import Any
 
 from robotrial.config import RunConfig
-from robotrial.policies.choice import BUILT_IN, is_server
+from robotrial.policies.choice import BUILT_IN, is_replaced, is_server
+from robotrial.policies.toyblocks import MAX_TWO_LEVEL_ENVS, has_high_level, is_exclusive
+from robotrial.policies.two_level.choice import BUILT_IN as BUILT_IN_HIGH_LEVELS
 from robotrial.rollout.trial import Job
 from robotrial.runner import machine
 from robotrial.runner.children import Child
@@ -24,19 +27,26 @@ _WAVES = 8
 """A run that may stop early starts at most this part of its trials at once, or a decision would spare none."""
 
 
-def choose_size(config: RunConfig, trials: int, exclusive: bool = False) -> tuple[int, int]:
-    """How many workers there are, and how many environments each has."""
-    built_in, served = config.policy in BUILT_IN, config.policy is None or is_server(config.policy)
+def choose_size(
+    config: RunConfig, trials: int, policy: dict[str, Any] | None = None, high_level: dict[str, Any] | None = None
+) -> tuple[int, int]:
+    """How many workers there are, and how many environments each has, given the metadata of the levels' servers."""
+    models = [] if config.policy in BUILT_IN or is_replaced(config) else [config.policy]
+    models += [] if config.high_level in (None, *BUILT_IN_HIGH_LEVELS) else [config.high_level]
+    loaded = any(name is not None and not is_server(name) for name in models)
+    exclusive = [said for said in (policy, high_level) if said and is_exclusive(said)]
     if config.num_workers or config.gpus:
         workers = config.num_workers or len(config.gpus)
-    elif exclusive or config.server_per_worker or config.physics == "gpu" or not (built_in or served):
+    elif exclusive or config.server_per_worker or config.physics == "gpu" or loaded:
         workers = 1  # Each worker would load its own copy of a model.
     else:
-        workers = min(machine.cores(), 16 if built_in else 4)
-    if not config.num_workers:
+        workers = min(machine.cores(), 4 if models else 16)
+    if not (config.num_workers or is_exclusive(high_level or {})):
         workers = max(workers, len(replicas(config)))
     workers = max(1, min(workers, trials))
     num_envs = config.num_envs or (1024 if config.physics == "gpu" else 50)
+    if any(map(has_high_level, exclusive)):
+        num_envs = min(num_envs, MAX_TWO_LEVEL_ENVS)
     waves = _WAVES if config.stop_when_decided and not config.num_envs else 1
     return workers, max(1, min(num_envs, math.ceil(trials / workers / waves)))
 

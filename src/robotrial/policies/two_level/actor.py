@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,13 +51,13 @@ class TwoLevelActor(Actor):
         self, high: HighLevel | None, low: LowLevel, config: RunConfig, control_hz: float, referee: HighOracle
     ) -> None:
         self._high, self._low, self._config, self._referee = high, low, config, referee
-        self._step_ms, self._is_oracle = 1000 / control_hz, isinstance(high, HighOracle)
+        self._step_ms, self.has_high_oracle = 1000 / control_hz, isinstance(high, HighOracle)
         self._paced = low.paces or config.async_hl
         scale = config.ll_oracle_hl_call_scale if low.paces else config.async_hl_call_scale * config.async_hl
-        self._call_scale = 0 if self._is_oracle else scale
+        self._call_scale = 0 if self.has_high_oracle else scale
         self.control_mode, self.metadata = low.control_mode, low.metadata
         self.high_level_metadata = high.metadata if high else None
-        self.success_steps = _ORACLE_SUCCESS_STEPS if self._is_oracle else None
+        self.success_steps = _ORACLE_SUCCESS_STEPS if self.has_high_oracle else None
         self._dialogues: dict[int, _Dialogue] = {}
 
     def act(self, world: World, turn: Turn) -> Chunk:
@@ -83,7 +83,7 @@ class TwoLevelActor(Actor):
         dialogue = self._dialogues[slot]
         done = dialogue.command.skill == DONE
         record: dict[str, Any] = {"commands": dialogue.obeyed, "hl_calls": len(dialogue.answers)}
-        if self._is_oracle:
+        if self.has_high_oracle:
             reason = dialogue.command.reason
             record |= {"oracle_done": done and not reason, "oracle_stuck": bool(reason)}
             record |= {"notes": [f"The high-level oracle gave up: {reason}"]} if reason else {}
@@ -113,7 +113,7 @@ class TwoLevelActor(Actor):
             if advice is not None:
                 answer |= {"oracle": str(advice[row]), "agrees": command.matches(advice[row])}
             self._dialogues[slot].answers.append(answer)
-            self._dialogues[slot].latency.send(command, step * self._step_ms, seed)
+            self._dialogues[slot].latency.send(replace(command, step=step), step * self._step_ms, seed)
 
     def _deliver(self, world: World, turn: Turn) -> np.ndarray:
         """Pass on the commands that have arrived. Returns which trials got one."""
@@ -146,6 +146,6 @@ class TwoLevelActor(Actor):
                 if self._config.episode_end == "ll_done":
                     left = dialogue.done_at + _PATIENCE_STEPS - turn.steps[row]
                     ended[row], lengths[row] = dialogue.idle or lengths[row] >= left, min(lengths[row], left)
-                elif not (self._is_oracle or self._low.paces):
+                elif not (self.has_high_oracle or self._low.paces):
                     lengths[row] = 1
         return Chunk(chunk.actions, lengths, ended)

@@ -8,9 +8,10 @@ from robotrial.errors import InputError
 from robotrial.policies.clients import Client, LocalClient, build_policy
 from robotrial.policies.connecting import check_address, connect, is_server
 from robotrial.policies.model import ModelActor
+from robotrial.policies.toyblocks import has_high_level, is_maniflow, takes_commands
 from robotrial.policies.two_level.actor import TwoLevelActor
 from robotrial.policies.two_level.latency import is_delayed
-from robotrial.policies.two_level.learned import LearnedHighLevel, LearnedLowLevel, has_high_level
+from robotrial.policies.two_level.learned import LearnedHighLevel, LearnedLowLevel
 from robotrial.policies.two_level.levels import HighLevel, LowLevel
 from robotrial.worlds.base import Task
 
@@ -20,6 +21,7 @@ _NEED_A_HIGH_LEVEL = (
     *("async_hl", "oracle_comparison", "hl_prompt"),
     *("hl_update_interval_ms", "estimated_hl_inference_time_ms"),
 )
+_NO_HIGH_LEVEL = "The policy's metadata has no hl_policy_class, so it has no high level. Name a --high-level."
 
 
 def check_high_level(config: RunConfig, task: Task) -> None:
@@ -29,6 +31,8 @@ def check_high_level(config: RunConfig, task: Task) -> None:
         task.make_high_oracle()
     if name is None or name in BUILT_IN:
         return
+    if name == config.policy and is_server(name):
+        raise InputError("--high-level and --policy name the same server. Use --high-level server.")
     if is_server(name):
         check_address(name)
     elif not name.startswith(HUGGING_FACE):
@@ -46,8 +50,7 @@ def high_level_of(config: RunConfig, metadata: dict[str, Any]) -> str:
         return config.high_level
     if has_high_level(metadata):
         return SERVER
-    takes_commands = metadata.get("takes_commands") or "target_heatmap" in (metadata.get("obs_keys") or ())
-    return ORACLE if takes_commands or metadata.get("language_mode") else NONE
+    return ORACLE if takes_commands(metadata) else NONE
 
 
 def over_scripted(low: LowLevel, config: RunConfig, task: Task, client: Client | None = None) -> TwoLevelActor:
@@ -55,6 +58,8 @@ def over_scripted(low: LowLevel, config: RunConfig, task: Task, client: Client |
     name = config.high_level or (ORACLE if client is None else SERVER)
     if name == NONE or (name == SERVER and client is None):
         raise InputError(f"This low level needs commands, and --high-level {name} gives none. Name another.")
+    if client and name == SERVER and is_maniflow(client.metadata) and not has_high_level(client.metadata):
+        raise InputError(_NO_HIGH_LEVEL)
     if is_delayed(config) and low.paces:
         raise InputError("This low level asks for each command when it needs it. Leave out the flags for latency.")
     high = LearnedHighLevel(client, config, task.control_hz) if client and name == SERVER else None
@@ -69,7 +74,7 @@ def over_model(client: Client, config: RunConfig, task: Task) -> TwoLevelActor:
     if name != SERVER:
         high = _load(name, config, task, mid_skill=not config.async_hl)
     elif not has_high_level(client.metadata):
-        raise InputError("The policy's metadata has no hl_policy_class, so it has no high level. Name a --high-level.")
+        raise InputError(_NO_HIGH_LEVEL)
     elif is_delayed(config):  # Commands can be delayed only if they pass through here.
         high = LearnedHighLevel(client, config, task.control_hz)
     return _combine(high, LearnedLowLevel(model, config, task.control_hz), config, task)
