@@ -52,9 +52,8 @@ def episodes_of(name: str, count: int, seed: int) -> Iterator[BlocksEpisode]:
         for index in range(count):
             start, goal = start_and_goal(name, index, np.random.default_rng([seed, index, *name.encode()]))
             objects = f"{' '.join(BLOCKS)} - block workspace_table - table"
-            path.write_text(
-                f"{RANGES}(define (problem p) (:domain blocks-tamp) (:objects {objects}) (:init {start}) (:goal {goal}))"
-            )
+            parts = f"(:domain blocks-tamp) (:objects {objects}) (:init {start}) (:goal {goal})"
+            path.write_text(f"{RANGES}(define (problem {name}) {parts})")
             yield ProblemSource(str(path), seed).load(index)
 
 

@@ -1,6 +1,6 @@
 """Where the hand can take a block and let go of it. A grip is the hand's pose in the frame of the block."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -48,6 +48,12 @@ def choose_grasp(scene: Snapshot, block: int, obstacles: Snapshot | None = None)
         if np.isfinite(scores.max()):
             return joints[(scores - 0.03 * hands[:, 2, 2]).argmax()]
     return None
+
+
+def is_in_reach(scene: Snapshot, block: int) -> bool:
+    """Whether it could be picked if it were alone. A tilted block may be toppling, so it is taken as level."""
+    pose = scene.poses[block] if scene.is_level(block) else poses_of(scene.positions[block], np.eye(3))
+    return choose_grasp(replace(scene, poses=pose[None]), 0) is not None
 
 
 def choose_release(scene: Snapshot, block: int, destinations: np.ndarray, cost: float) -> np.ndarray | None:

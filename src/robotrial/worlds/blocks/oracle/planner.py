@@ -13,6 +13,7 @@ from robotrial.policies.two_level.levels import HighOracle
 from robotrial.worlds.base import World
 from robotrial.worlds.blocks.oracle.plan import Plan, Step, StuckError
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
+from robotrial.worlds.blocks.oracle.survey import Survey
 from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW
 from robotrial.worlds.blocks.world import BlocksWorld
 
@@ -26,7 +27,8 @@ _SHIFTED, _TURNED = 0.015, 0.25
 
 
 class OracleHighLevel(HighOracle):
-    """
+    """It plans every command from the goal and the true state.
+
     Args:
         mid_skill: Whether it is also asked in the middle of skills.
         obeyed: Whether the commands that are carried out are its own.
@@ -39,27 +41,28 @@ class OracleHighLevel(HighOracle):
     def command(self, world: World, turn: Turn) -> Sequence[Command]:
         assert isinstance(world, BlocksWorld)
         for slot in turn.slots[turn.steps == 0].tolist():
-            self._guides[slot] = _Guide(Plan(world, slot), self._mid_skill, self._obeyed)
+            self._guides[slot] = _Guide(world, slot, self._mid_skill, self._obeyed)
         trials = zip(turn.slots.tolist(), turn.steps.tolist(), strict=True)
-        return [self._guides[slot].command(Snapshot.of(world, slot), step) for slot, step in trials]
+        return [self._guides[slot].command(step) for slot, step in trials]
 
     def expected_calls(self, world: World, slot: int) -> int:
         assert isinstance(world, BlocksWorld)
-        plan = Plan(world, slot)
-        plan.look(Snapshot.of(world, slot))
-        return plan.commands_left() + 1
+        return Survey(world, slot, Snapshot.of(world, slot)).commands_left() + 1
 
 
 class _Guide:
     """The oracle in one trial."""
 
-    def __init__(self, plan: Plan, mid_skill: bool, obeyed: bool) -> None:
-        self._plan, self._mid_skill, self._obeyed = plan, mid_skill, obeyed
+    def __init__(self, world: BlocksWorld, slot: int, mid_skill: bool, obeyed: bool) -> None:
+        self._world, self._slot, self._mid_skill, self._obeyed = world, slot, mid_skill, obeyed
+        self._plan = Plan()
+        self._survey: Survey | None = None
         self._running: _Running | None = None
         self._tries: Counter[tuple[str, int]] = Counter()
         self._fewest_left, self._progress_at = inf, 0
 
-    def command(self, scene: Snapshot, now: int) -> Command:
+    def command(self, now: int) -> Command:
+        scene = Snapshot.of(self._world, self._slot)
         try:
             if self._running is None or not self._mid_skill or self._running.is_over(scene):
                 self._running = None
@@ -73,11 +76,12 @@ class _Guide:
         return self._running.step.command
 
     def _plan_anew(self, scene: Snapshot, now: int) -> Step | None:
-        self._plan.look(scene, reconsider=not self._obeyed)
-        if (left := self._plan.commands_left()) < self._fewest_left:
+        # Whoever is obeyed instead may be on another way to the goal.
+        self._survey = Survey(self._world, self._slot, scene, self._survey if self._obeyed else None)
+        if (left := self._survey.commands_left()) < self._fewest_left:
             self._fewest_left, self._progress_at = left, now
             self._tries.clear()
-        return self._plan.next_step()
+        return self._plan.next_step(self._survey)
 
     def _check_patience(self, step: Step, scene: Snapshot, now: int) -> None:
         if self._mid_skill:

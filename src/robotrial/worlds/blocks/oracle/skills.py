@@ -20,6 +20,7 @@ from robotrial.worlds.blocks.oracle.arm import TICK, Arm, SkillError, Ticks, nee
 from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.orientations import AFTER, MATRICES, TURNS
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot, poses_of
+from robotrial.worlds.blocks.predicates import stacked_pairs
 from robotrial.worlds.blocks.world import BlocksWorld
 
 _NUDGES = np.array(sorted(product(*[np.linspace(-0.03, 0.03, 5)] * 2, [0]), key=np.linalg.norm))[1:]
@@ -74,7 +75,7 @@ def _perform(arm: Arm, command: Command) -> Ticks:
         return
     block = needed(pointing.block_at(scene.episode, scene.positions, needed(command.point), ignored=scene.held))
     if command.skill == PLACE:
-        yield from _place(arm, needed(scene.held), scene.positions[block] + (0, 0, scene.edge))
+        yield from _place(arm, needed(scene.held), _top_of(scene, block) + np.array([0, 0, scene.edge]))
         return
     if scene.held is not None or command.skill not in (PICK, *TURNS):
         raise SkillError
@@ -82,6 +83,14 @@ def _perform(arm: Arm, command: Command) -> Ticks:
     if resting_on(arm.look())[:, block].any():
         raise SkillError
     yield from _pick(arm, block) if command.skill == PICK else _turn(arm, block, command.skill)
+
+
+def _top_of(scene: Snapshot, block: int) -> np.ndarray:
+    """The centre of the top block of a tower. Small blocks appear closer together than a point is precise."""
+    covers = {lower: upper for upper, lower in stacked_pairs(scene.positions, scene.edge) if upper != scene.held}
+    while block in covers:
+        block = covers[block]
+    return scene.positions[block]
 
 
 def _pick(arm: Arm, block: int) -> Ticks:
@@ -92,7 +101,7 @@ def _turn(arm: Arm, block: int, skill: str) -> Ticks:
     transfer = grasps.choose_turn(arm.look(), block, skill)
     if transfer is None:  # There is no room here, or the tilted hand does not reach.
         yield from _pick(arm, block)
-        yield from _put_aside(arm, block, for_turning=True, keep_orientation=True)
+        yield from _put_aside(arm, block, for_turning=True)
         transfer = needed(grasps.choose_turn(arm.look(), block, skill))
     yield from _carry(arm, block, transfer)
 
@@ -129,10 +138,10 @@ def _place(arm: Arm, block: int, centre: np.ndarray, otherwise: np.ndarray | Non
         yield from arm.release(needed(_release(scene, block, poses)))
 
 
-def _put_aside(arm: Arm, block: int, for_turning: bool = False, keep_orientation: bool = False) -> Ticks:
+def _put_aside(arm: Arm, block: int, for_turning: bool = False) -> Ticks:
     scene = arm.look()
     places = spots.free_spots(scene, block, for_turning)[_SPOTS_TRIED, None]
-    axes = _allowed_axes(scene, block)[: 1 if keep_orientation else None]
+    axes = _allowed_axes(scene, block)[: 1 if for_turning else None]
     yield from arm.release(needed(_release(scene, block, poses_of(places, axes).reshape(-1, 4, 4))))
 
 

@@ -31,7 +31,7 @@ def free_spots(
         reserved: Further positions to keep away from.
         footprint: The offsets of the blocks that are to stand beside it, which need room too.
     """
-    spots = _GRID + (*scene.episode.table_top[:2], scene.standing_height)
+    spots = _GRID + np.append(scene.episode.table_top[:2], scene.standing_height)
     taken = np.vstack([scene.without(block).positions, *([] if reserved is None else [reserved])])
     places = spots[:, None] + np.vstack([np.zeros(3), *([] if footprint is None else [footprint])])
     distances = np.linalg.norm(places[:, :, None, :2] - taken[:, :2], axis=-1)

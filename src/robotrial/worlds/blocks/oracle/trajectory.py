@@ -91,7 +91,7 @@ def _weightless_arm() -> tuple[mujoco.MjModel, mujoco.MjData]:
 
 
 def _profile(change: np.ndarray, gains: Gains) -> np.ndarray:
-    """(steps, 1) from 0 to 1, starting and ending at rest, as fast as the limits allow for this change of the joints."""
+    """(steps, 1) from 0 to 1, from rest to rest, as fast as the limits allow for this change of the joints."""
     if np.abs(change).max() < 1e-3:
         return np.ones((1, 1))
     by_speed = 1.5 * (np.abs(change) / gains.velocity_limit).max() / _SPEED_SHARE
