@@ -34,7 +34,7 @@ def crops(frames: np.ndarray, points: np.ndarray, percent_below: int) -> np.ndar
     windows = np.zeros((len(frames), SIDE, SIDE, 3), dtype=np.uint8)
     for row in np.flatnonzero(np.isfinite(points).all(axis=1)):
         left, top = np.rint(points[row]).astype(int) - (SIDE // 2, round(SIDE * (100 - percent_below) / 100))
-        windows[row] = Image.fromarray(frames[row]).crop((left, top, left + SIDE, top + SIDE))
+        windows[row] = np.asarray(Image.fromarray(frames[row]).crop((left, top, left + SIDE, top + SIDE)))
     return windows
 
 
