@@ -1,8 +1,8 @@
-"""The first row and the videos of any episode of a LeRobot dataset, v3.0 or v2.1, without reading the rest."""
+"""The rows and the videos of any episode of a LeRobot dataset, v3.0 or v2.1, without reading the rest."""
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -38,13 +38,14 @@ class Location:
 
 
 class LeRobotDataset:
-    """One dataset folder. Only the columns that `wanted` accepts are ever read."""
+    """One dataset folder. A first row has the columns that `wanted` accepts."""
 
     def __init__(self, root: Path, wanted: Callable[[str], bool]) -> None:
         self.root = root
         self.info = self.read_json("meta/info.json")
         self._wanted = wanted
         self._first_rows = lru_cache(maxsize=16)(self._read_first_rows)
+        self._columns = lru_cache(maxsize=4)(self._read_columns)
         self._version = str(self.info.get("codebase_version") or "").strip().lower()
         if self._version not in ("", *_VERSIONS):
             raise InputError(
@@ -84,6 +85,21 @@ class LeRobotDataset:
         if index not in rows:
             raise InputError(f"{self.root / file} has no row for it with is_first true. Export it again.")
         return table.slice(rows[index], 1).to_pylist()[0]
+
+    def rows(self, index: int, columns: Sequence[str]) -> pa.Table:
+        """All rows of an episode in their order, with those of the columns that the dataset has."""
+        location, parts = self.episodes[index], list[pa.Table]()
+        for file in self._files_from(location.file):
+            table, rows = self._columns(file, tuple(columns))
+            parts.append(table.take(rows[index]) if index in rows else table.slice(0, 0))
+            if index not in rows or sum(map(len, parts)) >= location.length:
+                break
+        table = pa.concat_tables(parts, promote_options="permissive")
+        return table.select([name for name in columns if name in table.column_names])
+
+    def first_file(self, columns: Sequence[str]) -> pa.Table:
+        """Those of the columns that the dataset has, for all rows that share a file with its first episode."""
+        return _read(self.root / next(iter(self.episodes.values())).file, columns.__contains__)
 
     def videos(self, index: int) -> dict[str, Clip]:
         """By camera, those whose files exist. No score needs them, so a fault here is only a warning."""
@@ -181,6 +197,23 @@ class LeRobotDataset:
                 begun = found.get(int(index), Location(str(path.relative_to(self.root)), 0))
                 found[int(index)] = Location(begun.file, begun.length + int(length))
         return found
+
+    def _files_from(self, file: str) -> Iterator[str]:
+        """An episode may run on into the files after its own."""
+        yield file
+        files = sorted(str(path.relative_to(self.root)) for path in self.root.glob("data/*/*.parquet"))
+        yield from (other for other in files if other > file)
+
+    def _read_columns(self, file: str, columns: tuple[str, ...]) -> tuple[pa.Table, dict[int, np.ndarray]]:
+        """With the rows of each episode."""
+        path = self.root / file
+        table = _read(path, {*_MARKERS, "frame_index", *columns}.__contains__)
+        episodes = _episode_indices(table, path)
+        frames = [_scalars(table, "frame_index", path)] if "frame_index" in table.column_names else []
+        order = np.lexsort([*frames, episodes])
+        indices, starts = np.unique(episodes[order], return_index=True)
+        # Taking rows from a column in pieces would join the pieces every time.
+        return table.combine_chunks(), dict(zip(indices.tolist(), np.split(order, starts)[1:], strict=True))
 
     def _read_first_rows(self, file: str) -> tuple[pa.Table, dict[int, int]]:
         path = self.root / file

@@ -13,6 +13,7 @@ import numpy as np
 from robotrial.errors import describe
 from robotrial.files import replacing
 from robotrial.report.run import RunReport
+from robotrial.results import skills
 from robotrial.results.formats import csv_cells, to_json
 from robotrial.results.store import FORMAT_VERSION, RunStore
 from robotrial.results.summary import RunResult, read_records, summarize
@@ -54,6 +55,8 @@ def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
     _write_eval_results(folder / "eval_results.json", result, columns)
     with replacing(folder / "summary.json") as file:
         file.write(to_json(result.to_json(), indent=2) + "\n")
+    with replacing(folder / skills.FILE_NAME) as file:
+        file.write(to_json(result.skills.to_json(), indent=2) + "\n")
     try:
         report.write()
     except Exception as error:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from robotrial.hashing import digest
 from robotrial.results import videos
 from robotrial.results.formats import strict
+from robotrial.results.skills import Skills, SkillTally
 from robotrial.results.statistics import Rate, Tally
 from robotrial.results.store import FORMAT_VERSION, Header, RunStore, open_store
 from robotrial.rollout.trial import ERROR
@@ -37,6 +38,7 @@ class RunResult:
     """How many trials failed with each stage, or `success`, as the next one after the furthest that they reached."""
     breakdown: dict[str, dict[str, Rate]]
     """The success rate for each object, layout, or whatever else the episodes are grouped by."""
+    skills: Skills
     collisions: Rate
     mean_partial_progress: float | None
     errors: dict[str, int]
@@ -148,6 +150,7 @@ class RunResult:
             "config": header.args,
             "provenance": header.provenance,
             "policy_metadata": header.policy_metadata,
+            "high_level_metadata": header.high_level_metadata,
             "machine": header.machine,
             "robotrial_version": header.robotrial_version,
             "created": header.created,
@@ -183,6 +186,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
     groups: dict[str, dict[Any, Tally]] = defaultdict(lambda: defaultdict(Tally))
     errors, remarks, lost = Counter[str](), Counter[str](), Counter[str]()
     progress, steps, solved_at_start = [], 0, set()
+    skills = SkillTally()
     for record in store.records():
         remarks.update(record.get("notes", ()))
         if record["status"] == ERROR:
@@ -197,6 +201,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
             lost[next_stage(record["stages"])] += 1
         for kind, name in record["groups"].items():
             groups[kind][name].add(scene, record["success"])
+        skills.add(record)
         if "collision" in record:
             collisions.add(scene, record["collision"])
         if record.get("partial_progress") is not None:
@@ -227,6 +232,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
             kind: {str(name): tallies[name].rate() for name in sorted(tallies, key=_in_order)}
             for kind, tallies in groups.items()
         },
+        skills=skills.skills(),
         collisions=collisions.rate(),
         mean_partial_progress=fmean(progress) if progress else None,
         errors=dict(errors.most_common()),

@@ -8,6 +8,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
+from robotrial.results import skills
 from robotrial.results.statistics import Rate
 from robotrial.results.store import Decision
 from robotrial.results.summary import RunResult
@@ -72,6 +73,8 @@ def print_result(result: RunResult, console: Console) -> None:
     for kind, rates in result.breakdown.items():
         if len(rates) > 1:
             console.print(_breakdown(kind, rates))
+    for kind, rates in result.skills.tables.items():
+        console.print(_breakdown(kind, rates, skills.FILE_NAME))
     lines = [f"Results: {result.folder}", *(f"Video: {path}" for path in result.videos[:4])]
     lines += [f"Note: {note}" for note in result.notes]
     for text, count in islice(result.errors.items(), _SHOWN_ERRORS):
@@ -93,14 +96,14 @@ def _funnel(result: RunResult) -> Table:
     return table
 
 
-def _breakdown(kind: str, rates: dict[str, Rate]) -> Table:
+def _breakdown(kind: str, rates: dict[str, Rate], file: str = "summary.json") -> Table:
     """The weakest groups, if there are many."""
     shown = sorted(rates, key=lambda name: rates[name].rate or 0)[:_SHOWN_GROUPS]
     table = Table(Column(Text(kind.capitalize())), "Success", box=None)
     for name in (name for name in rates if name in shown):
         table.add_row(Text(name), Text(str(rates[name])))
     if len(rates) > len(shown):
-        table.add_row("...", f"{len(rates) - len(shown)} stronger ones are in summary.json")
+        table.add_row("...", f"{len(rates) - len(shown)} stronger ones are in {file}")
     return table
 
 

@@ -19,16 +19,18 @@ def missing_videos(store: RunStore, which: str) -> list[Outcome]:
 
 
 def draw_videos(plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar) -> None:
-    waiting = missing_videos(store, plan.config.videos)[::-1]
+    waiting = sorted(missing_videos(store, plan.config.videos), reverse=True)
     if not waiting:
         return
     bar.begin("Videos", 0, len(waiting))
     pool.fill()
     drawing: dict[int, Outcome] = {}
+    records = store.records()  # In the order of the ids, in which the videos are drawn.
     while waiting or drawing:
         for number in sorted(pool.waiting)[: len(waiting)]:
             drawing[number] = item = waiting.pop()
-            pool.send(number, Draw(plan.job(item.id), store.rollout(item.id)[0]))
+            record = next(one for one in records if (one["episode_index"], one["policy_seed"]) == plan.key(item.id))
+            pool.send(number, Draw(plan.job(item.id), store.rollout(item.id)[0], record))
         for number, message in pool.receive():
             if not isinstance(message, Report) or message.failure is not None:
                 cause = message.reason if isinstance(message, Died) else getattr(message, "failure", message)

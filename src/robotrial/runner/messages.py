@@ -31,6 +31,7 @@ class Setup:
 class Draw:
     job: Job
     states: np.ndarray
+    record: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Started:
     """The world is built and the policy is loaded."""
 
     policy_metadata: dict[str, Any] | None
+    high_level_metadata: dict[str, Any] | None = None
+    has_high_oracle: bool = False
 
 
 @dataclass(frozen=True)

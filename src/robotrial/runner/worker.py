@@ -71,12 +71,12 @@ class Worker:
         )
         world = task.make_world(WorldOptions(setup.num_envs, setup.threads, actor.control_mode))
         self._loop = Loop(world, actor, setup.config, task.control_hz)
-        self._send(Started(strict(actor.metadata)))
+        self._send(Started(strict(actor.metadata), strict(actor.high_level_metadata), actor.has_high_oracle))
         return self._loop
 
     def _draw(self, order: Draw) -> Report:
         try:
-            frames = self._task.draw(order.job.episode, order.states)
+            frames = self._task.annotate(self._task.draw(order.job.episode, order.states), order.record)
             return Report(videos=videos.encode_views(frames, self._task.control_hz, self._task.views))
         except Exception as error:
             logger.exception("A video could not be drawn")

@@ -35,7 +35,7 @@ class Sensors:
     depth: bool = False
     state: bool = False
     image_size: tuple[int, int] | None = None
-    """The width and height that the cameras render. Unset: the world's own."""
+    """The width and height of the images. Unset: the world's own."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +153,10 @@ class Task(ABC):
     def draw(self, episode: Episode, states: np.ndarray) -> Iterator[np.ndarray]:
         """One (height, width, 3) uint8 frame per recorded state. A task that draws none gets no videos."""
         return iter(())
+
+    def annotate(self, frames: Iterator[np.ndarray], record: dict[str, Any]) -> Iterator[np.ndarray]:
+        """The frames of `draw` with what the trial's record adds to them, such as its commands."""
+        return frames
 
     def joints(
         self, episode: Episode, states: np.ndarray, actions: np.ndarray, control_mode: ControlMode | None

@@ -1,25 +1,37 @@
 """The episodes of a LeRobot dataset in ToyBlocks' layout, or of a folder of such datasets."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from robotrial.episodes import clips
 from robotrial.episodes.base import EpisodeSource
-from robotrial.episodes.blocks import setup
+from robotrial.episodes.blocks import demonstration, setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
-from robotrial.episodes.blocks.row import Row, is_needed
+from robotrial.episodes.blocks.gain_modes import DEFAULT_GAINS, TwoModeEpisode
+from robotrial.episodes.blocks.row import GAIN_COLUMNS, PD_MODE, Row, is_changing, is_needed
+from robotrial.episodes.blocks.setup import Gains
 from robotrial.episodes.lerobot import LeRobotDataset
 from robotrial.errors import InputError, unknown
 from robotrial.hashing import digest
+
+_IS_VALID = "action.is_valid"
 
 
 class DatasetSource(EpisodeSource):
     """In a folder of datasets, episodes are numbered through the datasets in the order of their names."""
 
-    def __init__(self, path: Path, robot_id: str | None = None, scene_id: str | None = None) -> None:
+    def __init__(
+        self, path: Path, robot_id: str | None = None, scene_id: str | None = None, init_after: str | None = None
+    ) -> None:
         path = path.absolute()
         self.name, self._robot_id, self._scene_id = path.name, robot_id, scene_id
+        self._init_after = demonstration.action_names(init_after or "")
+        self._mode_gains = cache(_read_mode_gains)
         roots = [path] if LeRobotDataset.exists(path) else sorted(filter(LeRobotDataset.exists, path.glob("*")))
         if not roots:
             raise InputError(f"No LeRobot dataset is at {path}. Name the folder that holds meta/info.json.")
@@ -36,7 +48,11 @@ class DatasetSource(EpisodeSource):
             raise InputError(f"Episode {recorded_index} of {dataset.root}: {error}") from error
 
     def _load(self, index: int, dataset: LeRobotDataset, recorded_index: int) -> BlocksEpisode:
-        row = Row(dataset.first_row(recorded_index), dataset.info)
+        cells, actions = dataset.first_row(recorded_index), demonstration.read_actions(dataset, recorded_index)
+        start = demonstration.row_after(actions, self._init_after) if self._init_after else 0
+        if start:
+            cells |= dataset.rows(recorded_index, list(filter(is_changing, cells))).slice(start, 1).to_pylist()[0]
+        row = Row(cells, dataset.info)
         robot_id = row.identifier("robot_id", self._robot_id, "--robot-id")
         scene_id = row.identifier("scene_id", self._scene_id, "--scene-preset")
         for kind, name, known, flag in (
@@ -45,7 +61,11 @@ class DatasetSource(EpisodeSource):
         ):
             if name not in known:
                 raise InputError(f"{unknown(kind, name, known)} Name one with {flag} to use it instead.")
-        length = dataset.episodes[recorded_index].length
+        length = dataset.episodes[recorded_index].length - start
+        videos = {
+            camera: replace(clip, start_s=clip.start_s + start / dataset.fps)
+            for camera, clip in dataset.videos(recorded_index).items()
+        }
         episode = BlocksEpisode(
             index=index,
             expert_seconds=length / dataset.fps,
@@ -59,12 +79,17 @@ class DatasetSource(EpisodeSource):
                 "scene_id": scene_id,
                 "expert_episode_length": length,
                 "expert_episode_seconds": length / dataset.fps,
-                "init_frame_index": 0,
-                **clips.to_record(dataset.videos(recorded_index)),
+                "expert_skill": demonstration.skill_label([action for action in actions if action.end > start]),
+                "init_frame_index": start,
+                "init_after_hl_action": next((action.name for action in actions if action.end == start), None),
+                **clips.to_record(videos),
             },
             **row.scene(robot_id),
         )
-        return replace(episode, prompt=row.prompt())  # Only a goal that was accepted can be put into words.
+        episode = replace(episode, prompt=row.prompt())  # Only a goal that was accepted can be put into words.
+        if (mode := row.pd_mode()) is None:
+            return episode
+        return TwoModeEpisode(**vars(episode), pd_mode=mode, other_gains=self._mode_gains(dataset)[1 - mode])
 
     def fingerprint(self) -> str:
         sizes = []
@@ -86,3 +111,23 @@ class DatasetSource(EpisodeSource):
             "total_episodes": len(dataset.episodes),
             "provenance": dataset.read_json("meta/provenance.json") if recorded else None,
         }
+
+
+def _read_mode_gains(dataset: LeRobotDataset) -> list[Gains]:
+    """The compliant and the stiff gains. As in ToyBlocks, only the first file is searched for them."""
+    table, gains = dataset.first_file((*GAIN_COLUMNS, _IS_VALID)), list(DEFAULT_GAINS)
+    if PD_MODE not in table.column_names:
+        return gains
+    modes = _numbers(table, PD_MODE)
+    if _IS_VALID in table.column_names:  # An episode's last row has zeros for its action, whatever its gains.
+        modes = np.where(_numbers(table, _IS_VALID) == 0, np.nan, modes)
+    for mode, shown in enumerate((modes < 0.5, modes >= 0.5)):
+        if shown.any():
+            gains[mode] = Row(table.slice(shown.argmax(), 1).to_pylist()[0], {}).gains(gains[mode])
+    return gains
+
+
+def _numbers(table: pa.Table, column: str) -> np.ndarray:
+    """One per row, stored bare or as lists of one. NaN stands for an empty cell."""
+    cells = table[column].to_pylist()
+    return np.array([next(iter(cell), None) if isinstance(cell, list) else cell for cell in cells], dtype=float)

@@ -21,12 +21,14 @@ _POSE = _STATE + "object_pose."
 _CAMERA_POSE = "observation.camera_pose."
 _INTRINSICS = "observation.camera_intrinsics."
 _GAINS = {name: f"{_STATE}current_{name}" for name in ("stiffness", "damping", "effort_limit", "velocity_limit")}
+PD_MODE = "action.pd_mode"
+GAIN_COLUMNS = (PD_MODE, *_GAINS.values())
 _COLUMNS = {
     *("pddl_goal", "goal.hl_prompt", "glyph_map", "block_variable_map"),
     *("scene_id", "robot_id", "source_problem"),
     *(_STATE + name for name in ("joint_position", "gripper_position", "cube_scale")),
     *(_STATE + name for name in ("table_height_delta", "table_friction", "friction_properties")),
-    *_GAINS.values(),
+    *GAIN_COLUMNS,
 }
 _TABLES = ("workspace_table", "table")
 _FURNITURE = (*_TABLES, "robot_table")
@@ -39,18 +41,27 @@ def is_needed(column: str) -> bool:
     return column in _COLUMNS or column.startswith((_POSE, _CAMERA_POSE, _INTRINSICS))
 
 
+def is_changing(column: str) -> bool:
+    """Whether a needed column can differ between the rows of an episode."""
+    moving = (_POSE, _CAMERA_POSE, _STATE + "joint_position", _STATE + "gripper_position")
+    return column in GAIN_COLUMNS or column.startswith(moving)
+
+
+def text_of(cell: Any) -> str:
+    if isinstance(cell, list):
+        cell = cell[0] if cell else None
+    return (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell or "")).strip()
+
+
 class Row:
-    """The first row of an episode. `info` is the dataset's `meta/info.json`."""
+    """The row that an episode starts from. `info` is the dataset's `meta/info.json`."""
 
     def __init__(self, cells: Mapping[str, Any], info: Mapping[str, Any]) -> None:
         self._cells, self._info = cells, info
         self._features = info.get("features") or {}
 
     def text(self, column: str) -> str:
-        cell = self._cells.get(column)
-        if isinstance(cell, list):
-            cell = cell[0] if cell else None
-        return (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell or "")).strip()
+        return text_of(self._cells.get(column))
 
     def numbers(self, column: str, count: int) -> Vector | None:
         """The first `count` values, or `None` for a cell that is missing, empty or all NaN."""
@@ -96,7 +107,7 @@ class Row:
             "table_top": self._table_top(),
             "joints": joints,
             "finger": max(0.0, self.number(_STATE + "gripper_position", (-0.1, 1.0), 0.0)),
-            "gains": self._gains(robot_id),
+            "gains": self.gains(setup.ROBOTS[robot_id]),
             "cameras": tuple(map(self._camera, setup.CAMERAS)),
         }
 
@@ -164,10 +175,15 @@ class Row:
             raise _missing(f"{column} (or {_POSE}workspace_table)")
         return (*setup.TABLE_CENTER, setup.TABLE_TOP + self.number(column, episode.TABLE_DELTA_RANGE, 0.0))
 
-    def _gains(self, robot_id: str) -> Gains:
+    def pd_mode(self) -> int | None:
+        """1 for stiff, and 0 for compliant."""
+        mode = self.numbers(PD_MODE, 1)
+        return None if mode is None else int(mode[0] >= 0.5)
+
+    def gains(self, default: Gains) -> Gains:
         recorded: dict[str, Any] = {name: self.numbers(column, 7) for name, column in _GAINS.items()}
         usable = {name: values for name, values in recorded.items() if values and min(values) > 0}
-        return replace(setup.ROBOTS[robot_id], **usable)
+        return replace(default, **usable)
 
     def _camera(self, camera: Camera) -> Camera:
         for column in self._cells:

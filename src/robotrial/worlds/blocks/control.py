@@ -42,6 +42,12 @@ class Controller:
             finger = 0.0 if episode.finger < FINGER_OPEN_BELOW else gains.finger_closed
             self.targets[slot] = self._sent[slot] = (*episode.joints, finger)
             self._finger_closed[slot] = gains.finger_closed
+        self.tune(slots, episodes)
+
+    def tune(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        """Take the arm's gains from these episodes."""
+        for slot, episode in zip(slots, episodes, strict=True):
+            gains = episode.gains
             self._stiffness[slot] = (*gains.stiffness, _FINGER_STIFFNESS)
             self._damping[slot] = (*gains.damping, 0)
             self._effort_limit[slot] = (*gains.effort_limit, _FINGER_EFFORT)

@@ -31,8 +31,11 @@ class Judge:
         self._most_named = 0
         self._movable = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
         self._disturbed = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
+        # Which blocks may move now, and where the others must stay.
+        self._free = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
+        self._rest_pos = np.zeros((num_envs, MAX_BLOCKS, 3))
+        self._rest_quat = np.zeros((num_envs, MAX_BLOCKS, 4))
         self._start_pos = np.zeros((num_envs, MAX_BLOCKS, 3))
-        self._start_quat = np.zeros((num_envs, MAX_BLOCKS, 4))
         self._held_height = np.zeros((num_envs, MAX_BLOCKS))
         self._steps, self._drop_step, self._collision_step = np.zeros((3, num_envs), dtype=np.int64)
 
@@ -51,16 +54,28 @@ class Judge:
             self._named[slot, : len(goal.blocks)] = goal.blocks
             self._most_named = max(self._most_named, len(goal.blocks))
         count = state.block_pos.shape[1]
-        self._start_pos[slots, :count] = state.block_pos[slots]
-        self._start_quat[slots, :count] = state.block_quat[slots]
+        self._start_pos[slots, :count] = self._rest_pos[slots, :count] = state.block_pos[slots]
+        self._rest_quat[slots, :count] = state.block_quat[slots]
+        self._free[slots] = self._movable[slots]
+
+    def free_only(self, slot: int, block: int | None, state: BlocksState) -> None:
+        """Let no other block move. Those that were free must stay where they are now."""
+        free = np.flatnonzero(self._free[slot])
+        self._rest_pos[slot, free] = state.block_pos[slot, free]
+        self._rest_quat[slot, free] = state.block_quat[slot, free]
+        self._free[slot] = np.arange(MAX_BLOCKS) == block
+
+    def progress(self, slot: int) -> tuple[int, int]:
+        """The steps of a slot's trial so far, and the blocks that it has disturbed."""
+        return int(self._steps[slot]), int(self._disturbed[slot].sum())
 
     def advance(self, slots: np.ndarray, state: BlocksState) -> None:
         """Note the drops and collisions of a step of these slots."""
         count, positions = state.block_pos.shape[1], state.block_pos[slots]
-        distance = np.linalg.norm(positions - self._start_pos[slots, :count], axis=-1)
-        turned = ~within_angle(state.block_quat[slots], self._start_quat[slots, :count], COLLISION_DEGREES)
+        distance = np.linalg.norm(positions - self._rest_pos[slots, :count], axis=-1)
+        turned = ~within_angle(state.block_quat[slots], self._rest_quat[slots, :count], COLLISION_DEGREES)
         moved = ((distance > COLLISION_DISTANCE) | turned) & ~np.isnan(distance)
-        self._disturbed[slots, :count] |= moved & ~self._movable[slots, :count]
+        self._disturbed[slots, :count] |= moved & ~self._free[slots, :count]
         held = np.where(state.grasped[slots], positions[..., 2], self._held_height[slots, :count])
         self._held_height[slots, :count] = held
         falling = (positions[..., 2] < held - DROP_HEIGHT) & (state.block_lin_vel[slots, :, 2] < -DROP_SPEED)

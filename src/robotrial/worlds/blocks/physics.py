@@ -50,6 +50,10 @@ class Physics(ABC):
         }
 
     @abstractmethod
+    def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        """Give running slots the gains of these episodes, which differ from their own in nothing else."""
+
+    @abstractmethod
     def _load(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         """Take over these slots' episodes and their rows of `qpos`."""
 

@@ -32,6 +32,13 @@ class CpuPhysics(Physics):
         # Warnings are reported as the trial's error. By default MuJoCo also writes them to the user's folder.
         mujoco.set_mju_user_warning(lambda _: None)
 
+    def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        for slot, episode in zip(slots, episodes, strict=True):
+            group = self._groups[len(episode.blocks)]
+            scene.fit(group.models[slot], group.scratch, episode)
+        for count in set(self.counts[slots].tolist()):
+            self._groups[count].batch.set_models(self._groups[count].models)
+
     def _load(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         by_slot = dict(zip(slots.tolist(), episodes, strict=True))
         for count in np.unique(self.counts[slots]).tolist():

@@ -35,6 +35,10 @@ class GpuPhysics(Physics):
         self._tables = np.tile((*setup.TABLE_CENTER, setup.TABLE_TOP), (num_envs, 1, 1))
 
     def _load(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        self.refit(slots, episodes)
+        self._warm_start[slots] = 0
+
+    def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         changed = dict(zip(slots.tolist(), episodes, strict=True))
         self._episodes |= changed
         if self._built_for != self.capacity:
@@ -45,7 +49,6 @@ class GpuPhysics(Physics):
             for name, values in self._fields.items():
                 values[slot] = getattr(self._host_model, name).reshape(values.shape[1:])
             self._tables[slot] = episode.table_top
-        self._warm_start[slots] = 0
         for name, values in self._fields.items():
             getattr(self._model, name).assign(values)
         self._data.mocap_pos.assign(self._tables)

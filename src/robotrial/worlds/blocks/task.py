@@ -16,6 +16,7 @@ from robotrial.goals import domain
 from robotrial.goals.goal import literals
 from robotrial.policies.two_level.levels import HighOracle, LowLevel
 from robotrial.worlds.base import Joints, Task, World, WorldOptions
+from robotrial.worlds.blocks.captions import with_commands
 from robotrial.worlds.blocks.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
 from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
@@ -24,7 +25,7 @@ from robotrial.worlds.blocks.physics_cpu import CpuPhysics
 from robotrial.worlds.blocks.predicates import Predicates
 from robotrial.worlds.blocks.world import BlocksWorld
 
-WORLD_VERSION = 1
+WORLD_VERSION = 2
 """Goes up with any change to the model, its pictures or its grading that can change a score."""
 
 
@@ -41,7 +42,9 @@ class BlocksTask(Task):
         if config.dataset_path is not None:
             from robotrial.episodes.blocks.dataset import DatasetSource  # Workers never need pyarrow.
 
-            return DatasetSource(config.dataset_path, config.robot_id, config.scene_preset)
+            return DatasetSource(config.dataset_path, config.robot_id, config.scene_preset, config.init_after_hl_action)
+        if config.init_after_hl_action:
+            raise InputError("--init-after-hl-action needs demonstrations, and --problem has none. Use --dataset-path.")
         robot_id = (config.robot_id or setup.DEFAULT_ROBOT).lower()
         if robot_id not in setup.ROBOTS:
             raise unknown("robot id", robot_id, setup.ROBOTS)
@@ -58,15 +61,15 @@ class BlocksTask(Task):
         else:
             physics = CpuPhysics(options.num_envs, options.threads)
         predicates = Predicates(self.config.goal_ori_yaw_tol_deg, self.config.strict_sides)
-        return BlocksWorld(physics, predicates, options.control_mode)
+        return BlocksWorld(physics, predicates, options.control_mode, self.config.collision != "off")
 
     def make_high_oracle(self, mid_skill: bool = False, obeyed: bool = True) -> HighOracle:
-        return OracleHighLevel()
+        return OracleHighLevel(mid_skill, obeyed)
 
     def make_low_oracle(self) -> LowLevel:
         if self.config.control_mode not in (None, ABSOLUTE):
             raise InputError("The oracle sends absolute joint targets. Leave out --control-mode.")
-        return OracleLowLevel()
+        return OracleLowLevel(self.config.go_home)
 
     def protocol(self) -> dict[str, Any]:
         return {
@@ -98,6 +101,9 @@ class BlocksTask(Task):
         assert isinstance(episode, BlocksEpisode)
         self._film = self._film or Film(self.config.video_height)
         return self._film.frames(episode, states)
+
+    def annotate(self, frames: Iterator[np.ndarray], record: dict[str, Any]) -> Iterator[np.ndarray]:
+        return with_commands(frames, record.get("commands", ()))
 
     def joints(
         self, episode: Episode, states: np.ndarray, actions: np.ndarray, control_mode: ControlMode | None

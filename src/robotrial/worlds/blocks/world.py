@@ -8,21 +8,28 @@ import numpy as np
 from robotrial.config import ControlMode
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.episode import MAX_BLOCKS, BlocksEpisode
+from robotrial.policies.commands import Command
 from robotrial.worlds.base import Evaluation, Sensors, World
 from robotrial.worlds.blocks.control import ABSOLUTE, Controller
+from robotrial.worlds.blocks.gain_switch import GainSwitch
 from robotrial.worlds.blocks.judge import Judge
 from robotrial.worlds.blocks.motion import MotionMetrics
 from robotrial.worlds.blocks.physics import Physics
 from robotrial.worlds.blocks.predicates import Predicates
 from robotrial.worlds.blocks.scene import ROBOT_JOINTS
 from robotrial.worlds.blocks.state import BlocksState
+from robotrial.worlds.blocks.sub_goals import SubGoals
 
 
 class BlocksWorld(World):
     """Metrics and oracles read `state`, and `episodes` by slot."""
 
     def __init__(
-        self, physics: Physics, predicates: Predicates | None = None, control_mode: ControlMode | None = None
+        self,
+        physics: Physics,
+        predicates: Predicates | None = None,
+        control_mode: ControlMode | None = None,
+        count_collisions: bool = True,
     ) -> None:
         self.num_envs = len(physics.counts)
         self.predicates = predicates or Predicates()
@@ -30,9 +37,11 @@ class BlocksWorld(World):
         self._physics = physics
         self._controller = Controller(self.num_envs, control_mode or ABSOLUTE)
         self._judge = Judge(self.num_envs, self.predicates)
+        self._sub_goals = SubGoals(self.num_envs, self.predicates, self._judge, count_collisions)
+        self._gain_switch = GainSwitch(self.num_envs)
         self._motion = MotionMetrics(self.num_envs)
         self._edge, self._table_top = np.zeros(self.num_envs), np.zeros((self.num_envs, 3))
-        self._renderers: dict[bool, Any] = {}
+        self._renderers: dict[tuple[Any, ...], Any] = {}
         self.action_space = self._controller.action_space()
         self.state = self._read_state()
 
@@ -42,17 +51,28 @@ class BlocksWorld(World):
         self._table_top[slots] = [episode.table_top for episode in episodes]
         self._physics.reset(slots, episodes)
         self._controller.reset(slots, episodes)
+        self._gain_switch.reset(slots, episodes)
         self._motion.reset(slots)
+        self._sub_goals.reset(slots)
         self.state = self._read_state()
         self._judge.reset(slots, episodes, self.state)
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
-        before, actions = self.state, actions[:, : len(self.action_space.low)]
-        faults = self._physics.step(slots, self._controller.command(slots, actions, before.joint_pos[slots]))
+        width = len(self.action_space.low)
+        faults = self._switch_gains(slots, actions[:, width]) if actions.shape[1] > width else {}
+        if faults:
+            sound = ~np.isin(slots, list(faults))
+            slots, actions = slots[sound], actions[sound]
+        before = self.state
+        faults |= self._physics.step(slots, self._controller.command(slots, actions, before.joint_pos[slots]))
         self.state = self._read_state()
         self._motion.advance(slots, before, self.state)
         self._judge.advance(slots, self.state)
+        self._sub_goals.advance(slots, self.state)
         return faults
+
+    def announce(self, slot: int, command: Command, anew: bool) -> None:
+        self._sub_goals.announce(slot, self.episodes[slot], self.state, command, anew)
 
     def evaluate(self) -> Evaluation:
         evaluation = self._judge.evaluate(self.state)
@@ -65,7 +85,7 @@ class BlocksWorld(World):
         return np.concatenate([self._physics.qvel[:, :7], self._physics.qpos], axis=1)
 
     def report(self, slot: int) -> dict[str, Any]:
-        return self._judge.report(slot, self.episodes[slot])
+        return self._judge.report(slot, self.episodes[slot]) | self._sub_goals.report(slot)
 
     def hold(self, slots: np.ndarray) -> np.ndarray:
         return self._controller.hold(slots)
@@ -83,7 +103,7 @@ class BlocksWorld(World):
             "prompt": [episode.prompt for episode in episodes],
         }
         if sensors.cameras:
-            observation["images"] = self._renderer(sensors.depth).draw(episodes, self.record()[slots])
+            observation["images"] = self._renderer(sensors).draw(episodes, self.record()[slots])
         if sensors.state:
             poses = np.full((len(slots), MAX_BLOCKS, 7), np.nan, dtype=np.float32)
             poses[:, : self._physics.capacity] = np.dstack([state.block_pos[slots], state.block_quat[slots]])
@@ -96,12 +116,26 @@ class BlocksWorld(World):
             observation["goal"] = {"pddl": [episode.pddl_goal for episode in episodes]}
         return observation
 
-    def _renderer(self, depth: bool) -> Any:
+    def _switch_gains(self, slots: np.ndarray, modes: np.ndarray) -> dict[int, str]:
+        """An arm that gets other gains first holds still under them, for steps that are neither counted nor kept."""
+        slots, episodes, steps = self._gain_switch.switch(slots, modes)
+        faults: dict[int, str] = {}
+        if len(slots):
+            self._physics.refit(slots, episodes)
+            self._controller.tune(slots, episodes)
+            controls = np.column_stack([self.state.joint_pos[slots, :7], self._controller.targets[slots, 7]])
+            for step in range(steps.max()):
+                holding = (step < steps) & ~np.isin(slots, list(faults))
+                faults |= self._physics.step(slots[holding], controls[holding])
+            self.state = self._read_state()
+        return faults
+
+    def _renderer(self, sensors: Sensors) -> Any:
         from robotrial.worlds.blocks.renderer import Renderer  # Warp takes a second to import.
 
-        if depth not in self._renderers:
-            self._renderers[depth] = Renderer(setup.IMAGE_SIZE, depth, batch_size=self.num_envs)
-        return self._renderers[depth]
+        if (kind := (sensors.depth, sensors.image_size)) not in self._renderers:
+            self._renderers[kind] = Renderer(setup.IMAGE_SIZE, sensors.depth, self.num_envs, sensors.image_size)
+        return self._renderers[kind]
 
     def _read_state(self) -> BlocksState:
         qpos, qvel = self._physics.qpos.copy(), self._physics.qvel.copy()
