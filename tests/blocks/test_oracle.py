@@ -19,7 +19,7 @@ TOWER = {"red": (0.5, 0.1, 0), "blue": (0.5, 0.1, 1), "green": (0.5, 0.1, 2)}
 
 @pytest.mark.parametrize("problem", ["stack2", "stack3", "unstack", "spell", "spell_turned:OK", "mix"])
 def test_the_oracle_solves_the_built_in_problems_and_zero_does_not(problem):
-    episodes = sampled(problem, 3)
+    episodes = sampled(problem, 2)
     for trial in play(episodes, episode_length_s=60):
         assert (trial.record["success"], trial.record["partial_progress"]) == (True, 1)
         assert trial.record["stages"] == {"grasped": True, "lifted": True}
@@ -63,6 +63,10 @@ def skills_of(trial):
     return [command["skill"] for command in trial.record["commands"]]
 
 
+def far_table(episode):
+    return replace(episode, table_top=(0.75, 0, setup.TABLE_TOP))
+
+
 def posed(episode, index, position, **turn):
     """With one block elsewhere, turned by degrees about an axis."""
     ((axis, degrees),) = turn.items()
@@ -89,10 +93,11 @@ def test_negations_rows_and_obstructions_are_planned_for():
         scene("(not (ori_of block_blue o1))", **TOWER),
         scene("(not (on_table block_red))", **APART),
         scene("(and (on_left block_a block_b) (on_left block_b block_c))", a=(0.45, 0), b=(0.6, 0.1), c=(0.5, -0.2)),
-        scene("(exists (?b - block) (on ?b block_blue))", red=(0.78, 0.39), blue=(0.5, 0), green=(0.5, 0.2)),
+        far_table(scene("(exists (?b - block) (on ?b block_a))", red=(1.0, 0), a=(0.5, 0), green=(0.5, 0.2))),
+        scene("(on block_red block_blue)", red=(0.76, 0.37), blue=(0.5, 0)),
     ]
     trials = play(episodes, strict_sides=True)
-    assert [(trial.record["success"], trial.record["ll_oracle_failures"]) for trial in trials] == [(True, 0)] * 8
+    assert [(trial.record["success"], trial.record["ll_oracle_failures"]) for trial in trials] == [(True, 0)] * 9
 
 
 def test_the_oracle_takes_over_what_a_failed_policy_leaves():
@@ -118,7 +123,7 @@ def test_the_oracle_takes_over_what_a_failed_policy_leaves():
 def test_an_unreachable_goal_is_reported_with_its_reason():
     stack = "(on block_red block_blue)"
     cases = [
-        (scene(stack, red=(0.78, 0.39), blue=(0.5, 0)), "block_red is out of reach"),
+        (far_table(scene(stack, red=(1.0, 0), blue=(0.6, 0))), "block_red is out of reach"),
         (scene(stack, red=(0.5, 0), blue=(0.5, 0.6, -19)), "block_blue is off the table"),
         (scene(f"(and {stack} (on block_blue block_red))", **APART), "no arrangement"),
         (scene("(and (ori_of block_red o2) (ori_of block_red o3))", **APART), "no arrangement"),

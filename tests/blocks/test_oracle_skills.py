@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -101,7 +103,8 @@ def test_without_a_point_a_free_spot_is_chosen_and_the_arm_can_go_home():
 
 
 def test_commands_that_cannot_be_done_end_at_once_and_are_counted():
-    bench = Bench(scene(GOAL, a=(0.5, 0.2), red=(0.5, 0, 0), blue=(0.5, 0, 1), green=(0.78, 0.39)))
+    episode = scene(GOAL, a=(0.5, 0.2), red=(0.5, 0, 0), blue=(0.5, 0, 1), green=(0.9, 0.35))
+    bench = Bench(replace(episode, table_top=(0.75, 0, setup.TABLE_TOP)))
     steps = [bench.do("done"), bench.do("unparsed"), bench.do("pick", position=(0.5, -0.2, 0.03))]
     steps += [bench.do("pick", 1), bench.do("pick", 3), bench.do("place", 0), bench.do("place on table")]
     bench.do("pick", 0)
