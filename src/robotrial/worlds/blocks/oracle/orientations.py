@@ -17,7 +17,7 @@ AXES = dict(
     )
 )
 """The axis of each skill's quarter turn, in the base frame."""
-TURNS = (*ROTATIONS, *FLIPS[::-1])
+TURNS: tuple[str, ...] = (*ROTATIONS, *FLIPS[::-1])
 """The easiest first: a flip to the side needs less reach than one towards the robot or away from it."""
 
 
