@@ -20,7 +20,7 @@ from playwright.sync_api import Browser, sync_playwright
 import robotrial
 from robotrial.episodes.base import Episode
 from robotrial.report.run import RunReport
-from robotrial.results.store import open_store
+from robotrial.results.store import Entry, open_store
 from robotrial.results.summary import RunResult, summarize
 from robotrial.rollout.trial import Job, Trial
 from robotrial.runner import machine
@@ -48,7 +48,7 @@ def large_run(folder: Path, trials: int) -> RunResult:
     with open_store(folder, write=True, create=True) as store:
         store.begin(replace(small.header, episode_indices=list(range(trials))))
         job = Job(0, Episode(index=0, prompt=""), 0)
-        store.add([(job, Trial(i, records[i % len(records)] | {"episode_index": i})) for i in range(trials)])
+        store.add([Entry.of(job, Trial(i, records[i % len(records)] | {"episode_index": i})) for i in range(trials)])
         return summarize(store)
 
 

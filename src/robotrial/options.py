@@ -35,7 +35,7 @@ class EpisodeOptions:
     seed: int = 0
     """Seeds the scenes that are sampled, and nothing else."""
     init_after_hl_action: str | None = None
-    """Start each episode of a dataset after the first of these actions in its demonstration, as in flip,rotate."""
+    """Start each episode of a dataset after the last of these actions in its demonstration, as in flip,rotate."""
     robot_id: str | None = None
     """Use this robot in place of the dataset's."""
     scene_preset: str | None = None

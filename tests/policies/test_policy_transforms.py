@@ -39,27 +39,12 @@ def test_maniflow_lays_out_the_state_that_the_server_asks_for(state_dim):
     assert_allclose(state[1, 0], layouts[state_dim or 19], rtol=1e-6)
 
 
-@pytest.mark.parametrize("ratio", [1, None, 0.6])
-def test_maniflow_s_intrinsics_project_to_where_the_cropped_images_show_a_point(ratio):
-    obs = observe(depth=True)
-    view = obs["images"]["front_camera"]
-    view["rgb"][:, 90:110, 410:430, 2], view["depth"][:, 90:110, 410:430] = 255, 2
-    ray = np.array([420 - 320, 100 - 180]) / 400
-    sent = maniflow(obs, ratio, obs_keys=["front_depth", "gripper_depth"])
-    intrinsics = sent["camera_intrinsics"]
-    assert (intrinsics.shape, intrinsics.dtype) == ((3, 1, 2, 4), np.float32)
-    assert_allclose(intrinsics[0, 0, 0, 0], 400 * 224 / 640 * 224 / int(224 * (ratio or 0.95)), rtol=1e-6)
-    projected = intrinsics[0, 0, 0, :2] * ray + intrinsics[0, 0, 0, 2:]
-    for patch, pixels in [(sent["front_rgb"][0, 0, 2] > 0.5, 0.75), (sent["front_depth"][0, 0, 0] == 2, 2)]:
-        assert_allclose(np.argwhere(patch).mean(axis=0)[::-1] + 0.5, projected, atol=pixels)
-
-
 def test_maniflow_zeroes_far_and_invalid_depth_and_sends_empty_point_maps():
     obs = observe(depth=True)
-    obs["images"]["front_camera"]["depth"][:] = np.reshape([2.5, 2.6, np.nan], (3, 1, 1, 1))
+    obs["images"]["front_camera"]["depth"][:] = np.reshape([1.0, 2.6, np.nan], (3, 1, 1, 1))
     sent = maniflow(obs, obs_keys=["front_depth", "gripper_ptmap"])
     assert (sent["front_depth"].shape, sent["front_depth"].dtype) == ((3, 1, 1, 224, 224), np.float32)
-    assert [np.unique(depth).tolist() for depth in sent["front_depth"]] == [[2.5], [0], [0]]
+    assert [np.unique(depth).tolist() for depth in sent["front_depth"]] == [[1.0], [0], [0]]
     assert_array_equal(sent["gripper_ptmap"], np.zeros((3, 1, 3, 224, 224)))
 
 

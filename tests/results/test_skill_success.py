@@ -44,8 +44,8 @@ def test_the_rows_of_an_episode_come_in_order_and_across_files(tmp_path):
     assert rows.to_pydict() == {"index": [5, 6, 7, 8, 9]}
 
 
-@pytest.mark.parametrize("names", ["flip", "Rotate|REORIENT", "rotate, flip"])
-def test_an_episode_starts_after_the_first_listed_action(tmp_path, names):
+@pytest.mark.parametrize("names", ["flip", "Push|REORIENT", "move_to, flip"])
+def test_an_episode_starts_after_the_last_listed_action(tmp_path, names):
     root = demonstrated(tmp_path / "d", [LEFT, STACK], [MOVE, LEFT, LEFT, CW, CW], videos=True)
     episode = DatasetSource(root, init_after=names).load(1)
     assert episode.blocks[0].position[1] == pytest.approx(-0.1 + 0.003)
@@ -57,8 +57,7 @@ def test_an_episode_starts_after_the_first_listed_action(tmp_path, names):
 
 def test_a_start_that_does_not_exist_is_refused(tmp_path):
     source = DatasetSource(demonstrated(tmp_path / "d", [MOVE, STACK], [MOVE, LEFT]), init_after="flip")
-    with pytest.raises(InputError, match=r"Episode 0 .* It has move_to, pnp_table_block"):
-        source.load(0)
+    assert source.load(0).provenance["init_frame_index"] == 0
     with pytest.raises(InputError, match="leaves nothing to do"):
         source.load(1)
     for episodes, cause in (

@@ -45,6 +45,8 @@ def _fields(instance: Any) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
+    if type(value) in (float, str, int):
+        return value
     if hasattr(value, "__dataclass_fields__"):
         return {name: _plain(item) for name, item in _fields(value).items()}
     if isinstance(value, tuple | list):

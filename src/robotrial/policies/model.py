@@ -15,6 +15,7 @@ from robotrial.policies.clients import Client
 from robotrial.policies.modes import PD_MODE, PLAY_MODE, ModeColumn
 from robotrial.policies.toyblocks import is_maniflow
 from robotrial.policies.transforms import load_transform
+from robotrial.rollout.clock import clock
 from robotrial.worlds.base import ActionSpace, Sensors, World
 
 _TOYBLOCKS_SEED = "__episode_seed__"
@@ -66,6 +67,7 @@ class ModelActor(Actor):
         chunk = self.answer(world, turn, self.observe(world, turn))[0]
         return chunk if self._ends_trials else replace(chunk, done=None)
 
+    @clock.timing("rendering")
     def observe(self, world: World, turn: Turn) -> dict[str, Any]:
         observation = world.observe(turn.slots, self._sensors)
         if self._modes:

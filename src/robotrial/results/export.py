@@ -18,7 +18,7 @@ from robotrial.results.formats import csv_cells, to_json
 from robotrial.results.store import FORMAT_VERSION, RunStore
 from robotrial.results.summary import RunResult, read_records, summarize
 from robotrial.results.videos import rollout_folder
-from robotrial.rollout.trial import SCORED, file_stem
+from robotrial.rollout.trial import SCORED
 
 logger = logging.getLogger(__name__)
 
@@ -64,15 +64,6 @@ def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
             "The results are saved, but report.html is not; `robotrial report` writes it. %s", describe(error)
         )
     return result
-
-
-def write_step_metrics(folder: Path, record: Mapping[str, Any], metrics: Mapping[str, np.ndarray]) -> None:
-    stem = file_stem(record["episode_index"], record["policy_seed"])
-    with replacing(folder / "step_metrics" / f"{stem}.csv") as file:
-        writer = csv.writer(file)
-        writer.writerow(csv_cells(["step", *metrics]))
-        columns = [range(record["episode_len"]), *(values.tolist() for values in metrics.values())]
-        writer.writerows(map(csv_cells, zip(*columns, strict=True)))
 
 
 def _write_info(folder: Path, row: Mapping[str, Any], seeds: list[int]) -> None:

@@ -20,7 +20,10 @@ def strict(value: Any) -> Any:
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
-    return json.dumps(strict(value), indent=indent)
+    try:  # Several times faster, where it is enough.
+        return json.dumps(value, indent=indent, allow_nan=False, default=strict)
+    except (TypeError, ValueError):
+        return json.dumps(strict(value), indent=indent)
 
 
 def csv_cells(values: Iterable[Any]) -> list[Any]:

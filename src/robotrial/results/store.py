@@ -18,6 +18,8 @@ from robotrial.rollout.trial import ERROR, Job, Trial
 
 FORMAT_VERSION = 1
 FILE_NAME = "run.sqlite"
+WORKERS = "workers/"
+"""Begins the names of the activities whose time is summed over the workers."""
 
 _SCHEMA = f"""
 BEGIN;
@@ -95,6 +97,25 @@ class Outcome(NamedTuple):
     """1, 0, or `None` for an error."""
 
 
+class Entry(NamedTuple):
+    """An ended trial as it is stored. The workers serialise their own, which spares the one process that writes."""
+
+    outcome: Outcome
+    status: str
+    record: str
+    rollout: tuple[str, bytes, bytes] | None
+    """The episode, the states and the actions."""
+    files: dict[str, bytes]
+
+    @classmethod
+    def of(cls, job: Job, trial: Trial) -> "Entry":
+        record, rollout = trial.record, None
+        if trial.states is not None and trial.actions is not None:
+            rollout = json.dumps(job.episode.content()), _to_bytes(trial.states), _to_bytes(trial.actions)
+        outcome = Outcome(trial.id, record["episode_index"], record["policy_seed"], record["success"])
+        return cls(outcome, record["status"], json.dumps(record), rollout, trial.files)
+
+
 class RunStore:
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder, self._database = folder, database
@@ -118,21 +139,18 @@ class RunStore:
         """The seconds that the run and its resumes have spent on each activity."""
         return dict(self._database.execute("SELECT activity, seconds FROM timing"))
 
-    def spend(self, activity: str, seconds: float) -> None:
+    def spend(self, seconds: dict[str, float]) -> None:
         with self._database:
             query = "INSERT INTO timing VALUES (?, ?) ON CONFLICT (activity) DO UPDATE SET seconds = seconds + ?"
-            self._database.execute(query, [activity, seconds, seconds])
+            self._database.executemany(query, [(activity, spent, spent) for activity, spent in seconds.items()])
 
-    def add(self, ended: Sequence[tuple[Job, Trial]]) -> None:
+    def add(self, entries: Sequence[Entry]) -> None:
+        rollouts = [(entry.outcome.id, *entry.rollout) for entry in entries if entry.rollout]
         with self._database:
-            for job, trial in ended:
-                keys = [trial.record[key] for key in ("episode_index", "policy_seed", "status", "success")]
-                row = [trial.id, *keys, json.dumps(trial.record)]
-                self._database.execute("INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?)", row)
-                if trial.states is not None and trial.actions is not None:
-                    arrays = [_to_bytes(trial.states), _to_bytes(trial.actions)]
-                    row = [trial.id, json.dumps(job.episode.content()), *arrays]
-                    self._database.execute("INSERT INTO rollouts VALUES (?, ?, ?, ?)", row)
+            columns = "id, episode_index, policy_seed, success, status, record"
+            query = f"INSERT INTO trials ({columns}) VALUES (?, ?, ?, ?, ?, ?)"
+            self._database.executemany(query, [(*entry.outcome, entry.status, entry.record) for entry in entries])
+            self._database.executemany("INSERT INTO rollouts VALUES (?, ?, ?, ?)", rollouts)
 
     def forget_errors(self) -> None:
         with self._database:

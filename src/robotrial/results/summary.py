@@ -12,7 +12,7 @@ from robotrial.results import videos
 from robotrial.results.formats import strict
 from robotrial.results.skills import Skills, SkillTally
 from robotrial.results.statistics import Rate, Tally
-from robotrial.results.store import FORMAT_VERSION, Header, RunStore, open_store
+from robotrial.results.store import FORMAT_VERSION, WORKERS, Header, RunStore, open_store
 from robotrial.rollout.trial import ERROR
 
 REGRESSION_STATUS = 3
@@ -47,6 +47,8 @@ class RunResult:
     """The control steps of all scored trials."""
     timing: dict[str, float]
     """The seconds spent on `startup`, `trials` and `videos`."""
+    worker_seconds: dict[str, float]
+    """Over all workers, those of `physics`, `rendering`, `policy`, `scoring`, `resets` and `waiting`."""
     notes: list[str]
     stop_reason: str | None = None
     """Why the run stopped before its end, if it did."""
@@ -145,6 +147,7 @@ class RunResult:
             "steps_per_second": self.steps_per_second,
             "elapsed_seconds": self.elapsed_seconds,
             "timing": self.timing,
+            "worker_seconds": self.worker_seconds,
             "protocol": header.protocol,
             "protocol_sha256": self.protocol_sha256,
             "config": header.args,
@@ -220,6 +223,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         notes.append("The run stopped as soon as it was decided. That tends to overstate its gap to the baseline.")
     elif 0 < success.rate().n < header.num_trials - errors.total():
         notes.append("The run is unfinished, and short trials finish first. Its rate is likely to be biased.")
+    timing = store.timing()
     return RunResult(
         folder=store.folder,
         header=header,
@@ -237,7 +241,8 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         mean_partial_progress=fmean(progress) if progress else None,
         errors=dict(errors.most_common()),
         steps=steps,
-        timing=store.timing(),
+        timing={name: spent for name, spent in timing.items() if not name.startswith(WORKERS)},
+        worker_seconds={name.removeprefix(WORKERS): timing[name] for name in timing if name.startswith(WORKERS)},
         notes=notes,
         stop_reason=stop_reason,
     )

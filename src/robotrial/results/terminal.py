@@ -13,6 +13,7 @@ from robotrial.results.statistics import Rate
 from robotrial.results.store import Decision
 from robotrial.results.summary import RunResult
 
+_ACTIVITIES = ("physics", "rendering", "policy", "scoring", "resets", "waiting")
 _SHOWN_ERRORS = 3
 _SHOWN_GROUPS = 12
 _SECONDS_BETWEEN_LINES = 30
@@ -132,4 +133,8 @@ def _rows(result: RunResult) -> list[tuple[str, str]]:
     if result.mean_partial_progress is not None:
         rows.append(("Partial progress", f"{result.mean_partial_progress:.2f} on average"))
     speed = f", {result.steps_per_second:,.0f} scored steps/s" if result.steps_per_second else ""
-    return [*rows, ("Time", f"{result.elapsed_seconds:.0f} s{speed}"), ("Protocol", result.protocol_sha256[:12])]
+    rows.append(("Time", f"{result.elapsed_seconds:.0f} s{speed}"))
+    if total := sum(result.worker_seconds.values()):
+        shares = (f"{name} {result.worker_seconds.get(name, 0) / total:.0%}" for name in _ACTIVITIES)
+        rows.append(("Workers' time", ", ".join(shares)))
+    return [*rows, ("Protocol", result.protocol_sha256[:12])]

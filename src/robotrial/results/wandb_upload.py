@@ -79,7 +79,7 @@ def _metrics(result: RunResult) -> dict[str, Any]:
 
 
 def _config(result: RunResult) -> dict[str, Any]:
-    kept = ("protocol", "protocol_sha256", "policy_metadata", "machine", "robotrial_version")
+    kept = ("protocol", "protocol_sha256", "policy_metadata", "high_level_metadata", "machine", "robotrial_version")
     summary = strict(result.to_json())
     return summary["config"] | {key: summary[key] for key in kept}
 

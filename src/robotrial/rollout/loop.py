@@ -8,11 +8,12 @@ import numpy as np
 
 from robotrial.config import RunConfig
 from robotrial.policies.actor import Actor, Turn
-from robotrial.rollout.metrics import UserMetrics
+from robotrial.rollout.clock import clock
+from robotrial.rollout.metrics import UserMetrics, step_table
 from robotrial.rollout.scoring import Rules, Scoreboard
 from robotrial.rollout.seeds import request_seeds
 from robotrial.rollout.tape import Tape
-from robotrial.rollout.trial import Job, Trial, new_record
+from robotrial.rollout.trial import Job, Trial, file_stem, new_record
 from robotrial.worlds.base import Evaluation, World
 
 _NOT_FINITE = "The policy returned a NaN or infinite action. Check its weights and its normalisation."
@@ -35,6 +36,7 @@ class Loop:
         counters = np.zeros((5, world.num_envs), dtype=np.int64)
         self._ids, self._indices, self._seeds, self._calls, self._uses = counters
 
+    @clock.timing("resets")
     def add(self, jobs: Sequence[Job]) -> None:
         """Start trials in free slots."""
         if not jobs:
@@ -56,6 +58,7 @@ class Loop:
         """Drop the running trials."""
         self._jobs.clear()
 
+    @clock.timing("scoring")
     def play_round(self) -> list[Trial]:
         """Returns the trials that have ended."""
         if self._refused:
@@ -64,7 +67,8 @@ class Loop:
         slots = np.array(sorted(self._jobs))
         steps = self._board.steps[slots]
         seeds = request_seeds(self._seeds[slots], self._indices[slots], steps, self._config.seed_stride)
-        chunk = self._actor.act(self._world, Turn(slots, self._ids[slots], steps, seeds))
+        with clock.timing("policy"):
+            chunk = self._actor.act(self._world, Turn(slots, self._ids[slots], steps, seeds))
         self._calls[slots] += 1
         lengths = chunk.played()
         ended, errors = np.zeros(len(slots), dtype=bool), dict[int, str]()
@@ -80,7 +84,9 @@ class Loop:
         """Returns which of the slots have ended, and adds to `errors` those that cannot be scored."""
         sound = np.isfinite(actions).all(axis=1)
         errors |= dict.fromkeys(slots[~sound].tolist(), _NOT_FINITE)
-        if sound.any() and (faults := self._world.step(slots[sound], actions[sound])):
+        with clock.timing("physics"):
+            faults = self._world.step(slots[sound], actions[sound]) if sound.any() else {}
+        if faults:
             errors |= faults
             sound &= ~np.isin(slots, list(faults))
         ended = ~sound
@@ -109,11 +115,11 @@ class Loop:
         }
         for report in (self._world.report(slot), self._actor.report(slot)):
             record |= report | ({"notes": record.get("notes", []) + report["notes"]} if "notes" in report else {})
-        step_metrics = None
+        files = self._world.files(slot)
         if error is None:
             record |= self._board.score(slot, job.episode)
             record["trajectory_sha256"] = hashlib.sha256(states.tobytes() + actions.tobytes()).hexdigest()
             if self._config.save_step_metrics:
-                history = self._board.history(slot)
-                step_metrics = {name: history[name][1:] for name in sorted(history)}
-        return Trial(job.id, record, states.astype(np.float32), actions, step_metrics, self._world.files(slot))
+                name = f"step_metrics/{file_stem(job.episode.index, job.policy_seed)}.csv"
+                files = files | {name: step_table(self._board.history(slot))}
+        return Trial(job.id, record, states.astype(np.float32), actions, files)

@@ -1,6 +1,9 @@
 """Users' metrics, and the summary of any metric over a trial."""
 
+import csv
+import io
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ import numpy as np
 from robotrial import plugins
 from robotrial.errors import InputError, describe
 from robotrial.goals.progress import first_true_step, is_goal_flag
+from robotrial.results.formats import csv_cells
 from robotrial.worlds.base import World
 
 
@@ -41,20 +45,33 @@ class UserMetrics:
         return merged
 
 
+@cache
+def _keys(name: str) -> list[str]:
+    return [f"stats/{name}/{kind}" for kind in ("mean", "min", "max", "final")]
+
+
+def step_table(history: Mapping[str, np.ndarray]) -> bytes:
+    """A CSV file with a row for each step."""
+    names, text = sorted(history), io.StringIO()
+    rows = np.transpose([history[name][1:] for name in names]).tolist()
+    csv.writer(text).writerows(map(csv_cells, [["step", *names], *([step, *row] for step, row in enumerate(rows))]))
+    return text.getvalue().encode()
+
+
 def summarize(history: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """The `stats/` keys of a record. Each series begins with the start, which only `initial` reports."""
     if not history:
         return {}
     names = sorted(history)
     steps = np.array([history[name][1:] for name in names])
-    known = ~np.isnan(steps)
-    with np.errstate(invalid="ignore"):
-        mean = np.where(known, steps, 0).sum(axis=1) / known.sum(axis=1)
+    if np.isnan(mean := steps.mean(axis=1)).any():
+        known = ~np.isnan(steps)
+        with np.errstate(invalid="ignore"):
+            mean = np.where(known, steps, 0).sum(axis=1) / known.sum(axis=1)
     columns = [mean, np.fmin.reduce(steps, axis=1), np.fmax.reduce(steps, axis=1), steps[:, -1]]
     summary: dict[str, Any] = {}
     for name, row in zip(names, np.transpose(columns).tolist(), strict=True):
-        for kind, value in zip(("mean", "min", "max", "final"), row, strict=True):
-            summary[f"stats/{name}/{kind}"] = value
+        summary.update(zip(_keys(name), row, strict=True))
         if is_goal_flag(name):
             summary[f"stats/{name}/initial"] = float(history[name][0])
             summary[f"stats/{name}/first_true_step"] = first_true_step(history[name][1:])

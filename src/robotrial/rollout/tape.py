@@ -25,6 +25,8 @@ class Tape:
     def read(self, slot: int, length: int) -> tuple[np.ndarray, np.ndarray]:
         """A slot's first rows without the columns that are all NaN, and the numbers of the other columns."""
         rows = self._rows[slot, :length]
+        if not np.isnan(rows[:1]).any() and length:
+            return rows.copy(), np.arange(rows.shape[1])
         used = np.flatnonzero(~np.isnan(rows).all(axis=0))
         return np.ascontiguousarray(rows[:, used]), used
 

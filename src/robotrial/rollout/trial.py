@@ -26,7 +26,6 @@ class Trial:
     states: np.ndarray | None = None
     """(1 + steps, width): the start, and the state after each step."""
     actions: np.ndarray | None = None
-    step_metrics: dict[str, np.ndarray] | None = None
     files: dict[str, bytes] = field(default_factory=dict)
     """By their paths in the run folder."""
 

@@ -3,13 +3,14 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 
 from robotrial.episodes.base import Episode
 from robotrial.errors import InputError, RobotrialError
 from robotrial.files import replacing
-from robotrial.results.export import write_step_metrics
 from robotrial.results.statistics import Tally
-from robotrial.results.store import RunStore
+from robotrial.results.store import Entry, RunStore
 from robotrial.results.terminal import ProgressBar
 from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.baseline import Referee
@@ -27,6 +28,7 @@ MAX_GIVEN_UP_IN_A_ROW = 5
 
 On a resume they end as errors, or a run with this many bad episodes left could never be finished.
 """
+_READ_AT_ONCE = 16
 
 
 class Coordinator:
@@ -49,9 +51,10 @@ class Coordinator:
         order = referee.order() if referee else range(plan.num_trials)
         self._queue = TrialQueue((trial for trial in order if trial not in ended), shuffle=referee is None)
         self._running: list[dict[int, Job]] = [{} for _ in range(pool.size)]
+        self._ahead: dict[int, Job | None] = {}
         self._started: set[int] = set()
         self._false_starts: Counter[int] = Counter()
-        self._given_up: list[tuple[Job, Trial]] = []
+        self._given_up: list[Entry] = []
         bar.begin("Trials", len(finished), plan.num_trials)
 
     def run(self, check_server: Callable[[], None] | None = None) -> None:
@@ -61,12 +64,12 @@ class Coordinator:
                 check_server()
             if self._queue:
                 self._pool.fill()
-            for number, message in self._pool.receive():
+            for number, message in self._pool.receive(0 if self._read_ahead() else 1):
                 self._handle(number, message)
         self._commit(self._given_up)
 
     def _handle(self, number: int, message: Message) -> None:
-        ended: list[tuple[Job, Trial]] = []
+        ended: list[Entry] = []
         if isinstance(message, RobotrialError):
             raise message
         if isinstance(message, Started):
@@ -86,15 +89,18 @@ class Coordinator:
         finally:
             self._commit(ended)
 
-    def _consult(self, ended: list[tuple[Job, Trial]]) -> None:
+    def _consult(self, ended: list[Entry]) -> None:
         """After a decision, the trials that have begun still end. Else the run's rate would favour short ones."""
         if self._referee is not None:
-            self._referee.see((trial.id, trial.record["success"]) for _, trial in ended)
+            self._referee.see((entry.outcome.id, entry.outcome.success) for entry in ended)
             if self._referee.decided:
                 self._queue.drop_unstarted()
 
-    def _on_report(self, number: int, report: Report) -> list[tuple[Job, Trial]]:
-        ended = [(self._running[number].pop(trial.id), trial) for trial in report.trials]
+    def _on_report(self, number: int, report: Report) -> list[Entry]:
+        ended = report.trials
+        for entry in ended:
+            del self._running[number][entry.outcome.id]
+        self._watch.add_work(report.seconds)
         if report.failure is not None:
             self._lose(number, report.failure)
         elif ended:  # Other trials get through, so those that were given up are themselves to blame.
@@ -114,7 +120,7 @@ class Coordinator:
         given_up = [jobs[trial_id] for trial_id in self._queue.lose(list(jobs))]
         if jobs and not given_up:
             logger.warning("Starting %d of the trials again: %s", len(jobs), reason)
-        self._given_up += [(job, Trial.failed(job, reason)) for job in given_up]
+        self._given_up += [Entry.of(job, Trial.failed(job, reason)) for job in given_up]
         if len(self._given_up) >= MAX_GIVEN_UP_IN_A_ROW and self._queue:
             if self._resumed:
                 self._commit(self._given_up)
@@ -130,27 +136,35 @@ class Coordinator:
             if running:
                 self._pool.send(number, jobs)
 
+    def _read_ahead(self) -> bool:
+        """Load some of the next episodes while the workers are busy, as trials end in waves. False if none is due."""
+        upcoming = self._queue.peek(self._pool.size * self._pool.num_envs)
+        due = list(islice((trial for trial in upcoming if trial not in self._ahead), _READ_AT_ONCE))
+        for trial_id in due:
+            self._ahead[trial_id] = None
+            with suppress(InputError):  # It is raised again when the trial's turn comes.
+                self._ahead[trial_id] = self._plan.job(trial_id)
+        return bool(due)
+
     def _load(self, trial_id: int) -> Job | None:
         try:
-            return self._plan.job(trial_id)
+            return self._ahead.pop(trial_id, None) or self._plan.job(trial_id)
         except InputError as error:
             index, seed = self._plan.key(trial_id)
             job = Job(trial_id, Episode(index=index), seed)
-            self._commit([(job, Trial.failed(job, str(error)))])
+            self._commit([Entry.of(job, Trial.failed(job, str(error)))])
             return None
 
-    def _commit(self, ended: list[tuple[Job, Trial]]) -> None:
+    def _commit(self, ended: list[Entry]) -> None:
         if not ended:
             return
-        for _, trial in ended:
-            if trial.step_metrics is not None:
-                write_step_metrics(self._store.folder, trial.record, trial.step_metrics)
-            self._write(trial.files)
+        for entry in ended:
+            self._write(entry.files)
         self._store.add(ended)
         self._consult(ended)
         self._watch.book(self._store)
-        for job, trial in ended:
-            self._count(job.episode.index, trial.record["success"])
+        for entry in ended:
+            self._count(entry.outcome.episode_index, entry.outcome.success)
         self._bar.advance(len(ended), self._success.rate(), self._errors)
 
     def _write(self, files: dict[str, bytes]) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 
 from robotrial.config import RunConfig
 from robotrial.errors import RobotrialError
-from robotrial.rollout.trial import Job, Trial
+from robotrial.results.store import Entry
+from robotrial.rollout.trial import Job
 from robotrial.runner.plan import replicas
 
 
@@ -38,11 +39,13 @@ class Draw:
 class Report:
     """The worker waits for the answer."""
 
-    trials: list[Trial] = field(default_factory=list)
+    trials: list[Entry] = field(default_factory=list)
     failure: str | None = None
     """Why the work that it was given has been dropped."""
     videos: dict[str, bytes] = field(default_factory=dict)
     """By view. The one with all views has the name ""."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    """What its time has gone into since the last report."""
 
 
 @dataclass(frozen=True)

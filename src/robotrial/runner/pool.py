@@ -86,9 +86,9 @@ class LocalPool:
         with suppress(OSError):  # `receive` reports the worker's death.
             self._workers[number][1].send(order)
 
-    def receive(self) -> Iterator[tuple[int, Message]]:
-        """The messages that have arrived, after a wait of at most a second."""
-        ready = wait([connection for _, connection in self._workers.values()], timeout=1)
+    def receive(self, timeout_s: float = 1) -> Iterator[tuple[int, Message]]:
+        """The messages that have arrived, after a wait of at most `timeout_s`."""
+        ready = wait([connection for _, connection in self._workers.values()], timeout_s)
         for number, (child, connection) in list(self._workers.items()):
             if connection in ready:
                 try:

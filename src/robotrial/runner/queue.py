@@ -2,7 +2,8 @@
 
 import random
 from collections import Counter, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 TRIES = 3
 _NARROWING = 8
@@ -25,6 +26,9 @@ class TrialQueue:
 
     def __len__(self) -> int:
         return len(self._waiting)
+
+    def peek(self, count: int) -> Iterator[int]:
+        return islice(self._waiting, count)
 
     def take(self, running: Collection[int], slots: int) -> list[int]:
         """Trials for a worker with `slots` slots, of which `running` fill some."""

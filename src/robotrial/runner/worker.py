@@ -11,6 +11,8 @@ from robotrial.policies.choice import make_actor
 from robotrial.policies.tap import Tap
 from robotrial.results import videos
 from robotrial.results.formats import strict
+from robotrial.results.store import Entry
+from robotrial.rollout.clock import clock
 from robotrial.rollout.loop import Loop
 from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.children import die_with_parent
@@ -27,6 +29,7 @@ class Worker:
         self._task = open_task(setup.config)
         self._actor: Actor | None = None
         self._loop: Loop | None = None
+        self._jobs: dict[int, Job] = {}
         self._tap = Tap() if setup.config.save_first_batch_data or setup.config.save_diagnostic_plots else None
 
     def work(self, order: list[Job] | Draw) -> Report:
@@ -39,6 +42,7 @@ class Worker:
     def _play(self, jobs: list[Job]) -> Report:
         """Until a trial ends."""
         loop = self._loop or self._start()
+        self._jobs |= {job.id: job for job in jobs}
         loop.add(jobs)
         if self._tap:
             self._tap.expect(jobs)
@@ -48,13 +52,16 @@ class Worker:
         except PolicyCallError as error:
             logger.exception("A call to the policy failed")
             loop.clear()
+            self._jobs.clear()
             return Report(failure=str(error))
         for record in (trial.record for trial in trials):
             outcome = (
                 record["error"] or f"{'success' if record['success'] else 'failure'}, {record['episode_len']} steps"
             )
             logger.info("Episode %d, seed %d: %s", record["episode_index"], record["policy_seed"], outcome)
-        return Report(trials)
+        with clock.timing("scoring"):
+            entries = [Entry.of(self._jobs.pop(trial.id), trial) for trial in trials]
+        return Report(entries, seconds=clock.take())
 
     def _round(self, loop: Loop) -> list[Trial]:
         try:
@@ -71,6 +78,7 @@ class Worker:
         )
         world = task.make_world(WorldOptions(setup.num_envs, setup.threads, actor.control_mode))
         self._loop = Loop(world, actor, setup.config, task.control_hz)
+        clock.take()  # The wait for the first trials belongs to the start.
         self._send(Started(strict(actor.metadata), strict(actor.high_level_metadata), actor.has_high_oracle))
         return self._loop
 
@@ -90,9 +98,14 @@ def main() -> None:
     connection = Connection(int(sys.argv[1]))
     try:
         worker = Worker(connection.recv(), connection.send)
-        connection.send(Report())
-        while (order := connection.recv()) is not None:
-            connection.send(worker.work(order))
+        report = Report()
+        while True:
+            with clock.timing("waiting"):
+                connection.send(report)
+                order = connection.recv()
+            if order is None:
+                break
+            report = worker.work(order)
         worker.close()
     except RobotrialError as error:
         logger.exception("The run cannot go on")

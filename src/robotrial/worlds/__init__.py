@@ -21,6 +21,8 @@ def open_task(config: RunConfig) -> Task:
         from robotrial.worlds.blocks.task import BlocksTask
 
         return BlocksTask(config)
+    if config.init_after_hl_action:
+        raise InputError("--init-after-hl-action needs demonstrations, and a --task has none. Use --dataset-path.")
     if config.task is None or config.replay_state_root or _is_robosuite_name(config.task):
         from robotrial.worlds.robosuite.task import RobosuiteTask
 

@@ -43,17 +43,16 @@ def action_names(text: str) -> list[str]:
 
 
 def row_after(actions: list[Action], names: list[str]) -> int:
-    """The row that follows the first action with one of these names."""
+    """The row that follows the last action with one of these names, or 0 if there is none."""
     if not actions:
         raise InputError(f"--init-after-hl-action needs the column {_ACTION}. Export the dataset with it.")
-    mend = "Name another action, or leave the episode out with --episode-indices."
-    first = next((action for action in actions if action.name in names), None)
-    if first is None:
-        recorded = ", ".join(dict.fromkeys(action.name for action in actions if action.name)) or "no actions"
-        raise InputError(f"--init-after-hl-action finds no {' or '.join(names)}. It has {recorded}. {mend}")
-    if first.end == actions[-1].end:
-        raise InputError(f"--init-after-hl-action leaves nothing to do, as it ends with {first.name}. {mend}")
-    return first.end
+    last = next((action for action in reversed(actions) if action.name in names), None)
+    if last and last.end == actions[-1].end:
+        raise InputError(
+            f"--init-after-hl-action leaves nothing to do, as it ends with {last.name}. "
+            "Name another action, or leave the episode out with --episode-indices."
+        )
+    return last.end if last else 0
 
 
 def skill_label(actions: list[Action]) -> str | None:

@@ -1,6 +1,7 @@
 """Unseen scenes for a problem. A scene depends on the problem, the seed and its index, and nothing else."""
 
 from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ IMAGE_MARGIN = 12
 """Pixels between every block and the edge of the front camera's image."""
 ROOMY_SPACING = 0.12
 """Between towers: enough for the open gripper. It shrinks as far as a crowded scene needs."""
+_IMAGE_CENTRE = np.divide(setup.IMAGE_SIZE, 2)
 _YAW_JITTER = np.radians(10)
 _CORNERS = np.array(list(product((-0.71, 0.71), (-0.71, 0.71), (-0.5, 0.5))))
 """Of a box, in edges, that holds a cube at any yaw."""
@@ -50,7 +52,7 @@ class ProblemSource(EpisodeSource):
         quaternions = _quaternions(problem, rng)
         return BlocksEpisode(
             index=index,
-            prompt=to_english(parse_goal(problem.goal)),
+            prompt=_prompt(problem.goal),
             pddl_goal=problem.goal,
             blocks=tuple(
                 Block.named(name, tuple(position), quaternion, types)
@@ -70,6 +72,11 @@ class ProblemSource(EpisodeSource):
 
     def provenance(self) -> dict[str, Any]:
         return {"problem": self.name, "seed": self._seed}
+
+
+@lru_cache(maxsize=1024)
+def _prompt(goal: str) -> str:
+    return to_english(parse_goal(goal))
 
 
 def _front_camera(problem: Problem, rng: np.random.Generator) -> Camera:
@@ -96,24 +103,28 @@ def _quaternions(problem: Problem, rng: np.random.Generator) -> list[Vector]:
     return [tuple(quaternion) for quaternion in turned.tolist()]
 
 
+def _is_seen(centres: np.ndarray, edge: float, camera: Camera) -> bool:
+    pixels = camera.project(centres[:, None] + edge * _CORNERS)
+    return bool((np.abs(pixels - _IMAGE_CENTRE) <= _IMAGE_CENTRE - IMAGE_MARGIN).all())
+
+
 def _positions(problem: Problem, edge: float, table_top: float, camera: Camera, rng: np.random.Generator) -> np.ndarray:
     groups = arrange(problem, edge)
     (x_low, x_high), (y_low, y_high) = problem.ranges.block_x_range, problem.ranges.block_y_range
     origin = np.array([*setup.TABLE_CENTER, table_top + edge / 2])
-    tightest = 1.45 * edge
+    tightest, room = 1.45 * edge, np.subtract(setup.TABLE_HALF_SIZE, edge / 2)
     for spacing in np.linspace(max(ROOMY_SPACING, tightest), tightest, 40):
         positions = np.full((len(problem.blocks), 3), np.inf)
         for group in groups:
             spots = origin + rng.uniform((x_low, y_low, 0), (x_high, y_high, 0), size=(48, 3))
             centres = spots[:, None] + list(group.values())
-            pixels = camera.project(centres[:, :, None] + edge * _CORNERS)
-            seen = (pixels >= IMAGE_MARGIN) & (pixels <= np.subtract(setup.IMAGE_SIZE, IMAGE_MARGIN))
-            gaps = np.linalg.norm(centres[:, :, None, :2] - positions[:, :2], axis=-1)
-            supported = np.abs(centres - origin)[..., :2] <= np.subtract(setup.TABLE_HALF_SIZE, edge / 2)
-            fits = seen.all(axis=(1, 2, 3)) & (gaps >= spacing).all(axis=(1, 2)) & supported.all(axis=(1, 2))
-            if not fits.any():
+            offsets = centres[:, :, None, :2] - positions[:, :2]
+            apart = (np.hypot(offsets[..., 0], offsets[..., 1]) >= spacing).all(axis=(1, 2))
+            supported = (np.abs(centres - origin)[..., :2] <= room).all(axis=(1, 2))
+            chosen = next((spot for spot in centres[apart & supported] if _is_seen(spot, edge, camera)), None)
+            if chosen is None:
                 break
-            positions[list(group)] = centres[fits.argmax()]
+            positions[list(group)] = chosen
         else:
             return positions
     raise InputError(

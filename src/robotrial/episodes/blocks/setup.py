@@ -4,6 +4,7 @@ Lengths are in metres, in the robot's base frame. Quaternions are (w, x, y, z).
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import pi, sqrt
 
 import numpy as np
@@ -36,7 +37,7 @@ class Camera:
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """The pixels (u, v) of points in the frame that the camera's pose is given in."""
-        local = (points - self.position) @ rotation(self.quaternion).as_matrix()
+        local = (points - self.position) @ _matrix(self.quaternion)
         return local[..., :2] / local[..., 2:] * self.intrinsics[:2] + self.intrinsics[2:]
 
 
@@ -114,6 +115,11 @@ def side_offsets(predicate: str, edge: float) -> np.ndarray:
 
 def rotation(quaternion: Vector | np.ndarray) -> Rotation:
     return Rotation.from_quat(quaternion, scalar_first=True)
+
+
+@lru_cache(maxsize=256)
+def _matrix(quaternion: Vector) -> np.ndarray:
+    return rotation(quaternion).as_matrix()
 
 
 def quaternion_of(turn: Rotation) -> Vector:

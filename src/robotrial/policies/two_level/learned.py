@@ -19,6 +19,7 @@ from robotrial.policies.molmo import goal_prompt
 from robotrial.policies.toyblocks import is_exclusive
 from robotrial.policies.transforms.maniflow import PREVIOUS_FRAME, ManiFlowTransform
 from robotrial.policies.two_level.levels import HighLevel, LowLevel
+from robotrial.rollout.clock import clock
 from robotrial.worlds.base import Sensors, World
 
 _CAMERAS = {"hl_front_rgb": "front_camera", "hl_gripper_rgb": "gripper_camera"}
@@ -49,7 +50,8 @@ class _Questions:
             names = list(_CAMERAS)[: 1 if self._metadata.get("hl_front_view_only") else 2]
             views = observation["images"]
             if views["front_camera"]["rgb"].shape[2:0:-1] != IMAGE_SIZE:  # The low level's are of another size.
-                views = world.observe(turn.slots, Sensors())["images"]
+                with clock.timing("rendering"):
+                    views = world.observe(turn.slots, Sensors())["images"]
             keys |= {name: views[_CAMERAS[name]]["rgb"] for name in names}
         return keys
 
@@ -102,7 +104,8 @@ class LearnedHighLevel(HighLevel):
         self._maniflow = ManiFlowTransform(config, client.metadata) if _wants_frames(client.metadata) else None
 
     def command(self, world: World, turn: Turn) -> Sequence[Command]:
-        slots, observation = turn.slots.tolist(), world.observe(turn.slots, self._sensors)
+        with clock.timing("rendering"):
+            slots, observation = turn.slots.tolist(), world.observe(turn.slots, self._sensors)
         self._previous |= dict.fromkeys(turn.slots[turn.steps == 0].tolist(), "")
         request = {key: value for key, value in observation.items() if key != "images"}
         request |= self._questions.keys(world, turn, observation) | control_keys(turn)

@@ -86,6 +86,8 @@ class BlocksTask(Task):
         notes = []
         if self.config.physics == "gpu":
             notes.append("GPU physics repeats only statistically: a rerun gives other trajectories.")
+        if self.config.init_after_hl_action and not all(item.provenance["init_frame_index"] for item in episodes):
+            notes.append("Some episodes have no action that --init-after-hl-action names. They run from the beginning.")
         if not self.config.strict_sides and any(item.predicate in domain.SIDES for item in used):
             notes.append(
                 "As in ToyBlocks, on_left, on_right, on_front and on_back are graded without regard to the side. "
