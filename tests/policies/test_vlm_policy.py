@@ -13,8 +13,10 @@ from robotrial.policies.vlm import VisionLanguageModel
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
-def test_a_real_model_commands_the_low_level_oracle(tmp_path):
+def test_a_real_model_commands_the_low_level_oracle(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Threads that wait for each other crawl beside other tests.
     arguments = {"model": MODEL, "max_new_tokens": 16, "processor_args": {"do_image_splitting": False}}
+    arguments["front_view_only"] = True  # Each picture takes a CPU many seconds.
     serve = [str(python_of("torch")), "-m", "robotrial", "serve", "robotrial.policies.vlm:VisionLanguageModel"]
     result = robotrial.run(
         problem="stack2",
@@ -28,6 +30,7 @@ def test_a_real_model_commands_the_low_level_oracle(tmp_path):
     [record] = result.records()
     assert record["status"] == "scored"
     assert result.header.policy_metadata["checkpoint"] == MODEL
+    assert len(result.header.policy_metadata["revision"]) == 40
     assert record["hl_answers"]
     for answer in record["hl_answers"]:
         assert "Goal:" not in answer["answer"]

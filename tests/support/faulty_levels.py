@@ -38,7 +38,7 @@ class WrongBlock(robotrial.HighLevel):
 
 
 class Dropping(robotrial.LowLevel):
-    """Opens its hand when it is to place a block."""
+    """Opens its hand once it has lifted a block to place it."""
 
     def __init__(self):
         self._oracle = _task().make_low_oracle()
@@ -47,7 +47,9 @@ class Dropping(robotrial.LowLevel):
         chunk = self._oracle.execute(world, turn, commands, new)
         faulty = [planted(world.episodes[slot].index) in ("low", "both") for slot in turn.slots.tolist()]
         placing = [command.skill == PLACE for command in commands]
-        chunk.actions[:, np.logical_and(faulty, placing), 7] = OPEN
+        state = world.state
+        lifted = (state.hand_pose[0][:, 2] > state.table_top[:, 2] + 2 * state.edge)[turn.slots]
+        chunk.actions[:, lifted & faulty & placing, 7] = OPEN
         return chunk
 
 

@@ -89,7 +89,7 @@ def stored_options(folder: Path) -> tuple[Path, RunConfig]:
 def _carry_out(original: Path, config: RunConfig, retry_errors: bool, progress: bool) -> Diagnosis:
     folder, begun = Path(str(config.output_dir)), _begun(original)
     check_free(folder, original)
-    plan = make_plan(config, begun and begun.header.episode_indices)
+    plan = make_plan(config, begun.header.episode_indices if begun else None)
     if begun:
         _check_same(begun, plan)
     arms = arms_of(replace(plan.config, videos="none"), find_high_level(plan, begun))

@@ -56,7 +56,7 @@ def arms_of(config: RunConfig, high: str) -> dict[str, RunConfig | str]:
 
 def _over_oracle(config: RunConfig) -> RunConfig:
     """The policy is kept, and its server started, only if it holds the high level."""
-    changes = _defaults(*_OF_A_LOW_LEVEL) | {"ll_oracle": True}
+    changes: dict[str, Any] = _defaults(*_OF_A_LOW_LEVEL) | {"ll_oracle": True}
     if config.high_level != SERVER:
         changes |= _defaults(*_OF_A_POLICY) | {"policy": ORACLE}
     return replace(config, **changes)

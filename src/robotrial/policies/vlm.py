@@ -83,7 +83,7 @@ class VisionLanguageModel(BasePolicy):
         self.reproducible = batch_size == 1
         self._metadata = {
             "checkpoint": checkpoint,
-            "revision": getattr(self._model.config, "_commit_hash", None) or revision,
+            "revision": None if folder.is_dir() else _commit(checkpoint, revision),
             "style": style,
             "template": self._template,
             "y_offset_px": self._y_offset,
@@ -133,6 +133,13 @@ class VisionLanguageModel(BasePolicy):
         tokens = self._model.generate(**inputs, max_new_tokens=self._max_new_tokens, do_sample=False, num_beams=1)
         start = 0 if self._model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
         return self._processor.tokenizer.batch_decode(tokens[:, start:], skip_special_tokens=True)
+
+
+def _commit(checkpoint: str, revision: str | None) -> str:
+    """The Hub's cache keeps a model's files in a folder that is named after their commit."""
+    from transformers.utils import cached_file
+
+    return Path(cached_file(checkpoint, "config.json", revision=revision, local_files_only=True)).parent.name
 
 
 def _check(style: str | None, template: str | None, mode: str | None, trust: object, **counts: object) -> None:
