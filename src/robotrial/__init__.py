@@ -27,10 +27,12 @@ if TYPE_CHECKING:
     from robotrial.policies.transforms.base import BaseObsTransform as BaseObsTransform
     from robotrial.policies.two_level.levels import HighLevel as HighLevel
     from robotrial.policies.two_level.levels import LowLevel as LowLevel
+    from robotrial.recovery.capturing import capture as capture
     from robotrial.results.summary import RunResult as RunResult
     from robotrial.results.summary import load as load
     from robotrial.runner.api import resume as resume
     from robotrial.runner.api import run as run
+    from robotrial.verifying import verify as verify
     from robotrial.worlds.base import ActionSpace as ActionSpace
     from robotrial.worlds.base import Evaluation as Evaluation
     from robotrial.worlds.base import Task as Task
@@ -50,8 +52,10 @@ _NAMES = {
     "policies.two_level.levels": ("HighLevel", "LowLevel"),
     "policies.server": ("PolicyServer",),
     "policies.transforms.base": ("BaseObsTransform",),
+    "recovery.capturing": ("capture",),
     "results.summary": ("RunResult", "load"),
     "runner.api": ("resume", "run"),
+    "verifying": ("verify",),
     "worlds.base": ("ActionSpace", "Evaluation", "Task", "World"),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}

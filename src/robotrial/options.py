@@ -20,6 +20,8 @@ class EpisodeOptions:
     """A LeRobot dataset (v3.0 or v2.1) in ToyBlocks' layout. Each trial starts from an episode's first row."""
     problem: str | None = None
     """A .pddl file, or one of stack2, stack3, unstack, mix, spell[:WORD] and spell_turned[:WORD]."""
+    episode_set: Path | None = None
+    """A folder of robotrial capture. Each trial starts from one of its states."""
     task: str | None = None
     """A RoboCasa or robosuite task, as PickPlaceCounterToCabinet, or a Task of your own, as package.module:Name."""
     replay_state_root: Path | None = None
@@ -40,6 +42,8 @@ class EpisodeOptions:
     """Use this robot in place of the dataset's."""
     scene_preset: str | None = None
     """Use this scene in place of the dataset's."""
+    verify_scene: bool = True
+    """Compare each scene of a dataset with its recording. A hard mismatch makes the trial an error."""
     robosuite_args: str = "{}"
     """Further arguments of robosuite.make, as in '{"robots": "Panda"}'."""
     repair_masses: bool = False
@@ -50,6 +54,8 @@ class EpisodeOptions:
 class PolicyOptions:
     policy: str | None = None
     """oracle, zero, random, ws://HOST:PORT, wss://, gr00t:// or package.module:Class. Commas separate replicas."""
+    replay: bool = False
+    """Play the dataset's recorded actions in place of a policy, and report how far the outcome diverges."""
     serve: str | None = None
     """A shell command that starts your policy server on {port}. It is started, awaited and stopped for you."""
     server_per_worker: bool = False

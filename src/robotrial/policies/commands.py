@@ -15,6 +15,8 @@ ROTATIONS = ("rotate cw", "rotate ccw")
 SKILLS = (PICK, PLACE, PLACE_ON_TABLE, *FLIPS, *ROTATIONS, DONE)
 UNPARSED = "unparsed"
 """Stands for an answer that is no command. It is the high level's failure."""
+WAIT = "wait"
+"""The oracle's word while it cannot tell yet what a captured start needs. No model says it or is told it."""
 
 _NUMBER = r"(\d{1,6}(?:\.\d+)?)"
 _PHRASES = "|".join(sorted(SKILLS, key=len, reverse=True))
@@ -39,7 +41,7 @@ class Command:
 
     @property
     def is_motion(self) -> bool:
-        return self.skill not in (DONE, UNPARSED)
+        return self.skill not in (DONE, UNPARSED, WAIT)
 
     def task_name(self, language_mode: str | None) -> str:
         """The text for a low level, in the form that it was trained on."""

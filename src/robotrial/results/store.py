@@ -167,6 +167,10 @@ class RunStore:
         for (record,) in self._database.execute("SELECT record FROM trials ORDER BY id"):
             yield json.loads(record)
 
+    def episode(self, trial_id: int) -> dict[str, Any]:
+        """The `content` of a trial's episode."""
+        return json.loads(self._database.execute("SELECT episode FROM rollouts WHERE id = ?", [trial_id]).fetchone()[0])
+
     def rollout(self, trial_id: int) -> tuple[np.ndarray, np.ndarray]:
         """A trial's states and actions."""
         query = "SELECT states, actions FROM rollouts WHERE id = ?"

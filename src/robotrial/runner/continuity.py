@@ -12,10 +12,11 @@ from robotrial.results.store import RunStore
 from robotrial.runner.messages import Started
 
 _FREE = {
-    *("num_envs", "num_workers", "gpus", "videos", "video_height", "output_dir"),
+    *("num_envs", "num_workers", "gpus", "videos", "video_height", "output_dir", "verify_scene"),
     *("serve", "server_per_worker", "server_memory_gb", "serve_timeout_s", "policy_timeout_s", "batched", "unbatched"),
     *(field.name for field in fields(ReportingOptions)),
-    *("dataset_path", "problem", "replay_state_root"),  # They may have moved. The protocol covers their content.
+    # These may have moved. The protocol covers their content.
+    *("dataset_path", "problem", "episode_set", "replay_state_root"),
 }
 _IDENTITY = ("policy_class", "checkpoint", "model_path", "ll_policy_class", "hl_policy_class")
 """The keys of a policy's metadata that say which model it is."""

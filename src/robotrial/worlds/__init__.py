@@ -11,12 +11,13 @@ from robotrial.worlds.base import Task
 
 def open_task(config: RunConfig) -> Task:
     """The task that a run's configuration names."""
-    sources = (config.dataset_path, config.problem, config.task or config.replay_state_root)
+    sources = (config.dataset_path, config.problem, config.episode_set, config.task or config.replay_state_root)
     if sum(source is not None for source in sources) != 1:
         raise InputError(
-            "Give exactly one of --dataset-path, --problem and --task (or --replay-state-root), as in --problem stack3."
+            "Give exactly one of --dataset-path, --problem, --episode-set and --task (or --replay-state-root), "
+            "as in --problem stack3."
         )
-    if config.dataset_path or config.problem is not None:
+    if config.dataset_path or config.episode_set or config.problem is not None:
         extras.require("blocks")
         from robotrial.worlds.blocks.task import BlocksTask
 

@@ -1,7 +1,7 @@
 """One scene of the blocks world, with its goal."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from robotrial.episodes.base import Episode
 from robotrial.episodes.blocks import setup
@@ -9,6 +9,9 @@ from robotrial.episodes.blocks.setup import Camera, Gains, Vector
 from robotrial.errors import InputError
 from robotrial.goals import domain
 from robotrial.goals.goal import Goal, load_goal
+
+if TYPE_CHECKING:
+    from robotrial.episodes.blocks.recorded import RecordedMotion, RecordedStart
 
 MAX_BLOCKS = 32
 EDGE_RANGE = (0.005, 0.2)
@@ -48,6 +51,14 @@ class BlocksEpisode(Episode):
     finger: float = 0.0
     gains: Gains = setup.ROBOTS[setup.DEFAULT_ROBOT]
     cameras: tuple[Camera, ...] = setup.CAMERAS
+    gripper_closed: bool | None = None
+    """The gripper's target at the start. Unset: as the finger's angle suggests."""
+    unsettled: bool = False
+    """Whether the start was taken from the middle of a trial, so that blocks may be falling, leaning or held."""
+    recorded: "RecordedStart | None" = field(default=None, compare=False, repr=False)
+    """What scene verification compares the start with."""
+    motion: "RecordedMotion | None" = field(default=None, compare=False, repr=False)
+    """Only under `--replay`."""
 
     def __post_init__(self) -> None:
         check_block_count(len(self.blocks))
@@ -60,6 +71,11 @@ class BlocksEpisode(Episode):
     @property
     def conjuncts(self) -> tuple[str, ...]:
         return self.goal.texts
+
+    def content(self) -> dict[str, Any]:
+        """Only a captured start has the two keys, so that the hashes of other episodes do not depend on them."""
+        unset = {"gripper_closed": self.gripper_closed is None, "unsettled": not self.unsettled}
+        return {name: value for name, value in super().content().items() if not unset.get(name)}
 
     def details(self) -> dict[str, Any]:
         return {"pddl_goal": self.pddl_goal, "goal_objects": [self.blocks[i].name for i in self.goal.blocks]}

@@ -9,7 +9,7 @@ import numpy as np
 
 from robotrial.config import RunConfig
 from robotrial.policies.actor import Actor, Chunk, Turn
-from robotrial.policies.commands import DONE, UNPARSED, Command
+from robotrial.policies.commands import DONE, UNPARSED, WAIT, Command
 from robotrial.policies.two_level.latency import Latency
 from robotrial.policies.two_level.learned import LearnedLowLevel
 from robotrial.policies.two_level.levels import HighLevel, HighOracle, LowLevel
@@ -137,6 +137,7 @@ class TwoLevelActor(Actor):
         lengths, ended = chunk.played().copy(), np.zeros(len(dialogues), dtype=bool)
         for row, dialogue in enumerate(dialogues):
             dialogue.idle = chunk.done is not None and bool(chunk.done[row])
+            dialogue.idle |= dialogue.command.skill == WAIT and not self._low.paces  # A model is not told to wait.
             if self._config.episode_end == "horizon":
                 lengths[row] = max(1, lengths[row]) if dialogue.capped else lengths[row]
             elif dialogue.capped:

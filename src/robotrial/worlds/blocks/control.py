@@ -39,7 +39,8 @@ class Controller:
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         for slot, episode in zip(slots, episodes, strict=True):
             gains = episode.gains
-            finger = 0.0 if episode.finger < FINGER_OPEN_BELOW else gains.finger_closed
+            closed = episode.finger >= FINGER_OPEN_BELOW if episode.gripper_closed is None else episode.gripper_closed
+            finger = gains.finger_closed if closed else 0.0
             self.targets[slot] = self._sent[slot] = (*episode.joints, finger)
             self._finger_closed[slot] = gains.finger_closed
         self.tune(slots, episodes)

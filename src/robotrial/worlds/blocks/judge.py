@@ -14,6 +14,7 @@ from robotrial.goals.progress import conjunct_key
 from robotrial.worlds.base import Evaluation
 from robotrial.worlds.blocks.movable import movable_blocks
 from robotrial.worlds.blocks.predicates import Predicates, within_angle
+from robotrial.worlds.blocks.settling import Settling
 from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW, BlocksState
 
 SETTLED_SPEED, SETTLED_SPIN = 0.1, 0.5
@@ -33,6 +34,8 @@ class Judge:
         self._disturbed = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
         # Which blocks may move now, and where the others must stay.
         self._free = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
+        self._commanded = np.zeros(num_envs, dtype=bool)
+        self.settling = Settling(num_envs)
         self._rest_pos = np.zeros((num_envs, MAX_BLOCKS, 3))
         self._rest_quat = np.zeros((num_envs, MAX_BLOCKS, 4))
         self._start_pos = np.zeros((num_envs, MAX_BLOCKS, 3))
@@ -56,14 +59,15 @@ class Judge:
         count = state.block_pos.shape[1]
         self._start_pos[slots, :count] = self._rest_pos[slots, :count] = state.block_pos[slots]
         self._rest_quat[slots, :count] = state.block_quat[slots]
-        self._free[slots] = self._movable[slots]
+        self._free[slots], self._commanded[slots] = self._movable[slots], False
+        self.settling.reset(slots, episodes)
 
     def free_only(self, slot: int, block: int | None, state: BlocksState) -> None:
         """Let no other block move. Those that were free must stay where they are now."""
         free = np.flatnonzero(self._free[slot])
         self._rest_pos[slot, free] = state.block_pos[slot, free]
         self._rest_quat[slot, free] = state.block_quat[slot, free]
-        self._free[slot] = np.arange(MAX_BLOCKS) == block
+        self._free[slot], self._commanded[slot] = np.arange(MAX_BLOCKS) == block, True
 
     def progress(self, slot: int) -> tuple[int, int]:
         """The steps of a slot's trial so far, and the blocks that it has disturbed."""
@@ -71,6 +75,8 @@ class Judge:
 
     def advance(self, slots: np.ndarray, state: BlocksState) -> None:
         """Note the drops and collisions of a step of these slots."""
+        if len(unsettled := slots[self.settling.loose[slots].any(axis=1)]):
+            self._follow_loose(unsettled, state)
         count, positions = state.block_pos.shape[1], state.block_pos[slots]
         distance = np.linalg.norm(positions - self._rest_pos[slots, :count], axis=-1)
         turned = ~within_angle(state.block_quat[slots], self._rest_quat[slots, :count], COLLISION_DEGREES)
@@ -114,6 +120,22 @@ class Judge:
         grasped = state.grasped & self._movable[:, :count]
         stages = {"grasped": grasped.any(axis=1), "lifted": (grasped & raised).any(axis=1)}
         return Evaluation(success, stats, stages, self._disturbed[:, :count].sum(axis=1))
+
+    def _follow_loose(self, slots: np.ndarray, state: BlocksState) -> None:
+        """A loose block must stay where it comes to rest, unless the goal then gives reason to move it."""
+        rows, blocks = np.nonzero(self.settling.loose[slots])
+        loose = slots[rows], blocks
+        self._rest_pos[loose], self._rest_quat[loose] = state.block_pos[loose], state.block_quat[loose]
+        self._start_pos[loose] = np.minimum(self._start_pos[loose], state.block_pos[loose])
+        if not len(landed := self.settling.advance(slots, state)):
+            return
+        conjuncts = self._batch.evaluate(partial(self._predicates.holds, state))
+        for slot in landed.tolist():
+            goal, positions = self._goals[slot], state.block_pos[slot]
+            assert goal is not None
+            positions = positions[~np.isnan(positions[:, 0])]
+            self._movable[slot, movable_blocks(goal, conjuncts[slot], positions, state.edge[slot])] = True
+            self._free[slot] |= self._movable[slot] & ~self._commanded[slot]
 
     def _of_named(self, velocities: np.ndarray) -> np.ndarray:
         """The speed of each block that a slot's goal names, then NaN."""

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import ControlMode, RunConfig
+from robotrial.config import ControlMode, RunConfig, flag
 from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.episodes.blocks import setup
+from robotrial.episodes.blocks.captured import EpisodeSet
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.sampling import ProblemSource
 from robotrial.errors import InputError, unknown
 from robotrial.goals import domain
 from robotrial.goals.goal import literals
+from robotrial.policies.actor import Actor
 from robotrial.policies.two_level.levels import HighOracle, LowLevel
 from robotrial.worlds.base import Joints, Task, World, WorldOptions
 from robotrial.worlds.blocks.captions import with_commands
@@ -23,6 +25,7 @@ from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
 from robotrial.worlds.blocks.physics import Physics
 from robotrial.worlds.blocks.physics_cpu import CpuPhysics
 from robotrial.worlds.blocks.predicates import Predicates
+from robotrial.worlds.blocks.replay import ReplayActor
 from robotrial.worlds.blocks.world import BlocksWorld
 
 WORLD_VERSION = 2
@@ -42,7 +45,19 @@ class BlocksTask(Task):
         if config.dataset_path is not None:
             from robotrial.episodes.blocks.dataset import DatasetSource  # Workers never need pyarrow.
 
-            return DatasetSource(config.dataset_path, config.robot_id, config.scene_preset, config.init_after_hl_action)
+            return DatasetSource(
+                config.dataset_path,
+                config.robot_id,
+                config.scene_preset,
+                config.init_after_hl_action,
+                verify=config.verify_scene,
+                replay=config.replay,
+            )
+        if config.episode_set is not None:
+            for name in ("init_after_hl_action", "robot_id", "scene_preset"):
+                if getattr(config, name):
+                    raise InputError(f"An episode set fixes its starts, robot and scene. Leave out {flag(name)}.")
+            return EpisodeSet(config.episode_set)
         if config.init_after_hl_action:
             raise InputError("--init-after-hl-action needs demonstrations, and --problem has none. Use --dataset-path.")
         robot_id = (config.robot_id or setup.DEFAULT_ROBOT).lower()
@@ -62,6 +77,9 @@ class BlocksTask(Task):
             physics = CpuPhysics(options.num_envs, options.threads)
         predicates = Predicates(self.config.goal_ori_yaw_tol_deg, self.config.strict_sides)
         return BlocksWorld(physics, predicates, options.control_mode, self.config.collision != "off")
+
+    def make_replayer(self) -> Actor:
+        return ReplayActor()
 
     def make_high_oracle(self, mid_skill: bool = False, obeyed: bool = True) -> HighOracle:
         return OracleHighLevel(mid_skill, obeyed)

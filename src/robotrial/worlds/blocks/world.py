@@ -1,6 +1,7 @@
 """The blocks world."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from robotrial.worlds.blocks.predicates import Predicates
 from robotrial.worlds.blocks.scene import ROBOT_JOINTS
 from robotrial.worlds.blocks.state import BlocksState
 from robotrial.worlds.blocks.sub_goals import SubGoals
+from robotrial.worlds.verification import Verification
 
 
 class BlocksWorld(World):
@@ -57,6 +59,15 @@ class BlocksWorld(World):
         self.state = self._read_state()
         self._judge.reset(slots, episodes, self.state)
 
+    def verify(self, slots: np.ndarray) -> dict[int, Verification]:
+        recorded = [slot for slot in slots.tolist() if self.episodes[slot].recorded]
+        if not recorded:
+            return {}
+        found = self._verifier.verify(
+            [self.episodes[slot] for slot in recorded], self._physics.read_back(np.array(recorded))
+        )
+        return dict(zip(recorded, found, strict=True))
+
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
         width = len(self.action_space.low)
         faults = self._switch_gains(slots, actions[:, width]) if actions.shape[1] > width else {}
@@ -73,6 +84,10 @@ class BlocksWorld(World):
 
     def announce(self, slot: int, command: Command, anew: bool) -> None:
         self._sub_goals.announce(slot, self.episodes[slot], self.state, command, anew)
+
+    def is_settling(self, slot: int) -> bool:
+        """Whether it is too early to tell that the blocks of a captured start are at rest."""
+        return self._judge.settling.is_waiting(slot)
 
     def evaluate(self) -> Evaluation:
         evaluation = self._judge.evaluate(self.state)
@@ -129,6 +144,12 @@ class BlocksWorld(World):
                 faults |= self._physics.step(slots[holding], controls[holding])
             self.state = self._read_state()
         return faults
+
+    @cached_property
+    def _verifier(self) -> Any:
+        from robotrial.worlds.blocks.verification.verifier import Verifier  # Most runs have no recording.
+
+        return Verifier(self.num_envs)
 
     def _renderer(self, sensors: Sensors) -> Any:
         from robotrial.worlds.blocks.renderer import Renderer  # Warp takes a second to import.

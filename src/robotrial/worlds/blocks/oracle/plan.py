@@ -94,7 +94,9 @@ class Plan:
             raise StuckError(f"{self._name(block)} is out of reach.")
         if grasp(scene.keeping([])) is None:  # It is on a corner, and will have fallen when the hand gets there.
             return self._step(PICK, block, scene.positions[block])
-        if not (others := self._survey.neighbours(scene.positions[block], block, *freeing)):
+        waiting = {block, *freeing}
+        buried = [other for other in range(len(scene.poses)) if self._survey.pile_on(other) & waiting]
+        if not (others := self._survey.neighbours(scene.positions[block], *waiting, *buried)):
             raise StuckError(f"the fingers do not fit around {self._name(block)} or its neighbours.")
         self._send(block, aside=bool(freeing))
         return self._move_aside(self._obstacle(block, others, grasp), (*freeing, block))

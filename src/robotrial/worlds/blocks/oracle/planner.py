@@ -8,9 +8,10 @@ import numpy as np
 
 from robotrial.episodes.blocks.setup import CONTROL_HZ
 from robotrial.policies.actor import Turn
-from robotrial.policies.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, Command
+from robotrial.policies.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, WAIT, Command
 from robotrial.policies.two_level.levels import HighOracle
 from robotrial.worlds.base import World
+from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.plan import Plan, Step, StuckError
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
@@ -22,6 +23,7 @@ MAX_TRIES = 6
 PATIENCE_S = 60
 """The same in seconds, over a low level that does not say when a skill ends."""
 
+_SETTLING_S = 4
 _SHIFTED, _TURNED = 0.015, 0.25
 """Metres and radians by which a block must move before a command is out of date."""
 
@@ -66,14 +68,25 @@ class _Guide:
         try:
             if self._running is None or not self._mid_skill or self._running.is_over(scene):
                 self._running = None
+                if not self._mid_skill and self._is_early(scene, now) and not (scene.at_rest or _all_stand(scene)):
+                    return Command(WAIT)
                 if (step := self._plan_anew(scene, now)) is None:
-                    return Command(DONE)
+                    return self._end(scene, now)
                 self._running = _Running(step, scene)
             if self._obeyed:
                 self._check_patience(self._running.step, scene, now)
         except StuckError as error:
-            return Command(DONE, reason=str(error))
+            return self._end(scene, now, str(error))
         return self._running.step.command
+
+    def _end(self, scene: Snapshot, now: int, reason: str = "") -> Command:
+        """In a captured start, a tower that looks right may be toppling, and an empty hand may be closed."""
+        if self._is_early(scene, now) and not (scene.at_rest and scene.finger < FINGER_OPEN_BELOW):
+            return Command(WAIT)
+        return Command(DONE, reason=reason)
+
+    def _is_early(self, scene: Snapshot, now: int) -> bool:
+        return self._obeyed and scene.episode.unsettled and scene.held is None and now < _SETTLING_S * CONTROL_HZ
 
     def _plan_anew(self, scene: Snapshot, now: int) -> Step | None:
         # Whoever is obeyed instead may be on another way to the goal.
@@ -92,6 +105,12 @@ class _Guide:
         if self._tries[step.command.skill, step.block] > MAX_TRIES:
             name = scene.episode.blocks[step.block].name
             raise StuckError(f"no progress after {MAX_TRIES} tries of '{step.command.skill}' with {name}.")
+
+
+def _all_stand(scene: Snapshot) -> bool:
+    """Whether each block lies level on something, so that a point at it will still be right in a moment."""
+    carried = resting_on(scene).any(axis=1).tolist()
+    return all(scene.is_level(block) if on else scene.stands_on_table(block) for block, on in enumerate(carried))
 
 
 class _Running:

@@ -11,7 +11,7 @@ import numpy as np
 from robotrial.episodes.blocks.setup import HOME
 from robotrial.goals.goal import literals
 from robotrial.policies.actor import Chunk, Turn
-from robotrial.policies.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, ROTATIONS, Command
+from robotrial.policies.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, ROTATIONS, WAIT, Command
 from robotrial.policies.two_level.levels import LowLevel
 from robotrial.worlds.base import World
 from robotrial.worlds.blocks import pointing
@@ -68,6 +68,9 @@ class OracleLowLevel(LowLevel):
 
 def _perform(arm: Arm, command: Command) -> Ticks:
     if command.skill == DONE:
+        return
+    if command.skill == WAIT:
+        yield from arm.get_ready()
         return
     scene = arm.look()
     if command.skill == PLACE_ON_TABLE:

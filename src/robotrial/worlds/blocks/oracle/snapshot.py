@@ -10,10 +10,8 @@ from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.setup import rotation
 from robotrial.worlds.blocks import kinematics
 from robotrial.worlds.blocks.oracle import orientations
+from robotrial.worlds.blocks.settling import LEVEL, RESTING_SPEED, RESTING_SPIN
 from robotrial.worlds.blocks.world import BlocksWorld
-
-_LEVEL = np.cos(np.radians(4))
-_RESTING_SPEED, _RESTING_SPIN = 0.02, 0.5
 
 
 def poses_of(positions: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -38,16 +36,14 @@ class Snapshot:
         state, episode = world.state, world.episodes[slot]
         own = slot, slice(len(episode.blocks))
         speed, spin = np.linalg.norm([state.block_lin_vel[own], state.block_ang_vel[own]], axis=-1)
-        moving = ((speed > _RESTING_SPEED) | (spin > _RESTING_SPIN)) & (
-            state.block_pos[own][:, 2] > episode.table_top[2]
-        )
+        moving = ((speed > RESTING_SPEED) | (spin > RESTING_SPIN)) & (state.block_pos[own][:, 2] > episode.table_top[2])
         return cls(
             episode,
             poses_of(state.block_pos[own], rotation(state.block_quat[own]).as_matrix()),
             state.joint_pos[slot, :7],
             float(state.finger[slot]),
             next(iter(np.flatnonzero(state.grasped[slot]).tolist()), None),
-            not moving.any(),
+            not (moving.any() or world.is_settling(slot)),
         )
 
     @property
@@ -76,7 +72,7 @@ class Snapshot:
         return orientations.nearest(self.poses[block, :3, :3])
 
     def is_level(self, block: int) -> bool:
-        return bool(np.abs(self.poses[block, 2, :3]).max() > _LEVEL)
+        return bool(np.abs(self.poses[block, 2, :3]).max() > LEVEL)
 
     def stands_on_table(self, block: int) -> bool:
         return self.is_level(block) and abs(self.positions[block, 2] - self.standing_height) < 0.005
