@@ -48,7 +48,8 @@ class Dropping(robotrial.LowLevel):
         faulty = [planted(world.episodes[slot].index) in ("low", "both") for slot in turn.slots.tolist()]
         placing = [command.skill == PLACE for command in commands]
         state = world.state
-        lifted = (state.hand_pose[0][:, 2] > state.table_top[:, 2] + 2 * state.edge)[turn.slots]
+        high = state.block_pos[..., 2] > (state.table_top[:, 2] + 1.5 * state.edge)[:, None]
+        lifted = (state.grasped & high).any(axis=1)[turn.slots]
         chunk.actions[:, lifted & faulty & placing, 7] = OPEN
         return chunk
 
