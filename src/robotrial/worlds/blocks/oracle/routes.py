@@ -26,8 +26,12 @@ def route(scene: Snapshot, end: np.ndarray, descend: bool = True) -> np.ndarray 
     stuck = None
     for moves in _candidates(scene, end, descend):
         path = trajectory.blend(moves)
-        gaps, leaving, arriving = _gaps(scene, path), len(moves[0]), len(path) - len(moves[-1]) - OVERLAP
-        if (gaps[leaving + OVERLAP : arriving] < _SWING_GAP).any() or (gaps[leaving:] < 0).any():
+        frames, leaving = kinematics.frames(path), len(moves[0])
+        gaps, hands = _gaps(scene, frames), frames[:, 7, :2, 3]
+        # The hand may come close to a block only where it moves straight up or down.
+        margins = np.minimum(np.linalg.norm(hands[:, None] - hands[[0, -1]], axis=-1).min(axis=1) / 2, _SWING_GAP)
+        margins[leaving + OVERLAP : len(path) - len(moves[-1]) - OVERLAP] = _SWING_GAP
+        if (gaps < margins)[leaving:].any():
             continue
         if gaps[:leaving].min() >= min(0, gaps[0]) - 0.001:
             return path
@@ -57,8 +61,7 @@ def _candidates(scene: Snapshot, end: np.ndarray, descend: bool) -> Iterator[lis
             yield [trajectory.line(start, out, gains), *swings, trajectory.line(above, end, gains)]
 
 
-def _gaps(scene: Snapshot, path: np.ndarray) -> np.ndarray:
-    frames = kinematics.frames(path)
+def _gaps(scene: Snapshot, frames: np.ndarray) -> np.ndarray:
     if scene.held is None:
         return np.minimum(*robot_gaps(scene, frames, holding=False))
     others = scene.without(scene.held)
