@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from robotrial.policies.two_level.levels import HighLevel as HighLevel
     from robotrial.policies.two_level.levels import LowLevel as LowLevel
     from robotrial.recovery.capturing import capture as capture
+    from robotrial.recording.columns import Columns as Columns
+    from robotrial.recording.generating import generate as generate
+    from robotrial.recording.rendering import render as render
     from robotrial.results.summary import RunResult as RunResult
     from robotrial.results.summary import load as load
     from robotrial.runner.api import resume as resume
@@ -53,6 +56,9 @@ _NAMES = {
     "policies.server": ("PolicyServer",),
     "policies.transforms.base": ("BaseObsTransform",),
     "recovery.capturing": ("capture",),
+    "recording.columns": ("Columns",),
+    "recording.generating": ("generate",),
+    "recording.rendering": ("render",),
     "results.summary": ("RunResult", "load"),
     "runner.api": ("resume", "run"),
     "verifying": ("verify",),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cache
 from numbers import Integral, Real
 from os import PathLike
@@ -69,7 +69,20 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
         if self.policy is not None and self.policy.lower() in ("oracle", "zero", "random"):
             object.__setattr__(self, "policy", self.policy.lower())
         self._check_values()
+        if self.replay:
+            self._check_replay()
         self._settle_levels()
+
+    def _check_replay(self) -> None:
+        if self.dataset_path is None:
+            raise InputError("--replay plays the actions that a dataset has recorded. Name one with --dataset-path.")
+        unused = {item.name for topic in (PolicyOptions, HighLevelOptions) for item in fields(topic)} - {"replay"}
+        unused |= {"init_after_hl_action", "episode_length_s", "expert_timeout_scale", "episode_end"}
+        unused |= {"save_first_batch_data"}
+        if given := [
+            flag(item.name) for item in fields(self) if item.name in unused and getattr(self, item.name) != item.default
+        ]:
+            raise InputError(f"--replay plays each recording whole, and asks no policy. Leave out {', '.join(given)}.")
 
     def _settle_levels(self) -> None:
         if self.use_oracle and self.high_level not in (None, "oracle"):
@@ -109,6 +122,11 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
             if not re.fullmatch("[^=]+=.+", label):
                 raise InputError(f"--label is {label!r}. Write it as KEY=VALUE without spaces, as in steps=30000.")
 
+    @property
+    def saves_clips(self) -> bool:
+        """Whether the frames of the trials' videos also become the dataset's camera videos."""
+        return self.save_lerobot and self.videos == "all"
+
     def updated(self, options: Mapping[str, Any]) -> "RunConfig":
         for name in options:
             if name not in _hints():
@@ -120,6 +138,8 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
         defaults: dict[str, Any] = {"episode_length_s": 30.0}
         if self.smoke_test:
             defaults = {"episode_length_s": 3.0, "num_episodes": 10, "num_envs": 2, "num_workers": 1}
+        if self.replay:
+            del defaults["episode_length_s"]
         return replace(self, **{key: value for key, value in defaults.items() if getattr(self, key) is None})
 
     def to_json(self) -> dict[str, Any]:

@@ -156,6 +156,8 @@ class RunningOptions:
     """Which trials get a video. sample is two successes and two failures."""
     video_height: int | None = None
     """The height of videos in pixels. Unset: 360 on a GPU; on the CPU 180, and every third step."""
+    save_lerobot: bool = True
+    """Keep the rollouts as a LeRobot dataset, under lerobot_dataset/ in the run folder."""
     save_step_metrics: bool = False
     """Write each trial's metrics, step by step, to a CSV file."""
     save_episodes: bool = False

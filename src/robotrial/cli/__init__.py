@@ -20,6 +20,8 @@ COMMANDS = {
     "capture": "Keep the states of a run's failed trials as an episode set.",
     "report": "Write a run's report.html again, or log the run to W&B.",
     "verify": "Check that the simulator rebuilds a dataset's scenes as they were recorded.",
+    "generate": "Write the oracle's demonstrations as a LeRobot dataset.",
+    "render": "Draw camera videos from the recorded states of a run or a dataset.",
     "collect": "Keep the starts of a policy's RoboCasa or robosuite episodes as a set.",
     "slice": "Copy the episodes of some objects to a new set.",
     "serve": "Serve a policy over a WebSocket.",

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from robotrial.hashing import digest
@@ -34,7 +34,7 @@ class Episode:
 
     def content(self) -> dict[str, Any]:
         """All that defines the episode, as JSON values."""
-        return {name: _plain(value) for name, value in _fields(self).items() if name != "provenance"}
+        return {item.name: _plain(getattr(self, item.name)) for item in fields(self) if item.compare}
 
     def digest(self) -> str:
         return digest(self.content())

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.config import ControlMode
+from robotrial.episodes.base import Episode
 from robotrial.worlds.base import World
 
 
@@ -53,6 +54,10 @@ class Actor(ABC):
 
     def report(self, slot: int) -> dict[str, Any]:
         """Further keys for the record of a slot's trial, when it ends."""
+        return {}
+
+    def review(self, episode: Episode, states: np.ndarray) -> dict[str, Any]:
+        """Further keys for the record of a scored trial, from its recorded states."""
         return {}
 
     def close(self) -> None:  # noqa: B027

@@ -24,6 +24,8 @@ BUILT_IN = ("oracle", "zero", "random")
 
 def check_policy(config: RunConfig, task: Task) -> None:
     """Refuse what is wrong with the policy's flags, without loading a model or reaching a server."""
+    if config.replay:
+        return
     if config.obs_transform is not None:
         plugins.load("transform", config.obs_transform, BUILT_IN_TRANSFORMS)
     two_level.check_high_level(config, task)
@@ -32,7 +34,7 @@ def check_policy(config: RunConfig, task: Task) -> None:
         if config.serve is None:
             raise InputError(
                 "Name a --policy (oracle, zero, random, ws://HOST:PORT, gr00t://HOST:PORT, package.module:Class) "
-                "or --serve."
+                "or --serve. For a dataset's own actions, use --replay."
             )
     elif is_server(policy):
         check_address(policy.replace("{port}", "1") if config.serve else policy)
@@ -58,6 +60,8 @@ def greet(config: RunConfig, url: str | None = None) -> dict[str, Any]:
 
 
 def make_actor(policy: str, config: RunConfig, task: Task, wrap: Callable[[Client], Client] | None = None) -> Actor:
+    if config.replay:
+        return task.make_replayer()
     if policy == "oracle" and not task.has_levels:
         return task.make_oracle()
     if policy == "oracle" or is_replaced(config):

@@ -24,7 +24,7 @@ def rerun_command(header: Header) -> str:
 
 
 def _words(option: str, value: object) -> list[str]:
-    if value is True:
-        return [option]
+    if isinstance(value, bool):
+        return [option if value else option.replace("--", "--no-")]
     text = ",".join(value) if isinstance(value, tuple) else str(value)
     return [f"{option}={text}"] if text.startswith("-") else [option, text]

@@ -38,7 +38,7 @@ def draw_diagnostics(store: RunStore, task: Task, job_of: Callable[[int], Job]) 
         with _attempt("inputs"):
             job = job_of(number)
             _save(store, job, "inputs", _inputs(job, task.config.action_key, *rows[number]))
-    if indices or task.config.policy in BUILT_IN:
+    if indices or task.config.policy in BUILT_IN or task.config.replay:
         mode = next((index["control_mode"] for index in indices.values()), task.config.control_mode)
         for outcome in [outcome for outcome in store.outcomes() if outcome.success is not None][:TRIALS]:
             with _attempt("joints"):

@@ -13,21 +13,22 @@ import numpy as np
 from robotrial.errors import describe
 from robotrial.files import replacing
 from robotrial.report.run import RunReport
-from robotrial.results import skills
+from robotrial.results import skills, verification
 from robotrial.results.formats import csv_cells, to_json
 from robotrial.results.store import FORMAT_VERSION, RunStore
 from robotrial.results.summary import RunResult, read_records, summarize
 from robotrial.results.videos import rollout_folder
 from robotrial.rollout.trial import SCORED
+from robotrial.worlds.verification import RECORD_KEY
 
 logger = logging.getLogger(__name__)
 
 _IDENTIFIERS = {
     *("episode_index", "policy_seed", "sim_env_idx", "episode_idx_for_sim_env"),
     *("source_dataset_episode_idx", "init_frame_index", "layout_id", "style_id"),
-    *("expert_video_start_s", "expert_video_end_s"),
+    *("expert_video_start_s", "expert_video_end_s", "output_lerobot_episode_index"),
 }
-_SOMETIMES_NULL = ("partial_progress", "first_success_step", "/first_true_step")
+_SOMETIMES_NULL = ("partial_progress", "first_success_step", "/first_true_step", "replay_first_divergence_step")
 
 
 def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
@@ -57,6 +58,10 @@ def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
         file.write(to_json(result.to_json(), indent=2) + "\n")
     with replacing(folder / skills.FILE_NAME) as file:
         file.write(to_json(result.skills.to_json(), indent=2) + "\n")
+    if result.header.args["dataset_path"]:
+        checks = verification.combine(record[RECORD_KEY] for record in store.records() if RECORD_KEY in record)
+        if checks is not None:
+            verification.write(folder / verification.FILE_NAME, checks)
     try:
         report.write()
     except Exception as error:

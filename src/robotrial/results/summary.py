@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -10,10 +11,12 @@ from typing import Any, NamedTuple
 from robotrial.hashing import digest
 from robotrial.results import videos
 from robotrial.results.formats import strict
+from robotrial.results.replay import Divergence
 from robotrial.results.skills import Skills, SkillTally
 from robotrial.results.statistics import Rate, Tally
 from robotrial.results.store import FORMAT_VERSION, WORKERS, Header, RunStore, open_store
 from robotrial.rollout.trial import ERROR
+from robotrial.worlds.verification import RECORD_KEY
 
 REGRESSION_STATUS = 3
 _SHOWN_NOTES = 10
@@ -50,6 +53,7 @@ class RunResult:
     worker_seconds: dict[str, float]
     """Over all workers, those of `physics`, `rendering`, `policy`, `scoring`, `resets` and `waiting`."""
     notes: list[str]
+    replay: Divergence | None = None
     stop_reason: str | None = None
     """Why the run stopped before its end, if it did."""
     verdict: str | None = None
@@ -139,6 +143,7 @@ class RunResult:
             },
             "collisions": asdict(self.collisions),
             "mean_partial_progress": self.mean_partial_progress,
+            "replay": self.replay.to_json() if self.replay else None,
             "errors": self.errors,
             "notes": self.notes,
             "stop_reason": self.stop_reason,
@@ -168,6 +173,7 @@ def load(folder: str | Path) -> RunResult:
 
 def read_records(store: RunStore) -> Iterator[dict[str, Any]]:
     for record in store.records():
+        record.pop(RECORD_KEY, None)  # It has a file of its own.
         video = videos.relative_path(record["episode_index"], record["policy_seed"])
         yield record | {"video_path": video if (store.folder / video).is_file() else None}
 
@@ -189,7 +195,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
     groups: dict[str, dict[Any, Tally]] = defaultdict(lambda: defaultdict(Tally))
     errors, remarks, lost = Counter[str](), Counter[str](), Counter[str]()
     progress, steps, solved_at_start = [], 0, set()
-    skills = SkillTally()
+    skills, divergence = SkillTally(), Divergence()
     for record in store.records():
         remarks.update(record.get("notes", ()))
         if record["status"] == ERROR:
@@ -205,6 +211,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         for kind, name in record["groups"].items():
             groups[kind][name].add(scene, record["success"])
         skills.add(record)
+        divergence.add(record)
         if "collision" in record:
             collisions.add(scene, record["collision"])
         if record.get("partial_progress") is not None:
@@ -244,5 +251,6 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         timing={name: spent for name, spent in timing.items() if not name.startswith(WORKERS)},
         worker_seconds={name.removeprefix(WORKERS): timing[name] for name in timing if name.startswith(WORKERS)},
         notes=notes,
+        replay=divergence if divergence.n else None,
         stop_reason=stop_reason,
     )

@@ -128,6 +128,8 @@ def _rows(result: RunResult) -> list[tuple[str, str]]:
         rows += [("Trials", counts), ("Worst, best case", "{:.1%}, {:.1%}".format(*result.bounds))]
     if result.header.decision is not None:
         rows.append(("Against baseline", _decision(result.header.decision)))
+    if result.replay is not None:
+        rows += result.replay.rows()
     if result.collisions.n:
         rows.append(("Collision", str(result.collisions)))
     if result.mean_partial_progress is not None:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Loop:
         self._states, self._actions = Tape(world.num_envs), Tape(world.num_envs)
         self._jobs: dict[int, Job] = {}
         self._refused: list[Trial] = []
+        self._verified: dict[int, dict[str, Any]] = {}
         counters = np.zeros((5, world.num_envs), dtype=np.int64)
         self._ids, self._indices, self._seeds, self._calls, self._uses = counters
 
@@ -48,8 +50,13 @@ class Loop:
         self._indices[slots], self._calls[slots] = [episode.index for episode in episodes], 0
         self._uses[slots] += 1
         faults = self._world.reset(slots, episodes) or {}
+        found = self._world.verify(slots[~np.isin(slots, list(faults))])
+        self._verified |= {slot: found[slot].to_record() if slot in found else {} for slot in free}
+        faults |= {slot: error for slot, verification in found.items() if (error := verification.error)}
         for slot, reason in faults.items():
-            self._refused.append(Trial.failed(self._jobs.pop(slot), reason))
+            trial = Trial.failed(self._jobs.pop(slot), reason)
+            trial.record.update(self._verified[slot])
+            self._refused.append(trial)
         if sound := [slot for slot in free if slot not in faults]:
             self._board.start(np.array(sound), [self._jobs[slot].episode for slot in sound], self._evaluate())
             self._record(np.array(sound))
@@ -113,7 +120,8 @@ class Loop:
             "episode_len": steps,
             "policy_steps": int(self._calls[slot]),
         }
-        for report in (self._world.report(slot), self._actor.report(slot)):
+        review = self._actor.review(job.episode, states) if error is None else {}
+        for report in (self._verified[slot], self._world.report(slot), self._actor.report(slot), review):
             record |= report | ({"notes": record.get("notes", []) + report["notes"]} if "notes" in report else {})
         files = self._world.files(slot)
         if error is None:

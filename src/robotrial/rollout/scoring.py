@@ -28,6 +28,9 @@ class Rules:
 
     @classmethod
     def of(cls, config: RunConfig, control_hz: float) -> "Rules":
+        if config.replay:  # Each trial lasts as long as its recording.
+            collision = "off" if config.collision == "end" else config.collision
+            return cls(float(control_hz), float(MAX_EPISODE_SECONDS), 1.0, "recording", collision)
         seconds = config.with_defaults().episode_length_s
         assert seconds is not None
         scale = float(config.expert_timeout_scale)

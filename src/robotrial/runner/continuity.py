@@ -12,7 +12,7 @@ from robotrial.results.store import RunStore
 from robotrial.runner.messages import Started
 
 _FREE = {
-    *("num_envs", "num_workers", "gpus", "videos", "video_height", "output_dir", "verify_scene"),
+    *("num_envs", "num_workers", "gpus", "videos", "video_height", "save_lerobot", "output_dir", "verify_scene"),
     *("serve", "server_per_worker", "server_memory_gb", "serve_timeout_s", "policy_timeout_s", "batched", "unbatched"),
     *(field.name for field in fields(ReportingOptions)),
     # These may have moved. The protocol covers their content.

@@ -1,6 +1,7 @@
 """What a worker and the coordinator tell each other.
 
-The coordinator sends a `Setup`. Then it answers each `Report` with a list of jobs, a `Draw`, or `None` to end.
+The coordinator sends a `Setup`. Then it answers each `Report` with a list of jobs, a `Draw` or a `Shoot`.
+`None` ends the worker.
 """
 
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.config import RunConfig
+from robotrial.episodes.base import Episode
 from robotrial.errors import RobotrialError
 from robotrial.results.store import Entry
 from robotrial.rollout.trial import Job
@@ -24,7 +26,7 @@ class Setup:
 
     def for_worker(self, number: int) -> "Setup":
         """Workers take the replicas of a server in turn."""
-        policies = replicas(self.config) or [str(self.config.policy)]
+        policies = replicas(self.config) or [self.config.policy]
         return replace(self, config=replace(self.config, policy=policies[number % len(policies)]))
 
 
@@ -36,6 +38,15 @@ class Draw:
 
 
 @dataclass(frozen=True)
+class Shoot:
+    """Asks for a video of each camera, as a policy sees it."""
+
+    episode: Episode
+    states: np.ndarray
+    sizes: dict[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
 class Report:
     """The worker waits for the answer."""
 
@@ -44,6 +55,8 @@ class Report:
     """Why the work that it was given has been dropped."""
     videos: dict[str, bytes] = field(default_factory=dict)
     """By view. The one with all views has the name ""."""
+    clips: dict[str, bytes] = field(default_factory=dict)
+    """By camera, without captions, for the dataset."""
     seconds: dict[str, float] = field(default_factory=dict)
     """What its time has gone into since the last report."""
 

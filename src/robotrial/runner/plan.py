@@ -37,6 +37,8 @@ class Plan:
 
     @property
     def name(self) -> str:
+        if self.config.replay:
+            return self.name_with("replay")
         return self.name_with("served policy" if self.config.serve else str(self.config.policy))
 
     def name_with(self, policy: str) -> str:

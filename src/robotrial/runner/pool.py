@@ -19,7 +19,7 @@ from robotrial.rollout.trial import Job
 from robotrial.runner import machine
 from robotrial.runner.children import Child
 from robotrial.runner.folder import worker_folder
-from robotrial.runner.messages import Died, Draw, Message, Report, Setup
+from robotrial.runner.messages import Died, Draw, Message, Report, Setup, Shoot
 from robotrial.runner.plan import replicas
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -31,7 +31,7 @@ def choose_size(
     config: RunConfig, trials: int, policy: dict[str, Any] | None = None, high_level: dict[str, Any] | None = None
 ) -> tuple[int, int]:
     """How many workers there are, and how many environments each has, given the metadata of the levels' servers."""
-    models = [] if config.policy in BUILT_IN or is_replaced(config) else [config.policy]
+    models = [] if config.policy in BUILT_IN or config.replay or is_replaced(config) else [config.policy]
     models += [] if config.high_level in (None, *BUILT_IN_HIGH_LEVELS) else [config.high_level]
     loaded = any(name is not None and not is_server(name) for name in models)
     exclusive = [said for said in (policy, high_level) if said and is_exclusive(said)]
@@ -81,7 +81,7 @@ class LocalPool:
             if number not in self._workers:
                 self._start(number)
 
-    def send(self, number: int, order: Setup | list[Job] | Draw | None) -> None:
+    def send(self, number: int, order: Setup | list[Job] | Draw | Shoot | None) -> None:
         self.waiting.discard(number)
         with suppress(OSError):  # `receive` reports the worker's death.
             self._workers[number][1].send(order)

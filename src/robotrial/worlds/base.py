@@ -1,7 +1,7 @@
 """What the loop asks of a simulator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,8 @@ import numpy as np
 from robotrial.config import ControlMode, RunConfig
 from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.errors import InputError
+from robotrial.recording.columns import Columns
+from robotrial.worlds.verification import Verification
 
 if TYPE_CHECKING:
     from robotrial.policies.actor import Actor
@@ -77,6 +79,10 @@ class World(ABC):
     def record(self) -> np.ndarray:
         """(num_envs, width): the states that are stored, hashed and drawn. Shorter rows end in NaN."""
 
+    def verify(self, slots: np.ndarray) -> dict[int, Verification]:
+        """After a reset: how the scenes compare with their recordings, for the slots whose episode has one."""
+        return {}
+
     def hold(self, slots: np.ndarray) -> np.ndarray:
         """The actions that keep the robots still."""
         return np.zeros((len(slots), len(self.action_space.low)))
@@ -143,6 +149,9 @@ class Task(ABC):
     def make_oracle(self) -> "Actor":
         raise InputError(f"{type(self).__name__} has no oracle. Choose another --policy.")
 
+    def make_replayer(self) -> "Actor":
+        raise InputError(f"{type(self).__name__} has no recorded actions. Leave out --replay.")
+
     def make_high_oracle(self, mid_skill: bool = False, obeyed: bool = True) -> "HighOracle":
         """With `mid_skill` it is also asked while a skill runs. One that is not `obeyed` never gives up trying."""
         raise InputError(f"{type(self).__name__} knows no commands. Leave out --high-level and --ll-oracle.")
@@ -153,6 +162,28 @@ class Task(ABC):
     def draw(self, episode: Episode, states: np.ndarray) -> Iterator[np.ndarray]:
         """One (height, width, 3) uint8 frame per recorded state. A task that draws none gets no videos."""
         return iter(())
+
+    def drawn_cameras(self) -> tuple[str, ...]:
+        """The names under which `--videos all` adds the equally wide parts of `draw` to the dataset."""
+        return self.views or ("scene",)
+
+    def columns(self) -> Columns:
+        """How its rollouts are written as a dataset."""
+        return Columns()
+
+    def restore(self, content: Mapping[str, Any]) -> Episode | None:
+        """The episode with this `content()`, or `None` if it has to be loaded from the source."""
+        return None
+
+    def camera_sizes(self, size: tuple[int, int] | None, names: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
+        """The width and height for `film`, by camera. Unset: the world's own size, and all that a policy sees."""
+        raise InputError(f"{type(self).__name__} has no cameras to draw. Run it with --videos all.")
+
+    def film(
+        self, episode: Episode, states: np.ndarray, sizes: Mapping[str, tuple[int, int]]
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """For each recorded state, the images that a policy would get, by camera."""
+        raise NotImplementedError
 
     def annotate(self, frames: Iterator[np.ndarray], record: dict[str, Any]) -> Iterator[np.ndarray]:
         """The frames of `draw` with what the trial's record adds to them, such as its commands."""

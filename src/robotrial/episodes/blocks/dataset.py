@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from robotrial.episodes import clips
 from robotrial.episodes.base import EpisodeSource
-from robotrial.episodes.blocks import demonstration, setup
+from robotrial.episodes.blocks import demonstration, evidence, setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.gain_modes import DEFAULT_GAINS, TwoModeEpisode
-from robotrial.episodes.blocks.row import GAIN_COLUMNS, PD_MODE, Row, is_changing, is_needed
+from robotrial.episodes.blocks.row import GAIN_COLUMNS, OWN_SCENE, PD_MODE, Row, is_changing, is_needed
 from robotrial.episodes.blocks.setup import Gains
 from robotrial.episodes.lerobot import LeRobotDataset
 from robotrial.errors import InputError, unknown
@@ -26,16 +26,28 @@ class DatasetSource(EpisodeSource):
     """In a folder of datasets, episodes are numbered through the datasets in the order of their names."""
 
     def __init__(
-        self, path: Path, robot_id: str | None = None, scene_id: str | None = None, init_after: str | None = None
+        self,
+        path: Path,
+        robot_id: str | None = None,
+        scene_id: str | None = None,
+        init_after: str | None = None,
+        *,
+        verify: bool = False,
+        replay: bool = False,
     ) -> None:
+        """With `verify` and `replay`, each episode carries what those need of its recording."""
         path = path.absolute()
         self.name, self._robot_id, self._scene_id = path.name, robot_id, scene_id
         self._init_after = demonstration.action_names(init_after or "")
+        self._verify, self._replay = verify, replay
+        self._robot_columns = evidence.ROBOT_COLUMNS if verify else frozenset()
         self._mode_gains = cache(_read_mode_gains)
         roots = [path] if LeRobotDataset.exists(path) else sorted(filter(LeRobotDataset.exists, path.glob("*")))
         if not roots:
             raise InputError(f"No LeRobot dataset is at {path}. Name the folder that holds meta/info.json.")
-        self._datasets = [LeRobotDataset(root, is_needed) for root in roots]
+        self._datasets = [
+            LeRobotDataset(root, lambda name: is_needed(name) or name in self._robot_columns) for root in roots
+        ]
         listed = [(dataset, index) for dataset in self._datasets for index in dataset.episodes]
         self._episodes = dict(enumerate(listed)) if len(roots) > 1 else {item[1]: item for item in listed}
         self.indices = list(self._episodes)
@@ -51,7 +63,8 @@ class DatasetSource(EpisodeSource):
         cells, actions = dataset.first_row(recorded_index), demonstration.read_actions(dataset, recorded_index)
         start = demonstration.row_after(actions, self._init_after) if self._init_after else 0
         if start:
-            cells |= dataset.rows(recorded_index, list(filter(is_changing, cells))).slice(start, 1).to_pylist()[0]
+            changing = [name for name in cells if is_changing(name) or name in self._robot_columns]
+            cells |= dataset.rows(recorded_index, changing).slice(start, 1).to_pylist()[0]
         row = Row(cells, dataset.info)
         robot_id = row.identifier("robot_id", self._robot_id, "--robot-id")
         scene_id = row.identifier("scene_id", self._scene_id, "--scene-preset")
@@ -86,7 +99,17 @@ class DatasetSource(EpisodeSource):
             },
             **row.scene(robot_id),
         )
-        episode = replace(episode, prompt=row.prompt())  # Only a goal that was accepted can be put into words.
+        episode = replace(
+            episode,
+            prompt=row.prompt(),  # Only a goal that was accepted can be put into words.
+            recorded=evidence.read_start(dataset, recorded_index, start, row, episode, videos)
+            if self._verify
+            else None,
+            motion=evidence.read_motion(dataset, recorded_index, row, episode) if self._replay else None,
+        )
+        if row.text(OWN_SCENE):
+            modes = row.own_modes(at_start=not start)
+            return TwoModeEpisode(**vars(episode) | modes) if modes else episode
         if (mode := row.pd_mode()) is None:
             return episode
         return TwoModeEpisode(**vars(episode), pd_mode=mode, other_gains=self._mode_gains(dataset)[1 - mode])

@@ -1,17 +1,15 @@
 """One scene of the blocks world, with its goal."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from robotrial.episodes.base import Episode
 from robotrial.episodes.blocks import setup
+from robotrial.episodes.blocks.recorded import RecordedMotion, RecordedStart
 from robotrial.episodes.blocks.setup import Camera, Gains, Vector
 from robotrial.errors import InputError
 from robotrial.goals import domain
 from robotrial.goals.goal import Goal, load_goal
-
-if TYPE_CHECKING:
-    from robotrial.episodes.blocks.recorded import RecordedMotion, RecordedStart
 
 MAX_BLOCKS = 32
 EDGE_RANGE = (0.005, 0.2)
@@ -55,9 +53,9 @@ class BlocksEpisode(Episode):
     """The gripper's target at the start. Unset: as the finger's angle suggests."""
     unsettled: bool = False
     """Whether the start was taken from the middle of a trial, so that blocks may be falling, leaning or held."""
-    recorded: "RecordedStart | None" = field(default=None, compare=False, repr=False)
+    recorded: RecordedStart | None = field(default=None, compare=False, repr=False)
     """What scene verification compares the start with."""
-    motion: "RecordedMotion | None" = field(default=None, compare=False, repr=False)
+    motion: RecordedMotion | None = field(default=None, compare=False, repr=False)
     """Only under `--replay`."""
 
     def __post_init__(self) -> None:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -22,18 +23,20 @@ _CAMERA_POSE = "observation.camera_pose."
 _INTRINSICS = "observation.camera_intrinsics."
 _GAINS = {name: f"{_STATE}current_{name}" for name in ("stiffness", "damping", "effort_limit", "velocity_limit")}
 PD_MODE = "action.pd_mode"
+OWN_SCENE = "robotrial_scene"
+"""What ToyBlocks' columns leave out, as JSON: the order and the types of the blocks, and any two sets of gains."""
 GAIN_COLUMNS = (PD_MODE, *_GAINS.values())
 _COLUMNS = {
     *("pddl_goal", "goal.hl_prompt", "glyph_map", "block_variable_map"),
-    *("scene_id", "robot_id", "source_problem"),
+    *("scene_id", "robot_id", "source_problem", OWN_SCENE),
     *(_STATE + name for name in ("joint_position", "gripper_position", "cube_scale")),
     *(_STATE + name for name in ("table_height_delta", "table_friction", "friction_properties")),
     *GAIN_COLUMNS,
 }
-_TABLES = ("workspace_table", "table")
-_FURNITURE = (*_TABLES, "robot_table")
-_CAMERA_ALIASES = {"external_camera": "front_camera", "wrist_camera": "gripper_camera"}
-_OPTICAL_AXES = setup.rotation((0.5, -0.5, 0.5, -0.5))
+TABLES = ("workspace_table", "table")
+_FURNITURE = (*TABLES, "robot_table")
+CAMERA_ALIASES = {"external_camera": "front_camera", "wrist_camera": "gripper_camera"}
+OPTICAL_AXES = setup.rotation((0.5, -0.5, 0.5, -0.5))
 """Optical axes (x right, y down, z forward) in the recorded ones (x forward, y left, z up)."""
 
 
@@ -57,7 +60,7 @@ class Row:
     """The row that an episode starts from. `info` is the dataset's `meta/info.json`."""
 
     def __init__(self, cells: Mapping[str, Any], info: Mapping[str, Any]) -> None:
-        self._cells, self._info = cells, info
+        self._cells, self._info, self.columns = cells, info, cells.keys()
         self._features = info.get("features") or {}
 
     def text(self, column: str) -> str:
@@ -95,7 +98,7 @@ class Row:
             raise _missing(_STATE + "joint_position" if goal else "pddl_goal")
         if max(map(abs, joints)) > 2 * np.pi:
             raise InputError(f"{_STATE}joint_position is {list(joints)}. Record it in radians.")
-        blocks, recorded_names = self._with_looks(self._blocks())
+        blocks, recorded_names = self._with_looks(self._as_listed(self._blocks()))
         graded = re.sub(r"(?<![\w?-])[\w-]+", lambda word: recorded_names.get(word[0].lower(), word[0]), goal)
         friction = self.number(_STATE + "friction_properties", episode.FRICTION_RANGE, 0.4)
         return {
@@ -144,6 +147,28 @@ class Row:
                     blocks.append(Block.named(name, *pose))
         return blocks
 
+    def _as_listed(self, blocks: list[Block]) -> list[Block]:
+        """Their order changes the solver's arithmetic."""
+        with _reading_own_scene():
+            listed = self._mapping(OWN_SCENE).get("blocks", {})
+            places = {name: place for place, name in enumerate(listed)}
+            typed = [replace(block, types=tuple(map(str, listed.get(block.name, ())))) for block in blocks]
+        return sorted(typed, key=lambda block: places.get(block.name, len(places)))
+
+    def own_modes(self, at_start: bool) -> dict[str, Any]:
+        """The fields of a `TwoModeEpisode`, for a row that robotrial wrote. Empty if the arm's gains were fixed."""
+        with _reading_own_scene():
+            if "gains" not in (own := self._mapping(OWN_SCENE)):
+                return {}
+            mode = int(own["pd_mode"] if at_start else self.pd_mode() or 0)
+            gains = [
+                Row({column: one[name] for name, column in _GAINS.items()}, {}).gains(
+                    replace(setup.ROBOTS[setup.DEFAULT_ROBOT], finger_closed=float(one["finger_closed"]))
+                )
+                for one in own["gains"]
+            ]
+            return {"pd_mode": mode, "gains": gains[mode], "other_gains": gains[1 - mode]}
+
     def _with_looks(self, blocks: list[Block]) -> tuple[tuple[Block, ...], dict[str, str]]:
         """The blocks as they were rendered, and the recorded name of each block that was renamed for it."""
         looks: dict[str, dict[str, Any]] = {}
@@ -166,7 +191,7 @@ class Row:
         return json.loads(self.text(column) or "{}") or {}
 
     def _table_top(self) -> Vector:
-        columns = [c for table in _TABLES for c in sorted(self._cells) if c.startswith(_POSE + table)]
+        columns = [c for table in TABLES for c in sorted(self._cells) if c.startswith(_POSE + table)]
         for column in columns:
             if pose := self.numbers(column, 3):
                 return (pose[0], pose[1], pose[2] + setup.TABLE_TOP)
@@ -188,21 +213,21 @@ class Row:
     def _camera(self, camera: Camera) -> Camera:
         for column in self._cells:
             name = re.split("[.:]", column)[-1]
-            if _CAMERA_ALIASES.get(name, name) != camera.name:
+            if CAMERA_ALIASES.get(name, name) != camera.name:
                 continue
             if column.startswith(_CAMERA_POSE) and any(self.numbers(column, 7) or ()):
                 position, quaternion = self._pose(column) or ((), ())
-                optical = setup.quaternion_of(setup.rotation(quaternion) * _OPTICAL_AXES)
+                optical = setup.quaternion_of(setup.rotation(quaternion) * OPTICAL_AXES)
                 camera = replace(camera, position=position, quaternion=optical, in_hand_frame=False)
             elif column.startswith(_INTRINSICS) and (k := self.numbers(column, 9)) and min(k[0], k[4]) > 0:
-                x, y = self._image_scale(column.removeprefix(_INTRINSICS))
+                x, y = self.image_scale(column.removeprefix(_INTRINSICS))
                 camera = replace(camera, intrinsics=(k[0] * x, k[4] * y, k[2] * x, k[5] * y))
         return camera
 
-    def _image_scale(self, camera: str) -> tuple[float, float]:
+    def image_scale(self, camera: str) -> tuple[float, float]:
         """From the pixels of the recorded images, which are HWC or CHW, to ours."""
         key = f"observation.images.{camera}"
-        if key not in self._features:
+        if key not in self._features or self.text(OWN_SCENE):  # Ours do not change with the videos.
             return 1.0, 1.0
         try:
             shape = self._features[key]["shape"]
@@ -210,6 +235,14 @@ class Row:
             return setup.IMAGE_SIZE[0] / width, setup.IMAGE_SIZE[1] / height
         except (LookupError, TypeError, ValueError, ArithmeticError) as error:
             raise InputError(f"{key} has no usable shape in meta/info.json. Give one, as in [360, 640, 3].") from error
+
+
+@contextmanager
+def _reading_own_scene() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{OWN_SCENE} cannot be read ({describe(error)}). Copy the dataset again.") from error
 
 
 def _missing(column: str) -> InputError:

@@ -21,6 +21,7 @@ TABLE_TOP = 0.01
 FLOOR = -0.76479
 HOME = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, 0.0)
 IMAGE_SIZE = (640, 360)
+HAND_LINK = "robotiq_arg2f_base_link"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.gain_modes import COMPLIANT, STIFF, TwoModeEpisode
 
 _COMPLIANT_UP_TO, _STIFF_FROM = 0.3, 0.7
-_HOLD_STEPS = np.array([5, 10])
+HOLD_STEPS = np.array([5, 10])
 """By the new mode."""
 _FIXED = -1
 
@@ -37,4 +37,11 @@ class GainSwitch:
             episode if mode == episode.pd_mode else replace(episode, gains=episode.other_gains)
             for episode, mode in zip(episodes, new, strict=True)
         ]
-        return slots, tuned, _HOLD_STEPS[new]
+        return slots, tuned, HOLD_STEPS[new]
+
+
+def modes_of(start: int, values: np.ndarray) -> np.ndarray:
+    """The mode that each of a trial's actions was carried out in, given their ninth column."""
+    decided = np.append(True, (values >= _STIFF_FROM) | (values <= _COMPLIANT_UP_TO))
+    latest = np.maximum.accumulate(np.arange(len(decided)) * decided)
+    return np.append(start, np.where(values >= _STIFF_FROM, STIFF, COMPLIANT))[latest[1:]]

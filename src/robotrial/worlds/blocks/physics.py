@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +11,20 @@ from robotrial.worlds.blocks import scene
 
 MAX_SPEED = 1e3
 """In m/s or rad/s. Nothing in a sound simulation of this scene comes near it."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A slot's scene, as the engine holds it."""
+
+    qpos: np.ndarray
+    table_top: np.ndarray
+    sizes: np.ndarray
+    """(blocks, 3): the lengths of the edges."""
+
+    @property
+    def poses(self) -> np.ndarray:
+        return self.qpos[scene.ROBOT_JOINTS :].reshape(-1, 7)
 
 
 class Physics(ABC):
@@ -32,6 +47,8 @@ class Physics(ABC):
             start = scene.start_positions(episode)
             self.qpos[slot, : len(start)] = start
             self.qvel[slot, : len(start) - len(episode.blocks)] = 0
+            if episode.motion is not None:
+                self.qvel[slot, :7] = episode.motion.start_velocity
         self._load(slots, episodes)
 
     def step(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
@@ -48,6 +65,10 @@ class Physics(ABC):
             slot: f"The simulation broke down: {reason}. Check the episode for blocks inside other things."
             for slot, reason in faults.items()
         }
+
+    @abstractmethod
+    def read_back(self, slots: np.ndarray) -> list[Loaded]:
+        """From the engine's own arrays, and not from the episodes."""
 
     @abstractmethod
     def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:

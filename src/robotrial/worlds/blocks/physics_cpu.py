@@ -8,7 +8,7 @@ from mujoco.batch import Batch, SimulationError
 
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.worlds.blocks import scene
-from robotrial.worlds.blocks.physics import Physics
+from robotrial.worlds.blocks.physics import Loaded, Physics
 
 
 class _Group:
@@ -32,6 +32,15 @@ class CpuPhysics(Physics):
         # Warnings are reported as the trial's error. By default MuJoCo also writes them to the user's folder.
         mujoco.set_mju_user_warning(lambda _: None)
 
+    def read_back(self, slots: np.ndarray) -> list[Loaded]:
+        scenes = []
+        for slot in slots:
+            group = self._groups[self.counts[slot]]
+            model, batch = group.models[slot], group.batch
+            shapes = scene.shapes(model, model.geom_size, batch.mocap_pos[slot, 0])
+            scenes.append(Loaded(batch.qpos[slot].copy(), *shapes))
+        return scenes
+
     def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         for slot, episode in zip(slots, episodes, strict=True):
             group = self._groups[len(episode.blocks)]
@@ -52,6 +61,7 @@ class CpuPhysics(Physics):
             group.batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
             group.batch.warning[ids] = 0
             group.batch.qpos[ids] = self.qpos[ids, : group.template.nq]
+            group.batch.qvel[ids] = self.qvel[ids, : group.template.nv]
             group.batch.mocap_pos[ids, 0] = [by_slot[slot].table_top for slot in ids]
 
     def _advance(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:

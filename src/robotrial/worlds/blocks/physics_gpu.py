@@ -12,7 +12,7 @@ from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.worlds.blocks import scene
 from robotrial.worlds.blocks.device import best_device
-from robotrial.worlds.blocks.physics import Physics
+from robotrial.worlds.blocks.physics import Loaded, Physics
 
 _FAULTS = int(mjw.OverflowType.ALL & ~(mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS))
 """A solver that stops at its iteration limit is no fault, as on the CPU."""
@@ -37,6 +37,13 @@ class GpuPhysics(Physics):
     def _load(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         self.refit(slots, episodes)
         self._warm_start[slots] = 0
+
+    def read_back(self, slots: np.ndarray) -> list[Loaded]:
+        sizes, tables, scenes = self._model.geom_size.numpy(), self._data.mocap_pos.numpy(), []
+        for slot, count in zip(slots, self.counts[slots], strict=True):
+            top, cubes = scene.shapes(self._host_model, sizes[slot], tables[slot, 0])
+            scenes.append(Loaded(self.qpos[slot, : scene.ROBOT_JOINTS + 7 * count].copy(), top, cubes[:count]))
+        return scenes
 
     def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         changed = dict(zip(slots.tolist(), episodes, strict=True))

@@ -9,6 +9,7 @@ import numpy as np
 
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
+from robotrial.episodes.blocks.precision import unit
 
 SUBSTEPS = 8
 ROBOT_JOINTS = 11
@@ -71,8 +72,13 @@ def fit(model: mujoco.MjModel, scratch: mujoco.MjData, episode: BlocksEpisode) -
     mujoco.mj_setConst(model, scratch)
 
 
+def shapes(model: mujoco.MjModel, geom_size: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centre of the table's top and the cubes' edge lengths, from one world's sizes and place of the table."""
+    collider = model.geom("table")
+    return table + collider.pos + (0, 0, geom_size[collider.id, 2]), 2 * geom_size[model.geom("cube0").id :]
+
+
 def start_positions(episode: BlocksEpisode) -> np.ndarray:
     """The episode's `qpos`."""
-    poses = np.array([(*block.position, *block.quaternion) for block in episode.blocks])
-    poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
+    poses = np.array([(*block.position, *unit(block.quaternion)) for block in episode.blocks])
     return np.concatenate([episode.joints, [episode.finger] * (ROBOT_JOINTS - 7), poses.ravel()])

@@ -1,6 +1,6 @@
 """The blocks world as a task: its episodes, its protocol, its oracle and its videos."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -10,16 +10,20 @@ from robotrial.config import ControlMode, RunConfig, flag
 from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.captured import EpisodeSet
+from robotrial.episodes.blocks.content import from_content
 from robotrial.episodes.blocks.episode import BlocksEpisode
+from robotrial.episodes.blocks.precision import as_recorded
 from robotrial.episodes.blocks.sampling import ProblemSource
 from robotrial.errors import InputError, unknown
 from robotrial.goals import domain
 from robotrial.goals.goal import literals
 from robotrial.policies.actor import Actor
 from robotrial.policies.two_level.levels import HighOracle, LowLevel
+from robotrial.recording.columns import Columns
 from robotrial.worlds.base import Joints, Task, World, WorldOptions
 from robotrial.worlds.blocks.captions import with_commands
-from robotrial.worlds.blocks.control import ABSOLUTE, Controller
+from robotrial.worlds.blocks.columns import BlocksColumns
+from robotrial.worlds.blocks.control import ABSOLUTE, targets_of
 from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
 from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
 from robotrial.worlds.blocks.physics import Physics
@@ -30,6 +34,7 @@ from robotrial.worlds.blocks.world import BlocksWorld
 
 WORLD_VERSION = 2
 """Goes up with any change to the model, its pictures or its grading that can change a score."""
+_FRAMES_PER_DRAW = 32
 
 
 class BlocksTask(Task):
@@ -39,6 +44,7 @@ class BlocksTask(Task):
     def __init__(self, config: RunConfig) -> None:
         super().__init__(config)
         self._film: Any = None
+        self._renderers: dict[tuple[int, int], Any] = {}
 
     def source(self) -> EpisodeSource:
         config = self.config
@@ -122,18 +128,41 @@ class BlocksTask(Task):
         self._film = self._film or Film(self.config.video_height)
         return self._film.frames(episode, states)
 
+    def drawn_cameras(self) -> tuple[str, ...]:
+        return tuple(camera.name for camera in setup.CAMERAS)
+
+    def columns(self) -> Columns:
+        return BlocksColumns()
+
+    def restore(self, content: Mapping[str, Any]) -> Episode:
+        return from_content(content)
+
+    def camera_sizes(self, size: tuple[int, int] | None, names: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
+        for name in set(names).difference(self.drawn_cameras()):
+            raise unknown("camera", name, self.drawn_cameras())
+        return dict.fromkeys(names or self.drawn_cameras(), size or setup.IMAGE_SIZE)
+
+    def film(
+        self, episode: Episode, states: np.ndarray, sizes: Mapping[str, tuple[int, int]]
+    ) -> Iterator[dict[str, np.ndarray]]:
+        from robotrial.worlds.blocks.renderer import Renderer  # Warp takes a second to import.
+
+        assert isinstance(episode, BlocksEpisode)
+        (size,), episode = set(sizes.values()), as_recorded(episode)
+        if size not in self._renderers:
+            self._renderers[size] = Renderer(setup.IMAGE_SIZE, batch_size=_FRAMES_PER_DRAW, resized=size)
+        for batch in np.split(states, range(_FRAMES_PER_DRAW, len(states), _FRAMES_PER_DRAW)):
+            views = self._renderers[size].draw([episode] * len(batch), batch)
+            yield from ({name: views[name]["rgb"][row] for name in sizes} for row in range(len(batch)))
+
     def annotate(self, frames: Iterator[np.ndarray], record: dict[str, Any]) -> Iterator[np.ndarray]:
         return with_commands(frames, record.get("commands", ()))
 
     def joints(
         self, episode: Episode, states: np.ndarray, actions: np.ndarray, control_mode: ControlMode | None
     ) -> Joints:
-        """An action is a target only in absolute mode, so the actions go through the controller again."""
         assert isinstance(episode, BlocksEpisode)
-        controller, slot = Controller(1, control_mode or ABSOLUTE), np.array([0])
-        controller.reset(slot, [episode])
-        positions, targets = states[:, 7:15].astype(float), np.empty((len(actions), 8))
-        for step, action in enumerate(actions):
-            controller.command(slot, action[None], positions[step, None])
-            targets[step] = controller.targets[0]
+        positions = states[:, 7:15].astype(float)
+        targets = targets_of(control_mode or ABSOLUTE, positions[:-1], actions)
+        targets[:, 7] *= episode.gains.finger_closed
         return Joints([*(f"joint {number}" for number in range(1, 8)), "finger"], targets, positions[1:])

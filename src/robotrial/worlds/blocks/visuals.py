@@ -44,6 +44,13 @@ class Stage:
         mujoco.mj_kinematics(model, data)
         mujoco.mj_camlight(model, data)
 
+    def camera(self, name: str) -> setup.Camera:
+        """As it is posed now, in the base frame."""
+        placed, (fx, fy, left, up) = self.data.camera(name), self.model.cam_intrinsic[self.model.camera(name).id]
+        quaternion, (width, height) = np.empty(4), setup.IMAGE_SIZE
+        mujoco.mju_mat2Quat(quaternion, (placed.xmat.reshape(3, 3) * (1, -1, -1)).ravel())
+        return setup.Camera(name, tuple(placed.xpos), tuple(quaternion), (fx, fy, width / 2 - left, height / 2 - up))
+
 
 def _mount(camera: setup.Camera, episode: BlocksEpisode) -> tuple[np.ndarray, np.ndarray]:
     """A camera's pose on the body that carries it."""

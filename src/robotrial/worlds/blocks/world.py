@@ -9,6 +9,7 @@ import numpy as np
 from robotrial.config import ControlMode
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.episode import MAX_BLOCKS, BlocksEpisode
+from robotrial.episodes.blocks.precision import as_recorded
 from robotrial.policies.commands import Command
 from robotrial.worlds.base import Evaluation, Sensors, World
 from robotrial.worlds.blocks.control import ABSOLUTE, Controller
@@ -37,7 +38,8 @@ class BlocksWorld(World):
         self.predicates = predicates or Predicates()
         self.episodes: dict[int, BlocksEpisode] = {}
         self._physics = physics
-        self._controller = Controller(self.num_envs, control_mode or ABSOLUTE)
+        self._control_mode = control_mode or ABSOLUTE
+        self._controller = Controller(self.num_envs, self._control_mode)
         self._judge = Judge(self.num_envs, self.predicates)
         self._sub_goals = SubGoals(self.num_envs, self.predicates, self._judge, count_collisions)
         self._gain_switch = GainSwitch(self.num_envs)
@@ -48,6 +50,7 @@ class BlocksWorld(World):
         self.state = self._read_state()
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        episodes = [as_recorded(episode) for episode in episodes]
         self.episodes |= dict(zip(slots.tolist(), episodes, strict=True))
         self._edge[slots] = [episode.edge for episode in episodes]
         self._table_top[slots] = [episode.table_top for episode in episodes]
@@ -69,13 +72,13 @@ class BlocksWorld(World):
         return dict(zip(recorded, found, strict=True))
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
-        width = len(self.action_space.low)
+        width, seen = len(self.action_space.low), self.state.joint_pos
         faults = self._switch_gains(slots, actions[:, width]) if actions.shape[1] > width else {}
         if faults:
             sound = ~np.isin(slots, list(faults))
             slots, actions = slots[sound], actions[sound]
         before = self.state
-        faults |= self._physics.step(slots, self._controller.command(slots, actions, before.joint_pos[slots]))
+        faults |= self._physics.step(slots, self._controller.command(slots, actions, before.joint_pos[slots], seen[slots]))
         self.state = self._read_state()
         self._motion.advance(slots, before, self.state)
         self._judge.advance(slots, self.state)
@@ -100,7 +103,7 @@ class BlocksWorld(World):
         return np.concatenate([self._physics.qvel[:, :7], self._physics.qpos], axis=1)
 
     def report(self, slot: int) -> dict[str, Any]:
-        return self._judge.report(slot, self.episodes[slot]) | self._sub_goals.report(slot)
+        return self._judge.report(slot, self.episodes[slot]) | self._sub_goals.report(slot) | {"control_mode": self._control_mode}
 
     def hold(self, slots: np.ndarray) -> np.ndarray:
         return self._controller.hold(slots)

@@ -1,0 +1,1 @@
+"""Comparing the scene after a reset with its recording."""
