@@ -27,10 +27,10 @@ if TYPE_CHECKING:
     from robotrial.policies.transforms.base import BaseObsTransform as BaseObsTransform
     from robotrial.policies.two_level.levels import HighLevel as HighLevel
     from robotrial.policies.two_level.levels import LowLevel as LowLevel
-    from robotrial.recovery.capturing import capture as capture
     from robotrial.recording.columns import Columns as Columns
     from robotrial.recording.generating import generate as generate
     from robotrial.recording.rendering import render as render
+    from robotrial.recovery.capturing import capture as capture
     from robotrial.results.summary import RunResult as RunResult
     from robotrial.results.summary import load as load
     from robotrial.runner.api import resume as resume

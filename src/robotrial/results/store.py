@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
@@ -116,6 +117,30 @@ class Entry(NamedTuple):
         return cls(outcome, record["status"], json.dumps(record), rollout, trial.files)
 
 
+class Rollout:
+    """A scored trial as it is stored. Each part is decoded when it is first used."""
+
+    def __init__(self, record: str, episode: str, states: bytes, actions: bytes) -> None:
+        self._record, self._episode, self._states, self._actions = record, episode, states, actions
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        return json.loads(self._record)
+
+    @cached_property
+    def episode(self) -> dict[str, Any]:
+        """Its `content()`."""
+        return json.loads(self._episode)
+
+    @cached_property
+    def states(self) -> np.ndarray:
+        return np.load(io.BytesIO(self._states))
+
+    @cached_property
+    def actions(self) -> np.ndarray:
+        return np.load(io.BytesIO(self._actions))
+
+
 class RunStore:
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder, self._database = folder, database
@@ -171,6 +196,13 @@ class RunStore:
         """The `content` of a trial's episode."""
         return json.loads(self._database.execute("SELECT episode FROM rollouts WHERE id = ?", [trial_id]).fetchone()[0])
 
+    def rollouts(self, only_successes: bool = False, trial_id: int | None = None) -> Iterator[Rollout]:
+        """Of the scored trials, ordered by episode and seed."""
+        query = "SELECT record, episode, states, actions FROM trials JOIN rollouts USING (id) WHERE success >= ?"
+        first, last = (0, 2**62) if trial_id is None else (trial_id, trial_id)
+        for row in self._database.execute(f"{query} AND id BETWEEN ? AND ? ORDER BY id", [only_successes, first, last]):
+            yield Rollout(*row)
+
     def rollout(self, trial_id: int) -> tuple[np.ndarray, np.ndarray]:
         """A trial's states and actions."""
         query = "SELECT states, actions FROM rollouts WHERE id = ?"
@@ -186,7 +218,7 @@ def open_store(folder: Path, write: bool = False, create: bool = False) -> Itera
         raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}. Name a run's --output-dir.")
     with ExitStack() as stack:
         if write:
-            stack.enter_context(_lock(folder))
+            stack.enter_context(locked(folder))
         try:
             database = sqlite3.connect(path, timeout=60)
             stack.callback(database.close)
@@ -213,7 +245,7 @@ def _prepare(database: sqlite3.Connection, path: Path, write: bool) -> None:
 
 
 @contextmanager
-def _lock(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """The system releases it however the process ends."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:

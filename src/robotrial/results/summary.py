@@ -172,7 +172,9 @@ def load(folder: str | Path) -> RunResult:
 
 
 def read_records(store: RunStore) -> Iterator[dict[str, Any]]:
+    saved, scored = store.header().args.get("save_lerobot"), count()
     for record in store.records():
+        record["output_lerobot_episode_index"] = next(scored) if saved and record["status"] != ERROR else None
         record.pop(RECORD_KEY, None)  # It has a file of its own.
         video = videos.relative_path(record["episode_index"], record["policy_seed"])
         yield record | {"video_path": video if (store.folder / video).is_file() else None}

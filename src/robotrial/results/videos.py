@@ -2,7 +2,7 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +14,9 @@ from robotrial.rollout.trial import file_stem
 FOLDER = "videos"
 SAMPLE = 2
 """How many successes, and how many failures."""
+_FOR_VIEWING = {"crf": "21", "preset": "veryfast"}
+_FOR_TRAINING = {"crf": "18", "preset": "veryfast", "g": "10", "bf": "0", "threads": "1"}
+"""Training seeks to single frames, so key frames are close. The workers encode side by side."""
 
 
 def relative_path(episode_index: int, policy_seed: int) -> str:
@@ -46,16 +49,45 @@ def encode_views(frames: Iterable[np.ndarray], fps: float, views: Sequence[str] 
     return {view: encoder.finish() for view, encoder in encoders.items()}
 
 
+def encode_cameras(images: Iterable[Mapping[str, np.ndarray]], fps: float) -> dict[str, bytes]:
+    """A dataset's video for each camera."""
+    clips = Clips((), fps)
+    for by_camera in images:
+        clips.add(by_camera)
+    return clips.finish()
+
+
+class Clips:
+    """Videos for a dataset, of `cameras` that frames have side by side."""
+
+    def __init__(self, cameras: Sequence[str], fps: float) -> None:
+        self._cameras = cameras
+        self._encoders: dict[str, Encoder] = defaultdict(lambda: Encoder(fps, _FOR_TRAINING))
+
+    def add(self, images: Mapping[str, np.ndarray]) -> None:
+        for camera, image in images.items():
+            self._encoders[camera].add(image)
+
+    def tap(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """Encode the frames as they pass."""
+        for frame in frames:
+            self.add(dict(zip(self._cameras, np.split(frame, len(self._cameras) or 1, axis=1), strict=False)))
+            yield frame
+
+    def finish(self) -> dict[str, bytes]:
+        return {camera: encoder.finish() for camera, encoder in self._encoders.items()}
+
+
 class Encoder:
     """H.264 in an MP4 file, in memory."""
 
-    def __init__(self, fps: float) -> None:
+    def __init__(self, fps: float, options: Mapping[str, str] = _FOR_VIEWING) -> None:
         import av  # Only a worker that draws needs it.
 
         self._buffer, self._to_frame = io.BytesIO(), av.VideoFrame.from_ndarray
         self._container = av.open(self._buffer, "w", format="mp4")
-        rate, options = Fraction(fps).limit_denominator(1000), {"crf": "21", "preset": "veryfast"}
-        self._stream: Any = self._container.add_stream("h264", rate=rate, options=options)
+        rate = Fraction(fps).limit_denominator(1000)
+        self._stream: Any = self._container.add_stream("h264", rate=rate, options=dict(options))
         self._stream.pix_fmt, self._begun = "yuv420p", False
 
     def add(self, frame: np.ndarray) -> None:

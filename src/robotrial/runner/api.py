@@ -16,6 +16,7 @@ from robotrial.errors import InputError, RobotrialError, describe
 from robotrial.policies.base import BasePolicy
 from robotrial.policies.choice import greet, is_replaced, is_server
 from robotrial.policies.server import PolicyServer
+from robotrial.recording.exporting import export_dataset
 from robotrial.results.export import export
 from robotrial.results.formats import strict
 from robotrial.results.store import Header, RunStore, open_store
@@ -171,6 +172,8 @@ def _carry_out(
         elif stop_reason is None:  # The run has its full size, for which the fixed-sample test holds.
             store.save_header(replace(store.header(), decision=None))
         result = export(store, stop_reason)
+        if plan.config.save_lerobot:
+            export_dataset(store, plan.task)
         if progress and (stop_reason is None or result.n_unfinished < plan.num_trials):
             print_result(result, Console())
         if not isinstance(sys.exception(), KeyboardInterrupt):

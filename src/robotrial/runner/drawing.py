@@ -2,7 +2,9 @@
 
 import logging
 
+from robotrial.config import RunConfig
 from robotrial.files import replacing
+from robotrial.recording import layout
 from robotrial.results import videos
 from robotrial.results.store import Outcome, RunStore
 from robotrial.results.terminal import ProgressBar
@@ -15,7 +17,13 @@ logger = logging.getLogger(__name__)
 
 def missing_videos(store: RunStore, which: str) -> list[Outcome]:
     chosen = videos.choose(store.outcomes(), which)
-    return [item for item in chosen if not (store.folder / _path(item)).is_file()]
+    config = RunConfig(**store.header().args)
+    return [
+        item
+        for item in chosen
+        if not (store.folder / _path(item)).is_file()
+        or (config.saves_clips and not (store.folder / _clip_path(config, item, "")).parent.is_dir())
+    ]
 
 
 def draw_videos(plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar) -> None:
@@ -39,6 +47,9 @@ def draw_videos(plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar) 
             if number in drawing:
                 item = drawing.pop(number)
                 own = videos.rollout_folder(item.episode_index, item.policy_seed, plan.config.policy_seed)
+                for camera, clip in message.clips.items():
+                    with replacing(store.folder / _clip_path(plan.config, item, camera), binary=True) as file:
+                        file.write(clip)
                 # The video with all views comes last, as it marks the trial as drawn.
                 for view, video in sorted(message.videos.items(), reverse=True):
                     with replacing(store.folder / (f"{own}/{view}.mp4" if view else _path(item)), binary=True) as file:
@@ -48,3 +59,8 @@ def draw_videos(plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar) 
 
 def _path(outcome: Outcome) -> str:
     return videos.relative_path(outcome.episode_index, outcome.policy_seed)
+
+
+def _clip_path(config: RunConfig, outcome: Outcome, camera: str) -> str:
+    look = layout.preview_look(config.video_height)
+    return f"{layout.RENDERS}/{layout.clip_path(look, outcome.episode_index, outcome.policy_seed, camera)}"

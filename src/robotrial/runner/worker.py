@@ -16,7 +16,7 @@ from robotrial.rollout.clock import clock
 from robotrial.rollout.loop import Loop
 from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.children import die_with_parent
-from robotrial.runner.messages import Draw, Files, Message, Report, Setup, Started
+from robotrial.runner.messages import Draw, Files, Message, Report, Setup, Shoot, Started
 from robotrial.worlds import open_task
 from robotrial.worlds.base import WorldOptions
 
@@ -32,7 +32,10 @@ class Worker:
         self._jobs: dict[int, Job] = {}
         self._tap = Tap() if setup.config.save_first_batch_data or setup.config.save_diagnostic_plots else None
 
-    def work(self, order: list[Job] | Draw) -> Report:
+    def work(self, order: list[Job] | Draw | Shoot) -> Report:
+        if isinstance(order, Shoot):
+            images = self._task.film(order.episode, order.states, order.sizes)
+            return Report(videos=videos.encode_cameras(images, self._task.control_hz))
         return self._draw(order) if isinstance(order, Draw) else self._play(order)
 
     def close(self) -> None:
@@ -84,8 +87,10 @@ class Worker:
 
     def _draw(self, order: Draw) -> Report:
         try:
-            frames = self._task.annotate(self._task.draw(order.job.episode, order.states), order.record)
-            return Report(videos=videos.encode_views(frames, self._task.control_hz, self._task.views))
+            task = self._task
+            clips = videos.Clips(task.drawn_cameras() if task.config.saves_clips else (), task.control_hz)
+            frames = task.annotate(clips.tap(task.draw(order.job.episode, order.states)), order.record)
+            return Report(videos=videos.encode_views(frames, task.control_hz, task.views), clips=clips.finish())
         except Exception as error:
             logger.exception("A video could not be drawn")
             return Report(failure=describe(error))

@@ -108,8 +108,8 @@ class DatasetSource(EpisodeSource):
             motion=evidence.read_motion(dataset, recorded_index, row, episode) if self._replay else None,
         )
         if row.text(OWN_SCENE):
-            modes = row.own_modes(at_start=not start)
-            return TwoModeEpisode(**vars(episode) | modes) if modes else episode
+            own = row.own_fields(at_start=not start)
+            return (TwoModeEpisode if "pd_mode" in own else BlocksEpisode)(**vars(episode) | own)
         if (mode := row.pd_mode()) is None:
             return episode
         return TwoModeEpisode(**vars(episode), pd_mode=mode, other_gains=self._mode_gains(dataset)[1 - mode])

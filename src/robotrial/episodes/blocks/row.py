@@ -24,7 +24,7 @@ _INTRINSICS = "observation.camera_intrinsics."
 _GAINS = {name: f"{_STATE}current_{name}" for name in ("stiffness", "damping", "effort_limit", "velocity_limit")}
 PD_MODE = "action.pd_mode"
 OWN_SCENE = "robotrial_scene"
-"""What ToyBlocks' columns leave out, as JSON: the order and the types of the blocks, and any two sets of gains."""
+"""What ToyBlocks' columns leave out, as JSON: the blocks' order and types, a start in mid-trial, two sets of gains."""
 GAIN_COLUMNS = (PD_MODE, *_GAINS.values())
 _COLUMNS = {
     *("pddl_goal", "goal.hl_prompt", "glyph_map", "block_variable_map"),
@@ -109,7 +109,7 @@ class Row:
             "table_friction": self.number(_STATE + "table_friction", episode.FRICTION_RANGE, friction),
             "table_top": self._table_top(),
             "joints": joints,
-            "finger": max(0.0, self.number(_STATE + "gripper_position", (-0.1, 1.0), 0.0)),
+            "finger": self._finger(),
             "gains": self.gains(setup.ROBOTS[robot_id]),
             "cameras": tuple(map(self._camera, setup.CAMERAS)),
         }
@@ -117,6 +117,12 @@ class Row:
     def prompt(self) -> str:
         """It uses the names that the blocks look like, which `pddl_goal` has."""
         return self.text("goal.hl_prompt") or to_english(parse_goal(self.text("pddl_goal")))
+
+    def _finger(self) -> float:
+        """Ours is exact, also where a block has pried the hand open past 0."""
+        if self.text(OWN_SCENE):
+            return self.number(_STATE + "gripper_position", (-np.pi, np.pi), 0.0)
+        return max(0.0, self.number(_STATE + "gripper_position", (-0.1, 1.0), 0.0))
 
     def _edge(self) -> float:
         column = _STATE + "cube_scale"
@@ -155,11 +161,17 @@ class Row:
             typed = [replace(block, types=tuple(map(str, listed.get(block.name, ())))) for block in blocks]
         return sorted(typed, key=lambda block: places.get(block.name, len(places)))
 
-    def own_modes(self, at_start: bool) -> dict[str, Any]:
-        """The fields of a `TwoModeEpisode`, for a row that robotrial wrote. Empty if the arm's gains were fixed."""
+    def own_fields(self, at_start: bool) -> dict[str, Any]:
+        """The further fields of an episode that robotrial wrote. Without a `pd_mode`, its gains are fixed."""
         with _reading_own_scene():
-            if "gains" not in (own := self._mapping(OWN_SCENE)):
-                return {}
+            own = self._mapping(OWN_SCENE)
+            found: dict[str, Any] = {
+                name: bool(own[name])
+                for name in ("unsettled", "gripper_closed")
+                if at_start and own.get(name) is not None
+            }
+            if "gains" not in own:
+                return found
             mode = int(own["pd_mode"] if at_start else self.pd_mode() or 0)
             gains = [
                 Row({column: one[name] for name, column in _GAINS.items()}, {}).gains(
@@ -167,7 +179,7 @@ class Row:
                 )
                 for one in own["gains"]
             ]
-            return {"pd_mode": mode, "gains": gains[mode], "other_gains": gains[1 - mode]}
+            return found | {"pd_mode": mode, "gains": gains[mode], "other_gains": gains[1 - mode]}
 
     def _with_looks(self, blocks: list[Block]) -> tuple[tuple[Block, ...], dict[str, str]]:
         """The blocks as they were rendered, and the recorded name of each block that was renamed for it."""

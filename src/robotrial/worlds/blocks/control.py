@@ -14,6 +14,8 @@ from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW
 ABSOLUTE: ControlMode = "arm_joint_gripper_binary"
 OPEN, CLOSE = 1.0, -1.0
 
+_NO_GRIPPER = "arm_relative_joint_no_gripper"
+_RAW, _FROM_TARGET = "arm_raw_relative_joint_gripper_binary", "arm_relative_joint_target_gripper_binary"
 _RELATIVE_SCALE = 0.2
 _MAX_TARGET_LEAD = 0.1
 _FINGER_STIFFNESS, _FINGER_EFFORT = 100.0, 1.0
@@ -22,7 +24,7 @@ _FINGER_STIFFNESS, _FINGER_EFFORT = 100.0, 1.0
 class Controller:
     def __init__(self, num_envs: int, mode: ControlMode) -> None:
         self._mode = mode
-        self._has_gripper = mode != "arm_relative_joint_no_gripper"
+        self._has_gripper = mode != _NO_GRIPPER
         self.targets = np.zeros((num_envs, 8))
         self._stiffness, self._damping, self._effort_limit, self._max_lead = np.ones((4, num_envs, 8))
         self._finger_closed = np.zeros(num_envs)
@@ -39,7 +41,7 @@ class Controller:
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         for slot, episode in zip(slots, episodes, strict=True):
             gains = episode.gains
-            closed = episode.finger >= FINGER_OPEN_BELOW if episode.gripper_closed is None else episode.gripper_closed
+            closed = _starts_closed(episode)
             finger = gains.finger_closed if closed else 0.0
             self.targets[slot] = self._sent[slot] = (*episode.joints, finger)
             self._finger_closed[slot] = gains.finger_closed
@@ -56,19 +58,12 @@ class Controller:
         # MuJoCo has no velocity limits. A PD joint moves at lead * stiffness / damping, so the lead is limited.
         self._max_lead[slots] *= self._damping[slots] / self._stiffness[slots] + 0.5 / CONTROL_HZ
 
-    def command(self, slots: np.ndarray, actions: np.ndarray, joint_pos: np.ndarray) -> np.ndarray:
-        """The controls for the next step. `joint_pos` is (len(slots), 8)."""
-        targets, arm, change = self.targets[slots], joint_pos[:, :7], actions[:, :7]
-        if self._mode == ABSOLUTE:
-            targets[:, :7] = change
-        elif self._mode == "arm_raw_relative_joint_gripper_binary":
-            targets[:, :7] += change
-        elif self._mode == "arm_relative_joint_target_gripper_binary":
-            moved = targets[:, :7] + _RELATIVE_SCALE * change.clip(-1, 1)
-            targets[:, :7] = moved.clip(arm - _MAX_TARGET_LEAD, arm + _MAX_TARGET_LEAD)
-        else:
-            targets[:, :7] = arm + _RELATIVE_SCALE * change.clip(-1, 1)
-        targets[:, :7] = targets[:, :7].clip(JOINT_LOW, JOINT_HIGH)
+    def command(
+        self, slots: np.ndarray, actions: np.ndarray, joint_pos: np.ndarray, seen: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The controls for the next step. `joint_pos` is (len(slots), 8), and `seen` is that of the last record."""
+        targets, arm = self.targets[slots], (joint_pos if seen is None else seen)[:, :7]
+        targets[:, :7] = _arm_targets(self._mode, targets[:, :7], arm, actions[:, :7])
         if self._has_gripper:
             targets[:, 7] = np.where(actions[:, 7] < 0, self._finger_closed[slots], 0)
         self.targets[slots] = targets
@@ -85,3 +80,37 @@ class Controller:
         """The torque of every slot's joint controllers."""
         torque = self._stiffness * (self._sent - joint_pos) - self._damping * joint_vel
         return torque.clip(-self._effort_limit, self._effort_limit)
+
+
+def targets_of(mode: ControlMode, episode: BlocksEpisode, positions: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """A recorded trial's absolute targets (steps, 8), with 1 for a closed gripper. `positions` precede the actions."""
+    targets, arm = np.empty((len(actions), 8)), positions[:, :7].astype(float)
+    if mode in (_RAW, _FROM_TARGET):
+        last = arm[0]
+        for step, change in enumerate(actions[:, :7]):  # Each is rounded before the next builds on it.
+            targets[step, :7] = last = _arm_targets(mode, last, arm[step], change)
+    else:
+        targets[:, :7] = _arm_targets(mode, arm, arm, actions[:, :7])
+    targets[:, 7] = _starts_closed(episode) if mode == _NO_GRIPPER else actions[:, 7] < 0
+    return targets
+
+
+def _starts_closed(episode: BlocksEpisode) -> bool:
+    return episode.finger >= FINGER_OPEN_BELOW if episode.gripper_closed is None else episode.gripper_closed
+
+
+def _arm_targets(mode: ControlMode, last: np.ndarray, arm: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Joints and targets count as the float32 that they are recorded as, so that a recording replays exactly."""
+    if mode == ABSOLUTE:
+        targets = change
+    elif mode == _RAW:
+        targets = last + change
+    else:
+        arm, change = _single(arm), _RELATIVE_SCALE * change.astype(float).clip(-1, 1)
+        lead = _MAX_TARGET_LEAD
+        targets = (last + change).clip(arm - lead, arm + lead) if mode == _FROM_TARGET else arm + change
+    return _single(targets.clip(JOINT_LOW, JOINT_HIGH))
+
+
+def _single(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float32).astype(float)

@@ -10,10 +10,10 @@ from robotrial.config import ControlMode, RunConfig, flag
 from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.captured import EpisodeSet
-from robotrial.episodes.blocks.content import from_content
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.precision import as_recorded
 from robotrial.episodes.blocks.sampling import ProblemSource
+from robotrial.episodes.blocks.stored import from_content
 from robotrial.errors import InputError, unknown
 from robotrial.goals import domain
 from robotrial.goals.goal import literals
@@ -163,6 +163,6 @@ class BlocksTask(Task):
     ) -> Joints:
         assert isinstance(episode, BlocksEpisode)
         positions = states[:, 7:15].astype(float)
-        targets = targets_of(control_mode or ABSOLUTE, positions[:-1], actions)
+        targets = targets_of(control_mode or ABSOLUTE, episode, positions[:-1], actions)
         targets[:, 7] *= episode.gains.finger_closed
         return Joints([*(f"joint {number}" for number in range(1, 8)), "finger"], targets, positions[1:])

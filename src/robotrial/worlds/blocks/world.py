@@ -78,7 +78,9 @@ class BlocksWorld(World):
             sound = ~np.isin(slots, list(faults))
             slots, actions = slots[sound], actions[sound]
         before = self.state
-        faults |= self._physics.step(slots, self._controller.command(slots, actions, before.joint_pos[slots], seen[slots]))
+        faults |= self._physics.step(
+            slots, self._controller.command(slots, actions, before.joint_pos[slots], seen[slots])
+        )
         self.state = self._read_state()
         self._motion.advance(slots, before, self.state)
         self._judge.advance(slots, self.state)
@@ -103,7 +105,11 @@ class BlocksWorld(World):
         return np.concatenate([self._physics.qvel[:, :7], self._physics.qpos], axis=1)
 
     def report(self, slot: int) -> dict[str, Any]:
-        return self._judge.report(slot, self.episodes[slot]) | self._sub_goals.report(slot) | {"control_mode": self._control_mode}
+        return (
+            self._judge.report(slot, self.episodes[slot])
+            | self._sub_goals.report(slot)
+            | {"control_mode": self._control_mode}
+        )
 
     def hold(self, slots: np.ndarray) -> np.ndarray:
         return self._controller.hold(slots)

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import distributions
 from importlib.util import find_spec
@@ -19,7 +19,9 @@ from robotrial.episodes.base import EpisodeSource
 from robotrial.episodes.replay.episode import SavedEpisode
 from robotrial.episodes.replay.source import ReplaySet
 from robotrial.errors import InputError
+from robotrial.recording.columns import Columns
 from robotrial.worlds.base import Task, World, WorldOptions
+from robotrial.worlds.robosuite.columns import RobosuiteColumns
 from robotrial.worlds.robosuite.sampled import TARGETS, SampledScenes
 from robotrial.worlds.robosuite.stages import load_stages
 
@@ -96,6 +98,33 @@ class RobosuiteTask(Task):
         scene = Scene(episode, self.config.repair_masses)
         try:
             yield from film(scene.env, scene.family.views, states, self.config.video_height or 256)
+        finally:
+            scene.close()
+
+    def columns(self) -> Columns:
+        return RobosuiteColumns()
+
+    def camera_sizes(self, size: tuple[int, int] | None, names: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
+        self.protocol()  # It says so if robosuite is missing.
+        from robotrial.worlds.robosuite.families import family_of
+        from robotrial.worlds.robosuite.world import IMAGE_SIZE, camera_sizes
+
+        source = self.source()
+        episode: Any = source.load(source.indices[0] if source.indices else 0)
+        own = camera_sizes(episode.arguments, family_of(str(episode.task)).cameras, size)
+        return {name: size or own.get(name, (IMAGE_SIZE, IMAGE_SIZE)) for name in names or own}
+
+    def film(
+        self, episode: Any, states: np.ndarray, sizes: Mapping[str, tuple[int, int]]
+    ) -> Iterator[dict[str, np.ndarray]]:
+        from robotrial.worlds.robosuite.scene import Scene
+
+        scene = Scene(episode, self.config.repair_masses)
+        try:
+            for state in states:
+                scene.env.sim.set_state_from_flattened(state)
+                scene.env.sim.forward()
+                yield {name: scene.cameras.render(name, *size) for name, size in sizes.items()}
         finally:
             scene.close()
 

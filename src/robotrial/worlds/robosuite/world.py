@@ -80,9 +80,10 @@ class RobosuiteWorld(World):
         if sensors.state:
             observation["objects"] = arrays
         if sensors.cameras:
+            sizes = camera_sizes(scenes[0].episode.arguments, scenes[0].family.cameras, sensors.image_size)
             observation["images"] = {
                 name: {"rgb": np.stack([scene.cameras.render(name, *size) for scene in scenes])}
-                for name, size in _camera_sizes(scenes[0], sensors).items()
+                for name, size in sizes.items()
             }
         return observation
 
@@ -122,11 +123,12 @@ class RobosuiteWorld(World):
         return files
 
 
-def _camera_sizes(scene: Scene, sensors: Sensors) -> dict[str, tuple[int, int]]:
+def camera_sizes(
+    arguments: dict[str, Any], default_names: Sequence[str], size: tuple[int, int] | None
+) -> dict[str, tuple[int, int]]:
     """The width and height for each camera, by robosuite's arguments of these names."""
-    arguments = scene.episode.arguments
-    names = np.ravel(arguments.get("camera_names", scene.family.cameras)).tolist()
+    names = np.ravel(arguments.get("camera_names", default_names)).tolist()
     widths, heights = (
         np.resize(arguments.get(f"camera_{key}", IMAGE_SIZE), len(names)) for key in ("widths", "heights")
     )
-    return {name: sensors.image_size or (int(w), int(h)) for name, w, h in zip(names, widths, heights, strict=True)}
+    return {name: size or (int(w), int(h)) for name, w, h in zip(names, widths, heights, strict=True)}

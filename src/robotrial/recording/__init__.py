@@ -1,0 +1,1 @@
+"""Rollouts as LeRobot datasets, their camera videos, and the oracle's demonstrations."""
