@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robotrial.episodes.blocks import setup
-from robotrial.episodes.blocks.content import from_content
 from robotrial.episodes.blocks.episode import Block, BlocksEpisode
 from robotrial.episodes.blocks.gain_modes import COMPLIANT, STIFF, TwoModeEpisode
-from robotrial.episodes.blocks.row import CAPTURED_FIELDS, OPTICAL_AXES, OWN_SCENE
+from robotrial.episodes.blocks.row import OPTICAL_AXES, OWN_SCENE
+from robotrial.episodes.blocks.stored import from_content
 from robotrial.recording.columns import Column, Columns, Repeated, joined, lengths_of
 from robotrial.results.store import Rollout
 from robotrial.worlds.blocks import kinematics
@@ -122,8 +122,6 @@ def _scene(episode: BlocksEpisode, record: dict[str, Any]) -> dict[str, Any]:
     if isinstance(episode, TwoModeEpisode):
         gains = [vars(episode.gains), vars(episode.other_gains)]
         own |= {"pd_mode": episode.pd_mode, "gains": gains[::-1] if episode.pd_mode == STIFF else gains}
-    if episode.unsettled:
-        own |= {name: value for name in CAPTURED_FIELDS if (value := getattr(episode, name)) is not None}
     looks = {block.name: look for block in episode.blocks if (look := _look(block.name, block.color, block.glyph))}
     return {
         "pddl_goal": episode.pddl_goal,
