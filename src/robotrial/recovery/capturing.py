@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from robotrial.episodes.blocks.captured import GRADING, MAX_STATES, Skipped, write_set
-from robotrial.episodes.blocks.content import episode_from
+from robotrial.episodes.blocks.content import from_content
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.errors import InputError
 from robotrial.hashing import digest
@@ -95,7 +95,8 @@ def _gather(store: RunStore, at: str, successes: bool, most: int | None) -> tupl
         origin = {key: record[key] for key in ("episode_index", "policy_seed", "trajectory_sha256")} | {"step": step}
         provenance = {"origin": origin, "reason": failure_cause(record) or "success"}
         provenance["source_problem"] = record.get("source_problem")
-        episode = episode_at(episode_from(store.episode(outcome.id)), *store.rollout(outcome.id), step)
+        (rollout,) = store.rollouts(trial_id=outcome.id)
+        episode = episode_at(from_content(rollout.episode), rollout.states, rollout.actions, step)
         episodes.append(replace(episode, index=len(episodes), provenance=provenance))
         if len(episodes) == most:
             break

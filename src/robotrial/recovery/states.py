@@ -10,7 +10,7 @@ from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.gain_modes import TwoModeEpisode
 from robotrial.episodes.blocks.setup import Camera
 from robotrial.worlds.blocks import kinematics
-from robotrial.worlds.blocks.gain_switch import GainSwitch
+from robotrial.worlds.blocks.gain_switch import modes_of
 from robotrial.worlds.blocks.scene import ROBOT_JOINTS
 
 _GRIPPER, _PD_MODE = 7, 8
@@ -48,10 +48,8 @@ def _mounted(camera: Camera, episode: BlocksEpisode) -> Camera:
 
 
 def _in_last_mode(episode: BlocksEpisode, played: np.ndarray) -> BlocksEpisode:
-    if not isinstance(episode, TwoModeEpisode) or played.shape[1] <= _PD_MODE:
+    if not isinstance(episode, TwoModeEpisode) or not len(played) or played.shape[1] <= _PD_MODE:
         return episode
-    switch, slot = GainSwitch(1), np.array([0])
-    switch.reset(slot, [episode])
-    if sum(len(switch.switch(slot, mode[None])[0]) for mode in played[:, _PD_MODE]) % 2 == 0:
+    if modes_of(episode.pd_mode, played[:, _PD_MODE])[-1] == episode.pd_mode:
         return episode
     return replace(episode, pd_mode=1 - episode.pd_mode, gains=episode.other_gains, other_gains=episode.gains)

@@ -48,7 +48,7 @@ def episode_from(content: Any) -> BlocksEpisode:
 def from_content(content: Mapping[str, Any]) -> BlocksEpisode:
     """For what a run has stored. Unlike `episode_from` it checks nothing, as an export calls it for every trial."""
     kind = TwoModeEpisode if "other_gains" in content else BlocksEpisode
-    values = {name: value for name, value in _tupled(content).items() if name in kind.__dataclass_fields__}
+    values = _tupled(content)
     values["blocks"] = tuple(Block(**_tupled(block)) for block in content["blocks"])
     values["cameras"] = tuple(Camera(**_tupled(camera)) for camera in content["cameras"])
     values |= {name: Gains(**_tupled(content[name])) for name in ("gains", "other_gains") if name in content}
