@@ -4,6 +4,8 @@ import csv
 import json
 
 import av
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from support.commands import hashes, read_json
 from support.robocasa_runs import KITCHENS, TASK, python, records, succeed, words
@@ -55,6 +57,17 @@ def test_a_collection_writes_the_protocols_files(collected):
     assert "Episode 40" in (folder / "workers/worker_00_seed_42/worker.log").read_text()
 
 
+def test_a_collection_is_recorded_as_a_dataset(collected):
+    folder, _ = collected
+    table = pq.read_table(folder / "lerobot_dataset/data/chunk-000/file-000.parquet")
+    lengths = [record["episode_len"] + 1 for record in records(folder)]
+    assert np.bincount(table["episode_index"]).tolist() == lengths
+    assert np.flatnonzero(table["next.reward"]).tolist() == [sum(lengths) - 2]
+    for row in table.take([0, lengths[0]]).to_pylist():
+        assert np.isfinite(row["observation.state"]).sum() == row["state_size"]
+        assert len(row["action"]) == 12
+
+
 def test_a_replay_over_the_websocket_equals_the_collection(collected, assets):
     folder, _ = collected
     server = f"--serve '{python()} -m robotrial serve --policy support.robocasa_policy:Noisy --port {{port}}'"
@@ -83,6 +96,8 @@ def test_a_policy_that_reads_the_cameras_is_replayed_exactly_and_filmed(assets, 
         assert video[0].std() > 5
         assert abs(video[-1] - video[0]).mean() > 1
     assert abs(center[0] - wrist[0]).mean() > 5
+    recorded = frames(tmp_path / "replay/lerobot_dataset/videos/observation.images.wrist/chunk-000/file-001.mp4")
+    assert abs(recorded[-1] - wrist[-1]).mean() < 3
 
 
 def frames(path):
