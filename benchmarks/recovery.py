@@ -7,6 +7,7 @@ import argparse
 import json
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -16,8 +17,11 @@ import numpy as np
 import robotrial
 from robotrial.episodes.blocks.captured import EpisodeSet, write_set
 from robotrial.episodes.blocks.episode import BlocksEpisode
+from robotrial.policies.actor import Chunk, Turn
+from robotrial.policies.commands import Command
 from robotrial.recovery.screening import screen
 from robotrial.results.statistics import wilson
+from robotrial.worlds.base import World
 from robotrial.worlds.blocks.control import OPEN
 from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
@@ -34,7 +38,7 @@ class Noisy(robotrial.LowLevel):
     def __init__(self) -> None:
         self._oracle, self._aims = OracleLowLevel(), {}
 
-    def execute(self, world, turn, commands, new):
+    def execute(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Chunk:
         chunk = self._oracle.execute(world, turn, commands, new)
         for row, (slot, seed) in enumerate(zip(turn.slots.tolist(), turn.seeds.tolist(), strict=True)):
             rng, actions = np.random.default_rng(seed), chunk.actions[:, row]

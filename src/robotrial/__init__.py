@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from robotrial.recording.generating import generate as generate
     from robotrial.recording.rendering import render as render
     from robotrial.recovery.capturing import capture as capture
+    from robotrial.recovery.recovering import recover as recover
     from robotrial.results.summary import RunResult as RunResult
     from robotrial.results.summary import load as load
     from robotrial.runner.api import resume as resume
@@ -59,6 +60,7 @@ _NAMES = {
     "recording.columns": ("Columns",),
     "recording.generating": ("generate",),
     "recording.rendering": ("render",),
+    "recovery.recovering": ("recover",),
     "results.summary": ("RunResult", "load"),
     "runner.api": ("resume", "run"),
     "verifying": ("verify",),

@@ -18,6 +18,7 @@ COMMANDS = {
     "sweep": "Run several checkpoints under one protocol, and compare them.",
     "diagnose": "Say which level of a two-level policy is to blame for its failures.",
     "capture": "Keep the states of a run's failed trials as an episode set.",
+    "recover": "Write the oracle's demonstrations from such states as a dataset.",
     "report": "Write a run's report.html again, or log the run to W&B.",
     "verify": "Check that the simulator rebuilds a dataset's scenes as they were recorded.",
     "generate": "Write the oracle's demonstrations as a LeRobot dataset.",

@@ -67,7 +67,8 @@ def record_demonstrations(
     """
     if config.policy not in (None, "oracle") or config.serve is not None:
         raise InputError("Demonstrations are the oracle's. Leave out --policy, or record yours with robotrial run.")
-    if output_dir.exists() and not (output_dir / RUNS / "0" / FILE_NAME).is_file() and _is_in_use(output_dir):
+    begun = (output_dir / RUNS / "0" / FILE_NAME).is_file()
+    if output_dir.exists() and not begun and _is_in_use(output_dir, config.episode_set):
         raise InputError(f"{output_dir} is not an empty folder. Choose another --output-dir.")
     size = parse_size(config.image_size) if config.image_size else None
     limit = config.episode_length_s or _TIME_LIMIT_S
@@ -89,8 +90,8 @@ def record_demonstrations(
     return Demonstrations(output_dir, kept, frames, dropped, results)
 
 
-def _is_in_use(folder: Path) -> bool:
-    return not folder.is_dir() or any(folder.iterdir())
+def _is_in_use(folder: Path, own_set: Path | None) -> bool:
+    return not folder.is_dir() or any(path != own_set for path in folder.iterdir())
 
 
 def _run_oracle(config: RunConfig, folder: Path, progress: bool) -> list[RunResult]:

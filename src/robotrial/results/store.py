@@ -192,10 +192,6 @@ class RunStore:
         for (record,) in self._database.execute("SELECT record FROM trials ORDER BY id"):
             yield json.loads(record)
 
-    def episode(self, trial_id: int) -> dict[str, Any]:
-        """The `content` of a trial's episode."""
-        return json.loads(self._database.execute("SELECT episode FROM rollouts WHERE id = ?", [trial_id]).fetchone()[0])
-
     def rollouts(self, only_successes: bool = False, trial_id: int | None = None) -> Iterator[Rollout]:
         """Of the scored trials, ordered by episode and seed."""
         query = "SELECT record, episode, states, actions FROM trials JOIN rollouts USING (id) WHERE success >= ?"
