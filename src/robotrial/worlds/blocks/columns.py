@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robotrial.episodes.blocks import setup
+from robotrial.episodes.blocks.content import from_content
 from robotrial.episodes.blocks.episode import Block, BlocksEpisode
 from robotrial.episodes.blocks.gain_modes import COMPLIANT, STIFF, TwoModeEpisode
 from robotrial.episodes.blocks.row import OPTICAL_AXES, OWN_SCENE
-from robotrial.episodes.blocks.stored import from_content
 from robotrial.recording.columns import Column, Columns, Repeated, joined, lengths_of
 from robotrial.results.store import Rollout
 from robotrial.worlds.blocks import kinematics

@@ -10,10 +10,10 @@ from robotrial.config import ControlMode, RunConfig, flag
 from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.captured import EpisodeSet
+from robotrial.episodes.blocks.content import from_content
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.precision import as_recorded
 from robotrial.episodes.blocks.sampling import ProblemSource
-from robotrial.episodes.blocks.stored import from_content
 from robotrial.errors import InputError, unknown
 from robotrial.goals import domain
 from robotrial.goals.goal import literals
