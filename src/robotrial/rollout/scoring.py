@@ -74,6 +74,8 @@ class Scoreboard:
             ended |= self._streaks[slots] >= self._success_steps
         if self._rules.collision == "end" and evaluation.disturbed is not None:
             ended |= evaluation.disturbed[slots] > 0
+        if evaluation.over is not None:
+            ended |= evaluation.over[slots]
         return ended
 
     def history(self, slot: int) -> dict[str, np.ndarray]:

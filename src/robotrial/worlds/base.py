@@ -51,6 +51,8 @@ class Evaluation:
     """Steps on the way to success, in order. A trial has reached a stage if its flag was ever true."""
     disturbed: np.ndarray | None = None
     """How many objects have so far been moved that should have stayed. `None` if this is not tracked."""
+    over: np.ndarray | None = None
+    """Whether the simulator has ended the episode. Its trial is then scored, and the slot is not stepped again."""
 
 
 class World(ABC):
