@@ -93,7 +93,7 @@ def _gather(store: RunStore, at: str, successes: bool, most: int | None) -> tupl
             raise InputError(f"A set holds at most {MAX_STATES} states, and this run has more. Add --max-states.")
         assert step is not None
         origin = {key: record[key] for key in ("episode_index", "policy_seed", "trajectory_sha256")} | {"step": step}
-        provenance = {"origin": origin, "reason": failure_cause(record) or "success"}
+        provenance: dict[str, Any] = {"origin": origin, "reason": failure_cause(record) or "success"}
         provenance["source_problem"] = record.get("source_problem")
         (rollout,) = store.rollouts(trial_id=outcome.id)
         episode = episode_at(from_content(rollout.episode), rollout.states, rollout.actions, step)

@@ -226,7 +226,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
     if solved_at_start:
         notes.append(
             f"The goal holds from the start in {len(solved_at_start)} of the episodes, "
-            f"first in episode {min(solved_at_start)}. Holding still solves these."
+            f"first in episode {min(solved_at_start)}. Holding still may solve these."
         )
     if header.decided and success.rate().n + errors.total() < header.num_trials:
         notes.append("The run stopped as soon as it was decided. That tends to overstate its gap to the baseline.")

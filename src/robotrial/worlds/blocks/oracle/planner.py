@@ -109,7 +109,7 @@ class _Guide:
 
 def _all_stand(scene: Snapshot) -> bool:
     """Whether each block lies level on something, so that a point at it will still be right in a moment."""
-    carried = resting_on(scene).any(axis=1).tolist()
+    carried = [row.any() for row in resting_on(scene)]
     return all(scene.is_level(block) if on else scene.stands_on_table(block) for block, on in enumerate(carried))
 
 
