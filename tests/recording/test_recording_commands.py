@@ -58,7 +58,7 @@ def episodes(root):
 
 def shapes(root):
     features = read_json(Path(root) / "meta/info.json")["features"]
-    return {key: feature["shape"] for key, feature in features.items() if feature["dtype"] == "video"}
+    return {key: tuple(feature["shape"]) for key, feature in features.items() if feature["dtype"] == "video"}
 
 
 def test_records_and_episodes_name_each_other(run):
@@ -69,7 +69,7 @@ def test_records_and_episodes_name_each_other(run):
         for key in ("episode_index", "policy_seed", "success", "trajectory_sha256"):
             assert episode[f"trial/{key}"] == record[key]
     assert read_json(run / "lerobot_dataset/meta/provenance.json")["format_version"] == 1
-    assert shapes(run / "lerobot_dataset") == dict.fromkeys((FRONT, WRIST), [36, 64, 3])
+    assert shapes(run / "lerobot_dataset") == dict.fromkeys((FRONT, WRIST), (36, 64, 3))
 
 
 def test_rendered_videos_show_what_the_policy_saw_and_survive_an_export(run, tmp_path):
@@ -157,8 +157,8 @@ def test_lerobot_reads_our_datasets_and_we_evaluate_from_its_own(run, generated,
     of_run, of_generate = json.loads(ended.stdout.splitlines()[-1])
     records = read_json(run / "eval_episodes.json")
     assert (of_run["episodes"], of_run["frames"], of_run["task"]) == (4, 12, records[-1]["prompt"])
-    assert of_run["images"] == dict.fromkeys((FRONT, WRIST), [3, 36, 64])
-    assert of_generate["images"] == dict.fromkeys((FRONT, WRIST), [3, 48, 64])
+    assert of_run["images"] == {FRONT: [3, 36, 64], WRIST: [3, 36, 64]}
+    assert of_generate["images"] == {FRONT: [3, 48, 64], WRIST: [3, 48, 64]}
     assert min(of_run["contrast"], of_generate["contrast"]) > 0.03
     assert of_generate["image_mean_shape"] == [3, 1, 1]
 

@@ -91,7 +91,7 @@ def _describe(clips: Sequence[Path], fps: float) -> tuple[dict[str, Any], dict[s
             images = np.stack([frame.to_ndarray(format="rgb24") for frame in sampled])
         (height, width), frames = images.shape[1:3], frames + len(images)
         step = max(1, height // _SAMPLED_PIXELS)
-        statistics.add(images[:, ::step, ::step].reshape(-1, 3) / 255)
+        statistics.add(images[:, ::step, ::step].reshape(-1, 3).astype(float) / 255)
     stats = {name: [[[value]] for value in values] for name, values in statistics.to_json().items()}
     video_info = {"height": height, "width": width, "codec": "h264", "pix_fmt": "yuv420p", "fps": fps, "channels": 3}
     feature = {

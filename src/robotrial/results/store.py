@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
@@ -134,11 +134,11 @@ class Rollout:
 
     @cached_property
     def states(self) -> np.ndarray:
-        return np.load(io.BytesIO(self._states))
+        return _view(self._states)
 
     @cached_property
     def actions(self) -> np.ndarray:
-        return np.load(io.BytesIO(self._actions))
+        return _view(self._actions)
 
 
 class RunStore:
@@ -258,3 +258,15 @@ def _to_bytes(array: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return buffer.getvalue()
+
+
+def _view(stored: bytes) -> np.ndarray:
+    """Read-only. `np.load` spends most of its time on the header, which many trials share."""
+    start = 10 + int.from_bytes(stored[8:10], "little")
+    shape, fortran_order, dtype = _array_header(stored[8:start])
+    return np.frombuffer(stored, dtype, offset=start).reshape(shape, order="F" if fortran_order else "C")
+
+
+@lru_cache(maxsize=4096)
+def _array_header(header: bytes) -> tuple[Any, ...]:
+    return np.lib.format.read_array_header_1_0(io.BytesIO(header))
