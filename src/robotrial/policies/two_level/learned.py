@@ -8,8 +8,6 @@ import numpy as np
 
 from robotrial.config import RunConfig
 from robotrial.errors import InputError
-from robotrial.goals.english import to_english
-from robotrial.goals.syntax import parse_goal
 from robotrial.policies import batching
 from robotrial.policies.actor import Chunk, Turn
 from robotrial.policies.clients import Client
@@ -60,6 +58,10 @@ class _Questions:
         if self._prompt or not mode:
             return [self._prompt or prompt for prompt in prompts]
         goals = world.observe(turn.slots, Sensors(cameras=False, state=True))["goal"]["pddl"]
+        # Goals need the blocks extra, and every run imports this module.
+        from robotrial.goals.english import to_english
+        from robotrial.goals.syntax import parse_goal
+
         # As in training, a prompt that the dataset recorded stands, except in the html-v2 format.
         return [
             goal_prompt(prompt, goal, mode, html_v2) if html_v2 or prompt == to_english(parse_goal(goal)) else prompt
