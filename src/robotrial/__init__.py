@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from robotrial.comparison.model import Comparison as Comparison
     from robotrial.comparison.sweep import sweep as sweep
     from robotrial.config import RunConfig as RunConfig
+    from robotrial.conformance.api import check_world as check_world
     from robotrial.diagnosis.api import diagnose as diagnose
     from robotrial.episodes.base import Episode as Episode
     from robotrial.episodes.base import EpisodeSource as EpisodeSource
@@ -48,6 +49,7 @@ _NAMES = {
     "comparison.api": ("compare",),
     "comparison.model": ("Comparison",),
     "config": ("RunConfig",),
+    "conformance.api": ("check_world",),
     "diagnosis.api": ("diagnose",),
     "episodes.base": ("Episode", "EpisodeSource"),
     "errors": ("InputError", "RobotrialError"),

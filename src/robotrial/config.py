@@ -1,5 +1,6 @@
 """The configuration of a run: its options, converted and checked."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -185,6 +186,9 @@ def _convert(name: str, value: Any, hint: Any) -> Any:
         return tuple(_convert(name, item, get_args(hint)[0]) for item in items)
     if name == "episode_indices" and (several or isinstance(value, Integral)):
         return ",".join(map(str, value if several else [value]))
+    if name == "task_args" and isinstance(value, Mapping):
+        with suppress(TypeError, ValueError):
+            return json.dumps(dict(value))
     accepted, expected = _ACCEPTED[hint]
     if isinstance(value, accepted) and isinstance(value, bool) == (hint is bool) and not (hint is Path and value == ""):
         with suppress(ValueError, OverflowError, RuntimeError):  # The last is for ~ with an unknown user.

@@ -9,6 +9,7 @@ from robotrial.errors import InputError
 MODULES = {
     "blocks": ("mujoco", "mujoco_warp", "warp", "pddl"),
     "gr00t": ("zmq",),
+    "gym": ("gymnasium",),
     "plots": ("matplotlib",),
     "vlm": ("torch", "torchvision", "transformers"),
     "wandb": ("wandb", "matplotlib"),

@@ -23,13 +23,15 @@ class EpisodeOptions:
     episode_set: Path | None = None
     """A folder of robotrial capture. Each trial starts from one of its states."""
     task: str | None = None
-    """A RoboCasa or robosuite task, as PickPlaceCounterToCabinet, or a Task of your own, as package.module:Name."""
+    """A RoboCasa, robosuite or LIBERO task, a Gymnasium id as module:Env-v0, or your own package.module:Task."""
+    task_args: str = "{}"
+    """Further arguments of gymnasium.make, as in '{"reward_type": "sparse"}'."""
     replay_state_root: Path | None = None
     """A set of saved RoboCasa or robosuite episodes. Each trial starts from one, restored exactly."""
     expected_episodes: int | None = None
     """Refuse a dataset or set that holds another number of episodes."""
     per_object: int | None = None
-    """Run only the first N episodes of each object."""
+    """Run only the first N episodes of each object, or of each task of a LIBERO suite."""
     num_episodes: int | None = None
     """How many episodes to run. Unset: all of a dataset, or 100 scenes of a problem."""
     episode_indices: str | None = None
@@ -75,7 +77,7 @@ class PolicyOptions:
     action_key: str = "actions"
     """The key of the actions in the policy's reply."""
     obs_transform: str | None = None
-    """maniflow, maniflow_blocks_table, droid, droid_jointpos or package.module:Name."""
+    """maniflow, maniflow_blocks_table, droid, droid_jointpos, libero or package.module:Name."""
     center_crop_ratio: float | None = None
     """The central share of each image that the maniflow transforms keep. Unset: 0.95."""
     obs_mode: ObsMode | None = None
@@ -130,6 +132,8 @@ class ScoringOptions:
     """End a trial when its goal is reached, only at the time limit, or when a play-mode policy stops."""
     collision: Literal["end", "penalize", "off"] = "end"
     """Moving a block that should stay fails the trial at once, fails it at its end, or is allowed."""
+    success_key: str = "success"
+    """The key of success in a Gymnasium environment's evaluate() or info."""
     goal_ori_yaw_tol_deg: float = 40.0
     """The turn that ori_of allows."""
     strict_sides: bool = False

@@ -26,6 +26,7 @@ COMMANDS = {
     "collect": "Keep the starts of a policy's RoboCasa or robosuite episodes as a set.",
     "slice": "Copy the episodes of some objects to a new set.",
     "serve": "Serve a policy over a WebSocket.",
+    "check-world": "Check that a world's resets repeat and its slots do not leak.",
     "doctor": "Say what works on this machine.",
 }
 
@@ -52,7 +53,7 @@ def _dispatch(command: str = "", *arguments: str) -> int:
     try:
         if command not in COMMANDS:
             raise unknown("command", command, COMMANDS)
-        return import_module(f"robotrial.cli.{command}").main(list(arguments))
+        return import_module(f"robotrial.cli.{command.replace('-', '_')}").main(list(arguments))
     except RobotrialError as error:
         print(f"Error: {error}", file=sys.stderr)
         return error.exit_status
@@ -62,7 +63,7 @@ def _dispatch(command: str = "", *arguments: str) -> int:
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
+    commands = "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items())
     return (
         "usage: robotrial COMMAND [OPTIONS]\n\nEvaluate robot policies in closed-loop simulation.\n\n"
         f"{commands}\n\nrobotrial COMMAND --help lists a command's options."

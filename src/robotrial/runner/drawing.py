@@ -38,7 +38,7 @@ def draw_videos(plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar) 
         for number in sorted(pool.waiting)[: len(waiting)]:
             drawing[number] = item = waiting.pop()
             record = next(one for one in records if (one["episode_index"], one["policy_seed"]) == plan.key(item.id))
-            pool.send(number, Draw(plan.job(item.id), store.rollout(item.id)[0], record))
+            pool.send(number, Draw(plan.job(item.id), *store.rollout(item.id), record))
         for number, message in pool.receive():
             if not isinstance(message, Report) or message.failure is not None:
                 cause = message.reason if isinstance(message, Died) else getattr(message, "failure", message)

@@ -26,7 +26,8 @@ class Setup:
 
     def for_worker(self, number: int) -> "Setup":
         """Workers take the replicas of a server in turn."""
-        policies = replicas(self.config) or [self.config.policy]
+        if not (policies := replicas(self.config)):
+            return self
         return replace(self, config=replace(self.config, policy=policies[number % len(policies)]))
 
 
@@ -34,6 +35,7 @@ class Setup:
 class Draw:
     job: Job
     states: np.ndarray
+    actions: np.ndarray
     record: dict[str, Any]
 
 

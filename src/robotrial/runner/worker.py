@@ -89,7 +89,8 @@ class Worker:
         try:
             task = self._task
             clips = videos.Clips(task.drawn_cameras() if task.config.saves_clips else (), task.control_hz)
-            frames = task.annotate(clips.tap(task.draw(order.job.episode, order.states)), order.record)
+            drawn = task.draw_trial(order.job.episode, order.states, order.actions)
+            frames = task.annotate(clips.tap(drawn), order.record)
             return Report(videos=videos.encode_views(frames, task.control_hz, task.views), clips=clips.finish())
         except Exception as error:
             logger.exception("A video could not be drawn")

@@ -7,6 +7,8 @@ from robotrial import extras, plugins
 from robotrial.config import RunConfig
 from robotrial.errors import InputError
 from robotrial.worlds.base import Task
+from robotrial.worlds.gym.registry import is_gym_id
+from robotrial.worlds.robosuite.libero import is_libero_name
 
 
 def open_task(config: RunConfig) -> Task:
@@ -17,6 +19,10 @@ def open_task(config: RunConfig) -> Task:
             "Give exactly one of --dataset-path, --problem, --episode-set and --task (or --replay-state-root), "
             "as in --problem stack3."
         )
+    if (config.task is None or _is_robosuite_name(config.task)) and (
+        config.task_args != RunConfig.task_args or config.success_key != RunConfig.success_key
+    ):
+        raise InputError("--task-args and --success-key are for a Gymnasium id, as in --task Env-v0. Leave them out.")
     if config.dataset_path or config.episode_set or config.problem is not None:
         extras.require("blocks")
         from robotrial.worlds.blocks.task import BlocksTask
@@ -24,10 +30,19 @@ def open_task(config: RunConfig) -> Task:
         return BlocksTask(config)
     if config.init_after_hl_action:
         raise InputError("--init-after-hl-action needs demonstrations, and a --task has none. Use --dataset-path.")
+    if config.task and is_libero_name(config.task):
+        from robotrial.worlds.robosuite.libero.task import LiberoTask
+
+        return LiberoTask(config)
     if config.task is None or config.replay_state_root or _is_robosuite_name(config.task):
         from robotrial.worlds.robosuite.task import RobosuiteTask
 
         return RobosuiteTask(config)
+    if is_gym_id(config.task):
+        extras.require("gym")
+        from robotrial.worlds.gym.task import GymTask
+
+        return GymTask(config)
     task = plugins.load("task", config.task)
     if not (isinstance(task, type) and issubclass(task, Task)):
         raise InputError(f"--task {config.task} must name a subclass of robotrial.Task.")

@@ -165,6 +165,10 @@ class Task(ABC):
         """One (height, width, 3) uint8 frame per recorded state. A task that draws none gets no videos."""
         return iter(())
 
+    def draw_trial(self, episode: Episode, states: np.ndarray, actions: np.ndarray) -> Iterator[np.ndarray]:
+        """In place of `draw`, for a simulator that cannot be set to a state and has to play the actions again."""
+        return self.draw(episode, states)
+
     def drawn_cameras(self) -> tuple[str, ...]:
         """The names under which `--videos all` adds the equally wide parts of `draw` to the dataset."""
         return self.views or ("scene",)

@@ -1,0 +1,1 @@
+"""Checking that a world keeps the promises of the `World` interface."""

@@ -1,0 +1,108 @@
+"""Between Gymnasium's spaces and the loop's arrays."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from robotrial.errors import InputError
+from robotrial.worlds.base import ActionSpace
+
+_ARRAYS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_MAX_RECORDED = 4096
+
+
+class ActionCodec:
+    """The parts of an action lie side by side in one row, in the order of the space."""
+
+    def __init__(self, space: spaces.Space) -> None:
+        self._space, parts = space, list(_leaves(space, "action", _ARRAYS))
+        if not parts:
+            raise InputError("The environment's action space is empty. Give it a Box or a Discrete space.")
+        low, high, whole = (np.concatenate(rows) for rows in zip(*(_bounds(part) for _, part in parts), strict=True))
+        self._low, self._high, self._whole = low, high, whole
+        self.still = np.clip(0.0, low, high)
+        # `random` draws between the bounds: so they are finite, and each whole number gets an equal share.
+        low = np.where(np.isfinite(low), low, self.still - 1) - whole / 2
+        high = np.where(np.isfinite(high), high, self.still + 1) + whole / 2
+        self.action_space = ActionSpace(low, high, ", ".join(f"{name}: {part}" for name, part in parts))
+
+    def decode(self, row: np.ndarray) -> Any:
+        """Raises `ValueError` for a choice that does not exist. Continuous values are passed on unclipped."""
+        row = np.where(self._whole, np.floor(row + 0.5), row)
+        if len(wrong := np.flatnonzero(self._whole & ((row < self._low) | (row > self._high)))):
+            low, value, high = (values[wrong[0]] for values in (self._low, row, self._high))
+            raise ValueError(f"column {wrong[0]} of the action is {value:g}, outside {low:g} to {high:g}")
+        return _fill(self._space, iter(row))
+
+
+def check_observations(space: spaces.Space) -> None:
+    list(_leaves(space, "observation", (*_ARRAYS, spaces.Text)))
+
+
+def to_array(value: Any) -> np.ndarray:
+    """A copy, also of a tensor. An environment may write its next observation into the same buffer."""
+    return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value).copy()
+
+
+def plain(observation: Any) -> Any:
+    """Nested dicts of arrays and texts. The parts of a tuple get the keys "0", "1" and so on."""
+    if isinstance(observation, Mapping | tuple):
+        return {str(key): plain(part) for key, part in _items(observation)}
+    return observation if isinstance(observation, str) else to_array(observation)
+
+
+def stack(rows: Sequence[Any]) -> Any:
+    if isinstance(rows[0], dict):
+        return {key: stack([row[key] for row in rows]) for key in rows[0]}
+    return list(rows) if isinstance(rows[0], str) else np.stack(rows)
+
+
+def as_state(observation: Any) -> np.ndarray:
+    """All its numbers in one row. An image, or another large array, is there as its mean."""
+    if isinstance(observation, dict):
+        return np.concatenate([[], *map(as_state, observation.values())])
+    if isinstance(observation, str):
+        return np.zeros(0)
+    is_large = observation.size > _MAX_RECORDED or (observation.dtype == np.uint8 and observation.ndim > 2)
+    numbers = np.array([observation.mean()] if is_large else observation.ravel(), dtype=float)
+    return np.where(np.isnan(numbers), 0.0, numbers)  # In a record, NaN marks the end of the row.
+
+
+def _items(container: Any) -> Any:
+    return container.items() if isinstance(container, Mapping) else enumerate(container)
+
+
+def _leaves(space: Any, name: str, allowed: tuple[type, ...]) -> Iterator[tuple[str, Any]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for key, part in _items(space.spaces):
+            yield from _leaves(part, f"{name}.{key}", allowed)
+    elif isinstance(space, allowed):
+        yield name, space
+    else:
+        raise InputError(
+            f"The space of the environment's {name} is a {type(space).__name__}, which has no fixed shape. Wrap the "
+            f"environment so that it has only {', '.join(kind.__name__ for kind in allowed)}, Dict and Tuple spaces."
+        )
+
+
+def _bounds(space: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each column: its lowest and highest value, and whether it is a whole number."""
+    if isinstance(space, spaces.Box):
+        low, high = space.low, space.high
+    elif isinstance(space, spaces.MultiBinary):
+        low, high = np.zeros(space.shape), np.ones(space.shape)
+    else:
+        low, high = space.start, space.start + (space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1
+    return np.ravel(low).astype(float), np.ravel(high).astype(float), np.full(np.size(low), space.dtype.kind != "f")
+
+
+def _fill(space: Any, values: Iterator[float]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _fill(part, values) for key, part in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_fill(part, values) for part in space.spaces)
+    if isinstance(space, spaces.Discrete):
+        return int(next(values))
+    return np.fromiter(values, float, int(np.prod(space.shape))).astype(space.dtype).reshape(space.shape)
