@@ -35,7 +35,7 @@ class CpuPhysics(Physics):
     def read_back(self, slots: np.ndarray) -> list[Loaded]:
         scenes = []
         for slot in slots:
-            group = self._groups[self.counts[slot]]
+            group = self._groups[int(self.counts[slot])]
             model, batch = group.models[slot], group.batch
             shapes = scene.shapes(model, model.geom_size, batch.mocap_pos[slot, 0])
             scenes.append(Loaded(batch.qpos[slot].copy(), *shapes))

@@ -61,15 +61,21 @@ class View:
             if mask.sum() >= _LEAST_PIXELS
         ]
         self.hues = [spot.hue for spot in spots if spot.hue is not None]
-        self.spots = [spot for spot in spots if self._shows(self.rgb, spot) == 1]
+        blurred = ndimage.gaussian_filter(self.rgb, (0.6, 0.6, 0))  # As a shrunk frame is.
+        self.spots = [spot for spot in spots if self._shows(self.rgb, spot) == self._shows(blurred, spot) == 1]
 
     def sightings(self, frame: np.ndarray) -> np.ndarray:
         """For each spot: 1 if its block is there, 0.5 if something of another colour is, and else 0."""
-        return np.array([self._shows(frame, spot) for spot in self.spots])
+        return np.array([self._is_alike(frame, spot) or self._shows(frame, spot) for spot in self.spots], dtype=float)
 
     def fit(self, frame: np.ndarray) -> float:
         """Up to 1 for the blocks, and up to 1 for the edges."""
         return float(self.sightings(frame).sum() / max(1, len(self.spots)) + _edges(_gray(frame)) @ self.edges)
+
+    def _is_alike(self, frame: np.ndarray, spot: _Spot) -> bool:
+        """Whether the spot has the colour that it has in our picture. That holds also amid clutter."""
+        ours, ground = (np.median(self.rgb[pixels], axis=0) for pixels in (spot.inside, spot.around))
+        return bool(np.linalg.norm(np.median(frame[spot.inside], axis=0) - ours) < 0.3 * np.linalg.norm(ours - ground))
 
     def _shows(self, frame: np.ndarray, spot: _Spot) -> float:
         inside, around = frame[spot.inside].astype(float), frame[spot.around].astype(float)
