@@ -8,6 +8,7 @@ from robotrial.errors import InputError
 
 MODULES = {
     "blocks": ("mujoco", "mujoco_warp", "warp", "pddl"),
+    "goals": ("pddl",),
     "gr00t": ("zmq",),
     "gym": ("gymnasium",),
     "plots": ("matplotlib",),

@@ -8,11 +8,16 @@ from robotrial.config import RunConfig
 from robotrial.errors import InputError
 from robotrial.worlds.base import Task
 from robotrial.worlds.gym.registry import is_gym_id
+from robotrial.worlds.isaac import is_isaac_id
 from robotrial.worlds.robosuite.libero import is_libero_name
 
 
 def open_task(config: RunConfig) -> Task:
     """The task that a run's configuration names."""
+    if _is_isaac(config):
+        from robotrial.worlds.isaac.task import IsaacTask
+
+        return IsaacTask(config)
     sources = (config.dataset_path, config.problem, config.episode_set, config.task or config.replay_state_root)
     if sum(source is not None for source in sources) != 1:
         raise InputError(
@@ -47,6 +52,14 @@ def open_task(config: RunConfig) -> Task:
     if not (isinstance(task, type) and issubclass(task, Task)):
         raise InputError(f"--task {config.task} must name a subclass of robotrial.Task.")
     return task(config)
+
+
+def _is_isaac(config: RunConfig) -> bool:
+    """Unlike any other --task, such a one may take its starts from a --dataset-path."""
+    name, others = config.task, (config.problem, config.episode_set, config.replay_state_root)
+    if not name or any(item is not None for item in others) or is_libero_name(name) or _is_robosuite_name(name):
+        return False
+    return is_gym_id(name) and is_isaac_id(name)
 
 
 def _is_robosuite_name(name: str) -> bool:

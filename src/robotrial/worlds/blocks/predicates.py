@@ -14,6 +14,7 @@ _MAX_TIP = np.radians(5)
 class Predicates:
     yaw_tolerance_deg: float = 40.0
     strict_sides: bool = False
+    table_half_size: tuple[float, ...] = TABLE_HALF_SIZE
 
     def holds(
         self, state: BlocksState, name: str, slot: np.ndarray, subject: np.ndarray, other: np.ndarray
@@ -21,7 +22,8 @@ class Predicates:
         """Whether (`name` subject other) holds, for each entry of the three index arrays."""
         position, edge = state.block_pos[slot, subject], state.edge[slot]
         if name == "on_table":
-            return _on_table(position - state.table_top[slot], state.block_quat[slot, subject], edge)
+            offset = position - state.table_top[slot]
+            return _on_table(offset, state.block_quat[slot, subject], edge, self.table_half_size)
         if name == "ori_of":
             return self._oriented(state.block_quat[slot, subject], other)
         if name == "clear":
@@ -63,9 +65,9 @@ def stacked_pairs(positions: np.ndarray, edge: float) -> list[tuple[int, int]]:
     return [(upper, lower) for upper, lower in np.argwhere(is_on(positions[:, None] - positions, edge)).tolist()]
 
 
-def _on_table(offset: np.ndarray, quaternion: np.ndarray, edge: np.ndarray) -> np.ndarray:
+def _on_table(offset: np.ndarray, quaternion: np.ndarray, edge: np.ndarray, half_size: tuple[float, ...]) -> np.ndarray:
     lowest = offset[:, 2] - edge / 2 * np.abs(up_in_body(quaternion)).sum(axis=-1)
-    return (np.abs(lowest) <= 0.02) & (np.abs(offset[:, :2]) <= np.add(TABLE_HALF_SIZE, 0.02)).all(axis=1)
+    return (np.abs(lowest) <= 0.02) & (np.abs(offset[:, :2]) <= np.add(half_size, 0.02)).all(axis=1)
 
 
 def up_in_body(quaternion: np.ndarray) -> np.ndarray:

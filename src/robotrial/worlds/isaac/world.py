@@ -1,0 +1,169 @@
+"""The slots of one Isaac Lab scene, as a world."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robotrial.errors import InputError
+from robotrial.policies.transforms.images import resize, resize_nearest
+from robotrial.worlds.base import ActionSpace, Evaluation, Sensors, World
+from robotrial.worlds.isaac import states
+from robotrial.worlds.isaac.episodes import IsaacEpisode
+
+if TYPE_CHECKING:
+    from robotrial.worlds.isaac.grading import Grader
+    from robotrial.worlds.isaac.scene import Scene, Snapshot
+
+_DEPTH = ("distance_to_image_plane", "depth")
+_NO_ARM = (
+    f"The scene has no joints {states.ARM_JOINTS[0]} to {states.ARM_JOINTS[-1]}, so the dataset's arm position is not "
+    "used. The robot starts where the task's reset puts it."
+)
+
+
+class IsaacWorld(World):
+    """Metrics read `env`.
+
+    The scene can only step all its slots. One that should not advance is parked: it is saved, left to drift, and
+    restored when it is next wanted.
+    """
+
+    def __init__(self, scene: "Scene", grader: "Grader | None", success_key: str) -> None:
+        self.env, self.num_envs = scene.env, scene.num_envs
+        self.action_space = _action_space(scene.env.single_action_space)
+        self._scene, self._grader, self._success_key = scene, grader, success_key
+        self._episodes: dict[int, IsaacEpisode] = {}
+        self._parked: dict[int, Snapshot] = {}
+        self._seen: dict[int, dict[str, Any]] = {}
+        """For each slot, the observations of the whole scene after that slot's last step."""
+        self._notes: list[str] = []
+
+    def reset(self, slots: np.ndarray, episodes: Sequence[IsaacEpisode]) -> None:
+        scene, chosen = self._scene, slots.tolist()
+        self._episodes |= dict(zip(chosen, episodes, strict=True))
+        self._parked = {slot: saved for slot, saved in self._parked.items() if slot not in chosen}
+        if self._grader:
+            self._grader.reset(slots, episodes)
+        with scene.sparing([slot for slot in range(self.num_envs) if slot not in chosen]):
+            scene.reset(chosen, [episode.reset_seed for episode in episodes])
+            if recorded := [slot for slot in chosen if self._episodes[slot].poses]:
+                state = scene.state()
+                armed = [states.lay_start(state, slot, self._episodes[slot], scene.joint_names) for slot in recorded]
+                self._notes = [] if all(armed) else [_NO_ARM]
+                scene.write(state, recorded)
+            self._look(chosen, scene.observations(), None)
+
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
+        chosen = slots.tolist()
+        self._resume(chosen)
+        if waiting := self._episodes.keys() - self._parked.keys() - set(chosen):
+            self._parked |= dict.fromkeys(waiting, self._scene.snapshot())
+        batch = np.zeros((self.num_envs, actions.shape[1]))
+        batch[slots] = actions
+        self._look(chosen, *self._scene.step(batch))
+        broken = slots[~np.isfinite(self.record()[slots]).all(axis=1)]
+        return dict.fromkeys(broken.tolist(), "The simulation became unstable: its state is not finite.")
+
+    def evaluate(self) -> Evaluation:
+        return self._evaluation
+
+    def record(self) -> np.ndarray:
+        return states.flatten(self._state)
+
+    def report(self, slot: int) -> dict[str, Any]:
+        return {"notes": self._notes} if self._notes else {}
+
+    def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
+        chosen = slots.tolist()
+        self._resume(chosen)
+        groups = _gather([self._seen[slot] for slot in chosen], chosen)
+        observation = {"observation": groups, "prompt": [self._episodes[slot].prompt for slot in chosen]}
+        if not sensors.state:
+            groups.pop("critic", None)
+        elif self._grader:
+            layout = self._grader.layout
+            observation["objects"] = {
+                "names": [list(layout.blocks) for _ in chosen],
+                "pose": states.block_poses(self._scene.state(), layout.blocks)[slots],
+                "edge": np.full(len(slots), layout.edge, dtype=np.float32),
+                "table_height": np.full(len(slots), layout.table_top[2], dtype=np.float32),
+            }
+            observation["goal"] = {"pddl": [self._episodes[slot].pddl_goal for slot in chosen]}
+        if sensors.cameras and (pictures := self._scene.pictures()):
+            observation["images"] = {name: _images(name, kinds, slots, sensors) for name, kinds in pictures.items()}
+        return observation
+
+    def _resume(self, slots: list[int]) -> None:
+        for slot in slots:
+            if saved := self._parked.pop(slot, None):
+                self._scene.restore(saved, [slot])
+
+    def _look(self, slots: list[int], observations: dict[str, Any], over: np.ndarray | None) -> None:
+        """`over` is `None` after a reset."""
+        self._seen |= dict.fromkeys(slots, observations)
+        self._state = self._scene.state()
+        stats = read_evaluation(self._scene.evaluate(), self.num_envs)
+        success = stats.pop(self._success_key, None)
+        if self._grader:
+            stats |= {} if success is None else {"task_success": success}
+            stats |= self._grader.grade(self._state, stats.get("gripper_open"))
+            success = stats["goal_success"]
+        elif success is None:  # After a reset, the flag is still that of the slot's last trial.
+            success = np.zeros(self.num_envs) if over is None else self._flag()
+        self._evaluation = Evaluation(success > 0, stats, over=over)
+
+    def _flag(self) -> np.ndarray:
+        if (flag := self._scene.flag(self._success_key)) is None:
+            raise InputError(
+                f"The task has no pddl_goal, and no {self._success_key!r} in its evaluate(), its terminations or its "
+                "extras. Add one, or name another key with --success-key. Success is never read from the reward."
+            )
+        return _per_slot(self._success_key, flag, self.num_envs)
+
+
+def read_evaluation(result: Any, num_envs: int) -> dict[str, np.ndarray]:
+    """What `evaluate()` returns, with the entries under `stats` beside the others."""
+    if not isinstance(result, Mapping):
+        raise InputError(f"The task's evaluate() gave a {type(result).__name__}. Return a dict of tensors.")
+    entries = dict(result)
+    if isinstance(entries.get("stats"), Mapping):
+        entries = {**entries.pop("stats"), **entries}
+    return {name: _per_slot(name, values, num_envs) for name, values in entries.items()}
+
+
+def _per_slot(name: str, values: Any, num_envs: int) -> np.ndarray:
+    values = np.asarray(values)
+    if values.shape not in ((num_envs,), (num_envs, 1)) or values.dtype.kind not in "biuf":
+        raise InputError(
+            f"The task's {name} has the shape {values.shape} and the type {values.dtype}. "
+            f"Give one number per environment: ({num_envs},)."
+        )
+    return values.reshape(num_envs).astype(float)
+
+
+def _action_space(space: Any) -> ActionSpace:
+    if not hasattr(space, "low") or len(space.shape) != 1:
+        raise InputError(f"The task's action space is {space}. Make it a Box with one axis.")
+    # Most tasks state no bounds. Only the policy `random` reads these.
+    return ActionSpace(np.nan_to_num(space.low, neginf=-1), np.nan_to_num(space.high, posinf=1), "the task's actions")
+
+
+def _gather(trees: list[Any], slots: list[int]) -> Any:
+    """Row `slots[i]` of `trees[i]`, stacked."""
+    if isinstance(trees[0], dict):
+        return {key: _gather([tree[key] for tree in trees], slots) for key in trees[0]}
+    if isinstance(trees[0], tuple):
+        return {str(key): _gather(list(parts), slots) for key, parts in enumerate(zip(*trees, strict=True))}
+    return np.stack([tree[slot] for tree, slot in zip(trees, slots, strict=True)])
+
+
+def _images(camera: str, kinds: dict[str, np.ndarray], slots: np.ndarray, sensors: Sensors) -> dict[str, np.ndarray]:
+    images = {"rgb": kinds["rgb"][slots]} if "rgb" in kinds else {}
+    if sensors.depth:
+        if (kind := next((name for name in _DEPTH if name in kinds), None)) is None:
+            raise InputError(f"{camera} has no depth. Add {_DEPTH[0]} to its data_types, or leave out --depth.")
+        images["depth"] = kinds[kind][slots]
+    if size := sensors.image_size:
+        return {name: (resize if name == "rgb" else resize_nearest)(rows, *size) for name, rows in images.items()}
+    return images
