@@ -57,7 +57,8 @@ def first_of_each_object(source: EpisodeSource, indices: list[int], count: int) 
     seen: Counter[str] = Counter()
     kept = []
     for index in indices:
-        name = source.load(index).groups().get("object")
+        groups = source.load(index).groups()
+        name = groups.get("object", groups.get("task"))
         if name is None:
             raise InputError(f"Episode {index} names no object, which --per-object needs. Use --episode-indices.")
         seen[name] += 1

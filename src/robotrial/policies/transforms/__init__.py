@@ -12,6 +12,7 @@ BUILT_IN = {
     "maniflow_blocks_table": "robotrial.policies.transforms.maniflow:ManiFlowTransform",
     "droid": "robotrial.policies.transforms.droid:DroidTransform",
     "droid_jointpos": "robotrial.policies.transforms.droid:DroidJointPositionTransform",
+    "libero": "robotrial.policies.transforms.libero:LiberoTransform",
     "gr00t": "robotrial.policies.transforms.gr00t:Gr00tTransform",
     "gr00t_robocasa365": "robotrial.policies.transforms.gr00t:Gr00tTransform",
     "gr00t_nvidia": "robotrial.policies.transforms.gr00t:NvidiaGr00tTransform",

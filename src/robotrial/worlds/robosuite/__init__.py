@@ -1,1 +1,1 @@
-"""RoboCasa and plain robosuite tasks. Only `task` may be imported where they are not installed."""
+"""RoboCasa, LIBERO and plain robosuite tasks. Only `task` may be imported where they are not installed."""

@@ -1,7 +1,7 @@
 """Rendering on demand. robosuite's own renderer draws at every step, and setting it up disturbs the physics."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from robotrial.errors import InputError, describe, unknown
+from robotrial.worlds.robosuite.families import Family
 
 _SOFTWARE_STRIDE = 4
 """Without a GPU, a video shows every fourth step."""
@@ -63,16 +64,15 @@ class Cameras:
             self._context = None
 
 
-def film(env: Any, views: Sequence[str], states: np.ndarray, size: int) -> Iterator[np.ndarray]:
+def film(env: Any, family: Family, states: np.ndarray, size: int) -> Iterator[np.ndarray]:
     """The views side by side, for each state. A view that the scene lacks is taken from its first camera."""
     cameras, known = Cameras(env), env.sim.model.camera_names
-    names = [name if name in known else known[0] for name in views]
+    names = [name if name in known else known[0] for name in family.views]
     stride = _SOFTWARE_STRIDE if os.environ.get("MUJOCO_GL") == "osmesa" else 1
     try:
         for step, state in enumerate(states):
             if step % stride == 0 or step == len(states) - 1:
-                env.sim.set_state_from_flattened(state)
-                env.sim.forward()
+                family.pose(env, state)
                 frame = np.hstack([cameras.render(name, size, size) for name in names])
             yield frame
     finally:

@@ -10,12 +10,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from robotrial.episodes.replay.episode import object_models, plain_meta
+from robotrial.episodes.replay.episode import describe_scene, object_models, plain_meta
 from robotrial.errors import InputError, describe, unknown
+from robotrial.worlds.robosuite.libero import is_libero_name
 from robotrial.worlds.robosuite.stages import Stage, pick_place
 
-_FIXED = {"has_renderer": False, "has_offscreen_renderer": False, "use_camera_obs": False, "use_object_obs": True}
-_FIXED |= {"ignore_done": True}
+FIXED = {"has_renderer": False, "has_offscreen_renderer": False, "use_camera_obs": False, "use_object_obs": True}
+FIXED |= {"ignore_done": True}
 _GET_ASSETS = "Install the assets that the episode was saved with."
 
 
@@ -38,7 +39,7 @@ class Family:
     def make(self, task: str, arguments: dict[str, Any], seed: int, target: str | None) -> Any:
         """An environment that never renders by itself."""
         robosuite = import_module("robosuite")
-        arguments = {"robots": self.robot} | deepcopy(arguments) | self.aim_at(target) | _FIXED | {"seed": seed}
+        arguments = {"robots": self.robot} | deepcopy(arguments) | self.aim_at(target) | FIXED | {"seed": seed}
         arguments = {name: value for name, value in arguments.items() if not name.startswith("camera_")}
         try:
             if "controller_configs" not in arguments and len(robots := set(np.ravel(arguments["robots"]))) == 1:
@@ -53,8 +54,21 @@ class Family:
             raise InputError("Only RoboCasa's tasks let their object be chosen. Leave out --objects.")
         return {}
 
+    def start(self, env: Any, episode: Any) -> None:
+        """Begin an episode that is not restored from saved files."""
+        env.reset()
+
+    def pose(self, env: Any, state: np.ndarray) -> None:
+        """Make the scene look as it does in this flattened state."""
+        env.sim.set_state_from_flattened(state)
+        env.sim.forward()
+
     def read_meta(self, env: Any) -> dict[str, Any]:
         return plain_meta(env.get_ep_meta())
+
+    def describe(self, meta: dict[str, Any]) -> dict[str, Any]:
+        """Further keys for a trial's record."""
+        return describe_scene(meta)
 
     def prepare(self, env: Any, meta: dict[str, Any]) -> None:
         """Build the Python objects that the predicates read."""
@@ -134,6 +148,10 @@ def _place(env: Any, fixture: Any) -> np.ndarray:
 
 
 def family_of(task: str) -> Family:
+    if is_libero_name(task):
+        from robotrial.worlds.robosuite.libero.family import Libero
+
+        return Libero(task)
     known = import_module("robosuite.environments.base").REGISTERED_ENVS
     if task not in known and find_spec("robocasa"):
         import_module("robocasa")  # This registers its tasks.

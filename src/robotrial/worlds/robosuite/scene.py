@@ -41,7 +41,7 @@ class Scene:
         self.cameras, self.start = Cameras(self.env), deepcopy(self.observe())
 
     def _sample(self) -> str:
-        self.env.reset()
+        self.family.start(self.env, self.episode)
         snapshot.settle(self.env, snapshot.integration_state(self.env))
         return self.env.model.get_xml()  # That of the compiled model is rounded, and changes the masses.
 

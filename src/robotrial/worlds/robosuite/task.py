@@ -32,16 +32,22 @@ CONTROL_HZ, HORIZON, CHUNK = 20, 750, 16
 
 class RobosuiteTask(Task):
     views = ("center", "wrist")
+    packages = "mujoco|robo(s|c)"
+    """Matches the distributions whose versions are part of the protocol."""
 
     def __init__(self, config: RunConfig) -> None:
         self._arguments = parse_arguments(config.robosuite_args)
         self.control_hz = self._arguments.get("control_freq", CONTROL_HZ)
+        super().__init__(replace(self.with_budget(config), num_envs=config.num_envs or 1))
+        if sys.platform == "linux" and find_spec("robosuite"):  # MuJoCo reads this when it is imported.
+            os.environ.setdefault("MUJOCO_GL", "egl" if shutil.which("nvidia-smi") else "osmesa")
+
+    def with_budget(self, config: RunConfig) -> RunConfig:
+        """The configuration with its time limit filled in, in whole chunks."""
         chunk = CHUNK if config.action_horizon is None else max(1, config.action_horizon)
         steps = HORIZON if config.episode_length_s is None else config.episode_length_s * self.control_hz
         seconds = max(1, math.ceil(round(steps / chunk, 6))) * chunk / self.control_hz
-        super().__init__(replace(config, action_horizon=chunk, episode_length_s=seconds, num_envs=config.num_envs or 1))
-        if sys.platform == "linux" and find_spec("robosuite"):  # MuJoCo reads this when it is imported.
-            os.environ.setdefault("MUJOCO_GL", "egl" if shutil.which("nvidia-smi") else "osmesa")
+        return replace(config, action_horizon=chunk, episode_length_s=seconds)
 
     def source(self) -> EpisodeSource:
         config = self.config
@@ -68,7 +74,7 @@ class RobosuiteTask(Task):
         return {
             "name": "robosuite",
             "version": VERSION,
-            "packages": {name: versions[name] for name in sorted(versions) if re.search("mujoco|robo(s|c)", name)},
+            "packages": {name: versions[name] for name in sorted(versions) if re.search(self.packages, name)},
             "repair_masses": self.config.repair_masses,
             "stages": list(self.config.stages),
         }
@@ -97,7 +103,7 @@ class RobosuiteTask(Task):
 
         scene = Scene(episode, self.config.repair_masses)
         try:
-            yield from film(scene.env, scene.family.views, states, self.config.video_height or 256)
+            yield from film(scene.env, scene.family, states, self.config.video_height or 256)
         finally:
             scene.close()
 
@@ -122,8 +128,7 @@ class RobosuiteTask(Task):
         scene = Scene(episode, self.config.repair_masses)
         try:
             for state in states:
-                scene.env.sim.set_state_from_flattened(state)
-                scene.env.sim.forward()
+                scene.family.pose(scene.env, state)
                 yield {name: scene.cameras.render(name, *size) for name, size in sizes.items()}
         finally:
             scene.close()

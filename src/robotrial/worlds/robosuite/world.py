@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.config import RunConfig
-from robotrial.episodes.replay.episode import describe_scene, meta_file
+from robotrial.episodes.replay.episode import meta_file
 from robotrial.episodes.replay.layout import MANIFEST, manifest_file
 from robotrial.errors import InputError
 from robotrial.results.videos import rollout_folder
@@ -104,7 +104,7 @@ class RobosuiteWorld(World):
 
     def report(self, slot: int) -> dict[str, Any]:
         scene = self._slots[slot].scene
-        return {"prompt": scene.prompt, **describe_scene(scene.meta), "notes": scene.notes}
+        return {"prompt": scene.prompt, **scene.family.describe(scene.meta), "notes": scene.notes}
 
     def files(self, slot: int) -> dict[str, bytes]:
         return self._slots[slot].files
