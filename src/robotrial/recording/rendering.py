@@ -28,7 +28,6 @@ from robotrial.worlds.base import Task
 
 Sizes = Mapping[str, tuple[int, int]]
 """The width and height for each camera."""
-_MAX_WORKERS = 16
 
 
 @dataclass(frozen=True)
@@ -168,7 +167,7 @@ def _shoot(
     trials: Sequence[_Trial], config: RunConfig, folder: Path, sizes: Sizes
 ) -> Iterator[tuple[_Trial, dict[str, bytes]]]:
     waiting, drawing = list(reversed(trials)), dict[int, _Trial]()
-    workers = config.num_workers or max(len(config.gpus), min(machine.cores(), _MAX_WORKERS))
+    workers = config.num_workers or max(len(config.gpus), machine.room_for_workers())
     with LocalPool(config, min(workers, len(trials)), 1, folder) as pool:
         pool.fill()
         while waiting or drawing:

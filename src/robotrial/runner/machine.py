@@ -11,6 +11,9 @@ from typing import Any
 
 from robotrial.errors import InputError
 
+MAX_DEFAULT_WORKERS = 32
+_WORKER_GB, _WORKER_GPU_GB = 3, 2
+"""Twice what a worker takes, which leaves room for the model."""
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
@@ -46,6 +49,18 @@ def gpus() -> tuple[Gpu, ...]:
     return tuple(known.get(entry, Gpu(entry, entry)) for entry in entries if entry not in ("", "-1"))
 
 
+def room_for_workers() -> int:
+    """One per core, as far as the memory of the host and the free memory of the first GPU go."""
+    memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    free = _free_gb()
+    on_gpu = [free[card.uuid] / _WORKER_GPU_GB for card in gpus()[:1] if card.uuid in free]
+    return max(1, int(min(cores(), MAX_DEFAULT_WORKERS, memory_gb / _WORKER_GB, *on_gpu)))
+
+
+def _free_gb() -> dict[str, float]:
+    return {uuid: int(mib) / 1024 for uuid, mib in _query("uuid,memory.free") if mib.isdigit()}
+
+
 def check_gpus(numbers: tuple[int, ...]) -> None:
     if gpus() and numbers and max(numbers) >= len(gpus()):
         raise InputError(f"--gpus names GPU {max(numbers)}. The GPUs here are 0 to {len(gpus()) - 1}.")
@@ -53,7 +68,7 @@ def check_gpus(numbers: tuple[int, ...]) -> None:
 
 def check_memory(placements: Sequence[int], each_gb: float) -> None:
     """Refuse to start one server on each of these GPUs, unless all of them fit beside what runs there now."""
-    free = {uuid: int(mib) / 1024 for uuid, mib in _query("uuid,memory.free") if mib.isdigit()}
+    free = _free_gb()
     for number, count in sorted(Counter(placements).items()):
         available = free.get(gpus()[number].uuid) if gpus() else None
         if available is None:

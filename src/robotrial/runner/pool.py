@@ -40,7 +40,7 @@ def choose_size(
     elif exclusive or config.server_per_worker or config.physics == "gpu" or loaded:
         workers = 1  # Each worker would load its own copy of a model.
     else:
-        workers = min(machine.cores(), 4 if models else 16)
+        workers = machine.room_for_workers()
     if not (config.num_workers or is_exclusive(high_level or {})):
         workers = max(workers, len(replicas(config)))
     workers = max(1, min(workers, trials))
