@@ -60,6 +60,7 @@ class LocalPool:
         """The workers that wait for an answer."""
         self._setup = Setup(config, num_envs, max(1, machine.cores() // size))
         self._workers: dict[int, tuple[Child, Connection]] = {}
+        self._killed: dict[int, Died] = {}
 
     def __enter__(self) -> "LocalPool":
         return self
@@ -78,18 +79,29 @@ class LocalPool:
     def fill(self) -> None:
         """Start the workers that do not run."""
         for number in range(self.size):
-            if number not in self._workers:
+            if number not in self._workers and number not in self._killed:
                 self._start(number)
 
     def send(self, number: int, order: Setup | list[Job] | Draw | Shoot | None) -> None:
         self.waiting.discard(number)
-        with suppress(OSError):  # `receive` reports the worker's death.
+        with suppress(KeyError, OSError):  # `receive` reports the worker's death.
             self._workers[number][1].send(order)
+
+    def kill(self, number: int, reason: str) -> None:
+        """Stop a worker at once. The next message from it is a `Died` with this reason."""
+        if number in self._workers:
+            self._killed[number] = Died(f"{reason} Its log is {self._workers[number][0].log}.", killed=True)
+            self._remove(number)
 
     def receive(self, timeout_s: float = 1) -> Iterator[tuple[int, Message]]:
         """The messages that have arrived, after a wait of at most `timeout_s`."""
+        while self._killed:
+            timeout_s = 0
+            yield self._killed.popitem()
         ready = wait([connection for _, connection in self._workers.values()], timeout_s)
         for number, (child, connection) in list(self._workers.items()):
+            if number not in self._workers:
+                continue
             if connection in ready:
                 try:
                     message = connection.recv()
