@@ -74,14 +74,12 @@ class SceneCfg(InteractiveSceneCfg):
 class StackCubesCfg(DirectRLEnvCfg):
     pddl_goal = "(and (on_table block_red) (on block_green block_red) (on block_blue block_green))"
     episode_length_s = 8.0
-    decimation = 5
+    decimation = 4
     action_space = Box(-1.0, 1.0, (5,))
     observation_space = 11
     scene = SceneCfg(num_envs=8, env_spacing=2.0)
     sim = sim_utils.SimulationCfg(
-        dt=0.01,
+        dt=0.0125,
         render_interval=decimation,
-        physics=NewtonCfg(
-            solver_cfg=MJWarpSolverCfg(integrator="implicitfast", cone="elliptic", impratio=10.0, nconmax=48, njmax=160)
-        ),
+        physics=NewtonCfg(solver_cfg=MJWarpSolverCfg(integrator="implicitfast", iterations=10, nconmax=48, njmax=160)),
     )

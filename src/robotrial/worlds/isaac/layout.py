@@ -31,7 +31,7 @@ def read_layout(scene: Any) -> Layout:
             f"A PDDL goal needs cubes named block_* and a table in the task's scene, which has: {', '.join(spawns)}."
         )
     for name in (*blocks, table):
-        if np.shape(getattr(spawns[name], "size", None)) != (3,):
+        if np.shape(getattr(spawns[name], "size", ())) != (3,):
             raise InputError(f"The size of {name} is not known, so no PDDL goal can be graded. Spawn a CuboidCfg.")
     edges = sorted({float(side) for name in blocks for side in spawns[name].size})
     if len(edges) > 1:

@@ -26,7 +26,8 @@ class Scene:
     def __init__(self, task_id: str, cfg: Any) -> None:
         self._launch = ExitStack()
         self._launch.enter_context(launch_simulation(cfg, {"device": cfg.sim.device}))
-        self.env: Any = gymnasium.make(task_id, cfg=cfg, disable_env_checker=True).unwrapped
+        made: Any = gymnasium.make(task_id, cfg=cfg, disable_env_checker=True)
+        self.env = made.unwrapped
         self.env.reset(seed=cfg.seed)
         self.num_envs: int = self.env.num_envs
         self.joint_names = {name: robot.joint_names for name, robot in self.env.scene.articulations.items()}
