@@ -1,0 +1,1 @@
+"""Meta-World's scripted experts, evaluated as a Gymnasium task."""

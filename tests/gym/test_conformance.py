@@ -1,0 +1,79 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from support import flawed_worlds
+from support.commands import call, read_json
+from support.environments import ROOT
+from support.toy import TOY
+
+import robotrial
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"task": TOY},
+        {"task": flawed_worlds.task_of(flawed_worlds.Sound)},
+        {"task": "support.gym_envs:Reach-v0", "obs_mode": "rgb"},
+        {"task": "support.gym_envs:Nested-v0"},
+        {"problem": "stack2", "image_size": "16x16", "steps": 3},
+    ],
+    ids=["toy", "sound", "gym", "nested", "blocks"],
+)
+def test_sound_worlds_pass(options):
+    assert robotrial.check_world(**options).failures == {}
+
+
+@pytest.mark.parametrize(
+    ("world", "check", "finding", "alone"),
+    [
+        ("Unseeded", "resets repeat", "At step 0, record differs", False),
+        ("KeepsVelocity", "earlier episodes do not leak", "At step 1", True),
+        ("SharesActions", "other slots do not leak", "At step 1", True),
+        ("ResetsAllVelocities", "other slots do not leak", "At step 11", True),
+        ("FeelsBatchSize", "batch size does not matter", "record differs", True),
+        ("FeelsSlot", "slot position does not matter", "record differs", True),
+        ("StepsAll", "only the chosen slots step", "not stepped", True),
+        ("StaleFrame", "the first frame is fresh", "after another episode, observation.image", False),
+        ("BlankFrame", "the first frame is fresh", "is blank", True),
+        ("DefaultFrame", "the first frame is fresh", "the same at the start of two episodes", True),
+        ("CountsInEvaluate", "evaluate() changes nothing", "evaluation.stats.held", False),
+        ("SettlesInObserve", "observe() changes nothing", "record differs", True),
+        ("ObservesAll", "shapes", "one row for each of the 2 slots", False),
+        ("IgnoresWhichSlots", "shapes", "observed alone", False),
+        ("ScoreAsSuccess", "shapes", "not bool", True),
+    ],
+)
+def test_each_planted_fault_is_caught(world, check, finding, alone):
+    failures = robotrial.check_world(flawed_worlds.task_of(getattr(flawed_worlds, world))).failures
+    assert finding in failures[check]
+    assert not alone or list(failures) == [check]
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "said"),
+    [
+        ("--task support.flawed_worlds:NoisyTask", 1, "failed"),
+        ("--task support.flawed_worlds:NoisyTask --tolerance 1e-3", 0, "Checks passed: 10 of 10."),
+        ("--task support.flawed_worlds:RaisingTask", 1, "[qpos]"),
+        ("""--task support.gym_envs:Reach-v0 --task-args '{"unseeded": true}'""", 1, "failed"),
+        ("--task CartPole-v1 --steps 100", 2, "no key 'success'"),
+        (f"--task {TOY} --tolerance nan", 2, "--tolerance is nan"),
+        (f"--task {TOY} --steps 0", 2, "--steps is 0"),
+    ],
+)
+def test_the_command(flags, status, said):
+    ended = call(f"check-world {flags}")
+    assert (ended.status, said in ended.out + ended.err) == (status, True), ended
+
+
+def test_the_example_of_the_manual_runs(monkeypatch):
+    page = (ROOT / "docs/worlds.md").read_text()
+    Path("puck.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    monkeypatch.syspath_prepend(Path.cwd())
+    for line in re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
+        ended = call(shlex.join(shlex.split(line)[1:]))
+        assert ended.status == 0, ended
+    assert [record["success"] for record in read_json("out/eval_episodes.json")] == [True] * 20

@@ -1,0 +1,146 @@
+"""A world with a camera, and one planted fault at a time."""
+
+import numpy as np
+
+from robotrial import ActionSpace, Evaluation, World
+from support.toy import Toy
+
+
+class Sound(World):
+    action_space = ActionSpace(-np.ones(2), np.ones(2))
+
+    def __init__(self, num_envs):
+        self.num_envs = num_envs
+        self.position, self.velocity = np.zeros((2, num_envs, 2))
+
+    def reset(self, slots, episodes):
+        self.position[slots], self.velocity[slots] = [episode.target for episode in episodes], 0
+
+    def step(self, slots, actions):
+        self.velocity[slots] += 0.01 * actions
+        self.position[slots] += self.velocity[slots]
+        return {}
+
+    def picture(self, slots):
+        return (100 * self.position[slots, :, None, None] * np.arange(3)).astype(int).astype(np.uint8)
+
+    def observe(self, slots, sensors):
+        return {"position": self.position[slots], "image": self.picture(slots)}
+
+    def evaluate(self):
+        return Evaluation(self.position[:, 0] > 9, {"x": self.position[:, 0].copy()})
+
+    def record(self):
+        return self.position.copy()
+
+
+class Unseeded(Sound):
+    def reset(self, slots, episodes):
+        super().reset(slots, episodes)
+        self.position[slots] += np.random.default_rng().uniform(0, 1e-6, 2)
+
+
+class KeepsVelocity(Sound):
+    def reset(self, slots, episodes):
+        self.position[slots] = [episode.target for episode in episodes]
+
+
+class SharesActions(Sound):
+    def step(self, slots, actions):
+        return super().step(slots, actions + 1e-3 * (actions - actions.mean(axis=0)))
+
+
+class ResetsAllVelocities(Sound):
+    def reset(self, slots, episodes):
+        super().reset(slots, episodes)
+        self.velocity[:] = 0
+
+
+class FeelsBatchSize(Sound):
+    def step(self, slots, actions):
+        return super().step(slots, actions * (1 + 1e-9 * self.num_envs))
+
+
+class FeelsSlot(Sound):
+    def step(self, slots, actions):
+        return super().step(slots, actions + 1e-9 * slots[:, None])
+
+
+class StepsAll(Sound):
+    def step(self, slots, actions):
+        self.velocity[slots] += 0.01 * actions
+        self.position += self.velocity
+        return {}
+
+
+class StaleFrame(Sound):
+    def __init__(self, num_envs):
+        super().__init__(num_envs)
+        self.frames = super().picture(np.arange(num_envs))
+
+    def step(self, slots, actions):
+        super().step(slots, actions)
+        self.frames[slots] = super().picture(slots)
+        return {}
+
+    def picture(self, slots):
+        return self.frames[slots]
+
+
+class BlankFrame(StaleFrame):
+    def reset(self, slots, episodes):
+        super().reset(slots, episodes)
+        self.frames[slots] = 0
+
+
+class DefaultFrame(StaleFrame):
+    def reset(self, slots, episodes):
+        super().reset(slots, episodes)
+        self.frames[slots] = np.arange(3)
+
+
+class CountsInEvaluate(Sound):
+    def __init__(self, num_envs):
+        super().__init__(num_envs)
+        self.calls = np.zeros(num_envs)
+
+    def reset(self, slots, episodes):
+        super().reset(slots, episodes)
+        self.calls[slots] = 0
+
+    def evaluate(self):
+        self.calls += 1
+        return Evaluation(super().evaluate().success, {"held": self.calls.copy()})
+
+
+class SettlesInObserve(Sound):
+    def observe(self, slots, sensors):
+        self.velocity[slots] *= 0.9
+        return super().observe(slots, sensors)
+
+
+class ObservesAll(Sound):
+    def observe(self, slots, sensors):
+        return super().observe(np.arange(self.num_envs), sensors)
+
+
+class IgnoresWhichSlots(Sound):
+    def observe(self, slots, sensors):
+        return super().observe(np.arange(len(slots)), sensors)
+
+
+class ScoreAsSuccess(Sound):
+    def evaluate(self):
+        return Evaluation(self.position[:, 0].copy())
+
+
+class Raises(Sound):
+    def record(self):
+        raise KeyError("[qpos]")
+
+
+def task_of(world):
+    return type(world.__name__, (Toy,), {"make_world": lambda self, options: world(options.num_envs)})
+
+
+NoisyTask, RaisingTask = task_of(Unseeded), task_of(Raises)

@@ -1,0 +1,102 @@
+"""Small Gymnasium environments, with the habits that real ones have, and a policy for them."""
+
+import random
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from robotrial import BasePolicy
+
+
+class Reach(gymnasium.Env):
+    """It draws from the global generators, counts its episodes, reuses its buffer and refuses a step after its end."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}
+    observation_space = spaces.Box(-np.inf, np.inf, (4,), np.float64)
+    action_space = spaces.Box(-1, 1, (2,))
+    dt, prompt = 0.05, "reach the target"
+
+    def __init__(self, render_mode=None, key="success", value=None, only_at_end=False, breaks_at=None, unseeded=False):
+        self.render_mode, self._key, self._value, self._only_at_end = render_mode, key, value, only_at_end
+        self._breaks_at, self._unseeded = breaks_at, unseeded
+        self._state, self._episodes, self._speed = np.zeros(4), 0, np.random.uniform(0.1, 0.2)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self._episodes, self._seed, self._ended = self._episodes + 1, seed, False
+        generator = np.random.default_rng() if self._unseeded else self.np_random
+        self._state[:] = 0, 0, *generator.uniform(0.3, 1, 2)
+        return self._state, {}
+
+    def step(self, action):
+        assert not self._ended
+        assert action.dtype == np.float32
+        if self._seed == self._breaks_at:
+            raise RuntimeError("the solver blew up")
+        noise = np.random.normal(0, 0.002, 2) + random.gauss(0, 0.002) * self._episodes
+        self._state[:2] += self._speed * np.clip(action, -1, 1) + noise
+        there = self.gap() < 0.05
+        self._ended = there or self._state[0] < -0.5
+        info = {"gap": self.gap(), "label": "text", self._key: there if self._value is None else self._value}
+        return self._state, 1.0, self._ended, False, {} if self._only_at_end and not self._ended else info
+
+    def gap(self):
+        return np.abs(self._state[2:] - self._state[:2]).max()
+
+    def render(self):
+        np.random.random()
+        frame = np.zeros((32, 48, 3), dtype=np.uint8)
+        for channel, (x, y) in enumerate(np.clip(self._state.reshape(2, 2) * 14 + 14, 0, 28).astype(int)):
+            frame[y : y + 4, x : x + 4, channel] = 255
+        return frame
+
+
+class Judged(Reach):
+    def evaluate(self):
+        return {"success": np.array([self.gap() < 0.25]), "near": self.gap() < 0.5, "stats": {"x": self._state[0]}}
+
+
+class SelfResetting(Reach):
+    def step(self, action):
+        observation, reward, terminated, truncated, info = super().step(action)
+        if terminated:
+            info = {"final_obs": observation.copy(), "final_info": info, "success": False}
+            self.reset()
+        return observation, reward, terminated, truncated, info
+
+
+class Shaped(gymnasium.Env):
+    """Any spaces. It succeeds if the action lies in its space."""
+
+    def __init__(self, observation_space, action_space):
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, seed=None, options=None):
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        return self.observation_space.sample(), 0.0, False, False, {"success": action in self.action_space}
+
+
+class Seeker(BasePolicy):
+    reproducible = True
+
+    def infer(self, obs):
+        assert "images" not in obs
+        return {"actions": np.tile(5 * (obs["observation"][:, 2:] - obs["observation"][:, :2]), (2, 1, 1))}
+
+
+_BOX, _CHOICE = spaces.Box(-1, 1, (2,)), spaces.Discrete(3, start=1)
+_NESTED = spaces.Dict(
+    arm=_BOX, instruction=spaces.Text(8), pixels=spaces.Box(0, 255, (8, 8, 3), np.uint8), mode=_CHOICE
+)
+gymnasium.register("Reach-v0", Reach, max_episode_steps=30)
+gymnasium.register("Unversioned", Reach)
+gymnasium.register("toy/Judged-v1", Judged, max_episode_steps=30)
+gymnasium.register("SelfResetting-v0", SelfResetting, max_episode_steps=30)
+gymnasium.register("Nested-v0", lambda: Shaped(_NESTED, spaces.Dict(grip=_CHOICE, move=_BOX)))
+gymnasium.register("Ragged-v0", lambda: Shaped(spaces.Dict(points=spaces.Sequence(_BOX)), _BOX))
+gymnasium.register("Spoken-v0", lambda: Shaped(_BOX, spaces.Text(5)))
+gymnasium.register("Same-v0", lambda: Shaped(spaces.Discrete(1), _BOX))
