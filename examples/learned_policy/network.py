@@ -1,5 +1,7 @@
 """The network. Its eyes locate what the command points at, and its hand proposes chunks of actions to sample from."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 
@@ -18,7 +20,7 @@ _PERCEPT_SCALE = (0.1, 0.1, 0.05, 0.02, 1, 1, 0.03, 0.03)
 
 
 def _mlp(*widths: int) -> nn.Sequential:
-    layers = [part for pair in zip(widths, widths[1:], strict=False) for part in (nn.Linear(*pair), nn.SiLU())]
+    layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.SiLU())]
     return nn.Sequential(*layers[:-1])
 
 

@@ -38,6 +38,7 @@ _RANGES = {
     "action_horizon": (0, 100_000),
     "center_crop_ratio": (0.1, 1),
     "policy_timeout_s": (0.01, 86_400),
+    "worker_timeout_s": (2, 604_800),
     "serve_timeout_s": (0.01, 86_400),
     "async_hl_call_scale": (0, 1000),
     "ll_oracle_hl_call_scale": (0, 1000),
@@ -49,6 +50,7 @@ _RANGES = {
     "goal_ori_yaw_tol_deg": (0, 180),
     "num_envs": (1, 65_536),
     "num_workers": (1, 1024),
+    "ray_worker_gpus": (0, 1),
     "video_height": (18, 2160),
 }
 _ACCEPTED: dict[type, tuple[Any, str]] = {
@@ -70,6 +72,7 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
         if self.policy is not None and self.policy.lower() in ("oracle", "zero", "random"):
             object.__setattr__(self, "policy", self.policy.lower())
         self._check_values()
+        self._settle_ray()
         if self.replay:
             self._check_replay()
         self._settle_levels()
@@ -84,6 +87,14 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
             flag(item.name) for item in fields(self) if item.name in unused and getattr(self, item.name) != item.default
         ]:
             raise InputError(f"--replay plays each recording whole, and asks no policy. Leave out {', '.join(given)}.")
+
+    def _settle_ray(self) -> None:
+        address = (self.ray_address or "none").strip().lower()
+        if not re.fullmatch(r"none|auto|([\w.-]+|\[[\w:]+\]):\d{1,5}", address):
+            raise InputError(f"--ray-address is {self.ray_address!r}. Write the head's HOST:PORT, auto or none.")
+        object.__setattr__(self, "ray_address", None if address == "none" else address)
+        if 0 < (self.ray_worker_gpus or 0) < 0.001:
+            raise InputError("--ray-worker-gpus is 0, or a share from 0.001 to 1.")
 
     def _settle_levels(self) -> None:
         if self.use_oracle and self.high_level not in (None, "oracle"):

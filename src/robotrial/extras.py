@@ -12,6 +12,7 @@ MODULES = {
     "gr00t": ("zmq",),
     "gym": ("gymnasium",),
     "plots": ("matplotlib",),
+    "ray": ("ray",),
     "vlm": ("torch", "torchvision", "transformers"),
     "wandb": ("wandb", "matplotlib"),
 }

@@ -154,6 +154,12 @@ class RunningOptions:
     """Worker processes. Unset: one per entry of --gpus, else chosen from the cores."""
     gpus: tuple[int, ...] = ()
     """The GPUs that workers are placed on in turn, as in 2,3,2,3."""
+    ray_address: str | None = None
+    """Run the workers on the Ray cluster at HOST:PORT, or at auto. none runs them on this machine."""
+    ray_worker_gpus: float | None = None
+    """The share of a GPU that Ray gives each worker, as in 0.25, or 0. Unset: chosen from the nodes."""
+    worker_timeout_s: float | None = None
+    """A worker that makes no progress for this long is replaced. Unset: 1800 plus --policy-timeout-s."""
     output_dir: Path | None = None
     """The run folder. Unset: a new folder under runs/."""
     videos: Literal["none", "sample", "failures", "all"] = "sample"

@@ -31,3 +31,10 @@ def test_one_loss_does_not_narrow_the_batch():
     first = queue.take([], 50)
     queue.lose(first)
     assert sorted(queue.take([], 50)) == sorted(first)
+
+
+def test_a_long_run_is_shuffled_but_keeps_neighbours_together():
+    order = list(TrialQueue(range(85_003)).peek(100_000))
+    assert sorted(order) == list(range(85_003))
+    assert len({trial // 1000 for trial in order[:100]}) <= 4
+    assert len({trial // 8500 for trial in order[:8500]}) >= 10

@@ -18,7 +18,7 @@ BUILT_IN = {
 
 @dataclass(frozen=True)
 class Arguments:
-    """Serve a policy over openpi's WebSocket protocol."""
+    """Serve a policy over openpi's WebSocket protocol. If ROBOTRIAL_API_KEY is set, clients must send that key."""
 
     policy: str
     """package.module:Class, or zero, random or demo."""
@@ -32,6 +32,8 @@ class Arguments:
     """Requests of several workers are merged up to this many environments."""
     batch_wait_ms: float = 2.0
     """How long a request waits for those of the other workers."""
+    max_request_mb: float = 2048
+    """A larger request, in MiB, is refused."""
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -43,7 +45,9 @@ def main(arguments: Sequence[str]) -> int:
     from robotrial.policies.server import PolicyServer
 
     policy = build_policy(parsed.policy, BUILT_IN, **_read_object(parsed.policy_args))
-    server = PolicyServer(policy, parsed.host, parsed.port, None, parsed.max_batch_size, parsed.batch_wait_ms)
+    server = PolicyServer(
+        policy, parsed.host, parsed.port, None, parsed.max_batch_size, parsed.batch_wait_ms, parsed.max_request_mb
+    )
     with suppress(KeyboardInterrupt):
         print(f"Serving {parsed.policy} at {server.url}", flush=True)
         server.serve_forever()

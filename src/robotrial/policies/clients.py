@@ -10,6 +10,9 @@ from robotrial.policies.base import BasePolicy, announce
 
 logger = logging.getLogger(__name__)
 
+IDENTITY = ("policy_class", "checkpoint", "model_path", "ll_policy_class", "hl_policy_class")
+"""The keys of a policy's metadata that say which model it is."""
+
 
 class Client(ABC):
     metadata: dict[str, Any]

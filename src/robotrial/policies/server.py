@@ -1,6 +1,8 @@
 """Serving a policy over openpi's WebSocket protocol, which is also ToyBlocks'."""
 
+import hmac
 import logging
+import math
 import threading
 import time
 import traceback
@@ -18,6 +20,7 @@ from robotrial.errors import InputError
 from robotrial.policies import codec
 from robotrial.policies.base import BasePolicy, announce
 from robotrial.policies.inference import InferenceThread
+from robotrial.policies.websocket import authorization
 from robotrial.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -25,16 +28,20 @@ _transport_logger = logging.getLogger(f"{__name__}.transport")
 _transport_logger.setLevel(logging.CRITICAL)  # It reports every port probe and health check as a failure.
 
 _MAX_BATCH_WAIT_MS = 60_000
+_MAX_REQUEST_MB = codec.MAX_MESSAGE_BYTES // 2**20
 
 
 class PolicyServer:
     """Call `serve_forever`, or serve in the background with `with PolicyServer(policy, port=0) as server`.
+
+    If `ROBOTRIAL_API_KEY` is set, clients must send that key.
 
     Args:
         port: 0 picks a free one; read it from `port` or `url`.
         metadata: Added to the policy's own.
         max_batch_size: Requests are merged up to this many environments. A larger one is not split.
         batch_wait_ms: How long a request waits for those of the other clients.
+        max_request_mb: A larger request, in MiB, is refused unread, and its connection is closed.
     """
 
     def __init__(
@@ -45,11 +52,15 @@ class PolicyServer:
         metadata: dict[str, Any] | None = None,
         max_batch_size: int = 256,
         batch_wait_ms: float = 2.0,
+        max_request_mb: float = _MAX_REQUEST_MB,
     ) -> None:
+        if not 0 < max_request_mb <= _MAX_REQUEST_MB:
+            raise InputError(f"--max-request-mb is {max_request_mb}. It must be above 0 and at most {_MAX_REQUEST_MB}.")
         if max_batch_size < 1:
             raise InputError(f"--max-batch-size is {max_batch_size}. It must be at least 1.")
         if not 0 <= batch_wait_ms <= _MAX_BATCH_WAIT_MS:
             raise InputError(f"--batch-wait-ms is {batch_wait_ms}. It must lie between 0 and {_MAX_BATCH_WAIT_MS}.")
+        self._authorization = authorization()
         try:
             self._greeting = codec.encode({"robotrial": __version__, **announce(policy), **(metadata or {})})
         except TypeError as error:
@@ -59,9 +70,9 @@ class PolicyServer:
                 self._handle,
                 host,
                 port,
-                process_request=_answer_health_check,
+                process_request=self._screen,
                 compression=None,
-                max_size=codec.MAX_MESSAGE_BYTES,
+                max_size=math.ceil(max_request_mb * 2**20),
                 ping_interval=None,  # A model that holds the interpreter for minutes would miss its pongs.
                 logger=_transport_logger,
             )
@@ -90,6 +101,14 @@ class PolicyServer:
 
     def __exit__(self, *_: object) -> None:
         self.shutdown()
+
+    def _screen(self, connection: ServerConnection, request: Request) -> Response | None:
+        if request.path == "/healthz":
+            return connection.respond(HTTPStatus.OK, "OK\n")
+        sent = ",".join(request.headers.get_all("Authorization")).encode(errors="replace")
+        if self._authorization is None or hmac.compare_digest(sent, self._authorization.encode()):
+            return None
+        return connection.respond(HTTPStatus.UNAUTHORIZED, "Send the header Authorization: Api-Key KEY.\n")
 
     def _handle(self, connection: ServerConnection) -> None:
         with suppress(ConnectionClosed):
@@ -122,7 +141,3 @@ class PolicyServer:
                 return
             connection.send(data)
             previous = {"prev_total_ms": (time.perf_counter() - start) * 1000}
-
-
-def _answer_health_check(connection: ServerConnection, request: Request) -> Response | None:
-    return connection.respond(HTTPStatus.OK, "OK\n") if request.path == "/healthz" else None

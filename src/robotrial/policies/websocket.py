@@ -7,13 +7,14 @@ import time
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
+from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
 from websockets.uri import parse_uri
 
 from robotrial.errors import InputError, PolicyCallError, PolicyUnavailableError, describe
 from robotrial.policies import codec
-from robotrial.policies.clients import Client
+from robotrial.policies.clients import IDENTITY, Client
 from robotrial.policies.toyblocks import is_stateful
 
 API_KEY_VARIABLE = "ROBOTRIAL_API_KEY"
@@ -30,6 +31,14 @@ def check_url(url: str) -> str:
         raise InputError(
             f"{url!r} is not a server's address. Write it as ws://HOST:PORT or gr00t://HOST:PORT."
         ) from error
+
+
+def authorization() -> str | None:
+    """The value of the Authorization header, if there is a key."""
+    key = os.environ.get(API_KEY_VARIABLE, "").strip()
+    if not (key.isascii() and key.isprintable()):  # The library's own error would quote the key.
+        raise InputError(f"{API_KEY_VARIABLE} has a character that cannot be sent. Use one line of ASCII.")
+    return f"Api-Key {key}" if key else None
 
 
 def _encode(observation: dict[str, Any]) -> bytes:
@@ -55,6 +64,7 @@ class WebSocketClient(Client):
         self._url, self.timeout_s, self._waits_s = url, timeout_s, reconnect_waits_s
         self._connection: ClientConnection | None = None
         self._open = ExitStack()
+        self._identity: dict[str, str] | None = None
         self._connect()
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
@@ -67,6 +77,11 @@ class WebSocketClient(Client):
             except (OSError, WebSocketException) as error:
                 cause = describe(error)
                 self.close()
+                if isinstance(error, ConnectionClosed) and error.rcvd and error.rcvd.code == CloseCode.MESSAGE_TOO_BIG:
+                    raise InputError(
+                        f"An observation of {len(request):,} bytes is too large for {self._url} ({error.rcvd.reason}). "
+                        "Lower --num-envs, or raise the server's --max-request-mb."
+                    ) from error
             except PolicyCallError:
                 self.close()  # A late reply must never be taken for the next one.
                 raise
@@ -78,6 +93,9 @@ class WebSocketClient(Client):
 
     def _exchange(self, connection: ClientConnection, request: bytes) -> str | bytes:
         """Sending has no time-out of its own, so the deadline cuts the socket."""
+        with suppress(TimeoutError):
+            connection.recv(0)
+            raise PolicyCallError("The policy server sent a message that answers no request.")
         expired = threading.Event()
 
         def cut() -> None:
@@ -129,10 +147,10 @@ class WebSocketClient(Client):
         )
 
     def _greet(self) -> ClientConnection:
-        key = os.environ.get(API_KEY_VARIABLE, "").strip()
+        key = authorization()
         connecting = connect(
             self._url,
-            additional_headers={"Authorization": f"Api-Key {key}"} if key else None,
+            additional_headers={"Authorization": key} if key else None,
             proxy=None if self._is_local else True,
             compression=None,
             max_size=codec.MAX_MESSAGE_BYTES,
@@ -144,5 +162,17 @@ class WebSocketClient(Client):
         greeting = connection.recv(self.timeout_s)
         if isinstance(greeting, str):
             raise ValueError(f"it said {greeting[:200]!r}; a server for one client needs --num-workers 1")
-        self.metadata = codec.decode(greeting)
+        self._admit(codec.decode(greeting))
         return connection
+
+    def _admit(self, metadata: dict[str, Any]) -> None:
+        identity = {key: str(metadata.get(key)) for key in IDENTITY}
+        self._identity = first = self._identity or identity
+        if changes := [
+            f"{key} was {first[key]} and is now {now}" for key, now in identity.items() if now != first[key]
+        ]:
+            self.close()
+            raise PolicyUnavailableError(
+                f"Another policy now answers at {self._url}: its {'; '.join(changes)}. Start the first one again."
+            )
+        self.metadata = metadata

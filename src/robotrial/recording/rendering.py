@@ -23,6 +23,7 @@ from robotrial.results.terminal import ProgressBar
 from robotrial.runner import machine
 from robotrial.runner.messages import Died, Report, Shoot
 from robotrial.runner.pool import LocalPool
+from robotrial.runner.watchdog import Watchdog
 from robotrial.worlds import open_task
 from robotrial.worlds.base import Task
 
@@ -170,11 +171,12 @@ def _shoot(
     workers = config.num_workers or max(len(config.gpus), machine.room_for_workers())
     with LocalPool(config, min(workers, len(trials)), 1, folder) as pool:
         pool.fill()
+        watchdog = Watchdog(pool, config)
         while waiting or drawing:
             for number in sorted(pool.waiting)[: len(waiting)]:
                 drawing[number] = waiting.pop()
                 pool.send(number, Shoot(*drawing[number].load(), dict(sizes)))
-            for number, message in pool.receive():
+            for number, message in watchdog.receive():
                 if isinstance(message, RobotrialError):
                     raise message
                 if not isinstance(message, Report) or message.failure is not None:

@@ -1,5 +1,6 @@
 """The run store: one SQLite file with all that a run has found. The result files are derived from it."""
 
+import errno
 import fcntl
 import io
 import json
@@ -21,6 +22,7 @@ FORMAT_VERSION = 1
 FILE_NAME = "run.sqlite"
 WORKERS = "workers/"
 """Begins the names of the activities whose time is summed over the workers."""
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _SCHEMA = f"""
 BEGIN;
@@ -220,12 +222,20 @@ def open_store(folder: Path, write: bool = False, create: bool = False) -> Itera
             stack.callback(database.close)
             _prepare(database, path, write)
         except sqlite3.Error as error:
-            raise InputError(f"Cannot open {path} ({error}). Check its permissions, or copy it again.") from error
+            raise InputError(
+                f"Cannot open {path} ({error}). Check its permissions and the free space of its disk, or copy it again."
+            ) from error
         try:
             yield RunStore(folder, database)
         except sqlite3.Error as error:
             raise RobotrialError(
                 f"Cannot use {path} ({error}). Check the free space of its disk, then resume the run."
+            ) from error
+        except OSError as error:
+            if not write or error.errno not in _NO_ROOM:
+                raise
+            raise RobotrialError(
+                f"Cannot write to {folder} ({error.strerror}). Check the free space of its disk, then resume the run."
             ) from error
 
 

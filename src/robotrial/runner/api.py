@@ -1,6 +1,7 @@
 """Starting and resuming a run."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,7 @@ from typing import Any
 
 from rich.console import Console
 
+from robotrial import extras
 from robotrial.config import RunConfig
 from robotrial.errors import InputError, RobotrialError, describe
 from robotrial.policies.base import BasePolicy
@@ -29,7 +31,7 @@ from robotrial.runner.diagnostics import finish_diagnostics
 from robotrial.runner.drawing import draw_videos, missing_videos
 from robotrial.runner.folder import check_folder, new_store
 from robotrial.runner.plan import Plan, make_plan, replicas
-from robotrial.runner.pool import LocalPool, choose_size
+from robotrial.runner.pool import LocalPool, Pool, choose_size
 from robotrial.runner.served import check_memory, serving
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.version import __version__
@@ -98,7 +100,8 @@ def resume(
         if options.get("output_dir") and Path(str(config.output_dir)).resolve() != store.folder.resolve():
             raise InputError(f"A run stays in its folder, {store.folder}. Leave out --output-dir.")
         continuity.check_config(old, config)
-        if "serve" in options:
+        untried = config.serve not in (None, old.serve)
+        if "serve" in options and not untried:
             header.working_directory = str(Path.cwd())
         if header.working_directory not in sys.path:  # For the user's modules.
             sys.path.append(header.working_directory)
@@ -114,7 +117,8 @@ def resume(
             store.forget_errors()
         if len(store.outcomes()) < plan.num_trials and header.machine != machine.describe():
             header.note("The run was resumed on another kind of machine, where trajectories can differ.")
-        header.args = replace(plan.config, output_dir=store.folder).to_json()
+        kept = {key: getattr(old, key) for key in ("policy", *_NOT_SERVED)} if untried else {}  # Until it is admitted.
+        header.args = replace(plan.config, output_dir=store.folder).to_json() | kept
         header.candidates = candidates or header.candidates
         store.save_header(header)
         result = _carry_out(plan, store, baseline, watch, progress, resumed=True)
@@ -181,6 +185,23 @@ def _carry_out(
     return result
 
 
+@contextmanager
+def _open_pool(config: RunConfig, trials: int, store: RunStore, *levels: dict[str, Any] | None) -> Iterator[Pool]:
+    if config.ray_address is None or not trials:
+        with LocalPool(config, *choose_size(config, trials, *levels), store.folder) as local:
+            yield local
+        return
+    extras.require("ray")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # Under uv run, Ray would install the project anew.
+    from robotrial.runner.ray_cluster import joined  # Ray reads its variables when it is imported.
+    from robotrial.runner.ray_pool import RayPool
+
+    home = Path(store.header().working_directory)
+    with joined(config, home if home.is_dir() else Path()), RayPool(config, trials, store, *levels) as pool:
+        yield pool
+
+
 def _work(
     plan: Plan, store: RunStore, referee: Referee | None, bar: ProgressBar, watch: Stopwatch, resumed: bool
 ) -> None:
@@ -191,7 +212,8 @@ def _work(
         left = 0 if referee.decided else left
     with ExitStack() as server, ExitStack() as stack:
         if left and config.serve is not None:
-            home = Path(store.header().working_directory)
+            header = store.header()
+            home = Path(header.working_directory) if config.serve == header.args["serve"] else Path.cwd()
             served = serving(config, choose_size(config, left)[0], store.folder, home if home.is_dir() else Path())
             urls, check_server = server.enter_context(served)
             workers = len(urls) if config.server_per_worker else config.num_workers
@@ -202,11 +224,12 @@ def _work(
             continuity.admit_policy(store, metadata)
         high_level = _greet_high_level(config) if left else None
         continuity.admit_policy(store, high_level, continuity.HIGH_LEVEL)
-        work = left or len(missing_videos(store, config.videos))
-        size, num_envs = choose_size(config, work, metadata, high_level)
-        pool = stack.enter_context(LocalPool(config, size, num_envs, store.folder))
         if left:
-            logger.info("Trials: %d. Workers: %d. Environments in each: %d.", left, size, num_envs)
+            continuity.keep_command(store, plan.config)
+        work = left or len(missing_videos(store, config.videos))
+        pool = stack.enter_context(_open_pool(config, work, store, metadata, high_level))
+        if left:
+            logger.info("Trials: %d. Workers: %d. Environments in each: %d.", left, pool.size, pool.num_envs)
             Coordinator(plan, store, pool, bar, watch, resumed, referee).run(check_server)
         server.close()
         watch.book(store, "videos")

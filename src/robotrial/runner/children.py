@@ -4,6 +4,7 @@ Each child leads a process group of its own, and watches a pipe whose other end 
 Run as a module, this file is such a child: it keeps a user's shell command in its group.
 """
 
+import fcntl
 import os
 import select
 import signal
@@ -73,6 +74,11 @@ def _take_lifeline() -> int:
 
 def die_with_parent() -> None:
     lifeline = _take_lifeline()
+    if sys.platform == "linux":  # The kernel also reaches a process that is stopped, or that holds the interpreter.
+        with suppress(OSError):
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
     def watch() -> None:
         os.read(lifeline, 1)

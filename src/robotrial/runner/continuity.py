@@ -1,25 +1,27 @@
 """Making sure that the trials of one run folder are one measurement, across resumes and restarts."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from robotrial.config import RunConfig, flag
 from robotrial.errors import InputError
 from robotrial.options import ReportingOptions
 from robotrial.policies.choice import is_server
+from robotrial.policies.clients import IDENTITY
 from robotrial.results.store import RunStore
 from robotrial.runner.messages import Started
 
 _FREE = {
     *("num_envs", "num_workers", "gpus", "videos", "video_height", "save_lerobot", "output_dir", "verify_scene"),
     *("serve", "server_per_worker", "server_memory_gb", "serve_timeout_s", "policy_timeout_s", "batched", "unbatched"),
+    "worker_timeout_s",
+    *("ray_address", "ray_worker_gpus"),
     *(field.name for field in fields(ReportingOptions)),
     # These may have moved. The protocol covers their content.
     *("dataset_path", "problem", "episode_set", "replay_state_root"),
 }
-_IDENTITY = ("policy_class", "checkpoint", "model_path", "ll_policy_class", "hl_policy_class")
-"""The keys of a policy's metadata that say which model it is."""
 POLICY, HIGH_LEVEL = "policy", "high level"
 _FIELDS = {POLICY: "policy_metadata", HIGH_LEVEL: "high_level_metadata"}
 _MEND = "A run keeps to one protocol and one policy. Undo the change, or start a new run."
@@ -61,8 +63,16 @@ def check_replicas(first: dict[str, Any], others: list[dict[str, Any]]) -> None:
 
 
 def _other_model(old: dict[str, Any], new: dict[str, Any]) -> str:
-    before, now = [{key: said.get(key) for key in _IDENTITY} for said in (old, new)]
+    before, now = [{key: said.get(key) for key in IDENTITY} for said in (old, new)]
     return "; ".join(differences(before, now))
+
+
+def keep_command(store: RunStore, config: RunConfig) -> None:
+    """Store a resume's new `--serve`, once its server has been admitted."""
+    header = store.header()
+    if config.serve != header.args["serve"]:
+        args = replace(config, output_dir=store.folder).to_json()
+        store.save_header(replace(header, args=args, working_directory=str(Path.cwd())))
 
 
 def admit_levels(store: RunStore, started: Started) -> None:

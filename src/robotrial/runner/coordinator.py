@@ -1,7 +1,7 @@
 """Hands trials to workers, and commits each one that comes back."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -17,9 +17,10 @@ from robotrial.runner.baseline import Referee
 from robotrial.runner.continuity import admit_levels
 from robotrial.runner.messages import Died, Files, Message, Report, Started
 from robotrial.runner.plan import Plan
-from robotrial.runner.pool import LocalPool
+from robotrial.runner.pool import Pool
 from robotrial.runner.queue import TRIES, TrialQueue
 from robotrial.runner.stopwatch import Stopwatch
+from robotrial.runner.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class Coordinator:
         self,
         plan: Plan,
         store: RunStore,
-        pool: LocalPool,
+        pool: Pool,
         bar: ProgressBar,
         watch: Stopwatch,
         resumed: bool,
@@ -50,7 +51,7 @@ class Coordinator:
         self._referee, ended = referee, {outcome.id for outcome in finished}
         order = referee.order() if referee else range(plan.num_trials)
         self._queue = TrialQueue((trial for trial in order if trial not in ended), shuffle=referee is None)
-        self._running: list[dict[int, Job]] = [{} for _ in range(pool.size)]
+        self._running: defaultdict[int, dict[int, Job]] = defaultdict(dict)
         self._ahead: dict[int, Job | None] = {}
         self._started: set[int] = set()
         self._false_starts: Counter[int] = Counter()
@@ -59,12 +60,13 @@ class Coordinator:
 
     def run(self, check_server: Callable[[], None] | None = None) -> None:
         """Until every trial has ended, or the referee has decided. Raises `RobotrialError` if the run cannot go on."""
-        while self._queue or any(self._running):
+        watchdog = Watchdog(self._pool, self._plan.config)
+        while self._queue or any(self._running.values()):
             if check_server is not None:
                 check_server()
             if self._queue:
                 self._pool.fill()
-            for number, message in self._pool.receive(0 if self._read_ahead() else 1):
+            for number, message in watchdog.receive(0 if self._read_ahead() else 1):
                 self._handle(number, message)
         self._commit(self._given_up)
 
@@ -81,7 +83,7 @@ class Coordinator:
             self._write(message.contents)
         elif isinstance(message, Died):
             self._on_death(number, message)
-        else:
+        elif isinstance(message, Report):
             ended = self._on_report(number, message)
         try:
             self._consult(ended)

@@ -1,6 +1,8 @@
 """Having the workers draw videos from the recorded states. A video that fails never costs a result."""
 
 import logging
+from collections import Counter
+from typing import Any
 
 from robotrial.config import RunConfig
 from robotrial.files import replacing
@@ -10,7 +12,9 @@ from robotrial.results.store import Outcome, RunStore
 from robotrial.results.terminal import ProgressBar
 from robotrial.runner.messages import Died, Draw, Report
 from robotrial.runner.plan import Plan
-from robotrial.runner.pool import LocalPool
+from robotrial.runner.pool import Pool
+from robotrial.runner.queue import TRIES
+from robotrial.runner.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
 
@@ -26,26 +30,38 @@ def missing_videos(store: RunStore, which: str) -> list[Outcome]:
     ]
 
 
-def draw_videos(plan: Plan, store: RunStore, pool: LocalPool, bar: ProgressBar) -> None:
+def draw_videos(plan: Plan, store: RunStore, pool: Pool, bar: ProgressBar) -> None:
     waiting = sorted(missing_videos(store, plan.config.videos), reverse=True)
     if not waiting:
         return
     bar.begin("Videos", 0, len(waiting))
     pool.fill()
     drawing: dict[int, Outcome] = {}
+    watchdog, deaths, begun = Watchdog(pool, plan.config), Counter[Outcome | int](), dict[Outcome, dict[str, Any]]()
     records = store.records()  # In the order of the ids, in which the videos are drawn.
     while waiting or drawing:
         for number in sorted(pool.waiting)[: len(waiting)]:
             drawing[number] = item = waiting.pop()
-            record = next(one for one in records if (one["episode_index"], one["policy_seed"]) == plan.key(item.id))
-            pool.send(number, Draw(plan.job(item.id), *store.rollout(item.id), record))
-        for number, message in pool.receive():
+            if item not in begun:
+                begun[item] = next(
+                    one for one in records if (one["episode_index"], one["policy_seed"]) == plan.key(item.id)
+                )
+            pool.send(number, Draw(plan.job(item.id), *store.rollout(item.id), begun[item]))
+        for number, message in watchdog.receive():
+            if isinstance(message, Died) and message.killed:
+                deaths[blamed := drawing.pop(number, number)] += 1  # The video, or else the worker's start.
+                if deaths[blamed] < TRIES:
+                    logger.warning("Starting a worker for the videos again: %s", message.reason)
+                    waiting += [blamed] if isinstance(blamed, Outcome) else []
+                    pool.fill()
+                    continue
             if not isinstance(message, Report) or message.failure is not None:
                 cause = message.reason if isinstance(message, Died) else getattr(message, "failure", message)
                 logger.warning("The videos were not all drawn; resume draws the rest. %s", cause)
                 return
             if number in drawing:
                 item = drawing.pop(number)
+                del begun[item]
                 own = videos.rollout_folder(item.episode_index, item.policy_seed, plan.config.policy_seed)
                 for camera, clip in message.clips.items():
                     with replacing(store.folder / _clip_path(plan.config, item, camera), binary=True) as file:

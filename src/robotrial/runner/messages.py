@@ -73,6 +73,11 @@ class Started:
 
 
 @dataclass(frozen=True)
+class Progress:
+    """The work advances. Sent at most once a second, and not answered."""
+
+
+@dataclass(frozen=True)
 class Files:
     """Files of no one trial, which are kept even if the run then stops."""
 
@@ -88,5 +93,5 @@ class Died:
     killed: bool
 
 
-Message = Report | Started | Files | Died | RobotrialError
+Message = Report | Started | Progress | Files | Died | RobotrialError
 """From a worker. An error stops the run."""

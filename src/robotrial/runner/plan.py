@@ -91,6 +91,6 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan
     if source.hashed_whole:
         protocol["episodes"]["set_sha256"] = source.fingerprint()
     notes = task.notes(list(first.values())) + check_diagnostics(config)
-    if (config.gpus or config.physics == "gpu") and not machine.gpus():
+    if (config.gpus or config.physics == "gpu") and not (config.ray_address or machine.gpus()):
         notes.append("No GPU was found. Work that was meant for one runs on the CPU, many times slower.")
     return Plan(config, task, source, indices, first, protocol, notes)

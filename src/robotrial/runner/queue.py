@@ -7,6 +7,8 @@ from itertools import islice
 
 TRIES = 3
 _NARROWING = 8
+_STRETCHES = 1000
+"""A long run is shuffled in stretches of neighbours, or each trial would make a dataset read another file."""
 
 
 class TrialQueue:
@@ -19,7 +21,10 @@ class TrialQueue:
     def __init__(self, trial_ids: Iterable[int], shuffle: bool = True) -> None:
         order = list(trial_ids)
         if shuffle:
-            random.Random(len(order)).shuffle(order)
+            length = max(1, len(order) // _STRETCHES)
+            stretches = [order[first : first + length] for first in range(0, len(order), length)]
+            random.Random(len(order)).shuffle(stretches)
+            order = [trial for stretch in stretches for trial in stretch]
         self._waiting = deque(order)
         self._losses: Counter[int] = Counter()
         self._company: dict[int, int] = {}

@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 from robotrial.errors import PolicyCallError, RobotrialError, describe
 from robotrial.policies.actor import Actor
 from robotrial.policies.choice import make_actor
+from robotrial.policies.clients import Client
 from robotrial.policies.tap import Tap
 from robotrial.results import videos
 from robotrial.results.formats import strict
@@ -17,6 +18,7 @@ from robotrial.rollout.loop import Loop
 from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.children import die_with_parent
 from robotrial.runner.messages import Draw, Files, Message, Report, Setup, Shoot, Started
+from robotrial.runner.watchdog import Pulse, PulsingClient
 from robotrial.worlds import open_task
 from robotrial.worlds.base import WorldOptions
 
@@ -25,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 class Worker:
     def __init__(self, setup: Setup, send: Callable[[Message], None]) -> None:
-        self._setup, self._send = setup, send
+        self._setup, self._send, self._pulse = setup, send, Pulse(send)
         self._task = open_task(setup.config)
         self._actor: Actor | None = None
         self._loop: Loop | None = None
@@ -34,7 +36,7 @@ class Worker:
 
     def work(self, order: list[Job] | Draw | Shoot) -> Report:
         if isinstance(order, Shoot):
-            images = self._task.film(order.episode, order.states, order.sizes)
+            images = self._pulse.along(self._task.film(order.episode, order.states, order.sizes))
             return Report(videos=videos.encode_cameras(images, self._task.control_hz))
         return self._draw(order) if isinstance(order, Draw) else self._play(order)
 
@@ -51,7 +53,7 @@ class Worker:
             self._tap.expect(jobs)
         try:
             while not (trials := self._round(loop)):
-                pass
+                self._pulse.beat()
         except PolicyCallError as error:
             logger.exception("A call to the policy failed")
             loop.clear()
@@ -76,20 +78,22 @@ class Worker:
     def _start(self) -> Loop:
         """A worker that only draws videos never needs the policy."""
         setup, task = self._setup, self._task
-        self._actor = actor = make_actor(
-            str(setup.config.policy), setup.config, task, self._tap.wrap if self._tap else None
-        )
+        self._actor = actor = make_actor(str(setup.config.policy), setup.config, task, self._wrap)
+        self._pulse.beat()
         world = task.make_world(WorldOptions(setup.num_envs, setup.threads, actor.control_mode))
         self._loop = Loop(world, actor, setup.config, task.control_hz)
         clock.take()  # The wait for the first trials belongs to the start.
         self._send(Started(strict(actor.metadata), strict(actor.high_level_metadata), actor.has_high_oracle))
         return self._loop
 
+    def _wrap(self, client: Client) -> Client:
+        return PulsingClient(self._tap.wrap(client) if self._tap else client, self._pulse)
+
     def _draw(self, order: Draw) -> Report:
         try:
             task = self._task
             clips = videos.Clips(task.drawn_cameras() if task.config.saves_clips else (), task.control_hz)
-            drawn = task.draw_trial(order.job.episode, order.states, order.actions)
+            drawn = self._pulse.along(task.draw_trial(order.job.episode, order.states, order.actions))
             frames = task.annotate(clips.tap(drawn), order.record)
             return Report(videos=videos.encode_views(frames, task.control_hz, task.views), clips=clips.finish())
         except Exception as error:

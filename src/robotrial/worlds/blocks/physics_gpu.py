@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import mujoco
-import mujoco_warp as mjw
 import numpy as np
-import warp as wp
 
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.worlds.blocks import scene
 from robotrial.worlds.blocks.device import best_device
+from robotrial.worlds.blocks.libraries import mjw, wp
 from robotrial.worlds.blocks.physics import Loaded, Physics
 
 _FAULTS = int(mjw.OverflowType.ALL & ~(mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS))

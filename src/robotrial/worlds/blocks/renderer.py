@@ -4,15 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import mujoco_warp as mjw
 import numpy as np
-import warp as wp
 
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.policies.transforms.images import resize_nearest
 from robotrial.worlds.blocks import visuals
 from robotrial.worlds.blocks.device import best_device
+from robotrial.worlds.blocks.libraries import mjw, wp
 from robotrial.worlds.blocks.resampling import Resampler
 
 _MAX_GPU_BATCH = 32

@@ -10,7 +10,7 @@ _HALF = wp.constant(1 << 21)
 
 
 class Resampler:
-    """From packed pixels of (worlds, cameras x height x width) to `rgb`: (worlds, cameras, new height, new width, 3)."""
+    """From packed pixels of (worlds, cameras x height x width) to `rgb` of (worlds, cameras, *new_size, 3)."""
 
     def __init__(self, worlds: int, cameras: int, size: tuple[int, int], new_size: tuple[int, int]) -> None:
         self._size = size

@@ -1,0 +1,110 @@
+"""A server, a world and a policy that misbehave when a file in the working directory says so.
+
+Whoever takes the file commits the fault, so each strikes once. Run as a script, this file is the server.
+"""
+
+import json
+import random
+import sys
+import threading
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from robotrial import PolicyServer
+from robotrial.files import replacing
+from robotrial.policies.clients import build_policy
+from support.toy import Seeker, Toy
+
+_REPLIES_PER_TURN = 8
+
+
+def take(name):
+    with suppress(FileNotFoundError):
+        Path(name).unlink()
+        return True
+    return False
+
+
+def hang_if(asked):
+    if asked:
+        threading.Event().wait()
+
+
+class Hanging(Toy):
+    def make_world(self, options):
+        hang_if(take("hang_at_start"))
+        return super().make_world(options)
+
+    def on_reset(self, episode):
+        hang_if(take("hang_in_world"))
+
+    def draw(self, episode, states):
+        hang_if(take("hang_in_drawing"))
+        return super().draw(episode, states)
+
+
+class HangingSeeker(Seeker):
+    def infer(self, obs):
+        hang_if(take("hang_in_policy"))
+        return super().infer(obs)
+
+
+class UnrulyServer(PolicyServer):
+    """It removes the file `go` every few replies, and is slow without it. So a run cannot outrun its faults."""
+
+    def __init__(self, policy, port, deadline_s, seed):
+        super().__init__(policy, port=port)
+        self.deadline_s, self.random, self._replies = deadline_s, random.Random(seed), count(1)
+        self._clients, self._counting = 0, threading.Lock()
+        self._count(0)
+
+    def _converse(self, connection):
+        self._count(1)
+        try:
+            super()._converse(_Tampered(connection, self))
+        finally:
+            self._count(-1)
+
+    def _count(self, change):
+        with self._counting, replacing(Path("clients")) as file:
+            self._clients += change
+            file.write(str(self._clients))
+
+    def pace(self):
+        end = time.monotonic() + self.deadline_s / 4
+        while not Path("go").exists() and time.monotonic() < end:
+            time.sleep(0.03)
+        if next(self._replies) % _REPLIES_PER_TURN == 0:
+            take("go")
+
+    def garbage(self, reply):
+        cut = reply[: self.random.randrange(len(reply))]
+        return self.random.choice([cut, reply + b"\0", b"\xc1" + self.random.randbytes(999), b"\x90", "<html>502"])
+
+
+class _Tampered:
+    def __init__(self, connection, server):
+        self._connection, self._server, self._greeted = connection, server, False
+        self.recv, self.close = connection.recv, connection.close
+
+    def send(self, reply):
+        if self._greeted:
+            self._server.pace()
+            if take("stall"):
+                self._connection.recv()  # Until the client hangs up.
+            elif take("late"):
+                time.sleep(self._server.deadline_s * 1.5)
+            elif take("garbage"):
+                reply = self._server.garbage(reply)
+        self._greeted = True
+        self._connection.send(reply)
+
+
+if __name__ == "__main__":
+    name, *arguments = json.loads(sys.argv[1])
+    server = UnrulyServer(build_policy(name), *arguments)
+    print(server.port, flush=True)
+    with server:
+        sys.stdin.read()  # So it ends with the test.
