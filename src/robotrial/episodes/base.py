@@ -40,17 +40,13 @@ class Episode:
         return digest(self.content())
 
 
-def _fields(instance: Any) -> dict[str, Any]:
-    return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
-
-
 def _plain(value: Any) -> Any:
     if type(value) in (float, str, int):
         return value
     if hasattr(value, "__dataclass_fields__"):
-        return {name: _plain(item) for name, item in _fields(value).items()}
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
+        return {name: _plain(getattr(value, name)) for name in value.__dataclass_fields__}
+    if isinstance(value, (tuple, list)):
+        return [item if type(item) is float else _plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
 
 

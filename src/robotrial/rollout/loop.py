@@ -1,7 +1,7 @@
 """The loop. It knows no simulator and no model."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,8 +27,15 @@ class Loop:
     trial's chunks begin at its own step 0, and every request carries a full batch.
     """
 
-    def __init__(self, world: World, actor: Actor, config: RunConfig, control_hz: float) -> None:
-        self._world, self._actor, self._config = world, actor, config
+    def __init__(
+        self,
+        world: World,
+        actor: Actor,
+        config: RunConfig,
+        control_hz: float,
+        after_first_step: Callable[[], None] | None = None,
+    ) -> None:
+        self._world, self._actor, self._config, self._after_first_step = world, actor, config, after_first_step
         self._metrics = UserMetrics(config.metric)
         self._board = Scoreboard(world.num_envs, Rules.of(config, control_hz), actor.success_steps)
         self._states, self._actions = Tape(world.num_envs), Tape(world.num_envs)
@@ -93,6 +100,9 @@ class Loop:
         errors |= dict.fromkeys(slots[~sound].tolist(), _NOT_FINITE)
         with clock.timing("physics"):
             faults = self._world.step(slots[sound], actions[sound]) if sound.any() else {}
+        if self._after_first_step is not None:
+            self._after_first_step()
+            self._after_first_step = None
         if faults:
             errors |= faults
             sound &= ~np.isin(slots, list(faults))

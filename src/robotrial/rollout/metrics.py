@@ -54,7 +54,9 @@ def step_table(history: Mapping[str, np.ndarray]) -> bytes:
     """A CSV file with a row for each step."""
     names, text = sorted(history), io.StringIO()
     rows = np.transpose([history[name][1:] for name in names]).tolist()
-    csv.writer(text).writerows(map(csv_cells, [["step", *names], *([step, *row] for step, row in enumerate(rows))]))
+    writer = csv.writer(text)
+    writer.writerow(csv_cells(["step", *names]))
+    writer.writerows(csv_cells([step, *row]) for step, row in enumerate(rows))
     return text.getvalue().encode()
 
 

@@ -15,7 +15,7 @@ from robotrial.results.terminal import ProgressBar
 from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.baseline import Referee
 from robotrial.runner.continuity import admit_levels
-from robotrial.runner.messages import Died, Files, Message, Report, Started
+from robotrial.runner.messages import Died, Files, Message, Report, Started, Stepping
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import Pool
 from robotrial.runner.queue import TRIES, TrialQueue
@@ -76,9 +76,10 @@ class Coordinator:
             raise message
         if isinstance(message, Started):
             admit_levels(self._store, message)
-            self._watch.book(self._store, "trials")
             self._started.add(number)
             self._false_starts[number] = 0
+        elif isinstance(message, Stepping):
+            self._watch.book(self._store, "trials")
         elif isinstance(message, Files):
             self._write(message.contents)
         elif isinstance(message, Died):

@@ -73,6 +73,11 @@ class Started:
 
 
 @dataclass(frozen=True)
+class Stepping:
+    """The first step is done, so the kernels of the cameras and the physics are loaded. That ends the start-up."""
+
+
+@dataclass(frozen=True)
 class Progress:
     """The work advances. Sent at most once a second, and not answered."""
 
@@ -93,5 +98,5 @@ class Died:
     killed: bool
 
 
-Message = Report | Started | Progress | Files | Died | RobotrialError
+Message = Report | Started | Stepping | Progress | Files | Died | RobotrialError
 """From a worker. An error stops the run."""

@@ -19,6 +19,8 @@ from robotrial.runner.plan import replicas
 from robotrial.runner.process import WorkerProcess, thread_limits
 
 Order = Setup | list[Job] | Draw | Shoot | None
+_GPU_PHYSICS_WORKERS, _GPU_PHYSICS_ENVS = 4, 1024
+"""While one worker scores and resets on the host, the others use the card. More would only queue for it."""
 _WAVES = 8
 """A run that may stop early starts at most this part of its trials at once, or a decision would spare none."""
 
@@ -59,14 +61,16 @@ def choose_size(
     exclusive = [said for said in (policy, high_level) if said and is_exclusive(said)]
     if config.num_workers or config.gpus:
         workers = config.num_workers or len(config.gpus)
-    elif exclusive or config.server_per_worker or config.physics == "gpu" or loaded:
+    elif exclusive or config.server_per_worker or loaded:
         workers = 1  # Each worker would load its own copy of a model.
+    elif config.physics == "gpu":
+        workers = min(_GPU_PHYSICS_WORKERS, machine.room_for_workers(), math.ceil(trials / _GPU_PHYSICS_ENVS))
     else:
         workers = machine.room_for_workers()
     if not (config.num_workers or is_exclusive(high_level or {})):
         workers = max(workers, len(replicas(config)))
     workers = max(1, min(workers, trials))
-    num_envs = config.num_envs or (1024 if config.physics == "gpu" else 50)
+    num_envs = config.num_envs or (_GPU_PHYSICS_ENVS if config.physics == "gpu" else 50)
     if any(map(has_high_level, exclusive)):
         num_envs = min(num_envs, MAX_TWO_LEVEL_ENVS)
     waves = _WAVES if config.stop_when_decided and not config.num_envs else 1

@@ -17,7 +17,7 @@ from robotrial.rollout.clock import clock
 from robotrial.rollout.loop import Loop
 from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.children import die_with_parent
-from robotrial.runner.messages import Draw, Files, Message, Report, Setup, Shoot, Started
+from robotrial.runner.messages import Draw, Files, Message, Report, Setup, Shoot, Started, Stepping
 from robotrial.runner.watchdog import Pulse, PulsingClient
 from robotrial.worlds import open_task
 from robotrial.worlds.base import WorldOptions
@@ -81,10 +81,13 @@ class Worker:
         self._actor = actor = make_actor(str(setup.config.policy), setup.config, task, self._wrap)
         self._pulse.beat()
         world = task.make_world(WorldOptions(setup.num_envs, setup.threads, actor.control_mode))
-        self._loop = Loop(world, actor, setup.config, task.control_hz)
-        clock.take()  # The wait for the first trials belongs to the start.
+        self._loop = Loop(world, actor, setup.config, task.control_hz, self._end_start_up)
         self._send(Started(strict(actor.metadata), strict(actor.high_level_metadata), actor.has_high_oracle))
         return self._loop
+
+    def _end_start_up(self) -> None:
+        clock.take()
+        self._send(Stepping())
 
     def _wrap(self, client: Client) -> Client:
         return PulsingClient(self._tap.wrap(client) if self._tap else client, self._pulse)

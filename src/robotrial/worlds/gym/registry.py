@@ -58,7 +58,7 @@ def _lookup(env_id: str) -> Any:
     from gymnasium import registry
 
     versions = [spec for key, spec in registry.items() if re.sub(r"-v\d+$", "", key) == env_id]
-    return registry.get(env_id) or max(versions, key=lambda spec: spec.version, default=None)
+    return registry.get(env_id) or max(versions, key=lambda spec: spec.version or 0, default=None)
 
 
 def _import(module: str, name: str) -> Any:

@@ -25,7 +25,7 @@ class Recipe:
     rendered: bool = False
 
     def make(self) -> Any:
-        arguments = {"disable_env_checker": True} | self.arguments
+        arguments: dict[str, Any] = {"disable_env_checker": True} | self.arguments
         if not self.rendered:
             return gymnasium.make(self.spec.id, **arguments)
         try:
