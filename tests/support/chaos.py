@@ -186,7 +186,7 @@ class Chaos:
 
     def _workers(self):
         found = []
-        for child in psutil.Process(self._command.process.pid).children():
+        for child in self._nodes.workers() if self._nodes else psutil.Process(self._command.process.pid).children():
             with suppress(psutil.Error):
                 found += [child] if "robotrial.runner.worker" in child.cmdline() else []
         return found
