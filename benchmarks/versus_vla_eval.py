@@ -4,7 +4,7 @@ $(./dev env vla-eval)/bin/python benchmarks/versus_vla_eval.py [--episodes N] [-
 
 vla-eval runs in shards, without Docker or recording, and sends raw images. Its loop asks for an observation at every
 step. An adapter that is told the server's chunk size can leave the cameras out inside a chunk, as its own adapter for
-RoboTwin does with `render_every`. Both ways are measured, and the second is its best.
+RoboTwin does with `render_every`. Both ways are measured, and the adapter's is its best.
 """
 
 import json
@@ -80,7 +80,8 @@ def time_vla_eval(folder: Path, episodes: int, shards: int, render_every: int) -
     config = {"server": {"url": f"ws://127.0.0.1:{port}"}, "output_dir": str(folder), "benchmarks": [benchmark]}
     (folder / "config.yaml").write_text(json.dumps(config))
     command = ["-m", "vla_eval.cli.main", "run", "--config", folder / "config.yaml", "--no-docker", "--no-save"]
-    environment = _ONE_THREAD | dict(os.environ) | {"PYTHONPATH": str(_HERE)}
+    path = os.pathsep.join(filter(None, [str(_HERE), os.environ.get("PYTHONPATH")]))
+    environment = _ONE_THREAD | dict(os.environ) | {"PYTHONPATH": path}
     start = time.monotonic()
     with ExitStack() as stack:
         server = stack.enter_context(python(_HERE / "vla_eval_adapter.py", port, folder / "calls"))
