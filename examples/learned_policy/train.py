@@ -42,7 +42,7 @@ def train(
     datasets: tuple[Path, ...],
     /,
     output: Path,
-    steps: int = 8000,
+    steps: int = 2500,
     batch_size: int = 256,
     learning_rate: float = 2e-3,
     start_from: Path | None = None,
