@@ -4,10 +4,11 @@ import shlex
 from dataclasses import fields
 
 from robotrial.config import RunConfig, flag
-from robotrial.options import EpisodeOptions, PolicyOptions, ScoringOptions
+from robotrial.options import EpisodeOptions, HighLevelOptions, PolicyOptions, ScoringOptions
 from robotrial.results.store import Header
 
-_KEPT = [field.name for topic in (EpisodeOptions, PolicyOptions, ScoringOptions) for field in fields(topic)]
+_TOPICS = (EpisodeOptions, PolicyOptions, HighLevelOptions, ScoringOptions)
+_KEPT = [field.name for topic in _TOPICS for field in fields(topic)]
 _OF_THE_WHOLE_RUN = {"num_episodes", "per_object", "episode_indices", "policy_seed", "server_per_worker"}
 
 
