@@ -23,7 +23,7 @@ def read_text(path: Path, limit_mb: int) -> str:
 def replacing(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
     """A file that takes the place of `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.parent / f".{path.name}.partial"
     try:
         with partial.open("wb") if binary else partial.open("w", encoding="utf-8", newline="") as file:
             yield file

@@ -66,6 +66,7 @@ def test_a_folder_with_other_files_is_left_alone():
         (f"{RUN} --policy zero --output-dir ~no-such-user/out", "It takes a path"),
         (f"{RUN} --serve true", "{port}"),
         (f"run --task {SEEKER} --policy zero", "subclass of robotrial.Task"),
+        ("run --task libero_goal --policy zero --success-key done", "for a Gymnasium id"),
         ("resume nowhere", "not a run folder"),
     ],
 )
@@ -91,6 +92,14 @@ def test_a_reader_that_has_left_gets_no_traceback(line):
     ended = subprocess.run(shlex.split(f"{ROBOTRIAL} {line}"), stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert ended.stderr == b""
+
+
+def test_text_that_the_output_cannot_encode_is_escaped():
+    line = f"{ROBOTRIAL} run --task {TOY} --policy zero --num-episodes 1 --videos none --output-dir \u00e9"
+    variables = {"PYTHONIOENCODING": "ascii", "PYTHONPATH": str(Path(__file__).parents[1])}
+    ended = subprocess.run(shlex.split(line), capture_output=True, env=os.environ | variables)
+    assert ended.returncode == 0, ended.stderr
+    assert rb"Results: \xe9" in ended.stdout
 
 
 def test_doctor_tries_each_part():

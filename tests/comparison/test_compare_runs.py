@@ -95,5 +95,6 @@ def test_exported_files_say_what_the_store_says(name):
 def test_flips_carry_their_videos_to_the_page():
     flip = robotrial.compare(["still", "seeker"]).pairs[0].flipped[0]
     assert flip.row_b.video_path == Path("seeker/videos/episode_000000_seed_1.mp4").absolute()
+    assert "Cannot write ." in call("compare still seeker --html .").err
     assert call("compare still seeker --html pages/both.html").status == 0
     assert "trained is better than still" in Path("pages/both.html").read_text(encoding="utf-8")

@@ -1,5 +1,6 @@
 """The command line: one thin module per command, imported only when that command is run."""
 
+import io
 import logging
 import os
 import signal
@@ -33,6 +34,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 if every trial was scored, 1 if not, 2 for bad input, 3 for a regression."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names and prompts may have characters that its encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
             return _dispatch(*(sys.argv[1:] if argv is None else argv))

@@ -1,6 +1,5 @@
 """`robotrial compare`."""
 
-import io
 import json
 import sys
 from collections.abc import Sequence
@@ -47,7 +46,9 @@ def main(arguments: Sequence[str]) -> int:
     comparison = robotrial.compare(parsed.runs, force=parsed.force, names=names, labels=_labels(parsed, names))
     _print(comparison, parsed)
     if parsed.html:
-        _write_page(comparison, parsed.html.expanduser())
+        from robotrial.report import write_comparison
+
+        print(f"Report: {write_comparison(comparison, parsed.html)}", file=sys.stderr)
     if parsed.fail_on_regression and comparison.regressions:
         print(f"Worse than {comparison.runs[0].name}: {', '.join(comparison.regressions)}", file=sys.stderr)
         return REGRESSION
@@ -76,21 +77,9 @@ def _print(comparison: "robotrial.Comparison", parsed: Arguments) -> None:
     from robotrial.comparison.documents import as_markdown
     from robotrial.comparison.terminal import print_comparison
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     if parsed.json:
         print(json.dumps(comparison.to_json(), indent=2))
     elif parsed.markdown:
         print(as_markdown(comparison), end="")
     else:
         print_comparison(comparison, Console())
-
-
-def _write_page(comparison: "robotrial.Comparison", path: Path) -> None:
-    from robotrial.report import write_comparison
-
-    try:
-        write_comparison(comparison, path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Give --html the path of a file.") from error
-    print(f"Report: {path}", file=sys.stderr)

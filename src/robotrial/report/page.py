@@ -21,7 +21,7 @@ def write_page(template: str, path: Path, **values: Any) -> Path:
         with replacing(path) as file:
             file.writelines(_environment().get_template(template).generate(values))
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Check the folder and its free space.") from error
+        raise InputError(f"Cannot write {path}: {error.strerror}. Check the path and the free space.") from error
     return path
 
 

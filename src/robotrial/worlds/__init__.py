@@ -24,7 +24,7 @@ def open_task(config: RunConfig) -> Task:
             "Give exactly one of --dataset-path, --problem, --episode-set and --task (or --replay-state-root), "
             "as in --problem stack3."
         )
-    if (config.task is None or _is_robosuite_name(config.task)) and (
+    if (config.task is None or _is_robosuite_name(config.task) or is_libero_name(config.task)) and (
         config.task_args != RunConfig.task_args or config.success_key != RunConfig.success_key
     ):
         raise InputError("--task-args and --success-key are for a Gymnasium id, as in --task Env-v0. Leave them out.")
