@@ -11,6 +11,8 @@ import numpy as np
 from robotrial.config import RunConfig
 from robotrial.errors import InputError, describe
 from robotrial.policies.baselines import ZeroPolicy
+from robotrial.policies.connecting import connect
+from robotrial.policies.gr00t.address import is_gr00t
 from robotrial.policies.server import PolicyServer
 from robotrial.policies.websocket import WebSocketClient
 from robotrial.results import videos
@@ -55,7 +57,7 @@ def _serve() -> str:
 
 
 def _greet(url: str) -> str:
-    client = WebSocketClient(url, timeout_s=10, reconnect_waits_s=())
+    client = connect(url, 10) if is_gr00t(url) else WebSocketClient(url, timeout_s=10, reconnect_waits_s=())
     client.close()
     return f"its metadata is {client.metadata}"
 

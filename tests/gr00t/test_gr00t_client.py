@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 from support.gr00t_server import FORK_KEYS, NVIDIA_KEYS, Gr00tServer, split_actions
 from support.still_world import turn_of
 
-from robotrial import extras
+from robotrial import doctor, extras
 from robotrial.config import RunConfig
 from robotrial.errors import InputError, PolicyCallError, PolicyUnavailableError
 from robotrial.policies.choice import check_policy, greet, make_actor
@@ -65,6 +65,13 @@ def test_batches_change_no_action_and_are_never_sent_with_a_seed(takes_seed, req
         assert server.endpoints.count("get_action") == requests
         with actor_of(server) as actor:
             assert_array_equal(together[:, 1:2], actor.act(KitchenWorld(), turn_of(1)).actions)
+
+
+def test_doctor_greets_it(monkeypatch):
+    monkeypatch.setitem(extras.MODULES, "blocks", ("no_such_simulator",))  # Spares the slow checks.
+    with Gr00tServer(echo, STATE) as server:
+        *_, finding = doctor.examine(server.url)
+    assert (finding.status, "GR00T" in finding.detail) == (doctor.OK, True)
 
 
 def test_a_late_reply_is_not_taken_for_the_next():
