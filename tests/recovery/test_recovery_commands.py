@@ -101,5 +101,14 @@ def test_recover_accounts_for_every_state(tmp_path):
         ("recovered", None, 0),
     ]
     assert all(f"State {state['index']}: {state['reason']}" in ended.out for state in states[:3])
-    assert "Recovered 1 of 2 reachable states. Unreachable: 1. Goal already holds: 1." in ended.out
+    assert "Recovered 1 of 2 reachable states. Unreachable: 1. Solved by holding still: 1." in ended.out
+    assert "Holding still does not solve" not in ended.out
     assert read_json(tmp_path / "data/meta/info.json")["total_episodes"] == 1
+
+
+def test_recover_tells_a_goal_that_holds_only_at_the_start(tmp_path):
+    in_the_air = scene("(not (next_to block_red block_blue))", red=(0.5, -0.04, 1), blue=(0.5, -0.1))
+    write_set(tmp_path / "set", {}, [replace(in_the_air, index=0, unsettled=True)], [])
+    ended = call(f"recover {tmp_path}/set --output-dir {tmp_path}/data --no-cameras --episode-length-s 1")
+    assert "Holding still does not solve 1 of the states whose goal holds at the start, first state 0" in ended.out
+    assert "Solved by holding still: 0." in ended.out

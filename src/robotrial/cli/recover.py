@@ -45,9 +45,14 @@ def main(arguments: Sequence[str]) -> int:
             print(f"State {state.index}: {state.reason}{remark}")
     if counts["unreachable"]:
         print(RULE)
+    if seeming := result.seemingly_solved:
+        print(
+            f"Holding still does not solve {len(seeming)} of the states whose goal holds at the start, first state "
+            f"{seeming[0]}: a block is still in the hand, or does not stay. The oracle was run on these too."
+        )
     print(
         "Recovered {recovered_reachable} of {reachable} reachable states. "
-        "Unreachable: {unreachable}. Goal already holds: {goal_holds}.".format(**counts)
+        "Unreachable: {unreachable}. Solved by holding still: {goal_holds}.".format(**counts)
     )
     size = f"Demonstrations: {counts['recovered']}, with {result.num_frames} frames, in {result.folder}."
     print(size if counts["recovered"] else "No dataset was written.", f"All states: {result.folder / FILE_NAME}")

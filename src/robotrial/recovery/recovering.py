@@ -48,6 +48,8 @@ class Recovery:
     """It holds no dataset if no state was recovered."""
     states: list[State]
     num_frames: int
+    seemingly_solved: list[int]
+    """The states in which each part of the goal holds at the start, although holding still does not solve them."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -106,7 +108,8 @@ def recover(
         failures, frames = {record["episode_index"]: record for record in made.dropped}, made.num_frames
     numbers = count()
     states = [_account(one, screenings[one.index], failures.get(one.index), numbers) for one in episodes]
-    recovery = Recovery(folder, states, frames)
+    seeming = [index for index in wanted if screenings[index].parts_hold_at_start]
+    recovery = Recovery(folder, states, frames, seeming)
     document = {"format_version": FORMAT_VERSION, "set_sha256": found.fingerprint(), "unreachable_rule": RULE}
     document |= {"episode_length_s": config.episode_length_s, "counts": recovery.counts}
     with replacing(folder / FILE_NAME) as file:

@@ -9,6 +9,7 @@ from robotrial.config import RunConfig
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.setup import CONTROL_HZ
 from robotrial.goals.goal import Condition, Gate, Literal, literals
+from robotrial.goals.progress import conjunct_key
 from robotrial.worlds.blocks.control import OPEN
 from robotrial.worlds.blocks.physics_cpu import CpuPhysics
 from robotrial.worlds.blocks.predicates import Predicates
@@ -30,6 +31,8 @@ class Screening:
     goal_holds: bool
     unreachable: str | None
     """Why, by `RULE`."""
+    parts_hold_at_start: bool
+    """Whether each conjunct does. A block may still be in the hand, or about to fall."""
 
 
 def screen(episodes: Sequence[BlocksEpisode], config: RunConfig) -> Iterator[Screening]:
@@ -39,11 +42,13 @@ def screen(episodes: Sequence[BlocksEpisode], config: RunConfig) -> Iterator[Scr
         batch = episodes[first : first + _BATCH]
         slots = np.arange(len(batch))
         world.reset(slots, batch)
+        start = world.evaluate().stats
         sound = _settle(world, slots)
         success = world.evaluate().success
         for slot in slots.tolist():  # A state that breaks the simulation is left to end as an error of its trial.
             lasts = slot in sound
-            yield Screening(lasts and bool(success[slot]), _why_unreachable(world, slot) if lasts else None)
+            parts_hold = all(start[conjunct_key(part)][slot] for part in range(len(batch[slot].conjuncts)))
+            yield Screening(lasts and bool(success[slot]), _why_unreachable(world, slot) if lasts else None, parts_hold)
 
 
 def _settle(world: BlocksWorld, slots: np.ndarray) -> np.ndarray:
