@@ -82,8 +82,10 @@ def check_empty(folder: Path) -> None:
 def _gather(store: RunStore, at: str, successes: bool, most: int | None) -> tuple[list[BlocksEpisode], list[Skipped]]:
     episodes: list[BlocksEpisode] = []
     skipped = []
-    for outcome, record in zip(store.outcomes(), store.records(), strict=False):
-        if record["success"] and not successes:
+    outcomes = {(item.episode_index, item.policy_seed): item for item in store.outcomes()}
+    for record in store.records():
+        outcome = outcomes.get((record["episode_index"], record["policy_seed"]))  # A run that goes on adds records.
+        if outcome is None or (record["success"] and not successes):
             continue
         step = record.get(_EVENTS[at]) if at in _EVENTS else int(at)
         if reason := _why_skipped(record, at, step):
