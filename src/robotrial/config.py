@@ -94,7 +94,7 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
             raise InputError(f"--ray-address is {self.ray_address!r}. Write the head's HOST:PORT, auto or none.")
         object.__setattr__(self, "ray_address", None if address == "none" else address)
         if 0 < (self.ray_worker_gpus or 0) < 0.001:
-            raise InputError("--ray-worker-gpus is 0, or a share from 0.001 to 1.")
+            raise InputError(f"--ray-worker-gpus is {self.ray_worker_gpus}. It takes 0, or a share from 0.001 to 1.")
 
     def _settle_levels(self) -> None:
         if self.use_oracle and self.high_level not in (None, "oracle"):
@@ -190,7 +190,7 @@ def _convert(name: str, value: Any, hint: Any) -> Any:
     if get_origin(hint) is Literal:
         if str(value).lower() not in get_args(hint):
             raise unknown(flag(name), str(value), get_args(hint))
-        return value.lower()
+        return str(value).lower()
     several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
     if get_origin(hint) is tuple:
         items = split_list(value) if isinstance(value, str) else value if several else [value]

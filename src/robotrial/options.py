@@ -77,7 +77,7 @@ class PolicyOptions:
     action_key: str = "actions"
     """The key of the actions in the policy's reply."""
     obs_transform: str | None = None
-    """maniflow, maniflow_blocks_table, droid, droid_jointpos, libero or package.module:Name."""
+    """maniflow, maniflow_blocks_table, droid, droid_jointpos, libero, gr00t, gr00t_nvidia or package.module:Name."""
     center_crop_ratio: float | None = None
     """The central share of each image that the maniflow transforms keep. Unset: 0.95."""
     obs_mode: ObsMode | None = None
@@ -149,7 +149,7 @@ class RunningOptions:
     physics: Literal["cpu", "gpu"] = "cpu"
     """cpu is exact. gpu is for thousands of environments, and repeats only statistically."""
     num_envs: int | None = None
-    """Environments per worker. Unset: 50, or 1024 with GPU physics."""
+    """Environments per worker. Unset: 50; 1024 with GPU physics, 8 for Gymnasium and 1 for robosuite."""
     num_workers: int | None = None
     """Worker processes. Unset: one per entry of --gpus, else chosen from the cores."""
     gpus: tuple[int, ...] = ()

@@ -66,3 +66,7 @@ def test_a_stored_configuration_builds_the_same_one():
     config = RunConfig(dataset_path=Path.cwd(), episode_indices=range(3), gpus="2,3", metric=["a:b"], seed_stride=9)
     assert RunConfig(**json.loads(json.dumps(config.to_json()))) == config
     assert config.episode_indices == "0,1,2"
+
+
+def test_none_stands_for_no_videos():
+    assert RunConfig(videos=None) == RunConfig(videos="none")

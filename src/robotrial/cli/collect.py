@@ -1,5 +1,6 @@
 """`robotrial collect`."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,5 +30,5 @@ def main(arguments: Sequence[str]) -> int:
 
     result = collect(parsed.run, objects=parsed.objects, progress=True)
     if (folder := result.folder / "episodes").is_dir():
-        print(f"Replay the set with: robotrial run --replay-state-root {folder} --policy ...")
-    return 0 if result.complete else 1
+        print(f"Replay the set with: robotrial run --replay-state-root {shlex.quote(str(folder))} --policy ...")
+    return result.exit_status

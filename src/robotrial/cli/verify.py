@@ -21,7 +21,7 @@ class Arguments:
     episode_indices: str | None = None
     """Which episodes to check, as "0,3,10-19" or @FILE."""
     init_after_hl_action: str | None = None
-    """Check the scene after the first of these actions in each demonstration, as in flip,rotate."""
+    """Check the scene after the last of these actions in each demonstration, as in flip,rotate."""
     robot_id: str | None = None
     """Use this robot in place of the dataset's."""
     scene_preset: str | None = None

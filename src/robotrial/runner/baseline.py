@@ -1,5 +1,6 @@
 """Running against a baseline: checking it, refereeing the run while its trials end, and comparing the two."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -37,7 +38,8 @@ def load_baseline(plan: Plan) -> Baseline | None:
             "Use the options of the baseline, or run it again with these."
         )
     if len(outcomes) < header.num_trials:
-        mend = f"robotrial resume {folder}{' --no-stop-when-decided' if header.args.get('stop_when_decided') else ''}"
+        mend = f"robotrial resume {shlex.quote(str(folder))}"
+        mend += " --no-stop-when-decided" if header.args.get("stop_when_decided") else ""
         raise InputError(f"The baseline is unfinished. Finish it with: {mend}")
     scenes = defaultdict(list)
     for outcome in outcomes:

@@ -28,8 +28,9 @@ class Recipe:
         arguments: dict[str, Any] = {"disable_env_checker": True} | self.arguments
         if not self.rendered:
             return gymnasium.make(self.spec.id, **arguments)
+        rendering: dict[str, Any] = arguments | {"render_mode": RGB}
         try:
-            return gymnasium.make(self.spec.id, **arguments | {"render_mode": RGB})
+            return gymnasium.make(self.spec.id, **rendering)
         except TypeError:  # Meta-World's entry points do not pass the argument on.
             env = gymnasium.make(self.spec.id, **arguments)
             env.unwrapped.render_mode = RGB
