@@ -52,6 +52,11 @@ def test_nvidias_keys_are_rendered_at_512():
     assert seen["state.end_effector_position_absolute"].mean() == 100 + list(AGENT).index("eef_pos")
 
 
+def test_nvidias_keys_refuse_another_image_size():
+    with pytest.raises(InputError, match="Leave out --image-size"):
+        exchange(NVIDIA_KEYS, image_size="225x225")
+
+
 def test_halving_averages_blocks_of_four():
     image = np.random.default_rng(0).integers(0, 256, (512, 512, 3), dtype=np.uint8)
     transform = load_transform("gr00t", RunConfig(), {"obs_keys": NVIDIA_KEYS[:1]})

@@ -43,8 +43,8 @@ class BasePolicy(ABC):
     def metadata(self) -> dict[str, Any]:
         """Sent to each client, and kept with the results.
 
-        The keys `obs_transform`, `obs_mode`, `depth`, `action_horizon` and `control_mode` are defaults for
-        the flags of those names.
+        The keys `obs_transform`, `obs_mode`, `image_size`, `depth`, `action_horizon` and `control_mode` are
+        defaults for the flags of those names.
         """
         return {}
 

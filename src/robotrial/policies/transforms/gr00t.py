@@ -92,6 +92,8 @@ class Gr00tTransform(BaseObsTransform):
             mend = f"This world's cameras are {', '.join(cameras)}" if cameras else "Leave out --obs-mode"
             raise InputError(f"The policy needs video.{name}, and no camera {camera} is rendered. {mend}.")
         images = cameras[camera]["rgb"]
+        if self.image_size and images.shape[1:3] != self.image_size:
+            raise InputError(f"video.{name} is made from images of 512x512. Leave out --image-size.")
         return _halve(images) if self.image_size and not name.startswith("res512_") else images
 
 
