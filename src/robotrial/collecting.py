@@ -11,6 +11,7 @@ from robotrial.episodes.replay.layout import MANIFEST, manifest_file
 from robotrial.episodes.replay.source import ReplaySet
 from robotrial.episodes.selection import first_of_each_object
 from robotrial.errors import InputError, unknown
+from robotrial.files import is_occupied
 from robotrial.results.summary import RunResult
 from robotrial.runner.api import run
 from robotrial.worlds import open_task
@@ -49,7 +50,7 @@ def slice_set(
         per_object: Keep only the first so many of each object.
     """
     saved, output = ReplaySet(Path(source).expanduser()), Path(output).expanduser()
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+    if is_occupied(output):
         raise InputError(f"{output} is not an empty folder. Choose another.")
     if per_object is not None and per_object < 1:
         raise InputError(f"--per-object is {per_object}. It must be at least 1.")

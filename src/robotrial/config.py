@@ -145,6 +145,10 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
                 raise unknown("option", name, _hints())
         return replace(self, **options)
 
+    def changes_from(self, old: "RunConfig") -> dict[str, Any]:
+        """The options that turn `old` into this one."""
+        return {name: getattr(self, name) for name in _hints() if getattr(self, name) != getattr(old, name)}
+
     def with_defaults(self) -> "RunConfig":
         """This configuration, with the values that depend on --smoke-test filled in."""
         defaults: dict[str, Any] = {"episode_length_s": 30.0}
@@ -168,6 +172,18 @@ def parse_size(size: Any) -> tuple[int, int]:
     if not found or not all(8 <= int(side) <= 4096 for side in found.groups() if side):
         raise InputError(f"The image size is {size!r}. Write it as WIDTHxHEIGHT, each from 8 to 4096, as in 224x224.")
     return int(found[1]), int(found[2] or found[1])
+
+
+def parse_object(name: str, text: str, example: str) -> dict[str, Any]:
+    """The value of an option that takes a JSON object."""
+    how = f"Write a JSON object, as in '{example}'."
+    try:
+        value = json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{flag(name)} is not JSON ({error}). {how}") from error
+    if not isinstance(value, dict):
+        raise InputError(f"{flag(name)} is {text[:50]!r}. {how}")
+    return value
 
 
 def flag(name: str) -> str:

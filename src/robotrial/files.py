@@ -1,4 +1,4 @@
-"""Reading the text files that users name, and writing files whole or not at all."""
+"""Reading the text files that users name, checking their output folders, and writing files whole or not at all."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +17,25 @@ def read_text(path: Path, limit_mb: int) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def is_occupied(folder: Path) -> bool:
+    """Whether something other than an empty folder is there."""
+    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+
+
+def check_empty(folder: Path) -> None:
+    if is_occupied(folder):
+        raise InputError(f"{folder} is not an empty folder. Choose another --output-dir.")
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Explains a failure to write to the folder that `--output-dir` names."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --output-dir.") from error
 
 
 @contextmanager

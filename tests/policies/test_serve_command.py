@@ -84,7 +84,7 @@ def test_the_real_openpi_client_gets_actions_and_errors():
         (["zeor"], "Did you mean 'zero'"),
         (["json:Missing"], "Cannot load the policy"),
         (["collections:Counter"], "subclass of robotrial.BasePolicy"),
-        (["zero", "--policy-args", "[1]"], "takes a JSON object"),
+        (["zero", "--policy-args", "[1]"], "Write a JSON object"),
         (["zero", "--policy-args", '{"speed": 1}'], "Building the policy zero failed with TypeError"),
     ],
 )

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import tyro
 
 import robotrial
-from robotrial.cli.parsing import changes, configured, parse
+from robotrial.cli.parsing import configured, parse
 from robotrial.config import RunConfig
 
 
@@ -34,6 +34,6 @@ def main(arguments: Sequence[str]) -> int:
         folder, arguments = Path(arguments[0]), arguments[1:]
         base = stored_options(folder)[1]
     parsed = parse("diagnose", Arguments, arguments, Arguments(configured(arguments, base)))
-    options: dict[str, Any] = changes(base, parsed.run) if folder else {}
+    options: dict[str, Any] = parsed.run.changes_from(base) if folder else {}
     result = robotrial.diagnose(folder or parsed.run, retry_errors=parsed.retry_errors, progress=True, **options)
     return result.exit_status

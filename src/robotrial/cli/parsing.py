@@ -3,7 +3,6 @@
 import argparse
 import tomllib
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -64,8 +63,3 @@ def configured(arguments: Sequence[str], base: RunConfig) -> RunConfig:
         raise InputError(f'{path} is not valid TOML ({error}). Write lines such as: policy = "oracle"') from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def changes(old: RunConfig, new: RunConfig) -> dict[str, Any]:
-    names = (field.name for field in fields(RunConfig))
-    return {name: getattr(new, name) for name in names if getattr(new, name) != getattr(old, name)}

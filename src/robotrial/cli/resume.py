@@ -8,7 +8,7 @@ from typing import Annotated
 import tyro
 
 import robotrial
-from robotrial.cli.parsing import changes, configured, parse
+from robotrial.cli.parsing import configured, parse
 from robotrial.config import RunConfig
 
 
@@ -44,6 +44,6 @@ def main(arguments: Sequence[str]) -> int:
     with open_store(folder.expanduser()) as store:
         stored = RunConfig(**store.header().args)
     parsed = parse("resume", Arguments, arguments, Arguments(folder, configured(arguments, stored)))
-    options = changes(stored, parsed.run)
+    options = parsed.run.changes_from(stored)
     result = robotrial.resume(folder, retry_errors=parsed.retry_errors, progress=True, **options)
     return result.exit_status

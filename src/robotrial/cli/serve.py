@@ -1,13 +1,11 @@
 """`robotrial serve`."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from robotrial.cli.parsing import parse
-from robotrial.errors import InputError
+from robotrial.config import parse_object
 
 BUILT_IN = {
     "zero": "robotrial.policies.baselines:ZeroPolicy",
@@ -44,7 +42,8 @@ def main(arguments: Sequence[str]) -> int:
     from robotrial.policies.clients import build_policy
     from robotrial.policies.server import PolicyServer
 
-    policy = build_policy(parsed.policy, BUILT_IN, **_read_object(parsed.policy_args))
+    policy_args = parse_object("policy_args", parsed.policy_args, '{"checkpoint": "step_1000.pt"}')
+    policy = build_policy(parsed.policy, BUILT_IN, **policy_args)
     server = PolicyServer(
         policy, parsed.host, parsed.port, None, parsed.max_batch_size, parsed.batch_wait_ms, parsed.max_request_mb
     )
@@ -52,10 +51,3 @@ def main(arguments: Sequence[str]) -> int:
         print(f"Serving {parsed.policy} at {server.url}", flush=True)
         server.serve_forever()
     return 0
-
-
-def _read_object(text: str) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
-            return value
-    raise InputError("""--policy-args takes a JSON object, as in '{"checkpoint": "step_1000.pt"}'.""")

@@ -11,7 +11,7 @@ from pathlib import Path
 from robotrial.comparison.steps import steps_in
 from robotrial.config import RunConfig
 from robotrial.errors import InputError
-from robotrial.files import read_text, replacing
+from robotrial.files import is_occupied, read_text, replacing, writing_to
 
 FORMAT_VERSION = 1
 FILE_NAME = "sweep.json"
@@ -49,18 +49,15 @@ def enrol(checkpoints: Sequence[str | Path], config: RunConfig) -> tuple[Path, l
         own = replace(config, output_dir=folder / names[key], label=_labels(text, names[key], config.label))
         own = replace(own, serve=_command(own.serve, text)) if own.serve else replace(own, policy=text)
         entries.setdefault(key, Checkpoint(text, folder / names[key], own))
-    try:
-        with replacing(folder / FILE_NAME) as file:
-            file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": names}, indent=2) + "\n")
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --output-dir.") from error
+    with writing_to(folder), replacing(folder / FILE_NAME) as file:
+        file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": names}, indent=2) + "\n")
     return folder, list(entries.values())
 
 
 def _read(folder: Path) -> dict[str, str]:
     path = folder / FILE_NAME
     if not path.is_file():
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if is_occupied(folder):
             raise InputError(f"{folder} is neither empty nor a sweep's folder. Choose another --output-dir.")
         return {}
     try:

@@ -12,13 +12,12 @@ from robotrial.comparison.checkpoints import Checkpoint, SweepConfig, enrol
 from robotrial.comparison.model import Comparison
 from robotrial.comparison.publishing import publish
 from robotrial.config import RunConfig
-from robotrial.errors import InputError, RobotrialError, describe
-from robotrial.results.formats import strict
-from robotrial.results.store import FILE_NAME, open_store
+from robotrial.errors import RobotrialError, describe
 from robotrial.results.summary import REGRESSION_STATUS, RunResult, load
 from robotrial.runner import continuity
-from robotrial.runner.api import resume, run
+from robotrial.runner.api import needs_resume, resume, run
 from robotrial.runner.baseline import load_baseline
+from robotrial.runner.folder import has_begun
 from robotrial.runner.plan import make_plan
 
 logger = logging.getLogger(__name__)
@@ -63,8 +62,9 @@ def sweep(
     plan = make_plan(shared if shared.serve else replace(shared, policy="zero"))
     load_baseline(replace(plan, config=replace(plan.config, baseline=asked.baseline)))
     folder, entries = enrol(checkpoints, shared)
-    for entry in filter(_begun, entries):
-        _check_same(entry, plan.config, plan.protocol)
+    for entry in entries:
+        if has_begun(entry.folder):
+            continuity.check_same(entry.folder, replace(plan.config, policy=entry.config.policy), plan.protocol)
 
     baseline = asked.baseline or entries[0].folder
     candidates = [entry for entry in entries if entry.folder.resolve() != baseline.resolve()]
@@ -97,34 +97,15 @@ def sweep(
     return SweepResult(folder, runs, failures, comparison, status)
 
 
-def _begun(entry: Checkpoint) -> bool:
-    if not (entry.folder / FILE_NAME).is_file():
-        return False
-    with open_store(entry.folder) as store:
-        return bool(store.outcomes())
-
-
-def _check_same(entry: Checkpoint, config: RunConfig, protocol: dict[str, Any]) -> None:
-    with open_store(entry.folder) as store:
-        header = store.header()
-    try:
-        continuity.check_config(RunConfig(**header.args), replace(config, policy=entry.config.policy))
-        continuity.check_protocol(header.protocol, strict(protocol))
-    except InputError as error:
-        raise InputError(f"{entry.folder} is from an earlier call of this sweep. {error}") from error
-
-
 def _finish(entry: Checkpoint, candidates: int, retry_errors: bool, progress: bool) -> RunResult:
     """Starts the run, resumes it, or only reads it."""
     candidates = candidates if entry.config.stop_when_decided else 1
-    if not _begun(entry):
+    if not has_begun(entry.folder):
         result = run(entry.config, candidates=candidates, progress=progress)
     else:
         result = load(entry.folder)
-        stored, wanted = RunConfig(**result.header.args), RunConfig(**make_plan(entry.config).config.to_json())
-        changes = {name: value for name, value in vars(wanted).items() if value != getattr(stored, name)}
-        to_do = (result.n_unfinished and not result.stopped_early) or (retry_errors and result.errors)
-        if to_do or changes or candidates != result.header.candidates:
+        changes = RunConfig(**make_plan(entry.config).config.to_json()).changes_from(RunConfig(**result.header.args))
+        if needs_resume(result, retry_errors) or changes or candidates != result.header.candidates:
             result = resume(
                 entry.folder, retry_errors=retry_errors, candidates=candidates, progress=progress, **changes
             )

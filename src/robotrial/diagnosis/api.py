@@ -17,18 +17,17 @@ from robotrial.diagnosis.films import draw_arms
 from robotrial.diagnosis.folder import check_free, diagnosed_run, write_record
 from robotrial.diagnosis.terminal import print_diagnosis
 from robotrial.errors import InputError, RobotrialError
-from robotrial.policies.base import BasePolicy
 from robotrial.policies.choice import greet
-from robotrial.policies.server import PolicyServer
 from robotrial.policies.two_level.latency import is_delayed
 from robotrial.report.diagnosis import write_diagnosis
 from robotrial.results.formats import strict
-from robotrial.results.store import FILE_NAME as STORE
 from robotrial.results.store import open_store
 from robotrial.results.summary import RunResult, load
 from robotrial.runner import continuity
-from robotrial.runner.api import resume, run
+from robotrial.runner.api import needs_resume, resume, run
+from robotrial.runner.folder import has_begun
 from robotrial.runner.plan import Plan, make_plan, replicas
+from robotrial.runner.served import hosting, supplanting
 
 logger = logging.getLogger(__name__)
 
@@ -52,14 +51,10 @@ def diagnose(
         print(result.verdict, result.shares["high"])
     """
     with ExitStack() as stack:
-        if isinstance(options.get("policy"), BasePolicy):
-            options["policy"] = stack.enter_context(PolicyServer(options["policy"], port=0)).url
+        options = stack.enter_context(hosting(options))
         if isinstance(source, str | Path):
             original, config = stored_options(Path(source))
-            if options.get("serve") and config.serve is None:  # The one takes the place of the other.
-                options = {"policy": None} | options
-            elif "policy" in options and "{port}" not in str(options["policy"]):
-                options = {"serve": None, "server_per_worker": False, "server_memory_gb": None} | options
+            options = supplanting(config, options)
             config = RunConfig(**config.updated(options).to_json())
             if (home := Path(load(original).header.working_directory)).is_dir() and "serve" not in options:
                 stack.enter_context(chdir(home))  # For the user's modules, and the command of --serve.
@@ -91,7 +86,7 @@ def _carry_out(original: Path, config: RunConfig, retry_errors: bool, progress: 
     check_free(folder, original)
     plan = make_plan(config, begun.header.episode_indices if begun else None)
     if begun:
-        _check_same(begun, plan)
+        continuity.check_same(original, plan.config, plan.protocol)
     arms = arms_of(replace(plan.config, videos="none"), find_high_level(plan, begun))
     own = replace(plan.config, videos=begun.header.args["videos"] if begun else "none")
     plans = {AS_IS: replace(plan, config=replace(own, output_dir=original))}
@@ -122,32 +117,20 @@ def _carry_out(original: Path, config: RunConfig, retry_errors: bool, progress: 
 
 
 def _begun(folder: Path) -> RunResult | None:
-    if not (folder / STORE).is_file():
-        return None
-    with open_store(folder) as store:
-        return load(folder) if store.outcomes() else None
-
-
-def _check_same(result: RunResult, plan: Plan) -> None:
-    try:
-        continuity.check_config(RunConfig(**result.header.args), plan.config)
-        continuity.check_protocol(result.header.protocol, strict(plan.protocol))
-    except InputError as error:
-        raise InputError(f"{result.folder} was run otherwise. {error}") from error
+    return load(folder) if has_begun(folder) else None
 
 
 def _finish(plan: Plan, original: RunResult | None, retry_errors: bool, progress: bool) -> RunResult:
     """Starts the arm's run, resumes it, or only reads it."""
     config = plan.config
     if result := _begun(Path(str(config.output_dir))):
-        _check_same(result, plan)
-        if not ((result.n_unfinished and not result.stopped_early) or (retry_errors and result.errors)):
+        continuity.check_same(result.folder, config, plan.protocol)
+        if not needs_resume(result, retry_errors):
             return result
     for url in replicas(config) if original and config.serve is None else ():
         _check_model(original, greet(replace(config, policy=url)))
     if result:
-        stored, wanted = RunConfig(**result.header.args), RunConfig(**config.to_json())
-        changes = {name: value for name, value in vars(wanted).items() if value != getattr(stored, name)}
+        changes = RunConfig(**config.to_json()).changes_from(RunConfig(**result.header.args))
         result = resume(result.folder, retry_errors=retry_errors, progress=progress, **changes)
     else:
         result = run(config, progress=progress)

@@ -1,6 +1,5 @@
 """Videos of the same trials in every arm. A run on its own would choose other trials in each."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from rich.console import Console
@@ -8,23 +7,12 @@ from rich.console import Console
 from robotrial.config import RunConfig
 from robotrial.diagnosis.blame import MEANINGS, Diagnosis
 from robotrial.results.export import export
-from robotrial.results.store import Outcome, RunStore, open_store
+from robotrial.results.store import open_store
 from robotrial.results.terminal import ProgressBar
 from robotrial.results.videos import SAMPLE
 from robotrial.runner.drawing import draw_videos, missing_videos
 from robotrial.runner.plan import make_plan
 from robotrial.runner.pool import LocalPool, choose_size
-
-
-class _Selection(RunStore):
-    """A store that lists only some of its trials."""
-
-    def __init__(self, store: RunStore, keys: Collection[tuple[int, int]]) -> None:
-        vars(self).update(vars(store))
-        self._keys = keys
-
-    def outcomes(self) -> list[Outcome]:
-        return [item for item in super().outcomes() if (item.episode_index, item.policy_seed) in self._keys]
 
 
 def draw_arms(diagnosis: Diagnosis, config: RunConfig, progress: bool) -> None:
@@ -40,8 +28,8 @@ def draw_arms(diagnosis: Diagnosis, config: RunConfig, progress: bool) -> None:
     shared = {name: getattr(config, name) for name in ("video_height", "num_workers", "gpus")}
     for run in {run.folder: run for run in diagnosis.runs.values()}.values() if keys else ():
         with open_store(run.folder, write=True) as store:
-            selection = _Selection(store, keys)
-            if not (missing := missing_videos(selection, "all")):
+            missing = [one for one in missing_videos(store, "all") if (one.episode_index, one.policy_seed) in keys]
+            if not missing:
                 continue
             own = replace(RunConfig(**run.header.args), videos="all", **shared)
             plan = make_plan(own, run.header.episode_indices)
@@ -49,5 +37,5 @@ def draw_arms(diagnosis: Diagnosis, config: RunConfig, progress: bool) -> None:
                 LocalPool(plan.config, *choose_size(plan.config, len(missing)), store.folder) as pool,
                 ProgressBar(Console(stderr=True, quiet=not progress)) as bar,
             ):
-                draw_videos(plan, selection, pool, bar)
+                draw_videos(plan, store, missing, pool, bar)
             export(store, None)

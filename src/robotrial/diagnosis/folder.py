@@ -7,7 +7,7 @@ from typing import Any
 
 from robotrial.diagnosis.arms import AS_IS
 from robotrial.errors import InputError
-from robotrial.files import read_text, replacing
+from robotrial.files import is_occupied, read_text, replacing, writing_to
 from robotrial.results.formats import to_json
 
 FORMAT_VERSION = 1
@@ -30,7 +30,7 @@ def diagnosed_run(folder: Path) -> Path | None:
 
 def check_free(folder: Path, run: Path) -> None:
     if (earlier := diagnosed_run(folder)) is None:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if is_occupied(folder):
             raise InputError(
                 f"{folder} is neither empty nor a diagnosis's folder. Choose another --output-dir. "
                 "To diagnose a run that exists, name its folder first: robotrial diagnose RUN"
@@ -41,8 +41,5 @@ def check_free(folder: Path, run: Path) -> None:
 
 def write_record(folder: Path, runs: dict[str, Path], findings: dict[str, Any]) -> None:
     folders = {arm: os.path.relpath(run.resolve(), folder.resolve()) for arm, run in runs.items()}
-    try:
-        with replacing(folder / FILE_NAME) as file:
-            file.write(to_json({"format_version": FORMAT_VERSION, "folders": folders, **findings}) + "\n")
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --output-dir.") from error
+    with writing_to(folder), replacing(folder / FILE_NAME) as file:
+        file.write(to_json({"format_version": FORMAT_VERSION, "folders": folders, **findings}) + "\n")

@@ -10,6 +10,7 @@ from robotrial.episodes.blocks.captured import GRADING, MAX_STATES, Skipped, wri
 from robotrial.episodes.blocks.content import from_content
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.errors import InputError
+from robotrial.files import check_empty, writing_to
 from robotrial.hashing import digest
 from robotrial.recovery.states import episode_at
 from robotrial.results.causes import failure_cause
@@ -66,17 +67,10 @@ def capture(
     if not episodes:
         raise InputError(f"{run} has nothing to capture. {_why_none(skipped, unfinished == header.num_trials)}")
     source = {"run": str(run), "name": header.name, "protocol_sha256": digest(header.protocol), "at": at}
-    try:
+    with writing_to(folder):
         write_set(folder, source | {name: header.args[name] for name in GRADING}, episodes, skipped)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --output-dir.") from error
     reasons = Counter(episode.provenance["reason"] for episode in episodes)
     return Capture(folder, dict(reasons.most_common()), skipped, unfinished)
-
-
-def check_empty(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder. Choose another --output-dir.")
 
 
 def _gather(store: RunStore, at: str, successes: bool, most: int | None) -> tuple[list[BlocksEpisode], list[Skipped]]:

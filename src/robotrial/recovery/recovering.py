@@ -14,9 +14,9 @@ from robotrial.episodes.blocks import captured
 from robotrial.episodes.blocks.captured import EpisodeSet
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.errors import InputError
-from robotrial.files import replacing
+from robotrial.files import check_empty, replacing, writing_to
 from robotrial.recording.generating import record_demonstrations
-from robotrial.recovery.capturing import capture, check_empty
+from robotrial.recovery.capturing import capture
 from robotrial.recovery.screening import RULE, Screening, screen
 from robotrial.results import store
 from robotrial.results.formats import to_json
@@ -125,11 +125,8 @@ def _keep(found: EpisodeSet, folder: Path) -> None:
             raise InputError(f"{folder} holds other states. Choose another --output-dir.")
         return
     check_empty(folder)
-    try:
-        with found.path.open("rb") as original, replacing(copy, binary=True) as file:
-            shutil.copyfileobj(original, file)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --output-dir.") from error
+    with writing_to(folder), found.path.open("rb") as original, replacing(copy, binary=True) as file:
+        shutil.copyfileobj(original, file)
 
 
 def _account(

@@ -17,7 +17,6 @@ from robotrial.config import RunConfig
 from robotrial.errors import InputError, RobotrialError, describe
 from robotrial.policies.base import BasePolicy
 from robotrial.policies.choice import greet, is_replaced, is_server
-from robotrial.policies.server import PolicyServer
 from robotrial.recording.exporting import export_dataset
 from robotrial.results.export import export
 from robotrial.results.formats import strict
@@ -32,13 +31,11 @@ from robotrial.runner.drawing import draw_videos, missing_videos
 from robotrial.runner.folder import check_folder, new_store
 from robotrial.runner.plan import Plan, make_plan, replicas
 from robotrial.runner.pool import LocalPool, Pool, choose_size
-from robotrial.runner.served import check_memory, serving
+from robotrial.runner.served import NOT_SERVED, check_memory, hosting, serving, supplanting
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.version import __version__
 
 logger = logging.getLogger(__name__)
-
-_NOT_SERVED: dict[str, Any] = {"serve": None, "server_per_worker": False, "server_memory_gb": None}
 
 
 def run(
@@ -60,7 +57,7 @@ def run(
         print(result.success)
     """
     watch, policy = Stopwatch(), options.get("policy")
-    with _hosting(options) as options:
+    with hosting(options) as options:
         config = (config or RunConfig()).updated(options)
         check_folder(config.output_dir)
         plan = make_plan(config)
@@ -89,13 +86,10 @@ def resume(
         candidates: As for `run`. Unset: as before.
     """
     watch = Stopwatch()
-    with _hosting(options) as options, open_store(Path(folder).expanduser(), write=True) as store:
+    with hosting(options) as options, open_store(Path(folder).expanduser(), write=True) as store:
         header = store.header()
         old = RunConfig(**header.args)
-        if options.get("serve") and old.serve is None:  # The one takes the place of the other.
-            options = {"policy": None} | options
-        elif "policy" in options and "{port}" not in str(options["policy"]):
-            options = _NOT_SERVED | options
+        options = supplanting(old, options)
         config = old.updated(options)
         if options.get("output_dir") and Path(str(config.output_dir)).resolve() != store.folder.resolve():
             raise InputError(f"A run stays in its folder, {store.folder}. Leave out --output-dir.")
@@ -117,7 +111,7 @@ def resume(
             store.forget_errors()
         if len(store.outcomes()) < plan.num_trials and header.machine != machine.describe():
             header.note("The run was resumed on another kind of machine, where trajectories can differ.")
-        kept = {key: getattr(old, key) for key in ("policy", *_NOT_SERVED)} if untried else {}  # Until it is admitted.
+        kept = {key: getattr(old, key) for key in ("policy", *NOT_SERVED)} if untried else {}  # Until it is admitted.
         header.args = replace(plan.config, output_dir=store.folder).to_json() | kept
         header.candidates = candidates or header.candidates
         store.save_header(header)
@@ -125,14 +119,9 @@ def resume(
     return conclude(result, progress)
 
 
-@contextmanager
-def _hosting(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The options, with the address of a server in place of a policy object."""
-    if isinstance(options.get("policy"), BasePolicy):
-        with PolicyServer(options["policy"], port=0) as server:
-            yield options | {"policy": server.url}
-    else:
-        yield options
+def needs_resume(result: RunResult, retry_errors: bool) -> bool:
+    """Whether `resume` would run any trial."""
+    return bool((result.n_unfinished and not result.stopped_early) or (retry_errors and result.errors))
 
 
 def _greet_high_level(config: RunConfig) -> dict[str, Any] | None:
@@ -217,7 +206,7 @@ def _work(
             served = serving(config, choose_size(config, left)[0], store.folder, home if home.is_dir() else Path())
             urls, check_server = server.enter_context(served)
             workers = len(urls) if config.server_per_worker else config.num_workers
-            config = replace(config, policy=",".join(urls), num_workers=workers, **_NOT_SERVED)
+            config = replace(config, policy=",".join(urls), num_workers=workers, **NOT_SERVED)
         if left and replicas(config) and not is_replaced(config):
             metadata, *others = (strict(greet(replace(config, policy=url))) for url in replicas(config))
             continuity.check_replicas(metadata, others)
@@ -233,4 +222,4 @@ def _work(
             Coordinator(plan, store, pool, bar, watch, resumed, referee).run(check_server)
         server.close()
         watch.book(store, "videos")
-        draw_videos(plan, store, pool, bar)
+        draw_videos(plan, store, missing_videos(store, config.videos), pool, bar)

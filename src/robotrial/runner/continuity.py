@@ -10,7 +10,8 @@ from robotrial.errors import InputError
 from robotrial.options import ReportingOptions
 from robotrial.policies.choice import is_server
 from robotrial.policies.clients import IDENTITY
-from robotrial.results.store import RunStore
+from robotrial.results.formats import strict
+from robotrial.results.store import RunStore, open_store
 from robotrial.runner.messages import Started
 
 _FREE = {
@@ -30,15 +31,25 @@ _MEND = "A run keeps to one protocol and one policy. Undo the change, or start a
 def check_config(old: RunConfig, new: RunConfig) -> None:
     served = all(config.policy is None or is_server(config.policy) for config in (old, new))
     moved = {"policy": served, "high_level": all(is_server(config.high_level or "") for config in (old, new))}
-    for name in (field.name for field in fields(RunConfig)):
-        before, now = getattr(old, name), getattr(new, name)
-        if before != now and name not in _FREE and not moved.get(name):
-            raise InputError(f"{flag(name)} was {before} and is now {now}. {_MEND}")
+    for name, now in new.changes_from(old).items():
+        if name not in _FREE and not moved.get(name):
+            raise InputError(f"{flag(name)} was {getattr(old, name)} and is now {now}. {_MEND}")
 
 
 def check_protocol(old: dict[str, Any], new: dict[str, Any]) -> None:
     if changes := list(differences(old, new)):
         raise InputError(f"The protocol has changed: {'; '.join(changes)}. {_MEND}")
+
+
+def check_same(folder: Path, config: RunConfig, protocol: dict[str, Any]) -> None:
+    """Refuse to go on with the run in this folder if it measures something else."""
+    with open_store(folder) as store:
+        header = store.header()
+    try:
+        check_config(RunConfig(**header.args), config)
+        check_protocol(header.protocol, strict(protocol))
+    except InputError as error:
+        raise InputError(f"{folder} holds an earlier run with other options. {error}") from error
 
 
 def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:

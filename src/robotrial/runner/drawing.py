@@ -30,8 +30,8 @@ def missing_videos(store: RunStore, which: str) -> list[Outcome]:
     ]
 
 
-def draw_videos(plan: Plan, store: RunStore, pool: Pool, bar: ProgressBar) -> None:
-    waiting = sorted(missing_videos(store, plan.config.videos), reverse=True)
+def draw_videos(plan: Plan, store: RunStore, trials: list[Outcome], pool: Pool, bar: ProgressBar) -> None:
+    waiting = sorted(trials, reverse=True)
     if not waiting:
         return
     bar.begin("Videos", 0, len(waiting))

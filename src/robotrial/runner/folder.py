@@ -1,6 +1,7 @@
 """Choosing and claiming the folder of a new run."""
 
 import re
+import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from robotrial.errors import InputError
+from robotrial.files import check_empty
 from robotrial.results.store import FILE_NAME, RunStore, open_store
 
 _DEFAULT_PARENT = Path("runs")
@@ -18,19 +20,25 @@ def worker_folder(run: Path, number: int, seed: int) -> Path:
     return run / "workers" / f"worker_{number:02d}_seed_{seed}"
 
 
+def has_begun(folder: Path) -> bool:
+    """Whether it holds a run in which a trial has ended."""
+    if not (folder / FILE_NAME).is_file():
+        return False
+    with open_store(folder) as store:
+        return bool(store.outcomes())
+
+
 def check_folder(folder: Path | None) -> None:
     """A run that ended before its first trial did leaves nothing to lose, so its folder can be used again."""
-    if folder is None or not folder.exists():
+    if folder is None:
         return
-    if (folder / FILE_NAME).is_file():
-        with open_store(folder) as store:
-            if store.outcomes():
-                raise InputError(
-                    f"{folder} is not empty: it holds a run. Choose another --output-dir, "
-                    f"or finish that run with: robotrial resume {folder}"
-                )
-    elif not folder.is_dir() or any(folder.iterdir()):
-        raise InputError(f"{folder} is not an empty folder. Choose another --output-dir.")
+    if has_begun(folder):
+        raise InputError(
+            f"{folder} is not empty: it holds a run. Choose another --output-dir, "
+            f"or finish that run with: robotrial resume {shlex.quote(str(folder))}"
+        )
+    if not (folder / FILE_NAME).is_file():
+        check_empty(folder)
 
 
 @contextmanager

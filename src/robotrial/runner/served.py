@@ -1,4 +1,4 @@
-"""The user's own policy servers, as `--serve` starts, awaits and stops them."""
+"""The user's own policy servers: those that `--serve` starts, awaits and stops, and that of a policy object."""
 
 import logging
 import socket
@@ -6,10 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from robotrial.config import RunConfig
 from robotrial.errors import PolicyUnavailableError
+from robotrial.policies.base import BasePolicy
+from robotrial.policies.server import PolicyServer
 from robotrial.runner import children, machine
 from robotrial.runner.folder import worker_folder
 
@@ -17,6 +20,26 @@ logger = logging.getLogger(__name__)
 
 _DEFAULT_URL = "ws://127.0.0.1:{port}"
 _LOG_LINES = 12
+NOT_SERVED: dict[str, Any] = {"serve": None, "server_per_worker": False, "server_memory_gb": None}
+
+
+@contextmanager
+def hosting(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The options, with the address of a server in place of a policy object."""
+    if isinstance(options.get("policy"), BasePolicy):
+        with PolicyServer(options["policy"], port=0) as server:
+            yield options | {"policy": server.url}
+    else:
+        yield options
+
+
+def supplanting(old: RunConfig, options: dict[str, Any]) -> dict[str, Any]:
+    """The options, completed so that a new `--serve` takes the place of an old `--policy`, or the other way round."""
+    if options.get("serve") and old.serve is None:
+        return {"policy": None} | options
+    if "policy" in options and "{port}" not in str(options["policy"]):
+        return NOT_SERVED | options
+    return options
 
 
 def placements(config: RunConfig, workers: int) -> list[tuple[int, ...]]:

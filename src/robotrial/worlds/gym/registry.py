@@ -1,6 +1,5 @@
 """From the value of `--task` to a registered environment, and its arguments."""
 
-import json
 import re
 from difflib import get_close_matches
 from importlib import import_module
@@ -9,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from robotrial import extras, plugins
+from robotrial.config import parse_object
 from robotrial.errors import InputError, describe
 
 
@@ -44,14 +44,7 @@ def find_environment(name: str) -> Any:
 
 
 def parse_task_args(text: str) -> dict[str, Any]:
-    how = """Write a JSON object, as in '{"reward_type": "sparse"}'."""
-    try:
-        arguments = json.loads(text.removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"--task-args is not JSON ({error}). {how}") from error
-    if not isinstance(arguments, dict):
-        raise InputError(f"--task-args is {text[:50]!r}. {how}")
-    return arguments
+    return parse_object("task_args", text, '{"reward_type": "sparse"}')
 
 
 def _lookup(env_id: str) -> Any:

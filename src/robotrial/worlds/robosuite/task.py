@@ -1,6 +1,5 @@
 """RoboCasa and robosuite as a `Task`: saved episodes or sampled scenes, in whole chunks."""
 
-import json
 import math
 import os
 import re
@@ -14,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import RunConfig
+from robotrial.config import RunConfig, parse_object
 from robotrial.episodes.base import EpisodeSource
 from robotrial.episodes.replay.episode import SavedEpisode
 from robotrial.episodes.replay.source import ReplaySet
@@ -135,13 +134,7 @@ class RobosuiteTask(Task):
 
 
 def parse_arguments(text: str) -> dict[str, Any]:
-    how = """Write a JSON object, as in '{"robots": "Panda"}'."""
-    try:
-        arguments = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"--robosuite-args is not JSON ({error}). {how}") from error
-    if not isinstance(arguments, dict):
-        raise InputError(f"--robosuite-args is {text[:50]!r}. {how}")
+    arguments = parse_object("robosuite_args", text, '{"robots": "Panda"}')
     rate, targets = arguments.get("control_freq", CONTROL_HZ), arguments.get(TARGETS, [])
     if not isinstance(rate, int | float) or not 1 <= rate <= 500:
         raise InputError(f"control_freq in --robosuite-args is {rate!r}. It must lie between 1 and 500.")
