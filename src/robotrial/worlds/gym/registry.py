@@ -10,6 +10,7 @@ from typing import Any
 from robotrial import extras, plugins
 from robotrial.config import parse_object
 from robotrial.errors import InputError, describe
+from robotrial.worlds.base import Task
 
 
 def is_gym_id(name: str) -> bool:
@@ -20,8 +21,11 @@ def is_gym_id(name: str) -> bool:
         return not is_plugin and bool(re.search(r"-v\d+$|/", name) or find_spec("gymnasium"))
     if not last.isidentifier():
         return bool(last)
-    # An id need not have a version.
-    return not hasattr(_import(module, name), last) and bool(find_spec("gymnasium")) and _lookup(last) is not None
+    found = getattr(_import(module, name), last, None)
+    if isinstance(found, type) and issubclass(found, Task):
+        return False
+    # An id need not have a version, and is often the name of the environment's class too.
+    return bool(find_spec("gymnasium")) and _lookup(last) is not None
 
 
 def find_environment(name: str) -> Any:
