@@ -10,8 +10,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from robotrial.comparison.model import Effect, Needed, Verdict
+from robotrial.comparison.sequential import ALPHA
 
-ALPHA, POWER = 0.05, 0.8
+POWER = 0.8
 SMALL_DIFFERENCE = 0.05
 """What a larger test is planned for when the runs are level."""
 _TINY = 1e-9

@@ -10,6 +10,7 @@ from string import ascii_letters
 
 from robotrial.comparison import paired
 from robotrial.comparison.model import PROGRESS, Effect, Flip, Needed, Pair, Row, Run
+from robotrial.comparison.sequential import ALPHA
 from robotrial.comparison.stopped import anytime_effects
 from robotrial.errors import InputError
 from robotrial.results.statistics import Rate, Tally
@@ -55,7 +56,7 @@ def make_pairs(runs: Sequence[Run], groups: Groups) -> list[Pair]:
             breakdown={kind: _of_pair(effects, a, b, list(groups[kind])) for kind, effects in breakdown.items()},
             flipped=tuple(_flips(a, b, *rates)),
             bounds=None if (a.name, b.name) in anytime else _bounds(a, b),
-            needed=None if settled else _needed(a, b, *rates, paired.ALPHA / len(couples)),
+            needed=None if settled else _needed(a, b, *rates, ALPHA / len(couples)),
         )
         pairs.append(pair)
     return pairs

@@ -25,6 +25,19 @@ class Client(ABC):
         """Release any connection."""
 
 
+class Relay(Client):
+    """The base of a client that watches the calls to another."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._client, name)
+
+    def close(self) -> None:
+        self._client.close()
+
+
 class LocalClient(Client):
     """Calls a policy in this process."""
 
@@ -49,7 +62,10 @@ def build_policy(
         policy = factory(**arguments)
     except Exception as error:
         logger.debug("The policy could not be built", exc_info=True)
-        raise InputError(f"Building the policy {name} failed with {describe(error)}") from error
+        raise InputError(
+            f"Building the policy {name} failed with {describe(error).rstrip('.')}. "
+            "Check its constructor, which gets arguments only from robotrial serve --policy-args."
+        ) from error
     if not isinstance(policy, BasePolicy | also):
         raise InputError(f"{name} gave a {type(policy).__name__}. Make it a subclass of robotrial.BasePolicy.")
     return policy

@@ -10,7 +10,7 @@ import numpy as np
 from robotrial.errors import describe
 from robotrial.policies import batching
 from robotrial.policies.base import TRIAL_ID
-from robotrial.policies.clients import Client
+from robotrial.policies.clients import Client, Relay
 from robotrial.results.formats import to_json
 from robotrial.rollout.trial import Job, file_stem
 
@@ -71,12 +71,10 @@ class Tap:
         return described
 
 
-class _TappedClient(Client):
+class _TappedClient(Relay):
     def __init__(self, client: Client, tap: Tap) -> None:
-        self._client, self._tap = client, tap
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._client, name)
+        super().__init__(client)
+        self._tap = tap
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
         if self._tap.calls is None:
@@ -93,9 +91,6 @@ class _TappedClient(Client):
         except Exception as error:  # Such as a tensor on a GPU, under a key that the run never reads.
             call.error = f"The reply could not be copied: {describe(error)}"
         return reply
-
-    def close(self) -> None:
-        self._client.close()
 
 
 def _leaves(message: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from robotrial.config import RunConfig
-from robotrial.policies.clients import Client
+from robotrial.policies.clients import Client, Relay
 from robotrial.runner.messages import Message, Progress
 from robotrial.runner.pool import Pool
 
@@ -35,21 +35,16 @@ class Pulse:
             yield item
 
 
-class PulsingClient(Client):
+class PulsingClient(Relay):
     """An unbatched policy gets many calls in a round, and each has its own deadline."""
 
     def __init__(self, client: Client, pulse: Pulse) -> None:
-        self._client, self._pulse = client, pulse
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._client, name)
+        super().__init__(client)
+        self._pulse = pulse
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
         self._pulse.beat()
         return self._client.infer(observation)
-
-    def close(self) -> None:
-        self._client.close()
 
 
 class Watchdog:

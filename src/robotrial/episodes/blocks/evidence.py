@@ -10,11 +10,12 @@ import pyarrow as pa
 from robotrial.episodes.blocks import setup, support
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.recorded import FirstFrames, RecordedMotion, RecordedStart
-from robotrial.episodes.blocks.row import CAMERA_ALIASES, PD_MODE, TABLES, Row
+from robotrial.episodes.blocks.row import CAMERA_ALIASES, PD_MODE, Row
 from robotrial.episodes.blocks.setup import Vector
 from robotrial.episodes.clips import Clip
 from robotrial.episodes.lerobot import LeRobotDataset
 from robotrial.errors import InputError
+from robotrial.goals.domain import TABLES
 
 _STATE = "observation.state."
 _POSE, _JOINTS, _VELOCITY, _HAND = (

@@ -33,8 +33,7 @@ _COLUMNS = {
     *(_STATE + name for name in ("table_height_delta", "table_friction", "friction_properties")),
     *GAIN_COLUMNS,
 }
-TABLES = ("workspace_table", "table")
-_FURNITURE = (*TABLES, "robot_table")
+_FURNITURE = (*domain.TABLES, "robot_table")
 CAMERA_ALIASES = {"external_camera": "front_camera", "wrist_camera": "gripper_camera"}
 OPTICAL_AXES = setup.rotation((0.5, -0.5, 0.5, -0.5))
 """Optical axes (x right, y down, z forward) in the recorded ones (x forward, y left, z up)."""
@@ -203,7 +202,7 @@ class Row:
         return json.loads(self.text(column) or "{}") or {}
 
     def _table_top(self) -> Vector:
-        columns = [c for table in TABLES for c in sorted(self._cells) if c.startswith(_POSE + table)]
+        columns = [c for table in domain.TABLES for c in sorted(self._cells) if c.startswith(_POSE + table)]
         for column in columns:
             if pose := self.numbers(column, 3):
                 return (pose[0], pose[1], pose[2] + setup.TABLE_TOP)

@@ -65,6 +65,14 @@ def stacked_pairs(positions: np.ndarray, edge: float) -> list[tuple[int, int]]:
     return [(upper, lower) for upper, lower in np.argwhere(is_on(positions[:, None] - positions, edge)).tolist()]
 
 
+def top_of_tower(positions: np.ndarray, edge: float, block: int, held: int | None) -> int:
+    """The highest block that is stacked on this one, or else itself. The `held` one is on no tower."""
+    covers = {lower: upper for upper, lower in stacked_pairs(positions, edge) if upper != held}
+    while block in covers:
+        block = covers[block]
+    return block
+
+
 def _on_table(offset: np.ndarray, quaternion: np.ndarray, edge: np.ndarray, half_size: tuple[float, ...]) -> np.ndarray:
     lowest = offset[:, 2] - edge / 2 * np.abs(up_in_body(quaternion)).sum(axis=-1)
     return (np.abs(lowest) <= 0.02) & (np.abs(offset[:, :2]) <= np.add(half_size, 0.02)).all(axis=1)

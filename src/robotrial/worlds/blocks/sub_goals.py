@@ -13,7 +13,7 @@ from robotrial.policies.commands import PICK, PIXEL_TOLERANCE, PLACE, PLACE_ON_T
 from robotrial.worlds.blocks import kinematics, pointing
 from robotrial.worlds.blocks.judge import LIFT_HEIGHT, SETTLED_SPEED, SETTLED_SPIN, Judge
 from robotrial.worlds.blocks.oracle.orientations import AFTER, nearest
-from robotrial.worlds.blocks.predicates import Predicates, stacked_pairs
+from robotrial.worlds.blocks.predicates import Predicates, stacked_pairs, top_of_tower
 from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW, BlocksState
 
 _HELD_WITHIN = 0.1
@@ -64,12 +64,12 @@ class SubGoals:
         block = self._block_meant(slot, state, command, positions)
         if block is None:
             return
-        stacked = stacked_pairs(positions, episode.edge)
-        support = _support(episode, positions, stacked, command, block) if command.skill == PLACE else _NONE
+        support = _support(episode, positions, command, block) if command.skill == PLACE else _NONE
         if support is None:
             return
         if anew or not attempts or (attempts[-1].command.skill, attempts[-1].block) != (command.skill, block):
-            attempts.append(_Attempt(command, block, *self._judge.progress(slot), block in dict(stacked), support))
+            from_block = block in dict(stacked_pairs(positions, episode.edge))
+            attempts.append(_Attempt(command, block, *self._judge.progress(slot), from_block, support))
             self._judge.free_only(slot, block, state)
             self._await(slot, attempts[-1], state)
         elif self._awaited[slot] in (_ON, _ON_TABLE):
@@ -156,12 +156,7 @@ class SubGoals:
         return goal
 
 
-def _support(
-    episode: BlocksEpisode, positions: np.ndarray, stacked: list[tuple[int, int]], command: Command, held: int
-) -> int | None:
+def _support(episode: BlocksEpisode, positions: np.ndarray, command: Command, held: int) -> int | None:
     """The top of the tower that the command points at."""
-    support = pointing.block_at(episode, positions, command.point, ignored=held) if command.point else None
-    covers = {lower: upper for upper, lower in stacked if upper != held}
-    while support in covers:
-        support = covers[support]
-    return support
+    block = pointing.block_at(episode, positions, command.point, ignored=held) if command.point else None
+    return None if block is None else top_of_tower(positions, episode.edge, block, held)

@@ -20,7 +20,7 @@ from robotrial.worlds.blocks.oracle.arm import TICK, Arm, SkillError, Ticks, nee
 from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.orientations import AFTER, MATRICES, TURNS
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot, poses_of
-from robotrial.worlds.blocks.predicates import stacked_pairs
+from robotrial.worlds.blocks.predicates import top_of_tower
 from robotrial.worlds.blocks.world import BlocksWorld
 
 _NUDGES = np.array(sorted(product(*[np.linspace(-0.03, 0.03, 5)] * 2, [0]), key=np.linalg.norm))[1:]
@@ -90,10 +90,7 @@ def _perform(arm: Arm, command: Command) -> Ticks:
 
 def _top_of(scene: Snapshot, block: int) -> np.ndarray:
     """The centre of the top block of a tower. Small blocks appear closer together than a point is precise."""
-    covers = {lower: upper for upper, lower in stacked_pairs(scene.positions, scene.edge) if upper != scene.held}
-    while block in covers:
-        block = covers[block]
-    return scene.positions[block]
+    return scene.positions[top_of_tower(scene.positions, scene.edge, block, scene.held)]
 
 
 def _pick(arm: Arm, block: int) -> Ticks:
