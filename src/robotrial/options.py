@@ -23,9 +23,9 @@ class EpisodeOptions:
     episode_set: Path | None = None
     """A folder of robotrial capture. Each trial starts from one of its states."""
     task: str | None = None
-    """A RoboCasa, robosuite or LIBERO task, a Gymnasium id as module:Env-v0, or your own package.module:Task."""
+    """A RoboCasa, robosuite or LIBERO task, a Gymnasium or Isaac Lab id as module:Env-v0, or your own module:Task."""
     task_args: str = "{}"
-    """Further arguments of gymnasium.make, as in '{"reward_type": "sparse"}'."""
+    """Further arguments of gymnasium.make, as in '{"reward_type": "sparse"}', or Isaac Lab's overrides."""
     replay_state_root: Path | None = None
     """A set of saved RoboCasa or robosuite episodes. Each trial starts from one, restored exactly."""
     expected_episodes: int | None = None
@@ -133,7 +133,7 @@ class ScoringOptions:
     collision: Literal["end", "penalize", "off"] = "end"
     """Moving a block that should stay fails the trial at once, fails it at its end, or is allowed."""
     success_key: str = "success"
-    """The key of success in a Gymnasium environment's evaluate() or info."""
+    """The key of success in a Gymnasium or Isaac Lab environment's evaluate() or info."""
     goal_ori_yaw_tol_deg: float = 40.0
     """The turn that ori_of allows."""
     strict_sides: bool = False

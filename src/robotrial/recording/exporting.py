@@ -1,6 +1,7 @@
 """A run's dataset, derived from its store."""
 
 import logging
+import shlex
 import shutil
 from collections.abc import Mapping
 from typing import Any
@@ -42,7 +43,8 @@ def _export(store: RunStore, task: Task) -> None:
         previews = {camera: look for camera, look in _previews(task, task.config).items() if camera not in added}
         added += attach(staged, renders, previews, columns) if previews else []
     if set(before) - set(added):
-        logger.warning("Some trials have no camera videos yet. To add them: robotrial render %s", store.folder)
+        command = shlex.join(["robotrial", "render", str(store.folder)])
+        logger.warning("Some trials have no camera videos yet. To add them: %s", command)
 
 
 def _previews(task: Task, config: RunConfig) -> Mapping[str, str]:

@@ -15,6 +15,7 @@ from robotrial.recording.writer import staging, write_dataset
 from robotrial.results.store import FILE_NAME, Rollout, open_store
 from robotrial.results.summary import RunResult
 from robotrial.runner.api import resume, run
+from robotrial.runner.folder import has_begun
 from robotrial.worlds import open_task
 
 RUNS = "runs"
@@ -110,11 +111,8 @@ def _run_oracle(config: RunConfig, folder: Path, progress: bool) -> list[RunResu
 
 def _finish(config: RunConfig, progress: bool) -> RunResult:
     assert config.output_dir is not None
-    if (config.output_dir / FILE_NAME).is_file():
-        with open_store(config.output_dir) as store:
-            begun = bool(store.outcomes())
-        if begun:
-            return resume(config.output_dir, progress=progress, **vars(config))
+    if has_begun(config.output_dir):
+        return resume(config.output_dir, progress=progress, **vars(config))
     return run(config, progress=progress)
 
 

@@ -4,7 +4,7 @@ import re
 from importlib.metadata import entry_points
 
 from robotrial import extras, plugins
-from robotrial.config import RunConfig
+from robotrial.config import RunConfig, flag
 from robotrial.errors import InputError
 from robotrial.worlds.base import Task
 from robotrial.worlds.gym.registry import is_gym_id
@@ -17,6 +17,7 @@ def open_task(config: RunConfig) -> Task:
     if _is_isaac(config):
         from robotrial.worlds.isaac.task import IsaacTask
 
+        _refuse_robosuite_options(config)
         return IsaacTask(config)
     sources = (config.dataset_path, config.problem, config.episode_set, config.task or config.replay_state_root)
     if sum(source is not None for source in sources) != 1:
@@ -32,6 +33,7 @@ def open_task(config: RunConfig) -> Task:
         extras.require("blocks")
         from robotrial.worlds.blocks.task import BlocksTask
 
+        _refuse_robosuite_options(config)
         return BlocksTask(config)
     if config.init_after_hl_action:
         raise InputError("--init-after-hl-action needs demonstrations, and a --task has none. Use --dataset-path.")
@@ -47,11 +49,18 @@ def open_task(config: RunConfig) -> Task:
         extras.require("gym")
         from robotrial.worlds.gym.task import GymTask
 
+        _refuse_robosuite_options(config)
         return GymTask(config)
     task = plugins.load("task", config.task)
     if not (isinstance(task, type) and issubclass(task, Task)):
         raise InputError(f"--task {config.task} must name a subclass of robotrial.Task.")
     return task(config)
+
+
+def _refuse_robosuite_options(config: RunConfig) -> None:
+    for name in ("robosuite_args", "repair_masses", "stages", "save_episodes"):
+        if getattr(config, name) != getattr(RunConfig, name):
+            raise InputError(f"{flag(name)} is for RoboCasa and robosuite tasks. Leave it out.")
 
 
 def _is_isaac(config: RunConfig) -> bool:

@@ -35,6 +35,8 @@ class RobosuiteTask(Task):
     """Matches the distributions whose versions are part of the protocol."""
 
     def __init__(self, config: RunConfig) -> None:
+        if config.physics == "gpu":
+            raise InputError("robosuite simulates on the CPU. Leave out --physics gpu.")
         self._arguments = parse_arguments(config.robosuite_args)
         self.control_hz = self._arguments.get("control_freq", CONTROL_HZ)
         super().__init__(replace(self.with_budget(config), num_envs=config.num_envs or 1))
