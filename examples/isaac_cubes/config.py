@@ -16,6 +16,14 @@ from isaaclab_newton.renderers import NewtonWarpRendererCfg
 
 EDGE = 0.04
 TABLE_TOP = (0.4888, 0.0, 0.01)
+_SOLVER = MJWarpSolverCfg(
+    integrator="euler",  # Contacts do not see implicit damping, so a held cube would slip when the gantry accelerates.
+    cone="elliptic",
+    impratio=10.0,
+    nconmax=48,
+    njmax=160,
+    use_mujoco_contacts=False,  # With these, two boxes touch in one point, and a tower falls.
+)
 
 
 def _box(size: tuple[float, ...], color: tuple[float, ...], **properties: object) -> sim_utils.CuboidCfg:
@@ -49,7 +57,9 @@ class SceneCfg(InteractiveSceneCfg):
         spawn=sim_utils.UsdFileCfg(usd_path=str(Path(__file__).with_name("gripper.usda"))),
         init_state=ArticulationCfg.InitialStateCfg(joint_pos={"x": 0.49, "z": 0.18}),
         actuators={
-            "gantry": ImplicitActuatorCfg(joint_names_expr=["x", "y", "z"], stiffness=5000.0, damping=160.0),
+            "gantry": ImplicitActuatorCfg(
+                joint_names_expr=["x", "y", "z"], stiffness=10000.0, damping=550.0, armature=10.0
+            ),
             "wrist": ImplicitActuatorCfg(joint_names_expr=["yaw"], stiffness=20.0, damping=0.8, armature=0.01),
             "fingers": ImplicitActuatorCfg(
                 joint_names_expr=["left", "right"], stiffness=400.0, damping=15.0, armature=0.1
@@ -74,12 +84,8 @@ class SceneCfg(InteractiveSceneCfg):
 class StackCubesCfg(DirectRLEnvCfg):
     pddl_goal = "(and (on_table block_red) (on block_green block_red) (on block_blue block_green))"
     episode_length_s = 8.0
-    decimation = 4
+    decimation = 5
     action_space = Box(-1.0, 1.0, (5,))
     observation_space = 11
     scene = SceneCfg(num_envs=8, env_spacing=2.0)
-    sim = sim_utils.SimulationCfg(
-        dt=0.0125,
-        render_interval=decimation,
-        physics=NewtonCfg(solver_cfg=MJWarpSolverCfg(integrator="implicitfast", iterations=10, nconmax=48, njmax=160)),
-    )
+    sim = sim_utils.SimulationCfg(dt=0.01, render_interval=decimation, physics=NewtonCfg(solver_cfg=_SOLVER))

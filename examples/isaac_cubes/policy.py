@@ -10,7 +10,7 @@ from robotrial import BasePolicy
 
 from .controls import CLOSED, HOME, STEP
 
-_SETTLING_STEPS = 2
+_SETTLING_STEPS = 3
 _CLEARANCE = 0.003
 
 

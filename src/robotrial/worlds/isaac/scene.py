@@ -53,7 +53,12 @@ class Scene:
             for key in path:
                 branch = branch.setdefault(key, {})
             branch[last] = torch.as_tensor(values[list(slots)], dtype=torch.float32, device=self.env.device)
-        self.env.scene.reset_to(nested, env_ids=self._ids(slots), is_relative=True)
+        # reset_to makes the joints' velocities their targets, which a task with position control would never clear.
+        commands = [robot.actuators.target_command for robot in self.env.scene.articulations.values()]
+        ids, targets = self._ids(slots), [command.velocity.torch[list(slots)] for command in commands]
+        self.env.scene.reset_to(nested, env_ids=ids, is_relative=True)
+        for command, target in zip(commands, targets, strict=True):
+            command.set_velocity_index(value=target, env_ids=ids)
         self._refresh(slots)
 
     def reset(self, slots: Sequence[int], seeds: Sequence[int]) -> None:
