@@ -1,6 +1,7 @@
 """The workload as a command, for the benchmarks that watch a run from outside."""
 
 import json
+import socket
 import subprocess
 import sys
 import tempfile
@@ -34,18 +35,30 @@ class Process:
 
 
 @contextmanager
-def python(*arguments: object, environment: Mapping[str, str] | None = None) -> Iterator[Process]:
+def python(
+    *arguments: object, environment: Mapping[str, str] | None = None, folder: Path | None = None
+) -> Iterator[Process]:
     """It is killed when the block ends."""
     with (
         tempfile.NamedTemporaryFile() as output,
         subprocess.Popen(
-            [sys.executable, *map(str, arguments)], stdout=output, stderr=output, env=environment
+            [sys.executable, *map(str, arguments)], stdout=output, stderr=output, env=environment, cwd=folder
         ) as popen,
     ):
         try:
             yield Process(popen, Path(output.name))
         finally:
             popen.kill()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def listens(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def run_arguments(folder: Path, **options: Any) -> Sequence[str]:

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 import tyro
-from workload import CAMERAS, HORIZON, SIDE, STEPS, finished_run, serve_command, sway
+from workload import CAMERAS, HORIZON, SIDE, STEPS, busy_share, finished_run, serve_command, sway
 
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.sampling import ProblemSource
@@ -62,8 +62,11 @@ def rendering_seconds(count: int) -> float:
     return (time.perf_counter() - start) / 10 / count
 
 
-def floor() -> float:
-    """Steps per second. Every core runs physics at once, and then every core renders, on the GPU if there is one."""
+def floor(head_start: float) -> float:
+    """Steps per second. Every core runs physics at once, and then every core renders, on the GPU if there is one.
+
+    `head_start` is the share of the observations that a run makes during its start-up. They are left out here too.
+    """
     cores = machine.cores()
     with multiprocessing.get_context("spawn").Pool(cores) as pool:
         physics = np.mean(pool.map(physics_seconds, [20] * cores, chunksize=1)) / cores
@@ -76,7 +79,7 @@ def floor() -> float:
     inference = (time.perf_counter() - start) / 1000 / HORIZON
     parts = {"physics": physics, "rendering": rendering, "inference": inference}
     print("Alone, in microseconds a step:", ", ".join(f"{name} {1e6 * seconds:.1f}" for name, seconds in parts.items()))
-    return float(1 / sum(parts.values()))
+    return float(1 / (physics + (1 - head_start) * (rendering + inference)))
 
 
 def measure(label: str, **options: Any) -> float:
@@ -91,15 +94,15 @@ def main(arguments: Arguments) -> None:
     print(f"{machine.cores()} cores, GPUs: {', '.join(card.name for card in machine.gpus()) or 'none'}")
     size = {"num_workers": arguments.num_workers, "num_envs": arguments.num_envs}
     if "floor" in arguments.parts:
-        limit = floor()
+        slots = (arguments.num_workers or machine.cores()) * (arguments.num_envs or 50)
+        limit = floor(head_start=min(1, slots / arguments.episodes) * HORIZON / STEPS)
         speed = measure("Exact physics", num_episodes=arguments.episodes, **CAMERAS, **size)
         print(f"The floor is {limit:,.0f} steps/s, and the run reaches {speed / limit:.0%} of it.")
     if "busy" in arguments.parts:
         with tempfile.TemporaryDirectory() as folder:
             serve = serve_command(json.dumps({"delay_s": 0.2, "log": f"{folder}/calls"}))
             measure("A 200 ms model", num_episodes=arguments.episodes * 2 // 3, serve=serve, **CAMERAS, **size)
-            starts, ends = np.loadtxt(Path(folder) / "calls").T
-            print(f"From its first call to its last, it is busy {(ends - starts).sum() / (ends[-1] - starts[0]):.1%}.")
+            print(f"From its first call to its last, it is busy {busy_share(Path(folder) / 'calls'):.1%}.")
     if "gpu" in arguments.parts:
         measure("GPU physics", num_episodes=3 * 4096, physics="gpu", obs_mode="state", **size)
 

@@ -9,7 +9,6 @@ RoboTwin does with `render_every`. Both ways are measured, and the adapter's is 
 
 import json
 import os
-import socket
 import tempfile
 import time
 from contextlib import ExitStack
@@ -18,7 +17,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import tyro
-from launching import first_reply, python, run_arguments
+from launching import first_reply, free_port, listens, python, run_arguments
 from workload import CAMERAS, HORIZON, STEPS
 
 import robotrial
@@ -70,8 +69,7 @@ def time_robotrial(folder: Path, episodes: int, workers: int, num_envs: int) -> 
 
 
 def time_vla_eval(folder: Path, episodes: int, shards: int, render_every: int) -> Timing:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port, shards = probe.getsockname()[1], min(shards, episodes)
+    port, shards = free_port(), min(shards, episodes)
     benchmark = {
         "benchmark": "vla_eval_adapter:Blocks",
         "episodes_per_task": episodes,
@@ -85,7 +83,7 @@ def time_vla_eval(folder: Path, episodes: int, shards: int, render_every: int) -
     start = time.monotonic()
     with ExitStack() as stack:
         server = stack.enter_context(python(_HERE / "vla_eval_adapter.py", port, folder / "calls"))
-        server.wait_until(lambda: _listens(port))
+        server.wait_until(lambda: listens(port))
         running = [
             stack.enter_context(python(*command, "--shard-id", shard, "--num-shards", shards, environment=environment))
             for shard in range(shards)
@@ -95,11 +93,6 @@ def time_vla_eval(folder: Path, episodes: int, shards: int, render_every: int) -
         total = time.monotonic() - start
     _check(sum(map(int, (folder / "steps").read_text().split())), episodes)
     return Timing(episodes, first_reply(folder) - start, total, shards / (episodes * STEPS / render_every))
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _check(steps: int, episodes: int) -> None:

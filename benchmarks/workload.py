@@ -43,6 +43,12 @@ class Sway(robotrial.BasePolicy):
         return {"actions": actions}
 
 
+def busy_share(log: Path) -> float:
+    """Of the time from the first call in `Sway`'s log to the last."""
+    starts, ends = np.loadtxt(log).T
+    return float((ends - starts).sum() / (ends[-1] - starts[0]))
+
+
 def serve_command(policy_args: str = "{}") -> str:
     serve = f"{shlex.quote(sys.executable)} -m robotrial serve workload:Sway --policy-args {shlex.quote(policy_args)}"
     return f"cd {shlex.quote(str(Path(__file__).parent))} && {serve} --port {{port}}"

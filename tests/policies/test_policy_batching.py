@@ -29,10 +29,20 @@ def reply(rows, steps):
 def test_joined_requests_equal_one_request_of_all_rows(groups):
     rows, layouts = np.concatenate(groups), [batching.layout(observation(group), len(group)) for group in groups]
     assert all(layout == layouts[0] for layout in layouts)
-    joined = batching.join([observation(group) for group in groups], len(groups[0]))
+    joined = batching.Joiner().join([observation(group) for group in groups], len(groups[0]))
     assert_equal(joined, observation(rows))
     for index, row in enumerate(rows):
         assert_equal(batching.row_of(joined, index, len(rows)), batching.row_of(observation([row]), 0, 1))
+
+
+@given(groups_of_rows, st.integers(0, 20))
+def test_requests_that_are_joined_as_they_arrive_give_the_same_with_any_room(groups, room):
+    joiner, observations = batching.Joiner(room), [observation(group) for group in groups]
+    counts = sorted(2 * list(range(1, len(groups) + 1)))
+    results = [joiner.join(observations[:count], len(groups[0])) for count in counts]
+    for count, joined in zip(counts, results, strict=True):
+        assert_equal(joined, observation(np.concatenate(groups[:count])))
+        assert not joined["images"]["front"].flags.writeable
 
 
 @given(groups_of_rows, st.integers(0, 5))

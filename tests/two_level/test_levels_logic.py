@@ -202,7 +202,7 @@ def test_our_server_gives_each_request_its_own_texts(form, actions):
 def test_our_server_merges_hl_only_requests_with_their_like_alone():
     one, two = {"hl_only": True, "hl_goal": ["a"]}, {"hl_only": True, "hl_goal": ["b", "c"]}
     assert batching.layout(one, 1) == batching.layout(two, 2) != batching.layout({"hl_goal": ["a"]}, 1)
-    assert batching.join([one, two], 1) == {"hl_only": True, "hl_goal": ["a", "b", "c"]}
+    assert batching.Joiner().join([one, two], 1) == {"hl_only": True, "hl_goal": ["a", "b", "c"]}
 
 
 @given(st.sampled_from(SKILLS[:-1]), st.integers(0, 640), st.integers(0, 360), st.sampled_from([str, str.upper]))

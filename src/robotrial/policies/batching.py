@@ -34,18 +34,36 @@ def layout(observation: Any, size: int) -> Any:
     return repr(observation)
 
 
-def join(observations: Sequence[Any], first_size: int) -> Any:
-    """The arrays are read-only, like those of a request that is served alone."""
-    first = observations[0]
-    if isinstance(first, dict):
-        return {key: join([observation[key] for observation in observations], first_size) for key in first}
-    if not _has_rows(first, first_size):
-        return first
-    if isinstance(first, list):
-        return [row for rows in observations for row in rows]
-    joined = np.concatenate(observations)
-    joined.flags.writeable = False
-    return joined
+class Joiner:
+    """Joins a list of observations that grows. Each call copies only the numbers that the earlier ones did not."""
+
+    def __init__(self, room: int = 0) -> None:
+        """`room` is the number of rows to expect. With more, all are copied again."""
+        self._room = room
+        self._buffers: dict[tuple[str, ...], tuple[np.ndarray, int]] = {}
+
+    def join(self, observations: Sequence[Any], first_size: int, keys: tuple[str, ...] = ()) -> Any:
+        """The arrays are read-only, like those of a request that is served alone."""
+        first = observations[0]
+        if isinstance(first, dict):
+            return {key: self.join([part[key] for part in observations], first_size, (*keys, key)) for key in first}
+        if not _has_rows(first, first_size):
+            return first
+        if isinstance(first, list):
+            return [row for rows in observations for row in rows]
+        joined = np.concatenate(observations) if first.dtype.kind in "SU" else self._numbers(observations, keys)
+        joined.flags.writeable = False
+        return joined
+
+    def _numbers(self, arrays: Sequence[np.ndarray], keys: tuple[str, ...]) -> np.ndarray:
+        size = sum(map(len, arrays))
+        buffer, copied = self._buffers.get(keys, (arrays[0][:0], 0))
+        if len(buffer) < size:
+            buffer, copied = np.empty((max(size, self._room), *buffer.shape[1:]), buffer.dtype), 0
+        if arrays[copied:]:
+            np.concatenate(arrays[copied:], out=buffer[sum(map(len, arrays[:copied])) : size])
+        self._buffers[keys] = buffer, len(arrays)
+        return buffer[:size]
 
 
 def snapshot(reply: Any) -> Any:

@@ -21,15 +21,27 @@ class _Request:
     observation: dict[str, Any]
     size: int
     """Its number of environments, or 0 if it must not be merged."""
-    layout: Any
     reply: Future[dict[str, Any]] = field(default_factory=Future)
+
+
+class _Batch:
+    """The requests of one call."""
+
+    def __init__(self, first: _Request, layout: Any = None, room: int = 0) -> None:
+        self.requests, self.layout = [first], layout
+        self._joiner, self._joining = batching.Joiner(room), threading.Lock()
+
+    def observation(self) -> Any:
+        with self._joining:
+            observations = [request.observation for request in self.requests]
+            return self._joiner.join(observations, self.requests[0].size) if observations[1:] else observations[0]
 
 
 class InferenceThread:
     def __init__(self, policy: BasePolicy, max_batch_size: int, batch_wait_s: float) -> None:
         self._policy, self._max_batch_size, self._batch_wait_s = policy, max_batch_size, batch_wait_s
         self._changed = threading.Condition()
-        self._waiting: list[_Request] = []
+        self._waiting: list[_Batch] = []
         self._running: list[_Request] = []
         self._clients = 0
         self._reset_due = self._closed = False
@@ -53,7 +65,7 @@ class InferenceThread:
         """Cancel every request, without waiting for a call that may take minutes."""
         with self._changed:
             self._closed = True
-            for request in self._waiting + self._running:
+            for request in self._waiting_requests() + self._running:
                 request.reply.cancel()
             self._waiting = []
             self._changed.notify()
@@ -63,13 +75,26 @@ class InferenceThread:
         # Only the seeds tell a batch from a single observation. Other clients' requests are passed on as they are.
         seeds = observation.get(SEED)
         size = len(seeds) if self._policy.batched and isinstance(seeds, np.ndarray) and seeds.ndim == 1 else 0
-        request = _Request(observation, size, batching.layout(observation, size) if size else None)
+        request, layout = _Request(observation, size), batching.layout(observation, size) if size else None
         with self._changed:
             if self._closed:
                 raise CancelledError
-            self._waiting.append(request)
+            batch = self._place(request, layout)
             self._changed.notify()
+        batch.observation()  # Images are merged now, while the model works, and not between two of its calls.
         return request.reply.result()
+
+    def _place(self, request: _Request, layout: Any) -> _Batch:
+        for batch in self._waiting:
+            fits = sum(item.size for item in batch.requests) + request.size <= self._max_batch_size
+            if request.size and fits and layout == batch.layout:
+                batch.requests.append(request)
+                return batch
+        self._waiting.append(_Batch(request, layout, min(self._max_batch_size, self._clients * request.size)))
+        return self._waiting[-1]
+
+    def _waiting_requests(self) -> list[_Request]:
+        return [request for batch in self._waiting for request in batch.requests]
 
     def _run(self) -> None:
         while True:
@@ -78,15 +103,16 @@ class InferenceThread:
                 reset, self._reset_due = self._reset_due, False
                 if self._closed:
                     return
-                if self._waiting and self._waiting[0].size:
-                    self._changed.wait_for(lambda: len(self._waiting) >= self._clients, self._batch_wait_s)
-                self._running = self._next_batch()
+                if self._waiting and self._waiting[0].requests[0].size:
+                    self._changed.wait_for(lambda: len(self._waiting_requests()) >= self._clients, self._batch_wait_s)
+                batch = self._waiting.pop(0) if self._waiting else None
+                self._running = batch.requests if batch else []
             if reset:
                 self._reset()
-            if self._running:
+            if batch:
                 with suppress(InvalidStateError):  # The requests were cancelled during the call.
-                    self._answer(self._running)
-                self._running = []
+                    self._answer(batch)
+                self._running, batch = [], None
 
     def _reset(self) -> None:
         try:
@@ -94,40 +120,31 @@ class InferenceThread:
         except BaseException:
             logger.exception("The policy's reset failed")
 
-    def _next_batch(self) -> list[_Request]:
-        batch = self._waiting[:1]
-        for request in self._waiting[1:]:
-            fits = sum(item.size for item in batch) + request.size <= self._max_batch_size
-            if request.size and fits and request.layout == batch[0].layout:
-                batch.append(request)
-        self._waiting = [request for request in self._waiting if request not in batch]
-        return batch
-
-    def _answer(self, batch: list[_Request]) -> None:
+    def _answer(self, batch: _Batch) -> None:
+        requests = batch.requests
         try:
-            replies = self._call(batch)
+            replies = self._call(batch.observation(), [request.size for request in requests])
         except BaseException as error:
-            if len(batch) > 1 and not self._policy.stateful:
-                for request in batch:  # One client's bad request must not fail the others.
-                    self._answer([request])
+            if len(requests) > 1 and not self._policy.stateful:
+                for request in requests:  # One client's bad request must not fail the others.
+                    self._answer(_Batch(request))
             else:
-                for request in batch:
+                for request in requests:
                     request.reply.set_exception(error)
         else:
-            for request, reply in zip(batch, replies, strict=True):
+            for request, reply in zip(requests, replies, strict=True):
                 request.reply.set_result(reply)
 
-    def _call(self, batch: list[_Request]) -> list[dict[str, Any]]:
-        observations = [request.observation for request in batch]
+    def _call(self, observation: dict[str, Any], sizes: list[int]) -> list[dict[str, Any]]:
         start = time.perf_counter()
-        reply = self._policy.infer(batching.join(observations, batch[0].size) if batch[1:] else observations[0])
+        reply = self._policy.infer(observation)
         timing = {"infer_ms": (time.perf_counter() - start) * 1000}
         if not isinstance(reply, dict):
             raise TypeError(f"infer returned a {type(reply).__name__}. Return a dict, as in {{'actions': array}}.")
         reply = batching.snapshot(reply)
         replies = [reply]
-        if batch[1:]:
-            ends = np.cumsum([request.size for request in batch]).tolist()
-            rows = [slice(end - request.size, end) for request, end in zip(batch, ends, strict=True)]
+        if sizes[1:]:
+            ends = np.cumsum(sizes).tolist()
+            rows = [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
             replies = [batching.rows_of_reply(reply, part, ends[-1]) for part in rows]
         return [{**part, "server_timing": dict(timing)} for part in replies]

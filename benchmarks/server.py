@@ -1,0 +1,60 @@
+"""How busy the policy server keeps a slow model, with sleeping clients in place of workers. It needs few cores.
+
+python benchmarks/server.py [--clients 16] [--pause-s 0.8]
+
+Each client sends the workload's images for 50 environments, and then pauses for about as long as a worker would take to
+play the chunk and render.
+"""
+
+import json
+import multiprocessing
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tyro
+from launching import free_port, listens, python
+from websockets.sync.client import connect
+from workload import SIDE, busy_share
+
+from robotrial.policies import codec
+
+_ENVS = 50
+
+
+@dataclass(frozen=True)
+class Arguments:
+    clients: int = 16
+    calls: int = 20
+    """Of each client."""
+    pause_s: float = 0.8
+    model_s: float = 0.2
+
+
+def client(port: int, seed: int, arguments: Arguments) -> None:
+    random, rows = np.random.default_rng(seed), np.zeros(_ENVS, np.int64)
+    images = {name: {"rgb": np.ones((_ENVS, SIDE, SIDE, 3), np.uint8)} for name in ("front_camera", "gripper_camera")}
+    request = codec.encode({"images": images, "__seed__": rows, "__step__": rows})
+    with connect(f"ws://127.0.0.1:{port}", compression=None, proxy=None) as server:
+        server.recv()
+        for _ in range(arguments.calls):
+            time.sleep(arguments.pause_s * random.uniform(0.8, 1.2))
+            server.send(request)
+            codec.decode(server.recv(decode=False))
+
+
+def main(arguments: Arguments) -> None:
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        settings = json.dumps({"delay_s": arguments.model_s, "log": f"{folder}/calls"})
+        serve = ["-m", "robotrial", "serve", "workload:Sway", "--policy-args", settings, "--port", port]
+        with python(*serve, folder=Path(__file__).parent) as server, multiprocessing.Pool(arguments.clients) as pool:
+            server.wait_until(lambda: listens(port))
+            pool.starmap(client, [(port, seed, arguments) for seed in range(arguments.clients)], chunksize=1)
+        print(f"From its first call to its last, the model is busy {busy_share(Path(folder) / 'calls'):.1%}.")
+
+
+if __name__ == "__main__":
+    main(tyro.cli(Arguments))
