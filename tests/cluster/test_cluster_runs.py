@@ -80,9 +80,9 @@ def test_nodes_that_leave_and_join_change_nothing(cluster, local_hashes):
     with started(f"{HELD} --ray-address {cluster.address} --output-dir run") as command:
         command.wait_for(lambda: held() == 2)
         cluster.kill_node(cluster.nodes[1])
-        new = cluster.add_node(cpus=2)
+        new = [cluster.add_node(cpus=2), cluster.add_node()]  # A node loads this policy once, whatever its cores.
         command.wait_for(lambda: held() == 4)  # One worker more than the run began with.
-        assert len(cluster.workers(new)) == 4
+        assert sum(len(cluster.workers(node)) for node in new) == 4
         Path("hold").unlink()
         ended = command.end()
     assert ended.status == 0, ended.err

@@ -1,6 +1,7 @@
 """Small Gymnasium environments, with the habits that real ones have, and a policy for them."""
 
 import random
+from copy import deepcopy
 
 import gymnasium
 import numpy as np
@@ -70,7 +71,8 @@ class Shaped(gymnasium.Env):
     """Any spaces. It succeeds if the action lies in its space."""
 
     def __init__(self, observation_space, action_space):
-        self.observation_space, self.action_space = observation_space, action_space
+        self.observation_space = deepcopy(observation_space)  # It holds a generator, which slots must not share.
+        self.action_space = action_space
 
     def reset(self, seed=None, options=None):
         self.observation_space.seed(seed)

@@ -29,19 +29,19 @@ class Quitter(robotrial.BasePolicy):
 @pytest.mark.parametrize(
     ("options", "policy", "high_level", "size"),
     [
-        ({"policy": LOW}, ManiFlow().metadata, None, (4, 200)),
+        ({"policy": LOW}, ManiFlow().metadata, None, (8, 200)),
         ({"policy": LOW}, STOCK, None, (1, 128)),
         ({"policy": f"{LOW},{HIGH}"}, STOCK, None, (2, 128)),
-        ({"policy": LOW}, STOCK | {"exclusive": False}, None, (4, 200)),
+        ({"policy": LOW}, STOCK | {"exclusive": False}, None, (8, 200)),
         ({"policy": f"{LOW},{LOW}", "high_level": HIGH}, {}, STOCK, (1, 128)),
         ({"policy": LOW, "high_level": HIGH}, {}, {"exclusive": True}, (1, 200)),
-        ({"ll_oracle": True, "high_level": HIGH}, None, {}, (4, 200)),
+        ({"ll_oracle": True, "high_level": HIGH}, None, {}, (8, 200)),
         ({"ll_oracle": True, "high_level": "hf:some/model"}, None, None, (1, 200)),
         ({"policy": "my:Model", "ll_oracle": True, "high_level": "oracle"}, None, None, (8, 200)),
     ],
 )
 def test_the_size_of_a_run_suits_both_levels(monkeypatch, options, policy, high_level, size):
-    monkeypatch.setattr(machine, "cores", lambda: 8)
+    monkeypatch.setattr(machine, "room_for_workers", lambda: 8)
     assert choose_size(RunConfig(num_envs=200, **options), 10_000, policy, high_level) == size
 
 
