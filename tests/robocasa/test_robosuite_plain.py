@@ -19,10 +19,10 @@ def test_lift_is_collected_and_replayed_with_a_users_stages():
     assert hashes("replay") == hashes("live")
 
 
-def test_a_failure_runs_out_the_whole_budget():
-    succeed("robotrial run --task Lift --num-episodes 1 --policy zero --videos none --output-dir out")
+def test_a_failure_runs_out_its_budget_of_whole_chunks():
+    succeed("robotrial run --task Lift --num-episodes 1 --policy zero --episode-length-s 1 --videos none --output-dir out")
     (record,) = records("out")
-    assert (record["success"], record["episode_len"]) == (False, 752)
+    assert (record["success"], record["episode_len"]) == (False, 32)
 
 
 def test_a_misspelt_task_is_refused():
