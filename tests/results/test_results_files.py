@@ -107,6 +107,13 @@ def test_a_newer_or_damaged_store_is_refused():
         robotrial.resume(".")
 
 
+def test_reading_a_store_that_is_still_empty_leaves_it_empty():
+    Path("run.sqlite").touch()
+    with pytest.raises(robotrial.InputError, match="before it began"):
+        robotrial.load(".")
+    assert Path("run.sqlite").read_bytes() == b""
+
+
 def test_a_file_is_replaced_whole_or_not_at_all():
     Path("file").write_text("old")
     with pytest.raises(UnicodeError), replacing(Path("file")) as file:

@@ -24,8 +24,7 @@ WORKERS = "workers/"
 """Begins the names of the activities whose time is summed over the workers."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-_SCHEMA = f"""
-BEGIN;
+_TABLES = """
 CREATE TABLE run (id INTEGER PRIMARY KEY CHECK (id = 0), header TEXT NOT NULL);
 CREATE TABLE timing (activity TEXT PRIMARY KEY, seconds REAL NOT NULL);
 CREATE TABLE trials (
@@ -35,8 +34,6 @@ CREATE TABLE trials (
 CREATE TABLE rollouts (
     id INTEGER PRIMARY KEY, episode TEXT NOT NULL, states BLOB NOT NULL, actions BLOB NOT NULL
 );
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
 
 
@@ -246,8 +243,10 @@ def _prepare(database: sqlite3.Connection, path: Path, write: bool) -> None:
     if write:
         # A commit survives a killed process without waiting for the disk. A power cut can undo the last few.
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-    if version == 0:
-        database.executescript(_SCHEMA)
+    if version == 0 and write:
+        database.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+    elif version == 0:  # A reader leaves the file to the command that is about to fill it.
+        database.executescript(_TABLES.replace("CREATE TABLE", "CREATE TEMP TABLE"))
 
 
 @contextmanager
