@@ -7,7 +7,7 @@ from support.commands import call, read_json
 import robotrial
 from robotrial.episodes.blocks.captured import FILE_NAME, EpisodeSet, write_set
 from robotrial.episodes.blocks.dataset import DatasetSource
-from robotrial.results.store import open_store
+from robotrial.results.store import RunStore, open_store
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +40,15 @@ def test_capture_takes_the_recorded_state(run, tmp_path, at, key):
 
 def test_capture_stops_at_max_states(run, tmp_path):
     assert robotrial.capture(run.folder, tmp_path, max_states=1).num_states == 1
+
+
+def test_a_trial_that_ends_during_a_capture_does_not_shift_the_others(run, tmp_path, monkeypatch):
+    robotrial.capture(run.folder, tmp_path / "after")
+    outcomes = RunStore.outcomes
+    monkeypatch.setattr(RunStore, "outcomes", lambda store: outcomes(store)[1:])
+    capture = robotrial.capture(run.folder, tmp_path / "during")
+    assert (capture.num_states, capture.unfinished) == (1, 1)
+    assert EpisodeSet(tmp_path / "during").load(0) == replace(EpisodeSet(tmp_path / "after").load(1), index=0)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,8 @@ def test_lift_is_collected_and_replayed_with_a_users_stages():
 
 
 def test_a_failure_runs_out_its_budget_of_whole_chunks():
-    succeed("robotrial run --task Lift --num-episodes 1 --policy zero --episode-length-s 1 --videos none --output-dir out")
+    options = "--num-episodes 1 --policy zero --episode-length-s 1 --videos none"
+    succeed(f"robotrial run --task Lift {options} --output-dir out")
     (record,) = records("out")
     assert (record["success"], record["episode_len"]) == (False, 32)
 
