@@ -5,7 +5,7 @@ import shlex
 import subprocess
 
 import pytest
-from support.commands import call
+from support.commands import call, read_json
 from support.environments import ROOT, python_of
 
 import robotrial
@@ -18,14 +18,16 @@ def python(monkeypatch):
     return str(python_of("torch"))
 
 
-def evaluate(python, arguments, **options):
+def serving(python, arguments):
     serve = [python, "-m", "robotrial", "serve", "examples.learned_policy.policy:LearnedPolicy"]
-    command = shlex.join([*serve, "--policy-args", json.dumps(arguments)]) + " --port {port}"
-    return robotrial.run(problem="stack2", seed=1, num_episodes=1, serve=command, videos="none", **options)
+    return shlex.join([*serve, "--policy-args", json.dumps(arguments)]) + " --port {port}"
 
 
 def test_the_shipped_weights_stack_two_blocks_from_pixels(python):
-    assert evaluate(python, {}, episode_length_s=12).success.rate == 1
+    """As in the tutorial, one environment holds both the simulator and the network."""
+    options = "--problem stack2 --seed 1 --num-episodes 1 --episode-length-s 12 --videos none --output-dir out"
+    subprocess.run([python, "-m", "robotrial", "run", *options.split(), "--serve", serving(python, {})], check=True)
+    assert [record["success"] for record in read_json("out/eval_episodes.json")] == [1]
 
 
 def test_it_trains_on_generated_demonstrations_and_serves_the_result(python):
@@ -34,6 +36,7 @@ def test_it_trains_on_generated_demonstrations_and_serves_the_result(python):
     said = subprocess.run([python, *train.split()], stdout=subprocess.PIPE, text=True, check=True).stdout
     first, last = (float(line.split()[-1]) for line in said.splitlines())
     assert last < first
-    result = evaluate(python, {"checkpoint": "new.pt"}, episode_length_s=0.3)
+    serve = serving(python, {"checkpoint": "new.pt"})
+    result = robotrial.run(problem="stack2", num_episodes=1, episode_length_s=0.3, serve=serve, videos="none")
     assert result.complete
     assert result.header.policy_metadata["checkpoint"] == "new.pt"
