@@ -15,9 +15,11 @@ import numpy as np
 import tyro
 from workload import CAMERAS, HORIZON, SIDE, STEPS, busy_share, finished_run, serve_command, sway
 
+from robotrial.config import RunConfig
 from robotrial.episodes.blocks import setup
 from robotrial.episodes.blocks.sampling import ProblemSource
 from robotrial.runner import machine
+from robotrial.runner.pool import choose_size
 from robotrial.worlds.blocks.physics_cpu import CpuPhysics
 
 Part = Literal["floor", "busy", "gpu"]
@@ -94,8 +96,8 @@ def main(arguments: Arguments) -> None:
     print(f"{machine.cores()} cores, GPUs: {', '.join(card.name for card in machine.gpus()) or 'none'}")
     size = {"num_workers": arguments.num_workers, "num_envs": arguments.num_envs}
     if "floor" in arguments.parts:
-        slots = (arguments.num_workers or machine.cores()) * (arguments.num_envs or 50)
-        limit = floor(head_start=min(1, slots / arguments.episodes) * HORIZON / STEPS)
+        workers, num_envs = choose_size(RunConfig(serve=serve_command(), **size), arguments.episodes)
+        limit = floor(head_start=min(1, workers * num_envs / arguments.episodes) * HORIZON / STEPS)
         speed = measure("Exact physics", num_episodes=arguments.episodes, **CAMERAS, **size)
         print(f"The floor is {limit:,.0f} steps/s, and the run reaches {speed / limit:.0%} of it.")
     if "busy" in arguments.parts:
