@@ -19,11 +19,11 @@ def test_lift_is_collected_and_replayed_with_a_users_stages():
     assert hashes("replay") == hashes("live")
 
 
-def test_a_failure_runs_out_its_budget_of_whole_chunks():
-    options = "--num-episodes 1 --policy zero --episode-length-s 1 --videos none"
-    succeed(f"robotrial run --task Lift {options} --output-dir out")
+@pytest.mark.parametrize(("limit", "steps"), [("", 752), ("--episode-length-s 1", 32)])
+def test_a_failure_runs_out_its_budget_of_whole_chunks(limit, steps):
+    succeed(f"robotrial run --task Lift --num-episodes 1 --policy zero {limit} --videos none --output-dir out")
     (record,) = records("out")
-    assert (record["success"], record["episode_len"]) == (False, 32)
+    assert (record["success"], record["episode_len"]) == (False, steps)
 
 
 def test_a_misspelt_task_is_refused():
