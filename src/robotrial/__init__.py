@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from robotrial.verifying import verify as verify
     from robotrial.worlds.base import ActionSpace as ActionSpace
     from robotrial.worlds.base import Evaluation as Evaluation
+    from robotrial.worlds.base import InvalidAction as InvalidAction
     from robotrial.worlds.base import Task as Task
     from robotrial.worlds.base import World as World
 
@@ -66,7 +67,7 @@ _NAMES = {
     "results.summary": ("RunResult", "load"),
     "runner.api": ("resume", "run"),
     "verifying": ("verify",),
-    "worlds.base": ("ActionSpace", "Evaluation", "Task", "World"),
+    "worlds.base": ("ActionSpace", "Evaluation", "InvalidAction", "Task", "World"),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 

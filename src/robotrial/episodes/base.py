@@ -70,6 +70,13 @@ class EpisodeSource(ABC):
         """Changes when the source does. It stands in for the episodes that are too many to read beforehand."""
         return self.name
 
+    def content_sha256(self, indices: Sequence[int]) -> str | None:
+        """A hash of what these episodes hold, for a source whose `fingerprint` can miss a change. Else `None`.
+
+        It is asked for, and becomes part of the protocol, when there are too many episodes to read beforehand.
+        """
+        return None
+
     def provenance(self) -> dict[str, Any]:
         """Where the episodes came from, for the results."""
         return {}

@@ -16,6 +16,10 @@ IDENTITY = ("policy_class", "checkpoint", "model_path", "ll_policy_class", "hl_p
 
 class Client(ABC):
     metadata: dict[str, Any]
+    reconnections: int = 0
+    """How often it has connected again after losing its server, which may then have been another process."""
+    repeated_calls: int = 0
+    """How often the model may have been asked a second time for one request, by this client or by its server."""
 
     @abstractmethod
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:

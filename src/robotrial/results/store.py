@@ -1,13 +1,10 @@
 """The run store: one SQLite file with all that a run has found. The result files are derived from it."""
 
-import errno
-import fcntl
 import io
 import json
-import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -15,26 +12,16 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from robotrial.errors import InputError, RobotrialError
+from robotrial.errors import InputError
+from robotrial.results.database import FILE_NAME as FILE_NAME
+from robotrial.results.database import locked as locked
+from robotrial.results.database import open_database
 from robotrial.rollout.trial import ERROR, Job, Trial
 
 FORMAT_VERSION = 1
-FILE_NAME = "run.sqlite"
+"""Of the result files. The tables of the store have a version of their own."""
 WORKERS = "workers/"
 """Begins the names of the activities whose time is summed over the workers."""
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-_TABLES = """
-CREATE TABLE run (id INTEGER PRIMARY KEY CHECK (id = 0), header TEXT NOT NULL);
-CREATE TABLE timing (activity TEXT PRIMARY KEY, seconds REAL NOT NULL);
-CREATE TABLE trials (
-    id INTEGER PRIMARY KEY, episode_index INTEGER NOT NULL, policy_seed INTEGER NOT NULL,
-    status TEXT NOT NULL, success INTEGER, record TEXT NOT NULL
-);
-CREATE TABLE rollouts (
-    id INTEGER PRIMARY KEY, episode TEXT NOT NULL, states BLOB NOT NULL, actions BLOB NOT NULL
-);
-"""
 
 
 class Decision(TypedDict):
@@ -208,59 +195,8 @@ class RunStore:
 @contextmanager
 def open_store(folder: Path, write: bool = False, create: bool = False) -> Iterator[RunStore]:
     """Only one process at a time may `write`. Others can read while it does."""
-    path = folder / FILE_NAME
-    if not create and not path.is_file():
-        raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}. Name a run's --output-dir.")
-    with ExitStack() as stack:
-        if write:
-            stack.enter_context(locked(folder))
-        try:
-            database = sqlite3.connect(path, timeout=60)
-            stack.callback(database.close)
-            _prepare(database, path, write)
-        except sqlite3.Error as error:
-            raise InputError(
-                f"Cannot open {path} ({error}). Check its permissions and the free space of its disk, or copy it again."
-            ) from error
-        try:
-            yield RunStore(folder, database)
-        except sqlite3.Error as error:
-            raise RobotrialError(
-                f"Cannot use {path} ({error}). Check the free space of its disk, then resume the run."
-            ) from error
-        except OSError as error:
-            if not write or error.errno not in _NO_ROOM:
-                raise
-            raise RobotrialError(
-                f"Cannot write to {folder} ({error.strerror}). Check the free space of its disk, then resume the run."
-            ) from error
-
-
-def _prepare(database: sqlite3.Connection, path: Path, write: bool) -> None:
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}, from a newer robotrial. Upgrade to read it.")
-    if write:
-        # A commit survives a killed process without waiting for the disk. A power cut can undo the last few.
-        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-    if version == 0 and write:
-        database.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
-    elif version == 0:  # A reader leaves the file to the command that is about to fill it.
-        database.executescript(_TABLES.replace("CREATE TABLE", "CREATE TEMP TABLE"))
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The system releases it however the process ends."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(f"Another command is writing to {folder}. Wait for it, or stop it.") from error
-        yield
-    finally:
-        os.close(descriptor)
+    with open_database(folder, write, create) as database:
+        yield RunStore(folder, database)
 
 
 def _to_bytes(array: np.ndarray) -> bytes:

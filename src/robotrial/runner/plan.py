@@ -88,6 +88,8 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan
         "scoring": rules.protocol(),
         "world": task.protocol(),
     }
+    if rest is not None and (content_sha256 := source.content_sha256(indices)):
+        protocol["episodes"]["content_sha256"] = content_sha256
     if source.hashed_whole:
         protocol["episodes"]["set_sha256"] = source.fingerprint()
     notes = task.notes(list(first.values())) + check_diagnostics(config)

@@ -53,6 +53,15 @@ class Evaluation:
     """How many objects have so far been moved that should have stayed. `None` if this is not tracked."""
     over: np.ndarray | None = None
     """Whether the simulator has ended the episode. Its trial is then scored, and the slot is not stepped again."""
+    reward: np.ndarray | None = None
+    """The environment's own reward for the last step. `None` if it has none."""
+
+
+class InvalidAction(str):
+    """A reason from `World.step` that blames the policy: the environment has rejected its action.
+
+    The trial is scored as a failure. Any other reason makes it an error.
+    """
 
 
 class World(ABC):
@@ -67,7 +76,10 @@ class World(ABC):
 
     @abstractmethod
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
-        """Advance only these slots by one control step. Returns the reason for each slot that broke down."""
+        """Advance only these slots by one control step. Returns the reason for each slot that broke down.
+
+        Every action is finite. The reason for one that is rejected as outside the space is an `InvalidAction`.
+        """
 
     @abstractmethod
     def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
@@ -91,6 +103,13 @@ class World(ABC):
 
     def announce(self, slot: int, command: "Command", anew: bool) -> None:  # noqa: B027
         """Learn what a high level now asks for. Unless `anew`, a repeated command continues the last attempt."""
+
+    def outcome_at_start(self, slot: int) -> bool | None:
+        """When a slot's trial ends: its success if that was settled before the policy acted, else `None`.
+
+        Only for what `evaluate` cannot tell. A goal that holds after the reset is noticed without this.
+        """
+        return None
 
     def report(self, slot: int) -> dict[str, Any]:
         """Further keys for the record of a slot's trial, when it ends. The texts under `notes` go into the summary."""
@@ -124,6 +143,8 @@ class Task(ABC):
     """Episodes, and the world that runs them. It is built in every process, so building it must be cheap."""
 
     control_hz: float
+    repeats: bool = True
+    """Whether the same episode and actions always give the same trajectory."""
     has_levels: bool = False
     """Whether it has a high-level and a low-level oracle, in place of `make_oracle`."""
     views: tuple[str, ...] = ()
