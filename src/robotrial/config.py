@@ -12,6 +12,7 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+from robotrial import plugins
 from robotrial.errors import InputError, unknown
 from robotrial.options import ControlMode as ControlMode
 from robotrial.options import (
@@ -19,6 +20,7 @@ from robotrial.options import (
     HighLevelOptions,
     PolicyOptions,
     ReportingOptions,
+    Role,
     RunningOptions,
     ScoringOptions,
 )
@@ -53,6 +55,8 @@ _RANGES = {
     "ray_worker_gpus": (0, 1),
     "video_height": (18, 2160),
 }
+_PLUGINS = ("policy", "high_level", "obs_transform", "metric", "stages", "task")
+"""The options that take a class or function in place of its name."""
 _ACCEPTED: dict[type, tuple[Any, str]] = {
     bool: (bool, "true or false"),
     int: (Integral | str, "a whole number"),
@@ -116,6 +120,10 @@ class RunConfig(ReportingOptions, RunningOptions, ScoringOptions, HighLevelOptio
         seeds = self.policy_seed
         if not seeds or len(set(seeds)) < len(seeds) or not 0 <= min(seeds) <= max(seeds) <= MAX_SEED:
             raise InputError(f"--policy-seed takes distinct seeds from 0 to {MAX_SEED}, as in 1,2,3.")
+        if len(set(self.metric)) < len(self.metric):
+            raise InputError(f"--metric names one metric twice: {', '.join(self.metric)}. Give each its own name.")
+        if self.task in plugins.objects:
+            raise InputError(f"The workers cannot import the task {self.task}. Move it to a module of its own.")
         if self.gpus and min(self.gpus) < 0:
             raise InputError("--gpus takes GPU numbers from 0 up, as in 2,3,2,3.")
         if self.image_size is not None:
@@ -195,6 +203,13 @@ def split_list(text: str) -> list[str]:
 
 
 @cache
+def roles() -> dict[str, Role]:
+    """The role that each option of a run declares."""
+    hints = get_type_hints(RunConfig, include_extras=True)
+    return {name: hint.__metadata__[0] for name, hint in hints.items()}
+
+
+@cache
 def _hints() -> dict[str, Any]:
     return get_type_hints(RunConfig)
 
@@ -216,6 +231,8 @@ def _convert(name: str, value: Any, hint: Any) -> Any:
     if name == "task_args" and isinstance(value, Mapping):
         with suppress(TypeError, ValueError):
             return json.dumps(dict(value))
+    if name in _PLUGINS and callable(value):
+        return plugins.name_of(value)
     accepted, expected = _ACCEPTED[hint]
     if isinstance(value, accepted) and isinstance(value, bool) == (hint is bool) and not (hint is Path and value == ""):
         with suppress(ValueError, OverflowError, RuntimeError):  # The last is for ~ with an unknown user.

@@ -1,4 +1,4 @@
-"""Striking a real run with one fault after another, and checking that its trials are those of an undisturbed run."""
+"""Striking a real run with one fault after another, and checking its trials against those of an undisturbed run."""
 
 import json
 import os
@@ -11,13 +11,17 @@ import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from statistics import fmean
 
 import psutil
 
+import robotrial
 from robotrial.results.store import open_store
+from support.chaos_parts import first_draws
 from support.commands import call, hashes, started, wait_for
 
-TOY = "--task support.chaos_parts:Hanging", "support.toy:Seeker"
+TOY = "--task support.chaos_parts:Hanging", "support.chaos_parts:Brittle"
+GAMBLE = "--task support.chaos_parts:Hanging --episode-length-s 2", "support.chaos_parts:Gambler"
 BLOCKS = (
     "--problem stack2 --obs-mode state --episode-length-s 0.4 --action-horizon 3",
     "robotrial.policies.baselines:RandomPolicy",
@@ -26,7 +30,10 @@ KINDS = (
     *("kill_worker", "stop_worker", "hang_in_world", "hang_at_start"),
     *("kill_server", "stall", "late", "garbage"),
     *("kill_coordinator", "fill_disk", "second_command"),
+    *("raise_in_policy", "exit_in_policy", "wrong_shape"),
 )
+GAMBLE_KINDS = (*KINDS, "nan_in_policy")
+"""A NaN on order would change the trial of a policy that repeats. `Brittle` has NaNs of its own."""
 _WORKERS, _ENVS, _CALM, _TRIALS_PER_FAULT = 2, 4, 16, 64
 """`_CALM` trials end between two faults, as a trial that is lost three times is rightly given up."""
 _OUT = Path("out")
@@ -64,16 +71,43 @@ def campaign(faults, seed, world=TOY, nodes=None):
     """One run in the working directory, struck by `faults` in a seeded order. Returns how many of each landed."""
     flags = f"{world[0]} --num-episodes {_TRIALS_PER_FAULT // 2 * (len(faults) + 1)} --policy-seed 1,2 --seed {seed}"
     flags += " --videos none --no-save-lerobot"
-    with started(f"run {flags} --policy {world[1]} --num-workers 1 --output-dir undisturbed") as command:
-        assert (ended := command.end()).status == 0, ended.err
     with ExitStack() as stack:
         chaos = Chaos(stack, flags, world, seed, nodes)
         for kind in chaos.random.sample(faults, len(faults)):
             chaos.strike(kind)
         chaos.finish()
+    if world == GAMBLE:
+        check_against_first_draws()
+    else:
+        check_against_undisturbed(f"{flags} --policy {world[1]}")
+    return chaos.landed
+
+
+def check_against_undisturbed(flags):
+    """A policy that repeats must give the same bytes, and bounds that are the true rate."""
+    with started(f"run {flags} --num-workers 1 --output-dir undisturbed") as command:
+        assert (ended := command.end()).status == 0, ended.err
     assert hashes(_OUT) == hashes("undisturbed")
     assert stored(_OUT) == stored("undisturbed")
-    return chaos.landed
+    result = robotrial.load(_OUT)
+    rate = robotrial.load("undisturbed").success.rate
+    assert result.n_restarted > 0
+    assert result.bounds == (rate, rate)
+
+
+def check_against_first_draws():
+    """Of a policy that does not repeat, every score that is trusted must be that of the trial's first try."""
+    result, draws = robotrial.load(_OUT), first_draws()
+    assert len(draws) == result.header.num_trials
+    for trial, record in enumerate(result.records()):
+        assert record["in_doubt"] or record["success"] == draws[trial], record
+    assert 0 < result.n_in_doubt < result.success.n / 2
+    assert result.bounds[0] <= true_rate() <= result.bounds[1]
+
+
+def true_rate():
+    """The gambler's rate, had every first try counted."""
+    return fmean(first_draws().values())
 
 
 class Chaos:
@@ -82,7 +116,7 @@ class Chaos:
     def __init__(self, stack, flags, world, seed, nodes):
         self._stack, self._policy, self._nodes = stack, world[1], nodes
         self.random, self.landed, self._said = random.Random(seed), Counter(), ""
-        self._patience_s = measure_patience() * (1 if world == TOY and not nodes else 3)
+        self._patience_s = measure_patience() * (1 if world in (TOY, GAMBLE) and not nodes else 3)
         self._start_server(0)
         flags += f" --ray-address {nodes.address}" if nodes else ""
         self._start(
@@ -138,6 +172,25 @@ class Chaos:
 
     def _garbage(self):
         self._spoil_reply("garbage")
+
+    def _raise_in_policy(self):
+        self._order("raise_in_policy")
+
+    def _nan_in_policy(self):
+        self._order("nan_in_policy")
+
+    def _exit_in_policy(self):
+        self._order("exit_in_policy")
+        self._server.wait()
+        self._start_server(self._port)
+
+    def _wrong_shape(self):
+        Path("wrong_shape").touch()
+        wait_for(lambda: Path("go").touch() or self._command.process.poll() is not None)
+        ended = self._end()
+        assert ended.status == 2, ended
+        assert "returned actions of shape" in ended.err, ended.err
+        self._start(f"resume {_OUT}")
 
     def _kill_coordinator(self):
         if sys.platform == "linux":  # Not even a frozen worker outlives it.

@@ -4,6 +4,7 @@ Whoever takes the file commits the fault, so each strikes once. Run as a script,
 """
 
 import json
+import os
 import random
 import sys
 import threading
@@ -12,7 +13,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from robotrial import PolicyServer
+import numpy as np
+
+from robotrial import BasePolicy, PolicyServer
 from robotrial.files import replacing
 from robotrial.policies.clients import build_policy
 from support.toy import Seeker, Toy
@@ -49,6 +52,72 @@ class HangingSeeker(Seeker):
     def infer(self, obs):
         hang_if(take("hang_in_policy"))
         return super().infer(obs)
+
+
+class Brittle(Seeker):
+    """It returns NaN in every fifth episode: at once, or from its third step on."""
+
+    def infer(self, obs):
+        reply = super().infer(obs)
+        broken = (obs["index"] % 5 == 0) & (obs["__step__"] >= obs["index"] % 2 * 2)
+        reply["actions"][:, broken] = np.nan
+        return reply
+
+
+class Gambler(Seeker):
+    """Unseeded: each try at a trial works half of the time. It writes every draw to the file `draws`."""
+
+    reproducible = False
+    stateful = True
+
+    def __init__(self):
+        super().__init__()
+        self._works = {}
+
+    def infer(self, obs):
+        for trial in obs["__trial_id__"][obs["__reset__"]].tolist():
+            self._works[trial] = random.SystemRandom().random() < 0.5
+            with Path("draws").open("a") as file:
+                file.write(f"{trial} {int(self._works[trial])}\n")
+        self.losing = np.array([not self._works[trial] for trial in obs["__trial_id__"].tolist()])
+        return {"actions": super().infer(obs)["actions"] * ~self.losing[:, None]}
+
+
+def first_draws():
+    """Whether the gambler's first try at each trial worked: what an undisturbed run would have scored."""
+    draws = {}
+    for line in Path("draws").read_text().splitlines():
+        trial, works = map(int, line.split())
+        draws.setdefault(trial, bool(works))
+    return draws
+
+
+class UnrulyPolicy(BasePolicy):
+    """Another policy, which breaks down on order. One that knows when it is losing waits for such a try."""
+
+    def __init__(self, policy):
+        self._policy = policy
+        self.reproducible = policy.reproducible
+        self.stateful = policy.stateful
+
+    @property
+    def metadata(self):
+        return self._policy.metadata
+
+    def infer(self, obs):
+        reply = self._policy.infer(obs)
+        losing = getattr(self._policy, "losing", np.ones(len(obs["__step__"]), dtype=bool))
+        if not losing.any():
+            return reply
+        if take("raise_in_policy"):
+            raise RuntimeError("IK did not converge")
+        if take("exit_in_policy"):
+            os._exit(1)
+        if take("nan_in_policy"):
+            reply["actions"][:, losing] = np.nan
+        if take("wrong_shape"):
+            return {"actions": reply["actions"][..., :1]}
+        return reply
 
 
 class UnrulyServer(PolicyServer):
@@ -104,7 +173,7 @@ class _Tampered:
 
 if __name__ == "__main__":
     name, *arguments = json.loads(sys.argv[1])
-    server = UnrulyServer(build_policy(name), *arguments)
+    server = UnrulyServer(UnrulyPolicy(build_policy(name)), *arguments)
     print(server.port, flush=True)
     with server:
         sys.stdin.read()  # So it ends with the test.

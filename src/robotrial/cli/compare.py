@@ -35,7 +35,7 @@ class Arguments:
     html: Path | None = None
     """Also write a page to this file."""
     fail_on_regression: bool = False
-    """Exit with status 3 if a later run is significantly worse than the first."""
+    """Exit with status 3 if a later run is significantly worse than the first, and 1 if a verdict is withheld."""
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -52,6 +52,10 @@ def main(arguments: Sequence[str]) -> int:
     if parsed.fail_on_regression and comparison.regressions:
         print(f"Worse than {comparison.runs[0].name}: {', '.join(comparison.regressions)}", file=sys.stderr)
         return REGRESSION
+    if parsed.fail_on_regression and comparison.undecided:
+        names_text = ", ".join(comparison.undecided)
+        print(f"No verdict on {names_text}: too many trials lack a trustworthy score.", file=sys.stderr)
+        return 1
     return 0
 
 

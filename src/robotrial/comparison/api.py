@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from robotrial.comparison import checks, pairing, words
+from robotrial.comparison import checks, pairing, settings, words
 from robotrial.comparison.loading import load_run
 from robotrial.comparison.model import Comparison, Run
 from robotrial.errors import InputError
@@ -34,7 +34,9 @@ def compare(
         )
     groups = pairing.find_groups(runs)
     pairs = pairing.make_pairs(runs, groups)
-    ranking = [run.name for run in sorted(runs, key=lambda run: -(run.success.rate or 0))]
+    ranking = [run.name for run in sorted(runs, key=lambda run: -run.assured_rate)]
+    all_trusted = not any(run.n_errors or run.n_in_doubt for run in runs)
+    differing = settings.differing(runs)
     forced = [f"The protocols differ, so the policies may not be the cause of a difference. {unlike}"] if unlike else []
     return Comparison(
         runs=tuple(runs),
@@ -44,8 +46,9 @@ def compare(
             kind: {name: pairing.rates_of(runs, scenes) for name, scenes in members.items()}
             for kind, members in groups.items()
         },
-        verdict=words.verdict(ranking, pairs),
-        warnings=(*forced, *checks.warnings(runs, pairs)),
+        verdict=words.verdict(ranking, pairs, all_trusted),
+        warnings=(*forced, *settings.warnings(differing), *checks.warnings(runs, pairs)),
+        settings=differing,
     )
 
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from robotrial.comparison.model import Pair, Run
 from robotrial.comparison.words import listed, span
-from robotrial.runner.continuity import differences
+from robotrial.results.protocol import protocol_changes
 
 
 def unlike_protocols(runs: Sequence[Run]) -> list[str]:
@@ -27,7 +27,7 @@ def _changes(a: Run, b: Run) -> Iterator[str]:
         yield f"{len(other)} of the episodes are other scenes under the same number, first episode {min(other)}"
     if a.protocol is not None and b.protocol is not None:
         said = {"episodes": None} if other or first != second else {}
-        yield from differences(a.protocol | said, b.protocol | said)
+        yield from protocol_changes(a.protocol | said, b.protocol | said)
 
 
 def _disagreeing(a: Run, b: Run, field: str) -> list[int]:
@@ -50,8 +50,9 @@ def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
         yield from (f"{run.name}: {note}" for note in run.notes)
         yield from _unscored(run)
     for pair in pairs:
-        if pair.bounds and pair.success.verdict != "not_separated" and pair.bounds[0] <= 0 <= pair.bounds[1]:
-            yield f"The trials without a score could undo the verdict on {pair.a} and {pair.b}: {span(pair.bounds)}."
+        if pair.success.withheld:
+            allowed = f": {span(pair.bounds)}" if pair.bounds else ""
+            yield f"The trials without a trustworthy score could undo any verdict on {pair.a} and {pair.b}{allowed}."
     for a, b in combinations(runs, 2):
         hashes = [row.trajectory_sha256 for row in a.rows]
         if any(hashes) and hashes == [row.trajectory_sha256 for row in b.rows]:
@@ -104,6 +105,11 @@ def _unscored(run: Run) -> Iterator[str]:
     cases = "Its rate is {:.1%} in the worst case and {:.1%} in the best.".format(*run.bounds)
     if run.n_errors:
         yield f"In {run.name}, {run.n_errors} of {run.n_trials} trials ended in an error and are left out. {cases}"
+    if run.n_in_doubt:
+        yield (
+            f"In {run.name}, {run.n_in_doubt} of {run.n_trials} scores are in doubt: those trials had a second chance, "
+            f"and their policy or world is not known to repeat. {cases}"
+        )
     if run.n_unfinished:
         state = "was stopped early" if run.decision else "is unfinished"
         bias = "" if run.decision else " Short trials finish first, so its rate is likely to be biased."

@@ -20,6 +20,8 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
         "runs": [_run(run, comparison.letters[run.name]) for run in comparison.runs],
         "pairs": [_pair(pair) for pair in comparison.pairs],
         "regressions": comparison.regressions,
+        "undecided": comparison.undecided,
+        "settings": comparison.settings,
         "curve": [
             {"steps": run.steps, "name": run.name, "success_rate": run.success.rate, "ci95": run.success.ci95}
             for run in comparison.curve
@@ -43,6 +45,8 @@ def _run(run: Run, letters: str) -> dict[str, Any]:
         "n_seeds": run.n_seeds,
         "n_errors": run.n_errors,
         "n_unfinished": run.n_unfinished,
+        "n_restarted": run.n_restarted,
+        "n_in_doubt": run.n_in_doubt,
         "success_rate_bounds": run.bounds,
         "letters": letters,
         "steps": run.steps,

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from robotrial.comparison.foreign import load_foreign
 from robotrial.comparison.model import Run
 from robotrial.comparison.rows import make_row
+from robotrial.comparison.settings import settings_of
 from robotrial.comparison.steps import model_paths, parse_steps, read_labels, steps_in
 from robotrial.errors import InputError
+from robotrial.results.notes import Notes
 from robotrial.results.store import FILE_NAME, open_store
 from robotrial.results.summary import read_records
 
@@ -25,20 +28,29 @@ def load_run(path: str | Path, labels: Mapping[str, object] | None = None) -> Ru
 
 
 def _load_store(folder: Path) -> Run:
+    rows = []
+    scored: Mapping[str, Any] = {}
     with open_store(folder) as store:
         header = store.header()
-        rows = tuple(make_row(record, folder, record["episode_index"]) for record in read_records(store))
+        notes = Notes(header)
+        for record in read_records(store):
+            rows.append(make_row(record, folder, record["episode_index"]))
+            notes.add(record)
+            if record["success"] is not None:
+                scored = record
     said = steps_in(model_paths(header.policy_metadata or {}))
     return Run(
         name=folder.resolve().name,
         folder=folder,
-        rows=rows,
+        rows=tuple(rows),
         episode_indices=tuple(header.episode_indices),
         n_trials=header.num_trials,
         protocol=header.protocol,
         labels=read_labels(header.args),
         steps=steps_in([header.args.get("serve") or ""]) if said is None else said,
         decision=None if header.decision is None else dict(header.decision),
+        notes=tuple(notes.of_measurement()),
+        settings=settings_of(header.args, header.policy_metadata, scored),
     )
 
 

@@ -12,6 +12,7 @@ from robotrial.results.statistics import Rate, Tally
 
 Verdict = Literal["a_better", "b_better", "not_separated"]
 PROGRESS = "partial_progress"
+RETURN = "env_return"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,17 @@ class Row:
     """Absolute, and only if the file exists."""
     trajectory_sha256: str | None = None
     episode_sha256: str | None = None
+    env_return: float | None = None
+    restarted: bool = False
+    in_doubt: bool = False
+    """Whether it had a second chance that may have changed its score."""
+    broke_down: bool = False
+    """Whether it failed by an invalid action."""
+
+    @property
+    def trusted_success(self) -> bool | None:
+        """Its success, or `None` if it has no score or one that is in doubt."""
+        return None if self.in_doubt else self.success
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +64,9 @@ class Run:
     decision: dict[str, Any] | None = None
     """What the anytime-valid test of --stop-when-decided found."""
     notes: tuple[str, ...] = ()
-    """How its files were read, where there was a choice."""
+    """How its files were read where there was a choice, and what limits its result."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Its options, and those that the policy asked for. Empty for results made without robotrial."""
 
     def __repr__(self) -> str:
         return f"<Run {self.name}: {self.success}>"
@@ -93,9 +107,28 @@ class Run:
         return self.n_trials - len(self.rows)
 
     @property
+    def n_restarted(self) -> int:
+        return sum(row.restarted for row in self.rows)
+
+    @cached_property
+    def n_in_doubt(self) -> int:
+        return sum(row.in_doubt for row in self.rows)
+
+    @property
+    def n_untrusted(self) -> int:
+        """The listed trials that have no score, or one that is in doubt."""
+        return self.n_errors + self.n_unfinished + self.n_in_doubt
+
+    @cached_property
     def bounds(self) -> tuple[float, float]:
-        """The success rate if every trial without a score had failed, and if each had succeeded."""
-        return self.success.count / self.n_trials, 1 - (self.success.n - self.success.count) / self.n_trials
+        """The success rate if every trial without a trustworthy score had failed, and if each had succeeded."""
+        outcomes = [row.trusted_success for row in self.rows]
+        return outcomes.count(True) / self.n_trials, 1 - outcomes.count(False) / self.n_trials
+
+    @property
+    def assured_rate(self) -> float:
+        """The share of its ended trials that are trustworthy successes. Runs are ranked by it."""
+        return sum(bool(row.trusted_success) for row in self.rows) / len(self.rows)
 
 
 @dataclass(frozen=True)
@@ -108,11 +141,13 @@ class Effect:
     difference: float
     ci95: tuple[float, float]
     p_value: float
-    """After Holm's correction. The verdict follows it."""
+    """After Holm's correction. The verdict follows it, unless it is `withheld`."""
     p_unadjusted: float
     verdict: Verdict
     test: str
     """`mcnemar`, `sign_flip`, or `betting`, which is anytime-valid and has Bonferroni's correction."""
+    withheld: bool = False
+    """Whether the verdict is `not_separated` because the trials without a trustworthy score could change it."""
 
 
 @dataclass(frozen=True)
@@ -147,12 +182,12 @@ class Pair:
     b: str
     success: Effect
     metrics: dict[str, Effect]
-    """`partial_progress`, then each stage."""
+    """`partial_progress`, `env_return`, then each stage."""
     breakdown: dict[str, dict[str, Effect]]
     """Success for each object, goal, or whatever else the episodes are grouped by."""
     flipped: tuple[Flip, ...]
     bounds: tuple[float, float] | None
-    """The lowest and highest difference that the trials without a score allow. `None` if all have one."""
+    """The lowest and highest difference that the trials without a trustworthy score allow. `None` if all have one."""
     needed: Needed | None
     """Only if the runs are not separated."""
 
@@ -169,6 +204,8 @@ class Comparison:
     verdict: str
     """One sentence."""
     warnings: tuple[str, ...]
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each setting in which the runs differ, with its value by run name."""
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}>"
@@ -186,6 +223,11 @@ class Comparison:
     def regressions(self) -> list[str]:
         """The runs that are significantly worse than the first."""
         return [pair.b for pair in self.pairs if pair.a == self.runs[0].name and pair.success.verdict == "a_better"]
+
+    @property
+    def undecided(self) -> list[str]:
+        """The runs whose verdict against the first is withheld."""
+        return [pair.b for pair in self.pairs if pair.a == self.runs[0].name and pair.success.withheld]
 
     def to_json(self) -> dict[str, Any]:
         """What `robotrial compare --json` prints."""

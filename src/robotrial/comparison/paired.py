@@ -11,6 +11,7 @@ from scipy.special import gammaln
 
 from robotrial.comparison.model import Effect, Needed, Verdict
 from robotrial.comparison.sequential import ALPHA
+from robotrial.results.statistics import Mean
 
 POWER = 0.8
 SMALL_DIFFERENCE = 0.05
@@ -34,6 +35,25 @@ def effect(a: Sequence[float], b: Sequence[float], limit: float = 1.0) -> Effect
         p_unadjusted=p,
         verdict=verdict(difference, p),
         test="mcnemar" if {*a, *b} <= {0, 1} else "sign_flip",
+    )
+
+
+def unbounded_effect(a: Sequence[float], b: Sequence[float]) -> Effect:
+    """The effect on a measure without limits, such as a return: the same test, and Student's interval."""
+    differences = np.subtract(b, a, dtype=float)
+    mean = Mean.of({scene: [value] for scene, value in enumerate(differences.tolist())})
+    largest = np.abs(differences).max()
+    p = p_value(differences / largest) if largest else 1.0
+    return Effect(
+        n_scenes=len(differences),
+        mean_a=float(np.mean(a)),
+        mean_b=float(np.mean(b)),
+        difference=mean.mean,
+        ci95=mean.ci95 or (-math.inf, math.inf),
+        p_value=p,
+        p_unadjusted=p,
+        verdict=verdict(mean.mean, p),
+        test="sign_flip",
     )
 
 

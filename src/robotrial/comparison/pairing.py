@@ -1,15 +1,15 @@
 """Runs, two at a time, scene by scene."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from operator import attrgetter
 from statistics import fmean
 from string import ascii_letters
 
 from robotrial.comparison import paired
-from robotrial.comparison.model import PROGRESS, Effect, Flip, Needed, Pair, Row, Run
+from robotrial.comparison.measures import SUCCESS, Measure, SceneMeans, further_measures
+from robotrial.comparison.model import Effect, Flip, Needed, Pair, Row, Run
 from robotrial.comparison.sequential import ALPHA
 from robotrial.comparison.stopped import anytime_effects
 from robotrial.errors import InputError
@@ -23,31 +23,24 @@ _Family = dict[tuple[str, str, int], Effect]
 
 def make_pairs(runs: Sequence[Run], groups: Groups) -> list[Pair]:
     """Holm's correction covers all pairs: for success, for each metric, and for all the groups of one kind."""
-    stages = dict.fromkeys(name for run in runs for row in run.rows for name in row.stages)
-    measures = {PROGRESS: attrgetter(PROGRESS)} | {name: _stage(name) for name in stages}
-    successes = {run.name: run.means() for run in runs}
-    couples, anytime = list(combinations(runs, 2)), anytime_effects(runs)
+    couples = list(combinations(runs, 2))
+    anytime = anytime_effects(runs)
+    fixed = [(a.name, b.name) for a, b in couples if (a.name, b.name) not in anytime]
 
-    def family(means: dict[str, dict[int, float]], parts: Sequence[list[int] | None], limit: float = 1) -> _Family:
-        found = {
-            (a.name, b.name, place): _effect(means[a.name], means[b.name], part, limit)
-            for a, b in couples
-            if (a.name, b.name) not in anytime
-            for place, part in enumerate(parts)
-        }
-        return _corrected({key: effect for key, effect in found.items() if effect})
+    def means_of(measure: Measure) -> dict[str, SceneMeans]:
+        return {run.name: measure.scene_means(run) for run in runs}
 
-    success = family(successes, [None]) | {(*names, 0): effect for names, effect in anytime.items() if effect}
-    metrics = {
-        name: family({run.name: run.means(value) for run in runs}, [None], 2 if name == PROGRESS else 1)
-        for name, value in measures.items()
-    }
-    breakdown = {kind: family(successes, list(members.values())) for kind, members in groups.items()}
+    successes = means_of(SUCCESS)
+    success = _family(SUCCESS, successes, fixed, [None])
+    success |= {(*names, 0): effect for names, effect in anytime.items() if effect}
+    metrics = {item.name: _family(item, means_of(item), fixed, [None]) for item in further_measures(runs)}
+    breakdown = {kind: _family(SUCCESS, successes, fixed, list(members.values())) for kind, members in groups.items()}
     pairs = []
     for a, b in couples:
         if (key := (a.name, b.name, 0)) not in success:
             raise InputError(f"{a.name} and {b.name} have no scored episode in common. Run both on the same episodes.")
-        rates, settled = (successes[a.name], successes[b.name]), success[key].verdict != "not_separated"
+        rates = successes[a.name].seen, successes[b.name].seen
+        needs_more = success[key].verdict == "not_separated" and not success[key].withheld
         pair = Pair(
             a=a.name,
             b=b.name,
@@ -55,20 +48,44 @@ def make_pairs(runs: Sequence[Run], groups: Groups) -> list[Pair]:
             metrics={name: effects[key] for name, effects in metrics.items() if key in effects},
             breakdown={kind: _of_pair(effects, a, b, list(groups[kind])) for kind, effects in breakdown.items()},
             flipped=tuple(_flips(a, b, *rates)),
-            bounds=None if (a.name, b.name) in anytime else _bounds(a, b),
-            needed=None if settled else _needed(a, b, *rates, ALPHA / len(couples)),
+            bounds=None if (a.name, b.name) in anytime else _bounds(successes[a.name], successes[b.name]),
+            needed=_needed(a, b, *rates, ALPHA / len(couples)) if needs_more else None,
         )
         pairs.append(pair)
     return pairs
 
 
-def _stage(name: str) -> Callable[[Row], float | None]:
-    return lambda row: row.stages.get(name)
+def _family(
+    measure: Measure,
+    means: dict[str, SceneMeans],
+    couples: Sequence[tuple[str, str]],
+    parts: Sequence[list[int] | None],
+) -> _Family:
+    """The tests of these couples on each part of the scenes, where `None` is all of them.
 
+    A verdict stands only if it is the same when the trials without a trustworthy score all go one way, or the other.
+    """
 
-def _effect(a: dict[int, float], b: dict[int, float], scenes: list[int] | None, limit: float) -> Effect | None:
-    shared = [index for index in (a if scenes is None else scenes) if index in a and index in b]
-    return paired.effect([a[index] for index in shared], [b[index] for index in shared], limit) if shared else None
+    def tests(case_a: str, case_b: str) -> _Family:
+        effects = {}
+        for a, b in couples:
+            values_a = getattr(means[a], case_a)
+            values_b = getattr(means[b], case_b)
+            for place, part in enumerate(parts):
+                shared = [index for index in part or values_a if index in values_a and index in values_b]
+                if shared:
+                    effects[a, b, place] = measure.effect([values_a[i] for i in shared], [values_b[i] for i in shared])
+        return _corrected(effects)
+
+    seen = tests("seen", "seen")
+    if all(run.is_certain for run in means.values()):
+        return seen
+    extremes = tests("best", "worst"), tests("worst", "best")
+    for key, effect in seen.items():
+        is_certain = means[key[0]].is_certain and means[key[1]].is_certain
+        if not is_certain and any(extreme[key].verdict != effect.verdict for extreme in extremes):
+            seen[key] = replace(effect, verdict="not_separated", withheld=True)
+    return seen
 
 
 def _corrected(effects: _Family) -> _Family:
@@ -93,23 +110,14 @@ def _flips(a: Run, b: Run, rates_a: dict[int, float], rates_b: dict[int, float])
             yield Flip(index, row_a.prompt or row_b.prompt, rates_a[index], rates_b[index], row_a, row_b)
 
 
-def _bounds(a: Run, b: Run) -> tuple[float, float] | None:
-    shared = set(a.episode_indices) & set(b.episode_indices)
-
-    def worst_and_best(run: Run) -> tuple[float, float]:
-        ended = Counter(row.episode_index for row in run.rows)
-        worst, best = [], []
-        for index in shared:
-            listed = run.n_trials // len(run.episode_indices) if run.n_unfinished else ended[index]
-            outcomes = [row.success for row in run.scenes.get(index, ())]
-            worst.append(outcomes.count(True) / listed)
-            best.append(1 - outcomes.count(False) / listed)
-        return fmean(worst), fmean(best)
-
-    if all(run.success.n == run.n_trials for run in (a, b)):
+def _bounds(a: SceneMeans, b: SceneMeans) -> tuple[float, float] | None:
+    """The lowest and highest difference that two runs' trials without a trustworthy score allow."""
+    if a.is_certain and b.is_certain:
         return None
-    (worst_a, best_a), (worst_b, best_b) = worst_and_best(a), worst_and_best(b)
-    return worst_b - best_a, best_b - worst_a
+    shared = a.worst.keys() & b.worst.keys()
+    lowest = fmean(b.worst[index] - a.best[index] for index in shared)
+    highest = fmean(b.best[index] - a.worst[index] for index in shared)
+    return lowest, highest
 
 
 def _needed(a: Run, b: Run, rates_a: dict[int, float], rates_b: dict[int, float], alpha: float) -> Needed:

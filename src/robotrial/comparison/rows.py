@@ -1,5 +1,6 @@
 """From a trial's record, by robotrial or another harness, to its row. A value that is unclear is refused."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -7,11 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from robotrial.comparison.model import PROGRESS, Row
+from robotrial.comparison.model import PROGRESS, RETURN, Row
 from robotrial.comparison.records import SUCCESS
 from robotrial.errors import InputError
+from robotrial.results.causes import INVALID_ACTION
 
 EPISODE = ("episode_index", "episode_idx", "episode_id", "episode", "source_dataset_episode_idx")
+_ERRORS = ("error", "exception", "failure_reason")
+"""vla-eval gives a `failure_reason` only for what is no fault of the policy, such as a server's time-out."""
 _STAGES = ("grasped", "lifted", "in_cab")
 _GROUPS = {"object": "target_mesh_keys", "goal": "pddl_goal", "layout": "layout_id", "style": "style_id"}
 _BLANK = {"", "none", "null", "nan", "na", "n/a", "#n/a", "-"}
@@ -38,6 +42,10 @@ def make_row(record: Mapping[str, Any], folder: Path, index: int) -> Row:
         video_path=_video(folder, _text(record.get("video_path"))),
         trajectory_sha256=_text(record.get("trajectory_sha256")),
         episode_sha256=_text(record.get("episode_sha256")),
+        env_return=_return(record),
+        restarted=_text(record.get("attempts")) not in (None, "1", "1.0"),
+        in_doubt=success is not None and bool(_flag(record, "in_doubt")),
+        broke_down=_text(record.get("failure_cause")) == INVALID_ACTION,
     )
 
 
@@ -67,9 +75,9 @@ def _flag(record: Mapping[str, Any], key: str) -> bool | None:
 def _outcome(record: Mapping[str, Any]) -> tuple[bool | None, str | None]:
     """Other harnesses write a crash as a failure with a message. It is an error here."""
     key = next((key for key in SUCCESS if key in record), None)
-    status, error = str(record.get("status")).strip().lower(), _text(record.get("error"))
-    if error and error.lower() in ("false", "0", "0.0"):
-        error = None
+    status = str(record.get("status")).strip().lower()
+    messages = filter(None, (_text(record.get(name)) for name in _ERRORS))
+    error = next((message for message in messages if message.lower() not in ("false", "0", "0.0")), None)
     if key is None and not error and status != "error":
         raise InputError(f"there is no {' or '.join(SUCCESS)}. Give each trial one, as true or false.")
     success = _flag(record, key) if key else None
@@ -85,6 +93,17 @@ def _progress(record: Mapping[str, Any]) -> float | None:
         if (value := float(text.replace(",", "."))) <= 1:
             return max(-1.0, value)  # ToyBlocks does not clip it.
     raise InputError(f"{PROGRESS} is {text[:40]!r}. It takes a number from -1 to 1.")
+
+
+def _return(record: Mapping[str, Any]) -> float | None:
+    text = _text(record.get(RETURN))
+    if text is None:
+        return None
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        raise InputError(f"{RETURN} is {text[:40]!r}. It takes a number, as in -12.5.") from None
+    return value if math.isfinite(value) else None
 
 
 def _groups(record: Mapping[str, Any], prompt: str | None) -> dict[str, str]:

@@ -20,7 +20,7 @@ _STAKES = np.linspace(0.05, 0.95, 10)
 _BISECTIONS = 20
 
 Outcomes = Sequence[float | None]
-"""Of one run in one scene, by seed. `None` is an error."""
+"""Of one run in one scene, by seed. `None` is an error, or a score that is in doubt."""
 
 
 class BettingTest:

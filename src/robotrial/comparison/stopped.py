@@ -19,7 +19,9 @@ def anytime_effects(runs: Sequence[Run]) -> dict[tuple[str, str], Effect | None]
     couples = list(combinations(runs, 2))
     if not any(run.decision for run in runs):
         return {}
-    hashes = {run.name: identity((r.episode_index, r.policy_seed or 0, r.success) for r in run.rows) for run in runs}
+    hashes = {
+        run.name: identity((r.episode_index, r.policy_seed or 0, r.trusted_success) for r in run.rows) for run in runs
+    }
     baselines = [run.decision["baseline_sha256"] for run in runs if run.decision]
 
     def alpha(a: Run, b: Run) -> float:
@@ -33,10 +35,21 @@ def anytime_effects(runs: Sequence[Run]) -> dict[tuple[str, str], Effect | None]
 
 def _effect(a: Run, b: Run, alpha: float) -> Effect | None:
     """Plays the test again from the trials. Against its baseline, that gives a run's own decision."""
-    ended_a, ended_b, test = _ended(a), _ended(b), BettingTest(alpha)
+    ended_a = _ended(a)
+    ended_b = _ended(b)
     order = shuffled(set(a.episode_indices) & set(b.episode_indices), digest((b if b.decision else a).protocol))
-    for scene in takewhile(lambda scene: scene in ended_a and scene in ended_b, order):
-        test.add(ended_a[scene], ended_b[scene])
+    played = list(takewhile(lambda scene: scene in ended_a and scene in ended_b, order))
+
+    def play(stand_in_a: bool | None, stand_in_b: bool | None) -> BettingTest:
+        """The test with these in place of the outcomes that cannot be trusted."""
+        test = BettingTest(alpha)
+        for scene in played:
+            test.add(_filled(ended_a[scene], stand_in_a), _filled(ended_b[scene], stand_in_b))
+        return test
+
+    test = play(None, None)
+    is_open = not test.decided and test.scenes_with_errors > 0
+    withheld = is_open and (play(True, False).decided or play(False, True).decided)
     means_a, means_b = a.means(), b.means()
     shared = means_a.keys() & means_b.keys()
     if not (scenes := shared.intersection(order[: test.scenes]) or shared):
@@ -52,13 +65,18 @@ def _effect(a: Run, b: Run, alpha: float) -> Effect | None:
         p_unadjusted=test.p_value,
         verdict=cast(Verdict, test.verdict),
         test="betting",
+        withheld=withheld,
     )
+
+
+def _filled(outcomes: list[bool | None], stand_in: bool | None) -> list[bool | None]:
+    return [stand_in if outcome is None else outcome for outcome in outcomes]
 
 
 def _ended(run: Run) -> dict[int, list[bool | None]]:
     """The scenes whose trials have all ended."""
     scenes = defaultdict(list)
     for row in run.rows:
-        scenes[row.episode_index].append(row.success)
+        scenes[row.episode_index].append(row.trusted_success)
     seeds = run.n_trials // len(run.episode_indices) if run.n_unfinished else 1
     return {index: outcomes for index, outcomes in scenes.items() if len(outcomes) >= seeds}

@@ -88,8 +88,11 @@ def sweep(
     folders = [baseline] * has_baseline + [entry.folder for entry in candidates if entry.text in runs]
     comparison = publish(folders, folder, "report.html", progress) if len(folders) > 1 else None
     status = int(bool(failures) or any(result.errors for result in runs.values()))
-    if asked.fail_on_regression and has_baseline and comparison and comparison.regressions:
-        status = REGRESSION_STATUS
+    if asked.fail_on_regression and has_baseline and comparison:
+        if comparison.regressions:
+            status = REGRESSION_STATUS
+        elif comparison.undecided:
+            status = 1
     if progress:
         lines = [f"No result for {text}: {why.splitlines()[0]}" for text, why in failures.items()]
         lines += [] if comparison else ["There is no comparison, as it takes two results."]

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from robotrial.comparison.model import PROGRESS, Comparison, Effect, Pair
+from robotrial.comparison import settings
+from robotrial.comparison.model import PROGRESS, RETURN, Comparison, Effect, Pair
 from robotrial.comparison.words import advice, p_text, span
 from robotrial.results.statistics import Rate
 
 _SHOWN_GROUPS, _SHOWN_FLIPS, _MOST_PAIRS, _BAR = 12, 12, 10, 20
+_FORMATS = {PROGRESS: ".2f", RETURN: ",.5g"}
 
 
 class Table(NamedTuple):
@@ -25,12 +27,10 @@ def tables(comparison: Comparison) -> Iterator[Table]:
             for run in comparison.curve
         ]
         yield Table("Success against training step", ["Step", "Run", "Success", ""], rows)
-    if any(run.success.n < run.n_trials for run in comparison.runs):
-        rows = [
-            [run.name, str(run.n_errors), str(run.n_unfinished), *(f"{rate:.1%}" for rate in run.bounds)]
-            for run in comparison.runs
-        ]
-        yield Table("Trials without a score", ["Run", "Errors", "Unfinished", "Worst case", "Best case"], rows)
+    if any(run.n_untrusted or run.n_restarted for run in comparison.runs):
+        yield _untrusted(comparison)
+    if comparison.settings:
+        yield _settings(comparison)
     many = len(comparison.pairs) > _MOST_PAIRS
     yield from (_pair(pair) for pair in comparison.pairs if not many or pair.a == comparison.runs[0].name)
     yield from (_breakdown(comparison, kind) for kind in comparison.breakdown)
@@ -55,10 +55,29 @@ def _runs(comparison: Comparison) -> Table:
     return Table("Runs", ["Run", "Success", "95% interval", "Scenes", "Seeds", "Group"], rows, (" ".join(notes),))
 
 
+def _untrusted(comparison: Comparison) -> Table:
+    header = ["Run", "Errors", "Unfinished", "Restarted", "In doubt", "Worst case", "Best case"]
+    rows = []
+    for run in comparison.runs:
+        counts = run.n_errors, run.n_unfinished, run.n_restarted, run.n_in_doubt
+        rows.append([run.name, *map(str, counts), *(f"{rate:.1%}" for rate in run.bounds)])
+    return Table("Trials without a score, or with a second chance", header, rows)
+
+
+def _settings(comparison: Comparison) -> Table:
+    rows = [
+        [settings.title(name), run, settings.shown(value)]
+        for name, by_run in comparison.settings.items()
+        for run, value in by_run.items()
+    ]
+    return Table("Settings that differ", ["Setting", "Run", "Value"], rows)
+
+
 def _effect(pair: Pair, name: str, effect: Effect) -> list[str]:
     low, high = effect.ci95
-    mean, change = (".2f", "+.2f") if name == PROGRESS else (".1%", "+.1%")
-    better = {"a_better": pair.a, "b_better": pair.b}.get(effect.verdict, "")
+    mean = _FORMATS.get(name, ".1%")
+    change = f"+{mean}"
+    better = {"a_better": pair.a, "b_better": pair.b}.get(effect.verdict, "withheld" if effect.withheld else "")
     means = f"{effect.mean_a:{mean}} to {effect.mean_b:{mean}}"
     difference = f"{effect.difference:{change}} [{low:{change}}, {high:{change}}]"
     return [name.replace(PROGRESS, "progress"), means, difference, p_text(effect.p_value), better]
@@ -78,7 +97,7 @@ def _pair(pair: Pair) -> Table:
     if pair.success.test == "betting":
         notes.append("The interval and p are anytime-valid.")
     if pair.bounds:
-        notes.append(f"With the trials that have no score, the difference could be {span(pair.bounds)}.")
+        notes.append(f"With the trials that have no trustworthy score, the difference could be {span(pair.bounds)}.")
     if pair.needed:
         notes.append(f"Not separated: {advice(pair.needed)}.")
     title = f"From {pair.a} to {pair.b}, on {pair.success.n_scenes:,} scenes"

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from robotrial.comparison.model import Needed, Pair
 
+_WITHHELD = "the trials without a trustworthy score could change the verdict"
+
 
 def listed(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
@@ -26,10 +28,18 @@ def advice(needed: Needed) -> str:
     )
 
 
-def verdict(ranking: Sequence[str], pairs: Sequence[Pair]) -> str:
-    """`ranking` has the highest success rate first."""
+def verdict(ranking: Sequence[str], pairs: Sequence[Pair], all_trusted: bool = True) -> str:
+    """`ranking` has the highest success rate first. Unless `all_trusted`, that is the rate in the worst case."""
     if len(pairs) == 1:
         return _of_two(pairs[0])
+    sentence = _of_many(ranking, pairs, "rate" if all_trusted else "worst-case rate")
+    withheld = sum(pair.success.withheld for pair in pairs)
+    if withheld:
+        return f"{sentence} In {withheld} of the {len(pairs)} pairs, {_WITHHELD}."
+    return sentence
+
+
+def _of_many(ranking: Sequence[str], pairs: Sequence[Pair], rate: str) -> str:
     best = ranking[0]
     own = [pair for pair in pairs if best in (pair.a, pair.b)]
     beaten = {pair.b if pair.a == best else pair.a for pair in own if winner(pair) == best}
@@ -39,8 +49,8 @@ def verdict(ranking: Sequence[str], pairs: Sequence[Pair]) -> str:
     if behind:
         return f"{best} is better than {listed(behind)}, but is not shown to be better than {listed(level)}."
     if separated := sum(winner(pair) is not None for pair in pairs):
-        return f"{best} has the highest rate but beats no other run; {separated} of {len(pairs)} pairs are separated."
-    return f"No two of the {len(ranking)} runs are separated; {best} has the highest rate, which may be chance."
+        return f"{best} has the highest {rate} but beats no other run; {separated} of {len(pairs)} pairs are separated."
+    return f"No two of the {len(ranking)} runs are separated; {best} has the highest {rate}, which may be chance."
 
 
 def winner(pair: Pair) -> str | None:
@@ -56,4 +66,7 @@ def _of_two(pair: Pair) -> str:
     evidence = f"{rate:.1%} against {other:.1%} on {effect.n_scenes:,} scenes ({p})"
     if winner(pair):
         return f"{first} is better than {second}: {evidence}."
+    if effect.withheld:
+        allowed = f" (they allow {span(pair.bounds)})" if pair.bounds else ""
+        return f"{first} and {second} are not separated: {evidence}, but {_WITHHELD}{allowed}."
     return f"{first} and {second} are not separated: {evidence}{f'; {advice(pair.needed)}' if pair.needed else ''}."

@@ -132,11 +132,16 @@ class Diagnosis:
             for arm, run in self.runs.items()
             if run.errors and arm not in self.same_as
         ]
+        doubts = [
+            f"{TITLES[arm]}: {run.n_in_doubt:,} of the scores are in doubt after a restart, and so is their blame."
+            for arm, run in self.runs.items()
+            if run.n_in_doubt and arm not in self.same_as
+        ]
         unblamed = (
             f"{self.counts[ERROR]:,} of the trials have no blame, as an arm has no score for them. "
             "They are in no share. --retry-errors runs those again that ended in an error."
         )
-        return [unblamed] * bool(self.counts[ERROR]) + errors + self.notes
+        return [unblamed] * bool(self.counts[ERROR]) + errors + doubts + self.notes
 
     @property
     def exit_status(self) -> int:

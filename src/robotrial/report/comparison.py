@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from robotrial.comparison import settings
+from robotrial.comparison.model import RETURN
 from robotrial.report.page import write_page
 from robotrial.results.store import FILE_NAME as STORE
 
@@ -25,12 +27,18 @@ def write_comparison(comparison: "Comparison", path: str | Path) -> Path:
         "pairs": [_flips(pair, path.parent, max(1, MAX_FLIPS // len(pairs))) for pair in pairs],
         "resume": {run.name: _resume(run) for run in comparison.runs},
     }
-    return write_page("comparison.html", path, comparison=comparison, flips=flips, reach=_reach(comparison))
+    differing = {
+        settings.title(name): {run: settings.shown(value) for run, value in by_run.items()}
+        for name, by_run in comparison.settings.items()
+    }
+    reach = _reach(comparison)
+    return write_page("comparison.html", path, comparison=comparison, flips=flips, reach=reach, settings=differing)
 
 
 def _reach(comparison: "Comparison") -> float:
-    """Half the width of the one axis that all differences share."""
-    effects = [effect for pair in comparison.pairs for effect in (pair.success, *pair.metrics.values())]
+    """Half the width of the one axis that all differences share, apart from those in return."""
+    effects = [pair.success for pair in comparison.pairs]
+    effects += [effect for pair in comparison.pairs for name, effect in pair.metrics.items() if name != RETURN]
     return max(1, math.ceil(10 * max((abs(end) for effect in effects for end in effect.ci95), default=0))) / 10
 
 

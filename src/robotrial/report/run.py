@@ -1,7 +1,6 @@
 """The report of one run."""
 
 import shlex
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -31,15 +30,14 @@ class RunReport:
 
     def __init__(self, result: RunResult) -> None:
         self.result = result
-        self._trials, self._starts, self._causes = TrialList(), StartMap(), Counter[str]()
+        self._trials = TrialList()
+        self._starts = StartMap()
         self._failure: Exception | None = None
 
     def add(self, record: Mapping[str, Any]) -> None:
         """Never interrupts the export. What goes wrong here is raised by `write`."""
         try:
-            if cause := failure_cause(record):
-                self._causes[cause] += 1
-            outcome = cause or ("success" if record["success"] else "error")
+            outcome = failure_cause(record) or ("success" if record["success"] else "error")
             self._trials.add(record, outcome)
             self._starts.add(record, outcome)
         except Exception as error:
@@ -54,7 +52,7 @@ class RunReport:
             result.folder / FILE_NAME,
             result=result,
             header=result.header,
-            causes=dict(self._causes.most_common()),
+            causes=result.failure_causes,
             trials=self._trials,
             starts=self._starts,
             rerun=rerun_command(result.header),

@@ -90,6 +90,7 @@ def _row(record: Mapping[str, Any], stages: Iterable[str]) -> dict[str, Any]:
         **pick("target_mesh_keys"),
         **{name: record.get("stages", {}).get(name) for name in stages},
         **pick("partial_progress", "episode_len", "trajectory_sha256", "error"),
+        **pick("failure_cause", "attempts", "in_doubt", "env_return", "env_max_reward"),
     }
 
 
@@ -136,7 +137,9 @@ def _write_eval_results(path: Path, result: RunResult, columns: _Columns) -> Non
         "num_episodes": result.success.n,
         "num_errors": result.n_errors,
         "num_unfinished": result.n_unfinished,
+        "num_restarted": result.n_restarted,
         "success_rate": result.success.rate,
+        "success_rate_bounds": result.bounds,
         "ci95": result.success.ci95,
         "elapsed_seconds": result.elapsed_seconds,
         "metrics": {key: _aggregate(values) for key, values in numbers.items()},

@@ -14,8 +14,15 @@ _STEPS = (
         id INTEGER PRIMARY KEY, episode TEXT NOT NULL, states BLOB NOT NULL, actions BLOB NOT NULL
     );
     """,
+    """
+    CREATE TABLE unended (id INTEGER PRIMARY KEY, attempts TEXT NOT NULL);
+    CREATE TABLE in_doubt (id INTEGER PRIMARY KEY);
+    """,
 )
-"""What each version has added."""
+"""What each version has added.
+
+`unended` has the attempts at the trials that have not ended. Those at the others are in their records.
+"""
 VERSION = len(_STEPS)
 
 

@@ -1,9 +1,9 @@
 """Rates and their intervals. The scene is the unit: its trials under several seeds are not independent."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from statistics import NormalDist, fmean, stdev
 
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -28,6 +28,35 @@ class Rate:
             return "no trial scored"
         low, high = self.ci95
         return f"{self.rate:.1%} ({self.count}/{self.n}), 95% interval {low:.1%} to {high:.1%}"
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean of a number without fixed limits, such as a return."""
+
+    n: int
+    mean: float
+    standard_error: float | None
+    """`None` with a single scene."""
+    ci95: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, by_scene: Mapping[int, Sequence[float]]) -> "Mean":
+        """The mean over the scenes of each one's own mean, with Student's interval."""
+        from scipy.special import stdtrit  # Only runs with rewards wait for SciPy to load.
+
+        means = [fmean(values) for values in by_scene.values()]
+        n = sum(map(len, by_scene.values()))
+        mean = fmean(means)
+        if len(means) < 2:
+            return cls(n, mean, None, None)
+        standard_error = stdev(means) / math.sqrt(len(means))
+        spread = float(stdtrit(len(means) - 1, 0.975)) * standard_error
+        return cls(n, mean, standard_error, (mean - spread, mean + spread))
+
+    def __str__(self) -> str:
+        text = f"{self.mean:,.5g} on average (n = {self.n})"
+        return text if self.ci95 is None else f"{text}, 95% interval {self.ci95[0]:,.5g} to {self.ci95[1]:,.5g}"
 
 
 class Tally:

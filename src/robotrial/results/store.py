@@ -3,9 +3,9 @@
 import io
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
@@ -16,7 +16,9 @@ from robotrial.errors import InputError
 from robotrial.results.database import FILE_NAME as FILE_NAME
 from robotrial.results.database import locked as locked
 from robotrial.results.database import open_database
-from robotrial.rollout.trial import ERROR, Job, Trial
+from robotrial.results.formats import strict
+from robotrial.rollout.record import ERROR, Attempt
+from robotrial.rollout.trial import Job, Trial
 
 FORMAT_VERSION = 1
 """Of the result files. The tables of the store have a version of their own."""
@@ -93,6 +95,12 @@ class Entry(NamedTuple):
     rollout: tuple[str, bytes, bytes] | None
     """The episode, the states and the actions."""
     files: dict[str, bytes]
+    in_doubt: bool = False
+
+    @property
+    def trusted_success(self) -> int | None:
+        """Its success, or `None` if it has no score or one that is in doubt."""
+        return None if self.in_doubt else self.outcome.success
 
     @classmethod
     def of(cls, job: Job, trial: Trial) -> "Entry":
@@ -100,7 +108,8 @@ class Entry(NamedTuple):
         if trial.states is not None and trial.actions is not None:
             rollout = json.dumps(job.episode.content()), _to_bytes(trial.states), _to_bytes(trial.actions)
         outcome = Outcome(trial.id, record["episode_index"], record["policy_seed"], record["success"])
-        return cls(outcome, record["status"], json.dumps(record), rollout, trial.files)
+        text = json.dumps(record | {}, default=strict)
+        return cls(outcome, record["status"], text, rollout, trial.files, record.get("in_doubt", False))
 
 
 class Rollout:
@@ -140,6 +149,7 @@ class RunStore:
     def begin(self, header: Header) -> None:
         with self._database:
             self._database.execute("DELETE FROM timing")
+            self._database.execute("DELETE FROM unended")
         self.save_header(header)
 
     def save_header(self, header: Header) -> None:
@@ -157,17 +167,46 @@ class RunStore:
 
     def add(self, entries: Sequence[Entry]) -> None:
         rollouts = [(entry.outcome.id, *entry.rollout) for entry in entries if entry.rollout]
+        ended = [(entry.outcome.id,) for entry in entries]
+        in_doubt = [(entry.outcome.id,) for entry in entries if entry.in_doubt]
         with self._database:
             columns = "id, episode_index, policy_seed, success, status, record"
             query = f"INSERT INTO trials ({columns}) VALUES (?, ?, ?, ?, ?, ?)"
             self._database.executemany(query, [(*entry.outcome, entry.status, entry.record) for entry in entries])
             self._database.executemany("INSERT INTO rollouts VALUES (?, ?, ?, ?)", rollouts)
+            self._database.executemany("INSERT INTO in_doubt VALUES (?)", in_doubt)
+            self._database.executemany("DELETE FROM unended WHERE id = ?", ended)
+
+    def attempts(self) -> dict[int, tuple[Attempt, ...]]:
+        """The attempts at each trial that has begun and not ended."""
+        rows = self._database.execute("SELECT id, attempts FROM unended")
+        return {trial_id: tuple(Attempt(**item) for item in json.loads(text)) for trial_id, text in rows}
+
+    def save_attempts(self, attempts: Mapping[int, Sequence[Attempt]]) -> None:
+        """Keep all attempts at these trials, which have not ended."""
+        with self._database:
+            self._write_attempts(attempts)
 
     def forget_errors(self) -> None:
+        """Make the trials that ended in an error unfinished again. Each error stays on record as an attempt."""
+        query = "SELECT id, record, actions FROM trials LEFT JOIN rollouts USING (id) WHERE status = ?"
+        rows = self._database.execute(query, [ERROR])
+        attempts = {trial_id: _attempts_at(json.loads(record), actions) for trial_id, record, actions in rows}
         with self._database:
+            self._write_attempts(attempts)
             errors = "SELECT id FROM trials WHERE status = ?"
             self._database.execute(f"DELETE FROM rollouts WHERE id IN ({errors})", [ERROR])
             self._database.execute("DELETE FROM trials WHERE status = ?", [ERROR])
+
+    def _write_attempts(self, attempts: Mapping[int, Sequence[Attempt]]) -> None:
+        rows = [(trial_id, json.dumps(own, default=asdict)) for trial_id, own in attempts.items()]
+        self._database.executemany("REPLACE INTO unended VALUES (?, ?)", rows)
+
+    def trusted_outcomes(self) -> list[Outcome]:
+        """The outcomes, with `None` also for each success or failure that is in doubt."""
+        success = "CASE WHEN id IN in_doubt THEN NULL ELSE success END"
+        query = f"SELECT id, episode_index, policy_seed, {success} FROM trials ORDER BY id"
+        return [Outcome(*row) for row in self._database.execute(query)]
 
     def outcomes(self) -> list[Outcome]:
         query = "SELECT id, episode_index, policy_seed, success FROM trials ORDER BY id"
@@ -197,6 +236,14 @@ def open_store(folder: Path, write: bool = False, create: bool = False) -> Itera
     """Only one process at a time may `write`. Others can read while it does."""
     with open_database(folder, write, create) as database:
         yield RunStore(folder, database)
+
+
+def _attempts_at(record: Mapping[str, Any], actions: bytes | None) -> list[Attempt]:
+    """All attempts at a trial that ended in an error, from its record and its stored actions."""
+    earlier = [Attempt(**item) for item in record.get("earlier_attempts", ())]
+    if actions is not None:
+        return [*earlier, Attempt.after(_view(actions), record["error"])]
+    return [*earlier, Attempt(record["error"], policy_asked=record.get("policy_steps") != 0)]
 
 
 def _to_bytes(array: np.ndarray) -> bytes:

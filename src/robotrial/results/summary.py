@@ -1,8 +1,9 @@
 """What a run has found, in a few numbers."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
 from statistics import fmean
@@ -10,16 +11,19 @@ from typing import Any, NamedTuple
 
 from robotrial.hashing import digest
 from robotrial.results import videos
+from robotrial.results.causes import failure_cause
+from robotrial.results.causes import next_stage as next_stage
 from robotrial.results.formats import strict
+from robotrial.results.notes import Notes
 from robotrial.results.replay import Divergence
 from robotrial.results.skills import Skills, SkillTally
-from robotrial.results.statistics import Rate, Tally
+from robotrial.results.statistics import Mean, Rate, Tally
 from robotrial.results.store import FORMAT_VERSION, WORKERS, Header, RunStore, open_store
 from robotrial.rollout.trial import ERROR
 from robotrial.worlds.verification import RECORD_KEY
 
 REGRESSION_STATUS = 3
-_SHOWN_NOTES = 10
+_REWARDS = ("env_return", "env_max_reward")
 
 
 class Step(NamedTuple):
@@ -58,6 +62,23 @@ class RunResult:
     """Why the run stopped before its end, if it did."""
     verdict: str | None = None
     """From `run` and `resume` with a baseline: `b_better` if this run is better, `a_better` or `not_separated`."""
+    verdict_withheld: bool = False
+    """Whether the verdict is `not_separated` because the trials without a trustworthy score could change it."""
+    n_restarted: int = 0
+    """The ended trials that took more than one attempt."""
+    restarts: dict[str, int] = field(default_factory=dict)
+    """How many of their attempts were lost for each reason, the commonest first."""
+    doubted_successes: int = 0
+    doubted_failures: int = 0
+    """These two count the scored trials that had a second chance, and may have ended otherwise without it."""
+    failure_causes: dict[str, int] = field(default_factory=dict)
+    """How many trials failed by each cause, the commonest first."""
+    env_return: Mean | None = None
+    env_max_reward: Mean | None = None
+    """These two are `None` for a world without rewards."""
+    solved_at_start: list[int] = field(default_factory=list)
+    lost_at_start: list[int] = field(default_factory=list)
+    """These two list the episodes whose outcome was settled before the policy acted."""
 
     def __repr__(self) -> str:
         return f"<RunResult {self.folder}: {self.success}>"
@@ -71,6 +92,10 @@ class RunResult:
         return self.header.num_trials - self.success.n - self.n_errors
 
     @property
+    def n_in_doubt(self) -> int:
+        return self.doubted_successes + self.doubted_failures
+
+    @property
     def complete(self) -> bool:
         """Whether every trial was scored."""
         return self.success.n == self.header.num_trials
@@ -82,15 +107,20 @@ class RunResult:
 
     @property
     def exit_status(self) -> int:
-        if self.verdict == "a_better" and self.header.args.get("fail_on_regression"):
-            return REGRESSION_STATUS
+        if self.header.args.get("fail_on_regression"):
+            if self.verdict == "a_better":
+                return REGRESSION_STATUS
+            if self.verdict_withheld:
+                return 1
         return 0 if self.complete or (self.stopped_early and not self.errors) else 1
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The success rate if every trial without a score had failed, and if each had succeeded."""
+        """The success rate if every trial without a trustworthy score had failed, and if each had succeeded."""
         total = self.header.num_trials
-        return self.success.count / total, (self.success.count + total - self.success.n) / total
+        sure_successes = self.success.count - self.doubted_successes
+        sure_failures = self.success.n - self.success.count - self.doubted_failures
+        return sure_successes / total, (total - sure_failures) / total
 
     @property
     def funnel(self) -> list[Step]:
@@ -134,7 +164,14 @@ class RunResult:
             "n_trials": header.num_trials,
             "n_errors": self.n_errors,
             "n_unfinished": self.n_unfinished,
+            "n_restarted": self.n_restarted,
+            "n_in_doubt": self.n_in_doubt,
             "success_rate_bounds": self.bounds,
+            "env_return": self.env_return and asdict(self.env_return),
+            "env_max_reward": self.env_max_reward and asdict(self.env_max_reward),
+            "failure_causes": self.failure_causes,
+            "solved_at_start": self.solved_at_start,
+            "lost_at_start": self.lost_at_start,
             "by_seed": {seed: asdict(rate) for seed, rate in self.by_seed.items()},
             "stages": {name: asdict(rate) for name, rate in self.stages.items()},
             "lost_before": {step.name: step.lost for step in self.funnel},
@@ -145,6 +182,7 @@ class RunResult:
             "mean_partial_progress": self.mean_partial_progress,
             "replay": self.replay.to_json() if self.replay else None,
             "errors": self.errors,
+            "restarts": self.restarts,
             "notes": self.notes,
             "stop_reason": self.stop_reason,
             "decision": header.decision,
@@ -175,15 +213,11 @@ def read_records(store: RunStore) -> Iterator[dict[str, Any]]:
     saved, scored = store.header().args.get("save_lerobot"), count()
     for record in store.records():
         record["output_lerobot_episode_index"] = next(scored) if saved and record["status"] != ERROR else None
+        record["failure_cause"] = failure_cause(record)
+        record.setdefault("attempts", None)  # Version 1 of the store did not count them.
         record.pop(RECORD_KEY, None)  # It has a file of its own.
         video = videos.relative_path(record["episode_index"], record["policy_seed"])
         yield record | {"video_path": video if (store.folder / video).is_file() else None}
-
-
-def next_stage(stages: dict[str, bool]) -> str:
-    """The stage after the furthest one that a trial reached."""
-    names = [*stages, "success"]
-    return names[max((place + 1 for place, reached in enumerate(stages.values()) if reached), default=0)]
 
 
 def _in_order(name: Any) -> tuple[int, str]:
@@ -195,11 +229,21 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
     by_seed = {seed: Tally() for seed in sorted(header.args["policy_seed"])}
     stages: dict[str, Tally] = defaultdict(Tally)
     groups: dict[str, dict[Any, Tally]] = defaultdict(lambda: defaultdict(Tally))
-    errors, remarks, lost = Counter[str](), Counter[str](), Counter[str]()
-    progress, steps, solved_at_start = [], 0, set()
+    errors: Counter[str] = Counter()
+    lost: Counter[str] = Counter()
+    causes: Counter[str] = Counter()
+    restarts: Counter[str] = Counter()
+    doubted: Counter[bool] = Counter()
+    rewards: dict[str, dict[int, list[float]]] = {key: defaultdict(list) for key in _REWARDS}
+    remarks = Notes(header)
+    progress = []
+    steps = n_restarted = 0
     skills, divergence = SkillTally(), Divergence()
     for record in store.records():
-        remarks.update(record.get("notes", ()))
+        remarks.add(record)
+        earlier_attempts = record.get("earlier_attempts", ())
+        n_restarted += bool(earlier_attempts)
+        restarts.update(attempt["reason"] for attempt in earlier_attempts)
         if record["status"] == ERROR:
             errors[record["error"]] += 1
             continue
@@ -208,8 +252,15 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         by_seed[record["policy_seed"]].add(scene, record["success"])
         for name, reached in record["stages"].items():
             stages[name].add(scene, reached)
-        if not record["success"]:
+        cause = failure_cause(record)
+        if cause is not None:
+            causes[cause] += 1
             lost[next_stage(record["stages"])] += 1
+        if record.get("in_doubt"):
+            doubted[record["success"]] += 1
+        for key in _REWARDS:
+            if record.get(key) is not None and math.isfinite(record[key]):
+                rewards[key][scene].append(record[key])
         for kind, name in record["groups"].items():
             groups[kind][name].add(scene, record["success"])
         skills.add(record)
@@ -218,15 +269,13 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
             collisions.add(scene, record["collision"])
         if record.get("partial_progress") is not None:
             progress.append(record["partial_progress"])
-        elif "partial_progress" in record:
-            solved_at_start.add(scene)
         steps += record["episode_len"]
 
-    notes = header.notes + [f"In {count} of the trials: {text}" for text, count in remarks.most_common(_SHOWN_NOTES)]
-    if solved_at_start:
+    notes = [*header.notes, *remarks.of_trials(), *remarks.of_measurement()]
+    if doubted:
         notes.append(
-            f"The goal holds from the start in {len(solved_at_start)} of the episodes, "
-            f"first in episode {min(solved_at_start)}. Holding still may solve these."
+            f"{doubted.total()} of the scores are in doubt. Those trials had a second chance, and their policy or "
+            "world is not known to repeat, so the rate may be too high. The worst and best case allow for it."
         )
     if header.decided and success.rate().n + errors.total() < header.num_trials:
         notes.append("The run stopped as soon as it was decided. That tends to overstate its gap to the baseline.")
@@ -255,4 +304,13 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         notes=notes,
         replay=divergence if divergence.n else None,
         stop_reason=stop_reason,
+        n_restarted=n_restarted,
+        restarts=dict(restarts.most_common()),
+        doubted_successes=doubted[True],
+        doubted_failures=doubted[False],
+        failure_causes=dict(causes.most_common()),
+        env_return=Mean.of(rewards["env_return"]) if rewards["env_return"] else None,
+        env_max_reward=Mean.of(rewards["env_max_reward"]) if rewards["env_max_reward"] else None,
+        solved_at_start=sorted(remarks.solved_at_start),
+        lost_at_start=sorted(remarks.lost_at_start),
     )

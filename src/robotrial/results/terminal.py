@@ -80,6 +80,8 @@ def print_result(result: RunResult, console: Console) -> None:
     lines += [f"Note: {note}" for note in result.notes]
     for text, count in islice(result.errors.items(), _SHOWN_ERRORS):
         lines.append(f"Error in {count} of the trials: {text}")
+    for text, count in islice(result.restarts.items(), _SHOWN_ERRORS):
+        lines.append(f"Started again {count} times: {text}")
     resume = f"robotrial resume {shlex.quote(str(result.folder))}"
     if result.stopped_early:
         lines.append(f"To run the other trials too: {resume} --no-stop-when-decided")
@@ -112,7 +114,7 @@ def _decision(decision: Decision) -> str:
     verdict = {"a_better": "worse", "b_better": "better", "not_separated": "not separated"}[decision["verdict"]]
     text = f"{verdict} after {decision['scenes']} scenes"
     if errors := decision["scenes_with_errors"]:
-        text += f". {errors} of them have errors, which count against either verdict"
+        text += f". {errors} of them have errors or scores in doubt, which count against either verdict"
     return text
 
 
@@ -125,7 +127,15 @@ def _rows(result: RunResult) -> list[tuple[str, str]]:
         rows.append(("Trials", counts))
     elif not result.complete:
         counts = f"{result.success.n} scored, {result.n_errors} errors, {result.n_unfinished} unfinished"
-        rows += [("Trials", counts), ("Worst, best case", "{:.1%}, {:.1%}".format(*result.bounds))]
+        rows.append(("Trials", counts))
+    if result.n_restarted:
+        rows.append(("Restarted", f"{result.n_restarted} trials"))
+    if result.n_in_doubt or not (result.complete or result.stopped_early):
+        rows.append(("Worst, best case", "{:.1%}, {:.1%}".format(*result.bounds)))
+    if result.failure_causes:
+        rows.append(("Failures", ", ".join(f"{count} {cause}" for cause, count in result.failure_causes.items())))
+    if result.env_return is not None:
+        rows.append(("Return", str(result.env_return)))
     if result.header.decision is not None:
         rows.append(("Against baseline", _decision(result.header.decision)))
     if result.replay is not None:

@@ -11,13 +11,14 @@ from robotrial.config import RunConfig
 from robotrial.policies.actor import Actor, Turn
 from robotrial.rollout.clock import clock
 from robotrial.rollout.metrics import UserMetrics, step_table
+from robotrial.rollout.record import Attempt, Playthrough
 from robotrial.rollout.scoring import Rules, Scoreboard
 from robotrial.rollout.seeds import request_seeds
 from robotrial.rollout.tape import Tape
 from robotrial.rollout.trial import Job, Trial, file_stem, new_record
-from robotrial.worlds.base import Evaluation, World
+from robotrial.worlds.base import Evaluation, InvalidAction, World
 
-_NOT_FINITE = "The policy returned a NaN or infinite action. Check its weights and its normalisation."
+_NOT_FINITE = InvalidAction("The policy returned a NaN or infinite action. Check its weights and its normalisation.")
 
 
 class Loop:
@@ -61,16 +62,16 @@ class Loop:
         self._verified |= {slot: found[slot].to_record() if slot in found else {} for slot in free}
         faults |= {slot: error for slot, verification in found.items() if (error := verification.error)}
         for slot, reason in faults.items():
-            trial = Trial.failed(self._jobs.pop(slot), reason)
-            trial.record.update(self._verified[slot])
-            self._refused.append(trial)
+            self._refused.append(Trial.refused(self._jobs.pop(slot), reason, self._verified[slot]))
         if sound := [slot for slot in free if slot not in faults]:
             self._board.start(np.array(sound), [self._jobs[slot].episode for slot in sound], self._evaluate())
             self._record(np.array(sound))
 
-    def clear(self) -> None:
-        """Drop the running trials."""
+    def clear(self, reason: str = "") -> dict[int, Attempt]:
+        """Drop the running trials. Returns the attempt that each has lost for this `reason`, by trial."""
+        lost = {job.id: Attempt.after(self._played(slot), reason) for slot, job in self._jobs.items()}
         self._jobs.clear()
+        return lost
 
     @clock.timing("scoring")
     def play_round(self) -> list[Trial]:
@@ -85,26 +86,27 @@ class Loop:
             chunk = self._actor.act(self._world, Turn(slots, self._ids[slots], steps, seeds))
         self._calls[slots] += 1
         lengths = chunk.played()
-        ended, errors = np.zeros(len(slots), dtype=bool), dict[int, str]()
+        ended = np.zeros(len(slots), dtype=bool)
+        reasons: dict[int, str] = {}
         for index, actions in enumerate(chunk.actions):
             rows = np.flatnonzero(~ended & (index < lengths))
             if len(rows):
-                ended[rows] = self._step(slots[rows], actions[rows], errors)
+                ended[rows] = self._step(slots[rows], actions[rows], reasons)
         if chunk.done is not None and self._config.episode_end != "horizon":
             ended |= chunk.done & (self._board.steps[slots] > 0)
-        return [self._finish(slot, errors.get(slot)) for slot in slots[ended].tolist()]
+        return [self._finish(slot, reasons.get(slot)) for slot in slots[ended].tolist()]
 
-    def _step(self, slots: np.ndarray, actions: np.ndarray, errors: dict[int, str]) -> np.ndarray:
-        """Returns which of the slots have ended, and adds to `errors` those that cannot be scored."""
+    def _step(self, slots: np.ndarray, actions: np.ndarray, reasons: dict[int, str]) -> np.ndarray:
+        """Returns which of the slots have ended, and adds to `reasons` why any could not take the step."""
         sound = np.isfinite(actions).all(axis=1)
-        errors |= dict.fromkeys(slots[~sound].tolist(), _NOT_FINITE)
+        reasons |= dict.fromkeys(slots[~sound].tolist(), _NOT_FINITE)
         with clock.timing("physics"):
             faults = self._world.step(slots[sound], actions[sound]) if sound.any() else {}
         if self._after_first_step is not None:
             self._after_first_step()
             self._after_first_step = None
         if faults:
-            errors |= faults
+            reasons |= faults
             sound &= ~np.isin(slots, list(faults))
         ended = ~sound
         if sound.any():
@@ -121,22 +123,40 @@ class Loop:
     def _record(self, slots: np.ndarray) -> None:
         self._states.write(slots, self._board.steps[slots], self._world.record()[slots])
 
-    def _finish(self, slot: int, error: str | None) -> Trial:
-        job, steps = self._jobs.pop(slot), int(self._board.steps[slot])
-        states, actions = self._states.read(slot, steps + 1)[0], self._actions.read(slot, steps)[0]
-        record = new_record(job, error) | {
-            "sim_env_idx": slot,
-            "episode_idx_for_sim_env": int(self._uses[slot]) - 1,
-            "episode_len": steps,
-            "policy_steps": int(self._calls[slot]),
-        }
-        review = self._actor.review(job.episode, states) if error is None else {}
-        for report in (self._verified[slot], self._world.report(slot), self._actor.report(slot), review):
-            record |= report | ({"notes": record.get("notes", []) + report["notes"]} if "notes" in report else {})
+    def _played(self, slot: int) -> np.ndarray:
+        """The actions that a slot's trial has played so far."""
+        steps = int(self._board.steps[slot])
+        if not steps:
+            return np.zeros((0, len(self._world.action_space.low)))
+        return self._actions.read(slot, steps)[0]
+
+    def _finish(self, slot: int, reason: str | None) -> Trial:
+        """End a slot's trial. `reason` says why its last step could not be taken, if it could not."""
+        job = self._jobs.pop(slot)
+        actions = self._played(slot)
+        states = self._states.read(slot, len(actions) + 1)[0]
+        invalid_action = str(reason) if isinstance(reason, InvalidAction) else None
+        error = reason if invalid_action is None else None
+
+        record = new_record(job, error)
+        record = record.extended("world", self._verified[slot])
+        record = record.extended("world", self._world.report(slot))
+        record = record.extended("policy", self._actor.report(slot))
+        if reason is None:
+            record = record.extended("policy", self._actor.review(job.episode, states))
+        playthrough = Playthrough(
+            sim_env_idx=slot,
+            episode_idx_for_sim_env=int(self._uses[slot]) - 1,
+            episode_len=len(actions),
+            policy_steps=int(self._calls[slot]),
+        )
+        record = replace(record, playthrough=playthrough)
+
         files = self._world.files(slot)
         if error is None:
-            record |= self._board.score(slot, job.episode)
-            record["trajectory_sha256"] = hashlib.sha256(states.tobytes() + actions.tobytes()).hexdigest()
+            score = self._board.score(slot, job.episode, invalid_action, self._world.outcome_at_start(slot))
+            trajectory_sha256 = hashlib.sha256(states.tobytes() + actions.tobytes()).hexdigest()
+            record = replace(record, score=score, trajectory_sha256=trajectory_sha256)
             if self._config.save_step_metrics:
                 name = f"step_metrics/{file_stem(job.episode.index, job.policy_seed)}.csv"
                 files = files | {name: step_table(self._board.history(slot))}

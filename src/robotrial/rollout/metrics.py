@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -26,12 +27,13 @@ class UserMetrics:
         for name, function in self._functions.items():
             try:
                 result = function(world)
-                named = result if isinstance(result, Mapping) else {name.rpartition(":")[2]: result}
+                named = result if isinstance(result, Mapping) else {re.split("[:.]", name)[-1]: result}
                 arrays = {str(key): np.asarray(values, dtype=float) for key, values in named.items()}
             except Exception as error:
                 raise InputError(
                     f"The metric {name} failed with {describe(error)}. "
-                    "It must take the world and return an array of numbers."
+                    "It must take the world and return an array of numbers. "
+                    "Mend it and resume the run, or resume it without the metric: robotrial resume RUN --metric ''"
                 ) from error
             for key, values in arrays.items():
                 if values.shape != (world.num_envs,):

@@ -1,13 +1,16 @@
 """A trial before it is run, and after it has ended."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from robotrial.episodes.base import Episode
-
-SCORED, ERROR = "scored", "error"
+from robotrial.results.formats import strict
+from robotrial.rollout.record import ERROR as ERROR
+from robotrial.rollout.record import SCORED as SCORED
+from robotrial.rollout.record import Attempt, Playthrough, TrialRecord
 
 
 @dataclass(frozen=True)
@@ -16,13 +19,15 @@ class Job:
     """The trial's place in the run's list, which is ordered by episode and seed."""
     episode: Episode
     policy_seed: int
+    earlier_attempts: tuple[Attempt, ...] = ()
+    after_reconnect: bool = False
+    """Whether its worker connected to the policy later than the run's first workers."""
 
 
 @dataclass(frozen=True)
 class Trial:
     id: int
-    record: dict[str, Any]
-    """Its entry in `eval_episodes.json`."""
+    record: TrialRecord
     states: np.ndarray | None = None
     """(1 + steps, width): the start, and the state after each step."""
     actions: np.ndarray | None = None
@@ -31,25 +36,30 @@ class Trial:
 
     @classmethod
     def failed(cls, job: Job, error: str) -> "Trial":
+        """A trial that is given up, as its attempts keep being lost."""
         return cls(job.id, new_record(job, error))
 
+    @classmethod
+    def refused(cls, job: Job, error: str, findings: Mapping[str, Any] | None = None) -> "Trial":
+        """A trial that could not start, so that the policy never saw it. `findings` are the world's about its scene."""
+        record = replace(new_record(job, error), playthrough=Playthrough())
+        return cls(job.id, record.extended("world", findings or {}))
 
-def new_record(job: Job, error: str | None = None) -> dict[str, Any]:
-    """The keys that every record has, however the trial ended."""
+
+def new_record(job: Job, error: str | None = None) -> TrialRecord:
+    """A record of all that is known about a trial before it is played."""
     episode = job.episode
-    return {
-        "episode_index": episode.index,
-        "policy_seed": job.policy_seed,
-        "status": SCORED if error is None else ERROR,
-        "error": error,
-        "success": None,
-        "trajectory_sha256": None,
-        "episode_sha256": episode.digest(),
-        "prompt": episode.prompt,
-        "groups": episode.groups(),
-        **episode.details(),
-        **episode.provenance,
-    }
+    groups = strict(episode.groups())
+    record = TrialRecord(
+        episode_index=int(episode.index),
+        policy_seed=job.policy_seed,
+        episode_sha256=episode.digest(),
+        prompt=episode.prompt,
+        groups={kind: str(name) if isinstance(name, list | dict) else name for kind, name in groups.items()},
+        error=error,
+        earlier_attempts=job.earlier_attempts,
+    )
+    return record.extended("episode", strict({**episode.details(), **episode.provenance}))
 
 
 def file_stem(episode_index: int, policy_seed: int) -> str:

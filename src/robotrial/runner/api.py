@@ -46,7 +46,8 @@ def run(
     Args:
         progress: Show the progress bar and the closing table.
         candidates: How many runs share the baseline. `stop_when_decided` tests each at 5% divided by this.
-        options: Fields of `RunConfig`. `policy` may also be a `BasePolicy`, which is served from this process.
+        options: Fields of `RunConfig`. A class or function may stand for its name, as in `metric=[height]`.
+            `policy` may also be an instance of `BasePolicy`, which is served from this process.
 
     Raises:
         InputError: For bad input.
@@ -101,6 +102,8 @@ def resume(
             sys.path.append(header.working_directory)
         plan = make_plan(config, header.episode_indices)
         continuity.check_protocol(header.protocol, strict(plan.protocol))
+        if len(plan.first_episodes) < len(plan.episode_indices) and "content_sha256" not in header.protocol["episodes"]:
+            continuity.check_episodes(store, plan.source)
         baseline = load_baseline(replace(plan, config=replace(plan.config, output_dir=store.folder)))
         if options.get("high_level") and (said := _greet_high_level(config)) is not None:
             continuity.check_policy(store, said, continuity.HIGH_LEVEL)
@@ -109,8 +112,8 @@ def resume(
                 continuity.check_policy(store, strict(greet(replace(config, policy=url))))
         if retry_errors:
             store.forget_errors()
-        if len(store.outcomes()) < plan.num_trials and header.machine != machine.describe():
-            header.note("The run was resumed on another kind of machine, where trajectories can differ.")
+        if len(store.outcomes()) < plan.num_trials:
+            _note_changes(header, old, plan)
         kept = {key: getattr(old, key) for key in ("policy", *NOT_SERVED)} if untried else {}  # Until it is admitted.
         header.args = replace(plan.config, output_dir=store.folder).to_json() | kept
         header.candidates = candidates or header.candidates
@@ -122,6 +125,16 @@ def resume(
 def needs_resume(result: RunResult, retry_errors: bool) -> bool:
     """Whether `resume` would run any trial."""
     return bool((result.n_unfinished and not result.stopped_early) or (retry_errors and result.errors))
+
+
+def _note_changes(header: Header, old: RunConfig, plan: Plan) -> None:
+    """Say in the results what sets the trials of this resume apart from the earlier ones."""
+    if header.machine != machine.describe():
+        header.note("The run was resumed on another kind of machine, where trajectories can differ.")
+    if header.protocol != strict(plan.protocol):
+        header.note("The run was resumed by a later robotrial, which scored its other trials by the corrected rules.")
+    if set(old.metric) != set(plan.config.metric):
+        header.note("The metrics were changed on a resume, so some trials lack some of them.")
 
 
 def _greet_high_level(config: RunConfig) -> dict[str, Any] | None:

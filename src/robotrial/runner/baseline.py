@@ -10,9 +10,9 @@ from robotrial.comparison.sequential import ALPHA, BettingTest, identity, shuffl
 from robotrial.errors import InputError
 from robotrial.hashing import digest
 from robotrial.results.formats import strict
+from robotrial.results.protocol import protocol_changes
 from robotrial.results.store import Decision, RunStore, open_store
 from robotrial.results.summary import RunResult
-from robotrial.runner.continuity import differences
 from robotrial.runner.plan import Plan
 
 
@@ -31,8 +31,8 @@ def load_baseline(plan: Plan) -> Baseline | None:
     if own is not None and own.resolve() == folder.resolve():
         raise InputError(f"{folder} cannot be its own baseline. Give --baseline another run.")
     with open_store(folder) as store:
-        header, outcomes = store.header(), store.outcomes()
-    if changes := list(differences(header.protocol, strict(plan.protocol))):
+        header, outcomes = store.header(), store.trusted_outcomes()
+    if changes := protocol_changes(header.protocol, strict(plan.protocol)):
         raise InputError(
             f"The baseline {folder} has another protocol: {'; '.join(changes)}. "
             "Use the options of the baseline, or run it again with these."
@@ -55,7 +55,8 @@ def conclude(result: RunResult, show: bool) -> RunResult:
     from robotrial.comparison.publishing import publish  # Only such runs wait for SciPy to load.
 
     comparison = publish([Path(baseline), result.folder], result.folder, "comparison.html", show)
-    return replace(result, verdict=comparison.pairs[0].success.verdict)
+    effect = comparison.pairs[0].success
+    return replace(result, verdict=effect.verdict, verdict_withheld=effect.withheld)
 
 
 class Referee:
@@ -66,11 +67,11 @@ class Referee:
 
     def __init__(self, plan: Plan, baseline: Baseline, store: RunStore) -> None:
         self._baseline, self._store, self._seeds = baseline, store, len(plan.config.policy_seed)
-        self._scenes = shuffled(plan.episode_indices, digest(plan.protocol))
+        self._scenes = shuffled(plan.episode_indices, digest(store.header().protocol))
         self._first_trial = {index: place * self._seeds for place, index in enumerate(plan.episode_indices)}
         self._test = BettingTest(ALPHA / store.header().candidates)
         self._ended: dict[int, int | None] = {}
-        self.see((outcome.id, outcome.success) for outcome in store.outcomes())
+        self.see((outcome.id, outcome.success) for outcome in store.trusted_outcomes())
 
     @property
     def decided(self) -> bool:
@@ -81,7 +82,7 @@ class Referee:
         return [trial for scene in self._scenes for trial in self._trials(scene)]
 
     def see(self, ended: Iterable[tuple[int, int | None]]) -> None:
-        """Takes the id and the success of trials that have ended."""
+        """Takes the id and the success of trials that have ended, with `None` for no score or one in doubt."""
         self._ended.update(ended)
         while not self.decided and self._test.scenes < len(self._scenes):
             scene = self._scenes[self._test.scenes]

@@ -1,28 +1,25 @@
 """Making sure that the trials of one run folder are one measurement, across resumes and restarts."""
 
-from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from robotrial.config import RunConfig, flag
+from robotrial.config import RunConfig, flag, roles
+from robotrial.episodes.base import EpisodeSource
 from robotrial.errors import InputError
-from robotrial.options import ReportingOptions
+from robotrial.options import Role
 from robotrial.policies.choice import is_server
 from robotrial.policies.clients import IDENTITY
 from robotrial.results.formats import strict
+from robotrial.results.protocol import differences as differences
+from robotrial.results.protocol import protocol_changes
 from robotrial.results.store import RunStore, open_store
 from robotrial.runner.messages import Started
 
-_FREE = {
-    *("num_envs", "num_workers", "gpus", "videos", "video_height", "save_lerobot", "output_dir", "verify_scene"),
-    *("serve", "server_per_worker", "server_memory_gb", "serve_timeout_s", "policy_timeout_s", "batched", "unbatched"),
-    "worker_timeout_s",
-    *("ray_address", "ray_worker_gpus"),
-    *(field.name for field in fields(ReportingOptions)),
-    # These may have moved. The protocol covers their content.
-    *("dataset_path", "problem", "episode_set", "replay_state_root"),
-}
+_MOVABLE = {"dataset_path", "problem", "episode_set", "replay_state_root", "serve"}
+"""These may point elsewhere on a resume. The protocol, or the policy's metadata, covers what they point at."""
+_OF_EVERY_TRIAL = {"save_episodes", "save_step_metrics"}
+"""Machinery whose files would cover only a part of the run if it changed."""
 POLICY, HIGH_LEVEL = "policy", "high level"
 _FIELDS = {POLICY: "policy_metadata", HIGH_LEVEL: "high_level_metadata"}
 _MEND = "A run keeps to one protocol and one policy. Undo the change, or start a new run."
@@ -32,12 +29,13 @@ def check_config(old: RunConfig, new: RunConfig) -> None:
     served = all(config.policy is None or is_server(config.policy) for config in (old, new))
     moved = {"policy": served, "high_level": all(is_server(config.high_level or "") for config in (old, new))}
     for name, now in new.changes_from(old).items():
-        if name not in _FREE and not moved.get(name):
+        is_free = roles()[name] is Role.MACHINERY and name not in _OF_EVERY_TRIAL
+        if not (is_free or name in _MOVABLE or moved.get(name)):
             raise InputError(f"{flag(name)} was {getattr(old, name)} and is now {now}. {_MEND}")
 
 
 def check_protocol(old: dict[str, Any], new: dict[str, Any]) -> None:
-    if changes := list(differences(old, new)):
+    if changes := protocol_changes(old, new):
         raise InputError(f"The protocol has changed: {'; '.join(changes)}. {_MEND}")
 
 
@@ -52,12 +50,14 @@ def check_same(folder: Path, config: RunConfig, protocol: dict[str, Any]) -> Non
         raise InputError(f"{folder} holds an earlier run with other options. {error}") from error
 
 
-def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
-    elif old != new:
-        yield f"{path} was {str(old)[:40]} and is now {str(new)[:40]}"
+def check_episodes(store: RunStore, source: EpisodeSource) -> None:
+    """Refuse a source that no longer gives the episodes which the run has played."""
+    played = {
+        record["episode_index"]: record["episode_sha256"] for record in store.records() if record["success"] is not None
+    }
+    for index, sha256 in played.items():
+        if source.load(index).digest() != sha256:
+            raise InputError(f"Episode {index} of {source.name} has changed since it was played. {_MEND}")
 
 
 def check_policy(store: RunStore, metadata: dict[str, Any], level: str = POLICY) -> None:

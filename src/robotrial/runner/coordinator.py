@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 from robotrial.episodes.base import Episode
@@ -12,7 +13,9 @@ from robotrial.files import replacing
 from robotrial.results.statistics import Tally
 from robotrial.results.store import Entry, RunStore
 from robotrial.results.terminal import ProgressBar
+from robotrial.rollout.record import Attempt
 from robotrial.rollout.trial import Job, Trial
+from robotrial.runner.attempts import AttemptLog
 from robotrial.runner.baseline import Referee
 from robotrial.runner.continuity import admit_levels
 from robotrial.runner.messages import Died, Files, Message, Report, Started, Stepping
@@ -56,6 +59,8 @@ class Coordinator:
         self._started: set[int] = set()
         self._false_starts: Counter[int] = Counter()
         self._given_up: list[Entry] = []
+        self._attempts = AttemptLog(store)
+        self._reconnected = set(range(pool.size) if finished else ())
         bar.begin("Trials", len(finished), plan.num_trials)
 
     def run(self, check_server: Callable[[], None] | None = None) -> None:
@@ -78,6 +83,7 @@ class Coordinator:
             admit_levels(self._store, message)
             self._started.add(number)
             self._false_starts[number] = 0
+            self._attempts.begin(self._running[number])
         elif isinstance(message, Stepping):
             self._watch.book(self._store, "trials")
         elif isinstance(message, Files):
@@ -88,14 +94,14 @@ class Coordinator:
             ended = self._on_report(number, message)
         try:
             self._consult(ended)
-            self._hand_out()  # First, so that no worker waits for the disk.
+            self._hand_out()  # First, so that no worker waits for the rollouts to be written.
         finally:
             self._commit(ended)
 
     def _consult(self, ended: list[Entry]) -> None:
         """After a decision, the trials that have begun still end. Else the run's rate would favour short ones."""
         if self._referee is not None:
-            self._referee.see((entry.outcome.id, entry.outcome.success) for entry in ended)
+            self._referee.see((entry.outcome.id, entry.trusted_success) for entry in ended)
             if self._referee.decided:
                 self._queue.drop_unstarted()
 
@@ -105,7 +111,7 @@ class Coordinator:
             del self._running[number][entry.outcome.id]
         self._watch.add_work(report.seconds)
         if report.failure is not None:
-            self._lose(number, report.failure)
+            self._lose(number, report.failure, report.lost)
         elif ended:  # Other trials get through, so those that were given up are themselves to blame.
             ended, self._given_up = ended + self._given_up, []
         return ended
@@ -115,11 +121,14 @@ class Coordinator:
             self._false_starts[number] += 1
             if not death.killed or self._false_starts[number] >= TRIES:
                 raise RobotrialError(f"A worker could not start. {death.reason}")
+        attempt = Attempt(death.reason, policy_asked=number in self._started)
         self._started.discard(number)
-        self._lose(number, death.reason)
+        self._reconnected.add(number)
+        self._lose(number, death.reason, dict.fromkeys(self._running[number], attempt))
 
-    def _lose(self, number: int, reason: str) -> None:
+    def _lose(self, number: int, reason: str, attempts: dict[int, Attempt]) -> None:
         jobs, self._running[number] = self._running[number], {}
+        self._attempts.lose(attempts)
         given_up = [jobs[trial_id] for trial_id in self._queue.lose(list(jobs))]
         if jobs and not given_up:
             logger.warning("Starting %d of the trials again: %s", len(jobs), reason)
@@ -133,9 +142,11 @@ class Coordinator:
         for number in sorted(self._pool.waiting):
             running, jobs = self._running[number], list[Job]()
             while trial_ids := self._queue.take(running, self._pool.num_envs):
-                loaded = [job for trial_id in trial_ids if (job := self._load(trial_id))]
+                loaded = [job for trial_id in trial_ids if (job := self._load(trial_id, number))]
                 running |= {job.id: job for job in loaded}
                 jobs += loaded
+            if number in self._started:  # Those of a worker that has yet to start begin when it has.
+                self._attempts.begin(job.id for job in jobs)
             if running:
                 self._pool.send(number, jobs)
 
@@ -149,14 +160,16 @@ class Coordinator:
                 self._ahead[trial_id] = self._plan.job(trial_id)
         return bool(due)
 
-    def _load(self, trial_id: int) -> Job | None:
+    def _load(self, trial_id: int, worker: int) -> Job | None:
+        earlier = self._attempts.earlier(trial_id)
         try:
-            return self._ahead.pop(trial_id, None) or self._plan.job(trial_id)
+            job = self._ahead.pop(trial_id, None) or self._plan.job(trial_id)
         except InputError as error:
             index, seed = self._plan.key(trial_id)
-            job = Job(trial_id, Episode(index=index), seed)
-            self._commit([Entry.of(job, Trial.failed(job, str(error)))])
+            job = Job(trial_id, Episode(index=index), seed, earlier)
+            self._commit([Entry.of(job, Trial.refused(job, str(error)))])
             return None
+        return replace(job, earlier_attempts=earlier, after_reconnect=worker in self._reconnected)
 
     def _commit(self, ended: list[Entry]) -> None:
         if not ended:

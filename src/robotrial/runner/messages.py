@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from robotrial import plugins
 from robotrial.config import RunConfig
 from robotrial.episodes.base import Episode
 from robotrial.errors import RobotrialError
 from robotrial.results.store import Entry
+from robotrial.rollout.record import Attempt
 from robotrial.rollout.trial import Job
 from robotrial.runner.plan import replicas
 
@@ -23,6 +25,8 @@ class Setup:
     """Its `policy` is set, also with `serve`."""
     num_envs: int
     threads: int
+    objects: dict[str, bytes] = field(default_factory=lambda: dict(plugins.objects))
+    """The user's classes and functions that a worker cannot import."""
 
     def for_worker(self, number: int) -> "Setup":
         """Workers take the replicas of a server in turn."""
@@ -61,6 +65,8 @@ class Report:
     """By camera, without captions, for the dataset."""
     seconds: dict[str, float] = field(default_factory=dict)
     """What its time has gone into since the last report."""
+    lost: dict[int, Attempt] = field(default_factory=dict)
+    """With a `failure`: how far each of the dropped trials had got."""
 
 
 @dataclass(frozen=True)

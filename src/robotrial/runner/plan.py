@@ -1,12 +1,13 @@
 """What a run will do: its list of trials and its protocol. Bad input is refused here, before any work."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from robotrial.config import RunConfig, split_list
+from robotrial.config import RunConfig, roles, split_list
 from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.episodes.selection import check_count, first_of_each_object, select
 from robotrial.hashing import digest
+from robotrial.options import Role
 from robotrial.policies.choice import check_policy, is_server
 from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
 from robotrial.rollout.metrics import UserMetrics
@@ -90,9 +91,20 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan
     }
     if rest is not None and (content_sha256 := source.content_sha256(indices)):
         protocol["episodes"]["content_sha256"] = content_sha256
+    if options := _unstated_rules(config, task):
+        protocol["options"] = options
     if source.hashed_whole:
         protocol["episodes"]["set_sha256"] = source.fingerprint()
     notes = task.notes(list(first.values())) + check_diagnostics(config)
     if (config.gpus or config.physics == "gpu") and not (config.ray_address or machine.gpus()):
         notes.append("No GPU was found. Work that was meant for one runs on the CPU, many times slower.")
     return Plan(config, task, source, indices, first, protocol, notes)
+
+
+def _unstated_rules(config: RunConfig, task: Task) -> dict[str, Any]:
+    """The rules that were set for a task of the user's own, which may heed them and leave them out of its protocol."""
+    if type(task).__module__.startswith("robotrial."):
+        return {}
+    of_scoring = {item.name for item in fields(Rules)}
+    changed = config.changes_from(RunConfig())
+    return {name: value for name, value in changed.items() if roles()[name] is Role.RULES and name not in of_scoring}
