@@ -28,6 +28,8 @@ from robotrial.options import ObsMode as ObsMode
 
 MAX_EPISODES = 10_000_000
 MAX_EPISODE_SECONDS = 3600
+SHORTEST_TIME_LIMIT_S = 0.01
+LONGEST_TIME_LIMIT_S = 10**9
 MAX_SEED = 2**32 - 1
 
 _RANGES = {
@@ -47,7 +49,7 @@ _RANGES = {
     "hl_update_interval_ms": (0, 1000 * MAX_EPISODE_SECONDS),
     "hl_update_interval_jitter_ms": (0, 1000 * MAX_EPISODE_SECONDS),
     "estimated_hl_inference_time_ms": (0, 1000 * MAX_EPISODE_SECONDS),
-    "episode_length_s": (0.01, MAX_EPISODE_SECONDS),
+    "episode_length_s": (SHORTEST_TIME_LIMIT_S, LONGEST_TIME_LIMIT_S),
     "expert_timeout_scale": (0, 100),
     "goal_ori_yaw_tol_deg": (0, 180),
     "num_envs": (1, 65_536),

@@ -51,7 +51,11 @@ class ModelActor(Actor):
         size = setting("image_size")
         depth = config.depth or bool(metadata.get("depth")) or self._transform.depth
         self._sensors = Sensors(
-            cameras="rgb" in mode, depth=depth, state="state" in mode, image_size=size and parse_size(size)
+            cameras="rgb" in mode,
+            depth=depth,
+            state="state" in mode,
+            image_size=size and parse_size(size),
+            cameras_demanded="rgb" in mode and "rgb" in str(metadata.get("obs_mode")),
         )
         asked = metadata.get("supports_batched_obs", self._transform.batched)
         self._batched = config.batched or (bool(asked) and not config.unbatched)

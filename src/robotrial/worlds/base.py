@@ -38,6 +38,8 @@ class Sensors:
     state: bool = False
     image_size: tuple[int, int] | None = None
     """The width and height of the images. Unset: the world's own."""
+    cameras_demanded: bool = False
+    """Whether the policy has asked for images itself. `cameras` is also true for one that says nothing."""
 
 
 @dataclass(frozen=True)
