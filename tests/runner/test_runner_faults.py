@@ -91,7 +91,8 @@ def test_a_server_that_stays_dead_stops_the_run():
     Path("hold").touch()
     with started(f"serve --policy {SEEKER} --port 0") as server:
         url = re.search(r"ws://\S+", server.process.stdout.readline())[0]
-        with started(f"{RUN} --task support.toy:Impatient --num-workers 1 --policy {url}") as command:
+        impatient = RUN.replace(TOY, "support.toy:Impatient")
+        with started(f"{impatient} --num-workers 1 --policy {url}") as command:
             stalled(command)
             server.signal(signal.SIGKILL)
             server.end()

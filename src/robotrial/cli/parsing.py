@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args, get_origin
 import tyro
 from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
 
+from robotrial.cli.repeats import settle_repeats
 from robotrial.config import RunConfig, split_list
 from robotrial.errors import InputError
 from robotrial.files import read_text
@@ -32,11 +33,14 @@ def _list_with_commas(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec | Non
     )
 
 
-def parse(command: str, kind: type[T], arguments: Sequence[str], default: Any = tyro.MISSING_NONPROP) -> T:
+def parse(
+    command: str, kind: type[T], arguments: Sequence[str], default: Any = tyro.MISSING_NONPROP, warn: bool = True
+) -> T:
+    """The arguments as an instance of `kind`. A command that reads them twice turns `warn` off for one reading."""
     return tyro.cli(
         kind,
         prog=f"robotrial {command}",
-        args=arguments,
+        args=settle_repeats(kind, arguments, warn),
         default=default,
         config=(tyro.conf.DisallowNone, tyro.conf.OmitArgPrefixes),
         registry=_registry,

@@ -37,7 +37,7 @@ class _Flags(Arguments):
 
 
 def main(arguments: Sequence[str]) -> int:
-    folder = parse("resume", _Flags, arguments).folder
+    folder = parse("resume", _Flags, arguments, warn=False).folder
 
     from robotrial.results.store import open_store
 
