@@ -1,13 +1,13 @@
 """The command line: one thin module per command, imported only when that command is run."""
 
-import io
+import errno
 import logging
-import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from robotrial.cli.streams import protect_streams
 from robotrial.errors import RobotrialError, unknown
 from robotrial.version import __version__
 
@@ -30,19 +30,19 @@ COMMANDS = {
     "check-world": "Check that a world's resets repeat and its slots do not leak.",
     "doctor": "Say what works on this machine.",
 }
+_FILE_SYSTEM_REFUSALS = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 if every trial was scored, 1 if not, 2 for bad input, 3 for a regression."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Names and prompts may have characters that its encoding lacks.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    protect_streams()
     try:
-        try:
-            return _dispatch(*(sys.argv[1:] if argv is None else argv))
-        finally:
-            sys.stdout.flush()
-    except BrokenPipeError:  # The reader has left, as `head` does. Python flushes once more when it ends.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _dispatch(*(sys.argv[1:] if argv is None else argv))
+    except OSError as error:
+        if error.errno not in _FILE_SYSTEM_REFUSALS:
+            raise
+        subject = f"use {error.filename}" if error.filename else "write"
+        print(f"Error: Cannot {subject} ({error.strerror}). Check the permissions and the free space.", file=sys.stderr)
         return 1
 
 
