@@ -8,6 +8,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 
 from robotrial.runner.children import Child
+from robotrial.runner.egl import drawing_variables
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -19,7 +20,7 @@ def thread_limits() -> dict[str, str]:
 
 class WorkerProcess:
     def __init__(self, log: Path, environment: Mapping[str, str]) -> None:
-        environment = {**environment, "PYTHONPATH": os.pathsep.join(sys.path)}
+        environment = {**environment, **drawing_variables(environment), "PYTHONPATH": os.pathsep.join(sys.path)}
         self.connection, theirs = Pipe()
         with theirs:
             arguments = ["-m", "robotrial.runner.worker", str(theirs.fileno())]
