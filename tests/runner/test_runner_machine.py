@@ -101,7 +101,7 @@ def test_each_worker_draws_on_its_own_card(monkeypatch):
     ended = call(f"run --task {task} --policy zero --num-episodes 2 --videos none --num-workers 2 --gpus 2,3")
     assert ended.status == 0
     seen = sorted(path.read_text() for path in Path().glob("drawing_*"))
-    assert seen == [f"{CARDS[2]},-1,1 1", f"{CARDS[3]},-1,0 0", "None 3"]
+    assert seen == [f"{CARDS[2]} 1", f"{CARDS[3]} 0", "None 3"]
 
 
 @pytest.mark.usefixtures("_four_cards")
@@ -112,6 +112,8 @@ def test_each_worker_draws_on_its_own_card(monkeypatch):
 def test_a_worker_draws_on_the_card_that_its_job_was_given(devices, expected, monkeypatch):
     monkeypatch.setattr(egl, "_device_uuids", lambda: devices)
     monkeypatch.setenv(gpus.VISIBLE, "2")
+    Path("robosuite.py").touch()
+    monkeypatch.syspath_prepend(Path.cwd())
     variables = os.environ | egl.drawing_variables({})
     assert variables.get(egl.DEVICE_ID) == expected
     assert variables.get(egl.DEVICE_ID, "") in variables[gpus.VISIBLE]  # As robosuite asserts.

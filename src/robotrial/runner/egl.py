@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from functools import cache
+from importlib.util import find_spec
 from uuid import UUID
 
 from robotrial.gpus import VISIBLE, Gpu, visible_under
@@ -34,7 +35,8 @@ def drawing_variables(placement: Mapping[str, str]) -> dict[str, str]:
     if device is None:
         return {}
     variables = {DEVICE_ID: str(device)}
-    if str(device) not in str(listed):  # robosuite asserts that it occurs there. CUDA reads nothing after a -1.
+    if find_spec("robosuite") and str(device) not in str(listed):
+        # robosuite asserts that the number occurs in this text. CUDA reads nothing after a -1.
         variables[VISIBLE] = f"{listed},-1,{device}"
     return variables
 
