@@ -27,6 +27,8 @@ def test_the_scripted_policy_stacks_the_cubes(tmp_path):
     for record in records:
         assert (record["num_goal_conjuncts_initial"], record["partial_progress"]) == (1, 1)
         assert (record["stats/task_success/min"], record["stats/task_success/final"]) == (0, 1)
+        assert record["env_return"] == pytest.approx(record["stats/task_success/mean"] * record["episode_len"])
+        assert record["env_max_reward"] == 1
         assert record["stats/highest_cube/final"] == pytest.approx(0.12, abs=0.005)
     assert any("only statistically" in note for note in result.notes)
     assert result.header.protocol["world"]["simulator"]["isaaclab"] == "3.0.0"

@@ -7,7 +7,8 @@ import pytest
 
 from robotrial import InputError, RunConfig
 from robotrial.worlds import open_task
-from robotrial.worlds.base import Sensors, WorldOptions
+from robotrial.worlds.base import InvalidAction, Sensors, WorldOptions
+from robotrial.worlds.isaac.world import IsaacWorld
 
 TASK = "isaac_cubes:StackCubes-v0"
 FIRST, SECOND, BOTH = np.array([0]), np.array([1]), np.array([0, 1])
@@ -22,6 +23,11 @@ def task():
 @pytest.fixture
 def world(task):
     return task.make_world(WorldOptions(8))
+
+
+def without_pddl(task):
+    """A world under the task's own success and time limit."""
+    return IsaacWorld(task._open(8), None, "success", is_extended=False)
 
 
 def play(world, slots, steps):
@@ -68,6 +74,35 @@ def test_isaac_lab_resets_no_slot_by_itself(task, world):
     assert world.evaluate().over[BOTH].tolist() == [False, True]
     assert seen["observation"]["policy"][0, 1] == pytest.approx(6 * 0.015)
     assert seen["objects"]["pose"][1, :, 2].max() < -0.3
+
+
+def test_evaluate_runs_once_a_step_and_the_reward_is_the_tasks_own(task, monkeypatch):
+    world = without_pddl(task)
+    calls = []
+    evaluate = world.env.evaluate
+    monkeypatch.setattr(world.env, "evaluate", lambda: calls.append(1) or evaluate())
+    episode = task.source().load(0)
+    tower = replace(episode, poses=tuple((0.4, 0.15, z, 1, 0, 0, 0) for z in (0.03, 0.07, 0.11)))
+    world.reset(BOTH, [episode, tower])
+    for _ in range(3):
+        assert not world.step(BOTH, world.hold(BOTH))
+    assert len(calls) == 3
+    assert world.evaluate().reward[BOTH].tolist() == [0, 1]
+    assert [world.outcome_at_start(slot) for slot in BOTH] == [None, True]
+
+
+def test_the_tasks_own_time_out_ends_a_trial_unless_the_run_asks_for_longer(task, world):
+    for played, is_over in ((without_pddl(task), True), (world, False)):
+        played.reset(FIRST, [task.source().load(0)])
+        play(played, FIRST, world.env.max_episode_length)
+        assert played.evaluate().over[0] == played.report(0)["truncated"] == is_over
+
+
+def test_an_action_that_overflows_float32_is_invalid(task, world):
+    world.reset(BOTH, [task.source().load(0)] * 2)
+    faults = world.step(BOTH, np.concatenate([MOVE, 1e300 * MOVE]))
+    assert list(faults) == [1]
+    assert isinstance(faults[1], InvalidAction)
 
 
 def test_depth_comes_at_the_size_that_is_asked_for(task, world):

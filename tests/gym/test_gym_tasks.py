@@ -10,41 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.commands import call, hashes, read_json
 from support.environments import ROOT, python_of
+from support.gym_runs import ENVS, SEEKER, planned, played, records, started
 
 import robotrial
-from robotrial import InputError, RobotrialError, RunConfig
-from robotrial.policies.choice import make_actor
-from robotrial.rollout.loop import Loop
-from robotrial.runner.plan import make_plan
-from robotrial.worlds.base import Sensors, WorldOptions
+from robotrial import InputError, RobotrialError
+from robotrial.worlds.base import InvalidAction, Sensors
 from robotrial.worlds.gym.spaces import ActionCodec
-
-ENVS, SEEKER = "support.gym_envs", "support.gym_envs:Seeker"
-
-
-def planned(task="Reach-v0", **options):
-    return make_plan(RunConfig(task=f"{ENVS}:{task}", **{"policy": SEEKER, "num_episodes": 3} | options))
-
-
-def played(plan, num_envs=1):
-    """The plan's trials, run in this process."""
-    world, actor = plan.task.make_world(WorldOptions(num_envs)), make_actor(plan.config.policy, plan.config, plan.task)
-    loop, jobs, trials = Loop(world, actor, plan.config, plan.task.control_hz), list(range(plan.num_trials)), []
-    while len(trials) < plan.num_trials:
-        free = num_envs - (plan.num_trials - len(jobs) - len(trials))
-        loop.add([plan.job(jobs.pop()) for _ in jobs[:free]])
-        trials += loop.play_round()
-    return sorted(trials, key=lambda trial: trial.id)
-
-
-def records(task="Reach-v0", **options):
-    return [trial.record for trial in played(planned(task, **options))]
-
-
-def started(plan):
-    world = plan.task.make_world(WorldOptions(2))
-    world.reset(np.arange(2), [plan.source.load(index) for index in range(2)])
-    return world
 
 
 def test_a_run_with_videos_equals_one_in_a_single_slot_and_keeps_its_protocol():
@@ -100,7 +71,7 @@ def test_evaluate_comes_before_info_with_flat_and_nested_stats():
     assert record["stats/x/final"] > 0
     assert plan.protocol["world"] == {
         "name": "gymnasium",
-        "version": 1,
+        "version": 2,
         "id": "toy/Judged-v1",
         "arguments": {"value": False},
         "success": {"from": "evaluate", "key": "success"},
@@ -167,10 +138,32 @@ def test_ids_without_a_version_and_notes_on_what_an_environment_leaves_open():
     assert "start with the same observation" in notes
 
 
+@pytest.mark.parametrize(
+    ("arguments", "repeats", "noted"),
+    [({}, True, False), ({"unseeded": True}, False, True), ({"breaks_at": 0}, False, False)],
+)
+def test_an_environment_is_trusted_to_repeat_only_if_it_is_seen_to(arguments, repeats, noted):
+    plan = planned(task_args=arguments)
+    assert plan.task.repeats == repeats
+    assert ("does not repeat" in " ".join(plan.notes)) == noted
+
+
 def test_frames_are_rendered_only_on_request():
     assert set(started(planned()).observe(np.arange(2), Sensors())) == {"observation", "prompt"}
     seen = started(planned(obs_mode="rgb")).observe(np.arange(2), Sensors(image_size=(24, 16)))
     assert seen["images"]["render"]["rgb"].shape == (2, 16, 24, 3)
+
+
+def test_a_policy_that_asks_for_images_gets_them_or_a_note():
+    demand = Sensors(cameras_demanded=True)
+    late, early = started(planned()), started(planned(obs_mode="rgb"))
+    for world in (late, early):
+        world.step(np.arange(2), np.ones((2, 2)))
+    np.testing.assert_equal(late.observe(np.arange(2), demand), early.observe(np.arange(2), demand))
+
+    blind = started(planned("Nested-v0"))
+    assert "images" not in blind.observe(np.arange(2), demand)
+    assert "has no render mode" in blind.report(0)["notes"][0]
 
 
 def test_nested_spaces_and_a_choice_that_does_not_exist():
@@ -180,7 +173,8 @@ def test_nested_spaces_and_a_choice_that_does_not_exist():
     assert seen["prompt"] == seen["observation"]["instruction"]
     assert world.record().shape == (2, 4)
     faults = world.step(np.arange(2), np.array([[2.9, 0, 0], [4, 0, 0]]))
-    assert faults == {1: "The environment cannot step: ValueError: column 0 of the action is 4, outside 1 to 3"}
+    assert faults == {1: "Column 0 of the action is 4, outside 1 to 3."}
+    assert isinstance(faults[1], InvalidAction)
     assert world.evaluate().success[0]
 
 

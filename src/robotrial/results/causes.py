@@ -20,7 +20,8 @@ def failure_cause(record: Mapping[str, Any]) -> str | None:
         return "lost the goal again"
     if (stage := next_stage(record.get("stages", {}))) != "success":
         return f"never {stage.replace('_', ' ')}"
-    return "timed out" if record.get("timed_out") else "stopped short"
+    ran_out = record.get("timed_out") or (record.get("truncated") and not record.get("terminated"))
+    return "timed out" if ran_out else "stopped short"
 
 
 def next_stage(stages: dict[str, bool]) -> str:

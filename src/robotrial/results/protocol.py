@@ -42,6 +42,19 @@ CORRECTIONS = (
         rule="an invalid action is a failure and no longer an error, and restarted trials are on record",
         added_keys=(("episodes", "content_sha256"), ("options",)),
     ),
+    Correction(
+        world="gymnasium",
+        version=2,
+        rule=(
+            "a Gymnasium environment's evaluate() runs once a step, an action that it rejects is a failure, "
+            "and a policy that asks for images gets them"
+        ),
+    ),
+    Correction(
+        world="isaaclab",
+        version=2,
+        rule="an Isaac Lab task's evaluate() runs no more often than in a plain loop, and its time-outs end a trial",
+    ),
 )
 """In the order of their versions. A version without an entry makes runs incomparable."""
 

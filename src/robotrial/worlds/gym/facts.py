@@ -6,9 +6,9 @@ from numbers import Real
 from typing import Any
 
 from robotrial.errors import InputError, describe
+from robotrial.worlds.gym.evaluating import has_evaluate
 from robotrial.worlds.gym.simulation import RGB, GlobalGenerators, Recipe
 from robotrial.worlds.gym.spaces import ActionCodec, check_observations
-from robotrial.worlds.gym.verdict import has_evaluate
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,21 @@ def _rate(env: Any) -> float | None:
     inner = env.unwrapped
     period = _first_positive(*(getattr(inner, name, None) for name in ("control_timestep", "step_dt", "dt")))
     stated = [getattr(inner, name, None) for name in ("control_hz", "control_freq")]
-    return _first_positive(*stated, period and round(1 / period, 6), env.metadata.get("render_fps"))
+    return _first_positive(*stated, period and (round(1 / period, 6) or 1 / period), env.metadata.get("render_fps"))
 
 
 def _max_steps(env: Any) -> int | None:
     """The outermost `TimeLimit`, else the environment's own count."""
-    names = ("_max_episode_steps", "max_episode_steps", "max_path_length")
-    steps = _first_positive(*(env.get_wrapper_attr(name) for name in names if env.has_wrapper_attr(name)))
+    names = ("_max_episode_steps", "max_episode_steps", "max_path_length", "max_episode_length", "max_steps")
+    steps = _first_positive(*(_wrapper_attribute(env, name) for name in names))
     return None if steps is None else int(steps)
+
+
+def _wrapper_attribute(env: Any, name: str) -> Any:
+    try:
+        return env.get_wrapper_attr(name)
+    except AttributeError:
+        return None
 
 
 def _modules(env: Any) -> frozenset[str]:

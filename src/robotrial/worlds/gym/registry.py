@@ -11,6 +11,9 @@ from robotrial import extras, plugins
 from robotrial.config import parse_object
 from robotrial.errors import InputError, describe
 from robotrial.worlds.base import Task
+from robotrial.worlds.gym.versions import require_gymnasium, require_isaac_lab
+
+_ISAAC_MODULES = {"isaaclab", "isaaclab_tasks", "isaacsim", "omni", "carb", "pxr"}
 
 
 def is_gym_id(name: str) -> bool:
@@ -31,6 +34,7 @@ def is_gym_id(name: str) -> bool:
 def find_environment(name: str) -> Any:
     """The `EnvSpec` of `Env-v0` or `module:Env-v0`. Without a version it is the latest."""
     extras.require("gym")
+    require_gymnasium()
     from gymnasium import registry
 
     module, colon, env_id = name.rpartition(":")
@@ -63,4 +67,6 @@ def _import(module: str, name: str) -> Any:
     try:
         return import_module(module)
     except Exception as error:
+        if isinstance(error, ImportError) and str(error.name).partition(".")[0] in _ISAAC_MODULES:
+            require_isaac_lab()  # Before version 3, a task cannot be imported until Isaac Sim has been started.
         raise InputError(f"Cannot load the task {name!r} ({describe(error)}). Check the module {module}.") from error

@@ -1,9 +1,11 @@
 """One trial's own environment."""
 
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 import gymnasium
@@ -11,7 +13,8 @@ import numpy as np
 
 from robotrial.errors import InputError
 from robotrial.worlds.gym import spaces
-from robotrial.worlds.gym.verdict import has_evaluate, judge
+from robotrial.worlds.gym.evaluating import has_evaluate, watching_evaluate
+from robotrial.worlds.gym.verdict import EVALUATE, INFO, Verdict, as_number, judge
 
 RGB = "rgb_array"
 _PROMPTS = ("prompt", "instruction", "language_instruction", "task_description", "get_language_instruction")
@@ -57,28 +60,80 @@ class GlobalGenerators:
         np.random.set_state(numpy)
 
 
+class Ending(Enum):
+    """What one step has decided about its episode."""
+
+    NONE = auto()
+    SUCCESS = auto()
+    FAILURE = auto()
+
+
 class Simulation:
     def __init__(self, recipe: Recipe, seed: int) -> None:
-        self._key, self._generators = recipe.success_key, GlobalGenerators(seed)
-        self.steps, self.terminated, self.truncated, self.was_judged = 0, False, False, False
+        self.seed = seed
+        self.actions: list[Any] = []
+        self.reward = 0.0
+        self.terminated = False
+        self.truncated = False
+        self.was_judged = False
+        self.info_disagreed = False
+        """Whether a step's `info` has ever had another success than `evaluate()`."""
+        self.first_ending: Ending | None = None
+        self._key = recipe.success_key
+        self._generators = GlobalGenerators(seed)
         with self._generators.in_use():
             self.env = recipe.make()
             # A wrapper may draw from it before it passes the seed on, and an environment may ignore the seed.
             self.env.unwrapped.np_random = np.random.default_rng(seed)
-            self._take(*self.env.reset(seed=seed))
+            with watching_evaluate(self.env) as evaluations:
+                observation, info = self.env.reset(seed=seed)
+            self._take(observation, info, evaluations)
+        self.first_state = self.state
         self.first_prompt = self.prompt()
+
+    @property
+    def steps(self) -> int:
+        return len(self.actions)
+
+    @property
+    def is_over(self) -> bool:
+        return self.terminated or self.truncated
 
     def step(self, action: Any) -> None:
         with self._generators.in_use():
-            observation, _, terminated, truncated, info = self.env.step(action)
-            self.steps, self.terminated, self.truncated = self.steps + 1, bool(terminated), bool(truncated)
-            if (self.terminated or self.truncated) and info.get("final_info") is not None:
+            with watching_evaluate(self.env) as evaluations:
+                # An environment may clip or scale its action in place.
+                observation, reward, terminated, truncated, info = self.env.step(deepcopy(action))
+            if (terminated or truncated) and info.get("final_info") is not None:
                 if has_evaluate(self.env):
                     raise InputError("The environment resets itself before evaluate() can run. Turn its autoreset off.")
                 observation = info.get("final_obs", info.get("final_observation", observation))
                 info = info["final_info"]
-            self._take(observation, info)
+            if has_evaluate(self.env) and not evaluations:
+                evaluations.append(self.env.unwrapped.evaluate())
+            self._take(observation, info, evaluations)
+        self.actions.append(action)
+        self.terminated = bool(terminated)
+        self.truncated = bool(truncated)
+        number = as_number(reward)
+        self.reward = np.nan if number is None else number
         self.was_judged |= self.verdict.success is not None
+        self.info_disagreed |= as_number(info.get(self._key)) not in (None, self.verdict.success)
+        if self.steps == 1:
+            self.first_ending = self._ending()
+
+    def play(self, actions: Sequence[Any]) -> None:
+        """Step through the actions, as long as the episode lasts."""
+        for action in actions:
+            if not self.is_over:
+                self.step(action)
+
+    def evaluates_to_success(self) -> bool:
+        """This is one call of `evaluate()` more than a plain loop makes, so it is not for a trial's environment."""
+        if not has_evaluate(self.env) or self.verdict.success is not None:
+            return bool(self.verdict.success)
+        with self._generators.in_use():
+            return bool(judge(self.env.unwrapped.evaluate(), EVALUATE, self._key).success)
 
     def render(self) -> np.ndarray:
         """What it draws from the global generators is undone, so that a trial is the same with and without pictures."""
@@ -101,6 +156,18 @@ class Simulation:
     def close(self) -> None:
         self.env.close()
 
-    def _take(self, observation: Any, info: Mapping[str, Any]) -> None:
-        self.observation, self._info = spaces.plain(observation), info
-        self.state, self.verdict = spaces.as_state(self.observation), judge(self.env, info, self._key)
+    def _take(self, observation: Any, info: Mapping[str, Any], evaluations: Sequence[Any]) -> None:
+        if evaluations:
+            self.verdict = judge(evaluations[-1], EVALUATE, self._key)
+        elif has_evaluate(self.env):  # After a reset that did not call it.
+            self.verdict = Verdict(None, {}, (), EVALUATE)
+        else:
+            self.verdict = judge(info, INFO, self._key)
+        self._info = info
+        self.observation = spaces.plain(observation)
+        self.state = spaces.as_state(self.observation)
+
+    def _ending(self) -> Ending:
+        if self.verdict.success:
+            return Ending.SUCCESS
+        return Ending.FAILURE if self.is_over else Ending.NONE

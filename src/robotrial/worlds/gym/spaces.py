@@ -1,6 +1,9 @@
 """Between Gymnasium's spaces and the loop's arrays."""
 
+import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,12 @@ from robotrial.worlds.base import ActionSpace
 
 _ARRAYS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _MAX_RECORDED = 4096
+_MAX_ENUMERATED = 64
+_DRAWN_PROBES = 8
+
+
+class NoSuchActionError(ValueError):
+    """A row of numbers that cannot be written as an action of the space."""
 
 
 class ActionCodec:
@@ -22,6 +31,7 @@ class ActionCodec:
             raise InputError("The environment's action space is empty. Give it a Box or a Discrete space.")
         low, high, whole = (np.concatenate(rows) for rows in zip(*(_bounds(part) for _, part in parts), strict=True))
         self._low, self._high, self._whole = low, high, whole
+        self._possible = np.concatenate([_possible_range(part) for _, part in parts], axis=1)
         self.still = np.clip(0.0, low, high)
         # `random` draws between the bounds: so they are finite, and each whole number gets an equal share.
         low = np.where(np.isfinite(low), low, self.still - 1) - whole / 2
@@ -29,12 +39,39 @@ class ActionCodec:
         self.action_space = ActionSpace(low, high, ", ".join(f"{name}: {part}" for name, part in parts))
 
     def decode(self, row: np.ndarray) -> Any:
-        """Raises `ValueError` for a choice that does not exist. Continuous values are passed on unclipped."""
+        """The environment's action. The values of a `Box` are passed on unclipped, if its dtype can hold them."""
         row = np.where(self._whole, np.floor(row + 0.5), row)
-        if len(wrong := np.flatnonzero(self._whole & ((row < self._low) | (row > self._high)))):
-            low, value, high = (values[wrong[0]] for values in (self._low, row, self._high))
-            raise ValueError(f"column {wrong[0]} of the action is {value:g}, outside {low:g} to {high:g}")
+        lowest, highest = self._possible
+        wrong = np.flatnonzero((row < lowest) | (row > highest))
+        if len(wrong):
+            column = wrong[0]
+            raise NoSuchActionError(
+                f"Column {column} of the action is {row[column]:g}, outside {lowest[column]:g} to {highest[column]:g}."
+            )
         return _fill(self._space, iter(row))
+
+    def clipped(self, row: np.ndarray) -> np.ndarray:
+        """The nearest row within the space's bounds."""
+        return np.clip(row, self._low, self._high)
+
+    @cached_property
+    def probes_are_all(self) -> bool:
+        """Whether the space is small enough for `probes` to hold each of its actions."""
+        choices = (self._high - self._low + 1).tolist()
+        return bool(self._whole.all()) and math.prod(choices) <= _MAX_ENUMERATED
+
+    @cached_property
+    def probes(self) -> np.ndarray:
+        """Rows that show whether the action matters: all of a small space, else holding still, corners and draws."""
+        if self.probes_are_all:
+            choices = [np.arange(low, high + 1) for low, high in zip(self._low, self._high, strict=True)]
+            return np.array(list(itertools.product(*choices)))
+        low = self.action_space.low
+        high = self.action_space.high
+        shares = np.random.default_rng(0).random((_DRAWN_PROBES, len(low)))
+        shares[::2] = shares[::2].round()
+        drawn = low * (1 - shares) + high * shares
+        return self.clipped(np.array([self.still, low, high, *drawn]))
 
 
 def check_observations(space: spaces.Space) -> None:
@@ -96,6 +133,14 @@ def _bounds(space: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     else:
         low, high = space.start, space.start + (space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1
     return np.ravel(low).astype(float), np.ravel(high).astype(float), np.full(np.size(low), space.dtype.kind != "f")
+
+
+def _possible_range(space: Any) -> np.ndarray:
+    """(2, columns): the lowest and highest value that can be handed to the environment at all."""
+    if not isinstance(space, spaces.Box) or space.dtype == bool:
+        return np.array(_bounds(space)[:2])
+    limits: Any = np.finfo(space.dtype) if space.dtype.kind == "f" else np.iinfo(space.dtype)
+    return np.array([[limits.min], [limits.max]], dtype=float).repeat(space.low.size, axis=1)
 
 
 def _fill(space: Any, values: Iterator[float]) -> Any:

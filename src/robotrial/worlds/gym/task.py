@@ -1,23 +1,25 @@
 """A Gymnasium environment as a `Task`. An episode is a reset seed."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from robotrial.config import MAX_EPISODE_SECONDS, MAX_EPISODES, RunConfig
+from robotrial.config import MAX_EPISODES, RunConfig
 from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.errors import InputError, RobotrialError
 from robotrial.worlds.base import Task, World, WorldOptions
 from robotrial.worlds.gym.facts import read_facts
+from robotrial.worlds.gym.limits import is_longer, seconds_of, steps_within
+from robotrial.worlds.gym.probes import Probes
 from robotrial.worlds.gym.registry import find_environment, parse_task_args
 from robotrial.worlds.gym.simulation import RGB, Recipe, Simulation
 from robotrial.worlds.gym.world import GymWorld, resized
 
-VERSION = 1
+VERSION = 2
 """Goes up with any change to this world that can change a score."""
 CONTROL_HZ, NUM_ENVS = 10.0, 8
 
@@ -51,18 +53,30 @@ class GymTask(Task):
         self._facts = facts = read_facts(recipe)
         self.control_hz = facts.control_hz or CONTROL_HZ
         if config.episode_length_s is None and facts.max_steps:
-            seconds = min(max(facts.max_steps / self.control_hz, 0.01), MAX_EPISODE_SECONDS)
-            config = replace(config, episode_length_s=seconds)
+            config = replace(config, episode_length_s=seconds_of(facts.max_steps, self.control_hz))
         super().__init__(replace(config, num_envs=config.num_envs or NUM_ENVS))
-        self._steps = math.ceil(round((config.with_defaults().episode_length_s or 0) * self.control_hz, 6))
-        if facts.max_steps and self._steps > facts.max_steps:
+        seconds = config.with_defaults().episode_length_s or 0
+        self._steps = steps_within(seconds, self.control_hz)
+        if facts.max_steps and is_longer(seconds, facts.max_steps, self.control_hz):
             arguments = arguments | {"max_episode_steps": self._steps}
+        elif facts.max_steps:
+            self._steps = min(self._steps, facts.max_steps)
         rendered = "rgb" in (config.obs_mode or "") or arguments.get("render_mode") == RGB
         if rendered and not facts.can_render:
             raise InputError(f"{recipe.spec.id} has no render mode {RGB}. Use --obs-mode state, without a render_mode.")
         self._recipe = replace(recipe, arguments=arguments, rendered=rendered)
 
-    def source(self) -> EpisodeSource:
+    @property
+    def repeats(self) -> bool:  # type: ignore[override]
+        return bool(self._first_episode_repeats)
+
+    @cached_property
+    def _first_episode_repeats(self) -> bool | None:
+        """Many environments draw from a generator that the reset seed does not reach."""
+        first = self.source().load(0)
+        return Probes(replace(self._recipe, rendered=False), self._facts.codec).repeats(first.reset_seed)
+
+    def source(self) -> ResetSeeds:
         return ResetSeeds(self._recipe.spec.id, self.config.seed)
 
     def make_world(self, options: WorldOptions) -> World:
@@ -71,7 +85,7 @@ class GymTask(Task):
                 f"The control mode {options.control_mode} is for the blocks world. A Gymnasium environment takes its "
                 "own actions: choose them with --task-args."
             )
-        return GymWorld(self._recipe, self._facts.codec, options.num_envs)
+        return GymWorld(self._recipe, self._facts, options.num_envs, self._steps)
 
     def protocol(self) -> dict[str, Any]:
         return {
@@ -90,6 +104,11 @@ class GymTask(Task):
         if own != self._steps:
             theirs = f"The environment's own limit is {own}" if own else "The environment states no limit"
             notes.append(f"Trials last at most {self._steps} steps (--episode-length-s). {theirs}.")
+        if self._first_episode_repeats is False:
+            notes.append(
+                "The environment does not repeat under its reset seed, so a rerun plays other episodes, and two runs "
+                "are not truly paired. robotrial check-world looks for the cause."
+            )
         if len(episodes) > 1 and self._start_alike(episodes[:5]):
             notes.append(
                 "The first episodes all start with the same observation. If the environment ignores the reset seed, "

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import pickle
 import re
@@ -16,6 +17,7 @@ from robotrial.config import RunConfig
 from robotrial.errors import InputError, describe
 from robotrial.hashing import digest
 from robotrial.worlds.gym.registry import find_environment, parse_task_args
+from robotrial.worlds.gym.versions import require_isaac_lab
 from robotrial.worlds.isaac.layout import Layout, read_layout
 
 _NOT_SCORED = ("seed", "viewer", "log_dir", "video_recorders")
@@ -25,6 +27,8 @@ _NOT_SCORED = ("seed", "viewer", "log_dir", "video_recorders")
 class Description:
     control_hz: float
     episode_length_s: float
+    max_steps: int
+    """The limit in steps, as Isaac Lab rounds it."""
     prompt: str
     pddl_goal: str
     layout: Layout | None
@@ -58,6 +62,7 @@ def load_cfg(config: RunConfig, num_envs: int) -> Any:
 
 
 def describe_task(config: RunConfig) -> Description:
+    require_isaac_lab()
     if "isaaclab" in sys.modules:
         return _read(config)
     if not find_spec("isaaclab"):
@@ -98,6 +103,7 @@ def _read(config: RunConfig) -> Description:
     return Description(
         control_hz=round(1 / (cfg.sim.dt * cfg.decimation), 6),
         episode_length_s=float(cfg.episode_length_s),
+        max_steps=math.ceil(cfg.episode_length_s / (cfg.sim.dt * cfg.decimation)),
         prompt=getattr(cfg, "prompt", None) or "",
         pddl_goal=goal,
         layout=read_layout(cfg.scene) if goal or config.dataset_path else None,

@@ -10,6 +10,7 @@ import torch
 from isaaclab.app import launch_simulation
 from isaaclab.sensors import CameraCfg
 
+from robotrial.worlds.gym.evaluating import has_evaluate, watching_evaluate
 from robotrial.worlds.gym.simulation import GlobalGenerators
 from robotrial.worlds.isaac.states import State
 
@@ -18,6 +19,17 @@ class Snapshot(NamedTuple):
     state: State
     buffers: dict[str, torch.Tensor]
     """The environment's own tensors with a row per slot: targets, counters, the step count."""
+
+
+class Step(NamedTuple):
+    """What the task has said about all slots in one step."""
+
+    observations: dict[str, Any]
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    evaluation: Any
+    """The result of `evaluate()`, which is empty for a task without one."""
 
 
 class Scene:
@@ -70,6 +82,7 @@ class Scene:
             for slot, seed in zip(slots, seeds, strict=True):
                 self.env.seed(seed)
                 self.env._reset_idx(self._ids([slot]))
+        self.env.episode_length_buf[list(slots)] = 0  # Some tasks start it at random, to spread their resets.
         self.env.scene.write_data_to_sim()
         self._refresh(slots)
 
@@ -80,22 +93,22 @@ class Scene:
         yield
         self._write_buffers(buffers, slots)
 
-    def step(self, actions: np.ndarray) -> tuple[dict[str, Any], np.ndarray]:
-        """The observations, and which slots the task has terminated."""
+    def step(self, actions: np.ndarray) -> Step:
         env = self.env
         env._reset_idx = lambda _: None  # Isaac Lab has no switch for the reset that it makes within a step.
         try:
-            observations, _, terminated, _, _ = env.step(torch.as_tensor(actions, dtype=torch.float32))
+            with watching_evaluate(env, to_numpy) as evaluations:
+                results = env.step(torch.as_tensor(actions, dtype=torch.float32))
         finally:
             del env._reset_idx
-        return to_numpy(observations), to_numpy(terminated)
+        observations, reward, terminated, truncated = to_numpy(results[:4])
+        if not evaluations:
+            evaluations.append(to_numpy(env.evaluate()) if has_evaluate(env) else {})
+        return Step(observations, reward.reshape(self.num_envs), terminated, truncated, evaluations[-1])
 
     def observations(self) -> dict[str, Any]:
         manager = getattr(self.env, "observation_manager", None)
         return to_numpy(manager.compute(update_history=True) if manager else self.env._compute_observations())
-
-    def evaluate(self) -> Any:
-        return to_numpy(self.env.evaluate()) if hasattr(self.env, "evaluate") else {}
 
     def flag(self, key: str) -> np.ndarray | None:
         """The termination term of this name, or the entry in the last step's `extras`."""

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robotrial import extras
-from robotrial.config import MAX_EPISODE_SECONDS, RunConfig, flag
+from robotrial.config import RunConfig, flag
 from robotrial.episodes.base import Episode, EpisodeSource
 from robotrial.errors import InputError
 from robotrial.policies.transforms.images import resize
 from robotrial.worlds.base import Task, World, WorldOptions
 from robotrial.worlds.blocks.predicates import Predicates
+from robotrial.worlds.gym.limits import is_longer, seconds_of, steps_within
 from robotrial.worlds.gym.registry import find_environment
 from robotrial.worlds.isaac.description import Description, describe_task, load_cfg
 from robotrial.worlds.isaac.episodes import IsaacEpisode, RecordedStarts, SampledStarts
@@ -24,12 +25,14 @@ from robotrial.worlds.isaac.world import IsaacWorld
 if TYPE_CHECKING:
     from robotrial.worlds.isaac.scene import Scene
 
-VERSION = 1
+VERSION = 2
 """Goes up with any change to this world that can change a score."""
 _PACKAGES = ("isaaclab", "isaacsim", "ovphysx", "ovrtx", "newton", "mujoco-warp", "warp-lang", "torch")
 
 
 class IsaacTask(Task):
+    repeats = False
+
     def __init__(self, config: RunConfig) -> None:
         for name in ("replay", "init_after_hl_action", "control_mode"):
             if getattr(config, name):
@@ -39,7 +42,7 @@ class IsaacTask(Task):
         self._id: str = find_environment(str(config.task)).id
         self._scene: Scene | None = None
         if config.episode_length_s is None:
-            self.config = replace(self.config, episode_length_s=min(self._about.episode_length_s, MAX_EPISODE_SECONDS))
+            self.config = replace(self.config, episode_length_s=self._own_seconds())
 
     @cached_property
     def _about(self) -> Description:
@@ -78,7 +81,8 @@ class IsaacTask(Task):
 
             predicates = Predicates(self.config.goal_ori_yaw_tol_deg, self.config.strict_sides)
             grader = Grader(scene.num_envs, layout, predicates)
-        return IsaacWorld(scene, grader, self.config.success_key)
+        is_extended = is_longer(self.config.episode_length_s or 0, self._about.max_steps, self.control_hz)
+        return IsaacWorld(scene, grader, self.config.success_key, is_extended)
 
     def protocol(self) -> dict[str, Any]:
         config, installed = self.config, {item.name.lower().replace("_", "-"): item for item in distributions()}
@@ -125,6 +129,13 @@ class IsaacTask(Task):
 
     def drawn_cameras(self) -> tuple[str, ...]:
         return self._about.cameras
+
+    def _own_seconds(self) -> float:
+        """The task's time limit, moved to the step on which Isaac Lab's own rounding puts it."""
+        about = self._about
+        if steps_within(about.episode_length_s, about.control_hz) == about.max_steps:
+            return about.episode_length_s
+        return seconds_of(about.max_steps, about.control_hz)
 
     def _open(self, num_envs: int) -> "Scene":
         if self._scene is None:

@@ -7,19 +7,21 @@ import numpy as np
 
 from robotrial.errors import InputError
 from robotrial.policies.transforms.images import resize, resize_nearest
-from robotrial.worlds.base import ActionSpace, Evaluation, Sensors, World
+from robotrial.worlds.base import ActionSpace, Evaluation, InvalidAction, Sensors, World
 from robotrial.worlds.isaac import states
 from robotrial.worlds.isaac.episodes import IsaacEpisode
 
 if TYPE_CHECKING:
     from robotrial.worlds.isaac.grading import Grader
-    from robotrial.worlds.isaac.scene import Scene, Snapshot
+    from robotrial.worlds.isaac.scene import Scene, Snapshot, Step
 
 _DEPTH = ("distance_to_image_plane", "depth")
 _NO_ARM = (
     f"The scene has no joints {states.ARM_JOINTS[0]} to {states.ARM_JOINTS[-1]}, so the dataset's arm position is not "
     "used. The robot starts where the task's reset puts it."
 )
+_LOST_AT_ONCE = "The task ended the episode in its first step. The start may have decided that, and not the policy."
+_OVERFLOW = InvalidAction("The action has a value that is too large for float32, in which Isaac Lab takes it.")
 
 
 class IsaacWorld(World):
@@ -29,7 +31,8 @@ class IsaacWorld(World):
     restored when it is next wanted.
     """
 
-    def __init__(self, scene: "Scene", grader: "Grader | None", success_key: str) -> None:
+    def __init__(self, scene: "Scene", grader: "Grader | None", success_key: str, is_extended: bool) -> None:
+        """`is_extended` says that trials may last longer than the task's own time limit."""
         self.env, self.num_envs = scene.env, scene.num_envs
         self.action_space = _action_space(scene.env.single_action_space)
         self._scene, self._grader, self._success_key = scene, grader, success_key
@@ -38,6 +41,12 @@ class IsaacWorld(World):
         self._seen: dict[int, dict[str, Any]] = {}
         """For each slot, the observations of the whole scene after that slot's last step."""
         self._notes: list[str] = []
+        self._is_extended = is_extended
+        self._steps = np.zeros(self.num_envs, dtype=int)
+        self._won_at_once = np.zeros(self.num_envs, dtype=bool)
+        self._lost_at_once = np.zeros(self.num_envs, dtype=bool)
+        self._terminated = np.zeros(self.num_envs, dtype=bool)
+        self._truncated = np.zeros(self.num_envs, dtype=bool)
 
     def reset(self, slots: np.ndarray, episodes: Sequence[IsaacEpisode]) -> None:
         scene, chosen = self._scene, slots.tolist()
@@ -52,18 +61,21 @@ class IsaacWorld(World):
                 armed = [states.lay_start(state, slot, self._episodes[slot], scene.joint_names) for slot in recorded]
                 self._notes = [] if all(armed) else [_NO_ARM]
                 scene.write(state, recorded)
-            self._look(chosen, scene.observations(), None)
+            self._seen |= dict.fromkeys(chosen, scene.observations())
+        self._steps[slots] = 0
+        for flags in (self._won_at_once, self._lost_at_once, self._terminated, self._truncated):
+            flags[slots] = False
+        self._state = scene.state()
+        # A plain loop does not call evaluate() here, and a call would reach the slots of all other trials too.
+        success, stats = self._judge(None)
+        self._evaluation = Evaluation(success, stats, reward=np.zeros(self.num_envs))
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
-        chosen = slots.tolist()
-        self._resume(chosen)
-        if waiting := self._episodes.keys() - self._parked.keys() - set(chosen):
-            self._parked |= dict.fromkeys(waiting, self._scene.snapshot())
-        batch = np.zeros((self.num_envs, actions.shape[1]))
-        batch[slots] = actions
-        self._look(chosen, *self._scene.step(batch))
-        broken = slots[~np.isfinite(self.record()[slots]).all(axis=1)]
-        return dict.fromkeys(broken.tolist(), "The simulation became unstable: its state is not finite.")
+        fits = (np.abs(actions) <= np.finfo(np.float32).max).all(axis=1)
+        faults: dict[int, str] = dict.fromkeys(slots[~fits].tolist(), _OVERFLOW)
+        if fits.any():
+            faults |= self._step(slots[fits], actions[fits])
+        return faults
 
     def evaluate(self) -> Evaluation:
         return self._evaluation
@@ -71,8 +83,16 @@ class IsaacWorld(World):
     def record(self) -> np.ndarray:
         return states.flatten(self._state)
 
+    def outcome_at_start(self, slot: int) -> bool | None:
+        """A task's success is known only after a step, and no robot reaches a goal in a single one."""
+        return True if self._won_at_once[slot] else None
+
     def report(self, slot: int) -> dict[str, Any]:
-        return {"notes": self._notes} if self._notes else {}
+        notes = list(self._notes)
+        if self._lost_at_once[slot]:  # Other actions cannot be tried: each step of the scene moves all its slots.
+            notes.append(_LOST_AT_ONCE)
+        report = {"terminated": bool(self._terminated[slot]), "truncated": bool(self._truncated[slot])}
+        return report | {"notes": notes} if notes else report
 
     def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
         chosen = slots.tolist()
@@ -99,19 +119,47 @@ class IsaacWorld(World):
             if saved := self._parked.pop(slot, None):
                 self._scene.restore(saved, [slot])
 
-    def _look(self, slots: list[int], observations: dict[str, Any], over: np.ndarray | None) -> None:
-        """`over` is `None` after a reset."""
-        self._seen |= dict.fromkeys(slots, observations)
+    def _step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
+        chosen = slots.tolist()
+        self._resume(chosen)
+        if waiting := self._episodes.keys() - self._parked.keys() - set(chosen):
+            self._parked |= dict.fromkeys(waiting, self._scene.snapshot())
+        batch = np.zeros((self.num_envs, actions.shape[1]))
+        batch[slots] = actions
+        step = self._scene.step(batch)
+        self._steps[slots] += 1
+        self._seen |= dict.fromkeys(chosen, step.observations)
         self._state = self._scene.state()
-        stats = read_evaluation(self._scene.evaluate(), self.num_envs)
+
+        success, stats = self._judge(step)
+        self._terminated[slots] = step.terminated[slots]
+        self._truncated[slots] = self._time_outs(step)[slots]
+        over = self._terminated | self._truncated
+        self._evaluation = Evaluation(success, stats, over=over, reward=step.reward.astype(float))
+        first = slots[self._steps[slots] == 1]
+        self._won_at_once[first] = success[first]
+        self._lost_at_once[first] = over[first] & ~success[first]
+        broken = slots[~np.isfinite(self.record()[slots]).all(axis=1)]
+        return dict.fromkeys(broken.tolist(), "The simulation became unstable: its state is not finite.")
+
+    def _time_outs(self, step: "Step") -> np.ndarray:
+        """A time-out is not only the time limit: a robot that leaves its terrain gets one too."""
+        if not self._is_extended:
+            return step.truncated
+        # Many tasks time out one step before their `max_episode_length`.
+        return step.truncated & (self._steps < self.env.max_episode_length - 1)
+
+    def _judge(self, step: "Step | None") -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Success and the stats. `step` is `None` after a reset."""
+        stats = {} if step is None else read_evaluation(step.evaluation, self.num_envs)
         success = stats.pop(self._success_key, None)
         if self._grader:
             stats |= {} if success is None else {"task_success": success}
             stats |= self._grader.grade(self._state, stats.get("gripper_open"))
             success = stats["goal_success"]
         elif success is None:  # After a reset, the flag is still that of the slot's last trial.
-            success = np.zeros(self.num_envs) if over is None else self._flag()
-        self._evaluation = Evaluation(success > 0, stats, over=over)
+            success = np.zeros(self.num_envs) if step is None else self._flag()
+        return success > 0, stats
 
     def _flag(self) -> np.ndarray:
         if (flag := self._scene.flag(self._success_key)) is None:
