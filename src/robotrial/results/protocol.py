@@ -53,7 +53,15 @@ CORRECTIONS = (
     Correction(
         world="isaaclab",
         version=2,
-        rule="an Isaac Lab task's evaluate() runs no more often than in a plain loop, and its time-outs end a trial",
+        rule=(
+            "an Isaac Lab task's evaluate() runs no more often than in a plain loop, its time-outs end a trial, "
+            "and the tolerances of its PDDL goals follow the size of its cubes"
+        ),
+    ),
+    Correction(
+        world="blocks",
+        version=3,
+        rule="the tolerances for cubes of under 3 cm or over 5 cm follow their size, and a held cube is not let go",
     ),
 )
 """In the order of their versions. A version without an entry makes runs incomparable."""

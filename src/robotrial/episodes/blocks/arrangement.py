@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robotrial.episodes.blocks import setup
+from robotrial.episodes.blocks import setup, sizes
 from robotrial.episodes.blocks.problem import Problem
 from robotrial.errors import InputError
 from robotrial.goals.goal import Literal
@@ -23,7 +23,7 @@ def arrange(problem: Problem, edge: float) -> list[Group]:
             anchor, offsets = problem.below[block], np.array([[0, 0, edge]])
         elif block in problem.beside:
             relation, anchor, sign = problem.beside[block]
-            offsets = (sign * _STRETCHES[:, None, None] * setup.side_offsets(relation, edge)).reshape(-1, 3)
+            offsets = sign * _neighbour_offsets(relation, edge)
         else:
             groups.append({block: np.zeros(3)})
             continue
@@ -34,6 +34,12 @@ def arrange(problem: Problem, edge: float) -> list[Group]:
             names = " ".join(problem.blocks[block][0] for block in fact.blocks)
             raise InputError(f"({fact.predicate} {names}) cannot be arranged with the rest of :init. Remove it.")
     return groups
+
+
+def _neighbour_offsets(relation: str, edge: float) -> np.ndarray:
+    """In the order in which they are tried: ToyBlocks' distances, then those scaled to cubes of this size."""
+    usual = np.array([setup.side_offsets(relation, edge), setup.side_offsets(relation, edge, float(sizes.scale(edge)))])
+    return (_STRETCHES[:, None, None] * usual[:, None]).reshape(-1, 3)
 
 
 def _place(problem: Problem, block: int, group: Group, places: np.ndarray, edge: float) -> np.ndarray:

@@ -102,14 +102,17 @@ ORIENTATION_QUATERNIONS = np.array([
 # fmt: on
 
 
-def side_offsets(predicate: str, edge: float) -> np.ndarray:
-    """The places (n, 3) at which a block stands in this relation to a neighbour at the origin."""
-    near = edge + 0.02
+def side_offsets(predicate: str, edge: float, scale: float = 1.0) -> np.ndarray:
+    """The places (n, 3) at which a block stands in this relation to a neighbour at the origin.
+
+    `scale` stretches the distances that are meant for ToyBlocks' sizes.
+    """
+    near = edge + 0.02 * scale
     places: dict[str, list[Vector]] = {
-        "on_left": [(0, 0.065)],
+        "on_left": [(0, 0.065 * scale)],
         "on_right": [(0, -near)],
-        "on_front": [(0.055, 0)],
-        "on_back": [(-0.065, 0)],
+        "on_front": [(0.055 * scale, 0)],
+        "on_back": [(-0.065 * scale, 0)],
     }
     return np.array([(x, y, 0) for x, y in places.get(predicate, [(0, near), (0, -near), (near, 0), (-near, 0)])])
 

@@ -25,7 +25,8 @@ def misfits(
     """The blocks that float or sink. Those that are `excused` may be anywhere, and may carry others."""
     centres, axes = poses[:, :3], setup.rotation(poses[:, 3:]).as_matrix()
     over_table = (np.abs(centres[:, :2] - table_top[:2]) < np.subtract(setup.TABLE_HALF_SIZE, edge)).all(axis=1)
-    free = ~over_table | (centres[:, 2] < setup.FLOOR + 4 * edge)  # At the table's edge, or fallen off it.
+    fallen_below = min(setup.FLOOR + 4 * edge, (setup.FLOOR + table_top[2]) / 2)
+    free = ~over_table | (centres[:, 2] < fallen_below)  # At the table's edge, or fallen off it.
     free = free if excused is None else free | excused
     heights = centres[:, 2] - edge / 2 * np.abs(axes[:, 2]).sum(axis=1) - table_top[2]
     gaps = _gaps(centres, axes, edge)

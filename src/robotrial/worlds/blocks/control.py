@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from robotrial.config import ControlMode
+from robotrial.episodes.blocks import sizes
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.setup import CONTROL_HZ
 from robotrial.worlds.base import ActionSpace
-from robotrial.worlds.blocks.kinematics import JOINT_HIGH, JOINT_LOW
+from robotrial.worlds.blocks.grip import is_gripping
+from robotrial.worlds.blocks.kinematics import JOINT_HIGH, JOINT_LOW, hand_pose
 from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW
 
 ABSOLUTE: ControlMode = "arm_joint_gripper_binary"
@@ -18,6 +20,7 @@ _NO_GRIPPER = "arm_relative_joint_no_gripper"
 _RAW, _FROM_TARGET = "arm_raw_relative_joint_gripper_binary", "arm_relative_joint_target_gripper_binary"
 _RELATIVE_SCALE = 0.2
 _MAX_TARGET_LEAD = 0.1
+_FULLY_OPEN_BELOW = 0.01
 _FINGER_STIFFNESS, _FINGER_EFFORT = 100.0, 1.0
 
 
@@ -85,6 +88,8 @@ class Controller:
 def targets_of(mode: ControlMode, episode: BlocksEpisode, positions: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """A recorded trial's absolute targets (steps, 8), with 1 for a closed gripper. `positions` precede the actions."""
     targets, arm = np.empty((len(actions), 8)), positions[:, :7].astype(float)
+    if not len(actions):
+        return targets
     if mode in (_RAW, _FROM_TARGET):
         last = arm[0]
         for step, change in enumerate(actions[:, :7]):  # Each is rounded before the next builds on it.
@@ -96,7 +101,18 @@ def targets_of(mode: ControlMode, episode: BlocksEpisode, positions: np.ndarray,
 
 
 def _starts_closed(episode: BlocksEpisode) -> bool:
-    return episode.finger >= FINGER_OPEN_BELOW if episode.gripper_closed is None else episode.gripper_closed
+    if episode.gripper_closed is not None:
+        return episode.gripper_closed
+    if episode.finger >= FINGER_OPEN_BELOW:
+        return True
+    return episode.finger >= _FULLY_OPEN_BELOW and not sizes.is_usual(episode.edge) and _starts_gripping(episode)
+
+
+def _starts_gripping(episode: BlocksEpisode) -> bool:
+    hand = hand_pose(np.array([episode.joints]))
+    positions = np.array([[block.position for block in episode.blocks]])
+    quaternions = np.array([[block.quaternion for block in episode.blocks]])
+    return bool(is_gripping(hand, np.array([episode.finger]), positions, quaternions, np.array([episode.edge]))[0])
 
 
 def _arm_targets(mode: ControlMode, last: np.ndarray, arm: np.ndarray, change: np.ndarray) -> np.ndarray:

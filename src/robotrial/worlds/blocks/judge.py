@@ -1,4 +1,7 @@
-"""Judging the blocks world: the goal and its settle gate, the stages and collisions."""
+"""Judging the blocks world: the goal and its settle gate, the stages and collisions.
+
+The distances of a collision, a lift and a drop shrink with cubes of under 3 cm.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.episodes.blocks import sizes
 from robotrial.episodes.blocks.episode import MAX_BLOCKS, BlocksEpisode
 from robotrial.episodes.blocks.setup import TABLE_HALF_SIZE
 from robotrial.goals.batch import GoalBatch
@@ -15,7 +19,7 @@ from robotrial.worlds.base import Evaluation
 from robotrial.worlds.blocks.movable import movable_blocks
 from robotrial.worlds.blocks.predicates import Predicates, within_angle
 from robotrial.worlds.blocks.settling import Settling
-from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW, BlocksState
+from robotrial.worlds.blocks.state import BlocksState
 
 SETTLED_SPEED, SETTLED_SPIN = 0.1, 0.5
 COLLISION_DISTANCE, COLLISION_DEGREES = 0.02, 15.0
@@ -73,6 +77,14 @@ class Judge:
         """The steps of a slot's trial so far, and the blocks that it has disturbed."""
         return int(self._steps[slot]), int(self._disturbed[slot].sum())
 
+    def is_commanded(self, slot: int) -> bool:
+        """Whether a high level's commands, and not the goal, decide which blocks may move."""
+        return bool(self._commanded[slot])
+
+    def collision_step(self, slot: int) -> int | None:
+        """The step at which a slot's trial first disturbed a block."""
+        return int(self._collision_step[slot]) or None
+
     def advance(self, slots: np.ndarray, state: BlocksState) -> None:
         """Note the drops and collisions of a step of these slots."""
         if len(unsettled := slots[self.settling.loose[slots].any(axis=1)]):
@@ -80,11 +92,12 @@ class Judge:
         count, positions = state.block_pos.shape[1], state.block_pos[slots]
         distance = np.linalg.norm(positions - self._rest_pos[slots, :count], axis=-1)
         turned = ~within_angle(state.block_quat[slots], self._rest_quat[slots, :count], COLLISION_DEGREES)
-        moved = ((distance > COLLISION_DISTANCE) | turned) & ~np.isnan(distance)
+        shrink = sizes.shrink(state.edge[slots, None])
+        moved = ((distance > COLLISION_DISTANCE * shrink) | turned) & ~np.isnan(distance)
         self._disturbed[slots, :count] |= moved & ~self._free[slots, :count]
         held = np.where(state.grasped[slots], positions[..., 2], self._held_height[slots, :count])
         self._held_height[slots, :count] = held
-        falling = (positions[..., 2] < held - DROP_HEIGHT) & (state.block_lin_vel[slots, :, 2] < -DROP_SPEED)
+        falling = (positions[..., 2] < held - DROP_HEIGHT * shrink) & (state.block_lin_vel[slots, :, 2] < -DROP_SPEED)
         self._steps[slots] += 1
         for first, now in ((self._drop_step, falling), (self._collision_step, self._disturbed[slots])):
             new = slots[now.any(axis=1) & (first[slots] == 0)]
@@ -95,7 +108,7 @@ class Judge:
         return {
             "dropped": bool(self._drop_step[slot]),
             "drop_step": int(self._drop_step[slot]) or None,
-            "collision_step": int(self._collision_step[slot]) or None,
+            "collision_step": self.collision_step(slot),
             "start_positions": [
                 {"name": block.name, "x": round(block.position[0], 4), "y": round(block.position[1], 4), "target": free}
                 for block, free in zip(episode.blocks, self._movable[slot].tolist(), strict=False)
@@ -107,7 +120,7 @@ class Judge:
         conjuncts = self._batch.evaluate(partial(self._predicates.holds, state))
         speed, spin = self._of_named(state.block_lin_vel), self._of_named(state.block_ang_vel)
         settled = ~((speed > SETTLED_SPEED) | (spin > SETTLED_SPIN)).any(axis=1)
-        released = state.finger < FINGER_OPEN_BELOW
+        released = state.hand_open
         success = (conjuncts != 0).all(axis=1) & settled & released
         stats = {conjunct_key(index): values for index, values in enumerate(conjuncts.T)}
         stats |= {"goal_success": success, "goal_blocks_settled": settled, "goal_gripper_open": released}
@@ -116,7 +129,8 @@ class Judge:
             stats[f"goal_obj_{index}_lin_vel"], stats[f"goal_obj_{index}_ang_vel"] = (speed[:, index], spin[:, index])
 
         count = state.block_pos.shape[1]
-        raised = state.block_pos[..., 2] - self._start_pos[:, :count, 2] > LIFT_HEIGHT
+        rise = state.block_pos[..., 2] - self._start_pos[:, :count, 2]
+        raised = rise > LIFT_HEIGHT * sizes.shrink(state.edge[:, None])
         grasped = state.grasped & self._movable[:, :count]
         stages = {"grasped": grasped.any(axis=1), "lifted": (grasped & raised).any(axis=1)}
         return Evaluation(success, stats, stages, self._disturbed[:, :count].sum(axis=1))

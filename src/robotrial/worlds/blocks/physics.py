@@ -6,11 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from robotrial.episodes.blocks import sizes
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.worlds.blocks import scene
 
 MAX_SPEED = 1e3
-"""In m/s or rad/s. Nothing in a sound simulation of this scene comes near it."""
+"""In m/s or rad/s. Nothing in a sound simulation of this scene comes near it.
+
+It grows for cubes of under 3 cm, which spin the faster the smaller they are.
+"""
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,11 @@ class Physics(ABC):
         self.qvel = np.zeros((num_envs, scene.ROBOT_JOINTS))
         self.counts = np.zeros(num_envs, dtype=int)
         self.capacity = 0
+        self._max_speeds = np.full(num_envs, MAX_SPEED)
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         self.counts[slots] = [len(episode.blocks) for episode in episodes]
+        self._max_speeds[slots] = MAX_SPEED / sizes.shrink(np.array([episode.edge for episode in episodes]))
         if (extra := int(self.counts.max()) - self.capacity) > 0:
             self.capacity += extra
             self.qpos = np.pad(self.qpos, ((0, 0), (0, 7 * extra)), constant_values=np.nan)
@@ -55,7 +61,8 @@ class Physics(ABC):
         """Advance by one control step. Returns the reason for each slot that broke down."""
         faults = self._advance(slots, controls)
         used = np.arange(self.qvel.shape[1]) < scene.ROBOT_JOINTS + 6 * self.counts[slots, None]
-        for slot in slots[(used & ~(np.abs(self.qvel[slots]) < MAX_SPEED)).any(axis=1)].tolist():
+        plausible = np.abs(self.qvel[slots]) < self._max_speeds[slots, None]
+        for slot in slots[(used & ~plausible).any(axis=1)].tolist():
             faults.setdefault(slot, "a velocity ran away")
         for slot in faults:  # Until it is refilled, the slot must not disturb arithmetic or shared buffers.
             self.qpos[slot] = self.qvel[slot] = np.nan

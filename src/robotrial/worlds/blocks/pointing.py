@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robotrial.episodes.blocks import sizes
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.setup import rotation
 from robotrial.policies.commands import PIXEL_TOLERANCE
@@ -15,11 +16,12 @@ def pixel_of(episode: BlocksEpisode, position: np.ndarray) -> Pixel:
 
 
 def block_at(episode: BlocksEpisode, positions: np.ndarray, pixel: Pixel, ignored: int | None = None) -> int | None:
-    """The block whose centre appears nearest, if that is within the tolerance."""
+    """The block whose centre appears nearest, if that is within the tolerance, which grows with large cubes."""
     distances = np.linalg.norm(episode.cameras[0].project(positions) - pixel, axis=1)
     if ignored is not None:
         distances[ignored] = np.inf
-    return int(distances.argmin()) if distances.min() <= PIXEL_TOLERANCE else None
+    tolerance = PIXEL_TOLERANCE * max(1.0, float(sizes.scale(episode.edge)))
+    return int(distances.argmin()) if distances.min() <= tolerance else None
 
 
 def table_spot(episode: BlocksEpisode, pixel: Pixel) -> np.ndarray:

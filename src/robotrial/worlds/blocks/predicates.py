@@ -1,9 +1,13 @@
-"""The ten predicates, with ToyBlocks' tolerances. Lengths are in metres, between the centres of blocks."""
+"""The ten predicates, with ToyBlocks' tolerances. Lengths are in metres, between the centres of blocks.
+
+The tolerances are for cubes of 3 to 5 cm. The offsets of other cubes are first scaled to the nearest of those sizes.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from robotrial.episodes.blocks import sizes
 from robotrial.episodes.blocks.setup import ORIENTATION_QUATERNIONS, TABLE_HALF_SIZE
 from robotrial.worlds.blocks.state import BlocksState
 
@@ -33,9 +37,13 @@ class Predicates:
 
     def beside(self, name: str, offset: np.ndarray, edge: np.ndarray | float) -> np.ndarray:
         """For the predicates that relate two blocks at one height. `offset` is (n, 3), from the second block."""
-        x, y, z = np.abs(offset).T
-        if name == "pick_obstructs":
-            return (np.hypot(x, y) <= 0.1) & (z <= 0.02)
+        z = np.abs(offset[:, 2]) / sizes.shrink(edge)
+        scale = sizes.scale(edge)
+        if name == "pick_obstructs":  # The hand needs the same room around a small cube.
+            return (np.hypot(offset[:, 0], offset[:, 1]) <= 0.1 * np.maximum(scale, 1)) & (z <= 0.02)
+        offset = offset[:, :2] / scale[..., None]
+        edge = edge / scale
+        x, y = np.abs(offset).T
         if name == "next_to":
             adjacent = ((np.abs(x - edge) <= 0.03) & (y <= 0.04)) | ((np.abs(y - edge) <= 0.03) & (x <= 0.04))
             return adjacent & (z <= 0.02)
@@ -57,7 +65,9 @@ class Predicates:
 def is_on(offset: np.ndarray, edge: np.ndarray | float) -> np.ndarray:
     """`offset` is from the lower block. ToyBlocks allows 6 cm of height, which spans two levels of 3 cm cubes."""
     height = offset[..., 2]
-    return (np.abs(offset[..., 0]) <= 0.02) & (np.abs(offset[..., 1]) <= 0.02) & (height > 0) & (height <= 1.5 * edge)
+    slack = 0.02 * sizes.scale(edge)
+    aligned = (np.abs(offset[..., 0]) <= slack) & (np.abs(offset[..., 1]) <= slack)
+    return aligned & (height > 0) & (height <= 1.5 * edge)
 
 
 def stacked_pairs(positions: np.ndarray, edge: float) -> list[tuple[int, int]]:
@@ -75,7 +85,9 @@ def top_of_tower(positions: np.ndarray, edge: float, block: int, held: int | Non
 
 def _on_table(offset: np.ndarray, quaternion: np.ndarray, edge: np.ndarray, half_size: tuple[float, ...]) -> np.ndarray:
     lowest = offset[:, 2] - edge / 2 * np.abs(up_in_body(quaternion)).sum(axis=-1)
-    return (np.abs(lowest) <= 0.02) & (np.abs(offset[:, :2]) <= np.add(half_size, 0.02)).all(axis=1)
+    slack = 0.02 * sizes.shrink(edge)
+    over_table = (np.abs(offset[:, :2]) <= np.add(half_size, slack[:, None])).all(axis=1)
+    return over_table & (np.abs(lowest) <= slack)
 
 
 def up_in_body(quaternion: np.ndarray) -> np.ndarray:

@@ -5,9 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from robotrial.episodes.blocks import sizes
 from robotrial.worlds.blocks import kinematics
+from robotrial.worlds.blocks.grip import is_gripping
 
 FINGER_OPEN_BELOW = 0.25
+WIDEST_GAP = float(kinematics.finger_gap(0.0))
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,25 @@ class BlocksState:
         return kinematics.hand_pose(self.joint_pos[:, :7])
 
     @cached_property
+    def hand_open(self) -> np.ndarray:
+        """(slots,): whether the gripper has let go.
+
+        For ToyBlocks' sizes the finger's angle decides. That cannot tell for others: around a cube of over 6 cm,
+        it is always small.
+        """
+        is_open = self.finger < FINGER_OPEN_BELOW
+        in_doubt = np.flatnonzero(is_open & ~sizes.is_usual(self.edge))
+        if len(in_doubt):
+            is_open[in_doubt] = ~self.is_gripping(in_doubt)
+        return is_open
+
+    def is_gripping(self, slots: np.ndarray) -> np.ndarray:
+        """For these slots, whether both pads touch a block."""
+        position, axes = self.hand_pose
+        hand = position[slots], axes[slots]
+        return is_gripping(hand, self.finger[slots], self.block_pos[slots], self.block_quat[slots], self.edge[slots])
+
+    @cached_property
     def grasped(self) -> np.ndarray:
         """(slots, blocks): whether a block lies between the pads, and they have closed onto it."""
         position, axes = self.hand_pose
@@ -52,5 +74,7 @@ class BlocksState:
             & (deep < half + kinematics.PAD_HALF_LENGTH)
         )
         gap, still = kinematics.finger_gap(self.finger), np.abs(self.joint_vel[:, 7]) < 0.1
-        closed = still & (self.finger > 0.05) & (gap > 0.9 * self.edge) & (gap < self.edge + 0.002)
+        # A cube that nearly fills the open hand is not grasped before the fingers have moved.
+        play = np.minimum(0.002 * sizes.shrink(self.edge), (WIDEST_GAP - self.edge) / 2)
+        closed = still & (gap > 0.9 * self.edge) & (gap < self.edge + play)
         return (between & closed).T

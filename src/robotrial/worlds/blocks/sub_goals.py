@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.episodes.blocks import setup
+from robotrial.episodes.blocks import setup, sizes
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.policies.commands import PICK, PIXEL_TOLERANCE, PLACE, PLACE_ON_TABLE, Command
 from robotrial.worlds.blocks import kinematics, pointing
 from robotrial.worlds.blocks.judge import LIFT_HEIGHT, SETTLED_SPEED, SETTLED_SPIN, Judge
 from robotrial.worlds.blocks.oracle.orientations import AFTER, nearest
 from robotrial.worlds.blocks.predicates import Predicates, stacked_pairs, top_of_tower
-from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW, BlocksState
+from robotrial.worlds.blocks.state import BlocksState
 
 _HELD_WITHIN = 0.1
 _NONE = -1
@@ -77,10 +77,9 @@ class SubGoals:
 
     def advance(self, slots: np.ndarray, state: BlocksState) -> None:
         if self._attempts:
-            self._check_picks(
-                slots[(self._lifting[slots] != _NONE) & (state.finger[slots] >= FINGER_OPEN_BELOW)], state
-            )
-            self._check_rest(slots[(self._awaited[slots] != _NONE) & (state.finger[slots] < FINGER_OPEN_BELOW)], state)
+            hand_open = state.hand_open[slots]
+            self._check_picks(slots[(self._lifting[slots] != _NONE) & ~hand_open], state)
+            self._check_rest(slots[(self._awaited[slots] != _NONE) & hand_open], state)
 
     def report(self, slot: int) -> dict[str, Any]:
         if slot not in self._attempts:
@@ -110,7 +109,7 @@ class SubGoals:
             self._lifting[slot] = _NONE
         if skill == PICK:
             self._picks[slot], self._lifting[slot], self._awaited[slot] = attempt, block, _NONE
-            self._height[slot] = state.block_pos[slot, block, 2] + LIFT_HEIGHT
+            self._height[slot] = state.block_pos[slot, block, 2] + LIFT_HEIGHT * sizes.shrink(state.edge[slot])
         elif skill in AFTER:
             start = nearest(setup.rotation(state.block_quat[slot, block]).as_matrix())
             self._awaited[slot], self._other[slot] = _ORIENTED, AFTER[skill][start]

@@ -1,6 +1,6 @@
 """The blocks world as a task: its episodes, its protocol, its oracle and its videos."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -24,6 +24,7 @@ from robotrial.worlds.base import Joints, Task, World, WorldOptions
 from robotrial.worlds.blocks.captions import with_commands
 from robotrial.worlds.blocks.columns import BlocksColumns
 from robotrial.worlds.blocks.control import ABSOLUTE, targets_of
+from robotrial.worlds.blocks.notes import shape_notes, size_notes
 from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
 from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
 from robotrial.worlds.blocks.physics import Physics
@@ -32,7 +33,7 @@ from robotrial.worlds.blocks.predicates import Predicates
 from robotrial.worlds.blocks.replay import ReplayActor
 from robotrial.worlds.blocks.world import BlocksWorld
 
-WORLD_VERSION = 2
+WORLD_VERSION = 3
 """Goes up with any change to the model, its pictures or its grading that can change a score."""
 _FRAMES_PER_DRAW = 32
 
@@ -43,6 +44,8 @@ class BlocksTask(Task):
 
     def __init__(self, config: RunConfig) -> None:
         super().__init__(config)
+        self.repeats = config.physics != "gpu"
+        self._all_objects: Callable[[], dict[str, tuple[str, ...]]] = dict
         self._film: Any = None
         self._renderers: dict[tuple[int, int], Any] = {}
 
@@ -51,7 +54,7 @@ class BlocksTask(Task):
         if config.dataset_path is not None:
             from robotrial.episodes.blocks.dataset import DatasetSource  # Workers never need pyarrow.
 
-            return DatasetSource(
+            dataset = DatasetSource(
                 config.dataset_path,
                 config.robot_id,
                 config.scene_preset,
@@ -59,11 +62,15 @@ class BlocksTask(Task):
                 verify=config.verify_scene,
                 replay=config.replay,
             )
+            self._all_objects = dataset.objects
+            return dataset
         if config.episode_set is not None:
             for name in ("init_after_hl_action", "robot_id", "scene_preset"):
                 if getattr(config, name):
                     raise InputError(f"An episode set fixes its starts, robot and scene. Leave out {flag(name)}.")
-            return EpisodeSet(config.episode_set)
+            episode_set = EpisodeSet(config.episode_set)
+            self._all_objects = episode_set.objects
+            return episode_set
         if config.init_after_hl_action:
             raise InputError("--init-after-hl-action needs demonstrations, and --problem has none. Use --dataset-path.")
         robot_id = (config.robot_id or setup.DEFAULT_ROBOT).lower()
@@ -107,7 +114,8 @@ class BlocksTask(Task):
 
     def notes(self, episodes: Sequence[BlocksEpisode]) -> list[str]:
         used = {item for episode in episodes for part in episode.goal.conjuncts for item in literals(part)}
-        notes = []
+        objects = {block.name: block.types for episode in episodes for block in episode.blocks}
+        notes = [*shape_notes(self._all_objects() | objects), *size_notes(episodes)]
         if self.config.physics == "gpu":
             notes.append("GPU physics repeats only statistically: a rerun gives other trajectories.")
         if self.config.init_after_hl_action and not all(item.provenance["init_frame_index"] for item in episodes):

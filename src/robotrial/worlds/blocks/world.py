@@ -12,16 +12,22 @@ from robotrial.episodes.blocks.episode import MAX_BLOCKS, BlocksEpisode
 from robotrial.episodes.blocks.precision import as_recorded
 from robotrial.policies.commands import Command
 from robotrial.worlds.base import Evaluation, Sensors, World
+from robotrial.worlds.blocks import lost_starts
 from robotrial.worlds.blocks.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.gain_switch import GainSwitch
 from robotrial.worlds.blocks.judge import Judge
 from robotrial.worlds.blocks.motion import MotionMetrics
+from robotrial.worlds.blocks.notes import HELD_WIDE_OPEN
 from robotrial.worlds.blocks.physics import Physics
+from robotrial.worlds.blocks.physics_cpu import CpuPhysics
 from robotrial.worlds.blocks.predicates import Predicates
 from robotrial.worlds.blocks.scene import ROBOT_JOINTS
 from robotrial.worlds.blocks.state import BlocksState
 from robotrial.worlds.blocks.sub_goals import SubGoals
 from robotrial.worlds.verification import Verification
+
+_TOPPLING_STEPS = setup.CONTROL_HZ // 2
+"""A block that leaves its place this early, with no help from the arm, does so before a policy could prevent it."""
 
 
 class BlocksWorld(World):
@@ -38,6 +44,8 @@ class BlocksWorld(World):
         self.predicates = predicates or Predicates()
         self.episodes: dict[int, BlocksEpisode] = {}
         self._physics = physics
+        self._count_collisions = count_collisions
+        self._topples: dict[int, bool] = {}
         self._control_mode = control_mode or ABSOLUTE
         self._controller = Controller(self.num_envs, self._control_mode)
         self._judge = Judge(self.num_envs, self.predicates)
@@ -52,6 +60,8 @@ class BlocksWorld(World):
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         episodes = [as_recorded(episode) for episode in episodes]
         self.episodes |= dict(zip(slots.tolist(), episodes, strict=True))
+        for slot in slots.tolist():
+            self._topples.pop(slot, None)
         self._edge[slots] = [episode.edge for episode in episodes]
         self._table_top[slots] = [episode.table_top for episode in episodes]
         self._physics.reset(slots, episodes)
@@ -104,11 +114,19 @@ class BlocksWorld(World):
         """The arm's 7 velocities, then `qpos`: the robot's 11 joints and 7 values per block."""
         return np.concatenate([self._physics.qvel[:, :7], self._physics.qpos], axis=1)
 
+    def outcome_at_start(self, slot: int) -> bool | None:
+        return False if self._why_lost(slot) else None
+
     def report(self, slot: int) -> dict[str, Any]:
+        reason = self._why_lost(slot)
+        notes = [reason] if reason else []
+        if self.state.hand_open[slot] and self.state.is_gripping(np.array([slot]))[0]:
+            notes.append(HELD_WIDE_OPEN)
         return (
             self._judge.report(slot, self.episodes[slot])
             | self._sub_goals.report(slot)
             | {"control_mode": self._control_mode}
+            | ({"notes": notes} if notes else {})
         )
 
     def hold(self, slots: np.ndarray) -> np.ndarray:
@@ -139,6 +157,32 @@ class BlocksWorld(World):
             }
             observation["goal"] = {"pddl": [episode.pddl_goal for episode in episodes]}
         return observation
+
+    def _why_lost(self, slot: int) -> str | None:
+        """Why no policy could have won a slot's trial, or `None`."""
+        if reason := lost_starts.why_unsatisfiable(self.episodes[slot], self.predicates):
+            return reason
+        collision_step = self._judge.collision_step(slot)
+        if collision_step is None or collision_step > _TOPPLING_STEPS:
+            return None
+        if not self._count_collisions or self._judge.is_commanded(slot):  # A command could have freed that block.
+            return None
+        if slot not in self._topples:
+            self._topples[slot] = self._spare_world._is_disturbed_when_still(self.episodes[slot])
+        return lost_starts.TOPPLES if self._topples[slot] else None
+
+    def _is_disturbed_when_still(self, episode: BlocksEpisode) -> bool:
+        slots = np.array([0])
+        self.reset(slots, [episode])
+        for _ in range(_TOPPLING_STEPS):
+            if self.step(slots, self.hold(slots)):
+                return False
+        return self._judge.collision_step(0) is not None
+
+    @cached_property
+    def _spare_world(self) -> "BlocksWorld":
+        """A world of one slot, in which a start is tried out without touching any trial."""
+        return BlocksWorld(CpuPhysics(1, 1), self.predicates)
 
     def _switch_gains(self, slots: np.ndarray, modes: np.ndarray) -> dict[int, str]:
         """An arm that gets other gains first holds still under them, for steps that are neither counted nor kept."""

@@ -10,7 +10,6 @@ from robotrial.worlds.blocks.control import CLOSE, OPEN
 from robotrial.worlds.blocks.oracle import routes, trajectory
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.scene import DENSITY
-from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW
 from robotrial.worlds.blocks.world import BlocksWorld
 
 TICK = 5
@@ -51,7 +50,7 @@ class Arm:
         if scene.is_shut and scene.hand[2, 3] < scene.positions[:, 2].max() + 0.2:  # Opening here could shove a block.
             yield from self._follow(routes.rise(scene), CLOSE)
         for _ in range(_PATIENCE):
-            if (scene := self.look()).at_rest and scene.finger < FINGER_OPEN_BELOW:
+            if (scene := self.look()).at_rest and scene.hand_open:
                 return
             yield from self._stay(OPEN)
 

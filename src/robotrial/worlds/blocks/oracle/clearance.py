@@ -19,9 +19,14 @@ _ARM_RADIUS = 0.085
 _CONTACT = 0.003
 
 
-def robot_gaps(scene: Snapshot, frames: np.ndarray, holding: bool) -> tuple[np.ndarray, np.ndarray]:
-    """For each arm in `frames`, the gap to the blocks and the gap to the table."""
-    to_blocks, to_table = _box_gaps(scene, frames[:, 7], *_hand_boxes(scene.edge, holding))
+def robot_gaps(
+    scene: Snapshot, frames: np.ndarray, holding: bool, sweeping: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each arm in `frames`, the gap to the blocks and the gap to the table.
+
+    With `sweeping`, the open pads also fill the space that they pass through when they close on a cube.
+    """
+    to_blocks, to_table = _box_gaps(scene, frames[:, 7], *_hand_boxes(scene.edge, holding, sweeping))
     spheres = _ARM_SPHERES @ frames[:, 3:5, :3, 3]
     from_arm = np.linalg.norm(spheres[:, :, None] - scene.positions, axis=-1).min(axis=1) - _ARM_RADIUS - scene.edge
     over_table = spheres[..., 2].min(axis=1) - _ARM_RADIUS - scene.episode.table_top[2]
@@ -36,7 +41,8 @@ def cube_gaps(scene: Snapshot, poses: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def resting_on(scene: Snapshot) -> np.ndarray:
     """(upper, lower): whether one block lies or leans on another."""
     heights = scene.positions[:, 2]
-    rests = (cube_gaps(scene, scene.poses)[0] < _CONTACT) & (heights[:, None] > heights + _CONTACT)
+    contact = _CONTACT * scene.shrink
+    rests = (cube_gaps(scene, scene.poses)[0] < contact) & (heights[:, None] > heights + contact)
     level = np.array([scene.is_level(block) for block in range(len(heights))])
     rests &= ~(level[:, None] & level) | (heights[:, None] > heights + scene.edge / 2)
     if scene.held is not None:
@@ -45,10 +51,11 @@ def resting_on(scene: Snapshot) -> np.ndarray:
 
 
 @lru_cache(maxsize=1024)
-def _hand_boxes(edge: float, holding: bool) -> tuple[np.ndarray, np.ndarray]:
+def _hand_boxes(edge: float, holding: bool, sweeping: bool) -> tuple[np.ndarray, np.ndarray]:
     """Centres and half sizes. The open pads reach as far down as they will when they close."""
     tip = float(kinematics.pad_depth(kinematics.finger_angle(edge))) + kinematics.PAD_HALF_LENGTH
-    inner, outer = (edge / 2, edge / 2 + 0.011) if holding else (0.038, 0.054)
+    inner = edge / 2 if holding or sweeping else 0.038
+    outer = edge / 2 + 0.011 if holding else 0.054
     pad = ((inner, -kinematics.PAD_HALF_WIDTH, 0.12), (outer, kinematics.PAD_HALF_WIDTH, tip))
     link = (
         ((0.035, -0.012, 0.057), (0.075, 0.012, 0.127)) if holding else ((0.052, -0.012, 0.057), (0.075, 0.012, 0.116))

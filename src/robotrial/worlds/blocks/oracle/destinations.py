@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robotrial.episodes.blocks import sizes
 from robotrial.goals import domain
 from robotrial.worlds.blocks.oracle import grasps, spots
 from robotrial.worlds.blocks.oracle.clearance import cube_gaps
@@ -40,7 +41,7 @@ def free_spot(survey: Survey, block: int) -> np.ndarray:
 def _beside(survey: Survey, block: int, obstacles: Snapshot, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Free spots at which its relations hold, and how far each is from the usual one. Most of them are near that."""
     scene, needs, anchor = survey.scene, survey.needs, survey.needs.anchors(block)[0]
-    targets = np.append(scene.positions[anchor, :2], scene.standing_height) + OFFSETS
+    targets = np.append(scene.positions[anchor, :2], scene.standing_height) + OFFSETS * sizes.scale(scene.edge)
     sides = [fact for fact in needs.facts[block] if fact.predicate in domain.BESIDE]
     targets = targets[satisfies(survey.predicates, sides, block, targets, scene.positions, scene.edge)]
     targets = targets[(cube_gaps(obstacles, poses_of(targets, axes))[0] > _SIDE_GAP).all(axis=1)]

@@ -137,7 +137,8 @@ def _rate_releases(others: Snapshot, destinations: np.ndarray, grips: np.ndarray
 def _rate(others: Snapshot, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The joints for each pose of the open hand, and its room less a little for a twisted arm."""
     joints, reached = kinematics.solve(hands)
-    to_blocks, to_table = robot_gaps(others, kinematics.frames(joints), holding=False)
+    # A small neighbour fits between the open pads, which would push it as they move.
+    to_blocks, to_table = robot_gaps(others, kinematics.frames(joints), holding=False, sweeping=others.shrink < 1)
     twist = np.abs(joints[:, 6] - joints[:, 0]) + np.abs(joints[:, 2]) + np.abs(joints[:, 4])
     stretch = np.maximum(0, joints[:, 3] + 1.1)
     scores = np.minimum(to_blocks, _AMPLE_GAP) - 0.002 * twist - 0.005 * stretch

@@ -6,13 +6,14 @@ from itertools import product
 
 import numpy as np
 
+from robotrial.episodes.blocks import sizes
 from robotrial.episodes.blocks.setup import side_offsets
 from robotrial.goals import domain
 from robotrial.goals.goal import Literal
 from robotrial.worlds.blocks.predicates import Predicates
 
 OFFSETS = np.array(list(product(*[np.linspace(-0.1, 0.1, 41)] * 2, [0])))
-"""Where one block may stand from its neighbour."""
+"""Where one block may stand from its neighbour, before `sizes.scale`."""
 _ERRORS = 0.003 * np.array([(1, 1, 0), (1, -1, 0), (-1, 1, 0), (-1, -1, 0)])
 """Of placing. A relation must hold in spite of them."""
 
@@ -64,7 +65,7 @@ class Needs:
         for fact in (fact for fact in self.sides if fact.positive and block in fact.blocks):
             sign, other = (1, fact.subject) if fact.other == block else (-1, fact.other)
             taken = np.array([place for group, place in self.places.values() if group == first])
-            options = offset + sign * side_offsets(fact.predicate, edge)
+            options = offset + sign * side_offsets(fact.predicate, edge, float(sizes.scale(edge)))
             free = np.linalg.norm(options[:, None] - taken, axis=-1).min(axis=1) > edge
             self._gather(other, first, options[free.argmax()], edge)
 
@@ -73,7 +74,8 @@ def satisfies(
     predicates: Predicates, sides: Iterable[Literal], block: int, spots: np.ndarray, positions: np.ndarray, edge: float
 ) -> np.ndarray:
     """Whether these relations hold with a block at each of the spots, and the others at their `positions`."""
-    good, shaken = np.ones(len(spots), dtype=bool), (spots + _ERRORS[:, None]).reshape(-1, 3)
+    good = np.ones(len(spots), dtype=bool)
+    shaken = (spots + sizes.shrink(edge) * _ERRORS[:, None]).reshape(-1, 3)
     for side in sides:
         offsets = shaken - positions[side.other] if side.subject == block else positions[side.subject] - shaken
         holds = predicates.beside(side.predicate, offsets, edge).reshape(len(_ERRORS), -1)

@@ -15,7 +15,6 @@ from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.plan import Plan, Step, StuckError
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
-from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW
 from robotrial.worlds.blocks.world import BlocksWorld
 
 MAX_TRIES = 6
@@ -81,7 +80,7 @@ class _Guide:
 
     def _end(self, scene: Snapshot, now: int, reason: str = "") -> Command:
         """In a captured start, a tower that looks right may be toppling, and an empty hand may be closed."""
-        if self._is_early(scene, now) and not (scene.at_rest and scene.finger < FINGER_OPEN_BELOW):
+        if self._is_early(scene, now) and not (scene.at_rest and scene.hand_open):
             return Command(WAIT)
         return Command(DONE, reason=reason)
 
@@ -122,13 +121,14 @@ class _Running:
     def is_over(self, scene: Snapshot) -> bool:
         skill, block = self.step.command.skill, self.step.block
         change = np.abs(scene.poses - self._before.poses)
-        moved = (change[:, :3, 3].max(axis=1) > _SHIFTED) | (change[:, :3, :3].max(axis=(1, 2)) > _TURNED)
+        shifted = change[:, :3, 3].max(axis=1) > _SHIFTED * scene.shrink
+        moved = shifted | (change[:, :3, :3].max(axis=(1, 2)) > _TURNED)
         if scene.held is not None:
             self._was_held = True
             if skill == PICK or scene.held != block:
                 return True
             return skill in (PLACE, PLACE_ON_TABLE) and bool(np.delete(moved, block).any())
         # Fingers that are half closed may be about to grasp, or may not have let go yet.
-        let_go = scene.finger < FINGER_OPEN_BELOW or scene.is_shut
+        let_go = scene.hand_open or scene.is_shut
         near = np.linalg.norm(scene.positions[block] - scene.hand[:3, 3]) < 0.2
         return (let_go or not near) and scene.at_rest and (self._was_held or bool(moved.any()))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from robotrial.episodes.blocks import sizes
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.setup import rotation
 from robotrial.worlds.blocks import kinematics
@@ -30,6 +31,7 @@ class Snapshot:
     held: int | None
     at_rest: bool
     """Of the blocks on or above the table."""
+    hand_open: bool = True
 
     @classmethod
     def of(cls, world: BlocksWorld, slot: int) -> "Snapshot":
@@ -44,11 +46,17 @@ class Snapshot:
             float(state.finger[slot]),
             next(iter(np.flatnonzero(state.grasped[slot]).tolist()), None),
             not (moving.any() or world.is_settling(slot)),
+            bool(state.hand_open[slot]),
         )
 
     @property
     def edge(self) -> float:
         return self.episode.edge
+
+    @cached_property
+    def shrink(self) -> float:
+        """The factor for tolerances that would span a small cube."""
+        return float(sizes.shrink(self.edge))
 
     @property
     def positions(self) -> np.ndarray:
@@ -75,7 +83,7 @@ class Snapshot:
         return bool(np.abs(self.poses[block, 2, :3]).max() > LEVEL)
 
     def stands_on_table(self, block: int) -> bool:
-        return self.is_level(block) and abs(self.positions[block, 2] - self.standing_height) < 0.005
+        return self.is_level(block) and abs(self.positions[block, 2] - self.standing_height) < 0.005 * self.shrink
 
     def grip(self, block: int) -> np.ndarray:
         """The hand's pose in the frame of a block."""

@@ -5,6 +5,7 @@ from math import inf
 
 import numpy as np
 
+from robotrial.episodes.blocks import sizes
 from robotrial.goals.goal import Condition, Literal
 from robotrial.worlds.blocks.oracle import grasps
 from robotrial.worlds.blocks.oracle.clearance import resting_on
@@ -124,5 +125,6 @@ class Survey:
 
     def _can_meet(self, sides: frozenset[Literal]) -> bool:
         edge, origins = self.scene.edge, np.zeros((len(self._blocks), 3))
-        apart = OFFSETS[np.abs(OFFSETS).max(axis=1) > edge]
+        offsets = OFFSETS * sizes.scale(edge)
+        apart = offsets[np.abs(offsets).max(axis=1) > edge]
         return bool(satisfies(self.predicates, sides, min(side.subject for side in sides), apart, origins, edge).any())
