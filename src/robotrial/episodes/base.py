@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from robotrial.episodes.plain import to_plain
+from robotrial.errors import InputError
 from robotrial.hashing import digest
 
 
 @dataclass(frozen=True, kw_only=True)
 class Episode:
-    """A start state and a task. A world's subclass adds the scene, as plain values and dataclasses."""
+    """A start state and a task. A world's subclass adds the scene, as values, arrays and containers."""
 
     index: int
     prompt: str = ""
@@ -34,20 +36,28 @@ class Episode:
 
     def content(self) -> dict[str, Any]:
         """All that defines the episode, as JSON values."""
-        return {item.name: _plain(getattr(self, item.name)) for item in fields(self) if item.compare}
+        return {item.name: self._plain_field(item.name) for item in fields(self) if item.compare}
 
     def digest(self) -> str:
-        return digest(self.content())
+        content = self.content()
+        try:
+            return digest(content)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{type(self).__name__}.content() must return JSON values ({error}). "
+                "Pass its result through robotrial.episodes.plain.to_plain."
+            ) from error
 
-
-def _plain(value: Any) -> Any:
-    if type(value) in (float, str, int):
-        return value
-    if hasattr(value, "__dataclass_fields__"):
-        return {name: _plain(getattr(value, name)) for name in value.__dataclass_fields__}
-    if isinstance(value, (tuple, list)):
-        return [item if type(item) is float else _plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+    def _plain_field(self, name: str) -> Any:
+        try:
+            return to_plain(getattr(self, name))
+        except (TypeError, RecursionError) as error:
+            found = "something that contains itself" if isinstance(error, RecursionError) else error
+            raise InputError(
+                f"{type(self).__name__}.{name} holds {found}, which cannot be hashed or stored. Describe it with "
+                "numbers, text, arrays, containers or dataclasses. If it does not define the episode, "
+                "declare it with field(compare=False)."
+            ) from error
 
 
 class EpisodeSource(ABC):
@@ -73,7 +83,8 @@ class EpisodeSource(ABC):
     def content_sha256(self, indices: Sequence[int]) -> str | None:
         """A hash of what these episodes hold, for a source whose `fingerprint` can miss a change. Else `None`.
 
-        It is asked for, and becomes part of the protocol, when there are too many episodes to read beforehand.
+        It is asked for, and becomes part of the protocol, when there are too many episodes to read beforehand,
+        and when their recordings are replayed.
         """
         return None
 
