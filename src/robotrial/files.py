@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from robotrial.errors import InputError
+from robotrial.lfs import refuse_pointer
 
 
 def read_text(path: Path, limit_mb: int) -> str:
+    refuse_pointer(path)
     try:
         if path.stat().st_size > limit_mb * 2**20:
             raise InputError(f"{path} is over the limit of {limit_mb} MB. Check that it is the right file.")

@@ -306,3 +306,11 @@ def test_a_bad_slice_writes_nothing(line, message):
     ended = call(f"slice {line}")
     assert (ended.status, list(Path().iterdir())) == (2, [Path("set")])
     assert message in ended.err
+
+
+@pytest.mark.parametrize("name", [*(name.format(2) for name in FOLDERS), "manifest.json"])
+def test_a_git_lfs_pointer_is_named(name):
+    root = write_set()
+    (root / name).write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n")
+    with pytest.raises(InputError, match=f"{name} is a Git LFS pointer"):
+        ReplaySet(root, TASK).load(2)

@@ -3,11 +3,13 @@
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from robotrial.errors import InputError, describe
+from robotrial.lfs import refuse_pointer
 
 _SLACK_S = 1e-3
 """Times are stored rounded. LeRobot keeps them within 1e-4 s of their frames."""
@@ -41,6 +43,7 @@ class Clip:
                     if frame.time >= start - _SLACK_S:
                         yield frame.to_ndarray(format="rgb24")
         except (av.FFmpegError, IndexError) as error:
+            refuse_pointer(Path(self.path))
             raise InputError(f"Cannot decode {self.path} ({describe(error)}). Copy the file again.") from error
 
 

@@ -2,9 +2,12 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from robotrial import lfs
+from robotrial.episodes.checksums import Checksums
 from robotrial.episodes.clips import Clip
 from robotrial.errors import InputError, describe
 from robotrial.files import read_text
@@ -44,6 +49,9 @@ class LeRobotDataset:
         self.root = root
         self.info = self.read_json("meta/info.json")
         self._wanted = wanted
+        self._checksums = Checksums()
+        self._seen_videos: set[str] = set()
+        self._has_video_pointers = False
         self._first_rows = lru_cache(maxsize=16)(self._read_first_rows)
         self._columns = lru_cache(maxsize=4)(self._read_columns)
         self._version = str(self.info.get("codebase_version") or "").strip().lower()
@@ -80,11 +88,13 @@ class LeRobotDataset:
         return dict(sorted(found.items()))
 
     def first_row(self, index: int) -> dict[str, Any]:
-        file = self.episodes[index].file
-        table, rows = self._first_rows(file)
-        if index not in rows:
-            raise InputError(f"{self.root / file} has no row for it with is_first true. Export it again.")
+        table, rows = self._first_rows(self._starting_file(index))
         return table.slice(rows[index], 1).to_pylist()[0]
+
+    def column_names(self, index: int) -> list[str]:
+        """The columns of the file that is listed for an episode."""
+        with _open(self.root / self.episodes[index].file) as file:
+            return list(file.schema_arrow.names)
 
     def rows(self, index: int, columns: Sequence[str]) -> pa.Table:
         """All rows of an episode in their order, with those of the columns that the dataset has."""
@@ -92,14 +102,25 @@ class LeRobotDataset:
         for file in self._files_from(location.file):
             table, rows = self._columns(file, tuple(columns))
             parts.append(table.take(rows[index]) if index in rows else table.slice(0, 0))
-            if index not in rows or sum(map(len, parts)) >= location.length:
+            is_past_it = index not in rows and file != location.file
+            if is_past_it or sum(map(len, parts)) >= location.length:
                 break
         table = pa.concat_tables(parts, promote_options="permissive")
         return table.select([name for name in columns if name in table.column_names])
 
     def first_file(self, columns: Sequence[str]) -> pa.Table:
         """Those of the columns that the dataset has, for all rows that share a file with its first episode."""
-        return _read(self.root / next(iter(self.episodes.values())).file, columns.__contains__)
+        return self._read_data(next(iter(self.episodes.values())).file, columns.__contains__)
+
+    def data_sha256(self, indices: Iterable[int]) -> list[str | None]:
+        """The hash of every data file that these episodes can be read from, and of the first file.
+
+        From then on, reading one that has changed raises `InputError`.
+        """
+        files = {self.episodes[index].file for index in indices}
+        files |= {following for file in files for following in self._files_from(file)}
+        files.add(next(iter(self.episodes.values())).file)
+        return self._checksums.sha256([self.root / file for file in sorted(files)])
 
     def videos(self, index: int) -> dict[str, Clip]:
         """By camera, those whose files exist. No score needs them, so a fault here is only a warning."""
@@ -109,7 +130,13 @@ class LeRobotDataset:
             logger.warning("The videos of %s are left out, as their list is damaged (%s).", self.root, describe(error))
             self._cameras = {}
             return {}
-        return {camera: clip for camera, clip in clips.items() if clip and Path(clip.path).is_file()}
+        found = {camera: clip for camera, clip in clips.items() if clip and Path(clip.path).is_file()}
+        for path in sorted({clip.path for clip in found.values()} - self._seen_videos):
+            self._seen_videos.add(path)
+            if not self._has_video_pointers and lfs.is_pointer(Path(path)):
+                self._has_video_pointers = True
+                logger.warning("A video cannot be shown or compared with. %s", lfs.pointer_message(Path(path)))
+        return found
 
     @cached_property
     def _cameras(self) -> dict[str, str]:
@@ -199,15 +226,42 @@ class LeRobotDataset:
         return found
 
     def _files_from(self, file: str) -> Iterator[str]:
-        """An episode may run on into the files after its own."""
+        """An episode may run on into the files after its own, up to the next one in which episodes begin."""
         yield file
-        files = sorted(str(path.relative_to(self.root)) for path in self.root.glob("data/*/*.parquet"))
-        yield from (other for other in files if other > file)
+        for place in range(bisect_right(self._data_files, file), len(self._data_files)):
+            yield self._data_files[place]
+            if self._data_files[place] in self._listed_files:
+                return
+
+    @cached_property
+    def _data_files(self) -> list[str]:
+        return sorted(str(path.relative_to(self.root)) for path in self.root.glob("data/*/*.parquet"))
+
+    @cached_property
+    def _listed_files(self) -> set[str]:
+        return {location.file for location in self.episodes.values()}
+
+    def _starting_file(self, index: int) -> str:
+        """The file with an episode's first row. Lists are found that name the file before the right one."""
+        listed = self.episodes[index].file
+        for file in islice(self._files_from(listed), 2):
+            if index in self._first_rows(file)[1]:
+                return file
+            if index in self._columns(file, ())[1]:
+                raise InputError(f"{self.root / file} has no row for it with is_first true. Export it again.")
+        raise InputError(
+            f"The list of episodes under {self.root / 'meta'} puts it in {listed}, but neither that file nor the next "
+            "has a row of it. The list does not match the data: correct it, or copy both from one version."
+        )
+
+    def _read_data(self, file: str, wanted: Callable[[str], bool]) -> pa.Table:
+        with self._checksums.reading(self.root / file):
+            return _read(self.root / file, wanted)
 
     def _read_columns(self, file: str, columns: tuple[str, ...]) -> tuple[pa.Table, dict[int, np.ndarray]]:
         """With the rows of each episode."""
         path = self.root / file
-        table = _read(path, {*_MARKERS, "frame_index", *columns}.__contains__)
+        table = self._read_data(file, {*_MARKERS, "frame_index", *columns}.__contains__)
         episodes = _episode_indices(table, path)
         frames = [_scalars(table, "frame_index", path)] if "frame_index" in table.column_names else []
         order = np.lexsort([*frames, episodes])
@@ -217,7 +271,7 @@ class LeRobotDataset:
 
     def _read_first_rows(self, file: str) -> tuple[pa.Table, dict[int, int]]:
         path = self.root / file
-        table = _read(path, lambda name: name in _MARKERS or self._wanted(name))
+        table = self._read_data(file, lambda name: name in _MARKERS or self._wanted(name))
         table = table.filter(_scalars(table, "is_first", path, "bool"))
         indices, rows = np.unique(_episode_indices(table, path), return_index=True)
         return table, dict(zip(indices.tolist(), rows.tolist(), strict=True))
@@ -234,10 +288,17 @@ def _json_object(text: str, place: str) -> dict[str, Any]:
 
 
 def _read(path: Path, wanted: Callable[[str], bool]) -> pa.Table:
+    with _open(path) as file:
+        return file.read(columns=[name for name in file.schema_arrow.names if wanted(name)])
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(path) as file:
-            return file.read(columns=[name for name in file.schema_arrow.names if wanted(name)])
+            yield file
     except (OSError, pa.ArrowException) as error:
+        lfs.refuse_pointer(path)
         raise InputError(f"Cannot read {path} ({error}). Copy or download the file again.") from error
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from robotrial.lfs import refuse_pointer
 from robotrial.recording import layout
 from robotrial.recording.columns import Columns
 from robotrial.recording.statistics import Statistics
@@ -22,7 +23,10 @@ _SAMPLED_CLIPS, _SAMPLED_FRAMES, _SAMPLED_PIXELS = 16, 250, 32
 
 def trials_of(root: Path) -> list[tuple[int, int]]:
     """The episode index and the policy seed of each of the dataset's episodes."""
-    table = pa.concat_tables(pq.read_table(path, columns=list(layout.TRIAL_COLUMNS)) for path in _episode_files(root))
+    paths = _episode_files(root)
+    for path in paths:
+        refuse_pointer(path)
+    table = pa.concat_tables(pq.read_table(path, columns=list(layout.TRIAL_COLUMNS)) for path in paths)
     return list(zip(*table.to_pydict().values(), strict=True))
 
 
@@ -85,6 +89,8 @@ def _list_videos(path: Path, key: str, fps: float) -> None:
 def _describe(clips: Sequence[Path], fps: float) -> tuple[dict[str, Any], dict[str, Any]]:
     """The feature, and the statistics of its colours from a sample of the pixels."""
     statistics, frames = Statistics(), 0
+    for clip in clips:
+        refuse_pointer(clip)
     for clip in clips[:: -(-len(clips) // _SAMPLED_CLIPS)]:
         with av.open(str(clip)) as video:
             sampled = islice(video.decode(video=0), 0, _SAMPLED_FRAMES, 10)

@@ -89,7 +89,8 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan
         "scoring": rules.protocol(),
         "world": task.protocol(),
     }
-    if rest is not None and (content_sha256 := source.content_sha256(indices)):
+    has_unhashed_parts = rest is not None or config.replay  # An episode's hash leaves out its recorded actions.
+    if has_unhashed_parts and (content_sha256 := source.content_sha256(indices)):
         protocol["episodes"]["content_sha256"] = content_sha256
     if options := _unstated_rules(config, task):
         protocol["options"] = options

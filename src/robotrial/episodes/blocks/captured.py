@@ -73,6 +73,10 @@ class EpisodeSet(EpisodeSource):
     def provenance(self) -> dict[str, Any]:
         return {"episode_set": str(self.path), "episodes_in_set": len(self.indices), "source": self.source}
 
+    def objects(self) -> dict[str, tuple[str, ...]]:
+        """The declared types of every object of the set, by its name."""
+        return {block.name: block.types for episode in self._episodes.values() for block in episode.blocks}
+
     def grading(self) -> dict[str, Any]:
         """As in the run that the states come from."""
         return {name: self.source[name] for name in GRADING if name in self.source}

@@ -1,5 +1,9 @@
 """The episodes of a LeRobot dataset in ToyBlocks' layout, or of a folder of such datasets."""
 
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +17,7 @@ from robotrial.episodes.base import EpisodeSource
 from robotrial.episodes.blocks import demonstration, evidence, setup
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.gain_modes import DEFAULT_GAINS, TwoModeEpisode
-from robotrial.episodes.blocks.row import GAIN_COLUMNS, OWN_SCENE, PD_MODE, Row, is_changing, is_needed
+from robotrial.episodes.blocks.row import GAIN_COLUMNS, OWN_SCENE, PD_MODE, Row, is_changing, is_needed, object_names
 from robotrial.episodes.blocks.setup import Gains
 from robotrial.episodes.lerobot import LeRobotDataset
 from robotrial.errors import InputError, unknown
@@ -42,6 +46,7 @@ class DatasetSource(EpisodeSource):
         self._verify, self._replay = verify, replay
         self._robot_columns = evidence.ROBOT_COLUMNS if verify else frozenset()
         self._mode_gains = cache(_read_mode_gains)
+        self._recognised: set[LeRobotDataset] = set()
         roots = [path] if LeRobotDataset.exists(path) else sorted(filter(LeRobotDataset.exists, path.glob("*")))
         if not roots:
             raise InputError(f"No LeRobot dataset is at {path}. Name the folder that holds meta/info.json.")
@@ -53,11 +58,19 @@ class DatasetSource(EpisodeSource):
         self.indices = list(self._episodes)
 
     def load(self, index: int) -> BlocksEpisode:
+        self.check_recognised(index)
         dataset, recorded_index = self._episodes[index]
         try:
             return self._load(index, dataset, recorded_index)
         except InputError as error:
             raise InputError(f"Episode {recorded_index} of {dataset.root}: {error}") from error
+
+    def check_recognised(self, index: int) -> None:
+        """Raises `InputError` if this episode's dataset was not recorded in a blocks world."""
+        dataset, recorded_index = self._episodes[index]
+        if dataset not in self._recognised:
+            _check_is_of_blocks(dataset, recorded_index)
+            self._recognised.add(dataset)
 
     def _load(self, index: int, dataset: LeRobotDataset, recorded_index: int) -> BlocksEpisode:
         cells, actions = dataset.first_row(recorded_index), demonstration.read_actions(dataset, recorded_index)
@@ -121,6 +134,34 @@ class DatasetSource(EpisodeSource):
             sizes.append([path.stat().st_size if path.exists() else None for path in paths])
         return digest([sizes, [item.length for data in self._datasets for item in data.episodes.values()]])
 
+    def content_sha256(self, indices: Sequence[int]) -> str:
+        """Covers all that the episodes are made from: the bytes of their files, their list, and the options."""
+        chosen: dict[LeRobotDataset, list[int]] = defaultdict(list)
+        for index in indices:
+            dataset, recorded_index = self._episodes[index]
+            chosen[dataset].append(recorded_index)
+        parts: list[Any] = [self._init_after]
+        for dataset, recorded_indices in chosen.items():
+            lengths = [dataset.episodes[index].length for index in recorded_indices]
+            parts.append([self._settings(dataset), recorded_indices, lengths, dataset.data_sha256(recorded_indices)])
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+    def _settings(self, dataset: LeRobotDataset) -> dict[str, Any]:
+        """What episodes take from `meta/info.json`. The videos that `render` adds to it change none of them."""
+        features = dataset.info.get("features") or {}
+        images = [] if OWN_SCENE in features else [key for key in features if key.startswith("observation.images.")]
+        return {
+            "fps": dataset.fps,
+            "robot_id": [self._robot_id, dataset.info.get("robot_id")],
+            "scene_id": [self._scene_id, dataset.info.get("scene_id")],
+            "image_shapes": {key: features[key].get("shape") for key in images if isinstance(features[key], dict)},
+        }
+
+    def objects(self) -> dict[str, tuple[str, ...]]:
+        """Every object that a `meta/info.json` has a column for. Their types are not known from there."""
+        columns = [column for dataset in self._datasets for column in dataset.info.get("features") or {}]
+        return dict.fromkeys(object_names(columns), ())
+
     def provenance(self) -> dict[str, Any]:
         return {"datasets": [self._describe(dataset) for dataset in self._datasets]}
 
@@ -134,6 +175,20 @@ class DatasetSource(EpisodeSource):
             "total_episodes": len(dataset.episodes),
             "provenance": dataset.read_json("meta/provenance.json") if recorded else None,
         }
+
+
+def _check_is_of_blocks(dataset: LeRobotDataset, index: int) -> None:
+    """A dataset with either a goal or a block is taken for one of ours, and is told which column it lacks."""
+    columns = dataset.column_names(index)
+    if "pddl_goal" in columns or object_names(columns):
+        return
+    robot_type = dataset.info.get("robot_type")
+    robot = f", and its robot is {robot_type!r:.80}" if robot_type else ""
+    raise InputError(
+        f"{dataset.root} is no dataset of the blocks world: it has neither goals (pddl_goal) nor the poses of blocks "
+        f"(observation.state.object_pose.*){robot}. Its scenes cannot be rebuilt. To evaluate a policy that was "
+        "trained on it, name its simulator's task with --task in place of --dataset-path."
+    )
 
 
 def _read_mode_gains(dataset: LeRobotDataset) -> list[Gains]:

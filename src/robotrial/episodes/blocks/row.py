@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -47,6 +47,12 @@ def is_changing(column: str) -> bool:
     """Whether a needed column can differ between the rows of an episode."""
     moving = (_POSE, _CAMERA_POSE, _STATE + "joint_position", _STATE + "gripper_position")
     return column in GAIN_COLUMNS or column.startswith(moving)
+
+
+def object_names(columns: Iterable[str]) -> list[str]:
+    """The objects that have a pose among these columns, without the furniture."""
+    names = (column.removeprefix(_POSE).lower() for column in columns if column.startswith(_POSE))
+    return [name for name in names if not name.startswith(_FURNITURE)]
 
 
 def text_of(cell: Any) -> str:
@@ -127,6 +133,13 @@ class Row:
         column = _STATE + "cube_scale"
         if (column in self._cells or column in self._features) and self.numbers(column, 1) is None:
             raise _missing(column)
+        edges = np.asarray(self._cells.get(column), dtype=float).ravel()
+        edges = edges[edges > 0]  # Zeros and NaN pad a list.
+        if len(edges) > 1 and np.ptp(edges) > 1e-6:
+            raise InputError(
+                f"{column} is {edges.round(6).tolist()}, but all blocks of an episode are cubes of one size. "
+                "Leave the episode out with --episode-indices."
+            )
         try:
             return self.number(column, episode.EDGE_RANGE, 0.04)
         except InputError as error:

@@ -18,6 +18,7 @@ from robotrial.episodes.base import Episode
 from robotrial.episodes.replay.pickles import PickledArray, load_data
 from robotrial.errors import InputError
 from robotrial.files import read_text
+from robotrial.lfs import refuse_pointer
 
 T = TypeVar("T")
 
@@ -137,6 +138,7 @@ def read_episode(index: int, paths: Mapping[str, Path], task: str | None, argume
         if path is None or not path.is_file():
             where = f"at {path}" if path else f"beside {next(iter(paths.values()), 'its other files')}"
             raise InputError(f"Episode {index} has no {kind} file {where}. Copy the episode again.")
+        refuse_pointer(path)
         try:
             _check_size(path.stat().st_size, kind)
             return reader(path)

@@ -20,6 +20,7 @@ class RecordedStates:
     def __init__(self, root: Path) -> None:
         self._source, self._dataset = DatasetSource(root), LeRobotDataset(root, lambda name: name.startswith(_STATE))
         self.indices = list(self._dataset.episodes)
+        self._source.check_recognised(self.indices[0])
         names = self._dataset.info.get("features") or self._dataset.first_row(self.indices[0])
         self._columns = [name for name in names if name.startswith(_STATE + "object_pose.")]
 

@@ -1,5 +1,6 @@
 """An episode of an Isaac Lab task: a seed for the task's own reset, and perhaps a recorded start laid over it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -96,6 +97,9 @@ class RecordedStarts(EpisodeSource):
 
     def fingerprint(self) -> str:
         return digest([self._dataset.fingerprint(), self._seed])
+
+    def content_sha256(self, indices: Sequence[int]) -> str | None:
+        return self._dataset.content_sha256(indices)
 
     def provenance(self) -> dict[str, Any]:
         return self._dataset.provenance()
