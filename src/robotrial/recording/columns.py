@@ -8,6 +8,8 @@ import numpy as np
 if TYPE_CHECKING:
     from robotrial.results.store import Rollout
 
+_LARGEST = float(np.finfo(np.float32).max)
+
 
 class Repeated(NamedTuple):
     """A column that changes seldom: each of the values fills `counts` rows. Text is always given this way."""
@@ -51,10 +53,14 @@ def lengths_of(rollouts: Iterable["Rollout"]) -> np.ndarray:
 
 
 def joined(parts: Sequence[np.ndarray], width: int, closing_row: bool = False) -> np.ndarray:
-    """One float32 array. A `closing_row` of zeros follows each part, as there is one action less than states."""
+    """One float32 array. A `closing_row` of zeros follows each part, as there is one action less than states.
+
+    A value that is too large for float32 becomes the largest that is not.
+    """
     rows, start = np.zeros((sum(len(part) + closing_row for part in parts), width), dtype=np.float32), 0
     for part in parts:
         end, used = start + len(part), min(width, part.shape[1])
-        rows[start:end, :used], rows[start:end, used:] = part[:, :used], np.nan
+        rows[start:end, :used] = part[:, :used].clip(-_LARGEST, _LARGEST)
+        rows[start:end, used:] = np.nan
         start = end + closing_row
     return rows

@@ -1,5 +1,6 @@
 """The content of a dataset's `meta/stats.json`, gathered file by file."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,11 @@ class Statistics:
 
     def add(self, column: Column) -> None:
         values, counts = column if isinstance(column, Repeated) else (column, np.ones(len(column), dtype=int))
-        table = np.asarray(values).reshape(len(counts), -1)
+        values = np.asarray(values)
+        table = values.reshape(len(counts), math.prod(values.shape[1:]))
         components = np.array(table.T, dtype=float, order="C")
-        self._low = np.fmin(self._low, np.fmin.reduce(components, axis=1))
-        self._high = np.fmax(self._high, np.fmax.reduce(components, axis=1))
+        self._low = np.fmin(self._low, np.fmin.reduce(components, axis=1, initial=np.inf))
+        self._high = np.fmax(self._high, np.fmax.reduce(components, axis=1, initial=-np.inf))
         weights, absent, rows = counts.astype(float), np.isnan(components), int(counts.sum())
         known = np.full(len(components), rows)
         if absent.any():
@@ -45,7 +47,8 @@ class Statistics:
         mean = first / np.maximum(known, 1)
         figures = {"min": self._low, "max": self._high, "mean": mean}
         figures["std"] = np.sqrt(np.maximum(second / np.maximum(known, 1) - mean**2, 0)) * (self._high > self._low)
-        ordered = np.sort(self._samples[0].T.astype(float), axis=1)  # NaN comes last.
+        sample = self._samples[0] if self._rows else np.zeros((1, len(mean)))
+        ordered = np.sort(sample.T.astype(float), axis=1)  # NaN comes last.
         last = np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
         for name, share in _QUANTILES.items():
             figures[name] = ordered[np.arange(len(ordered)), np.rint(share * last).astype(int)]

@@ -18,6 +18,9 @@ from robotrial.worlds.base import Joints
 MAX_IMAGES, MAX_PICTURES, MAX_COLUMNS = 12, 4, 40
 """The image inputs in a figure, the pictures of each, and the columns of a chunk."""
 
+_LARGEST = 1e30
+"""Larger actions are drawn at this height, as the length of an axis must not overflow."""
+
 _style = rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9, "axes.titlesize": 9})
 
 
@@ -92,7 +95,9 @@ def _show_chunks(axes: Axes, chunks: Mapping[str, np.ndarray]) -> None:
     lines = [(f"{key}[{index}]", values) for key, chunk in chunks.items() for index, values in enumerate(chunk.T)]
     for number, (label, values) in enumerate(lines[:MAX_COLUMNS]):
         colour, dashes = colormaps["tab10"](number % 10), ("-", "--", ":", "-.")[number // 10]
-        axes.plot(values, marker=".", color=colour, linestyle=dashes, label=label)
+        axes.plot(
+            values.astype(float).clip(-_LARGEST, _LARGEST), marker=".", color=colour, linestyle=dashes, label=label
+        )
     axes.set_title("Returned actions" if lines else "No actions were returned", loc="left")
     axes.set_xlabel("Step of the chunk")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -113,7 +118,7 @@ def plot_joints(title: str, joints: Joints, control_hz: float) -> bytes:
         axes.stairs(commanded, edges, baseline=None, color="tab:orange", linewidth=2, label="commanded")
         axes.plot(edges[1:], reached, color="tab:blue", linewidth=1, label="reached")
         axes.ticklabel_format(axis="y", useOffset=False)
-        axes.set_title(f"{name}: largest gap {np.abs(commanded - reached).max():.3f}")
+        axes.set_title(f"{name}: largest gap {np.abs(commanded - reached).max(initial=0):.3f}")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="upper right", ncols=2, frameon=False)
     return _png(figure)
 
@@ -134,7 +139,7 @@ def plot_goal_progress(record: Mapping[str, Any]) -> bytes:
         axes.broken_barh([(0, steps * dt)], (row - 0.35, 0.7), color="0.92")
         axes.broken_barh(held, (row - 0.35, 0.7), color=colour)
     axes.set_yticks(range(len(traces)), [text if len(text) <= 46 else f"{text[:45]}…" for text, _, _ in traces], size=8)
-    axes.set(xlim=(0, steps * dt), ylim=(len(traces) - 0.5, -0.5), xlabel="Seconds (coloured while it holds)")
+    axes.set(xlim=(0, max(steps, 1) * dt), ylim=(len(traces) - 0.5, -0.5), xlabel="Seconds (coloured while it holds)")
     return _png(figure)
 
 

@@ -93,6 +93,8 @@ def _actions(rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode], joi
             part[:, 8] = modes = modes_of(
                 episode.pd_mode, actions[:, 8] if actions.shape[1] > 8 else part[:, 0] * np.nan
             )
+            if not len(modes):  # The only row of a trial without actions has the gains that it starts with.
+                modes = np.array([episode.pd_mode])
             starts = np.flatnonzero(np.diff(modes, prepend=-1))
             gains += [episode.gains if one == episode.pd_mode else episode.other_gains for one in modes[starts]]
             counts += np.diff(starts, append=len(rollout.states)).tolist()
