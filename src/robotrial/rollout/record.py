@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.results.formats import strict
+
 SCORED, ERROR = "scored", "error"
 
 RESERVED_KEYS = frozenset(
@@ -140,22 +142,28 @@ class TrialRecord(Mapping[str, Any]):
     """The keys that its episode, world and policy have added."""
 
     def extended(self, author: str, report: Mapping[str, Any]) -> "TrialRecord":
-        """This record with further keys. A reserved one is kept as `author/key`, and `notes` add to the others."""
+        """This record with further keys. A reserved one is kept as `author/key`, and `notes` add to the others.
+
+        `prompt` and `groups` replace the episode's, as a world that samples its scene is the first to know them.
+        """
         if not report:
             return self
         notes = list(self.notes)
+        groups = self.groups
         extras = dict(self.extras)
         for name, value in report.items():
             key = str(name)
             if key == "notes":
                 notes += map(str, value if isinstance(value, list | tuple) else [value])
+            elif key == "groups" and isinstance(value, Mapping):
+                groups = plain_groups(value)
             elif key in RESERVED_KEYS or key.startswith(_RESERVED_PREFIXES):
                 extras[f"{author}/{key}"] = value
                 notes.append(f"The {author} reports {key!r}, a key of robotrial's own. It is kept as {author}/{key}.")
             else:
                 extras[key] = value
         prompt = extras.pop("prompt", self.prompt)
-        return replace(self, prompt=prompt, notes=tuple(notes), extras=extras)
+        return replace(self, prompt=prompt, groups=groups, notes=tuple(notes), extras=extras)
 
     @cached_property
     def _json(self) -> dict[str, Any]:
@@ -196,3 +204,9 @@ class TrialRecord(Mapping[str, Any]):
 
 def _sha256(actions: np.ndarray) -> str:
     return hashlib.sha256(actions.tobytes()).hexdigest()
+
+
+def plain_groups(groups: Mapping[str, Any]) -> dict[str, Any]:
+    """The groups with names that JSON can hold and a breakdown can sort by."""
+    plain = strict(dict(groups))
+    return {kind: str(name) if isinstance(name, list | dict) else name for kind, name in plain.items()}

@@ -10,7 +10,7 @@ from robotrial.episodes.base import Episode
 from robotrial.results.formats import strict
 from robotrial.rollout.record import ERROR as ERROR
 from robotrial.rollout.record import SCORED as SCORED
-from robotrial.rollout.record import Attempt, Playthrough, TrialRecord
+from robotrial.rollout.record import Attempt, Playthrough, TrialRecord, plain_groups
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Job:
 @dataclass(frozen=True)
 class Trial:
     id: int
-    record: TrialRecord
+    record: TrialRecord, plain_groups
     states: np.ndarray | None = None
     """(1 + steps, width): the start, and the state after each step."""
     actions: np.ndarray | None = None
@@ -49,13 +49,12 @@ class Trial:
 def new_record(job: Job, error: str | None = None) -> TrialRecord:
     """A record of all that is known about a trial before it is played."""
     episode = job.episode
-    groups = strict(episode.groups())
     record = TrialRecord(
         episode_index=int(episode.index),
         policy_seed=job.policy_seed,
         episode_sha256=episode.digest(),
         prompt=episode.prompt,
-        groups={kind: str(name) if isinstance(name, list | dict) else name for kind, name in groups.items()},
+        groups=plain_groups(episode.groups()),
         error=error,
         earlier_attempts=job.earlier_attempts,
     )
