@@ -21,6 +21,7 @@ from robotrial.policies.choice import greet
 from robotrial.policies.two_level.latency import is_delayed
 from robotrial.report.diagnosis import write_diagnosis
 from robotrial.results.formats import strict
+from robotrial.results.protocol import corrected_since
 from robotrial.results.store import open_store
 from robotrial.results.summary import RunResult, load
 from robotrial.runner import continuity
@@ -152,4 +153,7 @@ def _notes(config: RunConfig, runs: dict[str, RunResult]) -> list[str]:
     metadata = runs[AS_IS].header.policy_metadata or runs[HIGH_ORACLE].header.policy_metadata
     if config.physics == "gpu" or (metadata is not None and not metadata.get("reproducible")):
         notes.append("These trials may not repeat exactly, so chance has a part in the blame of a single one.")
+    corrected = dict.fromkeys(rule for run in runs.values() for rule in corrected_since(run.header.protocol))
+    if corrected:
+        notes.append(f"At least one arm began before these rules were corrected: {'; '.join(corrected)}.")
     return notes
