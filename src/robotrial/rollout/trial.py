@@ -27,7 +27,7 @@ class Job:
 @dataclass(frozen=True)
 class Trial:
     id: int
-    record: TrialRecord, plain_groups
+    record: TrialRecord
     states: np.ndarray | None = None
     """(1 + steps, width): the start, and the state after each step."""
     actions: np.ndarray | None = None
