@@ -1,70 +1,203 @@
-"""Opening and locking the SQLite file of a run."""
+"""Opening the SQLite file of a run, also where it is damaged, read-only or on a shared file system.
+
+The writer uses a write-ahead log, whose index lies in memory that only the processes of one host can share. So a reader
+joins a writer on its own host, and is refused while another host writes. Without a writer it takes no lock and writes
+nothing, and checks afterwards that the file has not changed.
+"""
 
 import errno
-import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from robotrial.errors import InputError, RobotrialError
-from robotrial.results import schema
+from robotrial.results import claim, schema
+from robotrial.results.claim import locked as locked
 
 FILE_NAME = "run.sqlite"
+_LOG, _LOG_INDEX = f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"
+_RESULT_FILES = ("summary.json", "eval_episodes.json")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_PATIENCE_S = 60
+
+
+class Database(sqlite3.Connection):
+    """A connection whose transactions begin only while its file is where it was opened.
+
+    SQLite itself would go on writing to a file that has been moved or deleted.
+    """
+
+    _claim: claim.Claim | None = None
+
+    def bind(self, held: claim.Claim) -> None:
+        self._claim = held
+        self._file = (held.folder / FILE_NAME).stat()
+
+    def check_in_place(self) -> None:
+        if self._claim is None:
+            return
+        self._claim.check()
+        path = self._claim.folder / FILE_NAME
+        if not (path.exists() and os.path.samestat(path.stat(), self._file)):
+            raise claim.lost(path)
+
+    def __enter__(self) -> "Database":
+        self.check_in_place()
+        return super().__enter__()
 
 
 @contextmanager
-def open_database(folder: Path, write: bool, create: bool) -> Iterator[sqlite3.Connection]:
-    """Only one process at a time may `write`. Others can read while it does."""
-    path = folder / FILE_NAME
-    if not create and not path.is_file():
+def open_database(folder: Path, write: bool, create: bool) -> Iterator[Database]:
+    """Only one process at a time may `write`. Others on its host can read while it does."""
+    if not (has_store(folder) or create):
         raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}. Name a run's --output-dir.")
-    with ExitStack() as stack:
-        if write:
-            stack.enter_context(locked(folder))
+    with _writing(folder) if write else _reading(folder) as database:
+        yield database
+
+
+def has_store(folder: Path) -> bool:
+    """Whether the folder has a store. Raises an error if it is that of a run, and has lost its store."""
+    try:
+        has_results = all((folder / name).exists() for name in _RESULT_FILES)
+        has_log = (folder / _LOG).exists()
+        is_there = (folder / FILE_NAME).is_file()
+    except OSError as error:
+        raise _unreadable(folder, error.strerror) from error
+    if (has_results or has_log) and not is_there:
+        raise _damaged(folder, "is missing beside the run's other files")
+    return is_there
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[Database]:
+    path = folder / FILE_NAME
+    if path.exists():
+        _check_pages(folder)
+    with locked(folder) as held, ExitStack() as stack:
         try:
-            database = sqlite3.connect(path, timeout=60)
-            stack.callback(database.close)
-            _prepare(database, path, write)
+            database = stack.enter_context(closing(sqlite3.connect(path, timeout=_PATIENCE_S, factory=Database)))
+            # A commit survives a killed process without waiting for the disk. A power cut can undo the last few.
+            database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            schema.upgrade(database, _version(database, path), write=True)
         except sqlite3.Error as error:
             raise InputError(
                 f"Cannot open {path} ({error}). Check its permissions and the free space of its disk, or copy it again."
             ) from error
+        database.bind(held)
         try:
             yield database
+            database.check_in_place()
+            database.execute("PRAGMA wal_checkpoint(PASSIVE)")  # Closing does that only if no reader is there.
         except sqlite3.Error as error:
+            database.check_in_place()
+            if _is_damage(error):
+                raise _damaged(folder, f"cannot be used ({error})") from error
             raise RobotrialError(
-                f"Cannot use {path} ({error}). Check the free space of its disk, then resume the run."
+                f"Cannot use {path} ({error}). Check its permissions and the free space of its disk, "
+                "then resume the run."
             ) from error
         except OSError as error:
-            if not write or error.errno not in _NO_ROOM:
+            database.check_in_place()
+            if error.errno not in _NO_ROOM:
                 raise
             raise RobotrialError(
                 f"Cannot write to {folder} ({error.strerror}). Check the free space of its disk, then resume the run."
             ) from error
 
 
-def _prepare(database: sqlite3.Connection, path: Path, write: bool) -> None:
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > schema.VERSION:
-        raise InputError(f"{path} has format version {version}, from a newer robotrial. Upgrade to read it.")
-    if write:
-        # A commit survives a killed process without waiting for the disk. A power cut can undo the last few.
-        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-    schema.upgrade(database, version, write)
+@contextmanager
+def _reading(folder: Path) -> Iterator[Database]:
+    path = (folder / FILE_NAME).absolute()
+    try:
+        left_by_other_host = claim.check_other_hosts(folder)
+        names = {entry.name for entry in folder.iterdir()}
+        before = path.stat()
+    except OSError as error:
+        raise _unreadable(folder, error.strerror) from error
+    has_log = _LOG in names
+    has_output = any(not name.startswith((".", FILE_NAME)) for name in names)
+    if not before.st_size and (has_log or has_output):  # Before SQLite sees it, which would delete the log.
+        raise _damaged(folder, "is empty")
+
+    is_shared = has_log and _LOG_INDEX in names and not left_by_other_host
+    with ExitStack() as stack:
+        if not is_shared:
+            stack.enter_context(_unchanged(path, before))
+        try:
+            database = stack.enter_context(closing(_connect_to_read(path, has_log, is_shared)))
+            schema.upgrade(database, _version(database, path), write=False)
+            (page_size,) = database.execute("PRAGMA page_size").fetchone()
+            if before.st_size % page_size and not has_log:  # SQLite would fill the last page with zeros.
+                raise _damaged(folder, "is cut short")
+            if has_output and not database.execute("SELECT id FROM run").fetchall():
+                raise _damaged(folder, "holds no run")
+            yield database
+        except sqlite3.Error as error:
+            if _is_damage(error):
+                raise _damaged(folder, f"cannot be read ({error})") from error
+            raise _unreadable(folder, str(error)) from error
+
+
+def _connect_to_read(path: Path, has_log: bool, is_shared: bool) -> Database:
+    def connect(parameters: str) -> Database:
+        return sqlite3.connect(f"{path.as_uri()}?{parameters}", timeout=_PATIENCE_S, factory=Database, uri=True)
+
+    if is_shared:
+        return connect("mode=ro")
+    if not has_log:
+        return connect("mode=ro&immutable=1")
+    database = connect("mode=ro&vfs=unix-none")
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")  # The index of the log is then built in private memory.
+    return database
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The system releases it however the process ends."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def _unchanged(path: Path, before: os.stat_result) -> Iterator[None]:
+    """What was read without a lock, and any damage that was seen in it, counts only if no writer came meanwhile."""
+
+    def check() -> None:
+        after = path.stat() if path.exists() else before
+        if (after.st_size, after.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
+            raise InputError(f"Another command wrote to {path.parent} while this one read it. Repeat this one.")
+
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(f"Another command is writing to {folder}. Wait for it, or stop it.") from error
         yield
-    finally:
-        os.close(descriptor)
+    except Exception:
+        check()
+        raise
+    check()
+
+
+def _check_pages(folder: Path) -> None:
+    """Read the whole store, so that nothing is written to a folder in which a part of it is damaged."""
+    with _reading(folder) as database:
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise _damaged(folder, f"cannot be read ({verdict.splitlines()[-1]})")
+
+
+def _version(database: Database, path: Path) -> int:
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > schema.VERSION:
+        raise InputError(f"{path} has format version {version}, from a newer robotrial. Upgrade to read it.")
+    return version
+
+
+def _is_damage(error: sqlite3.Error) -> bool:
+    """Text that is no longer UTF-8 is found by Python, whose error has no code."""
+    code = getattr(error, "sqlite_errorcode", None)
+    return isinstance(error, sqlite3.OperationalError) if code is None else code & 0xFF in _DAMAGE
+
+
+def _damaged(folder: Path, how: str) -> InputError:
+    return InputError(
+        f"The store is damaged: {folder / FILE_NAME} {how}. Put back a copy of it, or start again in another "
+        "--output-dir. The folder's other files are left as they are."
+    )
+
+
+def _unreadable(folder: Path, cause: str | None) -> InputError:
+    return InputError(f"Cannot open {folder / FILE_NAME} ({cause}). Check that you may read it and its folder.")

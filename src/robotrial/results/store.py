@@ -2,7 +2,6 @@
 
 import io
 import json
-import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -14,8 +13,8 @@ import numpy as np
 
 from robotrial.errors import InputError
 from robotrial.results.database import FILE_NAME as FILE_NAME
+from robotrial.results.database import Database, open_database
 from robotrial.results.database import locked as locked
-from robotrial.results.database import open_database
 from robotrial.results.formats import strict
 from robotrial.rollout.record import ERROR, Attempt
 from robotrial.rollout.trial import Job, Trial
@@ -137,8 +136,14 @@ class Rollout:
 
 
 class RunStore:
-    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
-        self.folder, self._database = folder, database
+    def __init__(self, folder: Path, database: Database) -> None:
+        self._folder, self._database = folder, database
+
+    @property
+    def folder(self) -> Path:
+        """A writer gets an error if the store is no longer there, so that it writes no files to the empty place."""
+        self._database.check_in_place()
+        return self._folder
 
     def header(self) -> Header:
         row = self._database.execute("SELECT header FROM run").fetchone()

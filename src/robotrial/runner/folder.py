@@ -10,7 +10,9 @@ from pathlib import Path
 
 from robotrial.errors import InputError
 from robotrial.files import check_empty
-from robotrial.results.store import FILE_NAME, RunStore, open_store
+from robotrial.results import claim
+from robotrial.results.database import has_store
+from robotrial.results.store import RunStore, open_store
 
 _DEFAULT_PARENT = Path("runs")
 
@@ -22,7 +24,7 @@ def worker_folder(run: Path, number: int, seed: int) -> Path:
 
 def has_begun(folder: Path) -> bool:
     """Whether it holds a run in which a trial has ended."""
-    if not (folder / FILE_NAME).is_file():
+    if not has_store(folder):
         return False
     with open_store(folder) as store:
         return bool(store.outcomes())
@@ -37,7 +39,7 @@ def check_folder(folder: Path | None) -> None:
             f"{folder} is not empty: it holds a run. Choose another --output-dir, "
             f"or finish that run with: robotrial resume {shlex.quote(str(folder))}"
         )
-    if not (folder / FILE_NAME).is_file():
+    if not (has_store(folder) or list(folder.glob("*")) == [folder / claim.FILE_NAME]):
         check_empty(folder)
 
 
