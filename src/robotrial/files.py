@@ -1,5 +1,6 @@
 """Reading the text files that users name, checking their output folders, and writing files whole or not at all."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,12 @@ def read_text(path: Path, limit_mb: int) -> str:
 def is_occupied(folder: Path) -> bool:
     """Whether something other than an empty folder is there."""
     return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+
+
+def is_writable(folder: Path) -> bool:
+    """Whether files can be made in this folder, or it can itself be made."""
+    existing = next(place for place in (folder, *folder.absolute().parents) if os.access(place, os.F_OK))
+    return existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
 
 
 def check_empty(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """`robotrial report`."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,9 @@ import tyro
 
 from robotrial.cli.parsing import parse
 from robotrial.errors import RobotrialError
+from robotrial.files import is_writable
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,8 @@ class Arguments:
 
     folder: Annotated[Path, tyro.conf.Positional]
     """The run's folder."""
+    html: Path | None = None
+    """Write the page to this file, and nothing into the run's folder."""
     wandb: bool = False
     """Also log the run to Weights & Biases."""
     wandb_project: str | None = None
@@ -28,7 +34,12 @@ def main(arguments: Sequence[str]) -> int:
 
     from robotrial.report import write_report
 
-    print(f"Report: {write_report(parsed.folder)}", flush=True)
+    path = parsed.html
+    folder = parsed.folder.expanduser()
+    if path is None and not is_writable(folder):
+        path = Path(f"{folder.resolve().name}_report.html")
+        logger.warning("%s is read-only, so the page goes to the working directory. --html names another file.", folder)
+    print(f"Report: {write_report(folder, path)}", flush=True)
     if parsed.wandb or parsed.wandb_project:
         from robotrial.results.wandb_log import log_run
 

@@ -1,11 +1,13 @@
 """Videos of the same trials in every arm. A run on its own would choose other trials in each."""
 
+import logging
 from dataclasses import replace
 
 from rich.console import Console
 
 from robotrial.config import RunConfig
 from robotrial.diagnosis.blame import MEANINGS, Diagnosis
+from robotrial.files import is_writable
 from robotrial.results.export import export
 from robotrial.results.store import open_store
 from robotrial.results.terminal import ProgressBar
@@ -13,6 +15,8 @@ from robotrial.results.videos import SAMPLE
 from robotrial.runner.drawing import draw_videos, missing_videos
 from robotrial.runner.plan import make_plan
 from robotrial.runner.pool import LocalPool, choose_size
+
+logger = logging.getLogger(__name__)
 
 
 def draw_arms(diagnosis: Diagnosis, config: RunConfig, progress: bool) -> None:
@@ -27,6 +31,9 @@ def draw_arms(diagnosis: Diagnosis, config: RunConfig, progress: bool) -> None:
     keys = {(case.episode_index, case.policy_seed) for case in chosen}
     shared = {name: getattr(config, name) for name in ("video_height", "num_workers", "gpus")}
     for run in {run.folder: run for run in diagnosis.runs.values()}.values() if keys else ():
+        if not is_writable(run.folder):
+            logger.warning("%s is read-only, so it gets no further videos.", run.folder)
+            continue
         with open_store(run.folder, write=True) as store:
             missing = [one for one in missing_videos(store, "all") if (one.episode_index, one.policy_seed) in keys]
             if not missing:

@@ -1,9 +1,11 @@
 """The report of one run."""
 
+import os
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from robotrial.report.page import write_page
 from robotrial.report.rerun import rerun_command
@@ -16,9 +18,10 @@ from robotrial.results.summary import RunResult, load, read_records
 FILE_NAME = "report.html"
 
 
-def write_report(run: RunResult | str | Path) -> Path:
-    """Write `report.html` into the folder of a run, finished or not, and return its path."""
-    report = RunReport(run if isinstance(run, RunResult) else load(run))
+def write_report(run: RunResult | str | Path, path: str | Path | None = None) -> Path:
+    """Write the page of a run, finished or not, and return its path. The default is the run's `report.html`."""
+    result = run if isinstance(run, RunResult) else load(run)
+    report = RunReport(result, Path(path).expanduser() if path else None)
     with open_store(report.result.folder) as store:
         for record in read_records(store):
             report.add(record)
@@ -28,9 +31,11 @@ def write_report(run: RunResult | str | Path) -> Path:
 class RunReport:
     """Takes the records while they are exported, as reading them again would cost more than the whole page."""
 
-    def __init__(self, result: RunResult) -> None:
+    def __init__(self, result: RunResult, path: Path | None = None) -> None:
         self.result = result
-        self._trials = TrialList()
+        self._path = path or result.folder / FILE_NAME
+        to_run = os.path.relpath(result.folder, self._path.parent)
+        self._trials = TrialList("" if to_run == os.curdir else f"{quote(os.fsencode(to_run))}/")
         self._starts = StartMap()
         self._failure: Exception | None = None
 
@@ -49,7 +54,7 @@ class RunReport:
         result = self.result
         return write_page(
             "run.html",
-            result.folder / FILE_NAME,
+            self._path,
             result=result,
             header=result.header,
             causes=result.failure_causes,

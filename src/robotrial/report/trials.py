@@ -22,7 +22,9 @@ _EVENTS = {"drop_step": "drop", "collision_step": "collision"}
 class TrialList:
     """Each row is kept as its JSON text, and a text that repeats as its place in `texts`."""
 
-    def __init__(self) -> None:
+    def __init__(self, run_address: str = "") -> None:
+        """`run_address` leads from the page to the run's folder, and ends in a slash unless it is empty."""
+        self._run_address = run_address
         self.rows: list[Markup] = []
         self.left_out = 0
         self.has_progress = False
@@ -38,6 +40,7 @@ class TrialList:
             return
         self.has_progress |= record.get("partial_progress") is not None
         groups = ", ".join(f"{kind} {name}" for kind, name in record.get("groups", {}).items())
+        video = record.get("video_path")
         row = [  # In the order in which trials.js reads them.
             record["episode_index"],
             record["policy_seed"],
@@ -47,7 +50,7 @@ class TrialList:
             strict(record.get("partial_progress")),
             record.get("episode_seconds"),
             record.get("episode_len"),
-            record.get("video_path"),
+            video and self._run_address + video,
             record.get("error"),
             (record.get("trajectory_sha256") or "")[:16],
             self._expert(record),
