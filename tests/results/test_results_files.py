@@ -103,7 +103,7 @@ def test_a_newer_or_damaged_store_is_refused():
     with pytest.raises(robotrial.InputError, match="format version 99"):
         robotrial.load(".")
     Path("run.sqlite").write_text("not a database" * 100)
-    with pytest.raises(robotrial.InputError, match="Cannot open"):
+    with pytest.raises(robotrial.InputError, match="The store is damaged"):
         robotrial.resume(".")
 
 

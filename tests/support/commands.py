@@ -21,6 +21,8 @@ from robotrial.cli import main
 _MARK = "ROBOTRIAL_TEST_COMMAND"
 _PATIENCE_S = 240
 ROBOTRIAL = f"{shlex.quote(sys.executable)} -m robotrial"
+UNPRIVILEGED = "" if os.geteuid() else "setpriv --bounding-set=-dac_override --inh-caps=-dac_override"
+"""Before a command, this makes the files' permissions hold for root too."""
 
 
 class Ended(NamedTuple):
