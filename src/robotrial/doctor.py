@@ -1,15 +1,20 @@
 """Finding out what works on this machine, by trying it."""
 
+import io
+import os
 import platform
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
+from importlib.metadata import version
 
 import numpy as np
 
 from robotrial.config import RunConfig
 from robotrial.errors import InputError, describe
+from robotrial.gpus import VISIBLE
 from robotrial.policies.baselines import ZeroPolicy
 from robotrial.policies.connecting import connect
 from robotrial.policies.gr00t.address import is_gr00t
@@ -23,6 +28,8 @@ from robotrial.worlds.base import Sensors, World, WorldOptions
 
 OK, ABSENT, FAILED = "ok", "absent", "FAILED"
 
+_OPTIONAL = ("GPU", "CPU physics", "cameras", "GPU physics")
+"""The parts that a sound installation may lack."""
 _SLOT = np.array([0])
 
 
@@ -35,8 +42,10 @@ class Finding:
 
 def examine(server: str | None = None) -> Iterator[Finding]:
     """The first drawing on a machine compiles kernels, and so does the first GPU physics."""
-    yield Finding("robotrial", OK, f"{__version__} on Python {platform.python_version()}, {machine.cores()} cores")
-    checks: dict[str, Callable[[], str]] = {"policy server": _serve, "video": _encode, "GPU": _gpus}
+    resources = f"{machine.cores()} cores, {machine.memory_gb():.0f} GB"
+    yield Finding("robotrial", OK, f"{__version__} on Python {platform.python_version()}, {resources}")
+    checks: dict[str, Callable[[], str]] = {"policy server": _serve, "video": _encode, "datasets": _write_table}
+    checks |= {"statistics": _import_statistics, "GPU": _gpus}
     checks |= {"CPU physics": _cpu_physics, "cameras": _cameras, "GPU physics": _gpu_physics}
     if server is not None:
         checks["your server"] = partial(_greet, server)
@@ -44,7 +53,7 @@ def examine(server: str | None = None) -> Iterator[Finding]:
         try:
             yield Finding(part, OK, check())
         except Exception as error:
-            absent = isinstance(error, InputError) and part != "your server"
+            absent = isinstance(error, InputError) and part in _OPTIONAL
             yield Finding(part, ABSENT if absent else FAILED, describe(error))
 
 
@@ -67,9 +76,23 @@ def _encode() -> str:
     return "encodes H.264"
 
 
+def _write_table() -> str:
+    from robotrial.arrow import pa, pq
+
+    pq.write_table(pa.table({"step": np.arange(2)}), io.BytesIO())
+    return f"pyarrow {pa.__version__} writes Parquet beside NumPy {np.__version__}"
+
+
+def _import_statistics() -> str:
+    import_module("scipy.stats")
+    return f"SciPy {version('scipy')} loads"
+
+
 def _gpus() -> str:
     if not machine.gpus():
-        raise InputError("nvidia-smi lists none. Everything but --physics gpu works well without one.")
+        listed = os.environ.get(VISIBLE)
+        cause = "nvidia-smi lists none" if listed is None else f"{VISIBLE} is {listed!r}, which names none here"
+        raise InputError(f"{cause}. Everything but --physics gpu works well without one.")
     return ", ".join(f"{number}: {card.name}" for number, card in enumerate(machine.gpus()))
 
 

@@ -16,7 +16,7 @@ from support.environments import python_of
 
 import robotrial
 from robotrial.episodes.blocks.sampling import ProblemSource
-from robotrial.recording import exporting, writer
+from robotrial.recording import attaching, writer
 from robotrial.results.store import open_store
 from robotrial.worlds.base import Sensors
 from robotrial.worlds.blocks.recorded import RecordedStates
@@ -104,7 +104,7 @@ def test_rendered_videos_show_what_the_policy_saw_and_survive_an_export(run, tmp
 def test_a_dataset_that_fails_costs_no_result_and_a_resume_writes_it(run, tmp_path, monkeypatch):
     folder = shutil.copytree(run, tmp_path / "run")
     with monkeypatch.context() as patch:
-        patch.setattr(exporting, "attach", lambda *_: os.mkdir(folder))  # noqa: PTH102
+        patch.setattr(attaching, "attach", lambda *_: os.mkdir(folder))  # noqa: PTH102
         ended = call(f"resume {folder}")
     assert (ended.status, "The results are saved, but" in ended.err) == (0, True)
     assert not (folder / "lerobot_dataset/meta").exists()

@@ -12,11 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from robotrial import lfs
+from robotrial.arrow import pa, pc, pq
 from robotrial.episodes.checksums import Checksums
 from robotrial.episodes.clips import Clip
 from robotrial.errors import InputError, describe

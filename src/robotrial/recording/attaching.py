@@ -9,9 +9,8 @@ from typing import Any
 
 import av
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
+from robotrial.arrow import pa, pq
 from robotrial.lfs import refuse_pointer
 from robotrial.recording import layout
 from robotrial.recording.columns import Columns

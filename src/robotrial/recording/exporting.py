@@ -9,8 +9,6 @@ from typing import Any
 from robotrial.config import RunConfig
 from robotrial.errors import describe
 from robotrial.recording import layout
-from robotrial.recording.attaching import attach
-from robotrial.recording.writer import staging, write_dataset
 from robotrial.results.store import Header, RunStore
 from robotrial.worlds.base import Task
 
@@ -35,6 +33,9 @@ def describe_run(header: Header) -> dict[str, Any]:
 
 
 def _export(store: RunStore, task: Task) -> None:
+    from robotrial.recording.attaching import attach  # These need pyarrow, and a run goes on without it.
+    from robotrial.recording.writer import staging, write_dataset
+
     root, header, columns = store.folder / layout.IN_RUN, store.header(), task.columns()
     renders, before = store.folder / layout.RENDERS, layout.own_provenance(root).get("videos", {})
     with staging(root) as staged:

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
+from robotrial.arrow import pa, pq
 from robotrial.recording import layout
 from robotrial.recording.columns import Column, Columns, Repeated, lengths_of
 from robotrial.recording.statistics import Statistics

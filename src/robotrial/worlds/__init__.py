@@ -3,7 +3,7 @@
 import re
 from importlib.metadata import entry_points
 
-from robotrial import extras, plugins
+from robotrial import caches, extras, plugins
 from robotrial.config import RunConfig, flag
 from robotrial.errors import InputError
 from robotrial.worlds.base import Task
@@ -14,6 +14,7 @@ from robotrial.worlds.robosuite.libero import is_libero_name
 
 def open_task(config: RunConfig) -> Task:
     """The task that a run's configuration names."""
+    caches.redirect_unwritable()
     if _is_isaac(config):
         from robotrial.worlds.isaac.task import IsaacTask
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
+from robotrial.arrow import pa
 from robotrial.episodes import clips
 from robotrial.episodes.base import EpisodeSource
 from robotrial.episodes.blocks import demonstration, evidence, setup

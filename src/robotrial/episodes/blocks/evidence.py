@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
+from robotrial.arrow import pa
 from robotrial.episodes.blocks import setup, support
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.blocks.recorded import FirstFrames, RecordedMotion, RecordedStart

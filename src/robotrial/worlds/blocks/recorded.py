@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
+from robotrial.arrow import pa
 from robotrial.episodes.blocks.dataset import DatasetSource
 from robotrial.episodes.blocks.episode import BlocksEpisode
 from robotrial.episodes.lerobot import LeRobotDataset
