@@ -22,10 +22,17 @@ def test_a_run_of_failures_ends_with_status_0_and_the_table():
     assert "robotrial resume out" in again.err
 
 
-def test_a_nan_action_ends_with_status_1():
+def test_a_nan_action_is_a_failure_with_status_0():
     ended = call(f"{RUN} --policy support.toy:NotANumber")
+    assert ended.status == 0
+    assert "80.0% (4/5)" in ended.out
+    assert "1 of the trials failed by an invalid action. The policy returned a NaN" in ended.out
+
+
+def test_an_error_ends_with_status_1():
+    ended = call(f"run --task support.toy:Unstable --policy {SEEKER} --num-episodes 5 --videos none")
     assert ended.status == 1
-    assert "Error in 1 of the trials: The policy returned a NaN" in ended.out
+    assert "Error in 1 of the trials: The solver diverged." in ended.out
     assert "--retry-errors" in ended.out
 
 

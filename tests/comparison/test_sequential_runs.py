@@ -75,13 +75,16 @@ def test_an_undecided_run_keeps_to_the_anytime_valid_test(half):
 
 
 def test_errors_are_reported_and_decide_nothing(half):
+    options = OPTIONS | {"task": "support.toy:Wrecked"}
+    result = robotrial.run(policy=SEEKER, baseline=half, stop_when_decided=True, **options)
+    assert result.header.decision["scenes_with_errors"] == 79
+    assert (result.verdict, result.verdict_withheld, result.exit_status) == ("not_separated", True, 1)
+
+
+def test_invalid_actions_decide_against_the_policy(half):
     policy = Faulty(lambda actions, rows: np.copyto(actions, np.nan, where=rows[:, None]), range(1, 80))
-    result = robotrial.run(policy=policy, baseline=half, stop_when_decided=True, **OPTIONS)
-    assert (result.verdict, result.header.decision["scenes_with_errors"], result.exit_status) == (
-        "not_separated",
-        79,
-        1,
-    )
+    result = robotrial.run(policy=policy, baseline=half, stop_when_decided=True, fail_on_regression=True, **OPTIONS)
+    assert (result.verdict, result.stopped_early, result.exit_status) == ("a_better", True, 3)
 
 
 def test_a_bad_baseline_is_refused_before_any_work(half):

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.commands import parse_strict, read_json
-from support.toy import BAD, TOY, ToySource
+from support.toy import BAD, SEEKER, ToySource
 
 import robotrial
 from robotrial.files import replacing
@@ -23,7 +23,7 @@ from robotrial.results.store import open_store
 def folder(tmp_path_factory):
     options = {"num_episodes": 10, "policy_seed": "1,2", "episode_length_s": 0.8, "save_step_metrics": True}
     options |= {"metric": "support.toy:height,support.toy:several", "output_dir": tmp_path_factory.mktemp("run")}
-    return robotrial.run(task=TOY, policy="support.toy:NotANumber", **options).folder
+    return robotrial.run(task="support.toy:Unstable", policy=SEEKER, **options).folder
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_each_trial_has_one_record_with_the_contracts_keys(folder):
     for record in records:
         if record["episode_index"] == BAD:
             assert (record["status"], record["success"], record["trajectory_sha256"]) == ("error", None, None)
-            assert "NaN" in record["error"]
+            assert record["error"] == "The solver diverged."
         else:
             assert (record["status"], record["error"], len(record["trajectory_sha256"])) == ("scored", None, 64)
             assert record["success"] is not record["timed_out"]

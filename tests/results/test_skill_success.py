@@ -1,10 +1,7 @@
-import json
-
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.commands import call, read_json
-from support.datasets import write_dataset
+from support.datasets import demonstrated, write_dataset
 
 from robotrial.episodes.blocks.dataset import DatasetSource
 from robotrial.episodes.lerobot import LeRobotDataset
@@ -12,18 +9,6 @@ from robotrial.errors import InputError
 
 STACK, LEFT, CW = ("pnp_table_block", "block_red"), ("reorient", "left_flip"), ("rotate", "cw")
 MOVE = ("move_to", "")
-
-
-def demonstrated(root, *episodes, **options):
-    """Each episode is a list with one (action, its third argument) for each row."""
-    write_dataset(root, len(episodes), length=lambda index: len(episodes[index]), **options)
-    for path in root.glob("data/*/*.parquet"):
-        table = pq.read_table(path)
-        rows = [episodes[row["episode_index"]][row["frame_index"]] for row in table.to_pylist()]
-        table = table.append_column("action.high_level_action", pa.array([name for name, _ in rows]))
-        arguments = [json.dumps(["robot", "block_green", third]) for _, third in rows]
-        pq.write_table(table.append_column("action.high_level_args", pa.array(arguments)), path)
-    return root
 
 
 @pytest.mark.parametrize("version", ["v3.0", "v2.1"])

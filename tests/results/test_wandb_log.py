@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support.commands import call
 from support.datasets import plain_frame, write_dataset
-from support.filmed_toy import FILMED
-from support.toy import BAD, TOY
+from support.toy import BAD, SEEKER, TOY
 from wandb.proto.wandb_internal_pb2 import Record
 
 import robotrial
@@ -73,14 +72,22 @@ def test_all_workers_make_one_run_which_a_later_log_updates(monkeypatch):
     monkeypatch.setenv("WANDB_RUN_ID", "training")
     write_dataset("data", 6, videos=True)
     result = robotrial.run(
-        task=FILMED, policy="support.toy:NotANumber", num_episodes=6, num_workers=2, num_envs=1, output_dir="out",
-        metric=("support.toy:height", "support.toy:several"), wandb=True, wandb_project="lab",
-    )  # fmt: skip
+        task="support.filmed_toy:FilmedUnstable",
+        policy=SEEKER,
+        num_episodes=6,
+        num_workers=2,
+        num_envs=1,
+        output_dir="out",
+        metric=("support.toy:height", "support.toy:several"),
+        wandb=True,
+        wandb_project="lab",
+    )
     (logged,) = logs("out")
     records = list(result.records())
     assert (logged.run.project, logged.config["num_episodes"]) == ("lab", 6)
     assert logged.config["protocol_sha256"] == result.protocol_sha256
     assert [logged.summary[key] for key in ("success_rate", "n_episodes", "n_errors")] == [1, 5, 1]
+    assert [logged.summary[key] for key in ("worst_case", "best_case", "n_restarted")] == [5 / 6, 1, 0]
     assert logged.summary["metrics/stats/=index/final"] == pytest.approx(12 / 5)
 
     aggregates = {row["metric"]: row for row in logged.table(AGGREGATES)}

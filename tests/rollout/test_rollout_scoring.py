@@ -59,8 +59,9 @@ def play(scripts, slots=1, chunk=4, success_steps=1, **options):
         ("---++++++", {"collision": "off"}, {"success": True, "collision": "absent"}),
         ("....+++", {"expert_timeout_scale": 1.5}, {"success": False, "episode_len": 6, "timed_out": True}),
         ("...+++", {"expert_timeout_scale": 1.5}, {"success": True, "episode_len": 6, "timed_out": False}),
-        ("+!", {}, {"status": "error", "success": None, "trajectory_sha256": None, "episode_len": 1}),
-        ("!", {}, {"status": "error", "episode_len": 0}),
+        ("+!", {}, {"status": "scored", "success": False, "timed_out": False, "episode_len": 1}),
+        ("!", {}, {"status": "scored", "success": False, "episode_len": 0, "partial_progress": 0}),
+        ("+++!", {"episode_end": "horizon"}, {"success": False, "success_once": True, "episode_len": 3}),
         ("+++!", {}, {"status": "scored", "success": True}),
     ],
 )

@@ -98,6 +98,18 @@ def _write_videos(root, version, listed, per_file, draw):
     return {"video_path": _VIDEO_PATHS[version], "features": features}
 
 
+def demonstrated(root, *episodes, **options):
+    """Each episode is a list with one (action, its third argument) for each row."""
+    write_dataset(root, len(episodes), length=lambda index: len(episodes[index]), **options)
+    for path in root.glob("data/*/*.parquet"):
+        table = pq.read_table(path)
+        rows = [episodes[row["episode_index"]][row["frame_index"]] for row in table.to_pylist()]
+        table = table.append_column("action.high_level_action", pa.array([name for name, _ in rows]))
+        arguments = [json.dumps(["robot", "block_green", third]) for _, third in rows]
+        pq.write_table(table.append_column("action.high_level_args", pa.array(arguments)), path)
+    return root
+
+
 def _frames(index, length, start, cells):
     return [
         _kept(

@@ -7,7 +7,7 @@ import numpy as np
 
 from robotrial.episodes.blocks.dataset import DatasetSource
 from robotrial.worlds.base import Joints
-from support.toy import STEP, Toy, ToySource
+from support.toy import STEP, Toy, ToySource, Unstable
 
 FILMED = "support.filmed_toy:Filmed"
 
@@ -25,3 +25,7 @@ class Filmed(Toy):
         if episode.index == 1:
             raise RuntimeError("out of ink")
         return Joints(["$x", r"$\y$"], states[:-1] + STEP * np.asarray(actions), states[1:])
+
+
+class FilmedUnstable(Filmed, Unstable):
+    pass

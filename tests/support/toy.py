@@ -107,6 +107,29 @@ class Toy(Task):
             yield frame
 
 
+class UnstableWorld(ToyWorld):
+    def __init__(self, num_envs, on_reset, episodes):
+        super().__init__(num_envs, on_reset)
+        self._episodes = episodes
+
+    def step(self, slots, actions):
+        faults = super().step(slots, actions)
+        return faults | {slot: "The solver diverged." for slot in slots.tolist() if self.index[slot] in self._episodes}
+
+
+class Unstable(Toy):
+    """Its world breaks down in these `episodes`, whatever the policy does."""
+
+    episodes = (BAD,)
+
+    def make_world(self, options):
+        return UnstableWorld(options.num_envs, self.on_reset, self.episodes)
+
+
+class Wrecked(Unstable):
+    episodes = range(1, 1000)
+
+
 class Crashing(Toy):
     def on_reset(self, episode):
         if episode.index == BAD:

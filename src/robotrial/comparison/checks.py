@@ -52,7 +52,7 @@ def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
     for pair in pairs:
         if pair.success.withheld:
             allowed = f": {span(pair.bounds)}" if pair.bounds else ""
-            yield f"The trials without a trustworthy score could undo any verdict on {pair.a} and {pair.b}{allowed}."
+            yield f"The trials without a trustworthy score could undo the verdict on {pair.a} and {pair.b}{allowed}."
     for a, b in combinations(runs, 2):
         hashes = [row.trajectory_sha256 for row in a.rows]
         if any(hashes) and hashes == [row.trajectory_sha256 for row in b.rows]:

@@ -146,6 +146,8 @@ def _account(
 def _why(record: dict[str, Any]) -> tuple[Outcome, str]:
     if record["error"]:
         return "error", record["error"]
+    if record.get("invalid_action") is not None:
+        return "gave_up", record["invalid_action"]
     if record["collision"]:
         return "collision", f"The oracle knocked another block at step {record['collision_step']}."
     if record["timed_out"]:

@@ -31,6 +31,7 @@ _FACTS = ("episode_index", "policy_seed", "status", "success", "prompt")
 _MEDIA = ("video", "expert_video", "goal_progress")
 _SUMMARY = (
     *("success_rate", "n_episodes", "n_success", "n_scenes", "n_errors", "n_unfinished"),
+    *("n_restarted", "n_in_doubt"),
     *("mean_partial_progress", "elapsed_seconds", "steps_per_second"),
 )
 
@@ -87,12 +88,15 @@ def _config(result: RunResult) -> dict[str, Any]:
 def _summary(result: RunResult, metrics: Mapping[str, Any]) -> dict[str, Any]:
     summary = result.to_json()
     low, high = result.success.ci95 or (None, None)
+    worst_case, best_case = result.bounds
     return {
         **{f"metrics/{name}": values["mean"] for name, values in metrics.items()},
         **{f"stages/{name}": rate.rate for name, rate in result.stages.items()},
         **{key: summary[key] for key in _SUMMARY},
         "ci95_low": low,
         "ci95_high": high,
+        "worst_case": worst_case,
+        "best_case": best_case,
         "notes": "\n".join(result.notes),
     }
 
