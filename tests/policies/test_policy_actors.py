@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from robotrial.policies.choice import check_policy, make_actor
 from robotrial.policies.clients import LocalClient
 from robotrial.policies.model import ModelActor
 from robotrial.policies.server import PolicyServer
+from robotrial.worlds.base import ActionSpace
 
 WORLD = StillWorld()
 
@@ -137,6 +139,18 @@ def test_random_fills_the_action_space_and_follows_from_each_trial_s_seed():
     assert_allclose(actions.max(axis=(0, 1)), WORLD.action_space.high, atol=0.05)
     assert_array_equal(actor.act(WORLD, turn_of(7)).actions[:, 0], actions[:, 7])
     assert (actions[:, 6] != actions[:, 7]).all()
+
+
+def test_random_stays_near_the_still_action_where_the_space_has_no_end():
+    world, most = StillWorld(), np.finfo(float).max
+    low = np.array([-np.inf, 5, -np.inf, -most, np.finfo(np.float32).min, -3, 2, 0])
+    high = np.array([np.inf, np.inf, -5, most, np.finfo(np.float32).max, 3, 2, 0.5])
+    world.action_space = ActionSpace(low, high)
+    actor = make_actor("random", RunConfig(), None)
+    turns = [replace(turn_of(0), seeds=np.array([seed])) for seed in range(20)]
+    actions = np.concatenate([actor.act(world, turn).actions[:, 0] for turn in turns])
+    assert_allclose(actions.min(axis=0), [-1, 5, -6, -1, -1, -3, 2, 0], atol=0.1)
+    assert_allclose(actions.max(axis=0), [1, 6, -5, 1, 1, 3, 2, 0.5], atol=0.1)
 
 
 @pytest.mark.parametrize("unbatched", [False, True])

@@ -61,7 +61,7 @@ def stock_unpack(data):
 
 
 @contextmanager
-def stock_server(answer, greeting=None, **options):
+def stock_server(answer, greeting=None, port=0, **options):
     """Yields the address of a server that, like openpi's, calls `answer` on its event loop.
 
     `answer` returns a reply, a raw frame, or `None` to hang up.
@@ -77,7 +77,7 @@ def stock_server(answer, greeting=None, **options):
                 await connection.send(frame(reply))
 
     async def start():
-        return await serve(handle, "127.0.0.1", 0, compression=None, max_size=None, close_timeout=0.1, **options)
+        return await serve(handle, "127.0.0.1", port, compression=None, max_size=None, close_timeout=0.1, **options)
 
     async def stop():
         server.close()

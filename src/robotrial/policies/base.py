@@ -11,6 +11,8 @@ TRIAL_ID = "__trial_id__"
 """int64, one per environment: the key for whatever a policy remembers between calls."""
 STEP = "__step__"
 """int64, one per environment: how many steps the trial has taken."""
+REPEATED = "__repeated__"
+"""In a reply of our server: true if the model was asked for it twice, first in a merged call that failed."""
 
 
 class BasePolicy(ABC):
@@ -44,7 +46,7 @@ class BasePolicy(ABC):
         """Sent to each client, and kept with the results.
 
         The keys `obs_transform`, `obs_mode`, `image_size`, `depth`, `action_horizon` and `control_mode` are
-        defaults for the flags of those names.
+        defaults for the flags of those names. `control_hz` says how many of its actions make a second.
         """
         return {}
 

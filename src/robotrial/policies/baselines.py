@@ -11,6 +11,8 @@ from robotrial.policies.base import SEED, BasePolicy
 from robotrial.worlds.base import World
 
 _CHUNK = 25
+_NO_BOUND = 1e30
+"""Spaces also write the largest float32 or float64 where they mean infinity."""
 
 
 class ZeroActor(Actor):
@@ -24,11 +26,16 @@ class ZeroActor(Actor):
 
 
 class RandomActor(ZeroActor):
-    """Draws every action uniformly from the world's action space."""
+    """Draws every action uniformly from the world's action space, and near the still action where that has no end."""
 
     def act(self, world: World, turn: Turn) -> Chunk:
         low, high = world.action_space.low, world.action_space.high
-        chunks = [np.random.default_rng(seed).uniform(low, high, (_CHUNK, len(low))) for seed in turn.seeds]
+        is_bounded = (np.abs(low) < _NO_BOUND) & (np.abs(high) < _NO_BOUND)
+        chunks = []
+        for seed, still in zip(turn.seeds, world.hold(turn.slots).clip(low, high), strict=True):
+            lowest = np.where(is_bounded, low, np.maximum(low, still - 1))
+            highest = np.where(is_bounded, high, np.minimum(high, still + 1))
+            chunks.append(np.random.default_rng(seed).uniform(lowest, highest, (_CHUNK, len(low))))
         return Chunk(np.stack(chunks, axis=1))
 
 

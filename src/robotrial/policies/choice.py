@@ -1,6 +1,5 @@
 """From the value of `--policy` to the actor that a worker runs."""
 
-from collections.abc import Callable
 from typing import Any
 
 from robotrial import plugins
@@ -8,7 +7,7 @@ from robotrial.config import RunConfig
 from robotrial.errors import InputError
 from robotrial.policies.actor import Actor
 from robotrial.policies.baselines import RandomActor, ZeroActor
-from robotrial.policies.clients import Client, LocalClient, build_policy
+from robotrial.policies.clients import LocalClient, Wrap, build_policy
 from robotrial.policies.connecting import check_address
 from robotrial.policies.connecting import connect as connect
 from robotrial.policies.connecting import is_server as is_server
@@ -59,13 +58,16 @@ def greet(config: RunConfig, url: str | None = None) -> dict[str, Any]:
     return client.metadata
 
 
-def make_actor(policy: str, config: RunConfig, task: Task, wrap: Callable[[Client], Client] | None = None) -> Actor:
+def make_actor(
+    policy: str, config: RunConfig, task: Task, wrap: Wrap | None = None, wrap_high: Wrap | None = None
+) -> Actor:
+    """The policy's client passes through `wrap`, and that of a separate high level through `wrap_high`."""
     if config.replay:
         return task.make_replayer()
     if policy == "oracle" and not task.has_levels:
         return task.make_oracle()
     if policy == "oracle" or is_replaced(config):
-        return two_level.over_scripted(task.make_low_oracle(), config, task)
+        return two_level.over_scripted(task.make_low_oracle(), config, task, wrap=wrap_high)
     if policy in BUILT_IN:
         if config.high_level not in (None, two_level.NONE) or config.ll_oracle:
             raise InputError(f"The policy {policy} takes no commands and gives none. Name another --policy.")
@@ -74,15 +76,17 @@ def make_actor(policy: str, config: RunConfig, task: Task, wrap: Callable[[Clien
     if is_server(policy):
         client = connect(policy, config.policy_timeout_s)
     elif isinstance(built := build_policy(policy, None, LowLevel), LowLevel):
-        return two_level.over_scripted(task.make_low_oracle() if config.ll_oracle else built, config, task)
+        return two_level.over_scripted(
+            task.make_low_oracle() if config.ll_oracle else built, config, task, wrap=wrap_high
+        )
     else:
         client = LocalClient(built)
     client = wrap(client) if wrap else client
     if config.ll_oracle:
-        return two_level.over_scripted(task.make_low_oracle(), config, task, client)
+        return two_level.over_scripted(task.make_low_oracle(), config, task, client, wrap_high)
     if two_level.high_level_of(config, client.metadata) != two_level.NONE:
-        return two_level.over_model(client, config, task)
+        return two_level.over_model(client, config, task, wrap_high)
     if has_high_level(client.metadata) and is_maniflow(client.metadata):
         raise InputError("This server always follows commands. Use --high-level server or --high-level oracle.")
     two_level.refuse_without_high_level(config)
-    return ModelActor(client, config)
+    return ModelActor(client, config, task)

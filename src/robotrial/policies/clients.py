@@ -2,6 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from robotrial import plugins
@@ -27,6 +28,10 @@ class Client(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Release any connection."""
+
+
+Wrap = Callable[[Client], Client]
+"""Gets a client that an actor is built with, and returns the one to use."""
 
 
 class Relay(Client):

@@ -43,6 +43,12 @@ class Command:
     def is_motion(self) -> bool:
         return self.skill not in (DONE, UNPARSED, WAIT)
 
+    def checked(self) -> "Command":
+        """This command, or `unparsed` if its point is NaN or infinite. A `HighLevel` makes its own without parsing."""
+        if self.point is None or all(map(math.isfinite, self.point)):
+            return self
+        return Command(UNPARSED, None, self.answer or str(self))
+
     def task_name(self, language_mode: str | None) -> str:
         """The text for a low level, in the form that it was trained on."""
         if language_mode == "action_goal" and self.point is not None:

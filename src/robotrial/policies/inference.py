@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.policies import batching
-from robotrial.policies.base import SEED, BasePolicy
+from robotrial.policies.base import REPEATED, SEED, BasePolicy
 
 logger = logging.getLogger(__name__)
 
@@ -120,20 +120,20 @@ class InferenceThread:
         except BaseException:
             logger.exception("The policy's reset failed")
 
-    def _answer(self, batch: _Batch) -> None:
+    def _answer(self, batch: _Batch, is_repeat: bool = False) -> None:
         requests = batch.requests
         try:
             replies = self._call(batch.observation(), [request.size for request in requests])
         except BaseException as error:
             if len(requests) > 1 and not self._policy.stateful:
                 for request in requests:  # One client's bad request must not fail the others.
-                    self._answer(_Batch(request))
+                    self._answer(_Batch(request), is_repeat=True)
             else:
                 for request in requests:
                     request.reply.set_exception(error)
         else:
             for request, reply in zip(requests, replies, strict=True):
-                request.reply.set_result(reply)
+                request.reply.set_result(reply | {REPEATED: True} if is_repeat else reply)
 
     def _call(self, observation: dict[str, Any], sizes: list[int]) -> list[dict[str, Any]]:
         start = time.perf_counter()

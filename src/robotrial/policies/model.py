@@ -1,7 +1,9 @@
 """Acting with a model: observe, transform, send, and cut the reply into the chunk that is played."""
 
+import math
 from copy import deepcopy
 from dataclasses import replace
+from numbers import Real
 from typing import Any, get_args
 
 import numpy as np
@@ -12,13 +14,17 @@ from robotrial.policies import batching
 from robotrial.policies.actor import Actor, Chunk, Turn
 from robotrial.policies.base import RESET, SEED, STEP, TRIAL_ID
 from robotrial.policies.clients import Client
-from robotrial.policies.modes import PD_MODE, PLAY_MODE, ModeColumn
+from robotrial.policies.modes import PD_MODE, PLAY_MODE, ModeColumn, with_lasting_stop
+from robotrial.policies.postprocessing import postprocess
+from robotrial.policies.prompts import SentPrompts, prompts_in
+from robotrial.policies.rates import Resampler, is_same_rate
 from robotrial.policies.toyblocks import is_maniflow
 from robotrial.policies.transforms import load_transform
 from robotrial.rollout.clock import clock
-from robotrial.worlds.base import ActionSpace, Sensors, World
+from robotrial.worlds.base import ActionSpace, Sensors, Task, World
 
 _TOYBLOCKS_SEED = "__episode_seed__"
+_LOWEST_HZ, _HIGHEST_HZ = 0.1, 10_000
 
 
 def control_keys(turn: Turn) -> dict[str, np.ndarray]:
@@ -26,28 +32,32 @@ def control_keys(turn: Turn) -> dict[str, np.ndarray]:
 
 
 class ModelActor(Actor):
-    """Each setting is taken from the flags, else from the model's metadata, else from the transform."""
+    """Each setting is taken from the flags, else from the model's metadata, else from the transform.
+
+    Args:
+        task: It gives the world's control rate, and the horizon for a policy that states none.
+    """
 
     metadata: dict[str, Any]
 
-    def __init__(self, client: Client, config: RunConfig) -> None:
+    def __init__(self, client: Client, config: RunConfig, task: Task | None = None) -> None:
         self._client, self._action_key = client, config.action_key
         self.metadata = metadata = client.metadata
         asked_for = metadata.get("obs_transform", "maniflow" if is_maniflow(metadata) else None)
         self._transform = load_transform(config.obs_transform or asked_for, config, metadata)
 
         def setting(name: str, choices: tuple[str, ...] = ()) -> Any:
-            values = (getattr(config, name), metadata.get(name), getattr(self._transform, name))
+            values = (getattr(config, name, None), metadata.get(name), getattr(self._transform, name))
             value = next((value for value in values if value is not None), None)
             if choices and value not in (None, *choices):
                 raise unknown(name, str(value), choices)
             return value
 
         self.control_mode = setting("control_mode", get_args(ControlMode))
-        horizon, mode = setting("action_horizon"), setting("obs_mode", get_args(ObsMode))
-        if not isinstance(horizon, int | float | np.integer | None):
-            raise InputError(f"The policy's action_horizon is {horizon!r}. Make it a number, or set --action-horizon.")
-        self._horizon = None if horizon is None else max(1, int(horizon))  # ToyBlocks' 0 asks at every step.
+        self._horizon = _read_horizon(setting("action_horizon"), task)
+        self._prompts = SentPrompts()
+        self._resampler = _resampler_for(setting("control_hz"), task, self.control_mode)
+        mode = setting("obs_mode", get_args(ObsMode))
         size = setting("image_size")
         depth = config.depth or bool(metadata.get("depth")) or self._transform.depth
         self._sensors = Sensors(
@@ -82,27 +92,51 @@ class ModelActor(Actor):
         self, world: World, turn: Turn, observation: dict[str, Any], further: dict[str, Any] | None = None
     ) -> tuple[Chunk, list[dict[str, Any]]]:
         """The chunk, and the replies: one, or one per trial. `further` keys are added after the transform."""
-        size, space, request = len(turn.slots), world.action_space, self._transform.transform(observation)
-        if not isinstance(request, dict):
-            raise InputError(f"The --obs-transform returned a {type(request).__name__}. Return a dict.")
+        size = len(turn.slots)
+        space = world.action_space
+        request = self._transformed(turn, observation)
         request |= (further or {}) | control_keys(turn)
         if self._batched:
             replies = [self._ask(request)]
             chunk = Chunk(self._read_chunk(replies[0], size, space))
+            if self._resampler is not None:
+                chunk = self._chunk_of(list(chunk.actions.swapaxes(0, 1)), turn)
         else:
             replies = [self._ask(batching.row_of(request, row, size)) for row in range(size)]
-            parts = [self._read_chunk(reply, None, space) for reply in replies]
-            lengths = np.array([len(part) for part in parts])
-            padded = [np.pad(part, ((0, lengths.max() - len(part)), (0, 0), (0, 0))) for part in parts]
-            chunk = Chunk(np.concatenate(padded, axis=1), lengths)
+            chunk = self._chunk_of([self._read_chunk(reply, None, space)[:, 0] for reply in replies], turn)
         has_modes = chunk.actions.shape[-1] > len(space.low)
         return self._modes.apply(world, turn, chunk) if self._modes and has_modes else chunk, replies
 
     def report(self, slot: int) -> dict[str, Any]:
-        return self._modes.report(slot) if self._modes else {}
+        report = self._prompts.report(slot)
+        if self._modes:
+            report |= self._modes.report(slot)
+        if self._resampler is not None:
+            report["notes"] = [self._resampler.note]
+        return report
 
     def close(self) -> None:
         self._client.close()
+
+    def _transformed(self, turn: Turn, observation: dict[str, Any]) -> dict[str, Any]:
+        # A transform may write into the observation, so these are read first.
+        own_prompts = prompts_in(observation, [""] * len(turn.slots))
+        is_goal = "command" not in observation
+        request = self._transform.transform(observation)
+        if not isinstance(request, dict):
+            raise InputError(f"The --obs-transform returned a {type(request).__name__}. Return a dict.")
+        self._prompts.keep(turn, own_prompts, prompts_in(request, own_prompts), is_goal)
+        return request
+
+    def _chunk_of(self, parts: list[np.ndarray], turn: Turn) -> Chunk:
+        """From each trial's (T, D) actions, at the policy's rate."""
+        if self._resampler is not None:
+            if self.ends_skills:
+                parts = [with_lasting_stop(part) for part in parts]
+            parts = list(map(self._resampler.resample, parts, turn.steps.tolist()))
+        lengths = np.array([len(part) for part in parts])
+        padded = [np.pad(part, ((0, lengths.max() - len(part)), (0, 0))) for part in parts]
+        return Chunk(np.stack(padded, axis=1), lengths)
 
     def _ask(self, request: dict[str, Any]) -> Any:
         starting = np.atleast_1d(request[RESET])
@@ -117,7 +151,7 @@ class ModelActor(Actor):
         received, batch = self._actions_in(reply), () if size is None else (size,)
         if received.size and received.ndim > len(batch) and batch in (received.shape[:-1], received.shape[1:-1]):
             chunk = received.reshape(-1, size or 1, received.shape[-1])[: self._horizon]
-            actions = np.asarray(self._transform.action_postprocess(chunk), dtype=float)
+            actions = postprocess(self._transform, chunk, len(space.low) + (self._modes is not None))
             if self.ends_skills <= actions.shape[-1] - len(space.low) <= space.optional_columns:
                 return actions if self._modes else actions[..., : len(space.low)]
         step = (*batch, len(space.low) + self.ends_skills)
@@ -138,3 +172,26 @@ class ModelActor(Actor):
             return np.array(reply[self._action_key], dtype=float)
         except (TypeError, ValueError) as error:
             raise InputError(f"The policy's {self._action_key!r} must be an array of numbers: {error}") from error
+
+
+def _read_horizon(stated: Any, task: Task | None) -> int | None:
+    if stated is None:
+        return None if task is None else task.action_horizon
+    if not isinstance(stated, Real) or not math.isfinite(stated):
+        raise InputError(f"The policy's action_horizon is {stated!r}. Make it a number, or set --action-horizon.")
+    return max(1, int(float(stated)))  # ToyBlocks' 0 asks at every step.
+
+
+def _resampler_for(stated_hz: Any, task: Task | None, control_mode: ControlMode | None) -> Resampler | None:
+    """`None` if each action is played for one step."""
+    if stated_hz is None or task is None:
+        return None
+    is_number = isinstance(stated_hz, Real) and not isinstance(stated_hz, bool)
+    if not is_number or not _LOWEST_HZ <= stated_hz <= _HIGHEST_HZ:
+        raise InputError(
+            f"The policy's control_hz is {stated_hz!r}. Make it the number of its actions per second, "
+            f"from {_LOWEST_HZ} to {_HIGHEST_HZ}."
+        )
+    if is_same_rate(stated_hz, task.control_hz):
+        return None
+    return Resampler(float(stated_hz), float(task.control_hz), control_mode)

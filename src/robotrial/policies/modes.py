@@ -8,6 +8,14 @@ from robotrial.policies.actor import Chunk, Turn
 from robotrial.worlds.base import World
 
 PD_MODE, PLAY_MODE = "pd_mode", "play_mode"
+_STOP_BELOW = -0.5
+
+
+def with_lasting_stop(actions: np.ndarray) -> np.ndarray:
+    """One trial's play-mode actions, with a stop in all that follow a stop. Resampling then cannot skip it."""
+    modes = actions[:, -1]
+    has_stopped = np.logical_or.accumulate(modes < _STOP_BELOW)
+    return np.column_stack([actions[:, :-1], np.where(has_stopped, -1.0, modes)])
 
 
 class ModeColumn:
@@ -29,8 +37,8 @@ class ModeColumn:
         self._echoes |= dict(zip(slots, (modes[lengths - 1, np.arange(len(slots))] > 0.5) * 1.0, strict=True))
         if self._kind == PD_MODE:
             return chunk
-        actions = np.where(np.isfinite(modes)[..., None], chunk.actions[..., :-1], np.nan)
-        stops = (modes < -0.5) & (np.arange(len(modes))[:, None] < lengths)
+        actions = chunk.actions[..., :-1].copy()
+        stops = (modes < _STOP_BELOW) & (np.arange(len(modes))[:, None] < lengths)
         done, first = stops.sum(axis=0) > 0, stops.argmax(axis=0)
         for row in np.flatnonzero(done).tolist():  # The arm holds still for the rest of the chunk, on the clock.
             still = actions[first[row] - 1, row].copy() if first[row] else world.hold(turn.slots[[row]])[0]

@@ -6,6 +6,7 @@ import math
 import threading
 import time
 import traceback
+import uuid
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from http import HTTPStatus
@@ -20,7 +21,7 @@ from robotrial.errors import InputError
 from robotrial.policies import codec
 from robotrial.policies.base import BasePolicy, announce
 from robotrial.policies.inference import InferenceThread
-from robotrial.policies.websocket import authorization
+from robotrial.policies.websocket import INSTANCE_HEADER, authorization
 from robotrial.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ class PolicyServer:
         if not 0 <= batch_wait_ms <= _MAX_BATCH_WAIT_MS:
             raise InputError(f"--batch-wait-ms is {batch_wait_ms}. It must lie between 0 and {_MAX_BATCH_WAIT_MS}.")
         self._authorization = authorization()
+        self._instance = uuid.uuid4().hex
         try:
             self._greeting = codec.encode({"robotrial": __version__, **announce(policy), **(metadata or {})})
         except TypeError as error:
@@ -71,6 +73,7 @@ class PolicyServer:
                 host,
                 port,
                 process_request=self._screen,
+                process_response=self._sign,
                 compression=None,
                 max_size=math.ceil(max_request_mb * 2**20),
                 ping_interval=None,  # A model that holds the interpreter for minutes would miss its pongs.
@@ -109,6 +112,9 @@ class PolicyServer:
         if self._authorization is None or hmac.compare_digest(sent, self._authorization.encode()):
             return None
         return connection.respond(HTTPStatus.UNAUTHORIZED, "Send the header Authorization: Api-Key KEY.\n")
+
+    def _sign(self, connection: ServerConnection, request: Request, response: Response) -> None:
+        response.headers[INSTANCE_HEADER] = self._instance
 
     def _handle(self, connection: ServerConnection) -> None:
         with suppress(ConnectionClosed):

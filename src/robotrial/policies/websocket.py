@@ -7,20 +7,23 @@ import time
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus, InvalidURI, WebSocketException
 from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
 from websockets.uri import parse_uri
 
 from robotrial.errors import InputError, PolicyCallError, PolicyUnavailableError, describe
 from robotrial.policies import codec
+from robotrial.policies.base import REPEATED
 from robotrial.policies.clients import IDENTITY, Client
+from robotrial.policies.proxies import may_use_proxy
 from robotrial.policies.toyblocks import is_stateful
 
 API_KEY_VARIABLE = "ROBOTRIAL_API_KEY"
+INSTANCE_HEADER = "Robotrial-Instance"
+"""In the handshake of our server: a text that no other server has."""
 RECONNECT_WAITS_S = (0.1, 0.2, 0.4, 0.8, 1.5, 2.0, 2.0, 2.0, 3.0, 3.0)
 _SENDS = 3
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def check_url(url: str) -> str:
@@ -54,25 +57,39 @@ def _encode(observation: dict[str, Any]) -> bytes:
     return request
 
 
+def _check_idle(connection: ClientConnection) -> None:
+    """Raises `ConnectionClosed` if the server has hung up since its last reply."""
+    with suppress(TimeoutError):
+        connection.recv(0)
+        raise PolicyCallError("The policy server sent a message that answers no request.")
+
+
 class WebSocketClient(Client):
     """Pings are off, as a server that infers on its event loop cannot answer them. Each call has a deadline."""
 
     def __init__(
         self, url: str, timeout_s: float = 600.0, reconnect_waits_s: tuple[float, ...] = RECONNECT_WAITS_S
     ) -> None:
-        self._is_local = check_url(url) in _LOOPBACK
+        self._may_use_proxy = may_use_proxy(check_url(url))
         self._url, self.timeout_s, self._waits_s = url, timeout_s, reconnect_waits_s
         self._connection: ClientConnection | None = None
         self._open = ExitStack()
         self._identity: dict[str, str] | None = None
+        self._instance: str | None = None
+        self._may_be_replaced = False
         self._connect()
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
         request = _encode(observation)
+        was_sent = False
         # A server that keeps state may have lost it, or may already have counted this request.
         for _ in range(1 if is_stateful(self.metadata) else _SENDS):
             connection = self._connection or self._connect()
             try:
+                _check_idle(connection)
+                if was_sent:
+                    self.repeated_calls += 1
+                was_sent = True
                 return self._read(self._exchange(connection, request))
             except (OSError, WebSocketException) as error:
                 cause = describe(error)
@@ -93,9 +110,6 @@ class WebSocketClient(Client):
 
     def _exchange(self, connection: ClientConnection, request: bytes) -> str | bytes:
         """Sending has no time-out of its own, so the deadline cuts the socket."""
-        with suppress(TimeoutError):
-            connection.recv(0)
-            raise PolicyCallError("The policy server sent a message that answers no request.")
         expired = threading.Event()
 
         def cut() -> None:
@@ -126,32 +140,38 @@ class WebSocketClient(Client):
                 message += " (If it expects another batch layout, try --batched or --unbatched.)"
             raise PolicyCallError(message) from RuntimeError(frame)
         try:
-            return codec.decode(frame)
+            reply = codec.decode(frame)
         except ValueError as error:
             raise PolicyCallError(f"The policy server's reply cannot be read: {error}.") from error
+        if reply.pop(REPEATED, None) is True:
+            self.repeated_calls += 1
+        return reply
 
     def _connect(self) -> ClientConnection:
         for wait in (0, *self._waits_s):
             time.sleep(wait)
             try:
                 return self._greet()
-            except (OSError, ValueError, WebSocketException) as error:
+            except (ImportError, OSError, ValueError, WebSocketException) as error:  # SOCKS needs another package.
                 self.close()
                 cause = describe(error)
+                # It has been away since the run greeted it. One that only turns us away, as it has a client, has not.
+                self._may_be_replaced |= isinstance(error, OSError | InvalidHandshake)
                 if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
                     raise InputError(f"{self._url} refused us. Put its key in {API_KEY_VARIABLE}.") from error
-                if isinstance(error, TimeoutError):
+                if isinstance(error, ImportError | TimeoutError):
                     break
-        raise PolicyUnavailableError(
-            f"Cannot reach the policy server at {self._url} ({cause}). Start it, or correct the address."
-        )
+        mend = "Start it, or correct the address."
+        if self._may_use_proxy:
+            mend += " A proxy is set. To go around it, add the server's host to no_proxy."
+        raise PolicyUnavailableError(f"Cannot reach the policy server at {self._url} ({cause}). {mend}")
 
     def _greet(self) -> ClientConnection:
         key = authorization()
         connecting = connect(
             self._url,
             additional_headers={"Authorization": key} if key else None,
-            proxy=None if self._is_local else True,
+            proxy=True if self._may_use_proxy else None,
             compression=None,
             max_size=codec.MAX_MESSAGE_BYTES,
             ping_interval=None,
@@ -163,7 +183,18 @@ class WebSocketClient(Client):
         if isinstance(greeting, str):
             raise ValueError(f"it said {greeting[:200]!r}; a server for one client needs --num-workers 1")
         self._admit(codec.decode(greeting))
+        self._count_connection(connection)
         return connection
+
+    def _count_connection(self, connection: ClientConnection) -> None:
+        """Every connection after the first may be to another process, unless the server shows that it is not."""
+        assert connection.response is not None
+        instance = ",".join(connection.response.headers.get_all(INSTANCE_HEADER)) or None
+        is_same_process = instance is not None and instance == self._instance
+        if self._may_be_replaced and not is_same_process:
+            self.reconnections += 1
+        self._instance = instance
+        self._may_be_replaced = True
 
     def _admit(self, metadata: dict[str, Any]) -> None:
         identity = {key: str(metadata.get(key)) for key in IDENTITY}

@@ -120,7 +120,7 @@ class _Writer:
         rows = np.arange(lengths.sum())
         frames = rows - np.repeat(lengths.cumsum() - lengths, lengths)
         last = frames == np.repeat(lengths - 1, lengths)
-        tasks = [self._tasks.setdefault(rollout.record["prompt"], len(self._tasks)) for rollout in rollouts]
+        tasks = [self._tasks.setdefault(_task_of(rollout.record), len(self._tasks)) for rollout in rollouts]
         return {
             "action.is_valid": ~last,
             "is_first": frames == 0,
@@ -139,7 +139,7 @@ class _Writer:
         return pa.table(
             {
                 "episode_index": self._episodes + np.arange(len(records)),
-                "tasks": [[record["prompt"]] for record in records],
+                "tasks": [[_task_of(record)] for record in records],
                 "length": lengths,
                 "dataset_from_index": ends - lengths,
                 "dataset_to_index": ends,
@@ -169,3 +169,8 @@ def _feature(kind: pa.DataType) -> dict[str, Any]:
         "shape": [width],
         "names": None,
     }
+
+
+def _task_of(record: Mapping[str, Any]) -> str:
+    """The episode's own prompt. A transform that has rewritten it would do so again in a run on the dataset."""
+    return record.get("episode_prompt", record["prompt"])

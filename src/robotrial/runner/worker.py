@@ -105,7 +105,7 @@ class Worker:
     def _start(self) -> None:
         """A worker that only draws videos never needs the policy."""
         setup, task = self._setup, self._task
-        self._actor = actor = make_actor(str(setup.config.policy), setup.config, task, self._wrap)
+        self._actor = actor = make_actor(str(setup.config.policy), setup.config, task, self._wrap, self._watch)
         self._repeats = is_known_to_repeat(setup.config, task, actor)
         self._pulse.beat()
         world = task.make_world(WorldOptions(setup.num_envs, setup.threads, actor.control_mode))
@@ -117,9 +117,13 @@ class Worker:
         self._send(Stepping())
 
     def _wrap(self, client: Client) -> Client:
+        watched = self._watch(client)
+        return self._tap.wrap(watched) if self._tap else watched
+
+    def _watch(self, client: Client) -> Client:
         if not isinstance(client, LocalClient):
             self._servers.append(client)
-        return PulsingClient(self._tap.wrap(client) if self._tap else client, self._pulse)
+        return PulsingClient(client, self._pulse)
 
     def _draw(self, order: Draw) -> Report:
         try:

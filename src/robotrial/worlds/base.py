@@ -147,6 +147,8 @@ class Task(ABC):
     control_hz: float
     repeats: bool = True
     """Whether the same episode and actions always give the same trajectory."""
+    action_horizon: int | None = None
+    """How many actions of a chunk are played if no flag, policy or transform says. Unset: all."""
     has_levels: bool = False
     """Whether it has a high-level and a low-level oracle, in place of `make_oracle`."""
     views: tuple[str, ...] = ()

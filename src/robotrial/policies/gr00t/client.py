@@ -31,6 +31,8 @@ class Gr00tClient(Client):
         self._link: Link | None = None
         self._modalities, self.metadata = self._connect()
         self._seeded = "reproducible" in self.metadata
+        if self._link is not None and self._link.had_to_wait:  # It has been away since the run greeted it.
+            self.reconnections += 1
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
         keys, seeds = self._modalities.observation_keys, observation[SEED]
@@ -55,10 +57,11 @@ class Gr00tClient(Client):
         return self._act(batch, 1, int(seed) if self._seeded else None)
 
     def _act(self, batch: dict[str, Any], size: int, seed: int | None) -> dict[str, np.ndarray]:
-        for _ in range(_SENDS):
-            if self._link is None and self._connect()[1] != self.metadata:
-                self.close()
-                raise PolicyUnavailableError(f"Another policy now answers at {self._url}. Start the first one again.")
+        for attempt in range(_SENDS):
+            if self._link is None or self._link.has_lost_peer():
+                self._reconnect()
+            if attempt:
+                self.repeated_calls += 1
             try:
                 return self._chunks(self._call("get_action", self._request(batch, seed)), size)
             except ConnectionError:
@@ -70,6 +73,13 @@ class Gr00tClient(Client):
                     "If it needs longer, raise --policy-timeout-s."
                 ) from error
         raise PolicyCallError(f"The GR00T server at {self._url} dropped the connection.")
+
+    def _reconnect(self) -> None:
+        self.close()
+        if self._connect()[1] != self.metadata:
+            self.close()
+            raise PolicyUnavailableError(f"Another policy now answers at {self._url}. Start the first one again.")
+        self.reconnections += 1
 
     def _request(self, batch: dict[str, Any], seed: int | None) -> dict[str, Any]:
         options = {} if seed is None else {"seed": seed}

@@ -7,6 +7,8 @@ from zmq.utils.monitor import recv_monitor_message
 
 from robotrial.policies.codec import MAX_MESSAGE_BYTES
 
+_EVENTS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_CONNECT_RETRIED | zmq.EVENT_DISCONNECTED
+
 
 class Link:
     """After any error it must be closed: a late reply then has no socket to arrive at."""
@@ -15,7 +17,9 @@ class Link:
         socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
         self._socket = socket
         socket.linger, socket.maxmsgsize, socket.ipv6 = 0, MAX_MESSAGE_BYTES, "[" in endpoint
-        self._events = socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
+        self._events = socket.get_monitor_socket(_EVENTS)
+        self.had_to_wait = False
+        """Whether the first attempt to connect failed. ZeroMQ tries again by itself."""
         self._poller = zmq.Poller()
         self._poller.register(socket, zmq.POLLIN)
         self._poller.register(self._events, zmq.POLLIN)
@@ -27,11 +31,16 @@ class Link:
         while (left := deadline - time.monotonic()) > 0 and self._events.poll(_milliseconds(left)):
             if recv_monitor_message(self._events)["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED:
                 return True
+            self.had_to_wait = True
         return False
+
+    def has_lost_peer(self) -> bool:
+        """Whether the peer has gone since the handshake, even if ZeroMQ has found one at its address again."""
+        return bool(self._events.poll(0))
 
     def exchange(self, request: bytes, timeout_s: float) -> bytes:
         """Raises `TimeoutError`, or `ConnectionError` as soon as the peer has gone."""
-        if not self._events.poll(0):
+        if not self.has_lost_peer():
             try:
                 self._socket.send(request, zmq.NOBLOCK)
             except zmq.Again as error:

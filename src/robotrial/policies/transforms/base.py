@@ -22,6 +22,8 @@ class BaseObsTransform:
     """The width and height of the images that it is given."""
     action_horizon: int | None = None
     control_mode: ControlMode | None = None
+    control_hz: float | None = None
+    """How many of the model's actions make a second. Unset: one for each step of the world."""
     batched: bool = False
     """Whether the server takes batches. A stock openpi server does not, and does not say so."""
 
@@ -37,5 +39,5 @@ class BaseObsTransform:
         return reply
 
     def action_postprocess(self, actions: np.ndarray) -> np.ndarray:
-        """From the model's (T, B, D) actions to the world's."""
+        """From the model's (T, B, D) actions to the world's. It is given 1 for a NaN or infinity, whose trial fails."""
         return actions

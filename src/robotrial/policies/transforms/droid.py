@@ -17,6 +17,7 @@ class DroidTransform(BaseObsTransform):
     """For checkpoints that return joint velocities in -1..1. Their gripper runs from 0 (open) to 1 (closed)."""
 
     action_horizon = 8
+    control_hz = 15
     control_mode: ControlMode = "arm_relative_joint_gripper_binary"
 
     def transform(self, obs: dict[str, Any]) -> dict[str, Any]:

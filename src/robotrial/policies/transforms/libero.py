@@ -16,6 +16,7 @@ class LiberoTransform(BaseObsTransform):
     """They were trained on robosuite's upside-down images turned by 180 degrees: the mirror image of upright ones."""
 
     action_horizon = 5
+    control_hz = 20
 
     def transform(self, obs: dict[str, Any]) -> dict[str, Any]:
         cameras, agent = obs.get("images", {}), obs.get("agent", {})

@@ -94,7 +94,10 @@ class TwoLevelActor(Actor):
             record |= {"notes": ["The high level gave an answer that is no command."]} if unparsed else {}
         if self._config.oracle_comparison:
             record["hl_oracle_agreement"] = float(np.mean([answer["agrees"] for answer in dialogue.answers]))
-        return (self._high.report(slot) if self._high else {}) | self._low.report(slot) | record
+        reports = [self._high.report(slot) if self._high else {}, self._low.report(slot), record]
+        merged = {key: value for report in reports for key, value in report.items()}
+        notes = [note for report in reports for note in report.get("notes", ())]
+        return merged | {"notes": notes} if notes else merged
 
     def close(self) -> None:
         for level in filter(None, (self._high, self._low)):
@@ -106,6 +109,7 @@ class TwoLevelActor(Actor):
         return wanted and not dialogue.capped
 
     def _hear(self, world: World, turn: Turn, commands: Sequence[Command]) -> None:
+        commands = [command.checked() for command in commands]
         advice = self._referee.command(world, turn) if self._config.oracle_comparison else None
         rows = zip(turn.slots.tolist(), turn.steps.tolist(), turn.seeds.tolist(), commands, strict=True)
         for row, (slot, step, seed, command) in enumerate(rows):

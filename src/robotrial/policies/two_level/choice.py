@@ -5,7 +5,7 @@ from typing import Any
 from robotrial import plugins
 from robotrial.config import RunConfig, flag
 from robotrial.errors import InputError
-from robotrial.policies.clients import Client, LocalClient, build_policy
+from robotrial.policies.clients import Client, LocalClient, Wrap, build_policy
 from robotrial.policies.connecting import check_address, connect, is_server
 from robotrial.policies.model import ModelActor
 from robotrial.policies.toyblocks import has_high_level, is_maniflow, takes_commands
@@ -53,7 +53,9 @@ def high_level_of(config: RunConfig, metadata: dict[str, Any]) -> str:
     return ORACLE if takes_commands(metadata) else NONE
 
 
-def over_scripted(low: LowLevel, config: RunConfig, task: Task, client: Client | None = None) -> TwoLevelActor:
+def over_scripted(
+    low: LowLevel, config: RunConfig, task: Task, client: Client | None = None, wrap: Wrap | None = None
+) -> TwoLevelActor:
     """`client` reaches the policy that `low` takes the place of."""
     name = config.high_level or (ORACLE if client is None else SERVER)
     if name == NONE or (name == SERVER and client is None):
@@ -63,16 +65,16 @@ def over_scripted(low: LowLevel, config: RunConfig, task: Task, client: Client |
     if is_delayed(config) and low.paces:
         raise InputError("This low level asks for each command when it needs it. Leave out the flags for latency.")
     high = LearnedHighLevel(client, config, task.control_hz) if client and name == SERVER else None
-    return _combine(high or _load(name, config, task, mid_skill=not low.paces), low, config, task)
+    return _combine(high or _load(name, config, task, wrap, mid_skill=not low.paces), low, config, task)
 
 
-def over_model(client: Client, config: RunConfig, task: Task) -> TwoLevelActor:
-    name, model = high_level_of(config, client.metadata), ModelActor(client, config)
+def over_model(client: Client, config: RunConfig, task: Task, wrap: Wrap | None = None) -> TwoLevelActor:
+    name, model = high_level_of(config, client.metadata), ModelActor(client, config, task)
     if config.async_hl and not model.ends_skills:
         raise InputError("--async-hl needs a low level that ends its skills: one whose action_dim8 is play_mode.")
     high: HighLevel | None = None
     if name != SERVER:
-        high = _load(name, config, task, mid_skill=not config.async_hl)
+        high = _load(name, config, task, wrap, mid_skill=not config.async_hl)
     elif not has_high_level(client.metadata):
         raise InputError(_NO_HIGH_LEVEL)
     elif is_delayed(config):  # Commands can be delayed only if they pass through here.
@@ -85,13 +87,17 @@ def _combine(high: HighLevel | None, low: LowLevel, config: RunConfig, task: Tas
     return TwoLevelActor(high, low, config, task.control_hz, referee)
 
 
-def _load(name: str, config: RunConfig, task: Task, mid_skill: bool) -> HighLevel:
+def _load(name: str, config: RunConfig, task: Task, wrap: Wrap | None, mid_skill: bool) -> HighLevel:
     if name == ORACLE:
         return task.make_high_oracle(mid_skill)
     if is_server(name):
-        return LearnedHighLevel(connect(name, config.policy_timeout_s), config, task.control_hz)
-    if name.startswith(HUGGING_FACE):
-        policy = build_policy("robotrial.policies.vlm:VisionLanguageModel", model=name.removeprefix(HUGGING_FACE))
+        client = connect(name, config.policy_timeout_s)
+    elif name.startswith(HUGGING_FACE):
+        model = name.removeprefix(HUGGING_FACE)
+        client = LocalClient(build_policy("robotrial.policies.vlm:VisionLanguageModel", model=model))
     else:
         policy = build_policy(name, None, HighLevel)
-    return policy if isinstance(policy, HighLevel) else LearnedHighLevel(LocalClient(policy), config, task.control_hz)
+        if isinstance(policy, HighLevel):
+            return policy
+        client = LocalClient(policy)
+    return LearnedHighLevel(wrap(client) if wrap else client, config, task.control_hz)

@@ -14,6 +14,7 @@ from robotrial.policies.clients import Client
 from robotrial.policies.commands import IMAGE_SIZE, Command, parse_command
 from robotrial.policies.model import ModelActor, control_keys
 from robotrial.policies.molmo import goal_prompt
+from robotrial.policies.prompts import SentPrompts
 from robotrial.policies.toyblocks import is_exclusive
 from robotrial.policies.transforms.maniflow import PREVIOUS_FRAME, ManiFlowTransform
 from robotrial.policies.two_level.levels import HighLevel, LowLevel
@@ -33,12 +34,15 @@ class _Questions:
     def __init__(self, metadata: dict[str, Any], config: RunConfig, control_hz: float) -> None:
         self._metadata, self._prompt, self._step_ms = metadata, config.hl_prompt, 1000 / control_hz
         self._episode_ids: dict[int, int] = {}
+        self.sent_goals = SentPrompts()
 
     def keys(self, world: World, turn: Turn, observation: dict[str, Any]) -> dict[str, Any]:
         # A new id makes the server forget an environment, also when a trial starts again in another worker.
         self._episode_ids |= dict.fromkeys(turn.slots[turn.steps == 0].tolist(), time.time_ns() // 1000)
+        goals = self._goals(world, turn, observation["prompt"])
+        self.sent_goals.keep(turn, observation["prompt"], goals)
         keys = {
-            "hl_goal": self._goals(world, turn, observation["prompt"]),
+            "hl_goal": goals,
             "hl_sim_time_ms": (turn.steps * self._step_ms).astype(np.float32),
             "hl_episode_id": np.array([self._episode_ids[slot] for slot in turn.slots.tolist()], dtype=np.int64),
             # Workers share their slots' numbers, so only a server with one client can go by them.
@@ -123,6 +127,9 @@ class LearnedHighLevel(HighLevel):
         self._previous |= {slot: command.answer for slot, command in zip(slots, commands, strict=True)}
         return commands
 
+    def report(self, slot: int) -> dict[str, Any]:
+        return self._questions.sent_goals.report(slot)
+
     def close(self) -> None:
         self._client.close()
 
@@ -158,7 +165,7 @@ class LearnedLowLevel(LowLevel):
         return chunk, _read_commands(replies, len(turn.slots))
 
     def report(self, slot: int) -> dict[str, Any]:
-        return self._model.report(slot)
+        return self._model.report(slot) | self._questions.sent_goals.report(slot)
 
     def close(self) -> None:
         self._model.close()
