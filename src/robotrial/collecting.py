@@ -84,5 +84,5 @@ def _write(saved: ReplaySet, indices: list[int], output: Path) -> None:
             for name, content in saved.load(index).files().items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
-        (folder / MANIFEST).write_bytes(manifest_file(saved.task, saved.arguments))
+        (folder / MANIFEST).write_bytes(manifest_file(saved.task, saved.arguments, saved.step_limit))
         folder.replace(output)

@@ -14,16 +14,17 @@ def test_lift_is_collected_and_replayed_with_a_users_stages():
     ended = succeed(f"robotrial collect --task Lift --num-episodes 1 {both} --seed 42 --output-dir live")
     (record,) = records("live")
     assert (record["success"], record["stages"]) == (True, {"held": True, "raised": True, "thrown": False})
+    assert (record["env_return"], record["env_max_reward"]) == (1, 1)
     assert "raised" in words(ended)
     succeed(f"robotrial run --replay-state-root live {both} --seed 43 --output-dir replay")
     assert hashes("replay") == hashes("live")
 
 
-@pytest.mark.parametrize(("limit", "steps"), [("", 752), ("--episode-length-s 1", 32)])
-def test_a_failure_runs_out_its_budget_of_whole_chunks(limit, steps):
-    succeed(f"robotrial run --task Lift --num-episodes 1 --policy zero {limit} --videos none --output-dir out")
+def test_a_failure_runs_out_the_tasks_own_limit():
+    ended = succeed("robotrial run --task Lift --num-episodes 1 --policy zero --videos none --output-dir out")
     (record,) = records("out")
-    assert (record["success"], record["episode_len"]) == (False, steps)
+    assert (record["success"], record["episode_len"], record["env_return"]) == (False, 1000, 0)
+    assert "robosuite WARNING" not in words(ended)
 
 
 def test_a_misspelt_task_is_refused():
@@ -38,6 +39,7 @@ def test_a_misspelt_task_is_refused():
         ("run --task Lift --policy zero", "./dev env robocasa"),
         ("run --task Lift --policy zero --robosuite-args robots=Panda", "is not JSON"),
         ("""run --task Lift --policy zero --robosuite-args '{"control_freq": 0}'""", "between 1 and 500"),
+        ("""run --task Lift --policy zero --robosuite-args '{"horizon": 0}'""", "from 1 up"),
         ("collect --problem stack2 --policy zero", "one RoboCasa or robosuite task"),
     ],
 )

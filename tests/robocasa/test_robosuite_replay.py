@@ -35,6 +35,7 @@ def test_a_collection_says_where_trials_were_lost(collected):
     assert (lost["success"], lost["episode_len"], lost["stages"]) == (False, 192, dict.fromkeys(STAGES, False))
     assert (won["success"], won["stages"]) == (True, dict.fromkeys(STAGES, True))
     assert won["episode_len"] < 192
+    assert (lost["env_return"], won["env_return"]) == (0, 1)
     for word in [*STAGES, "Lost before", "donut/placeholder_0", "measuring_cup/placeholder_0"]:
         assert word in words(ended)
     assert list(read_json(folder / "summary.json")["breakdown"]) == ["object", "layout", "style"]

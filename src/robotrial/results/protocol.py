@@ -1,6 +1,6 @@
 """How two protocols differ, and which of their differences are rules that robotrial has corrected."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +17,8 @@ class Correction:
     rule: str
     added_keys: tuple[tuple[str, ...], ...] = ()
     """The paths of the keys that protocols have from then on."""
+    explains_limit: Callable[[float, float], bool] | None = None
+    """For a rule on time limits: whether it accounts for an earlier run's number of steps, given a later run's."""
 
     @property
     def part(self) -> str:
@@ -33,6 +35,13 @@ class Correction:
     def is_lacking_in(self, protocol: Mapping[str, Any]) -> bool:
         version = self.version_in(protocol)
         return version is not None and version < self.version
+
+
+def _is_robosuites_first_limit(earlier_steps: float, later_steps: float) -> bool:
+    """Version 1 gave every task 750 steps, and rounded those, or the steps that were asked for, up to whole chunks."""
+    was_default = 750 <= earlier_steps <= 800
+    was_rounded = 0 <= earlier_steps - later_steps < 16
+    return was_default or was_rounded
 
 
 CORRECTIONS = (
@@ -63,6 +72,20 @@ CORRECTIONS = (
         version=3,
         rule="the tolerances for cubes of under 3 cm or over 5 cm follow their size, and a held cube is not let go",
     ),
+    Correction(
+        world=None,
+        version=2,
+        rule="a policy or transform that states its control rate, such as droid, is played at that rate",
+    ),
+    Correction(
+        world="robosuite",
+        version=2,
+        rule=(
+            "RoboCasa and robosuite tasks have their own step limits and endings in place of 752 steps, and play the "
+            "policy's own action_horizon, and a LIBERO episode that is solved from the start is scored"
+        ),
+        explains_limit=_is_robosuites_first_limit,
+    ),
 )
 """In the order of their versions. A version without an entry makes runs incomparable."""
 
@@ -82,6 +105,8 @@ def protocol_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
                 earlier[correction.part]["version"] = correction.version
                 for path in correction.added_keys:
                     _remove(later, path)
+                if correction.explains_limit and correction.explains_limit(_steps(earlier), _steps(later)):
+                    earlier["scoring"]["episode_length_s"] = later["scoring"]["episode_length_s"]
     return list(differences(*pair))
 
 
@@ -92,6 +117,11 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
             yield from differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
     elif old != new:
         yield f"{path} was {str(old)[:40]} and is now {str(new)[:40]}"
+
+
+def _steps(protocol: Mapping[str, Any]) -> float:
+    scoring = protocol["scoring"]
+    return round(scoring["episode_length_s"] * scoring["control_hz"], 6)
 
 
 def _remove(protocol: dict[str, Any], path: tuple[str, ...]) -> None:

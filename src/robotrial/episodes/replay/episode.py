@@ -46,6 +46,8 @@ class SavedEpisode(RobosuiteEpisode):
     meta: dict[str, Any]
     snapshot: dict[str, np.ndarray] = field(default_factory=dict)
     """What the stock restore loses. Only the sets that robotrial collects have it."""
+    is_of_first_version: bool = False
+    """Whether version 1 of the robosuite world collected it. Its replay then keeps that version's endings."""
 
     @property
     def xml(self) -> str:

@@ -23,11 +23,15 @@ class Layout:
     """The files of each episode, by kind."""
     task: str | None
     arguments: dict[str, Any]
+    step_limit: int | None = None
+    """That of the run that collected the set."""
 
 
-def manifest_file(task: str | None, arguments: dict[str, Any]) -> bytes:
+def manifest_file(task: str | None, arguments: dict[str, Any], step_limit: int | None = None) -> bytes:
     """It lists no episodes, so that it is right at every moment of a collection."""
     manifest = {"format_version": FORMAT_VERSION, "task": task, "robosuite_args": arguments}
+    if step_limit is not None:
+        manifest["collected_step_limit"] = step_limit
     return (json.dumps(manifest, indent=2) + "\n").encode()
 
 
@@ -51,6 +55,9 @@ def read_layout(root: Path) -> Layout:
             task = json.loads(read_text(path, limit_mb=16)).get("env_args", {}).get("env_name")
         if not isinstance(task, str | None) or not isinstance(arguments, dict):
             raise ValueError("task must be a name, and robosuite_args an object")
+        step_limit = manifest.get("collected_step_limit")
+        if not all(isinstance(steps, int | None) for steps in (step_limit, arguments.get("horizon"))):
+            raise ValueError("collected_step_limit and the horizon in robosuite_args must be whole numbers")
     except (ValueError, TypeError, AttributeError, RecursionError, csv.Error) as error:
         raise InputError(f"Cannot read {path}: {error}. Mend it, or remove it to go by the files' names.") from error
     episodes = listed or _found(folder)
@@ -59,7 +66,7 @@ def read_layout(root: Path) -> Layout:
             f"{root} holds no saved episodes. Each needs a model XML, a state and an ep_meta, "
             "as in episode_000000/model.xml.gz, states.npz and ep_meta.json."
         )
-    return Layout(dict(sorted(episodes.items())), task, arguments)
+    return Layout(dict(sorted(episodes.items())), task, arguments, step_limit)
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A set of saved episodes as a source."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,14 @@ class ReplaySet(EpisodeSource):
         self.task, self.arguments = task or self._layout.task, self._layout.arguments | (arguments or {})
         self.name, self.indices = root.resolve().name, list(self._layout.episodes)
         self._fingerprint: str | None = None
+        self.step_limit = self._layout.step_limit
 
     def load(self, index: int) -> SavedEpisode:
-        return read_episode(index, self._layout.episodes[index], self.task, self.arguments)
+        episode = read_episode(index, self._layout.episodes[index], self.task, self.arguments)
+        # Only robotrial saves snapshots, and from version 2 of the robosuite world on it saves the limit too.
+        if episode.snapshot and self.step_limit is None:
+            return replace(episode, is_of_first_version=True)
+        return episode
 
     def fingerprint(self) -> str:
         """Of the content, so that it does not depend on the set's layout, place or kind of ep_meta file."""

@@ -1,9 +1,9 @@
 """What differs between the suites that are built on robosuite: how a task is made, restored and checked."""
 
 import glob
-from copy import deepcopy
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from robotrial.episodes.replay.episode import describe_scene, object_models, plain_meta
-from robotrial.errors import InputError, describe, unknown
+from robotrial.errors import InputError, describe
+from robotrial.worlds.robosuite.installation import is_kitchen, mend_for, task_class
 from robotrial.worlds.robosuite.libero import is_libero_name
 from robotrial.worlds.robosuite.stages import Stage, pick_place
 
@@ -22,6 +23,27 @@ _GET_ASSETS = "Install the assets that the episode was saved with."
 
 class SceneError(Exception):
     """One episode cannot be started as it should be."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a task says of its last step."""
+
+    success: bool
+    reward: float = 0.0
+    over: bool = False
+    """Whether the task has ended the episode, as Wipe does when the arm collides."""
+
+
+def outcome_at_reset(env: Any, is_counted: bool) -> Outcome:
+    """The suites never check success here, and some checks count their calls. Unless `is_counted`, a copy is asked."""
+    if is_counted:
+        return Outcome(bool(env._check_success()))
+    probe = copy(env)
+    for name, value in vars(env).items():
+        if isinstance(value, list | dict | set | np.ndarray):
+            vars(probe)[name] = copy(value)
+    return Outcome(bool(probe._check_success()))
 
 
 class Family:
@@ -46,7 +68,7 @@ class Family:
                 arguments["controller_configs"] = robosuite.load_composite_controller_config(robot=str(robots.pop()))
             return robosuite.make(task, **arguments)
         except Exception as error:
-            raise InputError(f"Cannot make {task}: {describe(error)}. Check --robosuite-args.") from error
+            raise InputError(f"Cannot make {task}: {describe(error)}. {mend_for(error)}") from error
 
     def aim_at(self, target: str | None) -> dict[str, Any]:
         """The arguments that make a task about this object."""
@@ -57,6 +79,11 @@ class Family:
     def start(self, env: Any, episode: Any) -> None:
         """Begin an episode that is not restored from saved files."""
         env.reset()
+
+    def step(self, env: Any, action: np.ndarray) -> Outcome:
+        """Success is checked once after the step, as in the suites' own loops. Some checks count their calls."""
+        _, reward, done, _ = env.step(action)
+        return Outcome(bool(env._check_success()), float(reward), bool(done))
 
     def pose(self, env: Any, state: np.ndarray) -> None:
         """Make the scene look as it does in this flattened state."""
@@ -108,6 +135,11 @@ class Kitchen(Family):
     def stages(self) -> dict[str, Stage]:
         return {"pick_place": pick_place}
 
+    def step(self, env: Any, action: np.ndarray) -> Outcome:
+        """RoboCasa's Gymnasium wrapper gives its check after the step as the reward."""
+        outcome = super().step(env, action)
+        return replace(outcome, reward=float(outcome.success))
+
     def aim_at(self, target: str | None) -> dict[str, Any]:
         if target is None:
             return {}
@@ -152,9 +184,4 @@ def family_of(task: str) -> Family:
         from robotrial.worlds.robosuite.libero.family import Libero
 
         return Libero(task)
-    known = import_module("robosuite.environments.base").REGISTERED_ENVS
-    if task not in known and find_spec("robocasa"):
-        import_module("robocasa")  # This registers its tasks.
-    if task not in known:
-        raise unknown("robosuite task", task, sorted(known))
-    return Kitchen() if any(base.__module__.startswith("robocasa.") for base in known[task].__mro__) else Family()
+    return Kitchen() if is_kitchen(task_class(task)) else Family()

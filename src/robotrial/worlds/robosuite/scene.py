@@ -12,7 +12,7 @@ from robotrial.episodes.replay.episode import SavedEpisode, compress
 from robotrial.errors import InputError, describe
 from robotrial.worlds.robosuite import masses, snapshot
 from robotrial.worlds.robosuite.cameras import Cameras
-from robotrial.worlds.robosuite.families import SceneError, family_of
+from robotrial.worlds.robosuite.families import SceneError, family_of, outcome_at_reset
 from robotrial.worlds.robosuite.sampled import SampledEpisode
 
 _UNSTABLE = (mujoco.mjtWarning.mjWARN_BADQPOS, mujoco.mjtWarning.mjWARN_BADQVEL, mujoco.mjtWarning.mjWARN_BADQACC)
@@ -39,6 +39,9 @@ class Scene:
         self.meta = episode.meta if isinstance(episode, SavedEpisode) else self.family.read_meta(self.env)
         self.prompt = str(self.meta.get("lang") or self.family.read_meta(self.env).get("lang") or "")
         self.cameras, self.start = Cameras(self.env), deepcopy(self.observe())
+        # Version 1 of this world counted its check at the reset, and played on after a task had ended the episode.
+        self._is_of_first_version = isinstance(episode, SavedEpisode) and episode.is_of_first_version
+        self.outcome = outcome_at_reset(self.env, is_counted=self._is_of_first_version)
 
     def _sample(self) -> str:
         self.family.start(self.env, self.episode)
@@ -69,6 +72,11 @@ class Scene:
             raise SceneError("the restored state is not the saved one. Check that its files are of one episode.")
         return xml
 
+    @property
+    def is_over(self) -> bool:
+        """Whether the task has ended the episode."""
+        return self.outcome.over and not self._is_of_first_version
+
     def state(self) -> np.ndarray:
         data = self.env.sim.data
         return np.concatenate([[data.time], data.qpos, data.qvel])
@@ -80,7 +88,7 @@ class Scene:
     def step(self, action: np.ndarray) -> str | None:
         """Returns the reason if the simulation broke down."""
         try:
-            self.env.step(action.copy())  # Some controllers write into it.
+            self.outcome = self.family.step(self.env, action.copy())  # Some controllers write into it.
         except (mujoco.FatalError, np.linalg.LinAlgError) as error:
             return f"The simulation broke down: {describe(error)}"
         if any(self.env.sim.data._data.warning[kind].number for kind in _UNSTABLE):

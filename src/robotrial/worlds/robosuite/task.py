@@ -1,6 +1,5 @@
-"""RoboCasa and robosuite as a `Task`: saved episodes or sampled scenes, in whole chunks."""
+"""RoboCasa and robosuite as a `Task`: saved episodes or sampled scenes."""
 
-import math
 import os
 import re
 import shutil
@@ -21,16 +20,18 @@ from robotrial.errors import InputError
 from robotrial.recording.columns import Columns
 from robotrial.worlds.base import Task, World, WorldOptions
 from robotrial.worlds.robosuite.columns import RobosuiteColumns
+from robotrial.worlds.robosuite.limits import CHUNK, Limit, first_version_limit, own_limit
 from robotrial.worlds.robosuite.sampled import TARGETS, SampledScenes
 from robotrial.worlds.robosuite.stages import load_stages
 
-VERSION = 1
+VERSION = 2
 """Goes up with any change to this world that can change a score."""
-CONTROL_HZ, HORIZON, CHUNK = 20, 750, 16
+CONTROL_HZ = 20
 
 
 class RobosuiteTask(Task):
     views = ("center", "wrist")
+    action_horizon: int | None = CHUNK
     packages = "mujoco|robo(s|c)"
     """Matches the distributions whose versions are part of the protocol."""
 
@@ -39,16 +40,47 @@ class RobosuiteTask(Task):
             raise InputError("robosuite simulates on the CPU. Leave out --physics gpu.")
         self._arguments = parse_arguments(config.robosuite_args)
         self.control_hz = self._arguments.get("control_freq", CONTROL_HZ)
-        super().__init__(replace(self.with_budget(config), num_envs=config.num_envs or 1))
         if sys.platform == "linux" and find_spec("robosuite"):  # MuJoCo reads this when it is imported.
             os.environ.setdefault("MUJOCO_GL", "egl" if shutil.which("nvidia-smi") else "osmesa")
+        self._notes: list[str] = []
+        super().__init__(replace(self.with_budget(config), num_envs=config.num_envs or 1))
 
     def with_budget(self, config: RunConfig) -> RunConfig:
-        """The configuration with its time limit filled in, in whole chunks."""
-        chunk = CHUNK if config.action_horizon is None else max(1, config.action_horizon)
-        steps = HORIZON if config.episode_length_s is None else config.episode_length_s * self.control_hz
-        seconds = max(1, math.ceil(round(steps / chunk, 6))) * chunk / self.control_hz
-        return replace(config, action_horizon=chunk, episode_length_s=seconds)
+        """The configuration with its time limit filled in."""
+        saved = self._readable_set(config)
+        limit = self._limit(config, saved)
+        if limit is None:
+            return config
+        if limit.note:
+            self._notes.append(limit.note)
+        collected = saved and saved.step_limit
+        if collected and collected != limit.steps:
+            self._notes.append(
+                f"Trials last at most {limit.steps} steps, the task's own limit. The set was collected with "
+                f"{collected}: to repeat that run, add --episode-length-s {collected / self.control_hz:g}."
+            )
+        return replace(config, episode_length_s=limit.steps / self.control_hz)
+
+    def _limit(self, config: RunConfig, saved: ReplaySet | None) -> Limit | None:
+        """`None` if the configuration has its limit, or if `source` or `protocol` is going to refuse it."""
+        if saved is not None and saved.load(saved.indices[0]).is_of_first_version:
+            return first_version_limit(config, self.control_hz)
+        if config.episode_length_s is not None or find_spec("robosuite") is None:
+            return None
+        if config.replay_state_root is None:
+            return own_limit(str(config.task), self._arguments)
+        if saved is None or saved.task is None:
+            return None
+        return own_limit(saved.task, saved.arguments)
+
+    def _readable_set(self, config: RunConfig) -> ReplaySet | None:
+        """A worker on another machine may not see the set. Its limit is filled in already."""
+        if config.replay_state_root is None:
+            return None
+        try:
+            return ReplaySet(config.replay_state_root, config.task, self._arguments)
+        except (InputError, OSError):
+            return None
 
     def source(self) -> EpisodeSource:
         config = self.config
@@ -81,12 +113,19 @@ class RobosuiteTask(Task):
         }
 
     def notes(self, episodes: Sequence[Any]) -> list[str]:
+        notes = list(self._notes)
+        is_of_first_version = any(isinstance(item, SavedEpisode) and item.is_of_first_version for item in episodes)
+        if is_of_first_version and self.config.action_horizon is None:
+            notes.append(
+                f"When this set was collected, {CHUNK} actions of a chunk were played whatever the policy asked for. "
+                f"If it asks for another number, add --action-horizon {CHUNK} to repeat that run."
+            )
         if any(isinstance(episode, SavedEpisode) and not episode.snapshot for episode in episodes):
-            return [
+            notes.append(
                 "These episodes lack the controller's state, so they get the stock restore. That repeats exactly, "
                 "but it is not the run that they were saved from: compare replays only with replays."
-            ]
-        return []
+            )
+        return notes
 
     def make_world(self, options: WorldOptions) -> World:
         from robotrial.worlds.robosuite.world import RobosuiteWorld
@@ -96,7 +135,7 @@ class RobosuiteTask(Task):
                 f"The control mode {options.control_mode} is for the blocks world. A robosuite task takes its own "
                 "actions: choose the controller with controller_configs in --robosuite-args."
             )
-        return RobosuiteWorld(self.config, options.num_envs)
+        return RobosuiteWorld(self.config, options.num_envs, self.control_hz)
 
     def draw(self, episode: Any, states: np.ndarray) -> Iterator[np.ndarray]:
         from robotrial.worlds.robosuite.cameras import film
@@ -140,6 +179,9 @@ def parse_arguments(text: str) -> dict[str, Any]:
     rate, targets = arguments.get("control_freq", CONTROL_HZ), arguments.get(TARGETS, [])
     if not isinstance(rate, int | float) or not 1 <= rate <= 500:
         raise InputError(f"control_freq in --robosuite-args is {rate!r}. It must lie between 1 and 500.")
+    horizon = arguments.get("horizon", 1)
+    if isinstance(horizon, bool) or not isinstance(horizon, int) or horizon < 1:
+        raise InputError(f"horizon in --robosuite-args is {horizon!r}. It takes a number of steps from 1 up.")
     if not isinstance(targets, list) or not all(isinstance(name, str) for name in targets):
         raise InputError(f'{TARGETS} in --robosuite-args must be a list of names, as in ["donut/donut_5"].')
     return arguments

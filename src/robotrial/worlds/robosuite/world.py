@@ -12,6 +12,7 @@ from robotrial.episodes.replay.episode import meta_file
 from robotrial.episodes.replay.layout import MANIFEST, manifest_file
 from robotrial.errors import InputError
 from robotrial.results.videos import rollout_folder
+from robotrial.rollout.scoring import Rules
 from robotrial.worlds.base import ActionSpace, Evaluation, Sensors, World
 from robotrial.worlds.robosuite.families import SceneError
 from robotrial.worlds.robosuite.scene import Scene
@@ -27,12 +28,12 @@ _ROBOT = "robot0_"
 class _Slot:
     scene: Scene
     files: dict[str, bytes]
-    success: bool = False
     flags: dict[str, bool] = field(default_factory=dict)
 
 
 class RobosuiteWorld(World):
-    def __init__(self, config: RunConfig, num_envs: int) -> None:
+    def __init__(self, config: RunConfig, num_envs: int, control_hz: float) -> None:
+        self._control_hz = control_hz
         self.num_envs, self._config, self._stages = num_envs, config, load_stages(config.stages)
         self._slots: dict[int, _Slot] = {}
 
@@ -52,6 +53,7 @@ class RobosuiteWorld(World):
                 logger.exception("Episode %d cannot start", episode.index)
                 faults[slot] = f"Episode {episode.index} cannot start: {error}"
                 continue
+            self._check_rate(scene)
             low, high = scene.env.action_spec
             self.action_space = ActionSpace(low, high, f"those of {episode.task}'s own action vector")
             self._slots[slot] = _Slot(scene, self._files_of(scene))
@@ -89,11 +91,16 @@ class RobosuiteWorld(World):
 
     def evaluate(self) -> Evaluation:
         success, stages = np.zeros(self.num_envs, dtype=bool), dict[str, np.ndarray]()
+        over = np.zeros(self.num_envs, dtype=bool)
+        reward = np.zeros(self.num_envs)
         for number, slot in self._slots.items():
-            success[number] = slot.success
+            outcome = slot.scene.outcome
+            success[number] = outcome.success
+            reward[number] = outcome.reward
+            over[number] = slot.scene.is_over
             for name, flag in slot.flags.items():
                 stages.setdefault(name, np.zeros(self.num_envs, dtype=bool))[number] = flag
-        return Evaluation(success, stages=stages)
+        return Evaluation(success, stages=stages, over=over, reward=reward)
 
     def record(self) -> np.ndarray:
         states = {number: slot.scene.state() for number, slot in self._slots.items()}
@@ -109,16 +116,23 @@ class RobosuiteWorld(World):
     def files(self, slot: int) -> dict[str, bytes]:
         return self._slots[slot].files
 
+    def _check_rate(self, scene: Scene) -> None:
+        rate = scene.env.control_freq
+        if rate != self._control_hz:
+            raise InputError(
+                f"{scene.episode.task} runs at {rate} Hz. Add --robosuite-args '{{\"control_freq\": {rate}}}'."
+            )
+
     def _judge(self, slot: _Slot) -> None:
         scene = slot.scene
-        slot.success = bool(scene.env._check_success())
         slot.flags = read_flags(self._stages or scene.family.stages(), scene.env, scene.start)
 
     def _files_of(self, scene: Scene) -> dict[str, bytes]:
         episode, seeds = scene.episode, self._config.policy_seed
         files = {f"{rollout_folder(episode.index, min(seeds), seeds)}/ep_meta.json": meta_file(scene.meta)}
         if self._config.save_episodes:
-            saved = {MANIFEST: manifest_file(episode.task, episode.arguments), **scene.save().files()}
+            steps = Rules.of(self._config, self._control_hz).step_limit(episode)
+            saved = {MANIFEST: manifest_file(episode.task, episode.arguments, steps), **scene.save().files()}
             files |= {f"episodes/{name}": content for name, content in saved.items()}
         return files
 

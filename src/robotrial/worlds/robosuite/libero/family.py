@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.errors import InputError, describe
-from robotrial.worlds.robosuite.families import FIXED, Family, SceneError
+from robotrial.worlds.robosuite.families import FIXED, Family, Outcome, SceneError
 from robotrial.worlds.robosuite.libero import installation
 from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, language, parse_name
 
@@ -44,8 +44,11 @@ class Libero(Family):
         self.pose(env, episode.state)
         for _ in range(IDLE_STEPS):  # The objects start in the air.
             env.step(np.append(np.zeros(env.action_dim - 1), -1.0))
-        if env._check_success():
-            raise SceneError("its goal holds before the policy has acted. Leave it out with --episode-indices.")
+
+    def step(self, env: Any, action: np.ndarray) -> Outcome:
+        """LIBERO returns its success in the place of `done`."""
+        _, reward, success, _ = env.step(action)
+        return Outcome(bool(success), float(reward))
 
     def pose(self, env: Any, state: np.ndarray) -> None:
         super().pose(env, state)

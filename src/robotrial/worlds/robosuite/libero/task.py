@@ -16,10 +16,11 @@ VERSION = 1
 
 class LiberoTask(RobosuiteTask):
     packages = f"{RobosuiteTask.packages}|libero|bddl"
+    action_horizon = None
 
     def with_budget(self, config: RunConfig) -> RunConfig:
-        """The limit is not rounded to chunks, as it is not in the published evaluations."""
-        steps = STEP_LIMITS[parse_name(str(config.task))[0]]
+        suite = parse_name(str(config.task))[0]
+        steps = self._arguments.get("horizon", STEP_LIMITS[suite])
         return replace(config, episode_length_s=config.episode_length_s or steps / self.control_hz)
 
     def source(self) -> Suite:
