@@ -11,6 +11,8 @@ from support.commands import call, read_json, started
 from support.toy import SEEKER, TOY
 
 import robotrial
+from robotrial.diagnosis.arms import TITLES
+from robotrial.diagnosis.blame import Diagnosis
 
 OPTIONS = {"task": TOY, "num_episodes": 20, "episode_length_s": 2, "videos": "none", "num_workers": 1, "num_envs": 1}
 FLAGS = f"--task {TOY} --num-episodes 20 --episode-length-s 2 --videos none --num-workers 1"
@@ -90,3 +92,10 @@ def test_a_sweep_ranks_by_what_is_certain():
     comparison = robotrial.sweep(policies, output_dir="out", **OPTIONS).comparison
     assert re.match(r"\S*Seeker is better than \S*HalfNaN, but is not shown to be better", comparison.verdict)
     assert "In 2 of the 3 pairs, the trials without a trustworthy score" in comparison.verdict
+
+
+def test_a_diagnosis_clears_no_trial_that_is_in_doubt():
+    run = robotrial.run(policy=SecondTry(), **OPTIONS | {"num_episodes": 4})
+    diagnosis = Diagnosis(run.folder, dict.fromkeys(TITLES, run), [])
+    assert [case.blame for case in diagnosis.trials] == [None, "error"] * 2
+    assert diagnosis.verdict == "No failure could be blamed."

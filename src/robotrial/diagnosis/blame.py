@@ -20,7 +20,7 @@ MEANINGS = {
     "scene": "The full oracle fails too",
 }
 ERROR = "error"
-"""In place of a blame, when a trial that would decide it ended in an error or was not run."""
+"""In place of a blame, when a trial that would decide it ended in an error, was not run, or is in doubt."""
 _CULPRITS = {
     "high": "the high level",
     "low": "the low level",
@@ -52,6 +52,11 @@ class Attempt(NamedTuple):
     outcome: str
     """`success`, the cause of the failure, `error` or `unfinished`."""
     error: str | None = None
+    in_doubt: bool = False
+
+    @property
+    def trusted_success(self) -> bool | None:
+        return None if self.in_doubt else self.success
 
 
 class Case(NamedTuple):
@@ -88,13 +93,14 @@ class Diagnosis:
             for record in self.runs[arm].records():
                 outcome = failure_cause(record) or ("success" if record["success"] else ERROR)
                 index, seed = record["episode_index"], record["policy_seed"]
-                attempts[arm, index, seed] = Attempt(record["success"], outcome, record["error"])
+                in_doubt = record.get("in_doubt", False)
+                attempts[arm, index, seed] = Attempt(record["success"], outcome, record["error"], in_doubt)
                 prompts[index] = record.get("prompt") or prompts.get(index, "")
         header, missing, cases = self.runs[AS_IS].header, Attempt(None, "unfinished"), []
         for index in header.episode_indices:
             for seed in sorted(header.args["policy_seed"]):
                 arms = {arm: attempts.get((self.same_as.get(arm, arm), index, seed), missing) for arm in TITLES}
-                culprit = blame({arm: attempt.success for arm, attempt in arms.items()})
+                culprit = blame({arm: attempt.trusted_success for arm, attempt in arms.items()})
                 cases.append(Case(index, seed, prompts.get(index, ""), culprit, arms))
         return cases
 
@@ -133,12 +139,12 @@ class Diagnosis:
             if run.errors and arm not in self.same_as
         ]
         doubts = [
-            f"{TITLES[arm]}: {run.n_in_doubt:,} of the scores are in doubt after a restart, and so is their blame."
+            f"{TITLES[arm]}: {run.n_in_doubt:,} of the scores are in doubt after a restart."
             for arm, run in self.runs.items()
             if run.n_in_doubt and arm not in self.same_as
         ]
         unblamed = (
-            f"{self.counts[ERROR]:,} of the trials have no blame, as an arm has no score for them. "
+            f"{self.counts[ERROR]:,} of the trials have no blame, as an arm has no trustworthy score for them. "
             "They are in no share. --retry-errors runs those again that ended in an error."
         )
         return [unblamed] * bool(self.counts[ERROR]) + errors + doubts + self.notes
