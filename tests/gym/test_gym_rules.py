@@ -94,6 +94,13 @@ def test_the_limit_and_the_rate_are_the_environments_own(attributes, steps, step
     assert trial.record["step_dt_s"] == pytest.approx(step_dt_s, rel=1e-3)
 
 
+def test_a_return_that_is_not_finite_is_left_out_of_the_mean_under_a_note():
+    options = {"num_episodes": 3, "num_workers": 1, "task_args": '{"starts": {"1": 1e999}}'}
+    result = robotrial.run(task=f"{RAIL}:Rail-v0", policy=f"{RAIL}:Driver", **options)
+    assert (result.success.n, result.env_return.n, result.env_return.mean) == (3, 2, -1.5)
+    assert "leaves out 1 of the scored trials" in " ".join(result.notes)
+
+
 def test_an_episode_that_the_environment_truncates_has_timed_out():
     plan = planned("Brief-v0", "zero", task_args={"starts": {"1": 99}}, num_episodes=2)
     assert column("episode_len", plan) == [3, 1]

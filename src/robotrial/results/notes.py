@@ -1,5 +1,6 @@
 """What a reader of a run's results should know about its trials."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
@@ -23,6 +24,7 @@ class Notes:
         self._after_reconnect: list[int] = []
         self._has_rewards = False
         self._has_cut_returns = False
+        self._without_return = 0
         self.solved_at_start: set[int] = set()
         self.lost_at_start: set[int] = set()
 
@@ -35,6 +37,9 @@ class Notes:
             self._invalid_actions[record["invalid_action"]] += 1
         if record.get("after_reconnect"):
             self._after_reconnect.append(scene)
+        env_return = record.get("env_return")
+        if env_return is None or not math.isfinite(env_return):
+            self._without_return += 1
         if "env_return" in record:
             self._has_rewards = True
             self._has_cut_returns |= record["success"] and self._header.args["episode_end"] == "goal"
@@ -67,6 +72,8 @@ class Notes:
             )
         if self._has_cut_returns:
             yield "A trial ends at its first success, and so does its env_return. --episode-end horizon plays it out."
+        if self._has_rewards and self._without_return:
+            yield f"The mean return leaves out {self._without_return} of the scored trials, for lack of a finite one."
         if self._has_rewards and self._invalid_actions:
             yield "An invalid action cuts a trial's env_return short, which flatters it where rewards are negative."
         if rules := corrected_since(self._header.protocol):
