@@ -73,6 +73,19 @@ def test_a_stateful_policy_never_sees_a_request_twice():
     assert len(policy.calls) == 1
 
 
+def test_a_bad_request_to_a_stateful_policy_fails_the_others_only_once():
+    def ask(client, seed):
+        with closing(client):
+            return client.infer(seeded(seed))
+
+    with PolicyServer(Echo(stateful=True), port=0, batch_wait_ms=PATIENCE_S * 1000) as server:
+        for is_spared in (False, True):
+            with client_of(server.url) as first, client_of(server.url) as second, ThreadPoolExecutor() as pool:
+                good, bad = pool.submit(ask, first, 1), pool.submit(ask, second, -1)
+                assert isinstance(bad.exception(), PolicyCallError)
+                assert (good.exception() is None) == is_spared
+
+
 def test_a_policy_that_answers_one_row_only_does_not_give_it_to_another_client():
     class FirstRow(Echo):
         def infer(self, obs):

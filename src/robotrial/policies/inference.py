@@ -44,6 +44,7 @@ class InferenceThread:
         self._waiting: list[_Batch] = []
         self._running: list[_Request] = []
         self._clients = 0
+        self._merges = policy.batched
         self._reset_due = self._closed = False
         threading.Thread(target=self._run, name="inference", daemon=True).start()
 
@@ -74,7 +75,7 @@ class InferenceThread:
         """Blocks until the policy has answered, and raises what it raised, or `CancelledError` once closed."""
         # Only the seeds tell a batch from a single observation. Other clients' requests are passed on as they are.
         seeds = observation.get(SEED)
-        size = len(seeds) if self._policy.batched and isinstance(seeds, np.ndarray) and seeds.ndim == 1 else 0
+        size = len(seeds) if self._merges and isinstance(seeds, np.ndarray) and seeds.ndim == 1 else 0
         request, layout = _Request(observation, size), batching.layout(observation, size) if size else None
         with self._changed:
             if self._closed:
@@ -129,6 +130,9 @@ class InferenceThread:
                 for request in requests:  # One client's bad request must not fail the others.
                     self._answer(_Batch(request), is_repeat=True)
             else:
+                if len(requests) > 1:  # Or the trial that is to blame would, at each new try, fail the others again.
+                    logger.warning("A merged call of a stateful policy failed. Requests are no longer merged.")
+                    self._merges = False
                 for request in requests:
                     request.reply.set_exception(error)
         else:
