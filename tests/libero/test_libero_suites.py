@@ -20,7 +20,7 @@ from robotrial.episodes.selection import first_of_each_object
 from robotrial.errors import InputError
 from robotrial.policies.transforms.libero import axis_angle
 from robotrial.worlds import open_task
-from robotrial.worlds.robosuite.families import SceneError, family_of
+from robotrial.worlds.robosuite.families import family_of, outcome_at_reset
 from robotrial.worlds.robosuite.libero import installation, is_libero_name
 
 NAMES = ["open_the_drawer", "KITCHEN_SCENE10_close_it"]
@@ -93,15 +93,16 @@ def test_the_import_needs_the_assets_and_gets_a_configuration_outside_home(root,
     assert not list(Path("home").iterdir())
 
 
-def test_a_goal_that_holds_after_settling_is_an_error(root, monkeypatch):
+def test_a_goal_that_holds_after_settling_is_reported(root, monkeypatch):
     steps, family = [], family_of("libero_goal:0")
     sim = SimpleNamespace(get_state=lambda: np.zeros(5))
     env = SimpleNamespace(seed=int, reset=int, sim=sim, action_dim=7, step=steps.append)
     env._check_success = lambda: len(steps) == 10
     monkeypatch.setattr(family, "pose", lambda *_: None)
     monkeypatch.setitem(sys.modules, "robosuite.utils.errors", SimpleNamespace(RandomizationError=KeyError))
-    with pytest.raises(SceneError, match="holds before"):
-        family.start(env, suite().load(0))
+    assert not outcome_at_reset(env, is_counted=False).success
+    family.start(env, suite().load(0))
+    assert outcome_at_reset(env, is_counted=False).success
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,13 @@
 
 import inspect
 import math
+import os
 from contextlib import redirect_stderr
 from dataclasses import dataclass
 from importlib import import_module
 from io import StringIO
 from typing import Any
+from unittest.mock import patch
 
 from robotrial.config import RunConfig
 from robotrial.worlds.robosuite.installation import is_kitchen, task_class
@@ -27,7 +29,8 @@ def own_limit(task: str, arguments: dict[str, Any]) -> Limit:
     """The limit that the installed benchmark gives this task. This imports the simulator, which takes seconds."""
     if "horizon" in arguments:
         return Limit(int(arguments["horizon"]))
-    with redirect_stderr(StringIO()):  # The workers' logs get the warnings of this import.
+    # The import prints warnings, which the workers' logs get too, and sets variables that no server should inherit.
+    with redirect_stderr(StringIO()), patch.dict(os.environ):
         environment = task_class(task)
     default = _default_horizon(environment)
     if not is_kitchen(environment):
