@@ -8,8 +8,9 @@ import pytest
 from support.commands import call
 from support.toy import Toy
 
-from robotrial import gpus
+from robotrial import RunConfig, gpus
 from robotrial.runner import egl, limits, machine
+from robotrial.worlds.robosuite.task import RobosuiteTask
 
 CARDS = ["GPU-aaaa1111-bb", "GPU-aaaa2222-bb", "GPU-cccc2222-dd", "GPU-eeee3333-ff"]
 LISTING = f"""GPU 0: Card (UUID: {CARDS[0]})
@@ -201,3 +202,15 @@ def test_a_job_has_what_slurm_gave_it_also_without_cgroups(monkeypatch):
     assert (machine.cores(), machine.memory_gb()) == (6, 512)
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "2048")
     assert machine.memory_gb() == 12
+
+
+@pytest.mark.usefixtures("_four_cards")
+@pytest.mark.parametrize(("listed", "backend"), [("2", "egl"), ("NoDevFiles", "osmesa")])
+def test_robosuite_draws_in_software_where_the_job_has_no_card(listed, backend, monkeypatch):
+    Path("robosuite.py").touch()
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(os, "environ", os.environ | {gpus.VISIBLE: listed})
+    os.environ.pop("MUJOCO_GL", None)
+    monkeypatch.setattr(RobosuiteTask, "with_budget", lambda _, config: config)  # It would ask the real robosuite.
+    RobosuiteTask(RunConfig(task="Lift"))
+    assert os.environ["MUJOCO_GL"] == backend

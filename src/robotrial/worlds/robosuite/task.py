@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from robotrial.episodes.base import EpisodeSource
 from robotrial.episodes.replay.episode import SavedEpisode
 from robotrial.episodes.replay.source import ReplaySet
 from robotrial.errors import InputError
+from robotrial.gpus import gpus
 from robotrial.recording.columns import Columns
 from robotrial.worlds.base import Task, World, WorldOptions
 from robotrial.worlds.robosuite.columns import RobosuiteColumns
@@ -41,7 +41,7 @@ class RobosuiteTask(Task):
         self._arguments = parse_arguments(config.robosuite_args)
         self.control_hz = self._arguments.get("control_freq", CONTROL_HZ)
         if sys.platform == "linux" and find_spec("robosuite"):  # MuJoCo reads this when it is imported.
-            os.environ.setdefault("MUJOCO_GL", "egl" if shutil.which("nvidia-smi") else "osmesa")
+            os.environ.setdefault("MUJOCO_GL", "egl" if gpus() else "osmesa")
         self._notes: list[str] = []
         super().__init__(replace(self.with_budget(config), num_envs=config.num_envs or 1))
 
