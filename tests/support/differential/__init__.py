@@ -1,0 +1,1 @@
+"""Generated environments and policies, on which robotrial must agree with a plain loop."""
