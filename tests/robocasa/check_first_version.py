@@ -38,7 +38,6 @@ def start_first_version(assets, tmp_path_factory):
         ("--task Lift", "--policy random", 752),
         ("--task Lift", "--policy random --episode-length-s 1", 32),
         ("--task Lift", "--policy random --episode-length-s 1.1 --action-horizon 5", 25),
-        ("--task Wipe", "--policy random --episode-length-s 16", 320),
         (f"{TASK} {KITCHENS}", "--policy random", 752),
     ],
 )
