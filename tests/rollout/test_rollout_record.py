@@ -53,15 +53,15 @@ class Boasting(Toy):
 
 
 def test_every_key_of_a_score_is_reserved():
-    assert FAILURE.keys() - {"prompt"} <= RESERVED_KEYS
+    assert FAILURE.keys() - {"prompt", "notes"} <= RESERVED_KEYS
 
 
 @given(st.dictionaries(st.sampled_from(sorted(RESERVED_KEYS)), st.booleans() | st.text(max_size=3), min_size=1))
 def test_a_reserved_key_is_kept_under_its_author(report):
     for record in (FAILURE, ERROR):
         extended = dict(record.extended("world", report))
-        assert len(extended.pop("notes")) == len(report)
-        assert extended == dict(record) | {f"world/{key}": value for key, value in report.items()}
+        assert len(extended["notes"]) == len(report)
+        assert extended | {"notes": []} == dict(record) | {f"world/{key}": value for key, value in report.items()}
 
 
 def test_a_task_that_reports_success_does_not_get_it():

@@ -183,7 +183,7 @@ class TrialRecord(Mapping[str, Any]):
             "in_doubt": self.in_doubt,
             "after_reconnect": self.after_reconnect,
             **self.extras,
-            **({"notes": list(self.notes)} if self.notes else {}),
+            "notes": list(self.notes),
             **(vars(self.playthrough) if self.playthrough else {}),
             **(self.score.to_json() if self.score else {}),
         }
