@@ -12,7 +12,7 @@ FINISHED_RUNS = {
     "motionless": f"{BLOCKS} --policy zero {NO_EXTRAS}",
     "two_level": (
         f"--problem stack2 --episode-indices 2 --episode-length-s 6 --high-level {CODE}:PickThenStop --ll-oracle "
-        f"--oracle-comparison --save-step-metrics {NO_EXTRAS}"
+        f"--oracle-comparison --metric {CODE}:hand_height --save-step-metrics {NO_EXTRAS}"
     ),
     "served": (
         "--problem stack2 --num-episodes 1 --episode-length-s 0.12 --image-size 160x90 --videos none "
@@ -43,7 +43,7 @@ INTERRUPTED_RUNS = {
 KITCHEN_POLICY = f"--policy {CODE}:KitchenWanderer --episode-length-s 1.6 --seed 42 --num-workers 1 --videos none"
 COLLECTION = (
     """--task PickPlaceCounterToCabinet --robosuite-args '{"layout_ids": [1, 2], "style_ids": [1, 2]}' """
-    f"{KITCHEN_POLICY} --num-episodes 2 --output-dir collected"
+    f"{KITCHEN_POLICY} --num-episodes 2"
 )
 
 RUNS = [*FINISHED_RUNS, *INTERRUPTED_RUNS, "collected"]
@@ -65,7 +65,7 @@ EXITING = [
     f"run {TRACK} --policy zero --output-dir gym_solved",
     f"run {TRACK} --policy zero --baseline finished --dry-run",
     f"run {TRACK} --policy zero --baseline gym_solved --dry-run",
-    f"run {TRACK} --policy zero --baseline gym_solved --fail-on-regression {NO_EXTRAS}",
+    "resume gym_baseline --baseline gym_solved --fail-on-regression",
     "resume gym_solved",
     "resume gym_solved --seed 1",
     "resume gym_nan",
@@ -173,6 +173,7 @@ OPTION_SETS = {
 
 REPLAY_OPTIONS = {
     "replay_state_root": "collected/episodes",
+    "episode_indices": "1",
     "per_object": 2,
     "robosuite_args": "{}",
     "repair_masses": False,

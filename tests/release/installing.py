@@ -11,6 +11,8 @@ from pathlib import Path
 
 from support.environments import ROOT
 
+_ROBOCASA = "robocasa-placeholders"
+
 
 class Installation:
     """`folder` keeps the commit's source and its environments. The commit must be in the history of this clone."""
@@ -26,27 +28,28 @@ class Installation:
 
     def start(self, line, cwd, environment="main", stdout=None, **variables):
         """Starts `python -m LINE` in a process group of its own. No module of this clone is on its path."""
-        programs = self._build(environment) / "bin"
+        python = self.python(environment)
         variables["PYTHONPATH"] = str(self.folder / "tests")
-        variables["PATH"] = os.pathsep.join([str(programs), os.environ["PATH"]])
-        command = [programs / "python", "-m", *shlex.split(line)]
+        variables["PATH"] = os.pathsep.join([str(python.parent), os.environ["PATH"]])
+        command = [python, "-m", *shlex.split(line)]
         return subprocess.Popen(command, cwd=cwd, env=os.environ | variables, stdout=stdout, start_new_session=True)
 
     def run(self, line, cwd, statuses=(0,), **options):
         status = self.start(line, cwd, **options).wait()
         assert status in statuses, f"{line} ended with status {status}"
 
-    def collect(self, options, cwd, assets_folder):
-        """Runs `robotrial collect` in RoboCasa, on placeholder assets."""
-        environment = "robocasa-placeholders"
-        self.run(f"support.robocasa_assets {assets_folder}", cwd, environment=environment)
-        assets = assets_folder / "placeholders/robocasa/models/assets"
-        variables = {"ROBOCASA_ASSETS_PATH": str(assets), "MUJOCO_GL": "osmesa"}
-        self.run(f"robotrial collect {options}", cwd, environment=environment, **variables)
+    def write_assets(self, folder):
+        """Writes RoboCasa's placeholder assets under this folder, and returns their path."""
+        self.run(f"support.robocasa_assets {shlex.quote(str(folder))}", folder, environment=_ROBOCASA)
+        return str(folder / "placeholders/robocasa/models/assets")
 
-    def _build(self, environment):
+    def run_in_kitchen(self, line, cwd, assets):
+        self.run(line, cwd, environment=_ROBOCASA, ROBOCASA_ASSETS_PATH=assets, MUJOCO_GL="osmesa")
+
+    def python(self, environment="main"):
+        """The interpreter of one of the commit's environments, which is built on first use."""
         environments = self.folder / ".venvs"
         command = [sys.executable, self.folder / "dev", "env", environment]
         variables = os.environ | {"ROBOTRIAL_VENVS": str(environments)}
         subprocess.run(command, env=variables, stdout=subprocess.DEVNULL, check=True)
-        return environments / environment
+        return environments / environment / "bin/python"

@@ -76,6 +76,7 @@ FUNCTIONS = [
     "robotrial:sweep",
     "robotrial:verify",
     "robotrial.cli:main",
+    "robotrial.episodes.blocks.setup:FRONT_CAMERA.project",
     "robotrial.episodes.blocks.setup:rotation",
     "robotrial.report:write_comparison",
     "robotrial.report:write_report",

@@ -10,10 +10,14 @@ from pathlib import Path
 import pyarrow.parquet as pq
 from release.observing import describe_machine
 
+import robotrial
+from robotrial.results.protocol import corrected_since
+
 PINS = Path(__file__).parent / "pins"
 ARCHIVE = "files.tar.xz"
 WORDING = ["notes", "warnings", "stop_reason"]
 """These keys hold sentences, which may be reworded and added to."""
+SCHEDULING = ["sim_env_idx", "episode_idx_for_sim_env"]
 
 
 @dataclass(frozen=True)
@@ -79,3 +83,15 @@ def key_paths(value, path=""):
     if isinstance(value, dict):
         return set().union(*({f"{path}/{key}"} | key_paths(item, f"{path}/{key}") for key, item in value.items()))
     return set()
+
+
+def assert_compared_under_a_note(old, new):
+    """The runs pair in every scene without --force, and the comparison names each rule that was corrected."""
+    comparison = robotrial.compare([old, new])
+    old_summary, new_summary = (robotrial.load(folder).to_json() for folder in (old, new))
+    assert comparison.pairs[0].success.n_scenes == old_summary["n_scenes"]
+    rules = corrected_since(old_summary["protocol"])
+    assert bool(rules) == (old_summary["protocol"] != new_summary["protocol"])
+    for rule in rules:
+        assert any(rule in warning for warning in comparison.warnings)
+    return comparison

@@ -1,4 +1,9 @@
-"""Samples scenes and draws their default pictures with the robotrial that is installed."""
+"""Samples scenes and draws their default pictures with the robotrial that is installed.
+
+python -m release.scenes FILE     saves what every sensor sees at the start of each problem
+"""
+
+import sys
 
 import numpy as np
 
@@ -40,6 +45,10 @@ def full_observation(problem):
     return _flatten(first_observation(problem, Sensors(state=True, depth=True)))
 
 
+def all_observations():
+    return {f"{problem}{path}": array for problem in PROBLEMS for path, array in full_observation(problem).items()}
+
+
 def observation_layout():
     """The type and the shape of each array."""
     layout = {}
@@ -52,3 +61,7 @@ def _flatten(value, path=""):
     if not isinstance(value, dict):
         return {path: np.asarray(value)}
     return {name: array for key, item in value.items() for name, array in _flatten(item, f"{path}/{key}").items()}
+
+
+if __name__ == "__main__":
+    np.savez(sys.argv[1], **all_observations())

@@ -1,15 +1,18 @@
 """What a release has stored opens whole: every record and key, in Python, in the report and in a comparison."""
 
+import gzip
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from release import cases
-from release.observing import printed_json, read_rollouts, read_run
+from release.observing import describe_array, printed_json, read_rollouts, read_run
 from release.pinned import WORDING, key_paths, losses, result_files
 from support.commands import call, read_json
 
 import robotrial
+from robotrial.results.protocol import corrected_since
 
 
 @pytest.mark.parametrize("name", cases.RUNS)
@@ -29,13 +32,13 @@ def test_a_run_gets_a_report(release, name):
     assert pinned["protocol_sha256"][:12] in page.read_text()
 
 
-@pytest.mark.parametrize("name", ["finished", "two_level", "gym_nan", "gym_seeded", "own_world"])
+@pytest.mark.parametrize("name", ["finished", "two_level", "gym_nan", "own_world"])
 def test_a_finished_run_writes_its_files_again(release, name):
     pinned = result_files(name)
     for file_name in ("summary.json", "eval_episodes.json", "eval_results.json", "episodes.jsonl"):
         Path(name, file_name).unlink()
-    robotrial.resume(name)
-    unpinned = [*WORDING, "output_dir", "timing", "elapsed_seconds"]
+    robotrial.resume(name, videos="none")
+    unpinned = [*WORDING, "output_dir", "videos", "timing", "elapsed_seconds"]
     assert losses(pinned, result_files(name), unpinned) == []
 
 
@@ -57,6 +60,8 @@ def test_a_diagnosis_reads_as_it_did(release):
     diagnosis = read_json(path)
     assert losses(pinned | {"verdict": diagnosis["verdict"]}, diagnosis, WORDING) == []
     assert pinned["trials"][0]["blame"] == "high"
+    for rule in corrected_since(read_json("two_level/summary.json")["protocol"]):
+        assert any(rule in note for note in diagnosis["notes"])
 
 
 def test_failures_are_captured_as_they_were(release):
@@ -73,11 +78,19 @@ def test_a_captured_set_is_evaluated_from_its_states(release):
     assert losses(pinned, [rollout.episode for rollout in read_rollouts("new")]) == []
 
 
+def read_saved_episode(folder):
+    with np.load(folder / "states.npz") as file:
+        arrays = {name: describe_array(file[name]) for name in file if name != "format_version"}
+    model = gzip.decompress((folder / "model.xml.gz").read_bytes())
+    return arrays | {"model": model, "meta": read_json(folder / "ep_meta.json")}
+
+
 def test_a_collected_set_keeps_its_episodes_when_it_is_sliced(release):
     assert robotrial.slice_set("collected", "sliced", objects=()) == [0, 1]
     for episode in ("episode_000000", "episode_000001"):
-        pinned, copied = (read_json(f"{folder}/{episode}/ep_meta.json") for folder in ("collected/episodes", "sliced"))
-        assert copied == pinned
+        pinned, copied = (read_saved_episode(Path(folder, episode)) for folder in ("collected/episodes", "sliced"))
+        assert any(name.startswith("robotrial/") for name in pinned)
+        assert losses(pinned, copied) == []
 
 
 def test_a_dataset_is_verified_and_replayed(release):

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from pathlib import Path
 
 import pytest
 from release import cases, interface
@@ -102,6 +103,22 @@ def test_options_give_the_same_plan(release, name, spelled):
 def test_every_option_is_tried_as_a_toml_key(release):
     tried = set(cases.REPLAY_OPTIONS).union(*cases.OPTION_SETS.values())
     assert key_paths(release.table("plans")["smoke"]["config"]) <= {f"/{name}" for name in tried}
+
+
+def test_entry_points_give_short_names(monkeypatch):
+    entry_points = {
+        "robotrial.tasks": f"puck = {cases.WORLD}:Puck",
+        "robotrial.policies": f"damper = {cases.WORLD}:Damper",
+        "robotrial.transforms": f"joined = {cases.WORLD}:JoinedState",
+        "robotrial.metrics": f"speed = {cases.WORLD}:speed",
+    }
+    package = Path("site/rink-1.0.dist-info")
+    package.mkdir(parents=True)
+    (package / "METADATA").write_text("Name: rink\nVersion: 1.0\n")
+    (package / "entry_points.txt").write_text("".join(f"[{group}]\n{line}\n" for group, line in entry_points.items()))
+    monkeypatch.syspath_prepend(package.parent.absolute())
+    plan = printed_json("run --task puck --policy damper --obs-transform joined --metric speed --dry-run")
+    assert plan["protocol"]["world"]["name"] == "puck"
 
 
 def test_commands_keep_their_exit_statuses(release):

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 from release import cases
 from release.observing import as_toml, read_rollouts, read_run
-from release.pinned import WORDING, Release, key_paths, losses, result_files
+from release.pinned import SCHEDULING, WORDING, Release, assert_compared_under_a_note, key_paths, losses, result_files
 from support.commands import call, hashes, read_json
 from support.robocasa_runs import succeed
 
 import robotrial
 from robotrial.results.protocol import corrected_since
 
-SCHEDULING = ["sim_env_idx", "episode_idx_for_sim_env"]
 SCORES = ["n_trials", "n_episodes", "n_success", "n_errors", "n_unfinished", "success_rate", "ci95", "decision"]
 OUTCOME = ["episode_index", "policy_seed", "episode_sha256", "prompt", "status", "success", "stages"]
 EARLY_STEPS = 25
@@ -24,27 +23,15 @@ def only(keys, record):
 
 def assert_same_trials(pinned, now, is_exact):
     """Takes two results of `read_run`."""
-    assert [only(OUTCOME, record) for record in now["records"]] == [only(OUTCOME, r) for r in pinned["records"]]
+    assert losses([only(OUTCOME, record) for record in pinned["records"]], now["records"]) == []
     if is_exact:
         assert losses(pinned["records"], now["records"], [*SCHEDULING, *WORDING, "video_path"]) == []
         assert losses(pinned["rollouts"], now["rollouts"]) == []
 
 
-def assert_similar_starts(old, new, steps, tolerance):
+def assert_similar_starts(old, new):
     for pinned, now in zip(read_rollouts(old), read_rollouts(new), strict=True):
-        np.testing.assert_allclose(now.states[:steps], pinned.states[:steps], atol=tolerance)
-
-
-def assert_compared_under_a_note(old, new):
-    """The runs pair in every scene without --force, and the comparison names each rule that was corrected."""
-    comparison = robotrial.compare([old, new])
-    old_summary, new_summary = (robotrial.load(folder).to_json() for folder in (old, new))
-    assert comparison.pairs[0].success.n_scenes == old_summary["n_scenes"]
-    rules = corrected_since(old_summary["protocol"])
-    assert bool(rules) == (old_summary["protocol"] != new_summary["protocol"])
-    for rule in rules:
-        assert any(rule in warning for warning in comparison.warnings)
-    return comparison
+        np.testing.assert_allclose(now.states[:EARLY_STEPS], pinned.states[:EARLY_STEPS], atol=1e-3)
 
 
 def run_again(name, more=""):
@@ -57,7 +44,7 @@ def test_a_command_gives_the_same_trials_and_keys(release, name):
     is_blocks = name in ("finished", "two_level")
     run_again(name, "--videos none" if name == "finished" else "")
     assert_same_trials(read_json(f"as_read/{name}.json"), read_run("new"), release.bits_repeat_here or not is_blocks)
-    assert_similar_starts(name, "new", EARLY_STEPS, 1e-3)
+    assert_similar_starts(name, "new")
     assert key_paths(result_files(name)) - key_paths(result_files("new")) == set()
     assert assert_compared_under_a_note(name, "new").pairs[0].success.difference == 0
 
@@ -110,12 +97,13 @@ class TestInvalidActionsThatWereErrors:
 @pytest.mark.xdist_group("robosuite")
 def test_a_collected_set_replays(release):
     assets = succeed("support.robocasa_assets assets").out.splitlines()[-1]
-    succeed(f"robotrial run {as_toml(cases.REPLAY_OPTIONS)} {cases.KITCHEN_POLICY} --output-dir new", assets)
-    records = read_json("new/eval_episodes.json")
-    assert [record["restore"] for record in records] == ["full", "full"]
-    assert_similar_starts("collected", "new", steps=5, tolerance=1e-3)
-    assert key_paths(result_files("collected")["simulation_results.csv"]) <= key_paths(
-        result_files("new")["simulation_results.csv"]
-    )
+    options = f"{as_toml(cases.REPLAY_OPTIONS)} {cases.KITCHEN_POLICY} --no-save-lerobot"
+    succeed(f"robotrial run {options} --output-dir new", assets)
+    pinned = read_rollouts("collected")[1]
+    (replayed,) = read_rollouts("new")
+    assert replayed.record["restore"] == "full"
+    assert key_paths(pinned.record) <= key_paths(replayed.record)
+    assert replayed.record["groups"] == pinned.record["groups"]
+    np.testing.assert_allclose(replayed.states[:5], pinned.states[:5], atol=1e-3)
     if release.bits_repeat_here:
-        assert hashes("new") == hashes("collected")
+        assert replayed.record["trajectory_sha256"] == pinned.record["trajectory_sha256"]

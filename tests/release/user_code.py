@@ -101,6 +101,27 @@ class PickThenStop(HighLevel):
         return [Command("done") if step else Command("pick", (320, 180)) for step in turn.steps]
 
 
+class CommandFollower(BasePolicy):
+    """A low level that moves by its seed and its command, so that a command which comes a step later shows."""
+
+    reproducible = True
+    batched = False
+    metadata = {"takes_commands": True, "obs_mode": "state"}
+
+    def infer(self, obs):
+        point = np.nan_to_num(obs["command"]["point"]).astype(np.float32)
+        random = np.random.default_rng([zlib.crc32(point.tobytes()), int(obs["__seed__"])])
+        joints = obs["agent"]["joint_pos"][:7] + random.uniform(-0.05, 0.05, 7)
+        return {"actions": np.tile(np.append(joints, 0), (2, 1))}
+
+
+class SteppingPointer(HighLevel):
+    """Points somewhere else at each step."""
+
+    def command(self, world, turn):
+        return [Command("pick", (100 + int(step), 180)) for step in turn.steps]
+
+
 class KitchenWanderer(BasePolicy):
     """Moves RoboCasa's robot by the request's seed."""
 
@@ -111,3 +132,8 @@ class KitchenWanderer(BasePolicy):
     def infer(self, obs):
         random = np.random.default_rng(int(obs["__seed__"]))
         return {"actions": random.uniform(-0.5, 0.5, (16, 12))}
+
+
+def hand_height(world):
+    """The manual's example of a metric."""
+    return world.state.hand_pose[0][:, 2]

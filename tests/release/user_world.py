@@ -45,10 +45,12 @@ class Table(World):
         self.num_envs = num_envs
         self.position = np.zeros((num_envs, 2))
         self.velocity = np.zeros((num_envs, 2))
+        self.sides = np.full(num_envs, "", dtype=object)
 
     def reset(self, slots, episodes):
         self.position[slots] = [episode.position for episode in episodes]
         self.velocity[slots] = 0
+        self.sides[slots] = [episode.groups()["side"] for episode in episodes]
 
     def step(self, slots, actions):
         self.velocity[slots] += np.clip(actions, -1, 1) / CONTROL_HZ
@@ -68,7 +70,7 @@ class Table(World):
         return np.hstack([self.position, self.velocity])
 
     def report(self, slot):
-        return {"final_x": float(self.position[slot, 0])}
+        return {"final_x": float(self.position[slot, 0]), "groups": {"side": self.sides[slot], "ice": "smooth"}}
 
 
 class Puck(Task):

@@ -50,7 +50,8 @@ def write_runs(release):
         release.run(f"robotrial run {options} --output-dir {name}", FILES, statuses)
     for name in cases.INTERRUPTED_RUNS:
         write_interrupted_run(release, name)
-    release.collect(cases.COLLECTION, FILES, HOME)
+    assets = release.write_assets(HOME)
+    release.run_in_kitchen(f"robotrial collect {cases.COLLECTION} --output-dir collected", FILES, assets)
 
 
 def write_derived_files(release):
