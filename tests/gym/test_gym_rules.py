@@ -66,6 +66,21 @@ def test_episodes_that_the_start_decides_are_named(task, tells_start, policy):
     assert column("outcome_at_start", plan) == [None, True, False, None]
 
 
+def test_the_summary_names_them_too_and_a_comparison_says_it_once():
+    task_args = {"starts": {"1": 0, "2": 99}, "tells_start": True}
+    options = {"task": f"{RAIL}:Rail-v0", "task_args": task_args, "num_episodes": 4}
+    for name in ("a", "b"):
+        robotrial.run(policy="zero", output_dir=name, num_workers=1, videos="none", save_lerobot=False, **options)
+    summary = read_json("a/summary.json")
+    assert (summary["solved_at_start"], summary["lost_at_start"]) == ([1], [2])
+
+    warnings = robotrial.compare(["a", "b"]).warnings
+    solved, lost = (note for note in summary["notes"] if "from the start" in note)
+    assert "holds from the start in 1 of the episodes (1)" in solved
+    assert "could have succeeded in 1 of the episodes (2)" in lost
+    assert [text for text in warnings if "from the start" in text] == [f"a and b: {solved}", f"a and b: {lost}"]
+
+
 def test_a_first_step_that_the_policy_decides_is_not_put_down_to_the_start():
     assert column("episode_len", planned())[0] == 1
     assert column("outcome_at_start", planned()) == [None] * 4

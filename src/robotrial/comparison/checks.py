@@ -46,8 +46,8 @@ def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
             f"{listed(free)} ran with --stop-when-decided. Such a run's pairs have an anytime-valid test of success "
             "alone, with Bonferroni's correction, in which an error counts against either verdict."
         )
+    yield from _notes(runs)
     for run in runs:
-        yield from (f"{run.name}: {note}" for note in run.notes)
         yield from _unscored(run)
     for pair in pairs:
         if pair.success.withheld:
@@ -57,6 +57,14 @@ def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
         hashes = [row.trajectory_sha256 for row in a.rows]
         if any(hashes) and hashes == [row.trajectory_sha256 for row in b.rows]:
             yield f"{a.name} and {b.name} have identical trajectories. Check that they ran different checkpoints."
+
+
+def _notes(runs: Sequence[Run]) -> Iterator[str]:
+    """Each of the runs' notes once, with the names of all runs that have it."""
+    distinct_notes = dict.fromkeys(note for run in runs for note in run.notes)
+    for note in distinct_notes:
+        names = [run.name for run in runs if note in run.notes]
+        yield f"{listed(names)}: {note}"
 
 
 def _unknown_protocols(runs: Sequence[Run]) -> Iterator[str]:

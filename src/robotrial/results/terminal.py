@@ -81,7 +81,7 @@ def print_result(result: RunResult, console: Console) -> None:
     for text, count in islice(result.errors.items(), _SHOWN_ERRORS):
         lines.append(f"Error in {count} of the trials: {text}")
     for text, count in islice(result.restarts.items(), _SHOWN_ERRORS):
-        lines.append(f"Started again {count} times: {text}")
+        lines.append(f"Cause of {count} of the restarts: {text}")
     resume = f"robotrial resume {shlex.quote(str(result.folder))}"
     if result.stopped_early:
         lines.append(f"To run the other trials too: {resume} --no-stop-when-decided")
