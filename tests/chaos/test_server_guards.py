@@ -85,7 +85,7 @@ def test_a_message_that_answers_no_request_is_not_taken_for_a_reply():
 
 def test_a_resume_stores_its_new_command_only_once_the_server_is_admitted(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
-    robotrial.run(**OPTIONS, policy=Faulty(lambda actions, rows: actions.fill(np.nan)), num_envs=1)
+    robotrial.run(**OPTIONS, policy=Faulty(lambda actions, rows: 1 / 0), num_envs=1)
     before = read_json("out/eval_results.json")["args"]
     other = f"{ROBOTRIAL} serve {SEEKER} --port {{port}}"
     refused = call(f"resume out --retry-errors --serve {shlex.quote(other)}")

@@ -7,7 +7,8 @@ from robotrial.rollout.scoring import SCORING_VERSION
 
 
 def protocol_at(correction, version):
-    protocol = {"scoring": {"version": SCORING_VERSION, "collision": "end"}, "world": {"name": correction.world}}
+    scoring = {"version": SCORING_VERSION, "collision": "end", "episode_length_s": 10, "control_hz": 20}
+    protocol = {"scoring": scoring, "world": {"name": correction.world}}
     protocol[correction.part]["version"] = version
     return protocol
 

@@ -18,7 +18,7 @@ TOY_TASK = {"task": TOY}
 PROBLEM = {"problem": "stack2"}
 DATASET = {"dataset_path": "data"}
 GYM = {"task": "support.gym_envs:Reach-v0"}
-ROBOSUITE = {"task": "Lift"}
+ROBOSUITE = {"task": "Lift", "episode_length_s": 10}
 RULES = {
     "task_args": (GYM, {"only_at_end": True}),
     "success_key": (GYM, "solved"),
@@ -62,7 +62,7 @@ def test_a_rule_changes_the_protocol(name, monkeypatch):
     task, value = RULES[name]
     if task is DATASET:
         demonstrated(Path("data"), [("reorient", "left_flip"), ("move_to", ""), ("move_to", "")])
-    if task is ROBOSUITE:  # A plan asks only whether it is installed.
+    if task is ROBOSUITE:  # With a time limit, a plan asks only whether it is installed.
         monkeypatch.setattr("robotrial.worlds.robosuite.task.find_spec", lambda module: ModuleSpec(module, None))
     assert protocol(**task, **{name: value}) != protocol(**task)
 
