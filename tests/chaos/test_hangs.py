@@ -33,6 +33,14 @@ def test_a_worker_that_hangs_in_its_policy_or_while_drawing_is_replaced():
     assert len(list(Path("out/videos").glob("*.mp4"))) == 2
 
 
+def test_the_loss_of_a_worker_is_told_also_before_it_has_any_trial(monkeypatch):
+    Path("sitecustomize.py").write_text("import os; os.remove(__file__); os.kill(os.getpid(), 9)")
+    monkeypatch.syspath_prepend(Path.cwd())
+    ended = call(f"{RUN} --task {TOY} --policy {SEEKER} --videos none --output-dir out")
+    assert ended.status == 0
+    assert "A worker was lost while it had no trials: The worker died (Killed)" in ended.err
+
+
 def test_a_worker_that_freezes_in_mid_message_blocks_nothing():
     ours, theirs = multiprocessing.Pipe()
     line = Line(ours)

@@ -4,6 +4,7 @@ Whoever takes the file commits the fault, so each strikes once. Run as a script,
 """
 
 import json
+import logging
 import os
 import random
 import sys
@@ -172,6 +173,7 @@ class _Tampered:
 
 
 if __name__ == "__main__":
+    logging.disable()  # The faults are meant.
     name, *arguments = json.loads(sys.argv[1])
     server = UnrulyServer(UnrulyPolicy(build_policy(name)), *arguments)
     print(server.port, flush=True)

@@ -121,6 +121,8 @@ class Coordinator:
             self._false_starts[number] += 1
             if not death.killed or self._false_starts[number] >= TRIES:
                 raise RobotrialError(f"A worker could not start. {death.reason}")
+        if not self._running[number]:
+            logger.warning("A worker was lost while it had no trials: %s", death.reason)
         attempt = Attempt(death.reason, policy_asked=number in self._started)
         self._started.discard(number)
         self._reconnected.add(number)
