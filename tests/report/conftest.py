@@ -15,7 +15,10 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file. Whatever the test then does, the page must log no error and request only files."""
+    """Opens a file. Whatever the test then does, the page must log no error and request only files.
+
+    Give `wait_for_function` a function. It polls a bare expression with `eval`, which the pages forbid.
+    """
     page, problems = browser.new_page(offline=True), []
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("pageerror", problems.append)

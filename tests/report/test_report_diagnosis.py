@@ -9,6 +9,6 @@ def test_the_page_shows_each_arm_of_a_blamed_trial(tmp_path, visit):
     assert page.inner_text("#verdict") == "Of 3 failures, 3 fall on the scene, where the full oracle fails too."
     page.select_option("#blame", "scene")
     assert page.locator("#rows td.strong").all_inner_texts() == ["scene"] * 3
-    page.wait_for_function("[...document.querySelectorAll('video')].filter((video) => video.duration).length === 4")
+    page.wait_for_function("() => [...document.querySelectorAll('video')].filter(video => video.duration).length === 4")
     page.locator("#rows tr").last.click()
     assert "--videos failures" in page.inner_text("#case pre")
