@@ -30,6 +30,7 @@ def test_the_shipped_weights_stack_two_blocks_from_pixels(python):
     assert [record["success"] for record in read_json("out/eval_episodes.json")] == [1]
 
 
+@pytest.mark.slow
 def test_it_trains_on_generated_demonstrations_and_serves_the_result(python):
     assert call("generate --problem stack2 --num-episodes 1 --image-size 128x128 --output-dir demos").status == 0
     train = "-m examples.learned_policy.train demos --steps 30 --batch-size 4 --output new.pt"

@@ -13,6 +13,7 @@ from robotrial.policies.vlm import VisionLanguageModel
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
+@pytest.mark.slow
 def test_a_real_model_commands_the_low_level_oracle(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Threads that wait for each other crawl beside other tests.
     arguments = {"model": MODEL, "max_new_tokens": 16, "processor_args": {"do_image_splitting": False}}

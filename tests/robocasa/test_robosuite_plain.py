@@ -20,6 +20,7 @@ def test_lift_is_collected_and_replayed_with_a_users_stages():
     assert hashes("replay") == hashes("live")
 
 
+@pytest.mark.slow
 def test_a_failure_runs_out_the_tasks_own_limit():
     ended = succeed("robotrial run --task Lift --num-episodes 1 --policy zero --videos none --output-dir out")
     (record,) = records("out")

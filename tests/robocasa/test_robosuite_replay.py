@@ -78,6 +78,7 @@ def test_a_replay_over_the_websocket_equals_the_collection(collected, assets):
     assert [record["restore"] for record in records("replay")] == ["full", "full"]
 
 
+@pytest.mark.slow
 def test_a_policy_that_reads_the_cameras_is_replayed_exactly_and_filmed(assets, tmp_path):
     """The collection draws its scenes by turns, and the replay one after the other."""
     both = f"{TASK} --policy support.robocasa_policy:Watching --episode-length-s 1.6"

@@ -61,6 +61,7 @@ def test_a_damaged_episode_is_an_error_that_names_it(stock, index, cause):
     assert re.search(f"Episode {index} cannot start: {cause}", record["error"])
 
 
+@pytest.mark.slow
 def test_masses_are_repaired_on_request(saved, stock, assets):
     ended = succeed(f"{RUN} --replay-state-root {saved} --num-episodes 1 --repair-masses --output-dir out", assets)
     assert "were repaired" in words(ended)
