@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from robotrial.config import RunConfig
-from robotrial.episodes.blocks.episode import BlocksEpisode
-from robotrial.episodes.blocks.sampling import ProblemSource
+from robotrial.core.trial import Job, Trial
+from robotrial.core.world import WorldOptions
 from robotrial.goals import domain
 from robotrial.policies.choice import make_actor
 from robotrial.rollout.loop import Loop
-from robotrial.rollout.trial import Job, Trial
-from robotrial.worlds.base import WorldOptions
+from robotrial.runner.config import RunConfig
+from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.episodes.sampling import ProblemSource
 from robotrial.worlds.blocks.task import BlocksTask
 
 TIME_LIMIT_S = 120

@@ -6,14 +6,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from robotrial.config import RunConfig
+from robotrial.core.trial import Job
+from robotrial.core.world import WorldOptions
+from robotrial.datasets.writer import write_dataset
 from robotrial.policies.choice import make_actor
-from robotrial.recording.writer import write_dataset
 from robotrial.results.store import Entry, open_store
 from robotrial.rollout.loop import Loop
-from robotrial.rollout.trial import Job
-from robotrial.worlds import open_task
-from robotrial.worlds.base import WorldOptions
+from robotrial.runner.config import RunConfig
+from robotrial.worlds.registry import open_task
 
 
 def main(rows: int) -> None:

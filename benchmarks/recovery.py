@@ -15,17 +15,17 @@ from pathlib import Path
 import numpy as np
 
 import robotrial
-from robotrial.episodes.blocks.captured import EpisodeSet, write_set
-from robotrial.episodes.blocks.episode import BlocksEpisode
-from robotrial.policies.actor import Chunk, Turn
-from robotrial.policies.commands import Command
-from robotrial.recovery.screening import screen
+from robotrial.core.actor import Chunk, Turn
+from robotrial.core.commands import Command
+from robotrial.core.world import World
 from robotrial.results.statistics import wilson
-from robotrial.worlds.base import World
-from robotrial.worlds.blocks.control import OPEN
+from robotrial.worlds.blocks.episodes.captured import EpisodeSet, write_set
+from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
-from robotrial.worlds.blocks.physics_cpu import CpuPhysics
+from robotrial.worlds.blocks.physics.control import OPEN
+from robotrial.worlds.blocks.physics.cpu import CpuPhysics
+from robotrial.worlds.blocks.recovery.screening import screen
 from robotrial.worlds.blocks.world import BlocksWorld
 
 AIM, JITTER, RELEASE = 0.02, 0.01, 0.04

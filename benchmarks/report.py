@@ -18,11 +18,11 @@ import tyro
 from playwright.sync_api import Browser, sync_playwright
 
 import robotrial
-from robotrial.episodes.base import Episode
-from robotrial.report.run import RunReport
+from robotrial.core.episode import Episode
+from robotrial.core.trial import Job, Trial
+from robotrial.outputs.report.run import RunReport
 from robotrial.results.store import Entry, open_store
 from robotrial.results.summary import RunResult, summarize
-from robotrial.rollout.trial import Job, Trial
 from robotrial.runner import machine
 
 _REAL_TRIALS = 20

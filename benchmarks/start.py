@@ -21,7 +21,7 @@ from launching import NO_CAMERAS, first_reply, python, run_arguments
 from workload import CAMERAS
 
 import robotrial
-from robotrial.recording import layout
+from robotrial.datasets import layout
 from robotrial.runner import machine
 
 _SCENES, _EPISODES_PER_FILE = 10, 1000

@@ -15,12 +15,12 @@ import numpy as np
 import tyro
 from workload import CAMERAS, HORIZON, SIDE, STEPS, busy_share, finished_run, serve_command, sway
 
-from robotrial.config import RunConfig
-from robotrial.episodes.blocks import setup
-from robotrial.episodes.blocks.sampling import ProblemSource
 from robotrial.runner import machine
+from robotrial.runner.config import RunConfig
 from robotrial.runner.pool import choose_size
-from robotrial.worlds.blocks.physics_cpu import CpuPhysics
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.episodes.sampling import ProblemSource
+from robotrial.worlds.blocks.physics.cpu import CpuPhysics
 
 Part = Literal["floor", "busy", "gpu"]
 
@@ -53,9 +53,9 @@ def physics_seconds(count: int) -> float:
 
 def rendering_seconds(count: int) -> float:
     """For one observation: both cameras, resized and in the host's memory."""
-    from robotrial.worlds.blocks.renderer import Renderer
+    from robotrial.worlds.blocks.cameras.renderer import Renderer
 
-    (episodes, physics), renderer = _started(count), Renderer(setup.IMAGE_SIZE, False, count, (SIDE, SIDE))
+    (episodes, physics), renderer = _started(count), Renderer(workcell.IMAGE_SIZE, False, count, (SIDE, SIDE))
     states = np.hstack([physics.qvel[:, :7], physics.qpos])
     renderer.draw(episodes[:1], states[:1])
     start = time.perf_counter()

@@ -12,9 +12,9 @@ from vla_eval.model_servers.serve import serve
 from vla_eval.protocol.numpy_codec import set_image_format
 from workload import HORIZON, OPTIONS, SIDE, STEPS, Sway
 
-from robotrial.config import RunConfig
-from robotrial.worlds import open_task
-from robotrial.worlds.base import Sensors, WorldOptions
+from robotrial.core.world import Sensors, WorldOptions
+from robotrial.runner.config import RunConfig
+from robotrial.worlds.registry import open_task
 
 _SLOT = np.arange(1)
 _SENSORS = Sensors(image_size=(SIDE, SIDE))

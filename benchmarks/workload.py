@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import robotrial
-from robotrial.episodes.blocks.setup import HOME
+from robotrial.worlds.blocks.workcell import HOME
 
 STEPS, HORIZON, SIDE = 250, 25, 224
 OPTIONS: dict[str, Any] = {"problem": "stack3", "episode_length_s": 10, "action_horizon": HORIZON, "videos": "none"}

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from robotrial import InputError, RunConfig
-from robotrial.worlds import open_task
-from robotrial.worlds.base import InvalidAction, Sensors, WorldOptions
+from robotrial.core.world import InvalidAction, Sensors, WorldOptions
 from robotrial.worlds.isaac.world import IsaacWorld
+from robotrial.worlds.registry import open_task
 
 TASK = "isaac_cubes:StackCubes-v0"
 FIRST, SECOND, BOTH = np.array([0]), np.array([1]), np.array([0, 1])

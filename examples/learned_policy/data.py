@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 import torch
 
 from examples.learned_policy.network import CHUNK, SIDE, SKILLS
-from robotrial.episodes.blocks import setup
-from robotrial.worlds.blocks.kinematics import hand_pose
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.physics.kinematics import hand_pose
 
 CAMERAS = {"front": "observation.images.camera:front_camera", "wrist": "observation.images.camera:gripper_camera"}
 _STATE = "observation.state."
@@ -46,7 +46,7 @@ def _decode(path: Path, clips: list[tuple[float, torch.Tensor]]) -> None:
         video.streams.video[0].thread_count, scaler = 1, av.video.reformatter.VideoReformatter()
         frames = np.stack([scaler.reformat(frame, SIDE, SIDE, "rgb24").to_ndarray() for frame in video.decode(video=0)])
     for seconds, target in clips:
-        target.copy_(torch.from_numpy(frames[round(seconds * setup.CONTROL_HZ) :][: len(target)]))
+        target.copy_(torch.from_numpy(frames[round(seconds * workcell.CONTROL_HZ) :][: len(target)]))
 
 
 def _rows(table: pa.Table) -> dict[str, np.ndarray]:
@@ -92,8 +92,8 @@ def _percept(
         distances = np.nan_to_num(np.linalg.norm(places - place[:, None], axis=-1), nan=np.inf)
         return poses[np.arange(len(poses)), distances.argmin(axis=1)]
 
-    target = nearest(setup.FRONT_CAMERA.project(poses[..., :3]), np.nan_to_num(point))
-    axes = setup.rotation(target[:, 3:]).as_matrix()
+    target = nearest(workcell.FRONT_CAMERA.project(poses[..., :3]), np.nan_to_num(point))
+    axes = workcell.rotation(target[:, 3:]).as_matrix()
     level = np.take_along_axis(axes, np.abs(axes[:, 2:]).argmin(axis=2, keepdims=True), axis=2)[..., 0]
     yaw = 4 * np.arctan2(level[:, 1], level[:, 0])
     fingertips = hand[0] + 0.15 * hand[1][..., 2]

@@ -7,75 +7,97 @@ loads no simulator.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from robotrial import old_paths
 from robotrial.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from robotrial.collecting import collect as collect
-    from robotrial.collecting import slice_set as slice_set
-    from robotrial.comparison.api import compare as compare
     from robotrial.comparison.model import Comparison as Comparison
-    from robotrial.comparison.sweep import sweep as sweep
-    from robotrial.config import RunConfig as RunConfig
-    from robotrial.conformance.api import check_world as check_world
-    from robotrial.diagnosis.api import diagnose as diagnose
-    from robotrial.episodes.base import Episode as Episode
-    from robotrial.episodes.base import EpisodeSource as EpisodeSource
-    from robotrial.errors import InputError as InputError
-    from robotrial.errors import RobotrialError as RobotrialError
-    from robotrial.policies.base import BasePolicy as BasePolicy
-    from robotrial.policies.commands import Command as Command
+    from robotrial.config.options import Options as Options
+    from robotrial.config.options import Role as Role
+    from robotrial.config.options import option as option
+    from robotrial.core.columns import Columns as Columns
+    from robotrial.core.commands import Command as Command
+    from robotrial.core.episode import Episode as Episode
+    from robotrial.core.episode import EpisodeSource as EpisodeSource
+    from robotrial.core.levels import HighLevel as HighLevel
+    from robotrial.core.levels import LowLevel as LowLevel
+    from robotrial.core.policy import BasePolicy as BasePolicy
+    from robotrial.core.simulator import Simulator as Simulator
+    from robotrial.core.task import Task as Task
+    from robotrial.core.world import ActionSpace as ActionSpace
+    from robotrial.core.world import Evaluation as Evaluation
+    from robotrial.core.world import InvalidAction as InvalidAction
+    from robotrial.core.world import World as World
+    from robotrial.helpers.errors import InputError as InputError
+    from robotrial.helpers.errors import RobotrialError as RobotrialError
     from robotrial.policies.server import PolicyServer as PolicyServer
     from robotrial.policies.transforms.base import BaseObsTransform as BaseObsTransform
-    from robotrial.policies.two_level.levels import HighLevel as HighLevel
-    from robotrial.policies.two_level.levels import LowLevel as LowLevel
-    from robotrial.recording.columns import Columns as Columns
-    from robotrial.recording.generating import generate as generate
-    from robotrial.recording.rendering import render as render
-    from robotrial.recovery.capturing import capture as capture
-    from robotrial.recovery.recovering import recover as recover
     from robotrial.results.summary import RunResult as RunResult
     from robotrial.results.summary import load as load
-    from robotrial.runner.api import resume as resume
-    from robotrial.runner.api import run as run
-    from robotrial.verifying import verify as verify
-    from robotrial.worlds.base import ActionSpace as ActionSpace
-    from robotrial.worlds.base import Evaluation as Evaluation
-    from robotrial.worlds.base import InvalidAction as InvalidAction
-    from robotrial.worlds.base import Task as Task
-    from robotrial.worlds.base import World as World
+    from robotrial.runner.config import RunConfig as RunConfig
+    from robotrial.workflows.capture import capture as capture
+    from robotrial.workflows.check_world.check import check_world as check_world
+    from robotrial.workflows.collect import collect as collect
+    from robotrial.workflows.collect import slice_set as slice_set
+    from robotrial.workflows.compare import compare as compare
+    from robotrial.workflows.diagnose.run import diagnose as diagnose
+    from robotrial.workflows.generate import generate as generate
+    from robotrial.workflows.recover import recover as recover
+    from robotrial.workflows.render import render as render
+    from robotrial.workflows.run import resume as resume
+    from robotrial.workflows.run import run as run
+    from robotrial.workflows.sweep import sweep as sweep
+    from robotrial.workflows.verify import verify as verify
 
-_NAMES = {
-    "collecting": ("collect", "slice_set"),
-    "comparison.sweep": ("sweep",),
-    "comparison.api": ("compare",),
-    "comparison.model": ("Comparison",),
-    "config": ("RunConfig",),
-    "conformance.api": ("check_world",),
-    "diagnosis.api": ("diagnose",),
-    "episodes.base": ("Episode", "EpisodeSource"),
-    "errors": ("InputError", "RobotrialError"),
-    "policies.base": ("BasePolicy",),
-    "policies.commands": ("Command",),
-    "policies.two_level.levels": ("HighLevel", "LowLevel"),
-    "policies.server": ("PolicyServer",),
-    "policies.transforms.base": ("BaseObsTransform",),
-    "recovery.capturing": ("capture",),
-    "recording.columns": ("Columns",),
-    "recording.generating": ("generate",),
-    "recording.rendering": ("render",),
-    "recovery.recovering": ("recover",),
-    "results.summary": ("RunResult", "load"),
-    "runner.api": ("resume", "run"),
-    "verifying": ("verify",),
-    "worlds.base": ("ActionSpace", "Evaluation", "InvalidAction", "Task", "World"),
+_MODULES = {
+    "Comparison": "comparison.model",
+    "Options": "config.options",
+    "Role": "config.options",
+    "option": "config.options",
+    "Columns": "core.columns",
+    "Command": "core.commands",
+    "Episode": "core.episode",
+    "EpisodeSource": "core.episode",
+    "HighLevel": "core.levels",
+    "LowLevel": "core.levels",
+    "BasePolicy": "core.policy",
+    "Simulator": "core.simulator",
+    "Task": "core.task",
+    "ActionSpace": "core.world",
+    "Evaluation": "core.world",
+    "InvalidAction": "core.world",
+    "World": "core.world",
+    "InputError": "helpers.errors",
+    "RobotrialError": "helpers.errors",
+    "PolicyServer": "policies.server",
+    "BaseObsTransform": "policies.transforms.base",
+    "RunResult": "results.summary",
+    "load": "results.summary",
+    "RunConfig": "runner.config",
+    "capture": "workflows.capture",
+    "check_world": "workflows.check_world.check",
+    "collect": "workflows.collect",
+    "slice_set": "workflows.collect",
+    "compare": "workflows.compare",
+    "diagnose": "workflows.diagnose.run",
+    "generate": "workflows.generate",
+    "recover": "workflows.recover",
+    "render": "workflows.render",
+    "resume": "workflows.run",
+    "run": "workflows.run",
+    "sweep": "workflows.sweep",
+    "verify": "workflows.verify",
 }
-_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+old_paths.install()
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'robotrial' has no attribute {name!r}")
-    return getattr(import_module(f"robotrial.{_MODULES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"robotrial.{_MODULES[name]}"), name)
+    if name in old_paths.MOVED:
+        return import_module(f"robotrial.{name}")
+    raise AttributeError(f"module 'robotrial' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

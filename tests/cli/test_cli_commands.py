@@ -8,7 +8,9 @@ import pytest
 from support.commands import ROBOTRIAL, call
 from support.toy import SEEKER, TOY, Seeker
 
-from robotrial import PolicyServer, doctor, extras
+from robotrial import PolicyServer
+from robotrial.helpers import extras
+from robotrial.workflows import doctor
 
 RUN = f"run --task {TOY} --num-episodes 5 --videos none --output-dir out"
 

@@ -10,7 +10,7 @@ import pytest
 from support.commands import UNPRIVILEGED, read_json, started
 from support.toy import TOY
 
-from robotrial import caches
+from robotrial.helpers import caches
 
 
 @pytest.fixture

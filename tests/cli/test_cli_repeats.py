@@ -10,7 +10,7 @@ from support.toy import TOY
 
 from robotrial import InputError, RunConfig
 from robotrial.cli.repeats import settle_repeats
-from robotrial.config import flag
+from robotrial.config.text import flag
 
 PLAN = f"run --task {TOY} --policy zero --dry-run"
 

@@ -1,9 +1,9 @@
 import pytest
 
-from robotrial.errors import InputError
 from robotrial.goals.english import to_english
 from robotrial.goals.goal import load_goal
 from robotrial.goals.syntax import MAX_CHARACTERS, MAX_DEPTH, parse_goal
+from robotrial.helpers.errors import InputError
 
 BLOCKS = tuple((name, ()) for name in ("block_a", "block_b", "block_red", "block_red2"))
 

@@ -14,8 +14,8 @@ from support.toy import BAD, TOY
 
 import robotrial
 from robotrial import ActionSpace, BaseObsTransform, BasePolicy, RunConfig
+from robotrial.core.commands import PICK, UNPARSED, Command
 from robotrial.policies.clients import LocalClient
-from robotrial.policies.commands import PICK, UNPARSED, Command
 from robotrial.policies.gr00t.client import Gr00tClient
 from robotrial.policies.model import ModelActor
 from robotrial.policies.server import PolicyServer

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robotrial import InputError
-from robotrial.policies.commands import DONE, SKILLS, UNPARSED, parse_command
+from robotrial.core.commands import DONE, SKILLS, UNPARSED, parse_command
 from robotrial.policies.molmo import command_text, goal_prompt, question
 
 TARGET = 'block A <points coords="1 1 500 500">block A</points> pick'

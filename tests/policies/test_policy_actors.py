@@ -7,15 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.policy_servers import Echo, client_of, stock_server
 from support.still_world import StillWorld, turn_of
 
-from robotrial.config import RunConfig
-from robotrial.errors import InputError, PolicyCallError
-from robotrial.policies.base import RESET, SEED, STEP, TRIAL_ID
+from robotrial.core.policy import RESET, SEED, STEP, TRIAL_ID
+from robotrial.core.world import ActionSpace
+from robotrial.helpers.errors import InputError, PolicyCallError
 from robotrial.policies.baselines import RandomPolicy, ZeroPolicy
 from robotrial.policies.choice import check_policy, make_actor
 from robotrial.policies.clients import LocalClient
 from robotrial.policies.model import ModelActor
 from robotrial.policies.server import PolicyServer
-from robotrial.worlds.base import ActionSpace
+from robotrial.runner.config import RunConfig
 
 WORLD = StillWorld()
 

@@ -7,9 +7,9 @@ import pytest
 from support.policy_servers import PATIENCE_S, Echo, client_of, seeded, stock_server
 from websockets.sync.client import connect
 
-from robotrial.errors import InputError, PolicyCallError, PolicyUnavailableError
+from robotrial.core.policy import SEED
+from robotrial.helpers.errors import InputError, PolicyCallError, PolicyUnavailableError
 from robotrial.policies import codec
-from robotrial.policies.base import SEED
 from robotrial.policies.server import PolicyServer
 
 pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning")

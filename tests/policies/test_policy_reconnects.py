@@ -13,7 +13,7 @@ from support.policy_servers import PATIENCE_S, Echo, client_of, seeded, stock_se
 from support.toy import STEP, TOY
 
 import robotrial
-from robotrial.errors import PolicyCallError
+from robotrial.helpers.errors import PolicyCallError
 from robotrial.policies.gr00t.client import Gr00tClient
 from robotrial.policies.server import PolicyServer
 

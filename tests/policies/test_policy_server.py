@@ -13,9 +13,9 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
-from robotrial.errors import InputError, PolicyCallError, PolicyUnavailableError
+from robotrial.core.policy import SEED
+from robotrial.helpers.errors import InputError, PolicyCallError, PolicyUnavailableError
 from robotrial.policies import codec
-from robotrial.policies.base import SEED
 from robotrial.policies.server import PolicyServer
 
 

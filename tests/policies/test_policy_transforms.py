@@ -5,12 +5,12 @@ from support.policy_servers import Echo
 from support.still_world import StillWorld, turn_of
 
 from robotrial import BaseObsTransform
-from robotrial.config import RunConfig
-from robotrial.errors import InputError
+from robotrial.core.world import Sensors
+from robotrial.helpers.errors import InputError
 from robotrial.policies.clients import LocalClient
 from robotrial.policies.model import ModelActor
 from robotrial.policies.transforms import load_transform
-from robotrial.worlds.base import Sensors
+from robotrial.runner.config import RunConfig
 
 
 def observe(**sensors):

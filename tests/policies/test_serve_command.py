@@ -10,7 +10,7 @@ from support.environments import python_of
 from support.policy_servers import PATIENCE_S, client_of, seeded
 
 from robotrial.cli import serve
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 
 MY_POLICY = """
 import numpy as np

@@ -6,7 +6,8 @@ from support.commands import call
 from support.environments import python_of
 
 import robotrial
-from robotrial import InputError, extras
+from robotrial import InputError
+from robotrial.helpers import extras
 from robotrial.policies.molmo import command_text
 from robotrial.policies.vlm import VisionLanguageModel
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from release.observing import describe_machine
 
 import robotrial
-from robotrial.results.protocol import corrected_since
+from robotrial.core.protocol import corrected_since
 
 PINS = Path(__file__).parent / "pins"
 ARCHIVE = "files.tar.xz"

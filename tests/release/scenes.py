@@ -6,10 +6,10 @@ python -m release.scenes FILE     saves what every sensor sees at the start of e
 import sys
 
 import numpy as np
+from robotrial.worlds.base import Sensors, WorldOptions
 
 from robotrial import RunConfig
 from robotrial.worlds import open_task
-from robotrial.worlds.base import Sensors, WorldOptions
 
 PROBLEMS = ["stack2", "stack3", "unstack", "mix", "spell", "spell:CAT", "spell_turned"]
 PICTURED_PROBLEMS = ["stack2", "spell_turned"]

@@ -12,7 +12,7 @@ from release.pinned import WORDING, key_paths, losses, result_files
 from support.commands import call, read_json
 
 import robotrial
-from robotrial.results.protocol import corrected_since
+from robotrial.core.protocol import corrected_since
 
 
 @pytest.mark.parametrize("name", cases.RUNS)

@@ -9,7 +9,7 @@ from support.commands import call, hashes, read_json
 from support.robocasa_runs import succeed
 
 import robotrial
-from robotrial.results.protocol import corrected_since
+from robotrial.core.protocol import corrected_since
 
 SCORES = ["n_trials", "n_episodes", "n_success", "n_errors", "n_unfinished", "success_rate", "ci95", "decision"]
 OUTCOME = ["episode_index", "policy_seed", "episode_sha256", "prompt", "status", "success", "stages"]

@@ -3,9 +3,9 @@ import pytest
 from support.commands import call, read_json
 from support.datasets import demonstrated, write_dataset
 
-from robotrial.episodes.blocks.dataset import DatasetSource
-from robotrial.episodes.lerobot import LeRobotDataset
-from robotrial.errors import InputError
+from robotrial.datasets.lerobot import LeRobotDataset
+from robotrial.helpers.errors import InputError
+from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 
 STACK, LEFT, CW = ("pnp_table_block", "block_red"), ("reorient", "left_flip"), ("rotate", "cw")
 MOVE = ("move_to", "")

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support.toy import ToyWorld
 
 from robotrial import InputError
-from robotrial.config import MAX_SEED
+from robotrial.config.common import MAX_SEED
 from robotrial.rollout.metrics import UserMetrics, summarize
 from robotrial.rollout.seeds import request_seeds
 from robotrial.rollout.tape import NamedTape, Tape

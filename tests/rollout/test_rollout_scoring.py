@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from support.toy import ToyEpisode, ToyWorld
 
 from robotrial import InputError, RunConfig
-from robotrial.policies.actor import Actor, Chunk
+from robotrial.core.actor import Actor, Chunk
+from robotrial.core.trial import Job
 from robotrial.rollout.loop import Loop
 from robotrial.rollout.scoring import Rules
-from robotrial.rollout.trial import Job
 
 MOVES = {"+": (1, 1), "-": (-1, -1), ".": (0, 0), "x": (1, 0), "!": (np.nan, 0)}
 

@@ -11,8 +11,8 @@ from support.commands import call, read_json, started
 from support.toy import SEEKER, TOY
 
 import robotrial
-from robotrial.diagnosis.arms import TITLES
-from robotrial.diagnosis.blame import Diagnosis
+from robotrial.comparison.blame import Diagnosis
+from robotrial.workflows.diagnose.arms import TITLES
 
 OPTIONS = {"task": TOY, "num_episodes": 20, "episode_length_s": 2, "videos": "none", "num_workers": 1, "num_envs": 1}
 FLAGS = f"--task {TOY} --num-episodes 20 --episode-length-s 2 --videos none --num-workers 1"

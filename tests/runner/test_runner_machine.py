@@ -8,7 +8,8 @@ import pytest
 from support.commands import call
 from support.toy import Toy
 
-from robotrial import RunConfig, gpus
+from robotrial import RunConfig
+from robotrial.helpers import gpus
 from robotrial.runner import egl, limits, machine
 from robotrial.worlds.robosuite.task import RobosuiteTask
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from robotrial.config import RunConfig
-from robotrial.episodes.blocks import setup
-from robotrial.episodes.blocks.episode import Block, BlocksEpisode
+from robotrial.core.trial import Job
+from robotrial.core.world import WorldOptions
 from robotrial.policies.choice import make_actor
 from robotrial.rollout.loop import Loop
-from robotrial.rollout.trial import Job
-from robotrial.worlds.base import WorldOptions
-from robotrial.worlds.blocks.physics_cpu import CpuPhysics
+from robotrial.runner.config import RunConfig
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
+from robotrial.worlds.blocks.physics.cpu import CpuPhysics
 from robotrial.worlds.blocks.task import BlocksTask
 from robotrial.worlds.blocks.world import BlocksWorld
 
@@ -19,8 +19,8 @@ def scene(goal, edge=0.04, **places):
     blocks = []
     for name, place in places.items():
         x, y, level, orientation = (*place, *(0, 1)[len(place) - 2 :])
-        quaternion = tuple(setup.ORIENTATION_QUATERNIONS[orientation - 1])
-        blocks.append(Block.named(f"block_{name}", (x, y, setup.TABLE_TOP + (level + 0.5) * edge), quaternion))
+        quaternion = tuple(workcell.ORIENTATION_QUATERNIONS[orientation - 1])
+        blocks.append(Block.named(f"block_{name}", (x, y, workcell.TABLE_TOP + (level + 0.5) * edge), quaternion))
     return BlocksEpisode(index=0, pddl_goal=goal, blocks=tuple(blocks), edge=edge)
 
 

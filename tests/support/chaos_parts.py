@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from robotrial import BasePolicy, PolicyServer
-from robotrial.files import replacing
+from robotrial.helpers.files import replacing
 from robotrial.policies.clients import build_policy
 from support.toy import Seeker, Toy
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 import robotrial
-from robotrial.policies.commands import PICK, PLACE, Command
-from robotrial.worlds.blocks import pointing
-from robotrial.worlds.blocks.control import OPEN
+from robotrial.core.commands import PICK, PLACE, Command
+from robotrial.worlds.blocks.cameras import pointing
+from robotrial.worlds.blocks.physics.control import OPEN
 from robotrial.worlds.blocks.task import BlocksTask
 
 PLANTED = ("high", "low", "both", None)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from robotrial.episodes.blocks.dataset import DatasetSource
-from robotrial.worlds.base import Joints
+from robotrial.core.capabilities import Joints
+from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 from support.toy import STEP, Toy, ToySource, Unstable
 
 FILMED = "support.filmed_toy:Filmed"

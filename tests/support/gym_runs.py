@@ -3,10 +3,10 @@
 import numpy as np
 
 from robotrial import RunConfig
+from robotrial.core.world import WorldOptions
 from robotrial.policies.choice import make_actor
 from robotrial.rollout.loop import Loop
 from robotrial.runner.plan import make_plan
-from robotrial.worlds.base import WorldOptions
 
 ENVS, SEEKER = "support.gym_envs", "support.gym_envs:Seeker"
 

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from robotrial.policies.base import STEP, BasePolicy
+from robotrial.core.policy import STEP, BasePolicy
 
 
 class SoupToBasket(BasePolicy):

@@ -9,7 +9,7 @@ import numpy as np
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
-from robotrial.policies.base import SEED, BasePolicy
+from robotrial.core.policy import SEED, BasePolicy
 from robotrial.policies.websocket import WebSocketClient
 
 PATIENCE_S = 60

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from robotrial import BasePolicy, RunConfig
-from robotrial.errors import InputError
+from robotrial.core.world import WorldOptions
+from robotrial.helpers.errors import InputError
 from robotrial.policies.choice import make_actor
 from robotrial.rollout.loop import Loop
 from robotrial.runner.plan import make_plan
-from robotrial.worlds.base import WorldOptions
 
 DOWN = np.array([0, 0, -1, 0, 0, 0, 1.0])
 

@@ -4,18 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from robotrial.episodes.blocks import setup
 from robotrial.goals.batch import GoalBatch
 from robotrial.goals.goal import load_goal
-from robotrial.worlds.blocks.predicates import Predicates
-from robotrial.worlds.blocks.state import BlocksState
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.physics.state import BlocksState
+from robotrial.worlds.blocks.scoring.predicates import Predicates
 
 
 def conjunct_values(goal, names, positions, quaternions=None, edge=0.04, table_top=(0, 0, 0), **options):
     """Whether each conjunct holds in one motionless scene. `options` are those of `Predicates`."""
     positions = np.array([positions], dtype=float)
     state = BlocksState(
-        joint_pos=np.array([[*setup.HOME, 0]]),
+        joint_pos=np.array([[*workcell.HOME, 0]]),
         joint_vel=np.zeros((1, 8)),
         block_pos=positions,
         block_quat=np.array([quaternions or [(1, 0, 0, 0)] * len(names)], dtype=float),

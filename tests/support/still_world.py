@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from robotrial.policies.actor import Turn
-from robotrial.worlds.base import ActionSpace
+from robotrial.core.actor import Turn
+from robotrial.core.world import ActionSpace
 
 
 class StillWorld:

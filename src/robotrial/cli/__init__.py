@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from robotrial.cli.streams import protect_streams
-from robotrial.errors import RobotrialError, unknown
+from robotrial.helpers.errors import RobotrialError, unknown
 from robotrial.version import __version__
 
 COMMANDS = {

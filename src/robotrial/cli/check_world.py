@@ -11,7 +11,7 @@ from rich.text import Text
 
 import robotrial
 from robotrial.cli.parsing import parse
-from robotrial.options import ObsMode
+from robotrial.config.common import ObsMode
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,15 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-import tyro
-
-from robotrial.cli.parsing import configured, parse
-from robotrial.config import RunConfig
+from robotrial.cli.run_flags import parse_run
+from robotrial.runner.config import RunConfig
 
 
 @dataclass(frozen=True)
 class Arguments:
     """Run a policy on sampled RoboCasa or robosuite scenes, and keep their starts as a set for exact replay."""
 
-    run: Annotated[RunConfig, tyro.conf.arg(name="")]
     objects: tuple[str, ...] = ()
     """RoboCasa objects, as donut/donut_5,jar. Each gets --per-object episodes."""
     config: Path | None = None
@@ -24,11 +20,11 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
-    parsed = parse("collect", Arguments, arguments, Arguments(configured(arguments, RunConfig())))
+    parsed, config = parse_run("collect", Arguments, arguments, RunConfig())
 
-    from robotrial.collecting import collect
+    from robotrial.workflows.collect import collect
 
-    result = collect(parsed.run, objects=parsed.objects, progress=True)
+    result = collect(config, objects=parsed.objects, progress=True)
     if (folder := result.folder / "episodes").is_dir():
         print(f"Replay the set with: robotrial run --replay-state-root {shlex.quote(str(folder))} --policy ...")
     return result.exit_status

@@ -11,7 +11,7 @@ import tyro
 
 import robotrial
 from robotrial.cli.parsing import parse
-from robotrial.errors import InputError, unknown
+from robotrial.helpers.errors import InputError, unknown
 
 REGRESSION = 3
 
@@ -46,7 +46,7 @@ def main(arguments: Sequence[str]) -> int:
     comparison = robotrial.compare(parsed.runs, force=parsed.force, names=names, labels=_labels(parsed, names))
     _print(comparison, parsed)
     if parsed.html:
-        from robotrial.report import write_comparison
+        from robotrial.outputs.report import write_comparison
 
         print(f"Report: {write_comparison(comparison, parsed.html)}", file=sys.stderr)
     if parsed.fail_on_regression and comparison.regressions:
@@ -78,8 +78,8 @@ def _labels(parsed: Arguments, names: list[str]) -> list[dict[str, str]]:
 def _print(comparison: "robotrial.Comparison", parsed: Arguments) -> None:
     from rich.console import Console
 
-    from robotrial.comparison.documents import as_markdown
-    from robotrial.comparison.terminal import print_comparison
+    from robotrial.outputs.comparison.documents import as_markdown
+    from robotrial.outputs.comparison.terminal import print_comparison
 
     if parsed.json:
         print(json.dumps(comparison.to_json(), indent=2))

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from robotrial.cli import run
-from robotrial.config import RunConfig
+from robotrial.runner.config import RunConfig
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
-
-import tyro
+from typing import Any
 
 import robotrial
-from robotrial.cli.parsing import configured, parse
-from robotrial.config import RunConfig
+from robotrial.cli.run_flags import parse_run
+from robotrial.runner.config import RunConfig
 
 
 @dataclass(frozen=True)
@@ -19,7 +17,6 @@ class Arguments:
     It takes the options of `robotrial run`, or first the folder of a run: robotrial diagnose RUN
     """
 
-    run: Annotated[RunConfig, tyro.conf.arg(name="")]
     config: Path | None = None
     """A TOML file of the options of `robotrial run`. Flags override it."""
     retry_errors: bool = False
@@ -29,11 +26,11 @@ class Arguments:
 def main(arguments: Sequence[str]) -> int:
     folder, base = None, RunConfig()
     if arguments and not arguments[0].startswith("-"):
-        from robotrial.diagnosis.api import stored_options
+        from robotrial.workflows.diagnose.run import stored_options
 
         folder, arguments = Path(arguments[0]), arguments[1:]
         base = stored_options(folder)[1]
-    parsed = parse("diagnose", Arguments, arguments, Arguments(configured(arguments, base)))
-    options: dict[str, Any] = parsed.run.changes_from(base) if folder else {}
-    result = robotrial.diagnose(folder or parsed.run, retry_errors=parsed.retry_errors, progress=True, **options)
+    parsed, config = parse_run("diagnose", Arguments, arguments, base)
+    options: dict[str, Any] = config.changes_from(base) if folder else {}
+    result = robotrial.diagnose(folder or config, retry_errors=parsed.retry_errors, progress=True, **options)
     return result.exit_status

@@ -17,7 +17,7 @@ class Arguments:
 def main(arguments: Sequence[str]) -> int:
     parsed = parse("doctor", Arguments, arguments)
 
-    from robotrial.doctor import FAILED, examine
+    from robotrial.workflows.doctor import FAILED, examine
 
     failed = False
     for finding in examine(parsed.policy):

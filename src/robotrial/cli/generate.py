@@ -4,13 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
-
-import tyro
 
 import robotrial
-from robotrial.cli.parsing import configured, parse
-from robotrial.config import RunConfig
+from robotrial.cli.run_flags import parse_run
+from robotrial.runner.config import RunConfig
 
 _SHOWN_REASONS = 5
 
@@ -22,7 +19,6 @@ class Arguments:
     It takes the options of `robotrial run`. --image-size is the size of the videos.
     """
 
-    run: Annotated[RunConfig, tyro.conf.arg(name="")]
     config: Path | None = None
     """A TOML file of these options. Flags override it."""
     cameras: bool = True
@@ -30,8 +26,8 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
-    parsed = parse("generate", Arguments, arguments, Arguments(configured(arguments, RunConfig())))
-    made = robotrial.generate(parsed.run, cameras=parsed.cameras, progress=True)
+    parsed, config = parse_run("generate", Arguments, arguments, RunConfig())
+    made = robotrial.generate(config, cameras=parsed.cameras, progress=True)
 
     from robotrial.results.causes import failure_cause
 

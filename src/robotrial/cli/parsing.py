@@ -1,18 +1,13 @@
-"""From arguments and configuration files to dataclasses."""
+"""From the words of a command line to a dataclass."""
 
-import argparse
-import tomllib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
 import tyro
 from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
 
 from robotrial.cli.repeats import settle_repeats
-from robotrial.config import RunConfig, split_list
-from robotrial.errors import InputError
-from robotrial.files import read_text
+from robotrial.config.text import split_list
 
 T = TypeVar("T")
 
@@ -34,36 +29,24 @@ def _list_with_commas(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec | Non
 
 
 def parse(
-    command: str, kind: type[T], arguments: Sequence[str], default: Any = tyro.MISSING_NONPROP, warn: bool = True
+    command: str,
+    kind: type[T],
+    arguments: Sequence[str],
+    default: Any = tyro.MISSING_NONPROP,
+    warn: bool = True,
+    allow_unknown: bool = False,
 ) -> T:
-    """The arguments as an instance of `kind`. A command that reads them twice turns `warn` off for one reading."""
-    return tyro.cli(
+    """The arguments as an instance of the dataclass `kind`.
+
+    A command that reads its arguments twice turns `warn` off and `allow_unknown` on for the first reading.
+    """
+    parsed: Any = tyro.cli(  # type: ignore[call-overload]
         kind,
         prog=f"robotrial {command}",
         args=settle_repeats(kind, arguments, warn),
         default=default,
         config=(tyro.conf.DisallowNone, tyro.conf.OmitArgPrefixes),
         registry=_registry,
+        return_unknown_args=allow_unknown,
     )
-
-
-def configured(arguments: Sequence[str], base: RunConfig) -> RunConfig:
-    """`base` under the file that --config names. The other flags are then read over this."""
-    parser = argparse.ArgumentParser(prog="robotrial", add_help=False, allow_abbrev=False)
-    parser.add_argument("--config", type=Path)
-    path = parser.parse_known_args(arguments)[0].config
-    if path is None:
-        return base
-    shipped = Path(__file__).parents[1] / "protocols" / f"{path.name}.toml"
-    path = shipped if shipped.is_file() and not path.exists() and path.name == str(path) else path
-    text = read_text(path, limit_mb=1)
-    try:
-        table = tomllib.loads(text)
-        options = {key.lower().lstrip("-").replace("-", "_"): value for key, value in table.items()}
-        if len(options) < len(table):
-            raise InputError("An option is given in two spellings. Remove one.")
-        return base.updated(options)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f'{path} is not valid TOML ({error}). Write lines such as: policy = "oracle"') from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    return parsed[0] if allow_unknown else parsed

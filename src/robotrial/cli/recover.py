@@ -35,8 +35,8 @@ def main(arguments: Sequence[str]) -> int:
     parsed = parse("recover", Arguments, arguments)
     result = robotrial.recover(**vars(parsed), progress=True)
 
-    from robotrial.recovery.recovering import FILE_NAME
-    from robotrial.recovery.screening import RULE
+    from robotrial.workflows.recover import FILE_NAME
+    from robotrial.worlds.blocks.recovery.screening import RULE
 
     counts = result.counts
     for state in result.states:

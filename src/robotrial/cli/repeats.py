@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, is_dataclass
 from typing import Any, get_origin, get_type_hints
 
-from robotrial.config import flag, split_list
-from robotrial.errors import InputError
+from robotrial.config.text import flag, split_list
+from robotrial.helpers.errors import InputError
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import Annotated
 import tyro
 
 from robotrial.cli.parsing import parse
-from robotrial.errors import RobotrialError
-from robotrial.files import is_writable
+from robotrial.helpers.errors import RobotrialError
+from robotrial.helpers.files import is_writable
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Arguments:
 def main(arguments: Sequence[str]) -> int:
     parsed = parse("report", Arguments, arguments)
 
-    from robotrial.report import write_report
+    from robotrial.outputs.report import write_report
 
     path = parsed.html
     folder = parsed.folder.expanduser()
@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> int:
         logger.warning("%s is read-only, so the page goes to the working directory. --html names another file.", folder)
     print(f"Report: {write_report(folder, path)}", flush=True)
     if parsed.wandb or parsed.wandb_project:
-        from robotrial.results.wandb_log import log_run
+        from robotrial.outputs.wandb.log import log_run
 
         if problem := log_run(parsed.folder, parsed.wandb_project):
             raise RobotrialError(problem)

@@ -8,8 +8,7 @@ from typing import Annotated
 import tyro
 
 import robotrial
-from robotrial.cli.parsing import configured, parse
-from robotrial.config import RunConfig
+from robotrial.cli.run_flags import parse_own_flags, parse_run
 
 
 @dataclass(frozen=True)
@@ -18,32 +17,21 @@ class Arguments:
 
     folder: Annotated[Path, tyro.conf.Positional]
     """The run's folder."""
-    run: Annotated[RunConfig, tyro.conf.arg(name="")]
     config: Path | None = None
     """A TOML file of these options. Flags override it."""
     retry_errors: bool = False
     """Also run the trials again that ended in an error."""
 
 
-class _Unchecked(RunConfig):
-    def _check_values(self) -> None:
-        """A flag may need one that the run has stored, as --stop-when-decided needs --baseline."""
-
-
-@dataclass(frozen=True)
-class _Flags(Arguments):
-    __doc__ = Arguments.__doc__
-    run: Annotated[_Unchecked, tyro.conf.arg(name="")]
-
-
 def main(arguments: Sequence[str]) -> int:
-    folder = parse("resume", _Flags, arguments, warn=False).folder
+    folder = parse_own_flags("resume", Arguments, arguments).folder
 
     from robotrial.results.store import open_store
+    from robotrial.workflows.run import stored_config
 
     with open_store(folder.expanduser()) as store:
-        stored = RunConfig(**store.header().args)
-    parsed = parse("resume", Arguments, arguments, Arguments(folder, configured(arguments, stored)))
-    options = parsed.run.changes_from(stored)
+        stored = stored_config(store.header())
+    parsed, config = parse_run("resume", Arguments, arguments, stored)
+    options = config.changes_from(stored)
     result = robotrial.resume(folder, retry_errors=parsed.retry_errors, progress=True, **options)
     return result.exit_status

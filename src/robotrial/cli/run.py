@@ -4,20 +4,16 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
-
-import tyro
 
 import robotrial
-from robotrial.cli.parsing import configured, parse
-from robotrial.config import RunConfig
+from robotrial.cli.run_flags import parse_run
+from robotrial.runner.config import RunConfig
 
 
 @dataclass(frozen=True)
 class Arguments:
     """Evaluate a policy."""
 
-    run: Annotated[RunConfig, tyro.conf.arg(name="")]
     config: Path | None = None
     """A TOML file of these options, as in num-episodes = 20, or robocasa-exact-replay. Flags override it."""
     dry_run: bool = False
@@ -25,19 +21,19 @@ class Arguments:
 
 
 def main(arguments: Sequence[str], command: str = "run", base: RunConfig | None = None) -> int:
-    parsed = parse(command, Arguments, arguments, Arguments(configured(arguments, base or RunConfig())))
+    parsed, config = parse_run(command, Arguments, arguments, base or RunConfig())
     if parsed.dry_run:
-        _print_plan(parsed.run)
+        _print_plan(config)
         return 0
-    return robotrial.run(parsed.run, progress=True).exit_status
+    return robotrial.run(config, progress=True).exit_status
 
 
 def _print_plan(config: RunConfig) -> None:
-    from robotrial.hashing import digest
-    from robotrial.runner.baseline import load_baseline
+    from robotrial.helpers.hashing import digest
     from robotrial.runner.folder import check_folder
     from robotrial.runner.plan import make_plan
     from robotrial.runner.pool import choose_size
+    from robotrial.workflows.baseline import load_baseline
 
     check_folder(config.output_dir)
     plan = make_plan(config)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from robotrial.cli.parsing import parse
-from robotrial.config import parse_object
+from robotrial.config.text import parse_object
 
 BUILT_IN = {
     "zero": "robotrial.policies.baselines:ZeroPolicy",

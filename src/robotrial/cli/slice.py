@@ -27,7 +27,7 @@ class Arguments:
 def main(arguments: Sequence[str]) -> int:
     parsed = parse("slice", Arguments, arguments)
 
-    from robotrial.collecting import slice_set
+    from robotrial.workflows.collect import slice_set
 
     indices = slice_set(parsed.source, parsed.output, parsed.objects, parsed.per_object)
     print(f"Episodes in {parsed.output}: {len(indices)}. They keep their numbers, on which the policy's seeds depend.")

@@ -1,24 +1,23 @@
 """`robotrial sweep`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import tyro
 
 import robotrial
-from robotrial.cli.parsing import configured, parse
-from robotrial.comparison.checkpoints import SweepConfig
+from robotrial.cli.run_flags import parse_run
+from robotrial.workflows.checkpoints import SweepConfig
 
 
 @dataclass(frozen=True)
 class Arguments:
     """Run several checkpoints under one protocol, and compare them. Repeat the command to go on, or to add more."""
 
-    checkpoints: Annotated[list[str], tyro.conf.Positional]
+    checkpoints: Annotated[list[str], tyro.conf.Positional] = field(default_factory=list)
     """Each takes the place of {checkpoint} in --serve. Without --serve, each is a value of --policy."""
-    run: Annotated[SweepConfig, tyro.conf.arg(name="")]
     config: Path | None = None
     """A TOML file of the options of `robotrial run`. Flags override it."""
     retry_errors: bool = False
@@ -26,6 +25,5 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
-    base = cast(SweepConfig, configured(arguments, SweepConfig()))
-    parsed = parse("sweep", Arguments, arguments, Arguments([], base))
-    return robotrial.sweep(parsed.checkpoints, parsed.run, retry_errors=parsed.retry_errors, progress=True).exit_status
+    parsed, config = parse_run("sweep", Arguments, arguments, SweepConfig())
+    return robotrial.sweep(parsed.checkpoints, config, retry_errors=parsed.retry_errors, progress=True).exit_status

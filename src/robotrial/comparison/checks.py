@@ -5,7 +5,7 @@ from itertools import combinations
 
 from robotrial.comparison.model import Pair, Run
 from robotrial.comparison.words import listed, span
-from robotrial.results.protocol import protocol_changes
+from robotrial.core.protocol import protocol_changes
 
 
 def unlike_protocols(runs: Sequence[Run]) -> list[str]:

@@ -9,8 +9,8 @@ from robotrial.comparison.model import Row, Run
 from robotrial.comparison.records import LIMIT_MB, parse_json, read_records
 from robotrial.comparison.rows import EPISODE, first_key, make_row, whole
 from robotrial.comparison.steps import model_paths, read_labels, steps_in
-from robotrial.errors import InputError
-from robotrial.files import read_text
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.files import read_text
 from robotrial.results.store import FILE_NAME
 
 FILES = ("eval_episodes.json", "episodes.jsonl", "simulation_results.csv")

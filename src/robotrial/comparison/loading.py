@@ -10,7 +10,7 @@ from robotrial.comparison.model import Run
 from robotrial.comparison.rows import make_row
 from robotrial.comparison.settings import settings_of
 from robotrial.comparison.steps import model_paths, parse_steps, read_labels, steps_in
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 from robotrial.results.notes import Notes
 from robotrial.results.store import FILE_NAME, open_store
 from robotrial.results.summary import read_records

@@ -231,6 +231,6 @@ class Comparison:
 
     def to_json(self) -> dict[str, Any]:
         """What `robotrial compare --json` prints."""
-        from robotrial.comparison.documents import as_json  # It imports this module.
+        from robotrial.outputs.comparison.documents import as_json  # It imports this module.
 
         return as_json(self)

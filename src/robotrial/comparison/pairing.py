@@ -12,7 +12,7 @@ from robotrial.comparison.measures import SUCCESS, Measure, SceneMeans, further_
 from robotrial.comparison.model import Effect, Flip, Needed, Pair, Row, Run
 from robotrial.comparison.sequential import ALPHA
 from robotrial.comparison.stopped import anytime_effects
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 from robotrial.results.statistics import Rate, Tally
 
 Groups = dict[str, dict[str, list[int]]]

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from robotrial.errors import InputError
-from robotrial.files import read_text
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.files import read_text
 
 LIMIT_MB = 1000
 SUCCESS = ("success", "success_at_end")

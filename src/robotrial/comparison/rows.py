@@ -10,7 +10,7 @@ from typing import Any
 
 from robotrial.comparison.model import PROGRESS, RETURN, Row
 from robotrial.comparison.records import SUCCESS
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 from robotrial.results.causes import INVALID_ACTION
 
 EPISODE = ("episode_index", "episode_idx", "episode_id", "episode", "source_dataset_episode_idx")

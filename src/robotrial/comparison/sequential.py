@@ -13,7 +13,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from robotrial.hashing import digest
+from robotrial.helpers.hashing import digest
 
 ALPHA = 0.05
 _STAKES = np.linspace(0.05, 0.95, 10)

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from robotrial.comparison.model import Run
-from robotrial.config import RunConfig, flag, roles
-from robotrial.options import Role
-from robotrial.results.formats import strict
+from robotrial.config.options import Role
+from robotrial.config.text import flag
+from robotrial.helpers.formats import strict
+from robotrial.runner.config import RunConfig, roles
 
 _NAMING = ("output_dir", "label")
 _ASKED_BY_POLICY = ("obs_transform", "obs_mode", "image_size", "depth", "action_horizon", "control_mode")

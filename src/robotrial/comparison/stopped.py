@@ -8,7 +8,7 @@ from typing import cast
 
 from robotrial.comparison.model import Effect, Run, Verdict
 from robotrial.comparison.sequential import ALPHA, BettingTest, identity, shuffled
-from robotrial.hashing import digest
+from robotrial.helpers.hashing import digest
 
 
 def anytime_effects(runs: Sequence[Run]) -> dict[tuple[str, str], Effect | None]:

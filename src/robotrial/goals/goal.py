@@ -6,9 +6,9 @@ from functools import cached_property, lru_cache
 from itertools import product
 from math import prod
 
-from robotrial.errors import InputError, unknown
 from robotrial.goals import domain
 from robotrial.goals.syntax import Atom, Compound, Formula, TypedName, parse_goal
+from robotrial.helpers.errors import InputError, unknown
 
 MAX_GROUND_SIZE = 200_000
 

@@ -12,7 +12,7 @@ from itertools import accumulate
 from lark import Lark, Tree, UnexpectedInput
 from pddl.parser import GRAMMAR_FILE
 
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 
 MAX_CHARACTERS = 2**20
 MAX_DEPTH = 100

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import ControlMode
-from robotrial.errors import InputError
-from robotrial.policies.actor import Actor, Chunk, Turn
-from robotrial.policies.base import SEED, BasePolicy
-from robotrial.worlds.base import World
+from robotrial.config.common import ControlMode
+from robotrial.core.actor import Actor, Chunk, Turn
+from robotrial.core.policy import SEED, BasePolicy
+from robotrial.core.world import World
+from robotrial.helpers.errors import InputError
 
 _CHUNK = 25
 _NO_BOUND = 1e30

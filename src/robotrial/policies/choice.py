@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from robotrial import plugins
-from robotrial.config import RunConfig
-from robotrial.errors import InputError
-from robotrial.policies.actor import Actor
+from robotrial.core.actor import Actor
+from robotrial.core.levels import LowLevel
+from robotrial.core.task import Task
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import InputError
 from robotrial.policies.baselines import RandomActor, ZeroActor
 from robotrial.policies.clients import LocalClient, Wrap, build_policy
 from robotrial.policies.connecting import check_address
@@ -15,13 +16,12 @@ from robotrial.policies.model import ModelActor
 from robotrial.policies.toyblocks import has_high_level, is_maniflow
 from robotrial.policies.transforms import BUILT_IN as BUILT_IN_TRANSFORMS
 from robotrial.policies.two_level import choice as two_level
-from robotrial.policies.two_level.levels import LowLevel
-from robotrial.worlds.base import Task
+from robotrial.policies.two_level.options import HighLevelOptions
 
 BUILT_IN = ("oracle", "zero", "random")
 
 
-def check_policy(config: RunConfig, task: Task) -> None:
+def check_policy(config: HighLevelOptions, task: Task) -> None:
     """Refuse what is wrong with the policy's flags, without loading a model or reaching a server."""
     if config.replay:
         return
@@ -46,12 +46,12 @@ def check_policy(config: RunConfig, task: Task) -> None:
         plugins.locate("policy", policy, dict.fromkeys(BUILT_IN, ""))
 
 
-def is_replaced(config: RunConfig) -> bool:
+def is_replaced(config: HighLevelOptions) -> bool:
     """Whether both levels come from elsewhere, so that `--policy` is never asked."""
     return config.ll_oracle and config.high_level not in (None, two_level.SERVER)
 
 
-def greet(config: RunConfig, url: str | None = None) -> dict[str, Any]:
+def greet(config: HighLevelOptions, url: str | None = None) -> dict[str, Any]:
     """The metadata of a server. Unset: of the one that `--policy` names."""
     client = connect(url or str(config.policy), config.policy_timeout_s)
     client.close()
@@ -59,7 +59,7 @@ def greet(config: RunConfig, url: str | None = None) -> dict[str, Any]:
 
 
 def make_actor(
-    policy: str, config: RunConfig, task: Task, wrap: Wrap | None = None, wrap_high: Wrap | None = None
+    policy: str, config: HighLevelOptions, task: Task, wrap: Wrap | None = None, wrap_high: Wrap | None = None
 ) -> Actor:
     """The policy's client passes through `wrap`, and that of a separate high level through `wrap_high`."""
     if config.replay:

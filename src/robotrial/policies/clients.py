@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from robotrial import plugins
-from robotrial.errors import InputError, PolicyCallError, describe
-from robotrial.policies.base import BasePolicy, announce
+from robotrial.core.policy import BasePolicy, announce
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import InputError, PolicyCallError, describe
 
 logger = logging.getLogger(__name__)
 

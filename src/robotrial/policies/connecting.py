@@ -1,6 +1,6 @@
 """From a server's address to the client for its protocol."""
 
-from robotrial import extras
+from robotrial.helpers import extras
 from robotrial.policies.clients import Client
 from robotrial.policies.gr00t.address import endpoint_of, is_gr00t
 from robotrial.policies.websocket import WebSocketClient, check_url

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.policies import batching
-from robotrial.policies.base import REPEATED, SEED, BasePolicy
+from robotrial.core.policy import REPEATED, SEED, BasePolicy
+from robotrial.helpers import nested
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class _Batch:
 
     def __init__(self, first: _Request, layout: Any = None, room: int = 0) -> None:
         self.requests, self.layout = [first], layout
-        self._joiner, self._joining = batching.Joiner(room), threading.Lock()
+        self._joiner, self._joining = nested.Joiner(room), threading.Lock()
 
     def observation(self) -> Any:
         with self._joining:
@@ -76,7 +76,7 @@ class InferenceThread:
         # Only the seeds tell a batch from a single observation. Other clients' requests are passed on as they are.
         seeds = observation.get(SEED)
         size = len(seeds) if self._merges and isinstance(seeds, np.ndarray) and seeds.ndim == 1 else 0
-        request, layout = _Request(observation, size), batching.layout(observation, size) if size else None
+        request, layout = _Request(observation, size), nested.layout(observation, size) if size else None
         with self._changed:
             if self._closed:
                 raise CancelledError
@@ -145,10 +145,10 @@ class InferenceThread:
         timing = {"infer_ms": (time.perf_counter() - start) * 1000}
         if not isinstance(reply, dict):
             raise TypeError(f"infer returned a {type(reply).__name__}. Return a dict, as in {{'actions': array}}.")
-        reply = batching.snapshot(reply)
+        reply = nested.snapshot(reply)
         replies = [reply]
         if sizes[1:]:
             ends = np.cumsum(sizes).tolist()
             rows = [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
-            replies = [batching.rows_of_reply(reply, part, ends[-1]) for part in rows]
+            replies = [nested.rows_of_reply(reply, part, ends[-1]) for part in rows]
         return [{**part, "server_timing": dict(timing)} for part in replies]

@@ -8,20 +8,23 @@ from typing import Any, get_args
 
 import numpy as np
 
-from robotrial.config import ControlMode, ObsMode, RunConfig, parse_size
-from robotrial.errors import InputError, unknown
-from robotrial.policies import batching
-from robotrial.policies.actor import Actor, Chunk, Turn
-from robotrial.policies.base import RESET, SEED, STEP, TRIAL_ID
+from robotrial.config.common import ControlMode, ObsMode
+from robotrial.config.text import parse_size
+from robotrial.core.actor import Actor, Chunk, Turn
+from robotrial.core.policy import RESET, SEED, STEP, TRIAL_ID
+from robotrial.core.task import Task
+from robotrial.core.world import ActionSpace, Sensors, World
+from robotrial.helpers import nested
+from robotrial.helpers.clock import clock
+from robotrial.helpers.errors import InputError, unknown
 from robotrial.policies.clients import Client
 from robotrial.policies.modes import PD_MODE, PLAY_MODE, ModeColumn, with_lasting_stop
+from robotrial.policies.options import PolicyOptions
 from robotrial.policies.postprocessing import postprocess
 from robotrial.policies.prompts import SentPrompts, prompts_in
 from robotrial.policies.rates import Resampler, is_same_rate
 from robotrial.policies.toyblocks import is_maniflow
 from robotrial.policies.transforms import load_transform
-from robotrial.rollout.clock import clock
-from robotrial.worlds.base import ActionSpace, Sensors, Task, World
 
 _TOYBLOCKS_SEED = "__episode_seed__"
 _LOWEST_HZ, _HIGHEST_HZ = 0.1, 10_000
@@ -40,7 +43,7 @@ class ModelActor(Actor):
 
     metadata: dict[str, Any]
 
-    def __init__(self, client: Client, config: RunConfig, task: Task | None = None) -> None:
+    def __init__(self, client: Client, config: PolicyOptions, task: Task | None = None) -> None:
         self._client, self._action_key = client, config.action_key
         self.metadata = metadata = client.metadata
         asked_for = metadata.get("obs_transform", "maniflow" if is_maniflow(metadata) else None)
@@ -102,7 +105,7 @@ class ModelActor(Actor):
             if self._resampler is not None:
                 chunk = self._chunk_of(list(chunk.actions.swapaxes(0, 1)), turn)
         else:
-            replies = [self._ask(batching.row_of(request, row, size)) for row in range(size)]
+            replies = [self._ask(nested.row_of(request, row, size)) for row in range(size)]
             chunk = self._chunk_of([self._read_chunk(reply, None, space)[:, 0] for reply in replies], turn)
         has_modes = chunk.actions.shape[-1] > len(space.low)
         return self._modes.apply(world, turn, chunk) if self._modes and has_modes else chunk, replies

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.policies.actor import Chunk, Turn
-from robotrial.worlds.base import World
+from robotrial.core.actor import Chunk, Turn
+from robotrial.core.world import World
 
 PD_MODE, PLAY_MODE = "pd_mode", "play_mode"
 _STOP_BELOW = -0.5

@@ -2,8 +2,8 @@
 
 import re
 
-from robotrial.errors import unknown
-from robotrial.policies.commands import DONE, IMAGE_SIZE, SKILLS, UNPARSED, Command, parse_command
+from robotrial.core.commands import DONE, IMAGE_SIZE, SKILLS, UNPARSED, Command, parse_command
+from robotrial.helpers.errors import unknown
 
 Y_OFFSET_PX = 5.0
 """ToyBlocks trains Molmo2 to point this far below a block's centre."""

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 from robotrial.policies.transforms.base import BaseObsTransform
 
 _STAND_IN = 1.0

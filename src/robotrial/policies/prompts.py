@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.policies.actor import Turn
+from robotrial.core.actor import Turn
 
 _KEYS = (
     *("prompt", "task_name", "task", "task_description", "instruction", "language_instruction"),

@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from robotrial.config import ControlMode
-from robotrial.errors import InputError
+from robotrial.config.common import ControlMode
+from robotrial.helpers.errors import InputError
 
 _ARM = slice(0, 7)
 _LARGEST_CHANGE: dict[str, float] = {

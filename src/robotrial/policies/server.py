@@ -17,9 +17,9 @@ from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 from websockets.sync.server import ServerConnection, serve
 
-from robotrial.errors import InputError
+from robotrial.core.policy import BasePolicy, announce
+from robotrial.helpers.errors import InputError
 from robotrial.policies import codec
-from robotrial.policies.base import BasePolicy, announce
 from robotrial.policies.inference import InferenceThread
 from robotrial.policies.websocket import INSTANCE_HEADER, authorization
 from robotrial.version import __version__

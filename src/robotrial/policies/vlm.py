@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from robotrial import extras
-from robotrial.errors import InputError, unknown
+from robotrial.core.policy import BasePolicy
+from robotrial.helpers import extras
+from robotrial.helpers.errors import InputError, unknown
 from robotrial.policies import molmo
-from robotrial.policies.base import BasePolicy
 
 STYLES = ("general", "molmo")
 TEMPLATE = """\

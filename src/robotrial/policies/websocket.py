@@ -12,9 +12,9 @@ from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
 from websockets.uri import parse_uri
 
-from robotrial.errors import InputError, PolicyCallError, PolicyUnavailableError, describe
+from robotrial.core.policy import REPEATED
+from robotrial.helpers.errors import InputError, PolicyCallError, PolicyUnavailableError, describe
 from robotrial.policies import codec
-from robotrial.policies.base import REPEATED
 from robotrial.policies.clients import IDENTITY, Client
 from robotrial.policies.proxies import may_use_proxy
 from robotrial.policies.toyblocks import is_stateful

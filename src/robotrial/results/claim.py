@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from robotrial.errors import InputError, RobotrialError
+from robotrial.helpers.errors import InputError, RobotrialError
 
 FILE_NAME = ".writer"
 LIFETIME_S = 60

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from robotrial.errors import InputError, RobotrialError
+from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.results import claim, schema
 from robotrial.results.claim import locked as locked
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from robotrial.results.protocol import corrected_since
+from robotrial.core.protocol import corrected_since
 from robotrial.results.store import Header
 
 _SHOWN_NOTES = 10

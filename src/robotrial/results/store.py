@@ -5,19 +5,18 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from robotrial.errors import InputError
+from robotrial.core.record import ERROR, Attempt
+from robotrial.core.trial import Job, Rollout, Trial, view_array
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.formats import strict
 from robotrial.results.database import FILE_NAME as FILE_NAME
 from robotrial.results.database import Database, open_database
 from robotrial.results.database import locked as locked
-from robotrial.results.formats import strict
-from robotrial.rollout.record import ERROR, Attempt
-from robotrial.rollout.trial import Job, Trial
 
 FORMAT_VERSION = 1
 """Of the result files. The tables of the store have a version of their own."""
@@ -109,30 +108,6 @@ class Entry(NamedTuple):
         outcome = Outcome(trial.id, record["episode_index"], record["policy_seed"], record["success"])
         text = json.dumps(record | {}, default=strict)
         return cls(outcome, record["status"], text, rollout, trial.files, record.get("in_doubt", False))
-
-
-class Rollout:
-    """A scored trial as it is stored. Each part is decoded when it is first used."""
-
-    def __init__(self, record: str, episode: str, states: bytes, actions: bytes) -> None:
-        self._record, self._episode, self._states, self._actions = record, episode, states, actions
-
-    @cached_property
-    def record(self) -> dict[str, Any]:
-        return json.loads(self._record)
-
-    @cached_property
-    def episode(self) -> dict[str, Any]:
-        """Its `content()`."""
-        return json.loads(self._episode)
-
-    @cached_property
-    def states(self) -> np.ndarray:
-        return _view(self._states)
-
-    @cached_property
-    def actions(self) -> np.ndarray:
-        return _view(self._actions)
 
 
 class RunStore:
@@ -247,7 +222,7 @@ def _attempts_at(record: Mapping[str, Any], actions: bytes | None) -> list[Attem
     """All attempts at a trial that ended in an error, from its record and its stored actions."""
     earlier = [Attempt(**item) for item in record.get("earlier_attempts", ())]
     if actions is not None:
-        return [*earlier, Attempt.after(_view(actions), record["error"])]
+        return [*earlier, Attempt.after(view_array(actions), record["error"])]
     return [*earlier, Attempt(record["error"], policy_asked=record.get("policy_steps") != 0)]
 
 
@@ -255,15 +230,3 @@ def _to_bytes(array: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return buffer.getvalue()
-
-
-def _view(stored: bytes) -> np.ndarray:
-    """Read-only. `np.load` spends most of its time on the header, which many trials share."""
-    start = 10 + int.from_bytes(stored[8:10], "little")
-    shape, fortran_order, dtype = _array_header(stored[8:start])
-    return np.frombuffer(stored, dtype, offset=start).reshape(shape, order="F" if fortran_order else "C")
-
-
-@lru_cache(maxsize=4096)
-def _array_header(header: bytes) -> tuple[Any, ...]:
-    return np.lib.format.read_array_header_1_0(io.BytesIO(header))

@@ -9,18 +9,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from robotrial.hashing import digest
+from robotrial.core.trial import ERROR
+from robotrial.core.verification import RECORD_KEY
+from robotrial.helpers.formats import strict
+from robotrial.helpers.hashing import digest
 from robotrial.results import videos
 from robotrial.results.causes import failure_cause
 from robotrial.results.causes import next_stage as next_stage
-from robotrial.results.formats import strict
 from robotrial.results.notes import Notes
 from robotrial.results.replay import Divergence
 from robotrial.results.skills import Skills, SkillTally
 from robotrial.results.statistics import Mean, Rate, Tally
 from robotrial.results.store import FORMAT_VERSION, WORKERS, Header, RunStore, open_store
-from robotrial.rollout.trial import ERROR
-from robotrial.worlds.verification import RECORD_KEY
 
 REGRESSION_STATUS = 3
 _REWARDS = ("env_return", "env_max_reward")

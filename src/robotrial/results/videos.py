@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.core.trial import file_stem
 from robotrial.results.store import Outcome
-from robotrial.rollout.trial import file_stem
 
 FOLDER = "videos"
 SAMPLE = 2

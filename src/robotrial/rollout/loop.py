@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import RunConfig
-from robotrial.policies.actor import Actor, Turn
-from robotrial.rollout.clock import clock
+from robotrial.core.actor import Actor, Turn
+from robotrial.core.record import Attempt, Playthrough
+from robotrial.core.trial import Job, Trial, file_stem, new_record
+from robotrial.core.world import Evaluation, InvalidAction, World
+from robotrial.helpers.clock import clock
 from robotrial.rollout.metrics import UserMetrics, step_table
-from robotrial.rollout.record import Attempt, Playthrough
+from robotrial.rollout.options import RolloutOptions
 from robotrial.rollout.scoring import Rules, Scoreboard
 from robotrial.rollout.seeds import request_seeds
 from robotrial.rollout.tape import Tape
-from robotrial.rollout.trial import Job, Trial, file_stem, new_record
-from robotrial.worlds.base import Evaluation, InvalidAction, World
 
 _NOT_FINITE = InvalidAction("The policy returned a NaN or infinite action. Check its weights and its normalisation.")
 
@@ -32,7 +32,7 @@ class Loop:
         self,
         world: World,
         actor: Actor,
-        config: RunConfig,
+        config: RolloutOptions,
         control_hz: float,
         after_first_step: Callable[[], None] | None = None,
     ) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from robotrial import plugins
-from robotrial.errors import InputError, describe
+from robotrial.core.world import World
 from robotrial.goals.progress import first_true_step, is_goal_flag
-from robotrial.results.formats import csv_cells
-from robotrial.worlds.base import World
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import InputError, describe
+from robotrial.helpers.formats import csv_cells
 
 
 class UserMetrics:

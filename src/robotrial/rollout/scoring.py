@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import MAX_EPISODE_SECONDS, RunConfig
-from robotrial.episodes.base import Episode
-from robotrial.errors import InputError
+from robotrial.config.common import MAX_EPISODE_SECONDS
+from robotrial.core.episode import Episode
+from robotrial.core.record import RESERVED_KEYS, Score
+from robotrial.core.world import Evaluation
 from robotrial.goals import progress
+from robotrial.helpers.errors import InputError
 from robotrial.rollout import metrics
-from robotrial.rollout.record import RESERVED_KEYS, Score
+from robotrial.rollout.options import RolloutOptions
 from robotrial.rollout.tape import NamedTape
-from robotrial.worlds.base import Evaluation
 
 SCORING_VERSION = 2
 """Goes up with any change to these rules that can change a score."""
@@ -28,7 +29,7 @@ class Rules:
     collision: str = "end"
 
     @classmethod
-    def of(cls, config: RunConfig, control_hz: float) -> "Rules":
+    def of(cls, config: RolloutOptions, control_hz: float) -> "Rules":
         if config.replay:  # Each trial lasts as long as its recording.
             collision = "off" if config.collision == "end" else config.collision
             return cls(float(control_hz), float(MAX_EPISODE_SECONDS), 1.0, "recording", collision)

@@ -7,14 +7,14 @@ wrong, or only the long ones, the restarts lift its rate. So such a score is kep
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from robotrial.config import RunConfig
-from robotrial.policies.actor import Actor
+from robotrial.core.actor import Actor
+from robotrial.core.record import Attempt
+from robotrial.core.task import Task
+from robotrial.core.trial import Job, Trial
 from robotrial.policies.choice import BUILT_IN
 from robotrial.policies.two_level import choice as two_level
 from robotrial.results.store import RunStore
-from robotrial.rollout.record import Attempt
-from robotrial.rollout.trial import Job, Trial
-from robotrial.worlds.base import Task
+from robotrial.runner.config import RunConfig
 
 _INTERRUPTED = Attempt("The run stopped while the trial was under way.")
 

@@ -7,23 +7,23 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from robotrial.episodes.base import Episode
-from robotrial.errors import InputError, RobotrialError
-from robotrial.files import replacing
+from robotrial.core.episode import Episode
+from robotrial.core.record import Attempt
+from robotrial.core.trial import Job, Trial
+from robotrial.helpers.errors import InputError, RobotrialError
+from robotrial.helpers.files import replacing
+from robotrial.outputs.terminal import ProgressBar
 from robotrial.results.statistics import Tally
 from robotrial.results.store import Entry, RunStore
-from robotrial.results.terminal import ProgressBar
-from robotrial.rollout.record import Attempt
-from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.attempts import AttemptLog
-from robotrial.runner.baseline import Referee
-from robotrial.runner.continuity import admit_levels
 from robotrial.runner.messages import Died, Files, Message, Report, Started, Stepping
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import Pool
 from robotrial.runner.queue import TRIES, TrialQueue
+from robotrial.runner.resume_checks import admit_levels
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.runner.watchdog import Watchdog
+from robotrial.workflows.baseline import Referee
 
 logger = logging.getLogger(__name__)
 

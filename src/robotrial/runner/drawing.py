@@ -4,12 +4,12 @@ import logging
 from collections import Counter
 from typing import Any
 
-from robotrial.config import RunConfig
-from robotrial.files import replacing
-from robotrial.recording import layout
+from robotrial.datasets import layout
+from robotrial.helpers.files import replacing
+from robotrial.outputs.terminal import ProgressBar
 from robotrial.results import videos
 from robotrial.results.store import Outcome, RunStore
-from robotrial.results.terminal import ProgressBar
+from robotrial.runner.config import RunConfig
 from robotrial.runner.messages import Died, Draw, Report
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import Pool
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 def missing_videos(store: RunStore, which: str) -> list[Outcome]:
     chosen = videos.choose(store.outcomes(), which)
-    config = RunConfig(**store.header().args)
+    config = RunConfig.from_stored(store.header().args)
     return [
         item
         for item in chosen

@@ -14,7 +14,7 @@ from functools import cache
 from importlib.util import find_spec
 from uuid import UUID
 
-from robotrial.gpus import VISIBLE, Gpu, visible_under
+from robotrial.helpers.gpus import VISIBLE, Gpu, visible_under
 
 DEVICE_ID = "MUJOCO_EGL_DEVICE_ID"
 _EGL_DEVICE_UUID_EXT = 0x335C

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from robotrial.errors import InputError
-from robotrial.files import check_empty
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.files import check_empty
 from robotrial.results import claim
 from robotrial.results.database import has_store
 from robotrial.results.store import RunStore, open_store

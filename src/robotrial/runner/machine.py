@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from robotrial.errors import InputError
-from robotrial.gpus import free_gb
-from robotrial.gpus import gpus as gpus
-from robotrial.gpus import placed_on as placed_on
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.gpus import free_gb
+from robotrial.helpers.gpus import gpus as gpus
+from robotrial.helpers.gpus import placed_on as placed_on
 from robotrial.runner.limits import cores as cores
 from robotrial.runner.limits import memory_gb as memory_gb
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from robotrial import plugins
-from robotrial.config import RunConfig
-from robotrial.episodes.base import Episode
-from robotrial.errors import RobotrialError
+from robotrial.core.episode import Episode
+from robotrial.core.record import Attempt
+from robotrial.core.trial import Job
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import RobotrialError
 from robotrial.results.store import Entry
-from robotrial.rollout.record import Attempt
-from robotrial.rollout.trial import Job
+from robotrial.runner.config import RunConfig
 from robotrial.runner.plan import replicas
 
 

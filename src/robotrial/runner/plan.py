@@ -3,20 +3,21 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from robotrial.config import RunConfig, roles, split_list
-from robotrial.episodes.base import Episode, EpisodeSource
-from robotrial.episodes.selection import check_count, first_of_each_object, select
-from robotrial.hashing import digest
-from robotrial.options import Role
+from robotrial.config.options import Role
+from robotrial.config.text import split_list
+from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.selection import check_count, first_of_each_object, select
+from robotrial.core.task import Task
+from robotrial.core.trial import Job
+from robotrial.helpers.hashing import digest
 from robotrial.policies.choice import check_policy, is_server
 from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
 from robotrial.rollout.metrics import UserMetrics
 from robotrial.rollout.scoring import Rules
-from robotrial.rollout.trial import Job
 from robotrial.runner import machine
-from robotrial.runner.diagnostics import check_diagnostics
-from robotrial.worlds import open_task
-from robotrial.worlds.base import Task
+from robotrial.runner.config import RunConfig
+from robotrial.workflows.diagnostics import check_diagnostics
+from robotrial.worlds.registry import open_task
 
 CHECKED_EPISODES = 256
 """These are read before the run. A later one that cannot be run ends as an error of its trials."""
@@ -103,9 +104,18 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan
 
 
 def _unstated_rules(config: RunConfig, task: Task) -> dict[str, Any]:
-    """The rules that were set for a task of the user's own, which may heed them and leave them out of its protocol."""
+    """The rules of a task of the user's own, which may heed them and leave them out of its protocol.
+
+    The options that the task declares are always listed, as their defaults may change.
+    """
     if type(task).__module__.startswith("robotrial."):
         return {}
     of_scoring = {item.name for item in fields(Rules)}
-    changed = config.changes_from(RunConfig())
-    return {name: value for name, value in changed.items() if roles()[name] is Role.RULES and name not in of_scoring}
+    values = config.to_json()
+    return {
+        name: values[name]
+        for name, declared in config.declared().items()
+        if declared.role is Role.RULES
+        and name not in of_scoring
+        and (config.is_given(name) or name not in RunConfig.declared())
+    }

@@ -6,17 +6,17 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any, Protocol
 
-from robotrial.config import RunConfig
+from robotrial.core.trial import Job
 from robotrial.policies.choice import BUILT_IN, is_replaced, is_server
 from robotrial.policies.toyblocks import MAX_TWO_LEVEL_ENVS, has_high_level, is_exclusive
 from robotrial.policies.two_level.choice import BUILT_IN as BUILT_IN_HIGH_LEVELS
-from robotrial.rollout.trial import Job
 from robotrial.runner import machine
+from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import worker_folder
-from robotrial.runner.line import Line
 from robotrial.runner.messages import Died, Draw, Message, Report, Setup, Shoot
 from robotrial.runner.plan import replicas
 from robotrial.runner.process import WorkerProcess, thread_limits
+from robotrial.runner.worker_channel import Line
 
 Order = Setup | list[Job] | Draw | Shoot | None
 _GPU_PHYSICS_WORKERS, _GPU_PHYSICS_ENVS = 4, 1024

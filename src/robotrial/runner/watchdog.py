@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from robotrial.config import RunConfig
 from robotrial.policies.clients import Client, Relay
+from robotrial.runner.config import RunConfig
 from robotrial.runner.messages import Message, Progress
 from robotrial.runner.pool import Pool
 

@@ -6,24 +6,24 @@ from collections import Counter
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 
-from robotrial import plugins
-from robotrial.errors import PolicyCallError, RobotrialError, describe
-from robotrial.policies.actor import Actor
+from robotrial.core.actor import Actor
+from robotrial.core.trial import Job, Trial
+from robotrial.core.world import WorldOptions
+from robotrial.helpers import plugins
+from robotrial.helpers.clock import clock
+from robotrial.helpers.errors import PolicyCallError, RobotrialError, describe
+from robotrial.helpers.formats import strict
 from robotrial.policies.choice import make_actor
 from robotrial.policies.clients import Client, LocalClient
-from robotrial.policies.tap import Tap
+from robotrial.policies.first_call import Tap
 from robotrial.results import videos
-from robotrial.results.formats import strict
 from robotrial.results.store import Entry
-from robotrial.rollout.clock import clock
 from robotrial.rollout.loop import Loop
-from robotrial.rollout.trial import Job, Trial
 from robotrial.runner.attempts import is_known_to_repeat, with_history
 from robotrial.runner.children import die_with_parent
 from robotrial.runner.messages import Draw, Files, Message, Report, Setup, Shoot, Started, Stepping
 from robotrial.runner.watchdog import Pulse, PulsingClient
-from robotrial.worlds import open_task
-from robotrial.worlds.base import WorldOptions
+from robotrial.worlds.registry import open_task
 
 logger = logging.getLogger(__name__)
 

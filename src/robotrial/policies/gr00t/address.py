@@ -2,7 +2,7 @@
 
 import re
 
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 
 _ADDRESS = re.compile(r"gr00t://(\w[\w.-]*|\[[0-9a-f:]+\]):(\d{1,5})/?", re.IGNORECASE | re.ASCII)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.errors import InputError, PolicyCallError, PolicyUnavailableError
-from robotrial.policies import batching
-from robotrial.policies.base import SEED
+from robotrial.core.policy import SEED
+from robotrial.helpers import nested
+from robotrial.helpers.errors import InputError, PolicyCallError, PolicyUnavailableError
 from robotrial.policies.clients import Client
 from robotrial.policies.gr00t import dialects
 from robotrial.policies.gr00t.address import endpoint_of
@@ -44,7 +44,7 @@ class Gr00tClient(Client):
         if not self._seeded:
             return self._act(listed, len(seeds), None)
         # A request has one seed, so in a batch a row's noise would depend on its place.
-        rows = [self._act_alone(batching.row_of(listed, row, len(seeds)), seed) for row, seed in enumerate(seeds)]
+        rows = [self._act_alone(nested.row_of(listed, row, len(seeds)), seed) for row, seed in enumerate(seeds)]
         return {key: np.concatenate([row[key] for row in rows], axis=1) for key in rows[0]}
 
     def close(self) -> None:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from robotrial import plugins
-from robotrial.config import RunConfig
-from robotrial.errors import InputError
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import InputError
+from robotrial.policies.options import PolicyOptions
 from robotrial.policies.transforms.base import BaseObsTransform
 
 BUILT_IN = {
@@ -19,7 +19,7 @@ BUILT_IN = {
 }
 
 
-def load_transform(name: str | None, config: RunConfig, metadata: dict[str, Any]) -> BaseObsTransform:
+def load_transform(name: str | None, config: PolicyOptions, metadata: dict[str, Any]) -> BaseObsTransform:
     if name is None:
         return BaseObsTransform(config, metadata)
     transform = plugins.load("transform", name, BUILT_IN)

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import ControlMode, ObsMode, RunConfig
+from robotrial.config.common import ControlMode, ObsMode
+from robotrial.policies.options import PolicyOptions
 
 
 class BaseObsTransform:
@@ -27,7 +28,7 @@ class BaseObsTransform:
     batched: bool = False
     """Whether the server takes batches. A stock openpi server does not, and does not say so."""
 
-    def __init__(self, config: RunConfig, metadata: dict[str, Any]) -> None:
+    def __init__(self, config: PolicyOptions, metadata: dict[str, Any]) -> None:
         self.config, self.metadata = config, metadata
 
     def transform(self, obs: dict[str, Any]) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import ControlMode
-from robotrial.errors import InputError
+from robotrial.config.common import ControlMode
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.images import resize_with_pad
 from robotrial.policies.transforms.base import BaseObsTransform
-from robotrial.policies.transforms.images import resize_with_pad
 
 SIDE = 224
 _FULLY_CLOSED = np.float32(np.pi / 4)

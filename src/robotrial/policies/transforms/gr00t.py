@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import RunConfig
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
+from robotrial.policies.options import PolicyOptions
 from robotrial.policies.transforms.base import BaseObsTransform
 
 _CAMERAS = {"side_0": "robot0_agentview_left", "side_1": "robot0_agentview_right", "wrist_0": "robot0_eye_in_hand"}
@@ -41,7 +41,7 @@ class Gr00tTransform(BaseObsTransform):
         "annotation.human.task_description",
     )
 
-    def __init__(self, config: RunConfig, metadata: dict[str, Any]) -> None:
+    def __init__(self, config: PolicyOptions, metadata: dict[str, Any]) -> None:
         super().__init__(config, metadata)
         self.keys = metadata.get("obs_keys", self.default_keys)
         if not isinstance(self.keys, list | tuple) or not all(isinstance(key, str) for key in self.keys):

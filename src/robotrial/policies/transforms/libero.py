@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.images import resize_with_pad
 from robotrial.policies.transforms.base import BaseObsTransform
-from robotrial.policies.transforms.images import resize_with_pad
 
 SIDE = 224
 _CAMERAS = {"observation/image": "agentview", "observation/wrist_image": "robot0_eye_in_hand"}

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from robotrial.config import RunConfig
-from robotrial.errors import InputError
-from robotrial.policies.commands import IMAGE_SIZE
+from robotrial.core.commands import IMAGE_SIZE
+from robotrial.helpers import images
+from robotrial.helpers.errors import InputError
+from robotrial.policies.options import PolicyOptions
 from robotrial.policies.toyblocks import has_high_level
-from robotrial.policies.transforms import images
 from robotrial.policies.transforms.base import BaseObsTransform
 
 SIDE = 224
@@ -44,7 +44,7 @@ class ManiFlowTransform(BaseObsTransform):
     action_horizon = 25
     batched = True
 
-    def __init__(self, config: RunConfig, metadata: dict[str, Any]) -> None:
+    def __init__(self, config: PolicyOptions, metadata: dict[str, Any]) -> None:
         super().__init__(config, metadata)
         self._keys = set(metadata.get("obs_keys") or ())
         self._state_dim = metadata.get("state_dim") or 19

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import RunConfig
-from robotrial.policies.actor import Actor, Chunk, Turn
-from robotrial.policies.commands import DONE, UNPARSED, WAIT, Command
+from robotrial.core.actor import Actor, Chunk, Turn
+from robotrial.core.commands import DONE, UNPARSED, WAIT, Command
+from robotrial.core.levels import HighLevel, HighOracle, LowLevel
+from robotrial.core.world import World
 from robotrial.policies.two_level.latency import Latency
 from robotrial.policies.two_level.learned import LearnedLowLevel
-from robotrial.policies.two_level.levels import HighLevel, HighOracle, LowLevel
-from robotrial.worlds.base import World
+from robotrial.policies.two_level.options import HighLevelOptions
 
 _ORACLE_SUCCESS_STEPS = 10
 """A goal can hold in passing, in the middle of a plan."""
@@ -48,7 +48,7 @@ class TwoLevelActor(Actor):
     """
 
     def __init__(
-        self, high: HighLevel | None, low: LowLevel, config: RunConfig, control_hz: float, referee: HighOracle
+        self, high: HighLevel | None, low: LowLevel, config: HighLevelOptions, control_hz: float, referee: HighOracle
     ) -> None:
         self._high, self._low, self._config, self._referee = high, low, config, referee
         self._step_ms, self.has_high_oracle = 1000 / control_hz, isinstance(high, HighOracle)

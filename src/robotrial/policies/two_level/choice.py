@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from robotrial import plugins
-from robotrial.config import RunConfig, flag
-from robotrial.errors import InputError
+from robotrial.config.text import flag
+from robotrial.core.levels import HighLevel, LowLevel
+from robotrial.core.task import Task
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import InputError
 from robotrial.policies.clients import Client, LocalClient, Wrap, build_policy
 from robotrial.policies.connecting import check_address, connect, is_server
 from robotrial.policies.model import ModelActor
@@ -12,8 +14,7 @@ from robotrial.policies.toyblocks import has_high_level, is_maniflow, takes_comm
 from robotrial.policies.two_level.actor import TwoLevelActor
 from robotrial.policies.two_level.latency import is_delayed
 from robotrial.policies.two_level.learned import LearnedHighLevel, LearnedLowLevel
-from robotrial.policies.two_level.levels import HighLevel, LowLevel
-from robotrial.worlds.base import Task
+from robotrial.policies.two_level.options import HighLevelOptions
 
 ORACLE, SERVER, NONE = BUILT_IN = ("oracle", "server", "none")
 HUGGING_FACE = "hf:"
@@ -24,7 +25,7 @@ _NEED_A_HIGH_LEVEL = (
 _NO_HIGH_LEVEL = "The policy's metadata has no hl_policy_class, so it has no high level. Name a --high-level."
 
 
-def check_high_level(config: RunConfig, task: Task) -> None:
+def check_high_level(config: HighLevelOptions, task: Task) -> None:
     """Refuse what is wrong with the flags, without loading a model or reaching a server."""
     name = config.high_level
     if name not in (None, NONE) or config.ll_oracle:
@@ -39,12 +40,12 @@ def check_high_level(config: RunConfig, task: Task) -> None:
         plugins.locate("policy", name, dict.fromkeys(BUILT_IN, ""))
 
 
-def refuse_without_high_level(config: RunConfig) -> None:
+def refuse_without_high_level(config: HighLevelOptions) -> None:
     if name := next((name for name in _NEED_A_HIGH_LEVEL if getattr(config, name)), None):
         raise InputError(f"{flag(name)} is about a high level, and this policy has none. Name one with --high-level.")
 
 
-def high_level_of(config: RunConfig, metadata: dict[str, Any]) -> str:
+def high_level_of(config: HighLevelOptions, metadata: dict[str, Any]) -> str:
     """The flag, or else what suits the policy that says this about itself."""
     if config.high_level is not None:
         return config.high_level
@@ -54,7 +55,7 @@ def high_level_of(config: RunConfig, metadata: dict[str, Any]) -> str:
 
 
 def over_scripted(
-    low: LowLevel, config: RunConfig, task: Task, client: Client | None = None, wrap: Wrap | None = None
+    low: LowLevel, config: HighLevelOptions, task: Task, client: Client | None = None, wrap: Wrap | None = None
 ) -> TwoLevelActor:
     """`client` reaches the policy that `low` takes the place of."""
     name = config.high_level or (ORACLE if client is None else SERVER)
@@ -68,7 +69,7 @@ def over_scripted(
     return _combine(high or _load(name, config, task, wrap, mid_skill=not low.paces), low, config, task)
 
 
-def over_model(client: Client, config: RunConfig, task: Task, wrap: Wrap | None = None) -> TwoLevelActor:
+def over_model(client: Client, config: HighLevelOptions, task: Task, wrap: Wrap | None = None) -> TwoLevelActor:
     name, model = high_level_of(config, client.metadata), ModelActor(client, config, task)
     if config.async_hl and not model.ends_skills:
         raise InputError("--async-hl needs a low level that ends its skills: one whose action_dim8 is play_mode.")
@@ -82,12 +83,12 @@ def over_model(client: Client, config: RunConfig, task: Task, wrap: Wrap | None 
     return _combine(high, LearnedLowLevel(model, config, task.control_hz), config, task)
 
 
-def _combine(high: HighLevel | None, low: LowLevel, config: RunConfig, task: Task) -> TwoLevelActor:
+def _combine(high: HighLevel | None, low: LowLevel, config: HighLevelOptions, task: Task) -> TwoLevelActor:
     referee = task.make_high_oracle(mid_skill=not (low.paces or config.async_hl), obeyed=False)
     return TwoLevelActor(high, low, config, task.control_hz, referee)
 
 
-def _load(name: str, config: RunConfig, task: Task, wrap: Wrap | None, mid_skill: bool) -> HighLevel:
+def _load(name: str, config: HighLevelOptions, task: Task, wrap: Wrap | None, mid_skill: bool) -> HighLevel:
     if name == ORACLE:
         return task.make_high_oracle(mid_skill)
     if is_server(name):

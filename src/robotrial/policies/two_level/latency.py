@@ -4,18 +4,18 @@ from collections import deque
 
 import numpy as np
 
-from robotrial.config import RunConfig
-from robotrial.policies.commands import Command
+from robotrial.core.commands import Command
+from robotrial.policies.two_level.options import HighLevelOptions
 
 
-def is_delayed(config: RunConfig) -> bool:
+def is_delayed(config: HighLevelOptions) -> bool:
     return bool(config.hl_update_interval_ms or config.estimated_hl_inference_time_ms)
 
 
 class Latency:
     """One trial's commands on their way to the low level."""
 
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: HighLevelOptions) -> None:
         self._config, self._next_ms = config, 0.0
         self._underway: deque[tuple[float, Command]] = deque()
 

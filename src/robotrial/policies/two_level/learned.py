@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import RunConfig
-from robotrial.errors import InputError
-from robotrial.policies import batching
-from robotrial.policies.actor import Chunk, Turn
+from robotrial.core.actor import Chunk, Turn
+from robotrial.core.commands import IMAGE_SIZE, Command, parse_command
+from robotrial.core.levels import HighLevel, LowLevel
+from robotrial.core.world import Sensors, World
+from robotrial.helpers import nested
+from robotrial.helpers.clock import clock
+from robotrial.helpers.errors import InputError
 from robotrial.policies.clients import Client
-from robotrial.policies.commands import IMAGE_SIZE, Command, parse_command
 from robotrial.policies.model import ModelActor, control_keys
 from robotrial.policies.molmo import goal_prompt
 from robotrial.policies.prompts import SentPrompts
 from robotrial.policies.toyblocks import is_exclusive
 from robotrial.policies.transforms.maniflow import PREVIOUS_FRAME, ManiFlowTransform
-from robotrial.policies.two_level.levels import HighLevel, LowLevel
-from robotrial.rollout.clock import clock
-from robotrial.worlds.base import Sensors, World
+from robotrial.policies.two_level.options import HighLevelOptions
 
 _CAMERAS = {"hl_front_rgb": "front_camera", "hl_gripper_rgb": "gripper_camera"}
 
@@ -31,7 +31,7 @@ def _wants_frames(metadata: dict[str, Any]) -> bool:
 class _Questions:
     """The keys that a high level reads."""
 
-    def __init__(self, metadata: dict[str, Any], config: RunConfig, control_hz: float) -> None:
+    def __init__(self, metadata: dict[str, Any], config: HighLevelOptions, control_hz: float) -> None:
         self._metadata, self._prompt, self._step_ms = metadata, config.hl_prompt, 1000 / control_hz
         self._episode_ids: dict[int, int] = {}
         self.sent_goals = SentPrompts()
@@ -100,7 +100,7 @@ def _read_commands(replies: list[dict[str, Any]], size: int) -> list[Command]:
 class LearnedHighLevel(HighLevel):
     """A policy that returns commands. A two-level server is one too, as it is told to skip its low level."""
 
-    def __init__(self, client: Client, config: RunConfig, control_hz: float) -> None:
+    def __init__(self, client: Client, config: HighLevelOptions, control_hz: float) -> None:
         self._client, self.metadata = client, client.metadata
         self._questions = _Questions(client.metadata, config, control_hz)
         mode = client.metadata.get("obs_mode") or "rgb"
@@ -122,7 +122,7 @@ class LearnedHighLevel(HighLevel):
         if self._client.metadata.get("supports_batched_obs", True):
             replies = [self._client.infer(request)]
         else:
-            replies = [self._client.infer(batching.row_of(request, row, len(slots))) for row in range(len(slots))]
+            replies = [self._client.infer(nested.row_of(request, row, len(slots))) for row in range(len(slots))]
         commands = _read_commands(replies, len(slots))
         self._previous |= {slot: command.answer for slot, command in zip(slots, commands, strict=True)}
         return commands
@@ -137,7 +137,7 @@ class LearnedHighLevel(HighLevel):
 class LearnedLowLevel(LowLevel):
     paces = False
 
-    def __init__(self, model: ModelActor, config: RunConfig, control_hz: float) -> None:
+    def __init__(self, model: ModelActor, config: HighLevelOptions, control_hz: float) -> None:
         self._model, self.metadata, self.control_mode = model, model.metadata, model.control_mode
         self._questions = _Questions(model.metadata, config, control_hz)
         self._language_mode = model.metadata.get("language_mode")

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.episodes.blocks import setup
+from robotrial.core.policy import SEED, BasePolicy
 from robotrial.goals.domain import COLORS
-from robotrial.policies.base import SEED, BasePolicy
-from robotrial.worlds.blocks import kinematics
-from robotrial.worlds.blocks.control import CLOSE, OPEN
+from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.oracle import trajectory
 from robotrial.worlds.blocks.oracle.grasps import grasp_distance
+from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.physics.control import CLOSE, OPEN
 
-_GAINS = setup.ROBOTS[setup.DEFAULT_ROBOT]
+_GAINS = workcell.ROBOTS[workcell.DEFAULT_ROBOT]
 _HOME = np.array([0.3, 0.0, 0.4])
 _YAWS = np.linspace(-np.pi / 4, np.pi / 4, 30, endpoint=False)
 
@@ -57,8 +57,8 @@ def _find(view: dict[str, np.ndarray], color: tuple[float, ...]) -> _Cube:
     hue = rgb / np.linalg.norm(rgb, axis=-1, keepdims=True)
     rows, columns = np.nonzero(hue @ color > 0.98 * np.linalg.norm(color))
     rays = np.column_stack([columns + 0.5, rows + 0.5, np.ones(len(rows))]) @ np.linalg.inv(view["intrinsics"]).T
-    camera = setup.FRONT_CAMERA
-    points = setup.rotation(camera.quaternion).apply(rays * view["depth"][rows, columns]) + camera.position
+    camera = workcell.FRONT_CAMERA
+    points = workcell.rotation(camera.quaternion).apply(rays * view["depth"][rows, columns]) + camera.position
     top = points[:, 2].max()
     turned = _turn(points[points[:, 2] > top - 0.003, :2], -_YAWS[:, None])
     low, high = turned.min(axis=1), turned.max(axis=1)

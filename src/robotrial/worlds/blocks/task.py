@@ -6,31 +6,43 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import ControlMode, RunConfig, flag
-from robotrial.episodes.base import Episode, EpisodeSource
-from robotrial.episodes.blocks import setup
-from robotrial.episodes.blocks.captured import EpisodeSet
-from robotrial.episodes.blocks.content import from_content
-from robotrial.episodes.blocks.episode import BlocksEpisode
-from robotrial.episodes.blocks.precision import as_recorded
-from robotrial.episodes.blocks.sampling import ProblemSource
-from robotrial.errors import InputError, unknown
+from robotrial.config.common import ControlMode
+from robotrial.config.text import flag
+from robotrial.core.actor import Actor
+from robotrial.core.capabilities import (
+    DrawsVideos,
+    HasCameras,
+    HasJoints,
+    HasLevels,
+    Joints,
+    ReplaysActions,
+    RestoresEpisodes,
+)
+from robotrial.core.columns import Columns
+from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.levels import HighOracle, LowLevel
+from robotrial.core.task import Task
+from robotrial.core.world import World, WorldOptions
 from robotrial.goals import domain
 from robotrial.goals.goal import literals
-from robotrial.policies.actor import Actor
-from robotrial.policies.two_level.levels import HighOracle, LowLevel
-from robotrial.recording.columns import Columns
-from robotrial.worlds.base import Joints, Task, World, WorldOptions
-from robotrial.worlds.blocks.captions import with_commands
-from robotrial.worlds.blocks.columns import BlocksColumns
-from robotrial.worlds.blocks.control import ABSOLUTE, targets_of
-from robotrial.worlds.blocks.notes import shape_notes, size_notes
+from robotrial.helpers.errors import InputError, unknown
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.cameras.captions import with_commands
+from robotrial.worlds.blocks.episodes.captured import EpisodeSet
+from robotrial.worlds.blocks.episodes.content import from_content
+from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.episodes.precision import as_recorded
+from robotrial.worlds.blocks.episodes.sampling import ProblemSource
+from robotrial.worlds.blocks.options import BlocksOptions
 from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
 from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
-from robotrial.worlds.blocks.physics import Physics
-from robotrial.worlds.blocks.physics_cpu import CpuPhysics
-from robotrial.worlds.blocks.predicates import Predicates
-from robotrial.worlds.blocks.replay import ReplayActor
+from robotrial.worlds.blocks.physics.base import Physics
+from robotrial.worlds.blocks.physics.control import ABSOLUTE, targets_of
+from robotrial.worlds.blocks.physics.cpu import CpuPhysics
+from robotrial.worlds.blocks.recordings.columns import BlocksColumns
+from robotrial.worlds.blocks.recordings.replay import ReplayActor
+from robotrial.worlds.blocks.scoring.notes import shape_notes, size_notes
+from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.world import BlocksWorld
 
 WORLD_VERSION = 3
@@ -38,11 +50,11 @@ WORLD_VERSION = 3
 _FRAMES_PER_DRAW = 32
 
 
-class BlocksTask(Task):
-    control_hz = setup.CONTROL_HZ
-    has_levels = True
+class BlocksTask(HasLevels, ReplaysActions, DrawsVideos, HasCameras, RestoresEpisodes, HasJoints, Task):
+    config: BlocksOptions
+    control_hz = workcell.CONTROL_HZ
 
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: BlocksOptions) -> None:
         super().__init__(config)
         self.repeats = config.physics != "gpu"
         self._all_objects: Callable[[], dict[str, tuple[str, ...]]] = dict
@@ -52,7 +64,7 @@ class BlocksTask(Task):
     def source(self) -> EpisodeSource:
         config = self.config
         if config.dataset_path is not None:
-            from robotrial.episodes.blocks.dataset import DatasetSource  # Workers never need pyarrow.
+            from robotrial.worlds.blocks.episodes.dataset import DatasetSource  # Workers never need pyarrow.
 
             dataset = DatasetSource(
                 config.dataset_path,
@@ -73,17 +85,17 @@ class BlocksTask(Task):
             return episode_set
         if config.init_after_hl_action:
             raise InputError("--init-after-hl-action needs demonstrations, and --problem has none. Use --dataset-path.")
-        robot_id = (config.robot_id or setup.DEFAULT_ROBOT).lower()
-        if robot_id not in setup.ROBOTS:
-            raise unknown("robot id", robot_id, setup.ROBOTS)
-        if (config.scene_preset or setup.SCENES[0]).lower() not in setup.SCENES:
-            raise unknown("scene id", str(config.scene_preset), setup.SCENES)
-        return ProblemSource(str(config.problem), config.seed, setup.ROBOTS[robot_id])
+        robot_id = (config.robot_id or workcell.DEFAULT_ROBOT).lower()
+        if robot_id not in workcell.ROBOTS:
+            raise unknown("robot id", robot_id, workcell.ROBOTS)
+        if (config.scene_preset or workcell.SCENES[0]).lower() not in workcell.SCENES:
+            raise unknown("scene id", str(config.scene_preset), workcell.SCENES)
+        return ProblemSource(str(config.problem), config.seed, workcell.ROBOTS[robot_id])
 
     def make_world(self, options: WorldOptions) -> World:
         physics: Physics
         if self.config.physics == "gpu":
-            from robotrial.worlds.blocks.physics_gpu import GpuPhysics  # Warp takes a second to import.
+            from robotrial.worlds.blocks.physics.gpu import GpuPhysics  # Warp takes a second to import.
 
             physics = GpuPhysics(options.num_envs)
         else:
@@ -130,14 +142,14 @@ class BlocksTask(Task):
         return notes
 
     def draw(self, episode: Episode, states: np.ndarray) -> Iterator[np.ndarray]:
-        from robotrial.worlds.blocks.film import Film  # Warp takes a second to import.
+        from robotrial.worlds.blocks.cameras.video import Film  # Warp takes a second to import.
 
         assert isinstance(episode, BlocksEpisode)
         self._film = self._film or Film(self.config.video_height)
         return self._film.frames(episode, states)
 
     def drawn_cameras(self) -> tuple[str, ...]:
-        return tuple(camera.name for camera in setup.CAMERAS)
+        return tuple(camera.name for camera in workcell.CAMERAS)
 
     def columns(self) -> Columns:
         return BlocksColumns()
@@ -148,17 +160,17 @@ class BlocksTask(Task):
     def camera_sizes(self, size: tuple[int, int] | None, names: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
         for name in set(names).difference(self.drawn_cameras()):
             raise unknown("camera", name, self.drawn_cameras())
-        return dict.fromkeys(names or self.drawn_cameras(), size or setup.IMAGE_SIZE)
+        return dict.fromkeys(names or self.drawn_cameras(), size or workcell.IMAGE_SIZE)
 
     def film(
         self, episode: Episode, states: np.ndarray, sizes: Mapping[str, tuple[int, int]]
     ) -> Iterator[dict[str, np.ndarray]]:
-        from robotrial.worlds.blocks.renderer import Renderer  # Warp takes a second to import.
+        from robotrial.worlds.blocks.cameras.renderer import Renderer  # Warp takes a second to import.
 
         assert isinstance(episode, BlocksEpisode)
         (size,), episode = set(sizes.values()), as_recorded(episode)
         if size not in self._renderers:
-            self._renderers[size] = Renderer(setup.IMAGE_SIZE, batch_size=_FRAMES_PER_DRAW, resized=size)
+            self._renderers[size] = Renderer(workcell.IMAGE_SIZE, batch_size=_FRAMES_PER_DRAW, resized=size)
         for batch in np.split(states, range(_FRAMES_PER_DRAW, len(states), _FRAMES_PER_DRAW)):
             views = self._renderers[size].draw([episode] * len(batch), batch)
             yield from ({name: views[name]["rgb"][row] for name in sizes} for row in range(len(batch)))

@@ -6,27 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import ControlMode
-from robotrial.episodes.blocks import setup
-from robotrial.episodes.blocks.episode import MAX_BLOCKS, BlocksEpisode
-from robotrial.episodes.blocks.precision import as_recorded
-from robotrial.policies.commands import Command
-from robotrial.worlds.base import Evaluation, Sensors, World
-from robotrial.worlds.blocks import lost_starts
-from robotrial.worlds.blocks.control import ABSOLUTE, Controller
-from robotrial.worlds.blocks.gain_switch import GainSwitch
-from robotrial.worlds.blocks.judge import Judge
-from robotrial.worlds.blocks.motion import MotionMetrics
-from robotrial.worlds.blocks.notes import HELD_WIDE_OPEN
-from robotrial.worlds.blocks.physics import Physics
-from robotrial.worlds.blocks.physics_cpu import CpuPhysics
-from robotrial.worlds.blocks.predicates import Predicates
-from robotrial.worlds.blocks.scene import ROBOT_JOINTS
-from robotrial.worlds.blocks.state import BlocksState
-from robotrial.worlds.blocks.sub_goals import SubGoals
-from robotrial.worlds.verification import Verification
+from robotrial.config.common import ControlMode
+from robotrial.core.commands import Command
+from robotrial.core.verification import Verification
+from robotrial.core.world import Evaluation, Sensors, World
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
+from robotrial.worlds.blocks.episodes.precision import as_recorded
+from robotrial.worlds.blocks.physics.base import Physics
+from robotrial.worlds.blocks.physics.control import ABSOLUTE, Controller
+from robotrial.worlds.blocks.physics.cpu import CpuPhysics
+from robotrial.worlds.blocks.physics.gain_switch import GainSwitch
+from robotrial.worlds.blocks.physics.scene import ROBOT_JOINTS
+from robotrial.worlds.blocks.physics.state import BlocksState
+from robotrial.worlds.blocks.scoring import lost_starts
+from robotrial.worlds.blocks.scoring.judge import Judge
+from robotrial.worlds.blocks.scoring.motion import MotionMetrics
+from robotrial.worlds.blocks.scoring.notes import HELD_WIDE_OPEN
+from robotrial.worlds.blocks.scoring.predicates import Predicates
+from robotrial.worlds.blocks.scoring.sub_goals import SubGoals
 
-_TOPPLING_STEPS = setup.CONTROL_HZ // 2
+_TOPPLING_STEPS = workcell.CONTROL_HZ // 2
 """A block that leaves its place this early, with no help from the arm, does so before a policy could prevent it."""
 
 
@@ -205,10 +205,10 @@ class BlocksWorld(World):
         return Verifier(self.num_envs)
 
     def _renderer(self, sensors: Sensors) -> Any:
-        from robotrial.worlds.blocks.renderer import Renderer  # Warp takes a second to import.
+        from robotrial.worlds.blocks.cameras.renderer import Renderer  # Warp takes a second to import.
 
         if (kind := (sensors.depth, sensors.image_size)) not in self._renderers:
-            self._renderers[kind] = Renderer(setup.IMAGE_SIZE, sensors.depth, self.num_envs, sensors.image_size)
+            self._renderers[kind] = Renderer(workcell.IMAGE_SIZE, sensors.depth, self.num_envs, sensors.image_size)
         return self._renderers[kind]
 
     def _read_state(self) -> BlocksState:

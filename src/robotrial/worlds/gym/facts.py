@@ -5,7 +5,7 @@ from importlib.metadata import packages_distributions, version
 from numbers import Real
 from typing import Any
 
-from robotrial.errors import InputError, describe
+from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.gym.evaluating import has_evaluate
 from robotrial.worlds.gym.simulation import RGB, GlobalGenerators, Recipe
 from robotrial.worlds.gym.spaces import ActionCodec, check_observations

@@ -2,7 +2,7 @@
 
 import math
 
-from robotrial.config import LONGEST_TIME_LIMIT_S, SHORTEST_TIME_LIMIT_S
+from robotrial.config.common import LONGEST_TIME_LIMIT_S, SHORTEST_TIME_LIMIT_S
 
 _RATE_PRECISION = 1e-6
 """A control rate is rounded to six decimals, so 30 s at 66.666667 Hz are a little more than 2,000 steps."""

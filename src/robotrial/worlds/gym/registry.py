@@ -7,10 +7,10 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from typing import Any
 
-from robotrial import extras, plugins
-from robotrial.config import parse_object
-from robotrial.errors import InputError, describe
-from robotrial.worlds.base import Task
+from robotrial.config.text import parse_object
+from robotrial.core.task import Task
+from robotrial.helpers import extras, plugins
+from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.gym.versions import require_gymnasium, require_isaac_lab
 
 _ISAAC_MODULES = {"isaaclab", "isaaclab_tasks", "isaacsim", "omni", "carb", "pxr"}

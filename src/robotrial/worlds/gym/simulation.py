@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 from robotrial.worlds.gym import spaces
 from robotrial.worlds.gym.evaluating import has_evaluate, watching_evaluate
 from robotrial.worlds.gym.verdict import EVALUATE, INFO, Verdict, as_number, judge

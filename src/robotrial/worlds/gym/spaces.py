@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from robotrial.errors import InputError
-from robotrial.worlds.base import ActionSpace
+from robotrial.core.world import ActionSpace
+from robotrial.helpers.errors import InputError
 
 _ARRAYS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _MAX_RECORDED = 4096

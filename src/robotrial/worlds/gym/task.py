@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import MAX_EPISODES, RunConfig
-from robotrial.episodes.base import Episode, EpisodeSource
-from robotrial.errors import InputError, RobotrialError
-from robotrial.worlds.base import Task, World, WorldOptions
+from robotrial.config.common import MAX_EPISODES
+from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.task import Task
+from robotrial.core.world import World, WorldOptions
+from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.worlds.gym.facts import read_facts
 from robotrial.worlds.gym.limits import is_longer, seconds_of, steps_within
+from robotrial.worlds.gym.options import GymOptions
 from robotrial.worlds.gym.probes import Probes
 from robotrial.worlds.gym.registry import find_environment, parse_task_args
 from robotrial.worlds.gym.simulation import RGB, Recipe, Simulation
@@ -45,7 +47,7 @@ class ResetSeeds(EpisodeSource):
 
 
 class GymTask(Task):
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: GymOptions) -> None:
         if config.physics == "gpu":
             raise InputError("A Gymnasium environment chooses its own physics, by --task-args. Leave out --physics.")
         self._arguments = arguments = parse_task_args(config.task_args)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 from robotrial.worlds.gym.spaces import to_array
 
 INFO = "info"

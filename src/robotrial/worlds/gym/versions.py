@@ -3,7 +3,7 @@
 import re
 from importlib.metadata import PackageNotFoundError, version
 
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 
 
 def require_gymnasium() -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from robotrial.errors import InputError, describe
-from robotrial.worlds.base import Evaluation, InvalidAction, Sensors, World
+from robotrial.core.world import Evaluation, InvalidAction, Sensors, World
+from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.gym.facts import Facts
 from robotrial.worlds.gym.probes import Probes
 from robotrial.worlds.gym.simulation import RGB, Ending, Recipe, Simulation

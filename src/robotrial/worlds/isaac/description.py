@@ -13,12 +13,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from robotrial.config import RunConfig
-from robotrial.errors import InputError, describe
-from robotrial.hashing import digest
+from robotrial.helpers.errors import InputError, describe
+from robotrial.helpers.hashing import digest
 from robotrial.worlds.gym.registry import find_environment, parse_task_args
 from robotrial.worlds.gym.versions import require_isaac_lab
 from robotrial.worlds.isaac.layout import Layout, read_layout
+from robotrial.worlds.isaac.options import IsaacOptions
 
 _NOT_SCORED = ("seed", "viewer", "log_dir", "video_recorders")
 
@@ -41,7 +41,7 @@ class Description:
     sha256: str
 
 
-def load_cfg(config: RunConfig, num_envs: int) -> Any:
+def load_cfg(config: IsaacOptions, num_envs: int) -> Any:
     """The task's configuration, with `--task-args` as Isaac Lab's own overrides."""
     task_id, arguments = find_environment(str(config.task)).id, parse_task_args(config.task_args)
     from isaaclab_tasks.utils import parse_env_cfg
@@ -61,7 +61,7 @@ def load_cfg(config: RunConfig, num_envs: int) -> Any:
     return cfg
 
 
-def describe_task(config: RunConfig) -> Description:
+def describe_task(config: IsaacOptions) -> Description:
     require_isaac_lab()
     if "isaaclab" in sys.modules:
         return _read(config)
@@ -93,7 +93,7 @@ def main() -> None:
             pickle.dump(error, answers)
 
 
-def _read(config: RunConfig) -> Description:
+def _read(config: IsaacOptions) -> Description:
     cfg = load_cfg(config, 1)
     from isaaclab.sensors import CameraCfg
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robotrial.episodes.base import Episode, EpisodeSource
-from robotrial.episodes.blocks.setup import Vector
-from robotrial.errors import InputError
-from robotrial.hashing import digest
-from robotrial.worlds.blocks.state import FINGER_OPEN_BELOW
+from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.hashing import digest
+from robotrial.worlds.blocks.physics.state import FINGER_OPEN_BELOW
+from robotrial.worlds.blocks.workcell import Vector
 from robotrial.worlds.isaac.layout import Layout
 
 if TYPE_CHECKING:
-    from robotrial.episodes.blocks.episode import BlocksEpisode
     from robotrial.goals.goal import Goal
+    from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 
 TOLERANCE = 5e-4
 """Between a recorded length or friction and the scene's."""

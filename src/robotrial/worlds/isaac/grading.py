@@ -9,9 +9,9 @@ import numpy as np
 from robotrial.goals.batch import GoalBatch
 from robotrial.goals.goal import Goal
 from robotrial.goals.progress import conjunct_key
-from robotrial.worlds.blocks.judge import SETTLED_SPEED, SETTLED_SPIN
-from robotrial.worlds.blocks.predicates import Predicates
-from robotrial.worlds.blocks.state import BlocksState
+from robotrial.worlds.blocks.physics.state import BlocksState
+from robotrial.worlds.blocks.scoring.judge import SETTLED_SPEED, SETTLED_SPIN
+from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.isaac import states
 from robotrial.worlds.isaac.episodes import IsaacEpisode
 from robotrial.worlds.isaac.layout import Layout

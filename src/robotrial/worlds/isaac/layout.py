@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.episodes.blocks.setup import Vector
-from robotrial.errors import InputError
 from robotrial.goals.domain import TABLES
+from robotrial.helpers.errors import InputError
+from robotrial.worlds.blocks.workcell import Vector
 
 
 @dataclass(frozen=True)

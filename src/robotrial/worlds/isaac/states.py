@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from robotrial.worlds.blocks.kinematics import JOINT_NAMES
+from robotrial.worlds.blocks.physics.kinematics import JOINT_NAMES
 from robotrial.worlds.isaac.episodes import IsaacEpisode
 
 State = dict[tuple[str, ...], np.ndarray]

@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robotrial import extras
-from robotrial.config import RunConfig, flag
-from robotrial.episodes.base import Episode, EpisodeSource
-from robotrial.errors import InputError
-from robotrial.policies.transforms.images import resize
-from robotrial.worlds.base import Task, World, WorldOptions
-from robotrial.worlds.blocks.predicates import Predicates
+from robotrial.config.text import flag
+from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.task import Task
+from robotrial.core.world import World, WorldOptions
+from robotrial.helpers import extras
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.images import resize
+from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.gym.limits import is_longer, seconds_of, steps_within
 from robotrial.worlds.gym.registry import find_environment
 from robotrial.worlds.isaac.description import Description, describe_task, load_cfg
 from robotrial.worlds.isaac.episodes import IsaacEpisode, RecordedStarts, SampledStarts
+from robotrial.worlds.isaac.options import IsaacOptions
 from robotrial.worlds.isaac.states import unflatten
 from robotrial.worlds.isaac.world import IsaacWorld
 
@@ -33,7 +35,7 @@ _PACKAGES = ("isaaclab", "isaacsim", "ovphysx", "ovrtx", "newton", "mujoco-warp"
 class IsaacTask(Task):
     repeats = False
 
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: IsaacOptions) -> None:
         for name in ("replay", "init_after_hl_action", "control_mode"):
             if getattr(config, name):
                 raise InputError(f"An Isaac Lab task has its own robot and actions. Leave out {flag(name)}.")
@@ -62,9 +64,9 @@ class IsaacTask(Task):
         if about.layout is None:
             return SampledStarts(self._id, config.seed, about.prompt)
         extras.require("goals")
-        from robotrial.episodes.blocks.dataset import DatasetSource
         from robotrial.goals.english import to_english
         from robotrial.goals.syntax import parse_goal
+        from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 
         if config.dataset_path is not None:
             dataset = DatasetSource(config.dataset_path, config.robot_id, config.scene_preset)

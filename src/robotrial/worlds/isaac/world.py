@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robotrial.errors import InputError
-from robotrial.policies.transforms.images import resize, resize_nearest
-from robotrial.worlds.base import ActionSpace, Evaluation, InvalidAction, Sensors, World
+from robotrial.core.world import ActionSpace, Evaluation, InvalidAction, Sensors, World
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.images import resize, resize_nearest
 from robotrial.worlds.isaac import states
 from robotrial.worlds.isaac.episodes import IsaacEpisode
 

@@ -8,7 +8,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from robotrial.errors import InputError, describe, unknown
+from robotrial.helpers.errors import InputError, describe, unknown
 from robotrial.worlds.robosuite.families import Family
 
 _SOFTWARE_STRIDE = 4

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robotrial.recording.columns import Column, Columns, Repeated, lengths_of
-from robotrial.results.store import Rollout
+from robotrial.core.columns import Column, Columns, Repeated, lengths_of
+from robotrial.core.trial import Rollout
 
 
 class RobosuiteColumns(Columns):

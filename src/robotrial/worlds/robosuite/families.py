@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from robotrial.episodes.replay.episode import describe_scene, object_models, plain_meta
-from robotrial.errors import InputError, describe
+from robotrial.helpers.errors import InputError, describe
+from robotrial.worlds.robosuite.episodes.episode import describe_scene, object_models, plain_meta
 from robotrial.worlds.robosuite.installation import is_kitchen, mend_for, task_class
 from robotrial.worlds.robosuite.libero import is_libero_name
 from robotrial.worlds.robosuite.stages import Stage, pick_place

@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
-from robotrial.errors import InputError, describe, unknown
+from robotrial.helpers.errors import InputError, describe, unknown
 
 _BUILD = "In a clone of robotrial, `./dev env robocasa` builds an environment that has the right versions."
 _FIRST_UNFIT_MUJOCO = (3, 10)

@@ -10,8 +10,8 @@ from io import StringIO
 from typing import Any
 from unittest.mock import patch
 
-from robotrial.config import RunConfig
 from robotrial.worlds.robosuite.installation import is_kitchen, task_class
+from robotrial.worlds.robosuite.options import RobosuiteOptions
 
 CHUNK = 16
 """How many actions of a chunk are played if the policy does not say. RoboCasa's GR00T evaluation plays as many."""
@@ -45,7 +45,7 @@ def own_limit(task: str, arguments: dict[str, Any]) -> Limit:
         return Limit(default, note)
 
 
-def first_version_limit(config: RunConfig, control_hz: float) -> Limit:
+def first_version_limit(config: RobosuiteOptions, control_hz: float) -> Limit:
     """The limit under which version 1 of this world collected a set: 750 steps or the flag's, in whole chunks."""
     chunk = CHUNK if config.action_horizon is None else max(1, config.action_horizon)
     asked = _FIRST_VERSION_STEPS

@@ -8,12 +8,12 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from robotrial.episodes.replay.episode import SavedEpisode, compress
-from robotrial.errors import InputError, describe
+from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.robosuite import masses, snapshot
 from robotrial.worlds.robosuite.cameras import Cameras
+from robotrial.worlds.robosuite.episodes.episode import SavedEpisode, compress
+from robotrial.worlds.robosuite.episodes.sampled import SampledEpisode
 from robotrial.worlds.robosuite.families import SceneError, family_of, outcome_at_reset
-from robotrial.worlds.robosuite.sampled import SampledEpisode
 
 _UNSTABLE = (mujoco.mjtWarning.mjWARN_BADQPOS, mujoco.mjtWarning.mjWARN_BADQVEL, mujoco.mjtWarning.mjWARN_BADQACC)
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
-from robotrial import plugins
-from robotrial.errors import InputError, describe
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import InputError, describe
 
 Stage = Callable[[Any, dict[str, Any]], Any]
 LIFT_HEIGHT = 0.03

@@ -11,17 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import RunConfig, parse_object
-from robotrial.episodes.base import EpisodeSource
-from robotrial.episodes.replay.episode import SavedEpisode
-from robotrial.episodes.replay.source import ReplaySet
-from robotrial.errors import InputError
-from robotrial.gpus import gpus
-from robotrial.recording.columns import Columns
-from robotrial.worlds.base import Task, World, WorldOptions
+from robotrial.config.text import parse_object
+from robotrial.core.columns import Columns
+from robotrial.core.episode import EpisodeSource
+from robotrial.core.task import Task
+from robotrial.core.world import World, WorldOptions
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.gpus import gpus
 from robotrial.worlds.robosuite.columns import RobosuiteColumns
+from robotrial.worlds.robosuite.episodes.episode import SavedEpisode
+from robotrial.worlds.robosuite.episodes.sampled import TARGETS, SampledScenes
+from robotrial.worlds.robosuite.episodes.source import ReplaySet
 from robotrial.worlds.robosuite.limits import CHUNK, Limit, first_version_limit, own_limit
-from robotrial.worlds.robosuite.sampled import TARGETS, SampledScenes
+from robotrial.worlds.robosuite.options import RobosuiteOptions
 from robotrial.worlds.robosuite.stages import load_stages
 
 VERSION = 2
@@ -35,7 +37,7 @@ class RobosuiteTask(Task):
     packages = "mujoco|robo(s|c)"
     """Matches the distributions whose versions are part of the protocol."""
 
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: RobosuiteOptions) -> None:
         if config.physics == "gpu":
             raise InputError("robosuite simulates on the CPU. Leave out --physics gpu.")
         self._arguments = parse_arguments(config.robosuite_args)
@@ -45,7 +47,7 @@ class RobosuiteTask(Task):
         self._notes: list[str] = []
         super().__init__(replace(self.with_budget(config), num_envs=config.num_envs or 1))
 
-    def with_budget(self, config: RunConfig) -> RunConfig:
+    def with_budget(self, config: RobosuiteOptions) -> RobosuiteOptions:
         """The configuration with its time limit filled in."""
         saved = self._readable_set(config)
         limit = self._limit(config, saved)
@@ -61,7 +63,7 @@ class RobosuiteTask(Task):
             )
         return replace(config, episode_length_s=limit.steps / self.control_hz)
 
-    def _limit(self, config: RunConfig, saved: ReplaySet | None) -> Limit | None:
+    def _limit(self, config: RobosuiteOptions, saved: ReplaySet | None) -> Limit | None:
         """`None` if the configuration has its limit, or if `source` or `protocol` is going to refuse it."""
         if saved is not None and saved.load(saved.indices[0]).is_of_first_version:
             return first_version_limit(config, self.control_hz)
@@ -73,7 +75,7 @@ class RobosuiteTask(Task):
             return None
         return own_limit(saved.task, saved.arguments)
 
-    def _readable_set(self, config: RunConfig) -> ReplaySet | None:
+    def _readable_set(self, config: RobosuiteOptions) -> ReplaySet | None:
         """A worker on another machine may not see the set. Its limit is filled in already."""
         if config.replay_state_root is None:
             return None

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config import RunConfig
-from robotrial.episodes.replay.episode import meta_file
-from robotrial.episodes.replay.layout import MANIFEST, manifest_file
-from robotrial.errors import InputError
+from robotrial.core.world import ActionSpace, Evaluation, Sensors, World
+from robotrial.helpers.errors import InputError
 from robotrial.results.videos import rollout_folder
 from robotrial.rollout.scoring import Rules
-from robotrial.worlds.base import ActionSpace, Evaluation, Sensors, World
+from robotrial.worlds.robosuite.episodes.episode import meta_file
+from robotrial.worlds.robosuite.episodes.layout import MANIFEST, manifest_file
 from robotrial.worlds.robosuite.families import SceneError
+from robotrial.worlds.robosuite.options import RobosuiteOptions
 from robotrial.worlds.robosuite.scene import Scene
 from robotrial.worlds.robosuite.stages import load_stages, read_flags
 
@@ -32,7 +32,7 @@ class _Slot:
 
 
 class RobosuiteWorld(World):
-    def __init__(self, config: RunConfig, num_envs: int, control_hz: float) -> None:
+    def __init__(self, config: RobosuiteOptions, num_envs: int, control_hz: float) -> None:
         self._control_hz = control_hz
         self.num_envs, self._config, self._stages = num_envs, config, load_stages(config.stages)
         self._slots: dict[int, _Slot] = {}

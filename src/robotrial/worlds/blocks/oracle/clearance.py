@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from robotrial.worlds.blocks import kinematics
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
+from robotrial.worlds.blocks.physics import kinematics
 
 _RIGID_PARTS = (
     ((-0.04, -0.032, 0.002), (0.04, 0.032, 0.084)),  # palm

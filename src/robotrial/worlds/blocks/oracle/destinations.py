@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from robotrial.episodes.blocks import sizes
 from robotrial.goals import domain
+from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.oracle import grasps, spots
 from robotrial.worlds.blocks.oracle.clearance import cube_gaps
 from robotrial.worlds.blocks.oracle.needs import OFFSETS, satisfies

@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robotrial.policies.commands import FLIPS
-from robotrial.worlds.blocks import kinematics
+from robotrial.core.commands import FLIPS
 from robotrial.worlds.blocks.oracle.clearance import cube_gaps, robot_gaps
 from robotrial.worlds.blocks.oracle.orientations import AFTER, AXES, MATRICES
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot, poses_of
 from robotrial.worlds.blocks.oracle.spots import free_spots, is_over_table
+from robotrial.worlds.blocks.physics import kinematics
 
 _DROP = 0.001
 _TIP_GAP = 0.004

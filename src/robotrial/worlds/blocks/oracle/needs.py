@@ -6,11 +6,11 @@ from itertools import product
 
 import numpy as np
 
-from robotrial.episodes.blocks import sizes
-from robotrial.episodes.blocks.setup import side_offsets
 from robotrial.goals import domain
 from robotrial.goals.goal import Literal
-from robotrial.worlds.blocks.predicates import Predicates
+from robotrial.worlds.blocks import sizes
+from robotrial.worlds.blocks.scoring.predicates import Predicates
+from robotrial.worlds.blocks.workcell import side_offsets
 
 OFFSETS = np.array(list(product(*[np.linspace(-0.1, 0.1, 41)] * 2, [0])))
 """Where one block may stand from its neighbour, before `sizes.scale`."""

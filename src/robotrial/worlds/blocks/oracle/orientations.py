@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robotrial.episodes.blocks.setup import ORIENTATION_QUATERNIONS, rotation
-from robotrial.policies.commands import FLIPS, ROTATIONS
+from robotrial.core.commands import FLIPS, ROTATIONS
+from robotrial.worlds.blocks.workcell import ORIENTATION_QUATERNIONS, rotation
 
 MATRICES = rotation(ORIENTATION_QUATERNIONS).as_matrix().round()
 AXES = dict(

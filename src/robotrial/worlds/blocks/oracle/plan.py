@@ -6,14 +6,14 @@ from functools import cache, partial
 
 import numpy as np
 
+from robotrial.core.commands import PICK, PLACE, PLACE_ON_TABLE, Command
 from robotrial.goals.goal import Literal
-from robotrial.policies.commands import PICK, PLACE, PLACE_ON_TABLE, Command
+from robotrial.worlds.blocks.cameras.pointing import pixel_of
 from robotrial.worlds.blocks.oracle import grasps
 from robotrial.worlds.blocks.oracle.destinations import destination, free_spot
 from robotrial.worlds.blocks.oracle.orientations import TURNS
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
-from robotrial.worlds.blocks.pointing import pixel_of
 
 _MOVED = 0.02
 

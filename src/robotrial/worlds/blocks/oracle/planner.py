@@ -6,15 +6,15 @@ from math import inf
 
 import numpy as np
 
-from robotrial.episodes.blocks.setup import CONTROL_HZ
-from robotrial.policies.actor import Turn
-from robotrial.policies.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, WAIT, Command
-from robotrial.policies.two_level.levels import HighOracle
-from robotrial.worlds.base import World
+from robotrial.core.actor import Turn
+from robotrial.core.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, WAIT, Command
+from robotrial.core.levels import HighOracle
+from robotrial.core.world import World
 from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.plan import Plan, Step, StuckError
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
+from robotrial.worlds.blocks.workcell import CONTROL_HZ
 from robotrial.worlds.blocks.world import BlocksWorld
 
 MAX_TRIES = 6

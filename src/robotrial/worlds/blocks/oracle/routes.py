@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from robotrial.episodes.blocks.setup import HOME
-from robotrial.worlds.blocks import kinematics
 from robotrial.worlds.blocks.oracle import trajectory
 from robotrial.worlds.blocks.oracle.clearance import cube_gaps, robot_gaps
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.trajectory import OVERLAP, UP
+from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.workcell import HOME
 
 _HOVER = 0.03
 """Between the blocks and what passes over them, at the least."""

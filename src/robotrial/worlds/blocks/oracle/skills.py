@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.episodes.blocks.setup import HOME
+from robotrial.core.actor import Chunk, Turn
+from robotrial.core.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, ROTATIONS, WAIT, Command
+from robotrial.core.levels import LowLevel
+from robotrial.core.world import World
 from robotrial.goals.goal import literals
-from robotrial.policies.actor import Chunk, Turn
-from robotrial.policies.commands import DONE, PICK, PLACE, PLACE_ON_TABLE, ROTATIONS, WAIT, Command
-from robotrial.policies.two_level.levels import LowLevel
-from robotrial.worlds.base import World
-from robotrial.worlds.blocks import pointing
+from robotrial.worlds.blocks.cameras import pointing
 from robotrial.worlds.blocks.oracle import grasps, spots
 from robotrial.worlds.blocks.oracle.arm import TICK, Arm, SkillError, Ticks, needed
 from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.orientations import AFTER, MATRICES, TURNS
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot, poses_of
-from robotrial.worlds.blocks.predicates import top_of_tower
+from robotrial.worlds.blocks.scoring.predicates import top_of_tower
+from robotrial.worlds.blocks.workcell import HOME
 from robotrial.worlds.blocks.world import BlocksWorld
 
 _NUDGES = np.array(sorted(product(*[np.linspace(-0.03, 0.03, 5)] * 2, [0]), key=np.linalg.norm))[1:]

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from robotrial.episodes.blocks import sizes
-from robotrial.episodes.blocks.episode import BlocksEpisode
-from robotrial.episodes.blocks.setup import rotation
-from robotrial.worlds.blocks import kinematics
+from robotrial.worlds.blocks import sizes
+from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.oracle import orientations
-from robotrial.worlds.blocks.settling import LEVEL, RESTING_SPEED, RESTING_SPIN
+from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.scoring.settling import LEVEL, RESTING_SPEED, RESTING_SPIN
+from robotrial.worlds.blocks.workcell import rotation
 from robotrial.worlds.blocks.world import BlocksWorld
 
 

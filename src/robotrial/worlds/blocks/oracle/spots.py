@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from robotrial.episodes.blocks.setup import TABLE_HALF_SIZE
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
+from robotrial.worlds.blocks.workcell import TABLE_HALF_SIZE
 
 ROOM = 0.13
 """Between the centres of blocks: enough for the open gripper at any yaw."""

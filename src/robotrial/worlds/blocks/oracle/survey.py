@@ -5,8 +5,8 @@ from math import inf
 
 import numpy as np
 
-from robotrial.episodes.blocks import sizes
 from robotrial.goals.goal import Condition, Literal
+from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.oracle import grasps
 from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.layout import choose_layout

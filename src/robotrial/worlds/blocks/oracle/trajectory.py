@@ -5,8 +5,8 @@ from functools import cache
 import mujoco
 import numpy as np
 
-from robotrial.episodes.blocks.setup import CONTROL_HZ, Gains
-from robotrial.worlds.blocks import kinematics, scene
+from robotrial.worlds.blocks.physics import kinematics, scene
+from robotrial.worlds.blocks.workcell import CONTROL_HZ, Gains
 
 UP = np.array([0.0, 0.0, 1.0])
 OVERLAP = 3

@@ -8,11 +8,12 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robotrial.episodes.blocks import setup, support
-from robotrial.episodes.blocks.recorded import RecordedStart
-from robotrial.worlds.blocks import kinematics
-from robotrial.worlds.blocks.physics import Loaded
-from robotrial.worlds.verification import Diff
+from robotrial.core.verification import Diff
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.episodes import support
+from robotrial.worlds.blocks.episodes.recorded import RecordedStart
+from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.physics.base import Loaded
 
 _TABLE_Z, _SIZE, _POSITION, _CHORD = 0.005, 0.002, 0.01, 0.01
 _JOINT, _ANGLE, _HAND, _PIXELS = 0.01, 0.05, 0.02, 1.0
@@ -69,7 +70,7 @@ def check_robot(recorded: RecordedStart, scene: Loaded) -> Iterator[Diff]:
 def check_links(recorded: RecordedStart, data: mujoco.MjData) -> Iterator[Diff]:
     """A link's axes are a matter of convention, so only its position is hard."""
     for link, pose in recorded.links.items():
-        body, tol = data.body(link), _HAND if link == setup.HAND_LINK else _POSITION
+        body, tol = data.body(link), _HAND if link == workcell.HAND_LINK else _POSITION
         position = body.xpos.copy()
         yield _length(f"link_position/{link}", f"The position of {link}", pose[:3], position, tol, _OTHER_ROBOT)
         if any(pose[3:]):
@@ -80,10 +81,10 @@ def check_table(recorded: RecordedStart, scene: Loaded) -> Iterator[Diff]:
     top, pose = scene.table_top, recorded.table_position
     if pose:
         yield _length("table_position", "The table's place", pose[:2], top[:2], _POSITION)
-        yield _length("table_z", "The table's height", pose[2] + setup.TABLE_TOP, top[2], _TABLE_Z)
+        yield _length("table_z", "The table's height", pose[2] + workcell.TABLE_TOP, top[2], _TABLE_Z)
     if recorded.table_delta:
         cause = "The table's pose and table_height_delta disagree." if pose else ""
-        height = recorded.table_delta[0] + setup.TABLE_TOP
+        height = recorded.table_delta[0] + workcell.TABLE_TOP
         yield _length("table_height_delta", "The table's height", height, top[2], _TABLE_Z, cause)
 
 
@@ -124,16 +125,16 @@ def _at_hand(centres: np.ndarray, edge: float, arm: np.ndarray) -> np.ndarray:
     return np.linalg.norm(centres - origin - along[:, None] * axes[:, 2], axis=1) < 0.06 + 0.87 * edge
 
 
-def check_camera(recorded: RecordedStart, camera: setup.Camera) -> Iterator[Diff]:
+def check_camera(recorded: RecordedStart, camera: workcell.Camera) -> Iterator[Diff]:
     """`camera` is the renderer's own."""
     name = camera.name
     if pose := recorded.camera_poses.get(name):
         yield _length(f"camera_position/{name}", f"The position of {name}", pose[:3], camera.position, _POSITION)
-        right, down, forward = setup.rotation(camera.quaternion).as_matrix().T
+        right, down, forward = workcell.rotation(camera.quaternion).as_matrix().T
         ours = Rotation.from_matrix(np.column_stack([forward, -right, -down]))
-        angle = float((ours.inv() * setup.rotation(pose[3:])).magnitude())
+        angle = float((ours.inv() * workcell.rotation(pose[3:])).magnitude())
         note = f"{name} is turned by {angle:.2f} rad from the recorded one."
-        yield Diff(f"camera_orientation/{name}", angle, _ANGLE, note, pose[3:], setup.quaternion_of(ours))
+        yield Diff(f"camera_orientation/{name}", angle, _ANGLE, note, pose[3:], workcell.quaternion_of(ours))
     if intrinsics := recorded.intrinsics.get(name):
         what = f"The intrinsics of {name} are"
         yield _largest(f"camera_intrinsics/{name}", what, "pixels", intrinsics, camera.intrinsics, _PIXELS)

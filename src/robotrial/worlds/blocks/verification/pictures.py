@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from robotrial.episodes.blocks import setup
-from robotrial.episodes.blocks.episode import Block
-from robotrial.episodes.blocks.recorded import THUMBNAIL_SIZE
-from robotrial.policies.transforms.images import resize
-from robotrial.worlds.blocks.physics import Loaded
-from robotrial.worlds.verification import Diff
+from robotrial.core.verification import Diff
+from robotrial.helpers.images import resize
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.episodes.episode import Block
+from robotrial.worlds.blocks.episodes.recorded import THUMBNAIL_SIZE
+from robotrial.worlds.blocks.physics.base import Loaded
 
 _SAME_LOOK = 0.9
 """The least structural similarity (SSIM) of two pictures from one renderer."""
@@ -43,7 +43,7 @@ class View:
     """Our picture from one camera, and the blocks that are plain to see in it."""
 
     def __init__(
-        self, camera: setup.Camera, drawn: dict[str, np.ndarray], blocks: Sequence[Block], scene: Loaded
+        self, camera: workcell.Camera, drawn: dict[str, np.ndarray], blocks: Sequence[Block], scene: Loaded
     ) -> None:
         self.name, self.rgb = camera.name, drawn["rgb"]
         self.gray = _gray(self.rgb)
@@ -108,7 +108,7 @@ def check_frame(frame: np.ndarray, view: View) -> Iterator[Diff]:
     sightings = view.sightings(frame)
     for spot, sighting in zip(view.spots, sightings.tolist(), strict=True):
         # A pale block can vanish against another table, and other wrist mounts show other parts of it.
-        telling = camera == setup.FRONT_CAMERA.name and (spot.hue is not None or not sightings.any())
+        telling = camera == workcell.FRONT_CAMERA.name and (spot.hue is not None or not sightings.any())
         what = "in another colour" if sighting else "elsewhere than at its recorded pose"
         note = f"The first frame of {camera} shows {spot.name} {what}."
         hard = not sighting and (telling or similarity >= _SAME_LOOK)
@@ -132,15 +132,17 @@ def _turn(frame: np.ndarray, view: View, similarity: float) -> str | None:
     return best if closer >= _SAME_LOOK and 1 - similarity > 2 * (1 - closer) + 0.005 else None
 
 
-def _masks(camera: setup.Camera, depth: np.ndarray, scene: Loaded) -> np.ndarray:
+def _masks(camera: workcell.Camera, depth: np.ndarray, scene: Loaded) -> np.ndarray:
     """(blocks, height, width): the pixels that show each block."""
-    fx, fy, cx, cy = np.multiply(camera.intrinsics, THUMBNAIL_SIZE[0] / setup.IMAGE_SIZE[0])
+    fx, fy, cx, cy = np.multiply(camera.intrinsics, THUMBNAIL_SIZE[0] / workcell.IMAGE_SIZE[0])
     v, u = np.indices(depth.shape[:2]) + 0.5
     rays = np.dstack([(u - cx) / fx, (v - cy) / fy, np.ones_like(u)])
-    points = (rays * np.nan_to_num(depth, posinf=0)) @ setup.rotation(camera.quaternion).as_matrix().T + camera.position
+    points = (rays * np.nan_to_num(depth, posinf=0)) @ workcell.rotation(
+        camera.quaternion
+    ).as_matrix().T + camera.position
     return np.array(
         [
-            (np.abs((points - pose[:3]) @ setup.rotation(pose[3:]).as_matrix()) < size / 2 + 3e-4).all(axis=-1)
+            (np.abs((points - pose[:3]) @ workcell.rotation(pose[3:]).as_matrix()) < size / 2 + 3e-4).all(axis=-1)
             for pose, size in zip(scene.poses, scene.sizes, strict=True)
         ]
     )

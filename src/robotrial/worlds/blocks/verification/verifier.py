@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.episodes.blocks import setup
-from robotrial.episodes.blocks.episode import BlocksEpisode
-from robotrial.episodes.blocks.recorded import THUMBNAIL_SIZE, RecordedStart
-from robotrial.worlds.blocks.physics import Loaded
+from robotrial.core.verification import Diff, Verification
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.cameras.visuals import Stage
+from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.episodes.recorded import THUMBNAIL_SIZE, RecordedStart
+from robotrial.worlds.blocks.physics.base import Loaded
 from robotrial.worlds.blocks.verification import geometry, pictures
-from robotrial.worlds.blocks.visuals import Stage
-from robotrial.worlds.verification import Diff, Verification
 
 
 class Verifier:
@@ -49,7 +49,7 @@ class Verifier:
         stage = self._stage(len(names))
         stage.show(episode, _state(scene))
         diffs += geometry.check_links(recorded, stage.data)
-        for camera in map(stage.camera, (camera.name for camera in setup.CAMERAS)):
+        for camera in map(stage.camera, (camera.name for camera in workcell.CAMERAS)):
             diffs += geometry.check_camera(recorded, camera)
             frame = recorded.frames.by_camera.get(camera.name)
             if frame is not None and (reason := pictures.why_useless(frame, camera.name)):
@@ -80,7 +80,7 @@ class Verifier:
 
     @cached_property
     def _renderer(self) -> Any:
-        from robotrial.worlds.blocks.renderer import Renderer  # Warp takes a second to import.
+        from robotrial.worlds.blocks.cameras.renderer import Renderer  # Warp takes a second to import.
 
         return Renderer(THUMBNAIL_SIZE, True, self._num_envs)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.errors import InputError, describe
+from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.robosuite.families import FIXED, Family, Outcome, SceneError
 from robotrial.worlds.robosuite.libero import installation
 from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, language, parse_name

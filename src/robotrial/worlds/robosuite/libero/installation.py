@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from robotrial.errors import InputError, describe
+from robotrial.helpers.errors import InputError, describe
 
 _TASK_MAP = "benchmark/libero_suite_task_map.py"
 _CONFIG = "LIBERO_CONFIG_PATH"

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.episodes.base import EpisodeSource
-from robotrial.episodes.replay.pickles import PickledArray, load_data
-from robotrial.errors import InputError, unknown
-from robotrial.files import read_text
-from robotrial.hashing import digest
+from robotrial.core.episode import EpisodeSource
+from robotrial.helpers.errors import InputError, unknown
+from robotrial.helpers.files import read_text
+from robotrial.helpers.hashing import digest
+from robotrial.worlds.robosuite.episodes.pickles import PickledArray, load_data
+from robotrial.worlds.robosuite.episodes.sampled import SampledEpisode
 from robotrial.worlds.robosuite.libero import installation
-from robotrial.worlds.robosuite.sampled import SampledEpisode
 
 STEP_LIMITS = {"libero_spatial": 220, "libero_object": 280, "libero_goal": 300, "libero_10": 520, "libero_90": 400}
 IDLE_STEPS = 10

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from robotrial.config import RunConfig
-from robotrial.errors import InputError
+from robotrial.helpers.errors import InputError
 from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, STEP_LIMITS, Suite, parse_name
+from robotrial.worlds.robosuite.options import RobosuiteOptions
 from robotrial.worlds.robosuite.task import RobosuiteTask
 
 VERSION = 1
@@ -18,7 +18,7 @@ class LiberoTask(RobosuiteTask):
     packages = f"{RobosuiteTask.packages}|libero|bddl"
     action_horizon = None
 
-    def with_budget(self, config: RunConfig) -> RunConfig:
+    def with_budget(self, config: RobosuiteOptions) -> RobosuiteOptions:
         suite = parse_name(str(config.task))[0]
         steps = self._arguments.get("horizon", STEP_LIMITS[suite])
         return replace(config, episode_length_s=config.episode_length_s or steps / self.control_hz)

@@ -1,0 +1,160 @@
+"""The flags of the commands that take a run's options, built from the options' own declarations."""
+
+import argparse
+import ast
+import inspect
+import itertools
+import logging
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, make_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import tyro
+
+from robotrial.cli.config_file import read_config
+from robotrial.cli.parsing import parse
+from robotrial.config.options import Option, Options, Topic
+from robotrial.core.simulator import simulators
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import InputError
+from robotrial.runner.config import RunConfig
+
+logger = logging.getLogger(__name__)
+
+Arguments = TypeVar("Arguments")
+Config = TypeVar("Config", bound=RunConfig)
+
+_HELP_FLAGS = {"-h", "--help"}
+_GROUP = "group_{number}"
+
+
+def parse_run(command: str, kind: type[Arguments], words: Sequence[str], base: Config) -> tuple[Arguments, Config]:
+    """A command's own arguments, and the run's options: `base`, under the file of `--config`, under the flags."""
+    base = configured(words, base)
+    declared = dict(base.declared())
+    task = _peek(words).task or base.task
+    if task and _has_other_flags(words, kind, base):
+        declared |= base.for_task(task).declared()
+    if _HELP_FLAGS.intersection(words):
+        declared = _installed_options() | declared
+
+    parsed = parse(command, _flags_class(kind, declared.values(), base), words)
+    own = kind(**{item.name: getattr(parsed, item.name) for item in fields(kind)})  # type: ignore[arg-type]
+    return own, base.updated(_values_of(parsed, declared))
+
+
+def parse_own_flags(command: str, kind: type[Arguments], words: Sequence[str]) -> Arguments:
+    """A command's own arguments alone, for a command that learns its run's options from them."""
+    flags_class = _flags_class(kind, RunConfig.declared().values(), RunConfig())
+    return parse(command, flags_class, words, warn=False, allow_unknown=True)
+
+
+def configured(arguments: Sequence[str], base: Config) -> Config:
+    """`base` under the file that `--config` names, if any."""
+    early = _peek(arguments)
+    if early.config is None:
+        return base
+    return read_config(early.config, base, early.task)
+
+
+def _peek(words: Sequence[str]) -> argparse.Namespace:
+    """The values of `--task` and `--config`, which decide what the other flags are and mean."""
+    parser = argparse.ArgumentParser(prog="robotrial", add_help=False, allow_abbrev=False)
+    parser.add_argument("--task", nargs="?")
+    parser.add_argument("--config", type=Path)
+    known, _ = parser.parse_known_args(words)
+    return known
+
+
+def _has_other_flags(words: Sequence[str], kind: Any, base: Options) -> bool:
+    """Whether any flag may be one of a user's task. Only then is the task imported here."""
+    known = {*base.declared(), *(item.name for item in fields(kind))}
+    for word in words:
+        name = word.partition("=")[0].removeprefix("--").replace("-", "_")
+        is_known = name in known or name.removeprefix("no_") in known
+        if word in _HELP_FLAGS or (word.startswith("--") and not is_known):
+            return True
+    return False
+
+
+def _installed_options() -> dict[str, Option]:
+    """The options of the worlds and tasks that other packages have registered."""
+    declared: dict[str, Option] = {}
+    for simulator in simulators():
+        if not simulator.is_built_in:
+            declared |= simulator.options.declared()
+    for task in plugins.registered("task"):
+        try:
+            declared |= RunConfig.for_task(task).declared()
+        except InputError as error:
+            logger.warning("The options of a task are left out. %s", error)
+    return declared
+
+
+def _flags_class(kind: type, declared: Iterable[Option], base: Options) -> Any:
+    """A dataclass for the parser: the main options, then the command's own, then a group for each topic."""
+    main: list[Option] = []
+    by_topic: dict[str, list[Option]] = defaultdict(list, {topic: [] for topic in Topic})
+    for option in declared:
+        group = main if option.traits.main else by_topic[option.topic]
+        group.append(option)
+
+    groups = []
+    for number, (topic, options) in enumerate(by_topic.items()):
+        group_class = _group_class(options, base, _describe_topic(topic, options))
+        hint = Annotated[group_class, tyro.conf.arg(name=str(topic))]  # type: ignore[valid-type]
+        groups.append((_GROUP.format(number=number), hint))
+
+    main.sort(key=lambda option: (not option.traits.source, _place_of(option.topic), option.name))
+    main_class = _group_class(main, base, "")
+    namespace = {"__doc__": kind.__doc__}
+    return make_dataclass("Flags", groups, bases=(kind, main_class), namespace=namespace, frozen=True, kw_only=True)
+
+
+def _place_of(topic: str) -> int:
+    topics = list(Topic)
+    return topics.index(Topic(topic)) if topic in topics else len(topics)
+
+
+def _describe_topic(topic: str, options: Sequence[Option]) -> str:
+    """The text under a world's heading, which is the first line of the docstring of its options."""
+    if topic in list(Topic):
+        return " "
+    return (options[0].owner.__doc__ or " ").splitlines()[0]
+
+
+def _group_class(options: Sequence[Option], base: Options, description: str) -> type:
+    flags = []
+    for option in options:
+        help_text = _field_docstrings(option.owner).get(option.name, "")
+        hint = Annotated[option.type, tyro.conf.arg(help=help_text)]  # type: ignore[name-defined]
+        flags.append((option.name, hint, getattr(base, option.name, option.default)))
+    return make_dataclass("Group", flags, namespace={"__doc__": description}, frozen=True, kw_only=True)
+
+
+@cache
+def _field_docstrings(group: type) -> dict[str, str]:
+    """The docstring under each field of a class. Python keeps none of them, so they are read from the source."""
+    definition = ast.parse(textwrap.dedent(inspect.getsource(group))).body[0]
+    assert isinstance(definition, ast.ClassDef)
+    docstrings = {}
+    for statement, following in itertools.pairwise(definition.body):
+        match statement, following:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                docstrings[name] = inspect.cleandoc(text)
+    return docstrings
+
+
+def _values_of(parsed: Any, declared: dict[str, Option]) -> dict[str, Any]:
+    """The parsed value of each option, from whichever group holds it."""
+    values = dict(vars(parsed))
+    for number in itertools.count():
+        group = values.get(_GROUP.format(number=number))
+        if group is None:
+            break
+        values |= vars(group)
+    return {name: values[name] for name in declared}

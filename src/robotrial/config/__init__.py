@@ -1,0 +1,1 @@
+"""How options are declared and converted, and the options that several layers read."""

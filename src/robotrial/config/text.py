@@ -1,0 +1,46 @@
+"""The spellings of flags, and of the lists, sizes and JSON objects that they take."""
+
+import json
+import re
+from typing import Any
+
+from robotrial.helpers.errors import InputError
+
+_SHORTEST_SIDE = 8
+_LONGEST_SIDE = 4096
+
+
+def flag(name: str) -> str:
+    """The command-line flag of an option, as in `--num-envs` for `num_envs`."""
+    return "--" + name.replace("_", "-")
+
+
+def split_list(text: str) -> list[str]:
+    """The items of a list that is separated by commas, semicolons or white space."""
+    return re.findall(r"[^\s,;]+", text)
+
+
+def parse_size(size: Any) -> tuple[int, int]:
+    """An image's width and height, from 224x224, 224 or a pair of numbers."""
+    found = re.fullmatch(r"\W*(\d{1,4})(?:[ x,*]+(\d{1,4}))?\W*", str(size).lower())
+    if found:
+        width = int(found[1])
+        height = int(found[2] or found[1])
+        if all(_SHORTEST_SIDE <= side <= _LONGEST_SIDE for side in (width, height)):
+            return width, height
+    raise InputError(
+        f"The image size is {size!r}. "
+        f"Write it as WIDTHxHEIGHT, each from {_SHORTEST_SIDE} to {_LONGEST_SIDE}, as in 224x224."
+    )
+
+
+def parse_object(name: str, text: str, example: str) -> dict[str, Any]:
+    """The value of the option `name`, which takes a JSON object such as `example`."""
+    how = f"Write a JSON object, as in '{example}'."
+    try:
+        value = json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{flag(name)} is not JSON ({error}). {how}") from error
+    if not isinstance(value, dict):
+        raise InputError(f"{flag(name)} is {text[:50]!r}. {how}")
+    return value

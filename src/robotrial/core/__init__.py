@@ -1,0 +1,1 @@
+"""The contracts that worlds, policies and the rollout loop share."""

@@ -1,0 +1,64 @@
+"""What the loop asks for actions: a client of a model, or a built-in that looks at the world itself."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from robotrial.config.common import ControlMode
+from robotrial.core.episode import Episode
+from robotrial.core.world import World
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The trials that need actions. Each array has one entry per trial."""
+
+    slots: np.ndarray
+    trial_ids: np.ndarray
+    steps: np.ndarray
+    seeds: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Turn":
+        return Turn(*(getattr(self, item.name)[rows] for item in fields(self)))
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The actions that are played before the actor is asked again."""
+
+    actions: np.ndarray
+    """(steps, trials, action size)"""
+    lengths: np.ndarray | None = None
+    """How many of the steps each trial plays. Unset: all."""
+    done: np.ndarray | None = None
+    """For each trial, whether the actor has nothing to do after this chunk."""
+
+    def played(self) -> np.ndarray:
+        return np.full(self.actions.shape[1], len(self.actions)) if self.lengths is None else self.lengths
+
+
+class Actor(ABC):
+    control_mode: ControlMode | None = None
+    """How the world must read the actions. Unset: the world's default."""
+    success_steps: int | None = 1
+    """For how many steps in a row the goal must hold to end a trial. Unset: the actor says when it is done."""
+    metadata: dict[str, Any] | None = None
+    """What a model says about itself. Unset for a built-in."""
+    high_level_metadata: dict[str, Any] | None = None
+    has_high_oracle: bool = False
+
+    @abstractmethod
+    def act(self, world: World, turn: Turn) -> Chunk: ...
+
+    def report(self, slot: int) -> dict[str, Any]:
+        """Further keys for the record of a slot's trial, when it ends."""
+        return {}
+
+    def review(self, episode: Episode, states: np.ndarray) -> dict[str, Any]:
+        """Further keys for the record of a scored trial, from its recorded states."""
+        return {}
+
+    def close(self) -> None:  # noqa: B027
+        """Release any connection."""

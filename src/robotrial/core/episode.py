@@ -1,0 +1,93 @@
+"""What every episode and every source of episodes has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from robotrial.core.plain import to_plain
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.hashing import digest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode:
+    """A start state and a task. A world's subclass adds the scene, as values, arrays and containers."""
+
+    index: int
+    prompt: str = ""
+    expert_seconds: float | None = None
+    """The length of the demonstration, if there is one."""
+    provenance: dict[str, Any] = field(default_factory=dict, compare=False)
+    """Where the episode came from. It is copied to the trial's record, and is no part of its identity."""
+
+    @property
+    def conjuncts(self) -> tuple[str, ...]:
+        """The parts of the goal. The world reports part `c` as the metric `goal_conj_<c>`."""
+        return ()
+
+    def details(self) -> dict[str, Any]:
+        """Further keys for the trial's record."""
+        return {}
+
+    def groups(self) -> dict[str, Any]:
+        """What the results are broken down by, as in {"object": "donut_5", "layout": 3}."""
+        return {}
+
+    def content(self) -> dict[str, Any]:
+        """All that defines the episode, as JSON values."""
+        return {item.name: self._plain_field(item.name) for item in fields(self) if item.compare}
+
+    def digest(self) -> str:
+        content = self.content()
+        try:
+            return digest(content)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{type(self).__name__}.content() must return JSON values ({error}). "
+                "Pass its result through robotrial.core.plain.to_plain."
+            ) from error
+
+    def _plain_field(self, name: str) -> Any:
+        try:
+            return to_plain(getattr(self, name))
+        except (TypeError, RecursionError) as error:
+            found = "something that contains itself" if isinstance(error, RecursionError) else error
+            raise InputError(
+                f"{type(self).__name__}.{name} holds {found}, which cannot be hashed or stored. Describe it with "
+                "numbers, text, arrays, containers or dataclasses. If it does not define the episode, "
+                "declare it with field(compare=False)."
+            ) from error
+
+
+class EpisodeSource(ABC):
+    """Yields episodes by index, on demand. The same index always gives the same episode."""
+
+    name: str
+    """A short name for tables and folders."""
+
+    indices: Sequence[int] | None = None
+    """The episodes that exist, or `None` for a source that can make any number."""
+
+    hashed_whole: bool = False
+    """Whether `fingerprint` is a hash of all the content. If so, it is part of every run's protocol."""
+
+    @abstractmethod
+    def load(self, index: int) -> Episode:
+        """Raises `InputError` for an episode that cannot be run."""
+
+    def fingerprint(self) -> str:
+        """Changes when the source does. It stands in for the episodes that are too many to read beforehand."""
+        return self.name
+
+    def content_sha256(self, indices: Sequence[int]) -> str | None:
+        """A hash of what these episodes hold, for a source whose `fingerprint` can miss a change. Else `None`.
+
+        It is asked for, and becomes part of the protocol, when there are too many episodes to read beforehand,
+        and when their recordings are replayed.
+        """
+        return None
+
+    def provenance(self) -> dict[str, Any]:
+        """Where the episodes came from, for the results."""
+        return {}

@@ -1,0 +1,46 @@
+"""The two levels of a policy. These run inside the worker and may look at the world, as the oracles do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from robotrial.config.common import ControlMode
+from robotrial.core.actor import Chunk, Turn
+from robotrial.core.commands import Command
+from robotrial.core.world import World
+
+
+class Level:
+    metadata: dict[str, Any] | None = None
+    """What a model says about itself."""
+
+    def report(self, slot: int) -> dict[str, Any]:
+        """Further keys for the record of a slot's trial, when it ends."""
+        return {}
+
+    def close(self) -> None:
+        """Release any connection."""
+
+
+class HighLevel(Level, ABC):
+    @abstractmethod
+    def command(self, world: World, turn: Turn) -> Sequence[Command]:
+        """The command of each trial. A trial is new where `turn.steps` is 0."""
+
+
+class HighOracle(HighLevel):
+    @abstractmethod
+    def expected_calls(self, world: World, slot: int) -> int:
+        """How many commands, `done` included, solve the episode that has just begun in this slot."""
+
+
+class LowLevel(Level, ABC):
+    control_mode: ControlMode | None = None
+    paces: bool = True
+    """Whether the high level is asked only when a skill has ended. If not, it is asked before every chunk."""
+
+    @abstractmethod
+    def execute(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Chunk:
+        """Actions towards each command. `new` marks those that were just given; `Chunk.done`, those that end."""

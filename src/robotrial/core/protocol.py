@@ -1,0 +1,101 @@
+"""How two protocols differ, and which of their differences are rules that robotrial has corrected."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from robotrial.core.simulator import simulators
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A rule that was wrong. Runs from before it still resume, and compare with later ones under a note."""
+
+    world: str | None
+    """The name of the world in the protocol, or `None` for the scoring of every world."""
+    version: int
+    """The first version of that part of the protocol that has the right rule."""
+    rule: str
+    added_keys: tuple[tuple[str, ...], ...] = ()
+    """The paths of the keys that protocols have from then on."""
+    explains_limit: Callable[[float, float], bool] | None = None
+    """For a rule on time limits: whether it accounts for an earlier run's number of steps, given a later run's."""
+
+    @property
+    def part(self) -> str:
+        return "scoring" if self.world is None else "world"
+
+    def version_in(self, protocol: Mapping[str, Any]) -> int | None:
+        """The version of the corrected part in this protocol, or `None` if it has no such part."""
+        part = protocol.get(self.part)
+        if not isinstance(part, dict) or self.world not in (None, part.get("name")):
+            return None
+        version = part.get("version")
+        return version if isinstance(version, int) else None
+
+    def is_lacking_in(self, protocol: Mapping[str, Any]) -> bool:
+        version = self.version_in(protocol)
+        return version is not None and version < self.version
+
+
+_SCORING_CORRECTIONS = (
+    Correction(
+        world=None,
+        version=2,
+        rule="an invalid action is a failure and no longer an error, and restarted trials are on record",
+        added_keys=(("episodes", "content_sha256"), ("options",)),
+    ),
+    Correction(
+        world=None,
+        version=2,
+        rule="a policy or transform that states its control rate, such as droid, is played at that rate",
+    ),
+)
+
+
+def corrections() -> list[Correction]:
+    """The corrected rules of the scoring and of every world. A version without an entry makes runs incomparable."""
+    of_worlds = [correction for simulator in simulators() for correction in simulator.corrections]
+    return [*_SCORING_CORRECTIONS, *of_worlds]
+
+
+def corrected_since(protocol: Mapping[str, Any]) -> list[str]:
+    """The rules that have been corrected since a run under this protocol began."""
+    return [correction.rule for correction in corrections() if correction.is_lacking_in(protocol)]
+
+
+def protocol_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """The differences between two protocols, apart from the corrections that only one of them has."""
+    pair = deepcopy(old), deepcopy(new)
+    for correction in corrections():
+        for earlier, later in (pair, pair[::-1]):
+            is_next = correction.version_in(earlier) == correction.version - 1
+            if is_next and (correction.version_in(later) or 0) >= correction.version:
+                earlier[correction.part]["version"] = correction.version
+                for path in correction.added_keys:
+                    _remove(later, path)
+                if correction.explains_limit and correction.explains_limit(_steps(earlier), _steps(later)):
+                    earlier["scoring"]["episode_length_s"] = later["scoring"]["episode_length_s"]
+    return list(differences(*pair))
+
+
+def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
+    """A sentence for each value that differs between two nested dicts."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
+    elif old != new:
+        yield f"{path} was {str(old)[:40]} and is now {str(new)[:40]}"
+
+
+def _steps(protocol: Mapping[str, Any]) -> float:
+    scoring = protocol["scoring"]
+    return round(scoring["episode_length_s"] * scoring["control_hz"], 6)
+
+
+def _remove(protocol: dict[str, Any], path: tuple[str, ...]) -> None:
+    *parents, key = path
+    for parent in parents:
+        protocol = protocol.get(parent) or {}
+    protocol.pop(key, None)

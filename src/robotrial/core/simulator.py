@@ -1,0 +1,94 @@
+"""A simulator's entry in the registry of worlds.
+
+The registry is the group of entry points `robotrial.worlds`. robotrial's own simulators are listed in its
+`pyproject.toml`, as a user's package lists its own.
+"""
+
+import logging
+from abc import ABC, abstractmethod
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from robotrial.config.common import CommonOptions
+from robotrial.config.options import Options
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import InputError, RobotrialError
+
+if TYPE_CHECKING:
+    from robotrial.core.protocol import Correction
+    from robotrial.core.task import Task
+
+logger = logging.getLogger(__name__)
+
+
+class Simulator(ABC):
+    """A family of tasks that share a simulator. Its module must be quick to import, and so imports none.
+
+    A single task needs no such entry: a `Task` class is found by its own name.
+
+    Example:
+        class Rinks(Simulator):
+            options = RinkOptions
+
+            def offers(self, config):
+                return config.sources == {"task"} and config.task in RINKS
+
+            def open(self, config):
+                return RinkTask(config)
+    """
+
+    options: type[Options] = Options
+    """The options that its tasks read, besides the common ones."""
+    corrections: "tuple[Correction, ...]" = ()
+    """The rules of its world that were once wrong, in the order of their versions."""
+    rank: int = 0
+    """Simulators are asked for a task in the order of their ranks. One that must guess has a higher rank."""
+
+    @abstractmethod
+    def offers(self, config: CommonOptions) -> bool:
+        """Whether it has the episodes that `config` names. `config.sources` says by which options they are named."""
+
+    @abstractmethod
+    def open(self, config: Any) -> "Task":
+        """The task that `config` names. `config` has the simulator's own `options`."""
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the simulator comes with robotrial."""
+        return self in built_in_simulators()
+
+
+@cache
+def built_in_simulators() -> tuple[Simulator, ...]:
+    """The simulators that come with robotrial. Their options are those of every run."""
+    paths = [path for path in plugins.registered("world").values() if _is_own(path)]
+    if not paths:
+        raise RobotrialError("This installation of robotrial lists no worlds. Install it again, with pip.")
+    return tuple(plugins.load("world", path)() for path in paths)
+
+
+def simulators() -> list[Simulator]:
+    """All registered simulators, in the order in which they are asked for a task."""
+    found = list(built_in_simulators())
+    for path in plugins.registered("world").values():
+        if not _is_own(path):
+            found += _load_added(path)
+    return sorted(found, key=lambda simulator: simulator.rank)
+
+
+@cache
+def _load_added(path: str) -> list[Simulator]:
+    """The simulator of another package. A broken one is left out, so that it cannot stop the runs of other worlds."""
+    try:
+        kind = plugins.load("world", path)
+    except InputError as error:
+        logger.warning("A world is left out. %s", error)
+        return []
+    if not (isinstance(kind, type) and issubclass(kind, Simulator)):
+        logger.warning("A world is left out. %s must name a subclass of robotrial.Simulator.", path)
+        return []
+    return [kind()]
+
+
+def _is_own(path: str) -> bool:
+    return path.startswith("robotrial.")

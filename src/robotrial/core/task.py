@@ -1,0 +1,52 @@
+"""The contract of a task: episodes, and the world that runs them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from robotrial.config.common import CommonOptions
+from robotrial.config.options import Options
+from robotrial.core.columns import Columns
+from robotrial.core.episode import EpisodeSource
+from robotrial.core.released import ReleasedTaskMethods
+from robotrial.core.world import World, WorldOptions
+
+
+class Task(ReleasedTaskMethods, ABC):
+    """Episodes, and the world that runs them. It is built in every process, so building it must be cheap.
+
+    What only some tasks can do, such as drawing videos, is in `robotrial.core.capabilities`.
+    """
+
+    control_hz: float
+    """How many control steps make a simulated second."""
+    options_class: type[Options] = Options
+    """The task's own options. They become flags of its runs, and attributes of `self.config`."""
+    repeats: bool = True
+    """Whether the same episode and actions always give the same trajectory."""
+    action_horizon: int | None = None
+    """How many actions of a chunk are played if no flag, policy or transform says. Unset: all."""
+
+    def __init__(self, config: CommonOptions) -> None:
+        """A task may replace `self.config` with one that has its own defaults filled in."""
+        self.config: Any = config
+
+    @abstractmethod
+    def source(self) -> EpisodeSource:
+        """The task's episodes. Only the coordinator calls this: workers are sent their episodes."""
+
+    @abstractmethod
+    def make_world(self, options: WorldOptions) -> World:
+        """Build the simulator for one worker."""
+
+    def protocol(self) -> dict[str, Any]:
+        """The simulator, its version and every rule of this task that affects a score, as JSON values."""
+        return {}
+
+    def notes(self, episodes: Sequence[Any]) -> list[str]:
+        """What a reader of the results should know, given the first episodes of the run."""
+        return []
+
+    def columns(self) -> Columns:
+        """How the task's rollouts are written as a dataset."""
+        return Columns()

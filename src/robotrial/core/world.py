@@ -1,0 +1,107 @@
+"""What the loop asks of a simulator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from robotrial.config.common import ControlMode
+from robotrial.core.released import ReleasedWorldMethods
+
+
+@dataclass(frozen=True)
+class ActionSpace:
+    low: np.ndarray
+    high: np.ndarray
+    description: str = ""
+    """What the columns mean, for the message about a reply of the wrong shape."""
+    optional_columns: int = 0
+    """How many columns a policy may add. The world receives them only as a pd_mode."""
+
+
+@dataclass(frozen=True)
+class Sensors:
+    """What an observation includes besides the robot's own state."""
+
+    cameras: bool = True
+    depth: bool = False
+    state: bool = False
+    image_size: tuple[int, int] | None = None
+    """The width and height of the images. Unset: the world's own."""
+    cameras_demanded: bool = False
+    """Whether the policy has asked for images itself. `cameras` is also true for one that says nothing."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The present state, judged. Each array has one value per slot; those of empty slots are ignored."""
+
+    success: np.ndarray
+    stats: dict[str, np.ndarray] = field(default_factory=dict)
+    """Metrics. NaN means that one does not apply."""
+    stages: dict[str, np.ndarray] = field(default_factory=dict)
+    """Steps on the way to success, in order. A trial has reached a stage if its flag was ever true."""
+    disturbed: np.ndarray | None = None
+    """How many objects have so far been moved that should have stayed. `None` if this is not tracked."""
+    over: np.ndarray | None = None
+    """Whether the simulator has ended the episode. Its trial is then scored, and the slot is not stepped again."""
+    reward: np.ndarray | None = None
+    """The environment's own reward for the last step. `None` if it has none."""
+
+
+class InvalidAction(str):
+    """A reason from `World.step` that blames the policy: the environment has rejected its action.
+
+    The trial is scored as a failure. Any other reason makes it an error.
+    """
+
+
+class World(ReleasedWorldMethods, ABC):
+    """`num_envs` slots, each running one episode. Nothing in one slot may affect another, or a later episode.
+
+    What only some worlds can do, such as verifying a scene, is in `robotrial.core.capabilities`.
+    """
+
+    num_envs: int
+    action_space: ActionSpace
+
+    @abstractmethod
+    def reset(self, slots: np.ndarray, episodes: Sequence[Any]) -> dict[int, str] | None:
+        """Start `episodes[i]` in `slots[i]`. May return the reason for each slot whose scene is not as it should be."""
+
+    @abstractmethod
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
+        """Advance only these slots by one control step. Returns the reason for each slot that broke down.
+
+        Every action is finite. The reason for one that is rejected as outside the space is an `InvalidAction`.
+        """
+
+    @abstractmethod
+    def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
+        """Nested arrays and lists, with one row per entry of `slots`."""
+
+    @abstractmethod
+    def evaluate(self) -> Evaluation:
+        """Called after every reset and step. Calling it again must change nothing."""
+
+    @abstractmethod
+    def record(self) -> np.ndarray:
+        """(num_envs, width): the states that are stored, hashed and drawn. Shorter rows end in NaN."""
+
+    def hold(self, slots: np.ndarray) -> np.ndarray:
+        """The actions that keep the robots still."""
+        return np.zeros((len(slots), len(self.action_space.low)))
+
+    def report(self, slot: int) -> dict[str, Any]:
+        """Further keys for the record of a slot's trial, when it ends. The texts under `notes` go into the summary."""
+        return {}
+
+
+@dataclass(frozen=True)
+class WorldOptions:
+    num_envs: int
+    threads: int = 1
+    """This worker's share of the cores."""
+    control_mode: ControlMode | None = None

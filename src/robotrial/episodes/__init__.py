@@ -1,1 +1,0 @@
-"""Episode descriptions, and the sources that yield them."""

@@ -1,0 +1,21 @@
+"""pyarrow, or a sentence that says why it cannot be imported.
+
+Its releases each work with only some of NumPy's, and do not tell the installer.
+"""
+
+import numpy as np
+
+from robotrial.helpers.errors import InputError
+
+__all__ = ["pa", "pc", "pq"]
+
+try:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+except ImportError as error:
+    _wanted = "pyarrow<26" if np.__version__.startswith("1.") else "pyarrow>=16"
+    raise InputError(
+        f"Datasets need pyarrow, which cannot be imported beside NumPy {np.__version__} ({error}). "
+        f"Install one that can with: pip install '{_wanted}'"
+    ) from error

@@ -1,0 +1,60 @@
+"""Reading the text files that users name, checking their output folders, and writing files whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from robotrial.helpers.errors import InputError
+from robotrial.helpers.lfs import refuse_pointer
+
+
+def read_text(path: Path, limit_mb: int) -> str:
+    refuse_pointer(path)
+    try:
+        if path.stat().st_size > limit_mb * 2**20:
+            raise InputError(f"{path} is over the limit of {limit_mb} MB. Check that it is the right file.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def is_occupied(folder: Path) -> bool:
+    """Whether something other than an empty folder is there."""
+    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+
+
+def is_writable(folder: Path) -> bool:
+    """Whether files can be made in this folder, or it can itself be made."""
+    existing = next(place for place in (folder, *folder.absolute().parents) if os.access(place, os.F_OK))
+    return existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
+
+
+def check_empty(folder: Path) -> None:
+    if is_occupied(folder):
+        raise InputError(f"{folder} is not an empty folder. Choose another --output-dir.")
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Explains a failure to write to the folder that `--output-dir` names."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --output-dir.") from error
+
+
+@contextmanager
+def replacing(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
+    """A file that takes the place of `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.parent / f".{path.name}.partial"
+    try:
+        with partial.open("wb") if binary else partial.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

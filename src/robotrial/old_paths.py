@@ -1,0 +1,269 @@
+"""The import paths of earlier releases, and where their modules and names are now.
+
+A module's row sends all its names to the new module. A name's row is for one that went elsewhere or was renamed.
+"""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import Any
+
+MOVED = {
+    "arrow": "helpers.arrow",
+    "caches": "helpers.caches",
+    "cli.parsing:configured": "cli.run_flags:configured",
+    "collecting": "workflows.collect",
+    "comparison.api": "workflows.compare",
+    "comparison.checkpoints": "workflows.checkpoints",
+    "comparison.documents": "outputs.comparison.documents",
+    "comparison.publishing": "outputs.comparison.publishing",
+    "comparison.sweep": "workflows.sweep",
+    "comparison.tables": "outputs.comparison.tables",
+    "comparison.terminal": "outputs.comparison.terminal",
+    "config:ControlMode": "config.common:ControlMode",
+    "config:LONGEST_TIME_LIMIT_S": "config.common:LONGEST_TIME_LIMIT_S",
+    "config:MAX_EPISODES": "config.common:MAX_EPISODES",
+    "config:MAX_EPISODE_SECONDS": "config.common:MAX_EPISODE_SECONDS",
+    "config:MAX_SEED": "config.common:MAX_SEED",
+    "config:ObsMode": "config.common:ObsMode",
+    "config:RunConfig": "runner.config:RunConfig",
+    "config:SHORTEST_TIME_LIMIT_S": "config.common:SHORTEST_TIME_LIMIT_S",
+    "config:flag": "config.text:flag",
+    "config:parse_object": "config.text:parse_object",
+    "config:parse_size": "config.text:parse_size",
+    "config:roles": "runner.config:roles",
+    "config:split_list": "config.text:split_list",
+    "conformance": "workflows.check_world",
+    "conformance.api": "workflows.check_world.check",
+    "conformance.bench": "workflows.check_world.bench",
+    "conformance.checks": "workflows.check_world.checks",
+    "conformance.snapshots": "workflows.check_world.snapshots",
+    "diagnosis": "workflows.diagnose",
+    "diagnosis.api": "workflows.diagnose.run",
+    "diagnosis.arms": "workflows.diagnose.arms",
+    "diagnosis.blame": "comparison.blame",
+    "diagnosis.films": "workflows.diagnose.videos",
+    "diagnosis.folder": "workflows.diagnose.folder",
+    "diagnosis.terminal": "outputs.diagnosis",
+    "doctor": "workflows.doctor",
+    "episodes": "core",
+    "episodes.base": "core.episode",
+    "episodes.blocks": "worlds.blocks.episodes",
+    "episodes.blocks.arrangement": "worlds.blocks.episodes.arrangement",
+    "episodes.blocks.builtin": "worlds.blocks.episodes.builtin",
+    "episodes.blocks.captured": "worlds.blocks.episodes.captured",
+    "episodes.blocks.content": "worlds.blocks.episodes.content",
+    "episodes.blocks.dataset": "worlds.blocks.episodes.dataset",
+    "episodes.blocks.demonstration": "worlds.blocks.episodes.demonstration",
+    "episodes.blocks.episode": "worlds.blocks.episodes.episode",
+    "episodes.blocks.evidence": "worlds.blocks.episodes.evidence",
+    "episodes.blocks.gain_modes": "worlds.blocks.episodes.gain_modes",
+    "episodes.blocks.precision": "worlds.blocks.episodes.precision",
+    "episodes.blocks.problem": "worlds.blocks.episodes.problem",
+    "episodes.blocks.recorded": "worlds.blocks.episodes.recorded",
+    "episodes.blocks.row": "worlds.blocks.episodes.row",
+    "episodes.blocks.sampling": "worlds.blocks.episodes.sampling",
+    "episodes.blocks.setup": "worlds.blocks.workcell",
+    "episodes.blocks.sizes": "worlds.blocks.sizes",
+    "episodes.blocks.support": "worlds.blocks.episodes.support",
+    "episodes.checksums": "datasets.checksums",
+    "episodes.clips": "datasets.clips",
+    "episodes.lerobot": "datasets.lerobot",
+    "episodes.plain": "core.plain",
+    "episodes.replay": "worlds.robosuite.episodes",
+    "episodes.replay.episode": "worlds.robosuite.episodes.episode",
+    "episodes.replay.layout": "worlds.robosuite.episodes.layout",
+    "episodes.replay.pickles": "worlds.robosuite.episodes.pickles",
+    "episodes.replay.source": "worlds.robosuite.episodes.source",
+    "episodes.selection": "core.selection",
+    "errors": "helpers.errors",
+    "extras": "helpers.extras",
+    "files": "helpers.files",
+    "gpus": "helpers.gpus",
+    "hashing": "helpers.hashing",
+    "lfs": "helpers.lfs",
+    "options": "runner.options",
+    "options:ControlMode": "config.common:ControlMode",
+    "options:EpisodeOptions": "config.common:EpisodeOptions",
+    "options:HighLevelOptions": "policies.two_level.options:HighLevelOptions",
+    "options:ObsMode": "config.common:ObsMode",
+    "options:PolicyOptions": "policies.options:PolicyOptions",
+    "options:ReportingOptions": "runner.options:ComparisonOptions",
+    "options:Role": "config.options:Role",
+    "options:RunningOptions": "runner.options:WorkerOptions",
+    "options:ScoringOptions": "rollout.options:RolloutOptions",
+    "plugins": "helpers.plugins",
+    "policies.actor": "core.actor",
+    "policies.base": "core.policy",
+    "policies.batching": "helpers.nested",
+    "policies.choice:connect": "policies.connecting:connect",
+    "policies.choice:is_server": "policies.connecting:is_server",
+    "policies.commands": "core.commands",
+    "policies.tap": "policies.first_call",
+    "policies.transforms.images": "helpers.images",
+    "policies.two_level.levels": "core.levels",
+    "recording": "datasets",
+    "recording.attaching": "datasets.attaching",
+    "recording.columns": "core.columns",
+    "recording.exporting": "outputs.dataset",
+    "recording.generating": "workflows.generate",
+    "recording.layout": "datasets.layout",
+    "recording.rendering": "workflows.render",
+    "recording.statistics": "datasets.statistics",
+    "recording.writer": "datasets.writer",
+    "recovery": "workflows",
+    "recovery.capturing": "workflows.capture",
+    "recovery.recovering": "workflows.recover",
+    "recovery.screening": "worlds.blocks.recovery.screening",
+    "recovery.states": "worlds.blocks.recovery.states",
+    "report": "outputs.report",
+    "report:write_comparison": "outputs.report.comparison:write_comparison",
+    "report:write_report": "outputs.report.run:write_report",
+    "report.comparison": "outputs.report.comparison",
+    "report.diagnosis": "outputs.report.diagnosis",
+    "report.page": "outputs.report.page",
+    "report.rerun": "outputs.report.rerun",
+    "report.run": "outputs.report.run",
+    "report.starts": "outputs.report.starts",
+    "report.trials": "outputs.report.trials",
+    "results.diagnostics": "outputs.diagnostics.figures",
+    "results.export": "outputs.result_files",
+    "results.formats": "helpers.formats",
+    "results.pictures": "outputs.diagnostics.pictures",
+    "results.plots": "outputs.diagnostics.plots",
+    "results.protocol": "core.protocol",
+    "results.store:Rollout": "core.trial:Rollout",
+    "results.summary:next_stage": "results.causes:next_stage",
+    "results.terminal": "outputs.terminal",
+    "results.verification": "outputs.verification",
+    "results.wandb_log": "outputs.wandb.log",
+    "results.wandb_upload": "outputs.wandb.upload",
+    "rollout.clock": "helpers.clock",
+    "rollout.record": "core.record",
+    "rollout.trial": "core.trial",
+    "rollout.trial:SCORED": "core.record:SCORED",
+    "runner.api": "workflows.run",
+    "runner.baseline": "workflows.baseline",
+    "runner.continuity": "runner.resume_checks",
+    "runner.continuity:differences": "core.protocol:differences",
+    "runner.diagnostics": "workflows.diagnostics",
+    "runner.line": "runner.worker_channel",
+    "runner.machine:Gpu": "helpers.gpus:Gpu",
+    "runner.machine:cores": "runner.limits:cores",
+    "runner.machine:gpus": "helpers.gpus:gpus",
+    "runner.machine:memory_gb": "runner.limits:memory_gb",
+    "runner.machine:placed_on": "helpers.gpus:placed_on",
+    "runner.ray_cluster": "runner.ray.cluster",
+    "runner.ray_host": "runner.ray.host",
+    "runner.ray_modules": "runner.ray.modules",
+    "runner.ray_nodes": "runner.ray.nodes",
+    "runner.ray_pool": "runner.ray.pool",
+    "runner.served": "runner.servers",
+    "runner.versions": "runner.ray.versions",
+    "verifying": "workflows.verify",
+    "worlds:open_task": "worlds.registry:open_task",
+    "worlds.base": "core.world",
+    "worlds.base:Joints": "core.capabilities:Joints",
+    "worlds.base:Task": "core.task:Task",
+    "worlds.blocks.annotations": "worlds.blocks.recordings.annotations",
+    "worlds.blocks.captions": "worlds.blocks.cameras.captions",
+    "worlds.blocks.columns": "worlds.blocks.recordings.columns",
+    "worlds.blocks.control": "worlds.blocks.physics.control",
+    "worlds.blocks.film": "worlds.blocks.cameras.video",
+    "worlds.blocks.gain_switch": "worlds.blocks.physics.gain_switch",
+    "worlds.blocks.glyphs": "worlds.blocks.cameras.glyphs",
+    "worlds.blocks.grip": "worlds.blocks.scoring.grip",
+    "worlds.blocks.judge": "worlds.blocks.scoring.judge",
+    "worlds.blocks.kinematics": "worlds.blocks.physics.kinematics",
+    "worlds.blocks.lost_starts": "worlds.blocks.scoring.lost_starts",
+    "worlds.blocks.motion": "worlds.blocks.scoring.motion",
+    "worlds.blocks.movable": "worlds.blocks.scoring.movable",
+    "worlds.blocks.notes": "worlds.blocks.scoring.notes",
+    "worlds.blocks.physics:Loaded": "worlds.blocks.physics.base:Loaded",
+    "worlds.blocks.physics:MAX_SPEED": "worlds.blocks.physics.base:MAX_SPEED",
+    "worlds.blocks.physics:Physics": "worlds.blocks.physics.base:Physics",
+    "worlds.blocks.physics_cpu": "worlds.blocks.physics.cpu",
+    "worlds.blocks.physics_gpu": "worlds.blocks.physics.gpu",
+    "worlds.blocks.pointing": "worlds.blocks.cameras.pointing",
+    "worlds.blocks.predicates": "worlds.blocks.scoring.predicates",
+    "worlds.blocks.recorded": "worlds.blocks.recordings.states",
+    "worlds.blocks.renderer": "worlds.blocks.cameras.renderer",
+    "worlds.blocks.replay": "worlds.blocks.recordings.replay",
+    "worlds.blocks.resampling": "worlds.blocks.cameras.resampling",
+    "worlds.blocks.scene": "worlds.blocks.physics.scene",
+    "worlds.blocks.settling": "worlds.blocks.scoring.settling",
+    "worlds.blocks.state": "worlds.blocks.physics.state",
+    "worlds.blocks.sub_goals": "worlds.blocks.scoring.sub_goals",
+    "worlds.blocks.visuals": "worlds.blocks.cameras.visuals",
+    "worlds.gym.verdict:has_evaluate": "worlds.gym.evaluating:has_evaluate",
+    "worlds.isaac:is_isaac_id": "worlds.isaac.simulator:is_isaac_id",
+    "worlds.robosuite.sampled": "worlds.robosuite.episodes.sampled",
+    "worlds.robosuite.task:CHUNK": "worlds.robosuite.limits:CHUNK",
+    "worlds.verification": "core.verification",
+}
+"""The new path for each old one, as `module` or `module:name`, both without the leading `robotrial.`."""
+
+_PREFIX = "robotrial."
+_WITH_MOVED_NAMES = {old.partition(":")[0] for old in MOVED if ":" in old}
+
+
+def install() -> None:
+    """Make the old paths importable in this process."""
+    sys.meta_path.insert(0, _Finder)
+
+
+class _Finder:
+    """Finds the modules that are gone, and those that have lost names."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if not name.startswith(_PREFIX):
+            return None
+        old = name.removeprefix(_PREFIX)
+        if old in MOVED:
+            is_package = any(other.startswith(f"{old}.") for other in MOVED)
+            return ModuleSpec(name, _Loader(None), is_package=is_package)  # type: ignore[arg-type]
+        if old not in _WITH_MOVED_NAMES:
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec is not None:
+            spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+        return spec
+
+
+class _Loader:
+    """Loads a module as usual, or makes an empty one, and has it look up the names that it lacks in the table."""
+
+    def __init__(self, usual_loader: Any) -> None:
+        self._usual_loader = usual_loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._usual_loader, name)
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        old = module.__name__.removeprefix(_PREFIX)
+        vars(module)["__getattr__"] = partial(_look_up, old)
+        if self._usual_loader is not None:
+            self._usual_loader.exec_module(module)
+
+
+def _look_up(old_module: str, name: str) -> Any:
+    """What `name` of an old module stands for now."""
+    new_path = MOVED.get(f"{old_module}:{name}")
+    if new_path is not None:
+        new_module, _, new_name = new_path.partition(":")
+        return getattr(import_module(_PREFIX + new_module), new_name)
+    if old_module in MOVED:
+        new = import_module(_PREFIX + MOVED[old_module])
+        if name == "__all__":  # For `import *`.
+            moved_names = [old.partition(":")[2] for old in MOVED if old.startswith(f"{old_module}:")]
+            return [*moved_names, *(known for known in vars(new) if not known.startswith("_"))]
+        if not name.startswith("__") and hasattr(new, name):
+            return getattr(new, name)
+    raise AttributeError(f"module '{_PREFIX}{old_module}' has no attribute {name!r}")

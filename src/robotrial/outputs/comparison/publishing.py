@@ -1,0 +1,24 @@
+"""The comparison that ends a sweep, or a run against a baseline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+
+from robotrial.comparison.model import Comparison
+from robotrial.helpers.files import replacing
+from robotrial.helpers.formats import to_json
+from robotrial.outputs.comparison.terminal import print_comparison
+from robotrial.outputs.report import write_comparison
+from robotrial.workflows.compare import compare
+
+
+def publish(runs: Sequence[Path], folder: Path, page: str, show: bool) -> Comparison:
+    comparison = compare(runs)
+    with replacing(folder / "comparison.json") as file:
+        file.write(to_json(comparison.to_json(), indent=2) + "\n")
+    write_comparison(comparison, folder / page)
+    if show:
+        print_comparison(comparison, Console())
+        Console().out(f"Comparison: {folder / page}", highlight=False)
+    return comparison

@@ -1,0 +1,1 @@
+"""The plots of `--save-diagnostic-plots`."""

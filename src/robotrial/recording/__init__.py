@@ -1,1 +1,0 @@
-"""Rollouts as LeRobot datasets, their camera videos, and the oracle's demonstrations."""

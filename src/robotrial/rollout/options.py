@@ -1,0 +1,29 @@
+"""The options of the rollout loop and its scoring."""
+
+from dataclasses import dataclass
+
+from robotrial.config.common import MAX_SEED, CommonOptions
+from robotrial.config.options import Role, Topic, option
+from robotrial.helpers import plugins
+from robotrial.helpers.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolloutOptions(CommonOptions):
+    """What the loop measures, and the seeds that it sends."""
+
+    topic = Topic.SCORING
+
+    expert_timeout_scale: float = option(0.0, Role.RULES, between=(0, 100))
+    """If above 0, each time limit is the length of the episode's demonstration times this."""
+    metric: tuple[str, ...] = option((), Role.MACHINERY, read=plugins.as_names)
+    """Metrics of your own, as package.module:name, separated by commas."""
+    seed_stride: int | None = option(None, Role.POLICY, between=(1, MAX_SEED), topic=Topic.POLICY)
+    """Send policy_seed + episode_index * N + step as the seed, in place of a mix of the three."""
+    # The files would cover only a part of the run if a resume changed this.
+    save_step_metrics: bool = option(False, Role.MACHINERY, topic=Topic.OUTPUT, free_on_resume=False)
+    """Write each trial's metrics, step by step, to a CSV file."""
+
+    def check(self) -> None:
+        if len(set(self.metric)) < len(self.metric):
+            raise InputError(f"--metric names one metric twice: {', '.join(self.metric)}. Give each its own name.")

@@ -1,0 +1,58 @@
+"""All options of a run in one flat dataclass, joined from the packages and worlds that declare them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from robotrial.config.common import CommonOptions
+from robotrial.config.options import Options, Role
+from robotrial.core.simulator import built_in_simulators
+from robotrial.policies.two_level.options import HighLevelOptions
+from robotrial.rollout.options import RolloutOptions
+from robotrial.runner.options import ComparisonOptions, OutputOptions, ServerOptions, WorkerOptions
+from robotrial.worlds.registry import find_simulator
+
+if TYPE_CHECKING:
+    _WorldOptions = CommonOptions  # Only a world's own code may read its options.
+else:
+    _WorldOptions = Options.including(*(simulator.options for simulator in built_in_simulators()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig(
+    ComparisonOptions, OutputOptions, WorkerOptions, ServerOptions, RolloutOptions, HighLevelOptions, _WorldOptions
+):
+    """The options of `robotrial run`. With a task of the user's own, it also takes the options of that task.
+
+    Example:
+        config = RunConfig(task="CartPole-v1", policy="random", num_episodes=20)
+        result = robotrial.run(config)
+    """
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **options: Any) -> None: ...
+
+    @classmethod
+    def class_for(cls, values: Mapping[str, Any]) -> type[Self]:
+        """This class, with the options of the task if `values` has names that it lacks."""
+        has_other_names = not values.keys() <= cls.declared().keys()
+        if has_other_names and values.get("task"):
+            return cls.for_task(values["task"])
+        return cls
+
+    @classmethod
+    def for_task(cls, task: Any) -> type[Self]:
+        """This class, with the options that a task of the user's own declares. Finding them imports the task."""
+        simulator = find_simulator(CommonOptions(task=task))
+        return cls.including(simulator.options)
+
+    @classmethod
+    def from_stored(cls, args: Mapping[str, Any]) -> Self:
+        """A stored run's options, without those of a user's task. Reading a run never needs the user's code."""
+        return cls(**{name: value for name, value in args.items() if name in cls.declared()})
+
+
+def roles() -> dict[str, Role]:
+    """The role of each option of `RunConfig`, by name."""
+    return {name: declared.role for name, declared in RunConfig.declared().items()}

@@ -1,0 +1,1 @@
+"""The cameras of the blocks world, and its videos."""

@@ -1,0 +1,77 @@
+"""The options of the blocks world."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robotrial.config.common import CommonOptions
+from robotrial.config.options import Role, Topic, option
+from robotrial.config.text import flag
+from robotrial.helpers.errors import InputError
+
+SOURCES = frozenset({"problem", "dataset_path", "episode_set"})
+"""The options that name episodes of the blocks world."""
+_TOPICS_UNUSED_IN_REPLAY = (Topic.POLICY, Topic.SERVER, Topic.TWO_LEVEL)
+_OPTIONS_UNUSED_IN_REPLAY = (
+    "go_home",
+    "init_after_hl_action",
+    "episode_length_s",
+    "expert_timeout_scale",
+    "episode_end",
+    "save_first_batch_data",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlocksOptions(CommonOptions):
+    """An FR3 arm and cubes, from a PDDL problem, a dataset or captured states."""
+
+    topic = "blocks"
+
+    # A resume may find a source in another place: the protocol covers what it holds.
+    problem: str | None = option(None, Role.EPISODES, source=True, free_on_resume=True, main=True)
+    """A .pddl file, or one of stack2, stack3, unstack, mix, spell[:WORD] and spell_turned[:WORD]."""
+    dataset_path: Path | None = option(None, Role.EPISODES, source=True, free_on_resume=True, main=True)
+    """A LeRobot dataset (v3.0 or v2.1) in ToyBlocks' layout. Each trial starts from an episode's first row."""
+    episode_set: Path | None = option(None, Role.EPISODES, source=True, free_on_resume=True)
+    """A folder of robotrial capture. Each trial starts from one of its states."""
+    init_after_hl_action: str | None = option(None, Role.RULES)
+    """Start each episode of a dataset after the last of these actions in its demonstration, as in flip,rotate."""
+    robot_id: str | None = option(None, Role.RULES)
+    """Use this robot in place of the dataset's."""
+    scene_preset: str | None = option(None, Role.RULES)
+    """Use this scene in place of the dataset's."""
+    verify_scene: bool = option(True, Role.MACHINERY)
+    """Compare each scene of a dataset with its recording. A hard mismatch makes the trial an error."""
+    goal_ori_yaw_tol_deg: float = option(40.0, Role.RULES, between=(0, 180))
+    """The turn that ori_of allows."""
+    strict_sides: bool = option(False, Role.RULES)
+    """Make on_left, on_right, on_front and on_back check the side."""
+    go_home: bool = option(False, Role.POLICY)
+    """The low-level oracle leaves the front camera's view of the table after each skill that ends empty-handed."""
+
+    def check(self) -> None:
+        if self.replay:
+            self._check_replay()
+        is_other_world = self.sources and not self.sources & SOURCES
+        if self.init_after_hl_action and is_other_world:
+            raise InputError("--init-after-hl-action needs demonstrations, and a --task has none. Use --dataset-path.")
+
+    def to_json(self) -> dict[str, Any]:
+        """The keywords that build these options again. A problem's file is stored by its absolute path."""
+        values = super().to_json()
+        if self.problem is not None and Path(self.problem).is_file():
+            values["problem"] = str(Path(self.problem).absolute())
+        return values
+
+    def _check_replay(self) -> None:
+        if self.dataset_path is None:
+            raise InputError("--replay plays the actions that a dataset has recorded. Name one with --dataset-path.")
+        unused = [
+            name
+            for name, declared in self.declared().items()
+            if declared.topic in _TOPICS_UNUSED_IN_REPLAY or name in _OPTIONS_UNUSED_IN_REPLAY
+        ]
+        given = [flag(name) for name in unused if name != "replay" and self.is_given(name)]
+        if given:
+            raise InputError(f"--replay plays each recording whole, and asks no policy. Leave out {', '.join(given)}.")

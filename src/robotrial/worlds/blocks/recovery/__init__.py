@@ -1,0 +1,1 @@
+"""From the failed trials of the blocks world to new starts."""

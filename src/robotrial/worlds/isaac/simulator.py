@@ -1,0 +1,48 @@
+"""Isaac Lab's entry in the registry of worlds."""
+
+from typing import TYPE_CHECKING
+
+from robotrial.config.common import CommonOptions
+from robotrial.core.protocol import Correction
+from robotrial.core.simulator import Simulator
+from robotrial.worlds.isaac.options import IsaacOptions
+
+if TYPE_CHECKING:
+    from robotrial.core.task import Task
+
+
+class IsaacSimulator(Simulator):
+    """Offers the tasks that are registered with an Isaac Lab configuration. Their starts may come from a dataset."""
+
+    options = IsaacOptions
+    rank = 2
+    corrections = (
+        Correction(
+            world="isaaclab",
+            version=2,
+            rule=(
+                "an Isaac Lab task's evaluate() runs no more often than in a plain loop, its time-outs end a trial, "
+                "and the tolerances of its PDDL goals follow the size of its cubes"
+            ),
+        ),
+    )
+
+    def offers(self, config: CommonOptions) -> bool:
+        from robotrial.worlds.gym.registry import is_gym_id
+
+        if config.sources not in ({"task"}, {"task", "dataset_path"}):
+            return False
+        name = str(config.task)
+        return is_gym_id(name) and is_isaac_id(name)
+
+    def open(self, config: IsaacOptions) -> "Task":
+        from robotrial.worlds.isaac.task import IsaacTask
+
+        return IsaacTask(config)
+
+
+def is_isaac_id(name: str) -> bool:
+    """Whether a Gymnasium id is an Isaac Lab task. Each registers its configuration, so this imports no Isaac Lab."""
+    from robotrial.worlds.gym.registry import find_environment
+
+    return "env_cfg_entry_point" in find_environment(name).kwargs

@@ -1,0 +1,68 @@
+"""Finding the simulator that has a run's episodes, and opening its task."""
+
+from typing import TYPE_CHECKING, Any
+
+from robotrial.config.common import CommonOptions
+from robotrial.config.options import Options
+from robotrial.config.text import flag
+from robotrial.core.simulator import Simulator, simulators
+from robotrial.helpers import caches, plugins
+from robotrial.helpers.errors import InputError
+
+if TYPE_CHECKING:
+    from robotrial.core.task import Task
+
+
+def open_task(config: CommonOptions) -> "Task":
+    """The task that a run's options name. Its `config` also has the options that the task declares."""
+    caches.redirect_unwritable()
+    simulator = find_simulator(config)
+    if simulator.is_built_in:
+        _refuse_options_of_others(config, simulator)
+    with_own_options = type(config).including(simulator.options)
+    if with_own_options is not type(config):
+        config = with_own_options(**config.values())
+    return simulator.open(config)
+
+
+def find_simulator(config: CommonOptions) -> Simulator:
+    """The simulator that has the episodes which `config` names. A task that is registered by name comes first."""
+    is_named_by_task = config.sources == {"task"}
+    if is_named_by_task and config.task in plugins.registered("task"):
+        return _SingleTask(str(config.task))
+    for simulator in simulators():
+        if simulator.offers(config):
+            return simulator
+        if config.sources > {"task"} and simulator.offers(CommonOptions(task=config.task)):
+            break  # The task is this simulator's, and it takes no such second source.
+    if is_named_by_task:
+        return _SingleTask(str(config.task))
+    flags = [flag(name) for name, declared in config.declared().items() if declared.traits.source]
+    raise InputError(f"Give exactly one of {', '.join(flags[:-1])} and {flags[-1]}, to say which episodes to run.")
+
+
+class _SingleTask(Simulator):
+    """A `Task` class of the user's own, by its entry point or as `package.module:Name`."""
+
+    def __init__(self, name: str) -> None:
+        from robotrial.core.task import Task  # It imports NumPy, which --help does without.
+
+        self._task_class = plugins.load("task", name)
+        if not (isinstance(self._task_class, type) and issubclass(self._task_class, Task)):
+            raise InputError(f"--task {name} must name a subclass of robotrial.Task.")
+        self.options = self._task_class.options_class
+        if not (isinstance(self.options, type) and issubclass(self.options, Options)):
+            raise InputError(f"The options_class of {name} must be a subclass of robotrial.Options.")
+
+    def offers(self, config: CommonOptions) -> bool:
+        return True
+
+    def open(self, config: Any) -> "Task":
+        return self._task_class(config)
+
+
+def _refuse_options_of_others(config: CommonOptions, simulator: Simulator) -> None:
+    own = simulator.options.declared()
+    for name, declared in config.declared().items():
+        if declared.traits.elsewhere and name not in own and config.is_given(name):
+            raise InputError(f"{flag(name)} {declared.traits.elsewhere}")

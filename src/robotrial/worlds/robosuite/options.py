@@ -1,0 +1,30 @@
+"""The options of RoboCasa, robosuite and LIBERO."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from robotrial.config.common import CommonOptions
+from robotrial.config.options import Role, option
+from robotrial.helpers import plugins
+
+_ELSEWHERE = "is for RoboCasa and robosuite tasks. Leave it out."
+
+
+@dataclass(frozen=True, kw_only=True)
+class RobosuiteOptions(CommonOptions):
+    """RoboCasa, robosuite and LIBERO: a task such as Lift or libero_spatial."""
+
+    topic = "robosuite"
+
+    # A resume may find the set in another place: the protocol covers what it holds.
+    replay_state_root: Path | None = option(None, Role.EPISODES, source=True, free_on_resume=True)
+    """A replay set of saved episodes. Each trial starts from one, restored exactly."""
+    robosuite_args: str = option("{}", Role.RULES, elsewhere=_ELSEWHERE)
+    """Further arguments of robosuite.make, as in '{"robots": "Panda"}'."""
+    repair_masses: bool = option(False, Role.RULES, elsewhere=_ELSEWHERE)
+    """Undo the change of masses that a saved XML has. This changes the benchmark."""
+    stages: tuple[str, ...] = option((), Role.RULES, read=plugins.as_names, elsewhere=_ELSEWHERE)
+    """Stages of your own, as package.module:name, separated by commas."""
+    # The set would cover only a part of the run if a resume changed this.
+    save_episodes: bool = option(False, Role.MACHINERY, free_on_resume=False, elsewhere=_ELSEWHERE)
+    """Keep the start of each episode as a replay set, under episodes/ in the run folder."""

@@ -1,0 +1,58 @@
+"""The entry of RoboCasa, robosuite and LIBERO in the registry of worlds."""
+
+import re
+from typing import TYPE_CHECKING
+
+from robotrial.config.common import CommonOptions
+from robotrial.core.protocol import Correction
+from robotrial.core.simulator import Simulator
+from robotrial.worlds.robosuite.libero import is_libero_name
+from robotrial.worlds.robosuite.options import RobosuiteOptions
+
+if TYPE_CHECKING:
+    from robotrial.core.task import Task
+
+_CLASS_NAME = re.compile("[A-Z][A-Za-z0-9]*")
+
+
+def _explains_first_limit(earlier_steps: float, later_steps: float) -> bool:
+    """Version 1 gave every task 750 steps, and rounded those, or the steps that were asked for, up to whole chunks."""
+    was_default = 750 <= earlier_steps <= 800
+    was_rounded = 0 <= earlier_steps - later_steps < 16
+    return was_default or was_rounded
+
+
+class RobosuiteSimulator(Simulator):
+    """Offers replay sets, LIBERO's suites, and the tasks that robosuite registers under their class names."""
+
+    options = RobosuiteOptions
+    rank = 1
+    corrections = (
+        Correction(
+            world="robosuite",
+            version=2,
+            rule=(
+                "RoboCasa and robosuite tasks have their own step limits and endings in place of 752 steps, and play "
+                "the policy's own action_horizon, and a LIBERO episode that is solved from the start is scored"
+            ),
+            explains_limit=_explains_first_limit,
+        ),
+    )
+
+    def offers(self, config: CommonOptions) -> bool:
+        if config.sources in ({"replay_state_root"}, {"replay_state_root", "task"}):
+            return True
+        if config.sources != {"task"}:
+            return False
+        # robosuite's own list cannot be asked where it is not installed, and there the user must learn how to get it.
+        name = str(config.task)
+        return is_libero_name(name) or bool(_CLASS_NAME.fullmatch(name))
+
+    def open(self, config: RobosuiteOptions) -> "Task":
+        if config.task and is_libero_name(config.task):
+            from robotrial.worlds.robosuite.libero.task import LiberoTask
+
+            return LiberoTask(config)
+        from robotrial.worlds.robosuite.task import RobosuiteTask
+
+        return RobosuiteTask(config)
