@@ -3,7 +3,7 @@
 import pytest
 
 from robotrial.core.protocol import corrected_since, corrections, protocol_changes
-from robotrial.rollout.scoring import SCORING_VERSION
+from robotrial.core.rules import SCORING_VERSION
 
 
 def protocol_at(correction, version):

@@ -25,7 +25,7 @@ from robotrial.core.world import Sensors, WorldOptions
 from robotrial.outputs.diagnostics.pictures import camera_of, colour_range, pictures_in
 from robotrial.outputs.diagnostics.plots import plot_inputs
 from robotrial.policies.clients import LocalClient
-from robotrial.policies.first_call import Tap
+from robotrial.policies.first_call import FirstCallRecorder
 from robotrial.policies.gr00t.client import Gr00tClient
 from robotrial.runner.config import RunConfig
 from robotrial.worlds.blocks.task import BlocksTask
@@ -40,7 +40,7 @@ def first_batch():
 
 
 def tapped(client, observation):
-    tap = Tap()
+    tap = FirstCallRecorder()
     tap.expect([Job(7, Episode(index=3), 1)])
     with closing(tap.wrap(client)) as wrapped:
         wrapped.infer(observation | {TRIAL_ID: np.int64(7), SEED: np.int64(1)})

@@ -8,9 +8,9 @@ from support.toy import ToyEpisode, ToyWorld
 
 from robotrial import InputError, RunConfig
 from robotrial.core.actor import Actor, Chunk
+from robotrial.core.rules import Rules
 from robotrial.core.trial import Job
 from robotrial.rollout.loop import Loop
-from robotrial.rollout.scoring import Rules
 
 MOVES = {"+": (1, 1), "-": (-1, -1), ".": (0, 0), "x": (1, 0), "!": (np.nan, 0)}
 

@@ -13,7 +13,7 @@ from support.toy import SEEKER, TOY
 from robotrial import RunConfig
 from robotrial.runner import watchdog
 from robotrial.runner.messages import Progress
-from robotrial.runner.worker_channel import Line
+from robotrial.runner.worker_channel import WorkerChannel
 
 RUN = "run --num-episodes 2 --num-workers 1"
 
@@ -43,7 +43,7 @@ def test_the_loss_of_a_worker_is_told_also_before_it_has_any_trial(monkeypatch):
 
 def test_a_worker_that_freezes_in_mid_message_blocks_nothing():
     ours, theirs = multiprocessing.Pipe()
-    line = Line(ours)
+    line = WorkerChannel(ours)
     theirs.send("whole")
     os.write(theirs.fileno(), b"\0\0\1\0" + pickle.dumps("half"))
     line.send(bytes(20_000_000))
@@ -55,7 +55,7 @@ def test_a_worker_that_freezes_in_mid_message_blocks_nothing():
 
 def test_a_worker_s_last_message_comes_before_its_end():
     ours, theirs = multiprocessing.Pipe()
-    line = Line(ours)
+    line = WorkerChannel(ours)
     theirs.send("last")
     theirs.close()
     assert line.recv() == "last"

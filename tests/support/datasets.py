@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from robotrial.results.videos import encode
+from robotrial.helpers.video import encode
 
 STATE = "observation.state."
 POSE = STATE + "object_pose."

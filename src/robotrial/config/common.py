@@ -108,6 +108,8 @@ class RuleOptions(Options):
         None, Role.RULES, between=(SHORTEST_TIME_LIMIT_S, LONGEST_TIME_LIMIT_S), main=True
     )
     """The time limit, in simulated seconds. Unset: the task's own, else 30."""
+    expert_timeout_scale: float = option(0.0, Role.RULES, between=(0, 100))
+    """If above 0, each time limit is the length of the episode's demonstration times this."""
     episode_end: Literal["goal", "horizon", "ll_done"] = option("goal", Role.RULES)
     """End a trial when its goal is reached, only at the time limit, or when a play-mode policy stops."""
     collision: Literal["end", "penalize", "off"] = option("end", Role.RULES)

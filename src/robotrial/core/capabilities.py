@@ -11,7 +11,7 @@ Example:
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -149,6 +149,26 @@ class RestoresEpisodes(Capability):
     @abstractmethod
     def restore(self, content: Mapping[str, Any]) -> Episode | None:
         """The episode with this `content()`, or `None` if it has to be loaded from the source."""
+
+
+class RecordedStates(Protocol):
+    """The states that a dataset has recorded, in the layout of `World.record`."""
+
+    indices: list[int]
+    """The episodes of the dataset."""
+
+    def load(self, index: int) -> tuple[Any, np.ndarray]:
+        """An episode, and its states."""
+
+
+class ReadsRecordedStates(Capability):
+    """A task whose dataset holds every state of each episode, so that its cameras can be drawn later."""
+
+    lacking = "reads no states from a dataset. Render the run that wrote it."
+
+    @abstractmethod
+    def recorded_states(self) -> RecordedStates:
+        """The states of the task's dataset."""
 
 
 @dataclass(frozen=True)

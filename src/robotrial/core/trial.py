@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -90,6 +90,11 @@ def new_record(job: Job, error: str | None = None) -> TrialRecord:
 
 def file_stem(episode_index: int, policy_seed: int) -> str:
     return f"episode_{episode_index:06d}_seed_{policy_seed}"
+
+
+def rollout_folder(episode_index: int, policy_seed: int, seeds: Sequence[int]) -> str:
+    """The exact-replay protocol's folder of a trial. It knows one seed, so the others are named."""
+    return f"rollouts/episode_{episode_index:06d}" + ("" if policy_seed == min(seeds) else f"_seed_{policy_seed}")
 
 
 def view_array(stored: bytes) -> np.ndarray:

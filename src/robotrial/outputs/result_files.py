@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.trial import SCORED
+from robotrial.core.trial import SCORED, rollout_folder
 from robotrial.core.verification import RECORD_KEY
 from robotrial.helpers.errors import describe
 from robotrial.helpers.files import replacing
@@ -20,7 +20,6 @@ from robotrial.outputs.report.run import RunReport
 from robotrial.results import skills
 from robotrial.results.store import FORMAT_VERSION, RunStore
 from robotrial.results.summary import RunResult, read_records, summarize
-from robotrial.results.videos import rollout_folder
 
 logger = logging.getLogger(__name__)
 

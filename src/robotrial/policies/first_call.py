@@ -25,7 +25,7 @@ class _Call:
     error: str | None = None
 
 
-class Tap:
+class FirstCallRecorder:
     """Listens to a client until the first round has been taken. An unbatched policy gets one call per trial in it."""
 
     def __init__(self) -> None:
@@ -72,7 +72,7 @@ class Tap:
 
 
 class _TappedClient(Relay):
-    def __init__(self, client: Client, tap: Tap) -> None:
+    def __init__(self, client: Client, tap: FirstCallRecorder) -> None:
         super().__init__(client)
         self._tap = tap
 

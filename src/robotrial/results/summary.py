@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from robotrial.core.divergence import Divergence
 from robotrial.core.trial import ERROR
 from robotrial.core.verification import RECORD_KEY
 from robotrial.helpers.formats import strict
@@ -17,7 +18,6 @@ from robotrial.results import videos
 from robotrial.results.causes import failure_cause
 from robotrial.results.causes import next_stage as next_stage
 from robotrial.results.notes import Notes
-from robotrial.results.replay import Divergence
 from robotrial.results.skills import Skills, SkillTally
 from robotrial.results.statistics import Mean, Rate, Tally
 from robotrial.results.store import FORMAT_VERSION, WORKERS, Header, RunStore, open_store

@@ -9,12 +9,13 @@ import numpy as np
 
 from robotrial.core.actor import Actor, Turn
 from robotrial.core.record import Attempt, Playthrough
+from robotrial.core.rules import Rules
 from robotrial.core.trial import Job, Trial, file_stem, new_record
 from robotrial.core.world import Evaluation, InvalidAction, World
 from robotrial.helpers.clock import clock
 from robotrial.rollout.metrics import UserMetrics, step_table
 from robotrial.rollout.options import RolloutOptions
-from robotrial.rollout.scoring import Rules, Scoreboard
+from robotrial.rollout.scoring import Scoreboard
 from robotrial.rollout.seeds import request_seeds
 from robotrial.rollout.tape import Tape
 

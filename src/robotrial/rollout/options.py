@@ -14,8 +14,6 @@ class RolloutOptions(CommonOptions):
 
     topic = Topic.SCORING
 
-    expert_timeout_scale: float = option(0.0, Role.RULES, between=(0, 100))
-    """If above 0, each time limit is the length of the episode's demonstration times this."""
     metric: tuple[str, ...] = option((), Role.MACHINERY, read=plugins.as_names)
     """Metrics of your own, as package.module:name, separated by commas."""
     seed_stride: int | None = option(None, Role.POLICY, between=(1, MAX_SEED), topic=Topic.POLICY)

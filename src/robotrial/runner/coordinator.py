@@ -12,18 +12,18 @@ from robotrial.core.record import Attempt
 from robotrial.core.trial import Job, Trial
 from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.helpers.files import replacing
-from robotrial.outputs.terminal import ProgressBar
 from robotrial.results.statistics import Tally
 from robotrial.results.store import Entry, RunStore
 from robotrial.runner.attempts import AttemptLog
 from robotrial.runner.messages import Died, Files, Message, Report, Started, Stepping
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import Pool
+from robotrial.runner.progress import ProgressBar
 from robotrial.runner.queue import TRIES, TrialQueue
 from robotrial.runner.resume_checks import admit_levels
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.runner.watchdog import Watchdog
-from robotrial.workflows.baseline import Referee
+from robotrial.workflows.baseline import EarlyStopper
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Coordinator:
         bar: ProgressBar,
         watch: Stopwatch,
         resumed: bool,
-        referee: Referee | None = None,
+        referee: EarlyStopper | None = None,
     ) -> None:
         self._plan, self._store, self._pool, self._bar, self._watch = plan, store, pool, bar, watch
         self._success, self._errors, self._resumed = Tally(), 0, resumed

@@ -4,15 +4,16 @@ import logging
 from collections import Counter
 from typing import Any
 
+from robotrial.core.trial import rollout_folder
 from robotrial.datasets import layout
 from robotrial.helpers.files import replacing
-from robotrial.outputs.terminal import ProgressBar
 from robotrial.results import videos
 from robotrial.results.store import Outcome, RunStore
 from robotrial.runner.config import RunConfig
 from robotrial.runner.messages import Died, Draw, Report
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import Pool
+from robotrial.runner.progress import ProgressBar
 from robotrial.runner.queue import TRIES
 from robotrial.runner.watchdog import Watchdog
 
@@ -62,7 +63,7 @@ def draw_videos(plan: Plan, store: RunStore, trials: list[Outcome], pool: Pool, 
             if number in drawing:
                 item = drawing.pop(number)
                 del begun[item]
-                own = videos.rollout_folder(item.episode_index, item.policy_seed, plan.config.policy_seed)
+                own = rollout_folder(item.episode_index, item.policy_seed, plan.config.policy_seed)
                 for camera, clip in message.clips.items():
                     with replacing(store.folder / _clip_path(plan.config, item, camera), binary=True) as file:
                         file.write(clip)

@@ -1,6 +1,6 @@
 """What a worker and the coordinator tell each other.
 
-The coordinator sends a `Setup`. Then it answers each `Report` with a list of jobs, a `Draw` or a `Shoot`.
+The coordinator sends a `Setup`. Then it answers each `Report` with a list of jobs, a `Draw` or a `DrawCameras`.
 `None` ends the worker.
 """
 
@@ -44,7 +44,7 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Shoot:
+class DrawCameras:
     """Asks for a video of each camera, as a policy sees it."""
 
     episode: Episode

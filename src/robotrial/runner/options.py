@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from robotrial.config.options import Options, Role, Topic, option
 from robotrial.config.text import flag
@@ -18,7 +18,7 @@ _LEAST_GPU_SHARE = 0.001
 class ServerOptions(PolicyOptions):
     """The policy servers that `--serve` starts."""
 
-    topic = Topic.SERVER
+    topic: ClassVar[str] = Topic.SERVER
 
     server_per_worker: bool = option(False, Role.MACHINERY)
     """Start the server of --serve once for each worker, on that worker's GPU."""
@@ -37,7 +37,7 @@ class ServerOptions(PolicyOptions):
 class WorkerOptions(Options):
     """Where the workers run, and when one counts as hung."""
 
-    topic = Topic.WORKERS
+    topic: ClassVar[str] = Topic.WORKERS
 
     worker_timeout_s: float | None = option(None, Role.MACHINERY, between=(2, 604_800))
     """A worker that makes no progress for this long is replaced. Unset: 1800 plus --policy-timeout-s."""
@@ -61,7 +61,7 @@ class WorkerOptions(Options):
 class OutputOptions(Options):
     """What a run keeps besides its results."""
 
-    topic = Topic.OUTPUT
+    topic: ClassVar[str] = Topic.OUTPUT
 
     output_dir: Path | None = option(None, Role.MACHINERY, main=True)
     """The run folder. Unset: a new folder under runs/."""
@@ -88,7 +88,7 @@ class OutputOptions(Options):
 class ComparisonOptions(Options):
     """How a run is named in comparisons, and the baseline that it is held against."""
 
-    topic = Topic.COMPARISON
+    topic: ClassVar[str] = Topic.COMPARISON
 
     label: tuple[str, ...] = option((), Role.MACHINERY)
     """Facts about the checkpoint for comparisons, as in name=mimicgen,steps=30000."""

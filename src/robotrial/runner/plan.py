@@ -6,6 +6,7 @@ from typing import Any
 from robotrial.config.options import Role
 from robotrial.config.text import split_list
 from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.rules import Rules
 from robotrial.core.selection import check_count, first_of_each_object, select
 from robotrial.core.task import Task
 from robotrial.core.trial import Job
@@ -13,7 +14,6 @@ from robotrial.helpers.hashing import digest
 from robotrial.policies.choice import check_policy, is_server
 from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
 from robotrial.rollout.metrics import UserMetrics
-from robotrial.rollout.scoring import Rules
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
 from robotrial.workflows.diagnostics import check_diagnostics

@@ -13,12 +13,12 @@ from robotrial.policies.two_level.choice import BUILT_IN as BUILT_IN_HIGH_LEVELS
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import worker_folder
-from robotrial.runner.messages import Died, Draw, Message, Report, Setup, Shoot
+from robotrial.runner.messages import Died, Draw, DrawCameras, Message, Report, Setup
 from robotrial.runner.plan import replicas
 from robotrial.runner.process import WorkerProcess, thread_limits
-from robotrial.runner.worker_channel import Line
+from robotrial.runner.worker_channel import WorkerChannel
 
-Order = Setup | list[Job] | Draw | Shoot | None
+Order = Setup | list[Job] | Draw | DrawCameras | None
 _GPU_PHYSICS_WORKERS, _GPU_PHYSICS_ENVS = 4, 1024
 """While one worker scores and resets on the host, the others use the card. More would only queue for it."""
 _WAVES = 8
@@ -83,7 +83,7 @@ class LocalPool:
         self.waiting: set[int] = set()
         self._setup = Setup(config, num_envs, max(1, machine.cores() // size))
         self._workers: dict[int, WorkerProcess] = {}
-        self._lines: dict[int, Line] = {}
+        self._lines: dict[int, WorkerChannel] = {}
         self._killed: dict[int, Died] = {}
 
     def __enter__(self) -> "LocalPool":
@@ -140,7 +140,7 @@ class LocalPool:
             environment |= machine.placed_on(gpus[number % len(gpus)])
         log = worker_folder(self._folder, number, self._setup.config.seed) / "worker.log"
         self._workers[number] = WorkerProcess(log, environment)
-        self._lines[number] = Line(self._workers[number].connection)
+        self._lines[number] = WorkerChannel(self._workers[number].connection)
         self.send(number, self._setup.for_worker(number))
 
     def _bury(self, number: int) -> Died:

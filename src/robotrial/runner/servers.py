@@ -33,7 +33,7 @@ def hosting(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield options
 
 
-def supplanting(old: RunConfig, options: dict[str, Any]) -> dict[str, Any]:
+def replacing_server(old: RunConfig, options: dict[str, Any]) -> dict[str, Any]:
     """The options, completed so that a new `--serve` takes the place of an old `--policy`, or the other way round."""
     if options.get("serve") and old.serve is None:
         return {"policy": None} | options

@@ -9,19 +9,18 @@ from multiprocessing.connection import Connection
 from robotrial.core.actor import Actor
 from robotrial.core.trial import Job, Trial
 from robotrial.core.world import WorldOptions
-from robotrial.helpers import plugins
+from robotrial.helpers import plugins, video
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import PolicyCallError, RobotrialError, describe
 from robotrial.helpers.formats import strict
 from robotrial.policies.choice import make_actor
 from robotrial.policies.clients import Client, LocalClient
-from robotrial.policies.first_call import Tap
-from robotrial.results import videos
+from robotrial.policies.first_call import FirstCallRecorder
 from robotrial.results.store import Entry
 from robotrial.rollout.loop import Loop
 from robotrial.runner.attempts import is_known_to_repeat, with_history
 from robotrial.runner.children import die_with_parent
-from robotrial.runner.messages import Draw, Files, Message, Report, Setup, Shoot, Started, Stepping
+from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Report, Setup, Started, Stepping
 from robotrial.runner.watchdog import Pulse, PulsingClient
 from robotrial.worlds.registry import open_task
 
@@ -40,12 +39,14 @@ class Worker:
         self._repeats = False
         self._servers: list[Client] = []
         self._repeated_calls: Counter[int] = Counter()
-        self._tap = Tap() if setup.config.save_first_batch_data or setup.config.save_diagnostic_plots else None
+        self._tap = (
+            FirstCallRecorder() if setup.config.save_first_batch_data or setup.config.save_diagnostic_plots else None
+        )
 
-    def work(self, order: list[Job] | Draw | Shoot) -> Report:
-        if isinstance(order, Shoot):
+    def work(self, order: list[Job] | Draw | DrawCameras) -> Report:
+        if isinstance(order, DrawCameras):
             images = self._pulse.along(self._task.film(order.episode, order.states, order.sizes))
-            return Report(videos=videos.encode_cameras(images, self._task.control_hz))
+            return Report(videos=video.encode_cameras(images, self._task.control_hz))
         return self._draw(order) if isinstance(order, Draw) else self._play(order)
 
     def close(self) -> None:
@@ -128,10 +129,10 @@ class Worker:
     def _draw(self, order: Draw) -> Report:
         try:
             task = self._task
-            clips = videos.Clips(task.drawn_cameras() if task.config.saves_clips else (), task.control_hz)
+            clips = video.Clips(task.drawn_cameras() if task.config.saves_clips else (), task.control_hz)
             drawn = self._pulse.along(task.draw_trial(order.job.episode, order.states, order.actions))
             frames = task.annotate(clips.tap(drawn), order.record)
-            return Report(videos=videos.encode_views(frames, task.control_hz, task.views), clips=clips.finish())
+            return Report(videos=video.encode_views(frames, task.control_hz, task.views), clips=clips.finish())
         except Exception as error:
             logger.exception("A video could not be drawn")
             return Report(failure=describe(error))

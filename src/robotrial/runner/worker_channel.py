@@ -12,7 +12,7 @@ from queue import SimpleQueue
 from typing import Any
 
 
-class Line:
+class WorkerChannel:
     """Used like the `Connection` that it wraps. A worker can freeze in mid-message, so threads move the bytes."""
 
     def __init__(self, connection: Connection) -> None:

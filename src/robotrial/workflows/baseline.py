@@ -59,7 +59,7 @@ def conclude(result: RunResult, show: bool) -> RunResult:
     return replace(result, verdict=effect.verdict, verdict_withheld=effect.withheld)
 
 
-class Referee:
+class EarlyStopper:
     """Feeds the test in an order that is fixed beforehand, and waits at the first scene that has not ended.
 
     So the decision depends neither on the workers nor on which trials end first.

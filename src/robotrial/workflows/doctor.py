@@ -13,6 +13,7 @@ from importlib.metadata import version
 import numpy as np
 
 from robotrial.core.world import Sensors, World, WorldOptions
+from robotrial.helpers import video
 from robotrial.helpers.errors import InputError, describe
 from robotrial.helpers.gpus import VISIBLE
 from robotrial.policies.baselines import ZeroPolicy
@@ -20,7 +21,6 @@ from robotrial.policies.connecting import connect
 from robotrial.policies.gr00t.address import is_gr00t
 from robotrial.policies.server import PolicyServer
 from robotrial.policies.websocket import WebSocketClient
-from robotrial.results import videos
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
 from robotrial.version import __version__
@@ -72,7 +72,7 @@ def _greet(url: str) -> str:
 
 
 def _encode() -> str:
-    videos.encode(np.zeros((2, 64, 64, 3), dtype=np.uint8), 25)
+    video.encode(np.zeros((2, 64, 64, 3), dtype=np.uint8), 25)
     return "encodes H.264"
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from rich.console import Console
 
 from robotrial.config.text import parse_size
+from robotrial.core.capabilities import ReadsRecordedStates
 from robotrial.core.episode import Episode, EpisodeSource
 from robotrial.core.selection import select
 from robotrial.core.task import Task
@@ -19,12 +20,12 @@ from robotrial.datasets.attaching import attach_to_finished, trials_of
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.helpers.files import replacing
-from robotrial.outputs.terminal import ProgressBar
 from robotrial.results.store import FILE_NAME, RunStore, locked, open_store
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
-from robotrial.runner.messages import Died, Report, Shoot
+from robotrial.runner.messages import Died, DrawCameras, Report
 from robotrial.runner.pool import LocalPool
+from robotrial.runner.progress import ProgressBar
 from robotrial.runner.watchdog import Watchdog
 from robotrial.worlds.registry import open_task
 
@@ -75,7 +76,7 @@ def render(
         elif LeRobotDataset.exists(folder):
             stack.enter_context(locked(folder))
             task, root = open_task(RunConfig(dataset_path=folder)), folder
-            trials = _of_dataset(folder)
+            trials = _of_dataset(folder, task)
         else:
             raise InputError(
                 f"{folder} is neither a run nor a dataset. Name a folder with {FILE_NAME} or {layout.INFO}."
@@ -121,10 +122,8 @@ def _of_run(store: RunStore, task: Task, only_successes: bool = False) -> list[t
     return [(one.episode_index, _Trial(one.episode_index, one.policy_seed, partial(load, one.id))) for one in kept]
 
 
-def _of_dataset(root: Path) -> list[tuple[int, _Trial]]:
-    from robotrial.worlds.blocks.recordings.states import RecordedStates  # Only the blocks world reads datasets.
-
-    recorded = RecordedStates(root)
+def _of_dataset(root: Path, task: Task) -> list[tuple[int, _Trial]]:
+    recorded = ReadsRecordedStates.of(task).recorded_states()
     own = dict(enumerate(trials_of(root))) if layout.own_provenance(root) else {}
     return [(index, _Trial(*own.get(index, (index, 0)), partial(recorded.load, index))) for index in recorded.indices]
 
@@ -176,7 +175,7 @@ def _shoot(
         while waiting or drawing:
             for number in sorted(pool.waiting)[: len(waiting)]:
                 drawing[number] = waiting.pop()
-                pool.send(number, Shoot(*drawing[number].load(), dict(sizes)))
+                pool.send(number, DrawCameras(*drawing[number].load(), dict(sizes)))
             for number, message in watchdog.receive():
                 if isinstance(message, RobotrialError):
                     raise message

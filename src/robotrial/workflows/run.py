@@ -18,7 +18,7 @@ from robotrial.helpers.errors import InputError, RobotrialError, describe
 from robotrial.helpers.formats import strict
 from robotrial.outputs.dataset import export_dataset
 from robotrial.outputs.result_files import export
-from robotrial.outputs.terminal import ProgressBar, print_result
+from robotrial.outputs.terminal import print_result
 from robotrial.policies.choice import greet, is_replaced, is_server
 from robotrial.results.store import Header, RunStore, open_store
 from robotrial.results.summary import RunResult
@@ -29,10 +29,11 @@ from robotrial.runner.drawing import draw_videos, missing_videos
 from robotrial.runner.folder import check_folder, new_store
 from robotrial.runner.plan import Plan, make_plan, replicas
 from robotrial.runner.pool import LocalPool, Pool, choose_size
-from robotrial.runner.servers import NOT_SERVED, check_memory, hosting, serving, supplanting
+from robotrial.runner.progress import ProgressBar
+from robotrial.runner.servers import NOT_SERVED, check_memory, hosting, replacing_server, serving
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.version import __version__
-from robotrial.workflows.baseline import Baseline, Referee, conclude, load_baseline
+from robotrial.workflows.baseline import Baseline, EarlyStopper, conclude, load_baseline
 from robotrial.workflows.diagnostics import finish_diagnostics
 
 logger = logging.getLogger(__name__)
@@ -90,7 +91,7 @@ def resume(
     with hosting(options) as options, open_store(Path(folder).expanduser(), write=True) as store:
         header = store.header()
         old = stored_config(header)
-        options = supplanting(old, options)
+        options = replacing_server(old, options)
         config = old.updated(options)
         if options.get("output_dir") and Path(str(config.output_dir)).resolve() != store.folder.resolve():
             raise InputError(f"A run stays in its folder, {store.folder}. Leave out --output-dir.")
@@ -167,7 +168,7 @@ def _carry_out(
 ) -> RunResult:
     """The result files are written however this ends."""
     stop_reason = None
-    referee = Referee(plan, baseline, store) if baseline and plan.config.stop_when_decided else None
+    referee = EarlyStopper(plan, baseline, store) if baseline and plan.config.stop_when_decided else None
     try:
         with ProgressBar(Console(stderr=True, quiet=not progress)) as bar:
             _work(plan, store, referee, bar, watch, resumed)
@@ -210,7 +211,7 @@ def _open_pool(config: RunConfig, trials: int, store: RunStore, *levels: dict[st
 
 
 def _work(
-    plan: Plan, store: RunStore, referee: Referee | None, bar: ProgressBar, watch: Stopwatch, resumed: bool
+    plan: Plan, store: RunStore, referee: EarlyStopper | None, bar: ProgressBar, watch: Stopwatch, resumed: bool
 ) -> None:
     config, metadata = plan.config, {}
     left, check_server = plan.num_trials - len(store.outcomes()), None

@@ -14,8 +14,8 @@ from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.formats import strict
 from robotrial.outputs import verification
-from robotrial.outputs.terminal import ProgressBar
 from robotrial.runner.config import RunConfig
+from robotrial.runner.progress import ProgressBar
 from robotrial.worlds.registry import open_task
 
 _BATCH = 32

@@ -15,8 +15,8 @@ from robotrial.datasets import clips
 from robotrial.helpers.errors import InputError, describe
 from robotrial.helpers.files import replacing
 from robotrial.helpers.formats import strict
+from robotrial.helpers.video import encode
 from robotrial.outputs.diagnostics.plots import plot_goal_progress
-from robotrial.results import videos
 from robotrial.results.summary import RunResult, load
 
 logger = logging.getLogger(__name__)
@@ -149,7 +149,7 @@ class _Media:
             return None
         clip = clips.Clip(*(record[f"expert_video_{key}"] for key in ("path", "start_s", "end_s")))
         if clip not in self._experts:
-            video = videos.encode(clip.frames(), record["expert_episode_length"] / record["expert_episode_seconds"])
+            video = encode(clip.frames(), record["expert_episode_length"] / record["expert_episode_seconds"])
             if video is None:
                 return None
             self._experts[clip] = self._scratch / f"expert_{len(self._experts)}.mp4"

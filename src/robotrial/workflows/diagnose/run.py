@@ -24,7 +24,7 @@ from robotrial.runner import resume_checks
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
 from robotrial.runner.plan import Plan, make_plan, replicas
-from robotrial.runner.servers import hosting, supplanting
+from robotrial.runner.servers import hosting, replacing_server
 from robotrial.workflows.diagnose.arms import AS_IS, HIGH_ORACLE, TITLES, arms_of, find_high_level
 from robotrial.workflows.diagnose.folder import check_free, diagnosed_run, write_record
 from robotrial.workflows.diagnose.videos import draw_arms
@@ -55,7 +55,7 @@ def diagnose(
         options = stack.enter_context(hosting(options))
         if isinstance(source, str | Path):
             original, config = stored_options(Path(source))
-            options = supplanting(config, options)
+            options = replacing_server(config, options)
             config = RunConfig(**config.updated(options).to_json())
             if (home := Path(load(original).header.working_directory)).is_dir() and "serve" not in options:
                 stack.enter_context(chdir(home))  # For the user's modules, and the command of --serve.

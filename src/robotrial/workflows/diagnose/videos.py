@@ -8,13 +8,13 @@ from rich.console import Console
 from robotrial.comparison.blame import MEANINGS, Diagnosis
 from robotrial.helpers.files import is_writable
 from robotrial.outputs.result_files import export
-from robotrial.outputs.terminal import ProgressBar
 from robotrial.results.store import open_store
 from robotrial.results.videos import SAMPLE
 from robotrial.runner.config import RunConfig
 from robotrial.runner.drawing import draw_videos, missing_videos
 from robotrial.runner.plan import make_plan
 from robotrial.runner.pool import LocalPool, choose_size
+from robotrial.runner.progress import ProgressBar
 
 logger = logging.getLogger(__name__)
 

@@ -15,6 +15,8 @@ from robotrial.core.capabilities import (
     HasJoints,
     HasLevels,
     Joints,
+    ReadsRecordedStates,
+    RecordedStates,
     ReplaysActions,
     RestoresEpisodes,
 )
@@ -50,7 +52,9 @@ WORLD_VERSION = 3
 _FRAMES_PER_DRAW = 32
 
 
-class BlocksTask(HasLevels, ReplaysActions, DrawsVideos, HasCameras, RestoresEpisodes, HasJoints, Task):
+class BlocksTask(
+    HasLevels, ReplaysActions, DrawsVideos, HasCameras, RestoresEpisodes, ReadsRecordedStates, HasJoints, Task
+):
     config: BlocksOptions
     control_hz = workcell.CONTROL_HZ
 
@@ -156,6 +160,12 @@ class BlocksTask(HasLevels, ReplaysActions, DrawsVideos, HasCameras, RestoresEpi
 
     def restore(self, content: Mapping[str, Any]) -> Episode:
         return from_content(content)
+
+    def recorded_states(self) -> RecordedStates:
+        from robotrial.worlds.blocks.recordings import states  # Workers never need pyarrow.
+
+        assert self.config.dataset_path is not None
+        return states.RecordedStates(self.config.dataset_path)
 
     def camera_sizes(self, size: tuple[int, int] | None, names: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
         for name in set(names).difference(self.drawn_cameras()):

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.core.rules import Rules
+from robotrial.core.trial import rollout_folder
 from robotrial.core.world import ActionSpace, Evaluation, Sensors, World
 from robotrial.helpers.errors import InputError
-from robotrial.results.videos import rollout_folder
-from robotrial.rollout.scoring import Rules
 from robotrial.worlds.robosuite.episodes.episode import meta_file
 from robotrial.worlds.robosuite.episodes.layout import MANIFEST, manifest_file
 from robotrial.worlds.robosuite.families import SceneError

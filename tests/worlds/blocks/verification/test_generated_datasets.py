@@ -13,7 +13,7 @@ from support.commands import call, read_json
 from support.datasets import STATE
 
 import robotrial
-from robotrial.results.videos import encode
+from robotrial.helpers.video import encode
 from robotrial.worlds.blocks.cameras.renderer import Renderer
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 from robotrial.worlds.blocks.recordings.replay import ReplayActor

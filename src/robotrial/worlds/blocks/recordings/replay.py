@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.actor import Actor, Chunk, Turn
+from robotrial.core.divergence import THRESHOLDS, measure_of
 from robotrial.core.episode import Episode
 from robotrial.core.world import World
-from robotrial.results.replay import THRESHOLDS, measure_of
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.recorded import RecordedMotion
 from robotrial.worlds.blocks.physics import kinematics
