@@ -29,7 +29,10 @@ if TYPE_CHECKING:
     from robotrial.core.world import InvalidAction as InvalidAction
     from robotrial.core.world import World as World
     from robotrial.helpers.errors import InputError as InputError
+    from robotrial.helpers.errors import PolicyCallError as PolicyCallError
+    from robotrial.helpers.errors import PolicyUnavailableError as PolicyUnavailableError
     from robotrial.helpers.errors import RobotrialError as RobotrialError
+    from robotrial.policies.clients import Client as Client
     from robotrial.policies.server import PolicyServer as PolicyServer
     from robotrial.policies.transforms.base import BaseObsTransform as BaseObsTransform
     from robotrial.results.summary import RunResult as RunResult
@@ -68,7 +71,10 @@ _MODULES = {
     "InvalidAction": "core.world",
     "World": "core.world",
     "InputError": "helpers.errors",
+    "PolicyCallError": "helpers.errors",
+    "PolicyUnavailableError": "helpers.errors",
     "RobotrialError": "helpers.errors",
+    "Client": "policies.clients",
     "PolicyServer": "policies.server",
     "BaseObsTransform": "policies.transforms.base",
     "RunResult": "results.summary",

@@ -43,8 +43,17 @@ def parse_run(command: str, kind: type[Arguments], words: Sequence[str], base: C
         declared = _installed_options() | declared
 
     parsed = parse(command, _flags_class(kind, declared.values(), base), words)
-    own = kind(**{item.name: getattr(parsed, item.name) for item in fields(kind)})  # type: ignore[arg-type]
-    return own, base.updated(_values_of(parsed, declared))
+    return _own_arguments(parsed, kind), base.updated(_values_of(parsed, declared))
+
+
+def parse_with_options(
+    command: str, kind: type[Arguments], words: Sequence[str], names: Iterable[str]
+) -> tuple[Arguments, dict[str, Any]]:
+    """A command's own arguments, and the values of those few options of a run that it also takes."""
+    options = [RunConfig.declared()[name] for name in names]
+    options_class = _group_class(options, RunConfig(), "")
+    parsed = parse(command, _joined(kind, options_class), words)
+    return _own_arguments(parsed, kind), {option.name: getattr(parsed, option.name) for option in options}
 
 
 def parse_own_flags(command: str, kind: type[Arguments], words: Sequence[str]) -> Arguments:
@@ -110,9 +119,17 @@ def _flags_class(kind: type, declared: Iterable[Option], base: Options) -> Any:
         groups.append((_GROUP.format(number=number), hint))
 
     main.sort(key=lambda option: (not option.traits.source, _place_of(option.topic), option.name))
-    main_class = _group_class(main, base, "")
+    return _joined(kind, _group_class(main, base, ""), groups)
+
+
+def _joined(kind: type, options_class: type, groups: Iterable[tuple[str, Any]] = ()) -> Any:
+    """A dataclass with the fields of `options_class`, then those of `kind`, and then the `groups`."""
     namespace = {"__doc__": kind.__doc__}
-    return make_dataclass("Flags", groups, bases=(kind, main_class), namespace=namespace, frozen=True, kw_only=True)
+    return make_dataclass("Flags", groups, bases=(kind, options_class), namespace=namespace, frozen=True, kw_only=True)
+
+
+def _own_arguments(parsed: Any, kind: Any) -> Any:
+    return kind(**{argument.name: getattr(parsed, argument.name) for argument in fields(kind)})
 
 
 def _place_of(topic: str) -> int:
@@ -130,14 +147,14 @@ def _describe_topic(topic: str, options: Sequence[Option]) -> str:
 def _group_class(options: Sequence[Option], base: Options, description: str) -> type:
     flags = []
     for option in options:
-        help_text = _field_docstrings(option.owner).get(option.name, "")
+        help_text = field_docstrings(option.owner).get(option.name, "")
         hint = Annotated[option.type, tyro.conf.arg(help=help_text)]  # type: ignore[name-defined]
         flags.append((option.name, hint, getattr(base, option.name, option.default)))
     return make_dataclass("Group", flags, namespace={"__doc__": description}, frozen=True, kw_only=True)
 
 
 @cache
-def _field_docstrings(group: type) -> dict[str, str]:
+def field_docstrings(group: type) -> dict[str, str]:
     """The docstring under each field of a class. Python keeps none of them, so they are read from the source."""
     definition = ast.parse(textwrap.dedent(inspect.getsource(group))).body[0]
     assert isinstance(definition, ast.ClassDef)
