@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from robotrial.workflows.generate import generate as generate
     from robotrial.workflows.recover import recover as recover
     from robotrial.workflows.render import render as render
-    from robotrial.workflows.run import resume as resume
+    from robotrial.workflows.resume import resume as resume
     from robotrial.workflows.run import run as run
     from robotrial.workflows.sweep import sweep as sweep
     from robotrial.workflows.verify import verify as verify
@@ -89,7 +89,7 @@ _MODULES = {
     "generate": "workflows.generate",
     "recover": "workflows.recover",
     "render": "workflows.render",
-    "resume": "workflows.run",
+    "resume": "workflows.resume",
     "run": "workflows.run",
     "sweep": "workflows.sweep",
     "verify": "workflows.verify",

@@ -1,11 +1,12 @@
-"""Hands trials to workers, and commits each one that comes back."""
+"""Handing trials to workers, and storing each one that comes back."""
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from typing import Protocol
 
 from robotrial.core.episode import Episode
 from robotrial.core.record import Attempt
@@ -13,29 +14,51 @@ from robotrial.core.trial import Job, Trial
 from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.helpers.files import replacing
 from robotrial.results.statistics import Tally
-from robotrial.results.store import Entry, RunStore
+from robotrial.results.store import Entry, Outcome, RunStore
 from robotrial.runner.attempts import AttemptLog
 from robotrial.runner.messages import Died, Files, Message, Report, Started, Stepping
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import Pool
 from robotrial.runner.progress import ProgressBar
 from robotrial.runner.queue import TRIES, TrialQueue
-from robotrial.runner.resume_checks import admit_levels
+from robotrial.runner.resume_checks import record_worker_models
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.runner.watchdog import Watchdog
-from robotrial.workflows.baseline import EarlyStopper
 
 logger = logging.getLogger(__name__)
 
 MAX_GIVEN_UP_IN_A_ROW = 5
-"""Then the fault is taken to lie with the policy or the machine. The run stops, and these stay unfinished.
+"""When this many trials are given up and none ends in between, the policy or the machine is taken to be at fault.
 
-On a resume they end as errors, or a run with this many bad episodes left could never be finished.
+The run stops, and these trials stay unfinished. On a resume they end as errors, or a run with this many bad episodes
+left could never be finished.
 """
-_READ_AT_ONCE = 16
+_PREFETCHED_AT_ONCE = 16
+"""How many episodes are loaded before the workers' messages are read again."""
+_IDLE_WAIT_S = 1
+
+
+class StoppingRule(Protocol):
+    """Decides from the trials that have ended whether a run needs any more."""
+
+    @property
+    def decided(self) -> bool:
+        """Whether no further trial needs to start."""
+
+    def order(self) -> list[int]:
+        """The ids of all trials, in the order in which they are to start."""
+
+    def see(self, ended: Iterable[tuple[int, int | None]]) -> None:
+        """Take the id and the success of trials that have ended, with `None` for no score or one in doubt."""
 
 
 class Coordinator:
+    """Keeps a pool of workers busy until each trial of a plan has ended exactly once.
+
+    A trial that is lost with its worker, or with a call to the policy, starts again. One that keeps being lost is
+    given up, and ends as an error.
+    """
+
     def __init__(
         self,
         plan: Plan,
@@ -44,154 +67,241 @@ class Coordinator:
         bar: ProgressBar,
         watch: Stopwatch,
         resumed: bool,
-        referee: EarlyStopper | None = None,
+        referee: StoppingRule | None = None,
     ) -> None:
-        self._plan, self._store, self._pool, self._bar, self._watch = plan, store, pool, bar, watch
-        self._success, self._errors, self._resumed = Tally(), 0, resumed
+        """Queue the trials that the store lacks.
+
+        Args:
+            plan: The run's trials.
+            store: Where each trial is stored when it ends.
+            pool: The workers.
+            bar: Shows the trials that have ended, and their success rate.
+            watch: The stopwatch that books the run's time.
+            resumed: Whether an earlier command began the run.
+            referee: The rule by which the run may stop early. Unset: all trials run, in a shuffled order.
+        """
+        self._plan = plan
+        self._store = store
+        self._pool = pool
+        self._bar = bar
+        self._stopwatch = watch
+        self._resumed = resumed
+        self._stopping_rule = referee
+
         finished = store.outcomes()
+        self._successes = Tally()
+        self._num_errors = 0
         for outcome in finished:
-            self._count(outcome.episode_index, outcome.success)
-        self._referee, ended = referee, {outcome.id for outcome in finished}
-        order = referee.order() if referee else range(plan.num_trials)
-        self._queue = TrialQueue((trial for trial in order if trial not in ended), shuffle=referee is None)
-        self._running: defaultdict[int, dict[int, Job]] = defaultdict(dict)
-        self._ahead: dict[int, Job | None] = {}
-        self._started: set[int] = set()
-        self._false_starts: Counter[int] = Counter()
-        self._given_up: list[Entry] = []
+            self._count(outcome)
+
+        # The trials that have not ended.
+        self._queue = self._make_queue(finished)
         self._attempts = AttemptLog(store)
-        self._reconnected = set(range(pool.size) if finished else ())
+        self._prefetched: dict[int, Job | None] = {}
+        self._given_up: list[Entry] = []
+
+        # The workers, by number.
+        self._running: defaultdict[int, dict[int, Job]] = defaultdict(dict)
+        self._started: set[int] = set()
+        self._failed_starts: Counter[int] = Counter()
+        self._reconnected: set[int] = set()
+        if finished:
+            self._reconnected.update(range(pool.size))
+
         bar.begin("Trials", len(finished), plan.num_trials)
 
     def run(self, check_server: Callable[[], None] | None = None) -> None:
-        """Until every trial has ended, or the referee has decided. Raises `RobotrialError` if the run cannot go on."""
+        """Run until every trial has ended, or the stopping rule has decided.
+
+        Args:
+            check_server: Called between messages. It raises if a server of the run has ended.
+
+        Raises:
+            RobotrialError: If the run cannot go on.
+        """
         watchdog = Watchdog(self._pool, self._plan.config)
         while self._queue or any(self._running.values()):
             if check_server is not None:
                 check_server()
             if self._queue:
                 self._pool.fill()
-            for number, message in watchdog.receive(0 if self._read_ahead() else 1):
-                self._handle(number, message)
+
+            has_prefetched = self._prefetch()
+            timeout_s = 0 if has_prefetched else _IDLE_WAIT_S
+            for worker, message in watchdog.receive(timeout_s):
+                self._handle(worker, message)
         self._commit(self._given_up)
 
-    def _handle(self, number: int, message: Message) -> None:
+    def _make_queue(self, finished: list[Outcome]) -> TrialQueue:
+        order: Iterable[int] = range(self._plan.num_trials)
+        if self._stopping_rule is not None:
+            order = self._stopping_rule.order()
+
+        finished_ids = {outcome.id for outcome in finished}
+        unfinished_ids = [trial_id for trial_id in order if trial_id not in finished_ids]
+        return TrialQueue(unfinished_ids, shuffle=self._stopping_rule is None)
+
+    # Messages from the workers.
+
+    def _handle(self, worker: int, message: Message) -> None:
         ended: list[Entry] = []
-        if isinstance(message, RobotrialError):
-            raise message
-        if isinstance(message, Started):
-            admit_levels(self._store, message)
-            self._started.add(number)
-            self._false_starts[number] = 0
-            self._attempts.begin(self._running[number])
-        elif isinstance(message, Stepping):
-            self._watch.book(self._store, "trials")
-        elif isinstance(message, Files):
-            self._write(message.contents)
-        elif isinstance(message, Died):
-            self._on_death(number, message)
-        elif isinstance(message, Report):
-            ended = self._on_report(number, message)
+        match message:
+            case RobotrialError():
+                raise message
+            case Started():
+                self._on_start(worker, message)
+            case Stepping():
+                self._stopwatch.book(self._store, "trials")
+            case Files():
+                self._write_files(message.contents)
+            case Died():
+                self._on_death(worker, message)
+            case Report():
+                ended = self._on_report(worker, message)
+
         try:
-            self._consult(ended)
+            self._apply_stopping_rule(ended)
             self._hand_out()  # First, so that no worker waits for the rollouts to be written.
         finally:
             self._commit(ended)
 
-    def _consult(self, ended: list[Entry]) -> None:
-        """After a decision, the trials that have begun still end. Else the run's rate would favour short ones."""
-        if self._referee is not None:
-            self._referee.see((entry.outcome.id, entry.trusted_success) for entry in ended)
-            if self._referee.decided:
-                self._queue.drop_unstarted()
+    def _on_start(self, worker: int, started: Started) -> None:
+        record_worker_models(self._store, started)
+        self._started.add(worker)
+        self._failed_starts[worker] = 0
+        self._attempts.begin(self._running[worker])
 
-    def _on_report(self, number: int, report: Report) -> list[Entry]:
-        ended = report.trials
+    def _on_report(self, worker: int, report: Report) -> list[Entry]:
+        """Take in a worker's report. Returns the trials that are now to be stored."""
+        ended = list(report.trials)
         for entry in ended:
-            del self._running[number][entry.outcome.id]
-        self._watch.add_work(report.seconds)
+            del self._running[worker][entry.outcome.id]
+        self._stopwatch.add_work(report.seconds)
+
         if report.failure is not None:
-            self._lose(number, report.failure, report.lost)
+            self._take_back_trials(worker, report.failure, report.lost)
         elif ended:  # Other trials get through, so those that were given up are themselves to blame.
-            ended, self._given_up = ended + self._given_up, []
+            ended += self._given_up
+            self._given_up = []
         return ended
 
-    def _on_death(self, number: int, death: Died) -> None:
-        if number not in self._started:
-            self._false_starts[number] += 1
-            if not death.killed or self._false_starts[number] >= TRIES:
+    def _on_death(self, worker: int, death: Died) -> None:
+        had_started = worker in self._started
+        if not had_started:
+            self._failed_starts[worker] += 1
+            if not death.killed or self._failed_starts[worker] >= TRIES:
                 raise RobotrialError(f"A worker could not start. {death.reason}")
-        if not self._running[number]:
+        if not self._running[worker]:
             logger.warning("A worker was lost while it had no trials: %s", death.reason)
-        attempt = Attempt(death.reason, policy_asked=number in self._started)
-        self._started.discard(number)
-        self._reconnected.add(number)
-        self._lose(number, death.reason, dict.fromkeys(self._running[number], attempt))
 
-    def _lose(self, number: int, reason: str, attempts: dict[int, Attempt]) -> None:
-        jobs, self._running[number] = self._running[number], {}
-        self._attempts.lose(attempts)
-        given_up = [jobs[trial_id] for trial_id in self._queue.lose(list(jobs))]
-        if jobs and not given_up:
+        self._started.discard(worker)
+        self._reconnected.add(worker)
+        attempt = Attempt(death.reason, policy_asked=had_started)
+        self._take_back_trials(worker, death.reason, dict.fromkeys(self._running[worker], attempt))
+
+    def _take_back_trials(self, worker: int, reason: str, lost_attempts: dict[int, Attempt]) -> None:
+        """Put all of a worker's trials back in the queue, or give them up."""
+        jobs = self._running[worker]
+        self._running[worker] = {}
+        self._attempts.lose(lost_attempts)
+
+        given_up_ids = self._queue.lose(list(jobs))
+        if jobs and not given_up_ids:
             logger.warning("Starting %d of the trials again: %s", len(jobs), reason)
-        self._given_up += [Entry.of(job, Trial.failed(job, reason)) for job in given_up]
+        for trial_id in given_up_ids:
+            job = jobs[trial_id]
+            self._given_up.append(Entry.of(job, Trial.failed(job, reason)))
+
         if len(self._given_up) >= MAX_GIVEN_UP_IN_A_ROW and self._queue:
             if self._resumed:
                 self._commit(self._given_up)
             raise RobotrialError(f"No trial gets through. {reason}")
 
+    # Jobs for the workers.
+
     def _hand_out(self) -> None:
-        for number in sorted(self._pool.waiting):
-            running, jobs = self._running[number], list[Job]()
-            while trial_ids := self._queue.take(running, self._pool.num_envs):
-                loaded = [job for trial_id in trial_ids if (job := self._load(trial_id, number))]
-                running |= {job.id: job for job in loaded}
-                jobs += loaded
-            if number in self._started:  # Those of a worker that has yet to start begin when it has.
+        """Answer each waiting worker with jobs for its free slots. One that has nothing to run keeps waiting."""
+        for worker in sorted(self._pool.waiting):
+            jobs = self._fill_slots(worker)
+            if worker in self._started:  # The attempts of a worker that has yet to start begin when it has.
                 self._attempts.begin(job.id for job in jobs)
-            if running:
-                self._pool.send(number, jobs)
+            if self._running[worker]:
+                self._pool.send(worker, jobs)
 
-    def _read_ahead(self) -> bool:
+    def _fill_slots(self, worker: int) -> list[Job]:
+        """Assign queued trials to a worker. Returns their jobs."""
+        running = self._running[worker]
+        jobs: list[Job] = []
+        while True:  # A trial whose episode cannot be loaded leaves its slot to the next.
+            trial_ids = self._queue.take(running, self._pool.num_envs)
+            if not trial_ids:
+                return jobs
+            for trial_id in trial_ids:
+                job = self._load_job(trial_id, worker)
+                if job is not None:
+                    running[trial_id] = job
+                    jobs.append(job)
+
+    def _load_job(self, trial_id: int, worker: int) -> Job | None:
+        """A trial's job. If its episode cannot be loaded, the trial ends as an error and this returns `None`."""
+        earlier_attempts = self._attempts.earlier(trial_id)
+        job = self._prefetched.pop(trial_id, None)
+        if job is None:
+            try:
+                job = self._plan.job(trial_id)
+            except InputError as error:
+                self._refuse(trial_id, earlier_attempts, str(error))
+                return None
+        return replace(job, earlier_attempts=earlier_attempts, after_reconnect=worker in self._reconnected)
+
+    def _prefetch(self) -> bool:
         """Load some of the next episodes while the workers are busy, as trials end in waves. False if none is due."""
-        upcoming = self._queue.peek(self._pool.size * self._pool.num_envs)
-        due = list(islice((trial for trial in upcoming if trial not in self._ahead), _READ_AT_ONCE))
-        for trial_id in due:
-            self._ahead[trial_id] = None
+        upcoming_ids = self._queue.peek(self._pool.size * self._pool.num_envs)
+        unloaded_ids = (trial_id for trial_id in upcoming_ids if trial_id not in self._prefetched)
+        due_ids = list(islice(unloaded_ids, _PREFETCHED_AT_ONCE))
+        for trial_id in due_ids:
+            self._prefetched[trial_id] = None
             with suppress(InputError):  # It is raised again when the trial's turn comes.
-                self._ahead[trial_id] = self._plan.job(trial_id)
-        return bool(due)
+                self._prefetched[trial_id] = self._plan.job(trial_id)
+        return bool(due_ids)
 
-    def _load(self, trial_id: int, worker: int) -> Job | None:
-        earlier = self._attempts.earlier(trial_id)
-        try:
-            job = self._ahead.pop(trial_id, None) or self._plan.job(trial_id)
-        except InputError as error:
-            index, seed = self._plan.key(trial_id)
-            job = Job(trial_id, Episode(index=index), seed, earlier)
-            self._commit([Entry.of(job, Trial.refused(job, str(error)))])
-            return None
-        return replace(job, earlier_attempts=earlier, after_reconnect=worker in self._reconnected)
+    # Trials that have ended.
+
+    def _refuse(self, trial_id: int, earlier_attempts: tuple[Attempt, ...], reason: str) -> None:
+        """End a trial as an error, without running it."""
+        episode_index, policy_seed = self._plan.key(trial_id)
+        job = Job(trial_id, Episode(index=episode_index), policy_seed, earlier_attempts)
+        self._commit([Entry.of(job, Trial.refused(job, reason))])
 
     def _commit(self, ended: list[Entry]) -> None:
+        """Store trials with their files, and count them."""
         if not ended:
             return
         for entry in ended:
-            self._write(entry.files)
+            self._write_files(entry.files)
         self._store.add(ended)
-        self._consult(ended)
-        self._watch.book(self._store)
-        for entry in ended:
-            self._count(entry.outcome.episode_index, entry.outcome.success)
-        self._bar.advance(len(ended), self._success.rate(), self._errors)
+        self._apply_stopping_rule(ended)
+        self._stopwatch.book(self._store)
 
-    def _write(self, files: dict[str, bytes]) -> None:
+        for entry in ended:
+            self._count(entry.outcome)
+        self._bar.advance(len(ended), self._successes.rate(), self._num_errors)
+
+    def _apply_stopping_rule(self, ended: list[Entry]) -> None:
+        """After a decision, the trials that have begun still end. Else the run's rate would favour short ones."""
+        if self._stopping_rule is None:
+            return
+        self._stopping_rule.see((entry.outcome.id, entry.trusted_success) for entry in ended)
+        if self._stopping_rule.decided:
+            self._queue.drop_unstarted()
+
+    def _write_files(self, files: dict[str, bytes]) -> None:
         for name, content in files.items():
             with replacing(self._store.folder / name, binary=True) as file:
                 file.write(content)
 
-    def _count(self, episode_index: int, success: int | None) -> None:
-        if success is None:
-            self._errors += 1
+    def _count(self, outcome: Outcome) -> None:
+        if outcome.success is None:
+            self._num_errors += 1
         else:
-            self._success.add(episode_index, bool(success))
+            self._successes.add(outcome.episode_index, bool(outcome.success))

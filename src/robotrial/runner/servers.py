@@ -1,4 +1,4 @@
-"""The user's own policy servers: those that `--serve` starts, awaits and stops, and that of a policy object."""
+"""A run's policy servers: starting those of `--serve`, serving a policy object, and asking for their metadata."""
 
 import logging
 import socket
@@ -11,30 +11,45 @@ from urllib.parse import urlsplit
 
 from robotrial.core.policy import BasePolicy
 from robotrial.helpers.errors import PolicyUnavailableError
+from robotrial.helpers.formats import strict
+from robotrial.policies.choice import greet, is_server
 from robotrial.policies.server import PolicyServer
 from robotrial.runner import children, machine
+from robotrial.runner.children import Child
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import worker_folder
+from robotrial.runner.plan import replicas
 
 logger = logging.getLogger(__name__)
 
-_DEFAULT_URL = "ws://127.0.0.1:{port}"
-_LOG_LINES = 12
 NOT_SERVED: dict[str, Any] = {"serve": None, "server_per_worker": False, "server_memory_gb": None}
+"""The options of `--serve`, with the values that they have in a run that starts no server."""
+
+_DEFAULT_URL = "ws://127.0.0.1:{port}"
+_DEFAULT_PORT = 80
+_QUOTED_LOG_LINES = 12
+_CONNECT_TIMEOUT_S = 1
+_RETRY_INTERVAL_S = 0.1
 
 
 @contextmanager
 def hosting(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The options, with the address of a server in place of a policy object."""
-    if isinstance(options.get("policy"), BasePolicy):
-        with PolicyServer(options["policy"], port=0) as server:
-            yield options | {"policy": server.url}
-    else:
+    """Serve `options["policy"]` from this process if it is a policy object.
+
+    Yields:
+        The options, with the address of that server in place of the object.
+    """
+    policy = options.get("policy")
+    if not isinstance(policy, BasePolicy):
         yield options
+        return
+
+    with PolicyServer(policy, port=0) as server:
+        yield options | {"policy": server.url}
 
 
 def replacing_server(old: RunConfig, options: dict[str, Any]) -> dict[str, Any]:
-    """The options, completed so that a new `--serve` takes the place of an old `--policy`, or the other way round."""
+    """Complete a resume's options, so that a new `--serve` replaces an old `--policy`, or the other way round."""
     if options.get("serve") and old.serve is None:
         return {"policy": None} | options
     if "policy" in options and "{port}" not in str(options["policy"]):
@@ -42,64 +57,113 @@ def replacing_server(old: RunConfig, options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+def replica_metadata(config: RunConfig) -> Iterator[dict[str, Any]]:
+    """Ask each server that `--policy` names for its metadata, one after the other."""
+    for url in replicas(config):
+        yield strict(greet(config, url))
+
+
+def high_level_metadata(config: RunConfig) -> dict[str, Any] | None:
+    """Ask the server that `--high-level` names for its metadata. Returns `None` if it names no server."""
+    if not is_server(config.high_level or ""):
+        return None
+    return strict(greet(config, config.high_level))
+
+
 def placements(config: RunConfig, workers: int) -> list[tuple[int, ...]]:
-    """The GPUs that each server sees. None stands for all."""
+    """The numbers of the GPUs that each server of `--serve` sees. An empty tuple stands for all."""
     if not config.server_per_worker:
         return [config.gpus]
-    return [(config.gpus[number % len(config.gpus)],) if config.gpus else () for number in range(workers)]
+    if not config.gpus:
+        return [()] * workers
+    return [(config.gpus[number % len(config.gpus)],) for number in range(workers)]
 
 
 def check_memory(config: RunConfig, workers: int) -> None:
-    """A server is taken to load its model on the first GPU that it sees."""
-    if config.server_memory_gb is not None:
-        machine.check_memory([(*seen, 0)[0] for seen in placements(config, workers)], config.server_memory_gb)
+    """Refuse servers that do not fit into the free GPU memory. Each is taken to load its model on its first GPU."""
+    if config.server_memory_gb is None:
+        return
+    first_gpus = [gpus[0] if gpus else 0 for gpus in placements(config, workers)]
+    machine.check_memory(first_gpus, config.server_memory_gb)
 
 
 @contextmanager
 def serving(config: RunConfig, workers: int, run: Path, home: Path) -> Iterator[tuple[list[str], Callable[[], None]]]:
-    """Runs `config.serve` in `home`, until it takes connections. Yields the addresses, and a check that all live."""
-    check_memory(config, workers)
-    seen, servers = placements(config, workers), dict[str, children.Child]()
+    """Start the servers of `--serve`, wait until they take connections, and stop them at the end.
 
-    def check() -> None:
+    Args:
+        config: The run's options.
+        workers: How many workers the run has.
+        run: The run's folder, which gets the servers' logs.
+        home: The directory in which the command runs.
+
+    Yields:
+        The servers' addresses, and a function that raises `PolicyUnavailableError` if a server has ended.
+
+    Raises:
+        PolicyUnavailableError: If a server does not start or is lost. The message quotes the end of its log.
+    """
+    check_memory(config, workers)
+    server_gpus = placements(config, workers)
+    servers: dict[str, Child] = {}
+
+    def check_servers() -> None:
         if any(server.status is not None for server in servers.values()):
             raise PolicyUnavailableError("The command of --serve has ended. Mend the cause, then resume the run.")
 
     with ExitStack() as stack:
-        for number, port in enumerate(_free_ports(len(seen))):
+        for number, port in enumerate(_free_ports(len(server_gpus))):
             command = str(config.serve).replace("{port}", port)
-            folder = worker_folder(run, number, config.seed)
-            log = (folder if config.server_per_worker else folder.parent) / "server.log"
-            logger.info("Starting the server: %s", command)
-            server = children.Child([children.__file__, command, str(home)], log, machine.placed_on(*seen[number]))
+            server = _start(command, home, _log_path(config, run, number), server_gpus[number])
             stack.callback(server.stop, children.GRACE_S + 1)
-            servers[(config.policy or _DEFAULT_URL).replace("{port}", port)] = server
+            url = (config.policy or _DEFAULT_URL).replace("{port}", port)
+            servers[url] = server
+
         try:
             for url, server in servers.items():
-                _wait_for(server, url, config.serve_timeout_s)
-            yield list(servers), check
+                _wait_until_listening(server, url, config.serve_timeout_s)
+            yield list(servers), check_servers
         except PolicyUnavailableError as error:
-            server = next((item for item in servers.values() if item.status is not None), server)
-            raise PolicyUnavailableError(
-                f"{error} The end of {server.log}:\n{server.last_words(_LOG_LINES)}"
-            ) from error
+            # Quote a server that has ended, or else the last one that was waited for.
+            ended = [candidate for candidate in servers.values() if candidate.status is not None]
+            suspect = ended[0] if ended else server
+            log_tail = suspect.last_words(_QUOTED_LOG_LINES)
+            raise PolicyUnavailableError(f"{error} The end of {suspect.log}:\n{log_tail}") from error
+
+
+def _start(command: str, directory: Path, log: Path, gpus: tuple[int, ...]) -> Child:
+    logger.info("Starting the server: %s", command)
+    return Child([children.__file__, command, str(directory)], log, machine.placed_on(*gpus))
+
+
+def _log_path(config: RunConfig, run_folder: Path, number: int) -> Path:
+    folder = worker_folder(run_folder, number, config.seed)
+    if config.server_per_worker:
+        return folder / "server.log"
+    return folder.parent / "server.log"
 
 
 def _free_ports(count: int) -> list[str]:
+    """Distinct ports that are free now."""
+    ports = []
     with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [str(probe.getsockname()[1]) for probe in probes]
+        for _ in range(count):
+            probe = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            _, port = probe.getsockname()
+            ports.append(str(port))
+    return ports
 
 
-def _wait_for(server: children.Child, url: str, timeout_s: float) -> None:
-    address, deadline = urlsplit(url), time.monotonic() + timeout_s
+def _wait_until_listening(server: Child, url: str, timeout_s: float) -> None:
+    address = urlsplit(url)
+    deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         if server.status is not None:
             raise PolicyUnavailableError("The command of --serve ended before it listened. Mend the command.")
         try:
-            socket.create_connection((address.hostname, address.port or 80), timeout=1).close()
+            socket.create_connection((address.hostname, address.port or _DEFAULT_PORT), _CONNECT_TIMEOUT_S).close()
         except OSError:
-            time.sleep(0.1)
+            time.sleep(_RETRY_INTERVAL_S)
         else:
             return
     raise PolicyUnavailableError(
