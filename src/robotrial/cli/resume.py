@@ -27,7 +27,7 @@ def main(arguments: Sequence[str]) -> int:
     folder = parse_own_flags("resume", Arguments, arguments).folder
 
     from robotrial.results.store import open_store
-    from robotrial.workflows.run import stored_config
+    from robotrial.workflows.resume import stored_config
 
     with open_store(folder.expanduser()) as store:
         stored = stored_config(store.header())

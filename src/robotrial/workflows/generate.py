@@ -17,7 +17,8 @@ from robotrial.results.summary import RunResult
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
 from robotrial.workflows.render import check_sizes, render_runs
-from robotrial.workflows.run import resume, run
+from robotrial.workflows.resume import resume
+from robotrial.workflows.run import run
 from robotrial.worlds.registry import open_task
 
 RUNS = "runs"

@@ -18,7 +18,8 @@ from robotrial.runner.folder import has_begun
 from robotrial.runner.plan import make_plan
 from robotrial.workflows.baseline import load_baseline
 from robotrial.workflows.checkpoints import Checkpoint, SweepConfig, enrol
-from robotrial.workflows.run import needs_resume, resume, run
+from robotrial.workflows.resume import needs_resume, resume
+from robotrial.workflows.run import run
 
 logger = logging.getLogger(__name__)
 

@@ -28,7 +28,8 @@ from robotrial.runner.servers import hosting, replacing_server
 from robotrial.workflows.diagnose.arms import AS_IS, HIGH_ORACLE, TITLES, arms_of, find_high_level
 from robotrial.workflows.diagnose.folder import check_free, diagnosed_run, write_record
 from robotrial.workflows.diagnose.videos import draw_arms
-from robotrial.workflows.run import needs_resume, resume, run
+from robotrial.workflows.resume import needs_resume, resume
+from robotrial.workflows.run import run
 
 logger = logging.getLogger(__name__)
 
