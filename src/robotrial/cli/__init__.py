@@ -6,9 +6,10 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from robotrial.cli.streams import protect_streams
-from robotrial.helpers.errors import RobotrialError, unknown
+from robotrial.helpers.errors import InputError, RobotrialError, unknown
 from robotrial.version import __version__
 
 COMMANDS = {
@@ -24,8 +25,8 @@ COMMANDS = {
     "verify": "Check that the simulator rebuilds a dataset's scenes as they were recorded.",
     "generate": "Write the oracle's demonstrations as a LeRobot dataset.",
     "render": "Draw camera videos from the recorded states of a run or a dataset.",
-    "collect": "Keep the starts of a policy's RoboCasa or robosuite episodes as a set.",
-    "slice": "Copy the episodes of some objects to a new set.",
+    "collect": "Keep the starts of a policy's episodes as a replay set.",
+    "slice": "Copy the episodes of some objects to a new replay set.",
     "serve": "Serve a policy over a WebSocket.",
     "check-world": "Check that a world's resets repeat and its slots do not leak.",
     "doctor": "Say what works on this machine.",
@@ -34,10 +35,15 @@ _FILE_SYSTEM_REFUSALS = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 if every trial was scored, 1 if not, 2 for bad input, 3 for a regression."""
+    """Run a command, and return its exit status.
+
+    That is 0 if every trial was scored, 1 if not, 2 for bad input, and 3 for a regression.
+    """
     protect_streams()
+    if argv is None:
+        argv = sys.argv[1:]
     try:
-        return _dispatch(*(sys.argv[1:] if argv is None else argv))
+        return _dispatch(*argv)
     except OSError as error:
         if error.errno not in _FILE_SYSTEM_REFUSALS:
             raise
@@ -46,17 +52,30 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
+def command_module(command: str) -> ModuleType:
+    """The module of a command, which has its `Arguments` and its `main`."""
+    module_name = command.replace("-", "_")
+    return import_module(f"robotrial.cli.{module_name}")
+
+
 def _dispatch(command: str = "", *arguments: str) -> int:
-    if command in ("", "-h", "--help", "--version"):
-        print(f"robotrial {__version__}" if command == "--version" else _usage())
-        return 0 if command else 2
+    if command == "--version":
+        print(f"robotrial {__version__}")
+        return 0
+    if command in ("-h", "--help"):
+        print(_usage())
+        return 0
+    if not command:
+        print(_usage())
+        return InputError.exit_status
+
     _show_log()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
         if command not in COMMANDS:
             raise unknown("command", command, COMMANDS)
-        return import_module(f"robotrial.cli.{command.replace('-', '_')}").main(list(arguments))
+        return command_module(command).main(list(arguments))
     except RobotrialError as error:
         print(f"Error: {error}", file=sys.stderr)
         return error.exit_status
@@ -74,7 +93,7 @@ def _usage() -> str:
 
 
 class _Printer(logging.Handler):
-    """Looks up the standard error each time, as the progress bar replaces it while it is shown."""
+    """Prints the log to the standard error. It looks that up each time, as the progress bar replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         print(self.format(record), file=sys.stderr)
@@ -82,5 +101,6 @@ class _Printer(logging.Handler):
 
 def _show_log() -> None:
     logger = logging.getLogger("robotrial")
-    logger.handlers, logger.propagate = [_Printer()], False
+    logger.handlers = [_Printer()]
+    logger.propagate = False
     logger.setLevel(logging.INFO)

@@ -1,9 +1,8 @@
-"""`robotrial diagnose`."""
+"""The command `robotrial diagnose`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import robotrial
 from robotrial.cli.run_flags import parse_run
@@ -24,13 +23,16 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
-    folder, base = None, RunConfig()
-    if arguments and not arguments[0].startswith("-"):
-        from robotrial.workflows.diagnose.run import stored_options
+    """Run the command with these words of the command line, and return its exit status."""
+    names_a_run = bool(arguments) and not arguments[0].startswith("-")
+    if not names_a_run:
+        parsed, config = parse_run("diagnose", Arguments, arguments, RunConfig())
+        return robotrial.diagnose(config, retry_errors=parsed.retry_errors, progress=True).exit_status
 
-        folder, arguments = Path(arguments[0]), arguments[1:]
-        base = stored_options(folder)[1]
-    parsed, config = parse_run("diagnose", Arguments, arguments, base)
-    options: dict[str, Any] = config.changes_from(base) if folder else {}
-    result = robotrial.diagnose(folder or config, retry_errors=parsed.retry_errors, progress=True, **options)
-    return result.exit_status
+    from robotrial.workflows.diagnose.run import stored_options
+
+    folder = Path(arguments[0])
+    _, stored = stored_options(folder)
+    parsed, config = parse_run("diagnose", Arguments, arguments[1:], stored)
+    changes = config.changes_from(stored)
+    return robotrial.diagnose(folder, retry_errors=parsed.retry_errors, progress=True, **changes).exit_status

@@ -1,4 +1,4 @@
-"""`robotrial generate`."""
+"""The command `robotrial generate`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -26,14 +26,21 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the command with these words of the command line, and return its exit status."""
     parsed, config = parse_run("generate", Arguments, arguments, RunConfig())
-    made = robotrial.generate(config, cameras=parsed.cameras, progress=True)
+    demonstrations = robotrial.generate(config, cameras=parsed.cameras, progress=True)
 
     from robotrial.results.causes import failure_cause
 
-    print(f"Demonstrations: {made.num_episodes}, with {made.num_frames} frames. Scenes dropped: {len(made.dropped)}.")
-    reasons = Counter(record["error"] or failure_cause(record) for record in made.dropped)
+    print(
+        f"Demonstrations: {demonstrations.num_episodes}, with {demonstrations.num_frames} frames. "
+        f"Scenes dropped: {len(demonstrations.dropped)}."
+    )
+    reasons = Counter(record["error"] or failure_cause(record) for record in demonstrations.dropped)
     for reason, count in reasons.most_common(_SHOWN_REASONS):
         print(f"  {count} x {reason}")
-    print(f"Dataset: {made.folder}" if made.num_episodes else "No dataset was written.")
-    return made.exit_status
+    if demonstrations.num_episodes:
+        print(f"Dataset: {demonstrations.folder}")
+    else:
+        print("No dataset was written.")
+    return demonstrations.exit_status

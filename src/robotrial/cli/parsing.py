@@ -16,13 +16,14 @@ _registry = ConstructorRegistry()
 
 @_registry.primitive_rule
 def _list_with_commas(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec | None:
+    """Have the parser read a tuple from words with commas, as in 1,2,3."""
     if get_origin(info.type) is not tuple:
         return None
-    item = get_args(info.type)[0]
+    item_type = get_args(info.type)[0]
     return PrimitiveConstructorSpec(
         nargs="*",
-        metavar=f"{item.__name__.upper()},...",
-        instance_from_str=lambda words: tuple(map(item, split_list(" ".join(words)))),
+        metavar=f"{item_type.__name__.upper()},...",
+        instance_from_str=lambda words: tuple(map(item_type, split_list(" ".join(words)))),
         is_instance=lambda value: isinstance(value, tuple),
         str_from_instance=lambda value: [",".join(map(str, value))],
     )
@@ -49,4 +50,6 @@ def parse(
         registry=_registry,
         return_unknown_args=allow_unknown,
     )
-    return parsed[0] if allow_unknown else parsed
+    if allow_unknown:
+        parsed, _ = parsed
+    return parsed

@@ -1,4 +1,4 @@
-"""`robotrial render`."""
+"""The command `robotrial render`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Arguments:
     policy_seed: tuple[int, ...] = ()
     """Draw only the trials with these seeds."""
     cameras: tuple[str, ...] = ()
-    """As in front_camera,gripper_camera. Unset: all that a policy sees."""
+    """The cameras to draw, as in front_camera,gripper_camera. Unset: all that a policy sees."""
     image_size: str | None = None
     """The width and height, as in 224x224. Unset: the run's --image-size, else the world's own."""
     num_workers: int | None = None
@@ -32,6 +32,7 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the command with these words of the command line, and return its exit status."""
     options = dict(vars(parse("render", Arguments, arguments)))
     rendered = robotrial.render(options.pop("folder"), progress=True, **options)
     folders = sorted({str(video.parents[1]) for video in rendered.videos})

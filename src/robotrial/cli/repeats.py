@@ -11,9 +11,6 @@ from robotrial.helpers.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_SOURCES = ("task", "problem", "dataset_path", "episode_set", "replay_state_root")
-"""The options that name where the episodes come from. To keep only one value would drop the other's episodes."""
-
 
 @dataclass
 class _Mention:
@@ -45,7 +42,10 @@ def settle_repeats(kind: type, arguments: Sequence[str], warn: bool = True) -> l
 
     settled = []
     for part in parts:
-        settled += part.words if isinstance(part, _Mention) else [part]
+        if isinstance(part, _Mention):
+            settled += part.words
+        else:
+            settled.append(part)
     return settled
 
 
@@ -64,7 +64,7 @@ def _settle(repeats: list[_Mention], hint: Any, warn: bool) -> list[str]:
     if len(distinct) == 1:
         return last.words
     problem = f"{name} is given more than once, as {' and as '.join(map(repr, distinct))}."
-    if last.option in _SOURCES:
+    if _names_a_source(last.option):  # To keep only one value would drop the episodes of the other.
         raise InputError(f"{problem} It takes one value. Use one command for each.")
     if last.option == "episode_indices":
         if any(value.startswith("@") for value in distinct):
@@ -73,6 +73,13 @@ def _settle(repeats: list[_Mention], hint: Any, warn: bool) -> list[str]:
     if warn:
         logger.warning("%s The last one is used.", problem)
     return last.words
+
+
+def _names_a_source(option: str) -> bool:
+    from robotrial.runner.config import RunConfig  # Commands such as serve start without it.
+
+    declared = RunConfig.declared().get(option)
+    return declared is not None and declared.traits.source
 
 
 def _option_types(kind: type) -> dict[str, Any]:
@@ -112,6 +119,8 @@ def _split(arguments: Sequence[str], types: dict[str, Any]) -> list[_Mention | s
 def _take_values(words: list[str], several: bool) -> list[str]:
     """Remove one flag's values from the front of `words`."""
     values: list[str] = []
-    while words and not words[0].startswith("--") and (several or not values):
+    while words and not words[0].startswith("--"):
         values.append(words.pop(0))
+        if not several:
+            break
     return values

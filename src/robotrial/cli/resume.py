@@ -1,4 +1,4 @@
-"""`robotrial resume`."""
+"""The command `robotrial resume`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the command with these words of the command line, and return its exit status."""
     folder = parse_own_flags("resume", Arguments, arguments).folder
 
     from robotrial.results.store import open_store

@@ -1,4 +1,4 @@
-"""`robotrial run`."""
+"""The command `robotrial run`."""
 
 import json
 from collections.abc import Sequence
@@ -15,12 +15,13 @@ class Arguments:
     """Evaluate a policy."""
 
     config: Path | None = None
-    """A TOML file of these options, as in num-episodes = 20, or robocasa-exact-replay. Flags override it."""
+    """A TOML file of these options, as in num-episodes = 20, or the name of a shipped one. Flags override it."""
     dry_run: bool = False
     """Check the input, print the plan as JSON and stop."""
 
 
 def main(arguments: Sequence[str], command: str = "run", base: RunConfig | None = None) -> int:
+    """Run the command with these words of the command line, and return its exit status."""
     parsed, config = parse_run(command, Arguments, arguments, base or RunConfig())
     if parsed.dry_run:
         _print_plan(config)

@@ -6,13 +6,14 @@ import os
 import sys
 from typing import Any
 
+_STDOUT = 1
 _STDERR = 2
 _READER_HAS_LEFT = (errno.EPIPE, errno.ECONNRESET, errno.EIO)
-"""From a pipe, a socket and a terminal. From a file, the last is a fault of the disk."""
+"""The errors of a pipe, a socket and a terminal that nobody reads. From a file, the last is a disk's fault."""
 
 
-class _Outlet(io.FileIO):
-    """Discards what nobody can read any more. Results that do not fit into their file stay an error."""
+class _TolerantStream(io.FileIO):
+    """A standard stream that discards what nobody can read any more. Results that do not fit into their file stay an error."""
 
     def __init__(self, descriptor: int) -> None:
         super().__init__(descriptor, "w", closefd=False)
@@ -33,7 +34,7 @@ def protect_streams() -> None:
     """Replace the standard output and error of this process. Streams that the caller has redirected stay."""
     _fill_closed_descriptors()
     if sys.stdout is sys.__stdout__:
-        sys.stdout = _reopened(1, sys.__stdout__)
+        sys.stdout = _reopened(_STDOUT, sys.__stdout__)
     if sys.stderr is sys.__stderr__:
         sys.stderr = _reopened(_STDERR, sys.__stderr__)
 
@@ -49,6 +50,6 @@ def _fill_closed_descriptors() -> None:
 
 def _reopened(descriptor: int, original: io.TextIOWrapper | None) -> io.TextIOWrapper:
     """Names and prompts may have characters that the stream's encoding lacks, so those are escaped."""
-    buffer = io.BufferedWriter(_Outlet(descriptor))
+    buffer = io.BufferedWriter(_TolerantStream(descriptor))
     encoding = original.encoding if original else None
     return io.TextIOWrapper(buffer, encoding, errors="backslashreplace", line_buffering=True)

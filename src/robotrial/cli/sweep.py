@@ -1,4 +1,4 @@
-"""`robotrial sweep`."""
+"""The command `robotrial sweep`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -25,5 +25,6 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the command with these words of the command line, and return its exit status."""
     parsed, config = parse_run("sweep", Arguments, arguments, SweepConfig())
     return robotrial.sweep(parsed.checkpoints, config, retry_errors=parsed.retry_errors, progress=True).exit_status

@@ -59,6 +59,7 @@ class EpisodeOptions(Options):
     """Default to 10 episodes of 3 seconds, in 1 worker with 2 environments."""
 
     def check(self) -> None:
+        """Refuse a task that only this process has."""
         if self.task in plugins.objects:
             raise InputError(f"The workers cannot import the task {self.task}. Move it to a module of its own.")
 
@@ -89,6 +90,7 @@ class ActingOptions(Options):
     """Play the dataset's recorded actions in place of a policy, and report how far the outcome diverges."""
 
     def check(self) -> None:
+        """Refuse seeds that repeat or are out of range, and a size that cannot be read."""
         seeds = self.policy_seed
         are_distinct = len(set(seeds)) == len(seeds)
         are_in_range = all(0 <= seed <= MAX_SEED for seed in seeds)
@@ -132,6 +134,7 @@ class LayoutOptions(Options):
     """The GPUs that workers are placed on in turn, as in 2,3,2,3."""
 
     def check(self) -> None:
+        """Refuse negative GPU numbers."""
         if any(number < 0 for number in self.gpus):
             raise InputError("--gpus takes GPU numbers from 0 up, as in 2,3,2,3.")
 

@@ -1,7 +1,10 @@
-"""What the loop asks for actions: a client of a model, or a built-in that looks at the world itself."""
+"""The contract of an actor, which is what the rollout loop asks for actions.
+
+An actor is the client of a model, or a built-in policy that looks at the world itself.
+"""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,12 +19,15 @@ class Turn:
     """The trials that need actions. Each array has one entry per trial."""
 
     slots: np.ndarray
+    """Where in the world each trial runs."""
     trial_ids: np.ndarray
     steps: np.ndarray
+    """How many steps each trial has taken."""
     seeds: np.ndarray
+    """The seeds for the noise of this call."""
 
     def __getitem__(self, rows: np.ndarray) -> "Turn":
-        return Turn(*(getattr(self, item.name)[rows] for item in fields(self)))
+        return Turn(self.slots[rows], self.trial_ids[rows], self.steps[rows], self.seeds[rows])
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,16 @@ class Chunk:
     """For each trial, whether the actor has nothing to do after this chunk."""
 
     def played(self) -> np.ndarray:
-        return np.full(self.actions.shape[1], len(self.actions)) if self.lengths is None else self.lengths
+        """How many of the chunk's steps each trial plays."""
+        if self.lengths is not None:
+            return self.lengths
+        num_steps, num_trials = self.actions.shape[:2]
+        return np.full(num_trials, num_steps)
 
 
 class Actor(ABC):
+    """Gives the actions for the trials of one worker."""
+
     control_mode: ControlMode | None = None
     """How the world must read the actions. Unset: the world's default."""
     success_steps: int | None = 1
@@ -47,10 +59,13 @@ class Actor(ABC):
     metadata: dict[str, Any] | None = None
     """What a model says about itself. Unset for a built-in."""
     high_level_metadata: dict[str, Any] | None = None
+    """What a separate high-level model says about itself."""
     has_high_oracle: bool = False
+    """Whether its commands come from the task's oracle."""
 
     @abstractmethod
-    def act(self, world: World, turn: Turn) -> Chunk: ...
+    def act(self, world: World, turn: Turn) -> Chunk:
+        """The next actions of the trials in `turn`."""
 
     def report(self, slot: int) -> dict[str, Any]:
         """Further keys for the record of a slot's trial, when it ends."""

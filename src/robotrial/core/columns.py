@@ -1,14 +1,16 @@
-"""What a world says about its rollouts in a dataset. Row t pairs state t with the action that leads to state t + 1."""
+"""The columns in which a task's rollouts are written to a dataset.
+
+Row t pairs state t with the action that leads to state t + 1.
+"""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from robotrial.core.trial import Rollout
+from robotrial.core.trial import Rollout
 
-_LARGEST = float(np.finfo(np.float32).max)
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class Repeated(NamedTuple):
@@ -19,48 +21,62 @@ class Repeated(NamedTuple):
 
 
 Column = np.ndarray | Repeated
-"""An array is (rows,) or (rows, width)."""
+"""The values of one column. An array is (rows,) or (rows, width)."""
 
 
 class Columns:
-    """The recorded states and actions as they are. NaN fills the rows that are narrower than the widest."""
+    """Writes the recorded states and actions as they are. A world with a layout of its own derives from this.
+
+    NaN fills the rows that are narrower than the widest.
+    """
 
     robot_type: str | None = None
     info: dict[str, Any] | None = None
     """Further keys for `meta/info.json`."""
 
     def __init__(self) -> None:
-        self._state_width = self._action_width = 1
+        self._state_width = 1
+        self._action_width = 1
 
-    def survey(self, rollout: "Rollout") -> None:
-        """Sees every rollout before `build` does, as all files of a dataset have the same columns."""
+    def survey(self, rollout: Rollout) -> None:
+        """Take note of a rollout. All pass here before `build`, as all files of a dataset have the same columns."""
         self._state_width = max(self._state_width, rollout.states.shape[1])
         self._action_width = max(self._action_width, rollout.actions.shape[1])
 
-    def build(self, rollouts: Sequence["Rollout"]) -> dict[str, Column]:
-        """One row per state, for these rollouts one after the other."""
+    def build(self, rollouts: Sequence[Rollout]) -> dict[str, Column]:
+        """The columns for these rollouts, one after the other, with one row per state."""
+        states = [rollout.states for rollout in rollouts]
+        actions = [rollout.actions for rollout in rollouts]
         return {
-            "observation.state": joined([rollout.states for rollout in rollouts], self._state_width),
-            "action": joined([rollout.actions for rollout in rollouts], self._action_width, closing_row=True),
+            "observation.state": joined(states, self._state_width),
+            "action": joined(actions, self._action_width, closing_row=True),
         }
 
     def video_key(self, camera: str) -> str:
+        """The name of the dataset's feature that holds a camera's videos."""
         return f"observation.images.{camera}"
 
 
-def lengths_of(rollouts: Iterable["Rollout"]) -> np.ndarray:
+def lengths_of(rollouts: Iterable[Rollout]) -> np.ndarray:
+    """The number of rows that each rollout has in a dataset."""
     return np.array([len(rollout.states) for rollout in rollouts])
 
 
 def joined(parts: Sequence[np.ndarray], width: int, closing_row: bool = False) -> np.ndarray:
-    """One float32 array. A `closing_row` of zeros follows each part, as there is one action less than states.
+    """The (rows, columns) arrays one after the other, as float32. A value beyond that type's range is clipped.
 
-    A value that is too large for float32 becomes the largest that is not.
+    Args:
+        width: The number of columns. A narrower part is filled with NaN.
+        closing_row: Add a row of zeros after each part, as a rollout has one action less than states.
     """
-    rows, start = np.zeros((sum(len(part) + closing_row for part in parts), width), dtype=np.float32), 0
+    gap = 1 if closing_row else 0
+    num_rows = sum(len(part) + gap for part in parts)
+    rows = np.zeros((num_rows, width), dtype=np.float32)
+    start = 0
     for part in parts:
-        end, used = start + len(part), min(width, part.shape[1])
-        rows[start:end, :used] = part[:, :used].clip(-_LARGEST, _LARGEST)
-        rows[start:end, used:] = np.nan
-        start = end + closing_row
+        end = start + len(part)
+        used_width = min(width, part.shape[1])
+        rows[start:end, :used_width] = part[:, :used_width].clip(-_LARGEST_FLOAT32, _LARGEST_FLOAT32)
+        rows[start:end, used_width:] = np.nan
+        start = end + gap
     return rows

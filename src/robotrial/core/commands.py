@@ -8,8 +8,12 @@ from typing import Any
 IMAGE_SIZE = (640, 360)
 """The width and height of the image that points refer to."""
 PIXEL_TOLERANCE = 25.0
+"""Two points that are at most this far apart mean the same place."""
 
-PICK, PLACE, PLACE_ON_TABLE, DONE = "pick", "place", "place on table", "done"
+PICK = "pick"
+PLACE = "place"
+PLACE_ON_TABLE = "place on table"
+DONE = "done"
 FLIPS = ("flip forward", "flip backward", "flip left", "flip right")
 ROTATIONS = ("rotate cw", "rotate ccw")
 SKILLS = (PICK, PLACE, PLACE_ON_TABLE, *FLIPS, *ROTATIONS, DONE)
@@ -26,6 +30,8 @@ _KEPT_CHARACTERS = 500
 
 @dataclass(frozen=True)
 class Command:
+    """One instruction of a high level, such as `pick <320, 180>`. Two are equal if skill and point are."""
+
     skill: str
     point: tuple[float, float] | None = None
     """The centre of the block to handle or to place on, or where the held block's centre is to go."""
@@ -37,10 +43,14 @@ class Command:
     """When the high level was asked. The actor fills it in."""
 
     def __str__(self) -> str:
-        return self.skill if self.point is None else "{} <{:.0f}, {:.0f}>".format(self.skill, *self.point)
+        if self.point is None:
+            return self.skill
+        x, y = self.point[:2]
+        return f"{self.skill} <{x:.0f}, {y:.0f}>"
 
     @property
     def is_motion(self) -> bool:
+        """Whether the command asks the robot to move."""
         return self.skill not in (DONE, UNPARSED, WAIT)
 
     def checked(self) -> "Command":
@@ -52,30 +62,48 @@ class Command:
     def task_name(self, language_mode: str | None) -> str:
         """The text for a low level, in the form that it was trained on."""
         if language_mode == "action_goal" and self.point is not None:
-            return "{} {:.0f},{:.0f}".format(self.skill, *self.point)
+            x, y = self.point[:2]
+            return f"{self.skill} {x:.0f},{y:.0f}"
         return self.skill if self.is_motion else ""
 
     def matches(self, other: "Command") -> bool:
-        """Any place on the table is as good as another."""
-        if self.skill != other.skill or self.skill == PLACE_ON_TABLE or not (self.point and other.point):
-            return self.skill == other.skill
+        """Whether two commands ask for the same skill at the same place. Any place on the table is as good as any."""
+        if self.skill != other.skill:
+            return False
+        if self.skill == PLACE_ON_TABLE or not self.point or not other.point:
+            return True
         return math.dist(self.point, other.point) <= PIXEL_TOLERANCE
 
     def to_json(self) -> dict[str, Any]:
-        point = self.point and [round(float(value), 1) for value in self.point]
-        return {"skill": self.skill, "point": point} | ({"answer": self.answer} if self.answer else {})
+        """The command as it stands in a trial's record."""
+        entry: dict[str, Any] = {"skill": self.skill, "point": self.point}
+        if self.point:
+            entry["point"] = [round(float(coordinate), 1) for coordinate in self.point]
+        if self.answer:
+            entry["answer"] = self.answer
+        return entry
 
 
 def parse_command(text: str, answer: str | None = None) -> Command:
-    """Reads `pick <320, 180>` and `pick 320,180`. Only `place on table` and `done` may lack the point.
+    """The command in a text such as `pick <320, 180>` or `pick 320,180`. Any other text gives `unparsed`.
+
+    Only `place on table` and `done` may lack the point.
 
     Args:
         answer: The model's own words, if `text` was made from them.
     """
-    kept = (text if answer is None else answer)[:_KEPT_CHARACTERS]
-    found = _COMMAND.fullmatch(" ".join(text[:_KEPT_CHARACTERS].lower().split()))
-    if found and (found[1] == DONE or (found[1] == PLACE_ON_TABLE and not found[2])):
-        return Command(found[1], None, kept)
-    if found and found[2] and float(found[2]) <= IMAGE_SIZE[0] and float(found[3]) <= IMAGE_SIZE[1]:
-        return Command(found[1], (float(found[2]), float(found[3])), kept)
-    return Command(UNPARSED, None, kept)
+    if answer is None:
+        answer = text
+    answer = answer[:_KEPT_CHARACTERS]
+    words = text[:_KEPT_CHARACTERS].lower().split()
+    match = _COMMAND.fullmatch(" ".join(words))
+    if match is None:
+        return Command(UNPARSED, None, answer)
+
+    skill, x, y = match.groups()
+    if skill == DONE or (skill == PLACE_ON_TABLE and x is None):
+        return Command(skill, None, answer)
+    width, height = IMAGE_SIZE
+    if x is None or float(x) > width or float(y) > height:
+        return Command(UNPARSED, None, answer)
+    return Command(skill, (float(x), float(y)), answer)

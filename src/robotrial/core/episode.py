@@ -1,4 +1,4 @@
-"""What every episode and every source of episodes has."""
+"""The contracts of an episode, and of a source of episodes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,7 +15,9 @@ class Episode:
     """A start state and a task. A world's subclass adds the scene, as values, arrays and containers."""
 
     index: int
+    """Its place in its source."""
     prompt: str = ""
+    """The task, in the words that a policy gets."""
     expert_seconds: float | None = None
     """The length of the demonstration, if there is one."""
     provenance: dict[str, Any] = field(default_factory=dict, compare=False)
@@ -36,9 +38,11 @@ class Episode:
 
     def content(self) -> dict[str, Any]:
         """All that defines the episode, as JSON values."""
-        return {item.name: self._plain_field(item.name) for item in fields(self) if item.compare}
+        names = [declared.name for declared in fields(self) if declared.compare]
+        return {name: self._plain_field(name) for name in names}
 
     def digest(self) -> str:
+        """The SHA-256 of the episode's content, which identifies it across runs."""
         content = self.content()
         try:
             return digest(content)
@@ -52,9 +56,11 @@ class Episode:
         try:
             return to_plain(getattr(self, name))
         except (TypeError, RecursionError) as error:
-            found = "something that contains itself" if isinstance(error, RecursionError) else error
+            culprit = str(error)
+            if isinstance(error, RecursionError):
+                culprit = "something that contains itself"
             raise InputError(
-                f"{type(self).__name__}.{name} holds {found}, which cannot be hashed or stored. Describe it with "
+                f"{type(self).__name__}.{name} holds {culprit}, which cannot be hashed or stored. Describe it with "
                 "numbers, text, arrays, containers or dataclasses. If it does not define the episode, "
                 "declare it with field(compare=False)."
             ) from error
@@ -74,10 +80,10 @@ class EpisodeSource(ABC):
 
     @abstractmethod
     def load(self, index: int) -> Episode:
-        """Raises `InputError` for an episode that cannot be run."""
+        """The episode with this index. Raises `InputError` for one that cannot be run."""
 
     def fingerprint(self) -> str:
-        """Changes when the source does. It stands in for the episodes that are too many to read beforehand."""
+        """A text that changes when the source does. It stands for the episodes that are too many to read first."""
         return self.name
 
     def content_sha256(self, indices: Sequence[int]) -> str | None:

@@ -13,6 +13,8 @@ from robotrial.core.world import World
 
 
 class Level:
+    """What the high level and the low level of a policy have in common."""
+
     metadata: dict[str, Any] | None = None
     """What a model says about itself."""
 
@@ -25,18 +27,24 @@ class Level:
 
 
 class HighLevel(Level, ABC):
+    """The level that decides what to do next, and says so in a `Command`."""
+
     @abstractmethod
     def command(self, world: World, turn: Turn) -> Sequence[Command]:
         """The command of each trial. A trial is new where `turn.steps` is 0."""
 
 
 class HighOracle(HighLevel):
+    """A task's scripted high level, which plans from the true state."""
+
     @abstractmethod
     def expected_calls(self, world: World, slot: int) -> int:
         """How many commands, `done` included, solve the episode that has just begun in this slot."""
 
 
 class LowLevel(Level, ABC):
+    """The level that moves the robot to carry out a `Command`."""
+
     control_mode: ControlMode | None = None
     paces: bool = True
     """Whether the high level is asked only when a skill has ended. If not, it is asked before every chunk."""

@@ -16,15 +16,23 @@ _AS_TEXT = (date, time, timedelta, Decimal, Fraction, UUID)
 
 
 def to_plain(value: Any) -> Any:
-    """Raises `TypeError` for an object whose content cannot be told, such as a function or an open file."""
+    """A value of any common type as JSON values.
+
+    Raises:
+        TypeError: For an object whose content cannot be told, such as a function or an open file.
+    """
     if value is None or type(value) in (float, str, int, bool):
         return value
     if hasattr(value, "__dataclass_fields__"):
         return {name: to_plain(getattr(value, name)) for name in value.__dataclass_fields__}
     if isinstance(value, (tuple, list)):
+        # Most items of a scene are floats, and sparing them the call makes hashing much faster.
         return [item if type(item) is float else to_plain(item) for item in value]
-    if isinstance(value, (np.floating, np.complexfloating)):  # The long kinds are their own `tolist()`.
-        return float(value) if isinstance(value, np.floating) else to_plain(complex(value))
+    # NumPy's long floats need these two cases, as their `tolist()` returns them unchanged.
+    if isinstance(value, np.floating):
+        return float(value)
+    if isinstance(value, np.complexfloating):
+        return to_plain(complex(value))
     if hasattr(value, "tolist"):
         return to_plain(value.tolist())
     if isinstance(value, (str, int, float)):  # JSON writes a subclass, such as an IntEnum, as its base.
@@ -50,4 +58,6 @@ def to_plain(value: Any) -> Any:
 
 def _as_key(key: Any) -> str:
     plain = to_plain(key)
-    return plain if isinstance(plain, str) else json.dumps(plain)
+    if isinstance(plain, str):
+        return plain
+    return json.dumps(plain)

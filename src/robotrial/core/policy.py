@@ -36,14 +36,17 @@ class BasePolicy(ABC):
 
     @abstractmethod
     def infer(self, obs: dict[str, Any]) -> dict[str, Any]:
-        """Returns `actions`: (T, B, D) for a chunk or (B, D) for one step, without B if not `batched`."""
+        """The reply to an observation.
+
+        Its `actions` are (T, B, D) for a chunk or (B, D) for one step, without B if the policy is not `batched`.
+        """
 
     def reset(self) -> None:  # noqa: B027
-        """Called when the last client has left. The start of a trial is signalled in `obs["__reset__"]`."""
+        """Forget all trials, as the last client has left. The start of one trial is marked in `obs["__reset__"]`."""
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """Sent to each client, and kept with the results.
+        """What the policy says about itself. It is sent to each client, and kept with the results.
 
         The keys `obs_transform`, `obs_mode`, `image_size`, `depth`, `action_horizon` and `control_mode` are
         defaults for the flags of those names. `control_hz` says how many of its actions make a second.

@@ -17,6 +17,7 @@ class Correction:
     version: int
     """The first version of that part of the protocol that has the right rule."""
     rule: str
+    """The right rule, in words for a note."""
     added_keys: tuple[tuple[str, ...], ...] = ()
     """The paths of the keys that protocols have from then on."""
     explains_limit: Callable[[float, float], bool] | None = None
@@ -24,6 +25,7 @@ class Correction:
 
     @property
     def part(self) -> str:
+        """The key of the part of a protocol that has this rule."""
         return "scoring" if self.world is None else "world"
 
     def version_in(self, protocol: Mapping[str, Any]) -> int | None:
@@ -32,9 +34,12 @@ class Correction:
         if not isinstance(part, dict) or self.world not in (None, part.get("name")):
             return None
         version = part.get("version")
-        return version if isinstance(version, int) else None
+        if not isinstance(version, int):
+            return None
+        return version
 
     def is_lacking_in(self, protocol: Mapping[str, Any]) -> bool:
+        """Whether a run under this protocol had the wrong rule."""
         version = self.version_in(protocol)
         return version is not None and version < self.version
 
@@ -67,29 +72,39 @@ def corrected_since(protocol: Mapping[str, Any]) -> list[str]:
 
 def protocol_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """The differences between two protocols, apart from the corrections that only one of them has."""
-    pair = deepcopy(old), deepcopy(new)
+    old = deepcopy(old)
+    new = deepcopy(new)
     for correction in corrections():
-        for earlier, later in (pair, pair[::-1]):
-            is_next = correction.version_in(earlier) == correction.version - 1
-            if is_next and (correction.version_in(later) or 0) >= correction.version:
-                earlier[correction.part]["version"] = correction.version
-                for path in correction.added_keys:
-                    _remove(later, path)
-                if correction.explains_limit and correction.explains_limit(_steps(earlier), _steps(later)):
-                    earlier["scoring"]["episode_length_s"] = later["scoring"]["episode_length_s"]
-    return list(differences(*pair))
+        _even_out(correction, earlier=old, later=new)
+        _even_out(correction, earlier=new, later=old)
+    return list(differences(old, new))
 
 
 def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
     """A sentence for each value that differs between two nested dicts."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
+            inner_path = f"{path}.{key}" if path else key
+            yield from differences(old.get(key), new.get(key), inner_path)
     elif old != new:
         yield f"{path} was {str(old)[:40]} and is now {str(new)[:40]}"
 
 
-def _steps(protocol: Mapping[str, Any]) -> float:
+def _even_out(correction: Correction, earlier: dict[str, Any], later: dict[str, Any]) -> None:
+    """If a correction is the next that `earlier` lacks and `later` has, remove the differences that it explains."""
+    is_next = correction.version_in(earlier) == correction.version - 1
+    later_version = correction.version_in(later) or 0
+    if not is_next or later_version < correction.version:
+        return
+
+    earlier[correction.part]["version"] = correction.version
+    for path in correction.added_keys:
+        _remove(later, path)
+    if correction.explains_limit and correction.explains_limit(_step_limit(earlier), _step_limit(later)):
+        earlier["scoring"]["episode_length_s"] = later["scoring"]["episode_length_s"]
+
+
+def _step_limit(protocol: Mapping[str, Any]) -> float:
     scoring = protocol["scoring"]
     return round(scoring["episode_length_s"] * scoring["control_hz"], 6)
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from robotrial.helpers.formats import strict
 
-SCORED, ERROR = "scored", "error"
+SCORED = "scored"
+ERROR = "error"
 
 RESERVED_KEYS = frozenset(
     {
@@ -76,9 +77,11 @@ class Score:
 
     @property
     def success(self) -> bool:
+        """Whether the trial ended in the goal, without a collision."""
         return self.goal_at_end and not self.collision_count
 
     def to_json(self) -> dict[str, Any]:
+        """The keys that the score adds to a trial's record."""
         keys: dict[str, Any] = {
             "success": self.success,
             "success_once": self.goal_steps > 0 and not self.collision_count,
@@ -154,7 +157,7 @@ class TrialRecord(Mapping[str, Any]):
         for name, value in report.items():
             key = str(name)
             if key == "notes":
-                notes += map(str, value if isinstance(value, list | tuple) else [value])
+                notes += _as_texts(value)
             elif key == "groups" and isinstance(value, Mapping):
                 groups = plain_groups(value)
             elif key in RESERVED_KEYS or key.startswith(_RESERVED_PREFIXES):
@@ -167,7 +170,7 @@ class TrialRecord(Mapping[str, Any]):
 
     @cached_property
     def _json(self) -> dict[str, Any]:
-        return {
+        keys = {
             "episode_index": self.episode_index,
             "policy_seed": self.policy_seed,
             "status": ERROR if self.score is None else SCORED,
@@ -184,9 +187,12 @@ class TrialRecord(Mapping[str, Any]):
             "after_reconnect": self.after_reconnect,
             **self.extras,
             "notes": list(self.notes),
-            **(vars(self.playthrough) if self.playthrough else {}),
-            **(self.score.to_json() if self.score else {}),
         }
+        if self.playthrough is not None:
+            keys |= vars(self.playthrough)
+        if self.score is not None:
+            keys |= self.score.to_json()
+        return keys
 
     def __getitem__(self, key: str) -> Any:
         return self._json[key]
@@ -209,4 +215,13 @@ def _sha256(actions: np.ndarray) -> str:
 def plain_groups(groups: Mapping[str, Any]) -> dict[str, Any]:
     """The groups with names that JSON can hold and a breakdown can sort by."""
     plain = strict(dict(groups))
-    return {kind: str(name) if isinstance(name, list | dict) else name for kind, name in plain.items()}
+    for kind, name in plain.items():
+        if isinstance(name, list | dict):
+            plain[kind] = str(name)
+    return plain
+
+
+def _as_texts(notes: Any) -> list[str]:
+    if isinstance(notes, list | tuple):
+        return [str(note) for note in notes]
+    return [str(notes)]

@@ -14,6 +14,8 @@ SCORING_VERSION = 2
 
 @dataclass(frozen=True)
 class Rules:
+    """When the trials of a run end, and what counts against them. The fields are the options of those names."""
+
     control_hz: float
     episode_length_s: float
     expert_timeout_scale: float = 0.0
@@ -22,18 +24,31 @@ class Rules:
 
     @classmethod
     def of(cls, config: CommonOptions, control_hz: float) -> "Rules":
-        if config.replay:  # Each trial lasts as long as its recording.
-            collision = "off" if config.collision == "end" else config.collision
-            return cls(float(control_hz), float(MAX_EPISODE_SECONDS), 1.0, "recording", collision)
+        """The rules that a run's options set, for a world that steps at `control_hz`."""
+        if config.replay:  # Each trial lasts as long as its recording, and a collision does not cut it short.
+            return cls(
+                control_hz=float(control_hz),
+                episode_length_s=float(MAX_EPISODE_SECONDS),
+                expert_timeout_scale=1.0,
+                episode_end="recording",
+                collision="off" if config.collision == "end" else config.collision,
+            )
         seconds = config.with_defaults().episode_length_s
         assert seconds is not None
-        scale = float(config.expert_timeout_scale)
-        return cls(float(control_hz), float(seconds), scale, config.episode_end, config.collision)
+        return cls(
+            control_hz=float(control_hz),
+            episode_length_s=float(seconds),
+            expert_timeout_scale=float(config.expert_timeout_scale),
+            episode_end=config.episode_end,
+            collision=config.collision,
+        )
 
     def protocol(self) -> dict[str, Any]:
+        """The part `scoring` of a run's protocol."""
         return {"version": SCORING_VERSION, **asdict(self)}
 
     def step_limit(self, episode: Episode) -> int:
+        """The most control steps that a trial of this episode may take."""
         seconds = self.episode_length_s
         if self.expert_timeout_scale:
             if episode.expert_seconds is None:
@@ -41,4 +56,5 @@ class Rules:
                     "--expert-timeout-scale needs demonstrations, and these episodes have none. Use --episode-length-s."
                 )
             seconds = min(episode.expert_seconds * self.expert_timeout_scale, MAX_EPISODE_SECONDS)
-        return max(1, math.ceil(round(seconds * self.control_hz, 6)))
+        steps = round(seconds * self.control_hz, 6)  # An error in the last bit must not add a step.
+        return max(1, math.ceil(steps))

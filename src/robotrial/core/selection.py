@@ -11,37 +11,67 @@ from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import read_text
 
 DEFAULT_COUNT = 100
+"""How many episodes a run takes from a source that can make any number."""
+
+_COMMENT = re.compile(r"#.*")
+_SPACED_DASH = re.compile(r"(?<=\d)[ \t]*-[ \t]*")
+_ENTRY = re.compile(r"[^\s,;\[\]\"]+")  # Brackets and quotes separate too, so that a JSON list can be read.
+_RANGE = re.compile(r"(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?")
 
 
 def parse_indices(text: str) -> list[int]:
     """The sorted, distinct indices of "0,3,10-19", or of the file that "@path" names."""
     if text.startswith("@"):
-        text = re.sub(r"#.*", "", read_text(Path(text[1:]).expanduser(), limit_mb=100))
-    ranges = []
-    for item in re.findall(r"[^\s,;\[\]\"]+", re.sub(r"(?<=\d)[ \t]*-[ \t]*", "-", text)):
-        match = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", item)
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise InputError(f'--episode-indices cannot read {item[:50]!r}. Write them as "0,3,10-19".')
-        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+        content = read_text(Path(text[1:]).expanduser(), limit_mb=100)
+        text = _COMMENT.sub("", content)
+    text = _SPACED_DASH.sub("-", text)
+    ranges = [_parse_range(entry) for entry in _ENTRY.findall(text)]
     if not 0 < sum(map(len, ranges)) <= MAX_EPISODES:
         raise InputError(f'--episode-indices must list 1 to {MAX_EPISODES} episodes, as in "0,3,10-19".')
     return sorted(set().union(*ranges))
 
 
+def _parse_range(entry: str) -> range:
+    """The indices of one entry, such as "3" or "10-19"."""
+    match = _RANGE.fullmatch(entry)
+    if match:
+        first = int(match["first"])
+        last = int(match["last"] or first)
+        if first <= last:
+            return range(first, last + 1)
+    raise InputError(f'--episode-indices cannot read {entry[:50]!r}. Write them as "0,3,10-19".')
+
+
 def select(available: Sequence[int] | None, listed: str | None, count: int | None) -> list[int]:
-    """The first `count` of the `listed` episodes, or of all that are `available`."""
+    """The indices of the episodes to run.
+
+    Args:
+        available: The episodes that the source has, or `None` if it can make any number.
+        listed: The value of `--episode-indices`. Unset: all that are available.
+        count: Keep only this many, from the front.
+    """
     if listed is None:
-        return list(range(count or DEFAULT_COUNT) if available is None else available[:count])
+        if available is None:
+            return list(range(count or DEFAULT_COUNT))
+        return list(available[:count])
+
     indices = parse_indices(listed)
-    if available is not None and (missing := set(indices).difference(available)):
+    if available is not None:
+        _check_available(indices, available)
+    return indices[:count]
+
+
+def _check_available(indices: list[int], available: Sequence[int]) -> None:
+    missing = set(indices).difference(available)
+    if missing:
         raise InputError(
             f"Episode index {min(missing)} is out of range: there are {len(available)} episodes, "
             f"numbered from {min(available)} to {max(available)}. Change --episode-indices."
         )
-    return indices[:count]
 
 
 def check_count(source: EpisodeSource, expected: int) -> None:
+    """Raise `InputError` unless the source holds exactly the `expected` number of episodes."""
     if source.indices is None:
         raise InputError(
             "--expected-episodes checks a dataset or a saved set, and these scenes are sampled. Remove it."
@@ -54,6 +84,7 @@ def check_count(source: EpisodeSource, expected: int) -> None:
 
 
 def first_of_each_object(source: EpisodeSource, indices: list[int], count: int) -> list[int]:
+    """The first `count` of these episodes for each object, or for each task where they name no object."""
     seen: Counter[str] = Counter()
     kept = []
     for index in indices:

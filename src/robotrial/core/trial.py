@@ -15,9 +15,14 @@ from robotrial.core.record import SCORED as SCORED
 from robotrial.core.record import Attempt, Playthrough, TrialRecord, plain_groups
 from robotrial.helpers.formats import strict
 
+_NPY_MAGIC_END = 8
+_NPY_LENGTH_END = 10
+
 
 @dataclass(frozen=True)
 class Job:
+    """A trial that waits to be run: one episode under one policy seed."""
+
     id: int
     """The trial's place in the run's list, which is ordered by episode and seed."""
     episode: Episode
@@ -29,13 +34,15 @@ class Job:
 
 @dataclass(frozen=True)
 class Trial:
+    """A trial that has ended, with its record and what was played."""
+
     id: int
     record: TrialRecord
     states: np.ndarray | None = None
     """(1 + steps, width): the start, and the state after each step."""
     actions: np.ndarray | None = None
     files: dict[str, bytes] = field(default_factory=dict)
-    """By their paths in the run folder."""
+    """The files to keep with it, by their paths in the run folder."""
 
     @classmethod
     def failed(cls, job: Job, error: str) -> "Trial":
@@ -53,23 +60,29 @@ class Rollout:
     """A scored trial as it is stored. Each part is decoded when it is first used."""
 
     def __init__(self, record: str, episode: str, states: bytes, actions: bytes) -> None:
-        self._record, self._episode, self._states, self._actions = record, episode, states, actions
+        self._record = record
+        self._episode = episode
+        self._states = states
+        self._actions = actions
 
     @cached_property
     def record(self) -> dict[str, Any]:
+        """The trial's record."""
         return json.loads(self._record)
 
     @cached_property
     def episode(self) -> dict[str, Any]:
-        """Its `content()`."""
+        """The `content()` of the trial's episode."""
         return json.loads(self._episode)
 
     @cached_property
     def states(self) -> np.ndarray:
+        """The start, and the state after each step, as a read-only array of (1 + steps, width)."""
         return view_array(self._states)
 
     @cached_property
     def actions(self) -> np.ndarray:
+        """The actions that were played, as a read-only array of (steps, action size)."""
         return view_array(self._actions)
 
 
@@ -89,19 +102,28 @@ def new_record(job: Job, error: str | None = None) -> TrialRecord:
 
 
 def file_stem(episode_index: int, policy_seed: int) -> str:
+    """The name of a trial's files, without a suffix."""
     return f"episode_{episode_index:06d}_seed_{policy_seed}"
 
 
 def rollout_folder(episode_index: int, policy_seed: int, seeds: Sequence[int]) -> str:
-    """The exact-replay protocol's folder of a trial. It knows one seed, so the others are named."""
-    return f"rollouts/episode_{episode_index:06d}" + ("" if policy_seed == min(seeds) else f"_seed_{policy_seed}")
+    """A trial's folder in the layout of the exact-replay protocol. That knows one seed, so only others are named."""
+    folder = f"rollouts/episode_{episode_index:06d}"
+    if policy_seed == min(seeds):
+        return folder
+    return f"{folder}_seed_{policy_seed}"
 
 
 def view_array(stored: bytes) -> np.ndarray:
-    """Read-only. `np.load` spends most of its time on the header, which many trials share."""
-    start = 10 + int.from_bytes(stored[8:10], "little")
-    shape, fortran_order, dtype = _array_header(stored[8:start])
-    return np.frombuffer(stored, dtype, offset=start).reshape(shape, order="F" if fortran_order else "C")
+    """A read-only view of the array in the bytes of an `.npy` file.
+
+    `np.load` spends most of its time on parsing the header, which many trials share, so that is cached here.
+    """
+    header_length = int.from_bytes(stored[_NPY_MAGIC_END:_NPY_LENGTH_END], "little")
+    data_start = _NPY_LENGTH_END + header_length
+    shape, fortran_order, dtype = _array_header(stored[_NPY_MAGIC_END:data_start])
+    flat = np.frombuffer(stored, dtype, offset=data_start)
+    return flat.reshape(shape, order="F" if fortran_order else "C")
 
 
 @lru_cache(maxsize=4096)

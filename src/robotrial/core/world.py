@@ -1,4 +1,4 @@
-"""What the loop asks of a simulator."""
+"""The contract of a world: a batch of simulated environments, as the rollout loop uses it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ from robotrial.core.released import ReleasedWorldMethods
 
 @dataclass(frozen=True)
 class ActionSpace:
+    """The least and the greatest value of each column of an action."""
+
     low: np.ndarray
     high: np.ndarray
     description: str = ""
@@ -80,15 +82,15 @@ class World(ReleasedWorldMethods, ABC):
 
     @abstractmethod
     def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
-        """Nested arrays and lists, with one row per entry of `slots`."""
+        """What a policy sees of these slots: nested arrays and lists, with one row per entry of `slots`."""
 
     @abstractmethod
     def evaluate(self) -> Evaluation:
-        """Called after every reset and step. Calling it again must change nothing."""
+        """Judge all slots. The loop calls this after every reset and step. A second call must change nothing."""
 
     @abstractmethod
     def record(self) -> np.ndarray:
-        """(num_envs, width): the states that are stored, hashed and drawn. Shorter rows end in NaN."""
+        """The states that are stored, hashed and drawn, as (num_envs, width). Shorter rows end in NaN."""
 
     def hold(self, slots: np.ndarray) -> np.ndarray:
         """The actions that keep the robots still."""
@@ -101,7 +103,10 @@ class World(ReleasedWorldMethods, ABC):
 
 @dataclass(frozen=True)
 class WorldOptions:
+    """What a worker tells a task about the world that it is to build."""
+
     num_envs: int
     threads: int = 1
     """This worker's share of the cores."""
     control_mode: ControlMode | None = None
+    """How the policy wants its actions to be read. Unset: the world's default."""

@@ -1,6 +1,6 @@
-"""pyarrow, or a sentence that says why it cannot be imported.
+"""Importing pyarrow, with a clear error where that fails.
 
-Its releases each work with only some of NumPy's, and do not tell the installer.
+Each release of pyarrow works with only some releases of NumPy, and does not tell the installer.
 """
 
 import numpy as np

@@ -25,10 +25,14 @@ def redirect_unwritable() -> None:
 
 
 def _private_folder() -> Path:
-    """It is kept from run to run. Code is loaded from it, so one that another user could write to is not used."""
+    """A temporary folder that is kept from run to run. Code is loaded from it, so no other user may write to it."""
     folder = Path(tempfile.gettempdir(), f"robotrial-cache-{os.getuid()}")
     with suppress(FileExistsError):
         folder.mkdir(mode=0o700)
-    facts = folder.lstat()
-    is_private = stat.S_ISDIR(facts.st_mode) and facts.st_uid == os.getuid() and not facts.st_mode & 0o077
-    return folder if is_private else Path(tempfile.mkdtemp(prefix=f"{folder.name}-"))
+
+    status = folder.lstat()
+    is_own_folder = stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid()
+    is_open_to_others = status.st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    if is_own_folder and not is_open_to_others:
+        return folder
+    return Path(tempfile.mkdtemp(prefix=f"{folder.name}-"))

@@ -1,4 +1,4 @@
-"""Where a worker's time goes."""
+"""Measuring how much time a worker spends on each activity, such as physics or rendering."""
 
 import time
 from collections import defaultdict
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class Clock:
-    """Each second is booked once, to the innermost activity."""
+    """Sums the time spent on nested activities. Each second counts once, for the innermost activity."""
 
     def __init__(self) -> None:
         self._seconds: dict[str, float] = defaultdict(float)
@@ -16,6 +16,7 @@ class Clock:
 
     @contextmanager
     def timing(self, activity: str) -> Iterator[None]:
+        """Count the time inside this block, or inside the decorated function, for an activity."""
         outer = self._switch(activity)
         try:
             yield
@@ -23,17 +24,21 @@ class Clock:
             self._switch(outer)
 
     def take(self) -> dict[str, float]:
-        """The seconds since the last call."""
-        seconds, self._seconds = self._seconds, defaultdict(float)
-        return dict(seconds)
+        """The seconds that each activity has taken since the last call. The sums start again at zero."""
+        seconds = dict(self._seconds)
+        self._seconds.clear()
+        return seconds
 
     def _switch(self, activity: str | None) -> str | None:
-        now, before = time.perf_counter(), self._activity
-        if before is not None:
-            self._seconds[before] += now - self._since
-        self._activity, self._since = activity, now
-        return before
+        """Begin timing another activity. Returns the one that was running."""
+        now = time.perf_counter()
+        previous = self._activity
+        if previous is not None:
+            self._seconds[previous] += now - self._since
+        self._activity = activity
+        self._since = now
+        return previous
 
 
 clock = Clock()
-"""The one of this process."""
+"""The clock that all code in this process reports to."""

@@ -11,7 +11,7 @@ class RobotrialError(Exception):
 
 
 class InputError(RobotrialError):
-    """Bad usage or input."""
+    """The command line, or a file or object that the user gave, is wrong."""
 
     exit_status = 2
 
@@ -29,9 +29,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     choices = list(known)
     close = get_close_matches(name, choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices) or 'none'}.")
+    listed = ", ".join(choices) or "none"
+    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {listed}.")
 
 
 def describe(error: BaseException) -> str:
-    """One line for any exception."""
-    return str(error) if isinstance(error, RobotrialError) else f"{type(error).__name__}: {error}"
+    """One line for any exception: its message, after its type unless it is one of robotrial's own."""
+    if isinstance(error, RobotrialError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"

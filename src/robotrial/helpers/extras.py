@@ -16,6 +16,7 @@ MODULES = {
     "vlm": ("torch", "torchvision", "transformers"),
     "wandb": ("wandb", "matplotlib"),
 }
+"""The modules by which each extra of `pyproject.toml` is known to be installed."""
 
 
 def require(extra: str) -> None:

@@ -9,8 +9,12 @@ from typing import IO, Any
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.lfs import refuse_pointer
 
+_AS_BYTES: dict[str, Any] = {"mode": "wb"}
+_AS_TEXT: dict[str, Any] = {"mode": "w", "encoding": "utf-8", "newline": ""}
+
 
 def read_text(path: Path, limit_mb: int) -> str:
+    """The content of a user's UTF-8 file. Raises `InputError` if it is unreadable or larger than `limit_mb`."""
     refuse_pointer(path)
     try:
         if path.stat().st_size > limit_mb * 2**20:
@@ -23,24 +27,28 @@ def read_text(path: Path, limit_mb: int) -> str:
 
 
 def is_occupied(folder: Path) -> bool:
-    """Whether something other than an empty folder is there."""
-    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+    """Whether this path holds anything other than an empty folder."""
+    if folder.is_dir():
+        return any(folder.iterdir())
+    return folder.exists()
 
 
 def is_writable(folder: Path) -> bool:
     """Whether files can be made in this folder, or it can itself be made."""
-    existing = next(place for place in (folder, *folder.absolute().parents) if os.access(place, os.F_OK))
+    upwards = (folder, *folder.absolute().parents)
+    existing = next(place for place in upwards if os.access(place, os.F_OK))
     return existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
 
 
 def check_empty(folder: Path) -> None:
+    """Raise `InputError` unless the folder that `--output-dir` names is empty, or does not exist yet."""
     if is_occupied(folder):
         raise InputError(f"{folder} is not an empty folder. Choose another --output-dir.")
 
 
 @contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
-    """Explains a failure to write to the folder that `--output-dir` names."""
+    """Turn an `OSError` inside this block into an explanation that `--output-dir` cannot be written to."""
     try:
         yield
     except OSError as error:
@@ -49,11 +57,12 @@ def writing_to(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
-    """A file that takes the place of `path` only once it is complete."""
+    """Open a file for writing that takes the place of `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.parent / f".{path.name}.partial"
+    how = _AS_BYTES if binary else _AS_TEXT
     try:
-        with partial.open("wb") if binary else partial.open("w", encoding="utf-8", newline="") as file:
+        with partial.open(**how) as file:
             yield file
         partial.replace(path)
     finally:

@@ -25,7 +25,7 @@ class Gpu:
 
 @cache
 def gpus() -> tuple[Gpu, ...]:
-    """Numbered as by `nvidia-smi`, or as in CUDA_VISIBLE_DEVICES where that is set."""
+    """The GPUs of this process, numbered as in CUDA_VISIBLE_DEVICES, or else as by `nvidia-smi`."""
     return visible_under(os.environ.get(VISIBLE))
 
 
@@ -56,25 +56,43 @@ def placed_on(*numbers: int) -> dict[str, str]:
     """The environment in which a process sees only these of the `gpus()`, or all of them if none is given."""
     if not gpus() and VISIBLE in os.environ:  # A child gets no card that is hidden from this process.
         return {}
-    names = [gpus()[number].uuid if gpus() else str(number) for number in dict.fromkeys(numbers)]
-    return {VISIBLE: ",".join(names)} if names else {}
+    if not numbers:
+        return {}
+    names = [_name_for_cuda(number) for number in dict.fromkeys(numbers)]
+    return {VISIBLE: ",".join(names)}
+
+
+def _name_for_cuda(number: int) -> str:
+    """A GPU's UUID, or its number where `nvidia-smi` lists none."""
+    if not gpus():
+        return str(number)
+    return gpus()[number].uuid
 
 
 def _named_by(entry: str) -> list[Gpu]:
-    """An entry is a card's number, the beginning of a UUID, or the place of a MIG instance on its card."""
+    """The GPUs that fit one entry of CUDA_VISIBLE_DEVICES.
+
+    An entry is a card's number, the place of a MIG instance on its card, or the beginning of a UUID.
+    """
     number = re.match(r"[0-9]+", entry)
     if number:
         return [card for card in _cards() if card.index == int(number[0])]
+
     place = re.fullmatch(r"MIG-(?P<card>GPU-[^/]+)/\d+/\d+", entry)
     if place:  # `nvidia-smi -L` does not say which instance lies there, so the smallest stands for it.
-        indices = [card.index for card in _named_by(place["card"])]
-        on_card = [replace(instance, uuid=entry) for instance in _instances() if instance.index in indices]
-        return sorted(on_card, key=lambda instance: instance.instance_gb or 0)[:1]
+        card_indices = [card.index for card in _named_by(place["card"])]
+        on_card = [replace(instance, uuid=entry) for instance in _instances() if instance.index in card_indices]
+        on_card.sort(key=lambda instance: instance.instance_gb or 0)
+        return on_card[:1]
+
     uuid = re.fullmatch(r"(?P<kind>GPU|MIG)-(?P<beginning>.+)", entry)
     if not uuid:
         return []
-    known = _cards() + _instances() if uuid["kind"] == "MIG" else _cards()
-    return [gpu for gpu in known if gpu.uuid.partition("-")[2].startswith(uuid["beginning"].lower())]
+    candidates = _cards()
+    if uuid["kind"] == "MIG":
+        candidates += _instances()
+    beginning = uuid["beginning"].lower()
+    return [gpu for gpu in candidates if gpu.uuid.partition("-")[2].startswith(beginning)]
 
 
 @cache

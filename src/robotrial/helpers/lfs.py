@@ -8,7 +8,7 @@ _POINTER_START = b"version https://git-lfs.github.com/spec/"
 
 
 def is_pointer(path: Path) -> bool:
-    """False also for a file that cannot be read, as its reader has the better message."""
+    """Whether a file is a pointer. One that cannot be read is not, as its reader has the better message."""
     try:
         if not path.is_file():  # Reading from a pipe would use up its content.
             return False
@@ -19,6 +19,7 @@ def is_pointer(path: Path) -> bool:
 
 
 def pointer_message(path: Path) -> str:
+    """The error message for a file that is a pointer."""
     return (
         f"{path} is a Git LFS pointer, not the file itself. "
         "Fetch the files with `git lfs install && git lfs pull` in that clone, or download them again."
@@ -26,5 +27,6 @@ def pointer_message(path: Path) -> str:
 
 
 def refuse_pointer(path: Path) -> None:
+    """Raise `InputError` if a file is a pointer."""
     if is_pointer(path):
         raise InputError(pointer_message(path))

@@ -7,7 +7,10 @@ INVALID_ACTION = "invalid action"
 
 
 def failure_cause(record: Mapping[str, Any]) -> str | None:
-    """The first cause that applies. `None` for a success, and for an error, which is no failure of the policy."""
+    """The first cause of failure that applies to a trial's record.
+
+    Returns `None` for a success, and for an error, which is no failure of the policy.
+    """
     if record["success"] is None or record["success"]:
         return None
     if record.get("invalid_action") is not None:
@@ -18,19 +21,30 @@ def failure_cause(record: Mapping[str, Any]) -> str | None:
         return "dropped"
     if record.get("success_once"):
         return "lost the goal again"
-    if (stage := next_stage(record.get("stages", {}))) != "success":
+
+    stage = next_stage(record.get("stages", {}))
+    if stage != "success":
         return f"never {stage.replace('_', ' ')}"
-    ran_out = record.get("timed_out") or (record.get("truncated") and not record.get("terminated"))
-    return "timed out" if ran_out else "stopped short"
+    was_truncated = record.get("truncated") and not record.get("terminated")
+    if record.get("timed_out") or was_truncated:
+        return "timed out"
+    return "stopped short"
 
 
 def next_stage(stages: dict[str, bool]) -> str:
-    """The stage after the furthest one that a trial reached."""
-    names = [*stages, "success"]
-    return names[max((place + 1 for place, reached in enumerate(stages.values()) if reached), default=0)]
+    """The stage after the furthest one that a trial reached. After the last comes `success`."""
+    following = "success"
+    for name, reached in reversed(stages.items()):
+        if reached:
+            break
+        following = name
+    return following
 
 
 def _dropped_first(record: Mapping[str, Any]) -> bool:
-    """A falling block that hits another is a drop."""
-    drop, collision = record.get("drop_step"), record.get("collision_step")
-    return drop is not None and collision is not None and drop <= collision
+    """Whether the drop came before the collision. A falling object that hits another counts as a drop."""
+    drop_step = record.get("drop_step")
+    collision_step = record.get("collision_step")
+    if drop_step is None or collision_step is None:
+        return False
+    return drop_step <= collision_step

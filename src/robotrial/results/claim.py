@@ -27,6 +27,8 @@ _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 @dataclass(frozen=True)
 class Claim:
+    """A command's hold on a folder. `content` is what it wrote to the claim's file."""
+
     folder: Path
     content: bytes
 
@@ -41,6 +43,7 @@ class Claim:
 
 
 def lost(folder: Path) -> RobotrialError:
+    """The error for a command whose folder is no longer there, or no longer its own."""
     return RobotrialError(
         f"{folder} was moved, deleted or taken over while this command wrote to it. "
         "If it still exists somewhere, it holds the work until then. Resume it there."
@@ -48,8 +51,10 @@ def lost(folder: Path) -> RobotrialError:
 
 
 def kernel() -> str:
-    """Names the running system. The containers on one host share it, as they share its locks and its cache of files."""
-    return _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else socket.gethostname()
+    """An id of the running kernel. The containers on one host share it, as they share locks and cached files."""
+    if _BOOT_ID.exists():
+        return _BOOT_ID.read_text().strip()
+    return socket.gethostname()
 
 
 def check_other_hosts(folder: Path) -> bool:
@@ -88,6 +93,7 @@ def locked(folder: Path) -> Iterator[Claim]:
 
 
 def _take(folder: Path, stack: ExitStack) -> Claim:
+    """Lock the folder and write the claim. `stack` gets all that releases them."""
     directory = os.open(folder, os.O_RDONLY)
     stack.callback(os.close, directory)
     fcntl.flock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB)  # This holds on one host, also against older releases.
@@ -118,6 +124,7 @@ def _release(directory: int, content: bytes) -> None:
 
 @contextmanager
 def _touching(descriptor: int) -> Iterator[None]:
+    """Keep the claim's file fresh from a thread, so that other hosts see that its holder lives."""
     released = threading.Event()
 
     def touch() -> None:

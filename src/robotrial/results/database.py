@@ -17,7 +17,8 @@ from robotrial.results import claim, schema
 from robotrial.results.claim import locked as locked
 
 FILE_NAME = "run.sqlite"
-_LOG, _LOG_INDEX = f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"
+_LOG = f"{FILE_NAME}-wal"
+_LOG_INDEX = f"{FILE_NAME}-shm"
 _RESULT_FILES = ("summary.json", "eval_episodes.json")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -33,10 +34,12 @@ class Database(sqlite3.Connection):
     _claim: claim.Claim | None = None
 
     def bind(self, held: claim.Claim) -> None:
+        """Tie a writer's connection to its claim on the folder, and to the file that is there now."""
         self._claim = held
         self._file = (held.folder / FILE_NAME).stat()
 
     def check_in_place(self) -> None:
+        """Raise an error if a writer's file has been moved, deleted or replaced."""
         if self._claim is None:
             return
         self._claim.check()
@@ -51,10 +54,11 @@ class Database(sqlite3.Connection):
 
 @contextmanager
 def open_database(folder: Path, write: bool, create: bool) -> Iterator[Database]:
-    """Only one process at a time may `write`. Others on its host can read while it does."""
+    """Connect to a run folder's store. Only one process may `write`, and others on its host can read meanwhile."""
     if not (has_store(folder) or create):
         raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}. Name a run's --output-dir.")
-    with _writing(folder) if write else _reading(folder) as database:
+    connection = _writing if write else _reading
+    with connection(folder) as database:
         yield database
 
 
@@ -159,7 +163,9 @@ def _unchanged(path: Path, before: os.stat_result) -> Iterator[None]:
     """What was read without a lock, and any damage that was seen in it, counts only if no writer came meanwhile."""
 
     def check() -> None:
-        after = path.stat() if path.exists() else before
+        if not path.exists():
+            return
+        after = path.stat()
         if (after.st_size, after.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
             raise InputError(f"Another command wrote to {path.parent} while this one read it. Repeat this one.")
 
@@ -187,9 +193,12 @@ def _version(database: Database, path: Path) -> int:
 
 
 def _is_damage(error: sqlite3.Error) -> bool:
-    """Text that is no longer UTF-8 is found by Python, whose error has no code."""
+    """Whether an error means that the file is damaged."""
     code = getattr(error, "sqlite_errorcode", None)
-    return isinstance(error, sqlite3.OperationalError) if code is None else code & 0xFF in _DAMAGE
+    if code is None:  # Text that is no longer UTF-8 is found by Python, whose error has no code.
+        return isinstance(error, sqlite3.OperationalError)
+    primary_code = code & 0xFF
+    return primary_code in _DAMAGE
 
 
 def _damaged(folder: Path, how: str) -> InputError:

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
 from typing import Any
 
 from robotrial.core.protocol import corrected_since
@@ -15,7 +14,7 @@ _CHECKPOINT_KEYS = ("checkpoint", "model_path")
 
 
 class Notes:
-    """Takes the records of a run one at a time, and words what limits its result."""
+    """Collects what limits the result of a run from its records, one at a time, and puts it into sentences."""
 
     def __init__(self, header: Header) -> None:
         self._header = header
@@ -29,20 +28,17 @@ class Notes:
         self.lost_at_start: set[int] = set()
 
     def add(self, record: Mapping[str, Any]) -> None:
+        """Take note of one trial's record."""
         scene = record["episode_index"]
         self._remarks.update(record.get("notes", ()))
         if record["success"] is None:
             return
+
         if record.get("invalid_action") is not None:
             self._invalid_actions[record["invalid_action"]] += 1
         if record.get("after_reconnect"):
             self._after_reconnect.append(scene)
-        env_return = record.get("env_return")
-        if env_return is None or not math.isfinite(env_return):
-            self._without_return += 1
-        if "env_return" in record:
-            self._has_rewards = True
-            self._has_cut_returns |= record["success"] and self._header.args["episode_end"] == "goal"
+        self._add_return(record)
 
         has_nothing_to_do = "partial_progress" in record and record["partial_progress"] is None
         if record.get("outcome_at_start") or has_nothing_to_do:
@@ -50,12 +46,22 @@ class Notes:
         elif record.get("outcome_at_start") is False:
             self.lost_at_start.add(scene)
 
+    def _add_return(self, record: Mapping[str, Any]) -> None:
+        env_return = record.get("env_return")
+        if env_return is None or not math.isfinite(env_return):
+            self._without_return += 1
+        if "env_return" not in record:
+            return
+        self._has_rewards = True
+        if record["success"] and self._header.args["episode_end"] == "goal":
+            self._has_cut_returns = True
+
     def of_trials(self) -> Iterator[str]:
         """The remarks in the records, and the policy's invalid actions."""
         for text, count in self._remarks.most_common(_SHOWN_NOTES):
             yield f"In {count} of the trials: {text}"
         if self._invalid_actions:
-            ((commonest, _),) = self._invalid_actions.most_common(1)
+            commonest, _ = self._invalid_actions.most_common(1)[0]
             yield f"{self._invalid_actions.total()} of the trials failed by an invalid action. {commonest}"
 
     def of_measurement(self) -> Iterator[str]:
@@ -76,23 +82,43 @@ class Notes:
             yield f"The mean return leaves out {self._without_return} of the scored trials, for lack of a finite one."
         if self._has_rewards and self._invalid_actions:
             yield "An invalid action cuts a trial's env_return short, which flatters it where rewards are negative."
-        if rules := corrected_since(self._header.protocol):
+        rules = corrected_since(self._header.protocol)
+        if rules:
             yield f"The run began before these rules were corrected: {'; '.join(rules)}."
 
     def _is_server_known(self) -> bool:
         """Whether the run started the server itself, or the server says which checkpoint it holds."""
         header = self._header
-        started_here = header.args.get("serve") is not None
-        levels = [header.high_level_metadata] if started_here else [header.policy_metadata, header.high_level_metadata]
-        return all(any(said.get(key) for key in _CHECKPOINT_KEYS) for said in levels if said is not None)
+        levels = [header.high_level_metadata]
+        if header.args.get("serve") is None:
+            levels.append(header.policy_metadata)
+        return all(_names_checkpoint(metadata) for metadata in levels if metadata is not None)
+
+
+def _names_checkpoint(metadata: Mapping[str, Any]) -> bool:
+    return any(metadata.get(key) for key in _CHECKPOINT_KEYS)
 
 
 def _episodes(indices: Iterable[int]) -> str:
     """Words such as "4 of the episodes (0, 3-5)"."""
     ordered = sorted(set(indices))
-    ranges = []
-    for _, neighbours in groupby(enumerate(ordered), key=lambda item: item[1] - item[0]):
-        first, *others = (index for _, index in neighbours)
-        ranges.append(f"{first}-{others[-1]}" if others else str(first))
-    rest = " and more" if len(ranges) > _SHOWN_RANGES else ""
-    return f"{len(ordered)} of the episodes ({', '.join(ranges[:_SHOWN_RANGES])}{rest})"
+    ranges = [_range_text(first, last) for first, last in _consecutive_ranges(ordered)]
+    listed = ", ".join(ranges[:_SHOWN_RANGES])
+    if len(ranges) > _SHOWN_RANGES:
+        listed += " and more"
+    return f"{len(ordered)} of the episodes ({listed})"
+
+
+def _consecutive_ranges(ordered: list[int]) -> list[list[int]]:
+    """The first and the last index of each stretch without a gap."""
+    ranges: list[list[int]] = []
+    for index in ordered:
+        if ranges and ranges[-1][1] == index - 1:
+            ranges[-1][1] = index
+        else:
+            ranges.append([index, index])
+    return ranges
+
+
+def _range_text(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first}-{last}"

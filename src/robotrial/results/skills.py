@@ -1,11 +1,14 @@
-"""Success by skill: of each command where a trial had commands, and else by what its demonstration does."""
+"""Success rates by skill.
+
+A trial with commands counts once for each command. Any other counts for the skill that its demonstration shows.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from robotrial.results.statistics import Rate, Tally
+from robotrial.results.statistics import Rate, Tally, rates_of
 
 FILE_NAME = "skill_success.json"
 FORMAT_VERSION = 1
@@ -14,11 +17,13 @@ _OF_COMMANDS = ("success", "success_ignore_collision")
 _OF_TRIALS = ("success_at_end", "success_once", "success_at_end_ignore_collision", "success_once_ignore_collision")
 
 Rows = dict[str, dict[str, Rate]]
-"""By label, and then by the flag that is counted."""
+"""Rates by the label of a skill, and then by the key of the record that is counted."""
 
 
 @dataclass(frozen=True)
 class Skills:
+    """A run's success rates by skill."""
+
     kinds: Rows = field(default_factory=dict)
     """The attempts to pick, place, flip and rotate."""
     commands: Rows = field(default_factory=dict)
@@ -37,6 +42,7 @@ class Skills:
         return {name: rates for name, rates in tables.items() if rates}
 
     def to_json(self) -> dict[str, Any]:
+        """The content of `skill_success.json`."""
         total = {ALL: _row("episodes", self.trials)}
         detailed = {label: _row("attempts", rates) for label, rates in self.commands.items()}
         for label, rates in self.demonstrations.items():  # A label such as `flip left` may count both.
@@ -53,6 +59,8 @@ def _row(unit: str, rates: Mapping[str, Rate]) -> dict[str, Any]:
 
 
 class _Tallies:
+    """For each label of a skill, a tally of each of the `flags`."""
+
     def __init__(self, flags: tuple[str, ...]) -> None:
         self._flags = flags
         self._tallies: dict[str, dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
@@ -63,29 +71,37 @@ class _Tallies:
                 self._tallies[label][flag].add(scene, outcome[flag])
 
     def rows(self) -> Rows:
-        rows = sorted(self._tallies.items())
-        return {label: {flag: tally.rate() for flag, tally in row.items()} for label, row in rows}
+        return {label: rates_of(self._tallies[label]) for label in sorted(self._tallies)}
 
 
 class SkillTally:
-    """Takes the records of the scored trials."""
+    """Counts successes by skill, from the records of the scored trials."""
 
     def __init__(self) -> None:
-        self._kinds, self._commands = _Tallies(_OF_COMMANDS), _Tallies(_OF_COMMANDS)
-        self._demonstrations, self._trials = _Tallies(_OF_TRIALS), _Tallies(_OF_TRIALS)
+        self._kinds = _Tallies(_OF_COMMANDS)
+        self._commands = _Tallies(_OF_COMMANDS)
+        self._demonstrations = _Tallies(_OF_TRIALS)
+        self._trials = _Tallies(_OF_TRIALS)
 
     def add(self, record: Mapping[str, Any]) -> None:
-        scene, goals = record["episode_index"], record.get("sub_goals", ())
+        """Count one scored trial, and each of its commands."""
+        scene = record["episode_index"]
+        sub_goals = record.get("sub_goals", ())
         self._trials.add(ALL, scene, record)
-        if not goals and record.get("expert_skill"):
+        if not sub_goals and record.get("expert_skill"):
             self._demonstrations.add(record["expert_skill"], scene, record)
-        for goal in goals:
-            label = goal["skill"]
-            self._kinds.add(label.split()[0], scene, goal)
-            if "from_block" in goal:
-                label += " (from block)" if goal["from_block"] else " (table)"
-            self._commands.add(label, scene, goal)
+
+        for sub_goal in sub_goals:
+            label = sub_goal["skill"]
+            verb = label.split()[0]
+            self._kinds.add(verb, scene, sub_goal)
+            if "from_block" in sub_goal:
+                label += " (from block)" if sub_goal["from_block"] else " (table)"
+            self._commands.add(label, scene, sub_goal)
 
     def skills(self) -> Skills:
-        trials = self._trials.rows().get(ALL) or dict.fromkeys(_OF_TRIALS[:2], Tally().rate())
+        """The rates so far."""
+        trials = self._trials.rows().get(ALL)
+        if not trials:  # No trial has been scored.
+            trials = dict.fromkeys(("success_at_end", "success_once"), Tally().rate())
         return Skills(self._kinds.rows(), self._commands.rows(), self._demonstrations.rows(), trials)

@@ -4,19 +4,27 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean, stdev
+from typing import TypeVar
 
+_Key = TypeVar("_Key")
 _Z = NormalDist().inv_cdf(0.975)
 
 
 def wilson(rate: float, n: float) -> tuple[float, float]:
-    """Wilson's 95% score interval."""
-    centre, scale = rate + _Z**2 / (2 * n), 1 + _Z**2 / n
+    """Wilson's 95% score interval for a rate that was seen in `n` independent trials."""
+    centre = rate + _Z**2 / (2 * n)
     spread = _Z * math.sqrt(rate * (1 - rate) / n + _Z**2 / (4 * n**2))
-    return 0.0 if rate == 0 else (centre - spread) / scale, 1.0 if rate == 1 else (centre + spread) / scale
+    scale = 1 + _Z**2 / n
+    # At the two ends, rounding would leave the limit just short of the rate itself.
+    low = 0.0 if rate == 0 else (centre - spread) / scale
+    high = 1.0 if rate == 1 else (centre + spread) / scale
+    return low, high
 
 
 @dataclass(frozen=True)
 class Rate:
+    """How often something happened in `n` trials, with its 95% interval."""
+
     count: int
     n: int
     rate: float | None
@@ -56,24 +64,36 @@ class Mean:
 
     def __str__(self) -> str:
         text = f"{self.mean:,.5g} on average (n = {self.n})"
-        return text if self.ci95 is None else f"{text}, 95% interval {self.ci95[0]:,.5g} to {self.ci95[1]:,.5g}"
+        if self.ci95 is None:
+            return text
+        low, high = self.ci95
+        return f"{text}, 95% interval {low:,.5g} to {high:,.5g}"
 
 
 class Tally:
-    """Counts outcomes as they arrive, in constant time."""
+    """Counts yes-or-no outcomes as they arrive, each in constant time, and keeps those of one scene together."""
 
     def __init__(self) -> None:
         self._scenes: dict[Hashable, tuple[int, int]] = {}
-        self._count = self._n = 0
-        self._count_squares = self._products = self._n_squares = 0
+        self._count = 0
+        self._n = 0
+        # The sums over the scenes of count**2, count * n and n**2, from which the variance follows.
+        self._count_squares = 0
+        self._products = 0
+        self._n_squares = 0
 
     @property
     def scenes(self) -> int:
+        """The number of scenes that have an outcome."""
         return len(self._scenes)
 
     def add(self, scene: Hashable, outcome: bool) -> None:
+        """Count the outcome of one trial in this scene."""
         old_count, old_n = self._scenes.get(scene, (0, 0))
-        self._scenes[scene] = count, n = old_count + outcome, old_n + 1
+        count = old_count + outcome
+        n = old_n + 1
+        self._scenes[scene] = (count, n)
+
         self._count += outcome
         self._n += 1
         self._count_squares += count**2 - old_count**2
@@ -81,6 +101,7 @@ class Tally:
         self._n_squares += n**2 - old_n**2
 
     def rate(self) -> Rate:
+        """The rate so far. Its interval allows for the likeness of the trials of one scene."""
         if not self._n:
             return Rate(0, 0, None, None)
         rate = self._count / self._n
@@ -93,4 +114,11 @@ class Tally:
             return scenes
         residuals = self._count_squares - 2 * rate * self._products + rate**2 * self._n_squares
         variance = residuals / self._n**2 * scenes / (scenes - 1)
-        return max(scenes, rate * (1 - rate) / max(variance, rate * (1 - rate) / self._n))
+        trial_variance = rate * (1 - rate)
+        variance_if_independent = trial_variance / self._n
+        return max(scenes, trial_variance / max(variance, variance_if_independent))
+
+
+def rates_of(tallies: Mapping[_Key, Tally]) -> dict[_Key, Rate]:
+    """The rate of each tally."""
+    return {key: tally.rate() for key, tally in tallies.items()}

@@ -19,9 +19,9 @@ from robotrial.results.database import Database, open_database
 from robotrial.results.database import locked as locked
 
 FORMAT_VERSION = 1
-"""Of the result files. The tables of the store have a version of their own."""
+"""The format version of the result files. The tables of the store have a version of their own."""
 WORKERS = "workers/"
-"""Begins the names of the activities whose time is summed over the workers."""
+"""The prefix of the activities whose time is summed over the workers."""
 
 
 class Decision(TypedDict):
@@ -63,6 +63,7 @@ class Header:
 
     @property
     def num_trials(self) -> int:
+        """The number of trials on the run's list."""
         return len(self.episode_indices) * len(self.args["policy_seed"])
 
     @property
@@ -72,11 +73,14 @@ class Header:
         return separated and bool(self.args.get("stop_when_decided"))
 
     def note(self, text: str) -> None:
+        """Add a note for the readers of the results, unless it is there already."""
         if text not in self.notes:
             self.notes.append(text)
 
 
 class Outcome(NamedTuple):
+    """Which trial has ended, and how. `id` is its place in the run's list."""
+
     id: int
     episode_index: int
     policy_seed: int
@@ -97,42 +101,58 @@ class Entry(NamedTuple):
 
     @property
     def trusted_success(self) -> int | None:
-        """Its success, or `None` if it has no score or one that is in doubt."""
-        return None if self.in_doubt else self.outcome.success
+        """The trial's success, or `None` if it has no score or one that is in doubt."""
+        if self.in_doubt:
+            return None
+        return self.outcome.success
 
     @classmethod
     def of(cls, job: Job, trial: Trial) -> "Entry":
-        record, rollout = trial.record, None
+        """Serialise a trial that has ended."""
+        record = trial.record
+        rollout = None
         if trial.states is not None and trial.actions is not None:
-            rollout = json.dumps(job.episode.content()), _to_bytes(trial.states), _to_bytes(trial.actions)
-        outcome = Outcome(trial.id, record["episode_index"], record["policy_seed"], record["success"])
-        text = json.dumps(record | {}, default=strict)
-        return cls(outcome, record["status"], text, rollout, trial.files, record.get("in_doubt", False))
+            episode = json.dumps(job.episode.content())
+            rollout = (episode, _to_bytes(trial.states), _to_bytes(trial.actions))
+        return cls(
+            outcome=Outcome(trial.id, record["episode_index"], record["policy_seed"], record["success"]),
+            status=record["status"],
+            record=json.dumps(record | {}, default=strict),
+            rollout=rollout,
+            files=trial.files,
+            in_doubt=record.get("in_doubt", False),
+        )
 
 
 class RunStore:
+    """Reads and writes the header, the trials and the timing of one run. `open_store` gives one."""
+
     def __init__(self, folder: Path, database: Database) -> None:
-        self._folder, self._database = folder, database
+        self._folder = folder
+        self._database = database
 
     @property
     def folder(self) -> Path:
-        """A writer gets an error if the store is no longer there, so that it writes no files to the empty place."""
+        """The run folder. A writer gets an error if the store has gone, so that it writes no files in its place."""
         self._database.check_in_place()
         return self._folder
 
     def header(self) -> Header:
+        """What is known about the run apart from its trials."""
         row = self._database.execute("SELECT header FROM run").fetchone()
         if row is None:
             raise InputError(f"The run in {self.folder} was stopped before it began. Start it again.")
         return Header(**json.loads(row[0]))
 
     def begin(self, header: Header) -> None:
+        """Start a run with this header, and drop what an earlier start without any ended trial has left."""
         with self._database:
             self._database.execute("DELETE FROM timing")
             self._database.execute("DELETE FROM unended")
         self.save_header(header)
 
     def save_header(self, header: Header) -> None:
+        """Replace the run's header."""
         with self._database:
             self._database.execute("REPLACE INTO run VALUES (0, ?)", [json.dumps(vars(header))])
 
@@ -141,18 +161,21 @@ class RunStore:
         return dict(self._database.execute("SELECT activity, seconds FROM timing"))
 
     def spend(self, seconds: dict[str, float]) -> None:
+        """Add these seconds to the time of each activity."""
         with self._database:
             query = "INSERT INTO timing VALUES (?, ?) ON CONFLICT (activity) DO UPDATE SET seconds = seconds + ?"
             self._database.executemany(query, [(activity, spent, spent) for activity, spent in seconds.items()])
 
     def add(self, entries: Sequence[Entry]) -> None:
+        """Commit these ended trials, all or none."""
+        trials = [(*entry.outcome, entry.status, entry.record) for entry in entries]
         rollouts = [(entry.outcome.id, *entry.rollout) for entry in entries if entry.rollout]
-        ended = [(entry.outcome.id,) for entry in entries]
         in_doubt = [(entry.outcome.id,) for entry in entries if entry.in_doubt]
+        ended = [(entry.outcome.id,) for entry in entries]
+
+        columns = "id, episode_index, policy_seed, success, status, record"
         with self._database:
-            columns = "id, episode_index, policy_seed, success, status, record"
-            query = f"INSERT INTO trials ({columns}) VALUES (?, ?, ?, ?, ?, ?)"
-            self._database.executemany(query, [(*entry.outcome, entry.status, entry.record) for entry in entries])
+            self._database.executemany(f"INSERT INTO trials ({columns}) VALUES (?, ?, ?, ?, ?, ?)", trials)
             self._database.executemany("INSERT INTO rollouts VALUES (?, ?, ?, ?)", rollouts)
             self._database.executemany("INSERT INTO in_doubt VALUES (?)", in_doubt)
             self._database.executemany("DELETE FROM unended WHERE id = ?", ended)
@@ -160,7 +183,7 @@ class RunStore:
     def attempts(self) -> dict[int, tuple[Attempt, ...]]:
         """The attempts at each trial that has begun and not ended."""
         rows = self._database.execute("SELECT id, attempts FROM unended")
-        return {trial_id: tuple(Attempt(**item) for item in json.loads(text)) for trial_id, text in rows}
+        return {trial_id: _parse_attempts(text) for trial_id, text in rows}
 
     def save_attempts(self, attempts: Mapping[int, Sequence[Attempt]]) -> None:
         """Keep all attempts at these trials, which have not ended."""
@@ -179,7 +202,7 @@ class RunStore:
             self._database.execute("DELETE FROM trials WHERE status = ?", [ERROR])
 
     def _write_attempts(self, attempts: Mapping[int, Sequence[Attempt]]) -> None:
-        rows = [(trial_id, json.dumps(own, default=asdict)) for trial_id, own in attempts.items()]
+        rows = [(trial_id, json.dumps(attempts[trial_id], default=asdict)) for trial_id in attempts]
         self._database.executemany("REPLACE INTO unended VALUES (?, ?)", rows)
 
     def trusted_outcomes(self) -> list[Outcome]:
@@ -189,19 +212,23 @@ class RunStore:
         return [Outcome(*row) for row in self._database.execute(query)]
 
     def outcomes(self) -> list[Outcome]:
+        """The outcome of each ended trial, ordered by episode and seed."""
         query = "SELECT id, episode_index, policy_seed, success FROM trials ORDER BY id"
         return [Outcome(*row) for row in self._database.execute(query)]
 
     def records(self) -> Iterator[dict[str, Any]]:
-        """Ordered by episode and seed."""
+        """The record of each ended trial, ordered by episode and seed."""
         for (record,) in self._database.execute("SELECT record FROM trials ORDER BY id"):
             yield json.loads(record)
 
     def rollouts(self, only_successes: bool = False, trial_id: int | None = None) -> Iterator[Rollout]:
-        """Of the scored trials, ordered by episode and seed."""
+        """The rollouts of the scored trials, ordered by episode and seed, or only that of one `trial_id`."""
         query = "SELECT record, episode, states, actions FROM trials JOIN rollouts USING (id) WHERE success >= ?"
-        first, last = (0, 2**62) if trial_id is None else (trial_id, trial_id)
-        for row in self._database.execute(f"{query} AND id BETWEEN ? AND ? ORDER BY id", [only_successes, first, last]):
+        parameters = [int(only_successes)]
+        if trial_id is not None:
+            query += " AND id = ?"
+            parameters.append(trial_id)
+        for row in self._database.execute(f"{query} ORDER BY id", parameters):
             yield Rollout(*row)
 
     def rollout(self, trial_id: int) -> tuple[np.ndarray, np.ndarray]:
@@ -213,14 +240,18 @@ class RunStore:
 
 @contextmanager
 def open_store(folder: Path, write: bool = False, create: bool = False) -> Iterator[RunStore]:
-    """Only one process at a time may `write`. Others can read while it does."""
+    """Open a run folder's store. Only one process at a time may `write`, and others can read meanwhile."""
     with open_database(folder, write, create) as database:
         yield RunStore(folder, database)
 
 
+def _parse_attempts(text: str) -> tuple[Attempt, ...]:
+    return tuple(Attempt(**attempt) for attempt in json.loads(text))
+
+
 def _attempts_at(record: Mapping[str, Any], actions: bytes | None) -> list[Attempt]:
     """All attempts at a trial that ended in an error, from its record and its stored actions."""
-    earlier = [Attempt(**item) for item in record.get("earlier_attempts", ())]
+    earlier = [Attempt(**attempt) for attempt in record.get("earlier_attempts", ())]
     if actions is not None:
         return [*earlier, Attempt.after(view_array(actions), record["error"])]
     return [*earlier, Attempt(record["error"], policy_asked=record.get("policy_steps") != 0)]

@@ -1,8 +1,6 @@
 """What a run has found, in a few numbers."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
@@ -17,16 +15,18 @@ from robotrial.helpers.hashing import digest
 from robotrial.results import videos
 from robotrial.results.causes import failure_cause
 from robotrial.results.causes import next_stage as next_stage
-from robotrial.results.notes import Notes
-from robotrial.results.skills import Skills, SkillTally
-from robotrial.results.statistics import Mean, Rate, Tally
+from robotrial.results.run_tally import RunTally
+from robotrial.results.skills import Skills
+from robotrial.results.statistics import Mean, Rate, rates_of
 from robotrial.results.store import FORMAT_VERSION, WORKERS, Header, RunStore, open_store
 
 REGRESSION_STATUS = 3
-_REWARDS = ("env_return", "env_max_reward")
+"""The exit status of a run that is significantly worse than its baseline, under `--fail-on-regression`."""
 
 
 class Step(NamedTuple):
+    """One step of a run's funnel: a stage, how often it was reached, and how many trials were lost before it."""
+
     name: str
     reached: Rate
     lost: int
@@ -34,10 +34,12 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class RunResult:
+    """The result of a run: its rates with their intervals, its errors, its timing and its notes."""
+
     folder: Path
     header: Header
     success: Rate
-    """Over the scored trials."""
+    """The success rate of the scored trials."""
     n_scenes: int
     by_seed: dict[int, Rate]
     stages: dict[str, Rate]
@@ -85,14 +87,17 @@ class RunResult:
 
     @property
     def n_errors(self) -> int:
+        """The number of trials that ended in an error."""
         return sum(self.errors.values())
 
     @property
     def n_unfinished(self) -> int:
+        """The number of listed trials that have not ended."""
         return self.header.num_trials - self.success.n - self.n_errors
 
     @property
     def n_in_doubt(self) -> int:
+        """The number of scored trials whose second chance may have changed their score."""
         return self.doubted_successes + self.doubted_failures
 
     @property
@@ -107,12 +112,14 @@ class RunResult:
 
     @property
     def exit_status(self) -> int:
+        """The status with which `robotrial run` exits: 0, 1 if a score is lacking, or 3 for a regression."""
         if self.header.args.get("fail_on_regression"):
             if self.verdict == "a_better":
                 return REGRESSION_STATUS
             if self.verdict_withheld:
                 return 1
-        return 0 if self.complete or (self.stopped_early and not self.errors) else 1
+        is_decided_without_errors = self.stopped_early and not self.errors
+        return 0 if self.complete or is_decided_without_errors else 1
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -130,19 +137,25 @@ class RunResult:
 
     @property
     def protocol_sha256(self) -> str:
+        """The hash of the run's protocol."""
         return digest(self.header.protocol)
 
     @property
     def elapsed_seconds(self) -> float:
+        """The wall time of the run and its resumes."""
         return sum(self.timing.values())
 
     @property
     def steps_per_second(self) -> float | None:
-        """Scored steps, without the time for start-up and videos."""
-        return self.steps / self.timing["trials"] if self.timing.get("trials") else None
+        """The scored steps in a second, without the time for start-up and videos."""
+        seconds = self.timing.get("trials")
+        if not seconds:
+            return None
+        return self.steps / seconds
 
     @property
     def videos(self) -> list[Path]:
+        """The paths of the videos that have been drawn."""
         return sorted((self.folder / videos.FOLDER).glob("*.mp4"))
 
     def records(self) -> Iterator[dict[str, Any]]:
@@ -167,17 +180,15 @@ class RunResult:
             "n_restarted": self.n_restarted,
             "n_in_doubt": self.n_in_doubt,
             "success_rate_bounds": self.bounds,
-            "env_return": self.env_return and asdict(self.env_return),
-            "env_max_reward": self.env_max_reward and asdict(self.env_max_reward),
+            "env_return": _as_dict(self.env_return),
+            "env_max_reward": _as_dict(self.env_max_reward),
             "failure_causes": self.failure_causes,
             "solved_at_start": self.solved_at_start,
             "lost_at_start": self.lost_at_start,
-            "by_seed": {seed: asdict(rate) for seed, rate in self.by_seed.items()},
-            "stages": {name: asdict(rate) for name, rate in self.stages.items()},
+            "by_seed": _as_dicts(self.by_seed),
+            "stages": _as_dicts(self.stages),
             "lost_before": {step.name: step.lost for step in self.funnel},
-            "breakdown": {
-                kind: {name: asdict(rate) for name, rate in rates.items()} for kind, rates in self.breakdown.items()
-            },
+            "breakdown": {kind: _as_dicts(rates) for kind, rates in self.breakdown.items()},
             "collisions": asdict(self.collisions),
             "mean_partial_progress": self.mean_partial_progress,
             "replay": self.replay.to_json() if self.replay else None,
@@ -210,107 +221,66 @@ def load(folder: str | Path) -> RunResult:
 
 
 def read_records(store: RunStore) -> Iterator[dict[str, Any]]:
-    saved, scored = store.header().args.get("save_lerobot"), count()
+    """The stored records, with the keys that are derived when they are read: the entries of `eval_episodes.json`."""
+    has_dataset = store.header().args.get("save_lerobot")
+    dataset_indices = count()
     for record in store.records():
-        record["output_lerobot_episode_index"] = next(scored) if saved and record["status"] != ERROR else None
+        record["output_lerobot_episode_index"] = None
+        if has_dataset and record["status"] != ERROR:
+            record["output_lerobot_episode_index"] = next(dataset_indices)
         record["failure_cause"] = failure_cause(record)
         record.setdefault("attempts", None)  # Version 1 of the store did not count them.
         record.pop(RECORD_KEY, None)  # It has a file of its own.
+
         video = videos.relative_path(record["episode_index"], record["policy_seed"])
-        yield record | {"video_path": video if (store.folder / video).is_file() else None}
-
-
-def _in_order(name: Any) -> tuple[int, str]:
-    return (name, "") if isinstance(name, int) else (0, str(name))
+        record["video_path"] = video if (store.folder / video).is_file() else None
+        yield record
 
 
 def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
-    header, success, collisions = store.header(), Tally(), Tally()
-    by_seed = {seed: Tally() for seed in sorted(header.args["policy_seed"])}
-    stages: dict[str, Tally] = defaultdict(Tally)
-    groups: dict[str, dict[Any, Tally]] = defaultdict(lambda: defaultdict(Tally))
-    errors: Counter[str] = Counter()
-    lost: Counter[str] = Counter()
-    causes: Counter[str] = Counter()
-    restarts: Counter[str] = Counter()
-    doubted: Counter[bool] = Counter()
-    rewards: dict[str, dict[int, list[float]]] = {key: defaultdict(list) for key in _REWARDS}
-    remarks = Notes(header)
-    progress = []
-    steps = n_restarted = 0
-    skills, divergence = SkillTally(), Divergence()
+    """The result of the trials that a store holds. `stop_reason` says why the run stopped before its end."""
+    header = store.header()
+    tally = RunTally(header)
     for record in store.records():
-        remarks.add(record)
-        earlier_attempts = record.get("earlier_attempts", ())
-        n_restarted += bool(earlier_attempts)
-        restarts.update(attempt["reason"] for attempt in earlier_attempts)
-        if record["status"] == ERROR:
-            errors[record["error"]] += 1
-            continue
-        scene = record["episode_index"]
-        success.add(scene, record["success"])
-        by_seed[record["policy_seed"]].add(scene, record["success"])
-        for name, reached in record["stages"].items():
-            stages[name].add(scene, reached)
-        cause = failure_cause(record)
-        if cause is not None:
-            causes[cause] += 1
-            lost[next_stage(record["stages"])] += 1
-        if record.get("in_doubt"):
-            doubted[record["success"]] += 1
-        for key in _REWARDS:
-            if record.get(key) is not None and math.isfinite(record[key]):
-                rewards[key][scene].append(record[key])
-        for kind, name in record["groups"].items():
-            groups[kind][name].add(scene, record["success"])
-        skills.add(record)
-        divergence.add(record)
-        if "collision" in record:
-            collisions.add(scene, record["collision"])
-        if record.get("partial_progress") is not None:
-            progress.append(record["partial_progress"])
-        steps += record["episode_len"]
+        tally.add(record)
 
-    notes = [*header.notes, *remarks.of_trials(), *remarks.of_measurement()]
-    if doubted:
-        notes.append(
-            f"{doubted.total()} of the scores are in doubt. Those trials had a second chance, and their policy or "
-            "world is not known to repeat, so the rate may be too high. The worst and best case allow for it."
-        )
-    if header.decided and success.rate().n + errors.total() < header.num_trials:
-        notes.append("The run stopped as soon as it was decided. That tends to overstate its gap to the baseline.")
-    elif 0 < success.rate().n < header.num_trials - errors.total():
-        notes.append("The run is unfinished, and short trials finish first. Its rate is likely to be biased.")
     timing = store.timing()
     return RunResult(
         folder=store.folder,
         header=header,
-        success=success.rate(),
-        n_scenes=success.scenes,
-        by_seed={seed: tally.rate() for seed, tally in by_seed.items()},
-        stages={name: tally.rate() for name, tally in stages.items()},
-        lost_before=dict(lost),
-        breakdown={
-            kind: {str(name): tallies[name].rate() for name in sorted(tallies, key=_in_order)}
-            for kind, tallies in groups.items()
-        },
-        skills=skills.skills(),
-        collisions=collisions.rate(),
-        mean_partial_progress=fmean(progress) if progress else None,
-        errors=dict(errors.most_common()),
-        steps=steps,
+        success=tally.success.rate(),
+        n_scenes=tally.success.scenes,
+        by_seed=rates_of(tally.by_seed),
+        stages=rates_of(tally.stages),
+        lost_before=dict(tally.lost_before),
+        breakdown=tally.breakdown(),
+        skills=tally.skills.skills(),
+        collisions=tally.collisions.rate(),
+        mean_partial_progress=fmean(tally.partial_progress) if tally.partial_progress else None,
+        errors=dict(tally.errors.most_common()),
+        steps=tally.steps,
         timing={name: spent for name, spent in timing.items() if not name.startswith(WORKERS)},
         worker_seconds={name.removeprefix(WORKERS): timing[name] for name in timing if name.startswith(WORKERS)},
-        notes=notes,
-        replay=divergence if divergence.n else None,
+        notes=tally.notes(),
+        replay=tally.divergence if tally.divergence.n else None,
         stop_reason=stop_reason,
-        n_restarted=n_restarted,
-        restarts=dict(restarts.most_common()),
-        doubted_successes=doubted[True],
-        doubted_failures=doubted[False],
-        failure_causes=dict(causes.most_common()),
-        env_return=Mean.of(rewards["env_return"]) if rewards["env_return"] else None,
-        env_max_reward=Mean.of(rewards["env_max_reward"]) if rewards["env_max_reward"] else None,
-        solved_at_start=sorted(remarks.solved_at_start),
-        lost_at_start=sorted(remarks.lost_at_start),
+        n_restarted=tally.n_restarted,
+        restarts=dict(tally.restarts.most_common()),
+        doubted_successes=tally.doubted[True],
+        doubted_failures=tally.doubted[False],
+        failure_causes=dict(tally.causes.most_common()),
+        env_return=tally.mean_reward("env_return"),
+        env_max_reward=tally.mean_reward("env_max_reward"),
+        solved_at_start=sorted(tally.remarks.solved_at_start),
+        lost_at_start=sorted(tally.remarks.lost_at_start),
     )
+
+
+def _as_dict(mean: Mean | None) -> dict[str, Any] | None:
+    if mean is None:
+        return None
+    return asdict(mean)
+
+
+def _as_dicts(rates: Mapping[Any, Rate]) -> dict[Any, dict[str, Any]]:
+    return {name: asdict(rate) for name, rate in rates.items()}

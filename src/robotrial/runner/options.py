@@ -28,6 +28,7 @@ class ServerOptions(PolicyOptions):
     """How long the server of --serve may take to start."""
 
     def check(self) -> None:
+        """Refuse the options of servers without `--serve`."""
         for name in ("server_per_worker", "server_memory_gb"):
             if self.is_given(name) and self.serve is None:
                 raise InputError(f"{flag(name)} is about the servers that --serve starts. Add --serve.")
@@ -47,6 +48,7 @@ class WorkerOptions(Options):
     """The share of a GPU that Ray gives each worker, as in 0.25, or 0. Unset: chosen from the nodes."""
 
     def check(self) -> None:
+        """Bring the address into one spelling, and refuse a share of a GPU that Ray cannot give."""
         address = (self.ray_address or "none").strip().lower()
         if not _RAY_ADDRESS.fullmatch(address):
             raise InputError(f"--ray-address is {self.ray_address!r}. Write the head's HOST:PORT, auto or none.")
@@ -100,6 +102,7 @@ class ComparisonOptions(Options):
     """Exit with status 3 if this run is significantly worse than --baseline, and 1 if the verdict is withheld."""
 
     def check(self) -> None:
+        """Refuse malformed labels, and the options that need a baseline where there is none."""
         for name in ("stop_when_decided", "fail_on_regression"):
             if self.is_given(name) and not self.has_baseline:
                 raise InputError(f"{flag(name)} needs a run to compare with. Add --baseline RUN.")

@@ -1,0 +1,128 @@
+"""Counting all that a run's summary holds, in one pass over its records."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from robotrial.core.divergence import Divergence
+from robotrial.core.record import ERROR
+from robotrial.results.causes import failure_cause, next_stage
+from robotrial.results.notes import Notes
+from robotrial.results.skills import SkillTally
+from robotrial.results.statistics import Mean, Rate, Tally
+from robotrial.results.store import Header
+
+_REWARD_KEYS = ("env_return", "env_max_reward")
+
+
+class RunTally:
+    """The running counts of a run. Records pass through one at a time, so a large run needs little memory."""
+
+    def __init__(self, header: Header) -> None:
+        self._header = header
+        self.success = Tally()
+        self.collisions = Tally()
+        self.by_seed = {seed: Tally() for seed in sorted(header.args["policy_seed"])}
+        self.stages: dict[str, Tally] = defaultdict(Tally)
+        self.skills = SkillTally()
+        self.divergence = Divergence()
+        self.remarks = Notes(header)
+        self.partial_progress: list[float] = []
+        self.steps = 0
+
+        self.errors: Counter[str] = Counter()
+        self.causes: Counter[str] = Counter()
+        self.lost_before: Counter[str] = Counter()
+        self.restarts: Counter[str] = Counter()
+        self.n_restarted = 0
+        self.doubted: Counter[bool] = Counter()  # By success.
+
+        self._groups: dict[str, dict[Any, Tally]] = defaultdict(lambda: defaultdict(Tally))
+        self._rewards: dict[str, dict[int, list[float]]] = {key: defaultdict(list) for key in _REWARD_KEYS}
+
+    def add(self, record: Mapping[str, Any]) -> None:
+        """Count one ended trial."""
+        self.remarks.add(record)
+        earlier_attempts = record.get("earlier_attempts")
+        if earlier_attempts:
+            self.n_restarted += 1
+            self.restarts.update(attempt["reason"] for attempt in earlier_attempts)
+
+        if record["status"] == ERROR:
+            self.errors[record["error"]] += 1
+        else:
+            self._add_outcome(record)
+            self._add_measures(record)
+
+    def breakdown(self) -> dict[str, dict[str, Rate]]:
+        """The success rate of each group of episodes, by the kind of group and then by its name."""
+        breakdown = {}
+        for kind, tallies in self._groups.items():
+            names = sorted(tallies, key=_numbers_by_value)
+            breakdown[kind] = {str(name): tallies[name].rate() for name in names}
+        return breakdown
+
+    def mean_reward(self, key: str) -> Mean | None:
+        """The mean of `env_return` or `env_max_reward`, or `None` if no trial has a finite one."""
+        by_scene = self._rewards[key]
+        if not by_scene:
+            return None
+        return Mean.of(by_scene)
+
+    def notes(self) -> list[str]:
+        """All that a reader of the results should know."""
+        header = self._header
+        notes = [*header.notes, *self.remarks.of_trials(), *self.remarks.of_measurement()]
+        if self.doubted:
+            notes.append(
+                f"{self.doubted.total()} of the scores are in doubt. Those trials had a second chance, and their "
+                "policy or world is not known to repeat, so the rate may be too high. The worst and best case allow "
+                "for it."
+            )
+
+        n_scored = self.success.rate().n
+        is_unfinished = n_scored + self.errors.total() < header.num_trials
+        if is_unfinished and header.decided:
+            notes.append("The run stopped as soon as it was decided. That tends to overstate its gap to the baseline.")
+        elif is_unfinished and n_scored:
+            notes.append("The run is unfinished, and short trials finish first. Its rate is likely to be biased.")
+        return notes
+
+    def _add_outcome(self, record: Mapping[str, Any]) -> None:
+        scene = record["episode_index"]
+        success = record["success"]
+        self.success.add(scene, success)
+        self.by_seed[record["policy_seed"]].add(scene, success)
+        for kind, name in record["groups"].items():
+            self._groups[kind][name].add(scene, success)
+        if record.get("in_doubt"):
+            self.doubted[success] += 1
+
+        for name, reached in record["stages"].items():
+            self.stages[name].add(scene, reached)
+        cause = failure_cause(record)
+        if cause is not None:
+            self.causes[cause] += 1
+            self.lost_before[next_stage(record["stages"])] += 1
+
+    def _add_measures(self, record: Mapping[str, Any]) -> None:
+        scene = record["episode_index"]
+        self.steps += record["episode_len"]
+        self.skills.add(record)
+        self.divergence.add(record)
+        if "collision" in record:
+            self.collisions.add(scene, record["collision"])
+        if record.get("partial_progress") is not None:
+            self.partial_progress.append(record["partial_progress"])
+        for key in _REWARD_KEYS:
+            reward = record.get(key)
+            if reward is not None and math.isfinite(reward):
+                self._rewards[key][scene].append(reward)
+
+
+def _numbers_by_value(name: Any) -> tuple[int, str]:
+    """The key that sorts the names of groups, so that layout 2 comes before layout 10."""
+    if isinstance(name, int):
+        return name, ""
+    return 0, str(name)
