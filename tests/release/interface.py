@@ -1,5 +1,6 @@
 """Describes the commands and the Python names of the robotrial that is installed."""
 
+import ast
 import inspect
 import pkgutil
 import re
@@ -116,6 +117,28 @@ def describe_names():
             value = getattr(kind, member, None)
             names[f"{name}.{member}"] = {"parameters": parameters(value)} if inspect.isfunction(value) else {}
     return dict(sorted(names.items()))
+
+
+def describe_modules(package):
+    """The public names that each module in the folder `package` defines. Nothing is imported."""
+    modules = {}
+    for path in sorted(package.rglob("*.py")):
+        parts = path.relative_to(package.parent).with_suffix("").parts
+        module = ".".join(parts).removesuffix(".__init__")
+        defined = {name for statement in ast.parse(path.read_text()).body for name in _defined_by(statement)}
+        modules[module] = sorted(name for name in defined if not name.startswith("_") and name not in ("logger", "T"))
+    del modules["robotrial.__main__"]
+    return modules
+
+
+def _defined_by(statement):
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return [statement.name]
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+        names = [node for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]
+        return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+    return []
 
 
 def _describe_class(kind):

@@ -25,6 +25,7 @@ def write_table(path, table):
 
 def record_interface(tables):
     write_table(tables / "names.json", interface.describe_names())
+    write_table(tables / "modules.json", interface.describe_modules(Path(robotrial.__file__).parent))
     write_table(tables / "flags.json", {name: interface.describe_flags(name) for name in interface.list_commands()})
 
 

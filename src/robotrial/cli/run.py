@@ -24,22 +24,8 @@ def main(arguments: Sequence[str], command: str = "run", base: RunConfig | None 
     """Run the command with these words of the command line, and return its exit status."""
     parsed, config = parse_run(command, Arguments, arguments, base or RunConfig())
     if parsed.dry_run:
-        _print_plan(config)
+        from robotrial.workflows.run import describe_plan  # --help does without it.
+
+        print(json.dumps(describe_plan(config), indent=2))
         return 0
     return robotrial.run(config, progress=True).exit_status
-
-
-def _print_plan(config: RunConfig) -> None:
-    from robotrial.helpers.hashing import digest
-    from robotrial.runner.folder import check_folder
-    from robotrial.runner.plan import make_plan
-    from robotrial.runner.pool import choose_size
-    from robotrial.workflows.baseline import load_baseline
-
-    check_folder(config.output_dir)
-    plan = make_plan(config)
-    load_baseline(plan)
-    workers, num_envs = choose_size(plan.config, plan.num_trials)
-    summary = {"name": plan.name, "trials": plan.num_trials, "workers": workers, "envs_per_worker": num_envs}
-    summary |= {"protocol": plan.protocol, "protocol_sha256": digest(plan.protocol), "notes": plan.notes}
-    print(json.dumps(summary | {"config": plan.config.to_json()}, indent=2))

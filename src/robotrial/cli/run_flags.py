@@ -7,7 +7,7 @@ import itertools
 import logging
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields, make_dataclass
 from functools import cache
 from pathlib import Path
@@ -104,21 +104,18 @@ def _installed_options() -> dict[str, Option]:
     return declared
 
 
-def _flags_class(kind: type, declared: Iterable[Option], base: Options) -> Any:
+def _flags_class(kind: type, declared: Collection[Option], base: Options) -> Any:
     """A dataclass for the parser: the main options, then the command's own, then a group for each topic."""
-    main: list[Option] = []
-    by_topic: dict[str, list[Option]] = defaultdict(list, {topic: [] for topic in Topic})
-    for option in declared:
-        group = main if option.traits.main else by_topic[option.topic]
-        group.append(option)
+    main = [option for option in declared if option.traits.main]
+    others = [option for option in declared if not option.traits.main]
 
     groups = []
-    for number, (topic, options) in enumerate(by_topic.items()):
+    for number, (topic, options) in enumerate(by_topic(others).items()):
         group_class = _group_class(options, base, _describe_topic(topic, options))
         hint = Annotated[group_class, tyro.conf.arg(name=str(topic))]  # type: ignore[valid-type]
         groups.append((_GROUP.format(number=number), hint))
 
-    main.sort(key=lambda option: (not option.traits.source, _place_of(option.topic), option.name))
+    main.sort(key=lambda option: (not option.traits.source, _topic_order(option.topic), option.name))
     return _joined(kind, _group_class(main, base, ""), groups)
 
 
@@ -132,9 +129,20 @@ def _own_arguments(parsed: Any, kind: Any) -> Any:
     return kind(**{argument.name: getattr(parsed, argument.name) for argument in fields(kind)})
 
 
-def _place_of(topic: str) -> int:
-    topics = list(Topic)
-    return topics.index(Topic(topic)) if topic in topics else len(topics)
+def by_topic(options: Iterable[Option]) -> dict[str, list[Option]]:
+    """The options under each heading, in the order of `--help`."""
+    groups: dict[str, list[Option]] = defaultdict(list)
+    for option in sorted(options, key=lambda option: _topic_order(option.topic)):
+        groups[option.topic].append(option)
+    return groups
+
+
+def _topic_order(topic: str) -> tuple[int, str]:
+    """The key that sorts the common topics first, and then the worlds by name."""
+    common = list(Topic)
+    if topic in common:
+        return common.index(Topic(topic)), ""
+    return len(common), topic.lower()
 
 
 def _describe_topic(topic: str, options: Sequence[Option]) -> str:

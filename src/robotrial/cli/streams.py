@@ -9,11 +9,11 @@ from typing import Any
 _STDOUT = 1
 _STDERR = 2
 _READER_HAS_LEFT = (errno.EPIPE, errno.ECONNRESET, errno.EIO)
-"""The errors of a pipe, a socket and a terminal that nobody reads. From a file, the last is a disk's fault."""
+"""The errors of a pipe, a socket and a terminal that nobody reads. From a file, the last is a disk fault."""
 
 
 class _TolerantStream(io.FileIO):
-    """A standard stream that discards what nobody can read any more. Results that do not fit into their file stay an error."""
+    """Discards what nobody can read any more. Results that do not fit into their file are still an error."""
 
     def __init__(self, descriptor: int) -> None:
         super().__init__(descriptor, "w", closefd=False)
