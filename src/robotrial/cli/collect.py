@@ -1,4 +1,4 @@
-"""`robotrial collect`."""
+"""The flags of `robotrial collect`, which saves sampled scenes as a replay set."""
 
 import shlex
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from robotrial.runner.config import RunConfig
 
 @dataclass(frozen=True)
 class Arguments:
-    """Run a policy on sampled RoboCasa or robosuite scenes, and keep their starts as a set for exact replay."""
+    """Run a policy on sampled RoboCasa or robosuite scenes, and keep their starts as a replay set."""
 
     objects: tuple[str, ...] = ()
     """RoboCasa objects, as donut/donut_5,jar. Each gets --per-object episodes."""
@@ -20,11 +20,13 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Collect a replay set, say how to replay it, and return the run's exit status."""
     parsed, config = parse_run("collect", Arguments, arguments, RunConfig())
 
     from robotrial.workflows.collect import collect
 
     result = collect(config, objects=parsed.objects, progress=True)
-    if (folder := result.folder / "episodes").is_dir():
+    folder = result.folder / "episodes"
+    if folder.is_dir():
         print(f"Replay the set with: robotrial run --replay-state-root {shlex.quote(str(folder))} --policy ...")
     return result.exit_status

@@ -1,4 +1,4 @@
-"""`robotrial slice`."""
+"""The flags of `robotrial slice`, which copies a part of a replay set."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from robotrial.cli.parsing import parse
 
 @dataclass(frozen=True)
 class Arguments:
-    """Copy the episodes of some objects from a set of saved episodes to a new set."""
+    """Copy the episodes of some objects from a replay set to a new one."""
 
     source: Annotated[Path, tyro.conf.Positional]
-    """The set's folder."""
+    """The replay set's folder."""
     output: Annotated[Path, tyro.conf.Positional]
     """The new set's folder."""
     objects: tuple[str, ...] = ()
@@ -25,6 +25,7 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Copy the chosen episodes, say how many they are, and return the exit status."""
     parsed = parse("slice", Arguments, arguments)
 
     from robotrial.workflows.collect import slice_set

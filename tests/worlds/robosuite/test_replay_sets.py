@@ -19,7 +19,9 @@ from robotrial.core.selection import first_of_each_object
 from robotrial.helpers.errors import InputError
 from robotrial.runner.config import RunConfig
 from robotrial.runner.plan import make_plan
-from robotrial.worlds.robosuite.episodes import episode
+from robotrial.worlds.robosuite.episodes import file_kinds
+from robotrial.worlds.robosuite.episodes.episode import compress
+from robotrial.worlds.robosuite.episodes.meta import plain_meta
 from robotrial.worlds.robosuite.episodes.pickles import load_data
 from robotrial.worlds.robosuite.episodes.source import ReplaySet
 
@@ -64,7 +66,7 @@ def write_set(names=FOLDERS, root="set", protocol=4):
     return Path(root)
 
 
-def rows_of(columns=episode.KINDS, prefix="", number="episode_index"):
+def rows_of(columns=file_kinds.KINDS, prefix="", number="episode_index"):
     return [
         {number: index, "object": name.split("/")[0], "mjcf_path": f"objects/{name}/model.xml"}
         | {column: prefix + path.format(index) for column, path in zip(columns, FOLDERS, strict=False)}
@@ -120,7 +122,7 @@ def test_every_pickle_protocol_has_the_hash_of_json(protocol, clean_hash):
 def test_a_pickled_array_keeps_its_values(array, protocol, data):
     meta = {"array": array.transpose(data.draw(st.permutations(range(array.ndim)))), "scalar": array.flat[0]}
     loaded = load_data(pickle.dumps(meta, protocol))
-    assert json.dumps(episode.plain_meta(loaded)) == json.dumps({key: value.tolist() for key, value in meta.items()})
+    assert json.dumps(plain_meta(loaded)) == json.dumps({key: value.tolist() for key, value in meta.items()})
 
 
 @pytest.mark.parametrize("suffix", ["json", "jsonl", "csv"])
@@ -182,14 +184,14 @@ def test_robocasa365_names_the_task():
 
 def test_the_hash_follows_each_file(clean_hash):
     loaded, hashes = ReplaySet(write_set()).load(2), {clean_hash}
-    for change in [{"state": loaded.state + 1e-12}, {"meta": {}}, {"xml_gz": episode.compress("<mujoco/>")}]:
+    for change in [{"state": loaded.state + 1e-12}, {"meta": {}}, {"xml_gz": compress("<mujoco/>")}]:
         for name, content in replace(loaded, **change).files().items():
             Path("set", name).write_bytes(content)
         hashes.add(hash_of(Path("set")))
     assert len(hashes) == 4
 
 
-@pytest.mark.parametrize(("kind", "name"), list(zip(episode.KINDS, PICKLED, strict=True)))
+@pytest.mark.parametrize(("kind", "name"), list(zip(file_kinds.KINDS, PICKLED, strict=True)))
 def test_a_missing_or_cut_file_names_its_episode(kind, name):
     path = write_set(PICKLED) / name.format(10)
     path.write_bytes(path.read_bytes()[:20])
@@ -252,7 +254,8 @@ def test_a_bad_state_names_its_episode(content, message):
 
 
 def test_sizes_are_limited_on_disk_and_unpacked(monkeypatch):
-    monkeypatch.setattr(episode, "_LIMITS_MB", dict.fromkeys(episode.KINDS, 1))
+    for kind in file_kinds.KINDS:
+        monkeypatch.setitem(file_kinds.LIMITS_MB, kind, 1)
     saved = ReplaySet(write_set())
     Path("set", FOLDERS[0].format(0)).write_bytes(gzip.compress(b" " * 2**21))
     np.savez_compressed(Path("set", FOLDERS[1].format(1)), states=np.zeros(2**18))

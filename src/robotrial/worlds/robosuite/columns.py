@@ -1,24 +1,45 @@
-"""Rollouts of RoboCasa and robosuite as a dataset."""
+"""Rollouts of RoboCasa and robosuite as the columns of a dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from robotrial.core.columns import Column, Columns, Repeated, lengths_of
 from robotrial.core.trial import Rollout
 
+_NO_ID = -1
+
 
 class RobosuiteColumns(Columns):
-    """`observation.state` is MuJoCo's flattened state, whose width varies with the scene."""
+    """The columns of a dataset whose `observation.state` is MuJoCo's flattened state.
+
+    The width of that state varies with the scene, so `state_size` says how much of each row is used.
+    """
 
     def build(self, rollouts: Sequence[Rollout]) -> dict[str, Column]:
-        lengths, records = lengths_of(rollouts), [rollout.record for rollout in rollouts]
-        done, reward = np.zeros(lengths.sum(), dtype=bool), np.zeros(lengths.sum(), dtype=np.float32)
-        last_actions = lengths.cumsum() - 2
-        done[last_actions], reward[last_actions] = True, [record["success"] for record in records]
+        """The states and actions, with each trial's end, success, state size, kitchen layout and style."""
+        lengths = lengths_of(rollouts)
+        records = [rollout.record for rollout in rollouts]
+
+        last_action_rows = lengths.cumsum() - 2  # A trial's very last row has a state, and no action.
+        done = np.zeros(lengths.sum(), dtype=bool)
+        done[last_action_rows] = True
+        reward = np.zeros(lengths.sum(), dtype=np.float32)
+        reward[last_action_rows] = [record["success"] for record in records]
         columns = super().build(rollouts) | {"next.done": done, "next.reward": reward}
-        columns["state_size"] = Repeated(np.array([rollout.states.shape[1] for rollout in rollouts]), lengths)
+
+        state_sizes = [rollout.states.shape[1] for rollout in rollouts]
+        columns["state_size"] = Repeated(np.array(state_sizes), lengths)
         for key in ("layout_id", "style_id"):
-            ids = [record[key] if isinstance(record.get(key), int) else -1 for record in records]
+            ids = [_kitchen_id(record, key) for record in records]
             columns[key] = Repeated(np.array(ids), lengths)
         return columns
+
+
+def _kitchen_id(record: Mapping[str, Any], key: str) -> int:
+    """The number of a trial's layout or style. A custom one has none, and neither has a task without a kitchen."""
+    value = record.get(key)
+    if isinstance(value, int):
+        return value
+    return _NO_ID

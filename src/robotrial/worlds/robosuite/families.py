@@ -1,4 +1,4 @@
-"""What differs between the suites that are built on robosuite: how a task is made, restored and checked."""
+"""What differs between the benchmarks that are built on robosuite: how a task is made, restored and checked."""
 
 import glob
 from copy import copy, deepcopy
@@ -11,18 +11,26 @@ from xml.etree import ElementTree
 import numpy as np
 
 from robotrial.helpers.errors import InputError, describe
-from robotrial.worlds.robosuite.episodes.episode import describe_scene, object_models, plain_meta
-from robotrial.worlds.robosuite.installation import is_kitchen, mend_for, task_class
+from robotrial.worlds.robosuite.arguments import without_cameras
+from robotrial.worlds.robosuite.episodes.meta import describe_scene, object_models, plain_meta
+from robotrial.worlds.robosuite.installation import advice_for, is_kitchen, task_class
 from robotrial.worlds.robosuite.libero import is_libero_name
 from robotrial.worlds.robosuite.stages import Stage, pick_place
 
-FIXED = {"has_renderer": False, "has_offscreen_renderer": False, "use_camera_obs": False, "use_object_obs": True}
-FIXED |= {"ignore_done": True}
-_GET_ASSETS = "Install the assets that the episode was saved with."
+FIXED_ARGUMENTS = {
+    "has_renderer": False,
+    "has_offscreen_renderer": False,
+    "use_camera_obs": False,
+    "use_object_obs": True,
+    "ignore_done": True,
+}
+"""Every environment gets these, because robotrial renders the cameras and counts the steps itself."""
+_ASSETS_ADVICE = "Install the assets that the episode was saved with."
+_FIXTURE_TOLERANCE_M = 1e-3
 
 
 class SceneError(Exception):
-    """One episode cannot be started as it should be."""
+    """One episode's scene cannot be set up as it should be. Other episodes may still run."""
 
 
 @dataclass(frozen=True)
@@ -36,42 +44,65 @@ class Outcome:
 
 
 def outcome_at_reset(env: Any, is_counted: bool) -> Outcome:
-    """The suites never check success here, and some checks count their calls. Unless `is_counted`, a copy is asked."""
+    """Whether a task's goal holds before its first step.
+
+    The benchmarks never check success here, and some checks count their calls.
+
+    Args:
+        env: The environment, just reset.
+        is_counted: Ask the environment itself, so that it counts the call. Otherwise a copy is asked.
+    """
     if is_counted:
         return Outcome(bool(env._check_success()))
-    probe = copy(env)
+
+    env_copy = copy(env)
     for name, value in vars(env).items():
         if isinstance(value, list | dict | set | np.ndarray):
-            vars(probe)[name] = copy(value)
-    return Outcome(bool(probe._check_success()))
+            vars(env_copy)[name] = copy(value)
+    return Outcome(bool(env_copy._check_success()))
 
 
 class Family:
-    """Plain robosuite."""
+    """How the tasks of plain robosuite are run. RoboCasa and LIBERO override what they do differently."""
 
     robot = "Panda"
+    """The robot, unless `robots` in the arguments says otherwise."""
     cameras: tuple[str, ...] = ("agentview", "robot0_eye_in_hand")
-    """What a policy sees, unless `camera_names` says otherwise."""
+    """The cameras that a policy sees, unless `camera_names` in the arguments says otherwise."""
     views = ("agentview", "robot0_eye_in_hand")
-    """What the videos show."""
+    """The cameras that the videos show."""
 
     def stages(self) -> dict[str, Stage]:
+        """The stage functions that are used without `--stages`, by name."""
         return {}
 
     def make(self, task: str, arguments: dict[str, Any], seed: int, target: str | None) -> Any:
-        """An environment that never renders by itself."""
+        """Build an environment that never renders by itself.
+
+        Args:
+            task: The name of the task's class.
+            arguments: The user's arguments for `robosuite.make`.
+            seed: The seed of the environment's own generator.
+            target: The object that the task is to be about, or `None` for the task's own choice.
+        """
         robosuite = import_module("robosuite")
-        arguments = {"robots": self.robot} | deepcopy(arguments) | self.aim_at(target) | FIXED | {"seed": seed}
-        arguments = {name: value for name, value in arguments.items() if not name.startswith("camera_")}
+        keywords = {"robots": self.robot} | deepcopy(without_cameras(arguments))
+        keywords |= self.aim_at(target)
+        keywords |= FIXED_ARGUMENTS
+        keywords["seed"] = seed
+
         try:
-            if "controller_configs" not in arguments and len(robots := set(np.ravel(arguments["robots"]))) == 1:
-                arguments["controller_configs"] = robosuite.load_composite_controller_config(robot=str(robots.pop()))
-            return robosuite.make(task, **arguments)
+            if "controller_configs" not in keywords:
+                robots = set(np.ravel(keywords["robots"]))
+                if len(robots) == 1:
+                    robot = str(robots.pop())
+                    keywords["controller_configs"] = robosuite.load_composite_controller_config(robot=robot)
+            return robosuite.make(task, **keywords)
         except Exception as error:
-            raise InputError(f"Cannot make {task}: {describe(error)}. {mend_for(error)}") from error
+            raise InputError(f"Cannot make {task}: {describe(error)}. {advice_for(error)}") from error
 
     def aim_at(self, target: str | None) -> dict[str, Any]:
-        """The arguments that make a task about this object."""
+        """The arguments that make a task about the object `target`."""
         if target is not None:
             raise InputError("Only RoboCasa's tasks let their object be chosen. Leave out --objects.")
         return {}
@@ -81,107 +112,144 @@ class Family:
         env.reset()
 
     def step(self, env: Any, action: np.ndarray) -> Outcome:
-        """Success is checked once after the step, as in the suites' own loops. Some checks count their calls."""
+        """Take one step, then check success once, as the benchmarks' own loops do. Some checks count their calls."""
         _, reward, done, _ = env.step(action)
         return Outcome(bool(env._check_success()), float(reward), bool(done))
 
     def pose(self, env: Any, state: np.ndarray) -> None:
-        """Make the scene look as it does in this flattened state."""
+        """Make the environment look as it does in a flattened `state`: the time, qpos and qvel."""
         env.sim.set_state_from_flattened(state)
         env.sim.forward()
 
     def read_meta(self, env: Any) -> dict[str, Any]:
+        """The environment's ep_meta, which describes its scene, as JSON values."""
         return plain_meta(env.get_ep_meta())
 
     def describe(self, meta: dict[str, Any]) -> dict[str, Any]:
-        """Further keys for a trial's record."""
+        """The keys that an ep_meta adds to a trial's record."""
         return describe_scene(meta)
 
     def prepare(self, env: Any, meta: dict[str, Any]) -> None:
-        """Build the Python objects that the predicates read."""
+        """Reset to a saved ep_meta. This builds the Python objects that the task's predicates read."""
         env.set_ep_meta(deepcopy(meta))  # A reset writes into it.
         env.reset()
 
     def load(self, env: Any, xml: str) -> list[str]:
-        """Put the saved model in place of the sampled one. Returns warnings."""
+        """Put a saved model in place of the sampled one, and return warnings for the trial's notes."""
         for element in ElementTree.fromstring(xml).iterfind("asset/*[@file]"):
-            if not Path(element.attrib["file"]).is_file():
-                raise SceneError(f"the asset {element.attrib['file']} is missing. {_GET_ASSETS}")
+            asset = element.attrib["file"]
+            if not Path(asset).is_file():
+                raise SceneError(f"the asset {asset} is missing. {_ASSETS_ADVICE}")
+
         env.reset_from_xml_string(xml)
         env.sim.reset()
         return []
 
     def refresh(self, env: Any) -> None:
-        """Bring what a task derives from the state up to date."""
-        for name in ("update_sites", "update_state"):
-            getattr(env, name, lambda: None)()
+        """Update what a task derives from the state, after the state has been set."""
+        if hasattr(env, "update_sites"):
+            env.update_sites()
+        if hasattr(env, "update_state"):
+            env.update_state()
 
 
 class Kitchen(Family):
-    """RoboCasa."""
+    """How RoboCasa's kitchen tasks are run."""
 
     robot = "PandaOmron"
     cameras = ("robot0_agentview_left", "robot0_agentview_right", "robot0_eye_in_hand")
     views = ("robot0_agentview_center", "robot0_eye_in_hand")
 
     def __init__(self) -> None:
-        self._objects = Path(import_module("robocasa.models").assets_root) / "objects"
-        if not self._objects.is_dir():
+        self._objects_folder = Path(import_module("robocasa.models").assets_root) / "objects"
+        if not self._objects_folder.is_dir():
             raise InputError(
-                f"RoboCasa's assets are not installed: {self._objects} is missing. "
+                f"RoboCasa's assets are not installed: {self._objects_folder} is missing. "
                 "Get them with: python -m robocasa.scripts.download_kitchen_assets"
             )
 
     def stages(self) -> dict[str, Stage]:
+        """The stages of picking and placing."""
         return {"pick_place": pick_place}
 
     def step(self, env: Any, action: np.ndarray) -> Outcome:
-        """RoboCasa's Gymnasium wrapper gives its check after the step as the reward."""
+        """Take one step. The reward is the success, as in RoboCasa's Gymnasium wrapper."""
         outcome = super().step(env, action)
         return replace(outcome, reward=float(outcome.success))
 
     def aim_at(self, target: str | None) -> dict[str, Any]:
+        """The `obj_groups` argument for a category such as donut, or for one object such as donut/donut_5."""
         if target is None:
             return {}
-        if target in import_module("robocasa.models.objects.kitchen_objects").OBJ_GROUPS:
+        categories = import_module("robocasa.models.objects.kitchen_objects").OBJ_GROUPS
+        if target in categories:
             return {"obj_groups": target}
-        models = self._objects.glob(f"*/{glob.escape(target.strip('/'))}/model.xml")
-        if (model := max(models, default=None)) is None:  # The generated objects, under aigen_objs, come last.
-            raise InputError(f"{self._objects} has no object {target!r}. Name one as donut/donut_5, or as donut.")
+
+        folder_pattern = glob.escape(target.strip("/"))
+        models = self._objects_folder.glob(f"*/{folder_pattern}/model.xml")
+        model = max(models, default=None)  # The generated objects, under aigen_objs, are the last choice.
+        if model is None:
+            raise InputError(
+                f"{self._objects_folder} has no object {target!r}. Name one as donut/donut_5, or as donut."
+            )
         return {"obj_groups": str(model)}
 
     def prepare(self, env: Any, meta: dict[str, Any]) -> None:
-        if missing := [key for key in ("layout_id", "style_id", "object_cfgs") if key not in meta]:
-            raise SceneError(f"its ep_meta lacks {missing[0]}, so another scene would be scored. Replace the file.")
+        """Reset to a saved ep_meta, which must name a whole kitchen whose objects are installed."""
+        for key in ("layout_id", "style_id", "object_cfgs"):
+            if key not in meta:
+                raise SceneError(f"its ep_meta lacks {key}, so another scene would be scored. Replace the file.")
         for model in object_models(meta).values():
-            if not (self._objects / model).is_file():
-                raise SceneError(f"the asset {self._objects / model} is missing. {_GET_ASSETS}")
+            asset = self._objects_folder / model
+            if not asset.is_file():
+                raise SceneError(f"the asset {asset} is missing. {_ASSETS_ADVICE}")
         super().prepare(env, meta)
 
     def load(self, env: Any, xml: str) -> list[str]:
-        """The predicates take a fixture's place from the ep_meta's kitchen, so that must be the XML's too."""
-        fixtures = [item[0] if isinstance(item, tuple) else item for item in env.fixture_refs.values()]
-        believed = [_place(env, fixture) for fixture in fixtures]
+        """Load a saved model, and check that it moves none of the task's fixtures.
+
+        The predicates take a fixture's position from the ep_meta's kitchen, so that must be the XML's too.
+        """
+        fixtures = _task_fixtures(env)
+        meta_positions = [_position(env, fixture) for fixture in fixtures]
         notes = super().load(env, xml)
-        for fixture, place in zip(fixtures, believed, strict=True):
-            if (gap := np.linalg.norm(_place(env, fixture) - place)) < 1e-3:
+
+        for fixture, meta_position in zip(fixtures, meta_positions, strict=True):
+            distance = np.linalg.norm(_position(env, fixture) - meta_position)
+            if distance < _FIXTURE_TOLERANCE_M:
                 continue
             if fixture.name not in env.fxtr_placements:
                 raise SceneError(
-                    f"its XML has {fixture.name} {gap:.2f} m from where its ep_meta puts it. "
+                    f"its XML has {fixture.name} {distance:.2f} m from where its ep_meta puts it. "
                     "Check that both files are of one episode, and that RoboCasa is of the version that saved them."
                 )
             notes.append("A reset moves a fixture that the task refers to, so its predicates may judge another place.")
         return notes
 
 
-def _place(env: Any, fixture: Any) -> np.ndarray:
-    return env.sim.model.body_pos[env.sim.model.body_name2id(fixture.root_body)].copy()
-
-
 def family_of(task: str) -> Family:
+    """The family that runs the task of this name."""
     if is_libero_name(task):
         from robotrial.worlds.robosuite.libero.family import Libero
 
         return Libero(task)
-    return Kitchen() if is_kitchen(task_class(task)) else Family()
+    if is_kitchen(task_class(task)):
+        return Kitchen()
+    return Family()
+
+
+def _task_fixtures(env: Any) -> list[Any]:
+    """The fixtures that a kitchen task refers to. A reference is a fixture, or a tuple that starts with one."""
+    fixtures = []
+    for reference in env.fixture_refs.values():
+        if isinstance(reference, tuple):
+            fixtures.append(reference[0])
+        else:
+            fixtures.append(reference)
+    return fixtures
+
+
+def _position(env: Any, fixture: Any) -> np.ndarray:
+    model = env.sim.model
+    body = model.body_name2id(fixture.root_body)
+    return model.body_pos[body].copy()

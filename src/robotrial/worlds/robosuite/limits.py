@@ -20,23 +20,33 @@ _FIRST_VERSION_STEPS = 750
 
 @dataclass(frozen=True)
 class Limit:
+    """The most control steps that a trial may take."""
+
     steps: int
     note: str | None = None
     """Why it may not be the limit that a reader expects."""
 
 
 def own_limit(task: str, arguments: dict[str, Any]) -> Limit:
-    """The limit that the installed benchmark gives this task. This imports the simulator, which takes seconds."""
+    """The limit that the installed benchmark gives a task. This imports the simulator, which takes seconds.
+
+    Args:
+        task: The name of the task's class.
+        arguments: Those of `robosuite.make`. A `horizon` among them is the limit.
+    """
     if "horizon" in arguments:
         return Limit(int(arguments["horizon"]))
+
     # The import prints warnings, which the workers' logs get too, and sets variables that no server should inherit.
     with redirect_stderr(StringIO()), patch.dict(os.environ):
         environment = task_class(task)
     default = _default_horizon(environment)
     if not is_kitchen(environment):
         return Limit(default)
+
     try:
-        return Limit(import_module("robocasa.utils.dataset_registry_utils").get_task_horizon(task))
+        dataset_registry = import_module("robocasa.utils.dataset_registry_utils")
+        return Limit(dataset_registry.get_task_horizon(task))
     except (AttributeError, ImportError, ValueError):
         note = (
             f"This RoboCasa's get_task_horizon does not know {task}, so trials last at most the {default} steps of its "
@@ -46,13 +56,21 @@ def own_limit(task: str, arguments: dict[str, Any]) -> Limit:
 
 
 def first_version_limit(config: RobosuiteOptions, control_hz: float) -> Limit:
-    """The limit under which version 1 of this world collected a set: 750 steps or the flag's, in whole chunks."""
-    chunk = CHUNK if config.action_horizon is None else max(1, config.action_horizon)
-    asked = _FIRST_VERSION_STEPS
+    """The limit under which version 1 of this world collected a replay set.
+
+    It is 750 steps, or those of `--episode-length-s`, rounded up to whole chunks.
+    """
+    chunk = CHUNK
+    if config.action_horizon is not None:
+        chunk = max(1, config.action_horizon)
+
+    asked_steps = _FIRST_VERSION_STEPS
     if config.episode_length_s is not None:
-        asked = max(1, math.ceil(round(config.episode_length_s * control_hz, 6)))
-    steps = math.ceil(asked / chunk) * chunk
-    if config.episode_length_s is not None and steps == asked:
+        exact_steps = round(config.episode_length_s * control_hz, 6)
+        asked_steps = max(1, math.ceil(exact_steps))
+
+    steps = math.ceil(asked_steps / chunk) * chunk
+    if config.episode_length_s is not None and steps == asked_steps:
         return Limit(steps)
     note = (
         "An earlier robotrial collected this set, under a limit in whole chunks that was not the task's own. So that "
@@ -62,9 +80,9 @@ def first_version_limit(config: RobosuiteOptions, control_hz: float) -> Limit:
 
 
 def _default_horizon(environment: type) -> int:
-    """A class that does not name the argument passes it on to its base."""
-    signatures = (inspect.signature(base.__init__) for base in environment.__mro__)  # type: ignore[misc]
-    defaults = (
-        signature.parameters["horizon"].default for signature in signatures if "horizon" in signature.parameters
-    )
-    return next(default for default in defaults if isinstance(default, int))
+    """The default of an environment's `horizon` argument. A class that does not name it passes it on to its base."""
+    for base in environment.__mro__:
+        parameters = inspect.signature(base.__init__).parameters  # type: ignore[misc]
+        if "horizon" in parameters and isinstance(parameters["horizon"].default, int):
+            return parameters["horizon"].default
+    raise TypeError(f"Neither {environment.__name__} nor its bases have a default horizon.")

@@ -18,7 +18,7 @@ class RobosuiteOptions(CommonOptions):
 
     # A resume may find the set in another place: the protocol covers what it holds.
     replay_state_root: Path | None = option(None, Role.EPISODES, source=True, free_on_resume=True)
-    """A replay set of saved episodes. Each trial starts from one, restored exactly."""
+    """A replay set. Each trial starts from one of its saved episodes, restored exactly."""
     robosuite_args: str = option("{}", Role.RULES, elsewhere=_ELSEWHERE)
     """Further arguments of robosuite.make, as in '{"robots": "Panda"}'."""
     repair_masses: bool = option(False, Role.RULES, elsewhere=_ELSEWHERE)

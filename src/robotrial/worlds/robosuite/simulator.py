@@ -1,28 +1,35 @@
 """The entry of RoboCasa, robosuite and LIBERO in the registry of worlds."""
 
 import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robotrial.config.common import CommonOptions
 from robotrial.core.protocol import Correction
+from robotrial.core.replay_sets import SlicesReplaySets
 from robotrial.core.simulator import Simulator
 from robotrial.worlds.robosuite.libero import is_libero_name
 from robotrial.worlds.robosuite.options import RobosuiteOptions
 
 if TYPE_CHECKING:
     from robotrial.core.task import Task
+    from robotrial.worlds.robosuite.episodes.source import ReplaySet
 
 _CLASS_NAME = re.compile("[A-Z][A-Za-z0-9]*")
 
 
 def _explains_first_limit(earlier_steps: float, later_steps: float) -> bool:
-    """Version 1 gave every task 750 steps, and rounded those, or the steps that were asked for, up to whole chunks."""
+    """Whether the step limits of two runs may differ only because the earlier ran under version 1 of this world.
+
+    Version 1 gave every task 750 steps, and rounded those, or the steps that were asked for, up to whole chunks.
+    """
     was_default = 750 <= earlier_steps <= 800
     was_rounded = 0 <= earlier_steps - later_steps < 16
     return was_default or was_rounded
 
 
-class RobosuiteSimulator(Simulator):
+class RobosuiteSimulator(SlicesReplaySets, Simulator):
     """Offers replay sets, LIBERO's suites, and the tasks that robosuite registers under their class names."""
 
     options = RobosuiteOptions
@@ -40,6 +47,7 @@ class RobosuiteSimulator(Simulator):
     )
 
     def offers(self, config: CommonOptions) -> bool:
+        """Whether `config` names a replay set, a LIBERO suite, or a task that is spelled like a class."""
         if config.sources in ({"replay_state_root"}, {"replay_state_root", "task"}):
             return True
         if config.sources != {"task"}:
@@ -49,10 +57,22 @@ class RobosuiteSimulator(Simulator):
         return is_libero_name(name) or bool(_CLASS_NAME.fullmatch(name))
 
     def open(self, config: RobosuiteOptions) -> "Task":
+        """The LIBERO suite, or else the RoboCasa or robosuite task, that `config` names."""
         if config.task and is_libero_name(config.task):
             from robotrial.worlds.robosuite.libero.task import LiberoTask
 
             return LiberoTask(config)
+
         from robotrial.worlds.robosuite.task import RobosuiteTask
 
         return RobosuiteTask(config)
+
+    def open_replay_set(self, folder: Path) -> "ReplaySet":
+        """The saved RoboCasa or robosuite episodes in `folder`."""
+        from robotrial.worlds.robosuite.episodes.source import ReplaySet
+
+        return ReplaySet(folder)
+
+    def write_replay_set(self, source: "ReplaySet", indices: Sequence[int], folder: Path) -> None:
+        """Write some episodes of `source` to `folder`, in the layout that `robotrial collect` writes."""
+        source.write(indices, folder)

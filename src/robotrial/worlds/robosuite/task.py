@@ -1,9 +1,11 @@
-"""RoboCasa and robosuite as a `Task`: saved episodes or sampled scenes."""
+"""RoboCasa and robosuite as a `Task`, whose episodes come from a replay set or are sampled."""
 
+import json
 import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from importlib.metadata import distributions
 from importlib.util import find_spec
@@ -11,16 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.config.text import parse_object
+from robotrial.core.capabilities import DrawsVideos, HasCameras
 from robotrial.core.columns import Columns
 from robotrial.core.episode import EpisodeSource
+from robotrial.core.replay_sets import CollectsReplaySets
 from robotrial.core.task import Task
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.gpus import gpus
+from robotrial.worlds.robosuite.arguments import CONTROL_HZ, TARGETS, parse_arguments
 from robotrial.worlds.robosuite.columns import RobosuiteColumns
 from robotrial.worlds.robosuite.episodes.episode import SavedEpisode
-from robotrial.worlds.robosuite.episodes.sampled import TARGETS, SampledScenes
+from robotrial.worlds.robosuite.episodes.sampled import SampledScenes
 from robotrial.worlds.robosuite.episodes.source import ReplaySet
 from robotrial.worlds.robosuite.limits import CHUNK, Limit, first_version_limit, own_limit
 from robotrial.worlds.robosuite.options import RobosuiteOptions
@@ -28,84 +32,76 @@ from robotrial.worlds.robosuite.stages import load_stages
 
 VERSION = 2
 """Goes up with any change to this world that can change a score."""
-CONTROL_HZ = 20
+_DEFAULT_VIDEO_HEIGHT = 256
 
 
-class RobosuiteTask(Task):
+class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, Task):
+    """A RoboCasa or robosuite task. It can be built, and can read its episodes, where neither is installed."""
+
+    config: RobosuiteOptions
     views = ("center", "wrist")
     action_horizon: int | None = CHUNK
     packages = "mujoco|robo(s|c)"
-    """Matches the distributions whose versions are part of the protocol."""
+    """A pattern for the names of the distributions whose versions are part of the protocol."""
 
     def __init__(self, config: RobosuiteOptions) -> None:
         if config.physics == "gpu":
             raise InputError("robosuite simulates on the CPU. Leave out --physics gpu.")
         self._arguments = parse_arguments(config.robosuite_args)
+        self._limit_notes: list[str] = []
         self.control_hz = self._arguments.get("control_freq", CONTROL_HZ)
-        if sys.platform == "linux" and find_spec("robosuite"):  # MuJoCo reads this when it is imported.
-            os.environ.setdefault("MUJOCO_GL", "egl" if gpus() else "osmesa")
-        self._notes: list[str] = []
-        super().__init__(replace(self.with_budget(config), num_envs=config.num_envs or 1))
+
+        _choose_opengl_backend()
+        with_limit = self.with_budget(config)
+        super().__init__(replace(with_limit, num_envs=config.num_envs or 1))
 
     def with_budget(self, config: RobosuiteOptions) -> RobosuiteOptions:
-        """The configuration with its time limit filled in."""
-        saved = self._readable_set(config)
-        limit = self._limit(config, saved)
+        """A copy of `config` whose time limit is filled in, where the limit can be found."""
+        replay_set = self._readable_replay_set(config)
+        limit = self._find_limit(config, replay_set)
         if limit is None:
             return config
+
         if limit.note:
-            self._notes.append(limit.note)
-        collected = saved and saved.step_limit
-        if collected and collected != limit.steps:
-            self._notes.append(
+            self._limit_notes.append(limit.note)
+        collected_steps = None if replay_set is None else replay_set.step_limit
+        if collected_steps and collected_steps != limit.steps:
+            collected_seconds = collected_steps / self.control_hz
+            self._limit_notes.append(
                 f"Trials last at most {limit.steps} steps, the task's own limit. The set was collected with "
-                f"{collected}: to repeat that run, add --episode-length-s {collected / self.control_hz:g}."
+                f"{collected_steps}: to repeat that run, add --episode-length-s {collected_seconds:g}."
             )
         return replace(config, episode_length_s=limit.steps / self.control_hz)
 
-    def _limit(self, config: RobosuiteOptions, saved: ReplaySet | None) -> Limit | None:
-        """`None` if the configuration has its limit, or if `source` or `protocol` is going to refuse it."""
-        if saved is not None and saved.load(saved.indices[0]).is_of_first_version:
-            return first_version_limit(config, self.control_hz)
-        if config.episode_length_s is not None or find_spec("robosuite") is None:
-            return None
-        if config.replay_state_root is None:
-            return own_limit(str(config.task), self._arguments)
-        if saved is None or saved.task is None:
-            return None
-        return own_limit(saved.task, saved.arguments)
-
-    def _readable_set(self, config: RobosuiteOptions) -> ReplaySet | None:
-        """A worker on another machine may not see the set. Its limit is filled in already."""
-        if config.replay_state_root is None:
-            return None
-        try:
-            return ReplaySet(config.replay_state_root, config.task, self._arguments)
-        except (InputError, OSError):
-            return None
-
     def source(self) -> EpisodeSource:
+        """The replay set if one is named, and otherwise the scenes that the task's own reset samples."""
         config = self.config
         if config.replay_state_root is None:
             return SampledScenes(str(config.task), self._arguments, config.seed, config.per_object)
         if TARGETS in self._arguments:
             raise InputError("Saved episodes have their objects. To choose among them, use robotrial slice.")
-        saved = ReplaySet(config.replay_state_root, config.task, self._arguments)
-        if saved.task is None:
-            raise InputError(f"{saved.name} does not name its task. Add it, as in --task PickPlaceCounterToCabinet.")
-        if (rate := saved.arguments.get("control_freq", CONTROL_HZ)) != self.control_hz:
-            raise InputError(f"{saved.name} runs at {rate} Hz. Add --robosuite-args '{{\"control_freq\": {rate}}}'.")
-        saved.fingerprint()  # It reads every episode, so a damaged set is refused before anything else.
-        return saved
+
+        replay_set = ReplaySet(config.replay_state_root, config.task, self._arguments)
+        name = replay_set.name
+        if replay_set.task is None:
+            raise InputError(f"{name} does not name its task. Add it, as in --task PickPlaceCounterToCabinet.")
+        rate = replay_set.arguments.get("control_freq", CONTROL_HZ)
+        if rate != self.control_hz:
+            raise InputError(f"{name} runs at {rate} Hz. Add --robosuite-args '{{\"control_freq\": {rate}}}'.")
+
+        replay_set.fingerprint()  # It reads every episode, so a damaged set is refused before anything else.
+        return replay_set
 
     def protocol(self) -> dict[str, Any]:
+        """The simulator's packages, and this world's rules. Raises `InputError` if robosuite is not installed."""
         if find_spec("robosuite") is None:
             raise InputError(
                 "robosuite is not installed here. In a clone of robotrial, `./dev env robocasa` builds an environment "
                 "that has it and RoboCasa. Run the robotrial of that environment."
             )
-        load_stages(self.config.stages)
-        versions = {item.name.lower(): item.version for item in distributions()}
+        load_stages(self.config.stages)  # A misspelt stage is refused before any worker starts.
+
+        versions = {package.name.lower(): package.version for package in distributions()}
         return {
             "name": "robosuite",
             "version": VERSION,
@@ -115,14 +111,17 @@ class RobosuiteTask(Task):
         }
 
     def notes(self, episodes: Sequence[Any]) -> list[str]:
-        notes = list(self._notes)
-        is_of_first_version = any(isinstance(item, SavedEpisode) and item.is_of_first_version for item in episodes)
+        """Warnings about the step limit, and about replays that may differ from the run that saved their episodes."""
+        notes = list(self._limit_notes)
+        saved_episodes = [episode for episode in episodes if isinstance(episode, SavedEpisode)]
+
+        is_of_first_version = any(episode.is_of_first_version for episode in saved_episodes)
         if is_of_first_version and self.config.action_horizon is None:
             notes.append(
                 f"When this set was collected, {CHUNK} actions of a chunk were played whatever the policy asked for. "
                 f"If it asks for another number, add --action-horizon {CHUNK} to repeat that run."
             )
-        if any(isinstance(episode, SavedEpisode) and not episode.snapshot for episode in episodes):
+        if not all(episode.snapshot for episode in saved_episodes):
             notes.append(
                 "These episodes lack the controller's state, so they get the stock restore. That repeats exactly, "
                 "but it is not the run that they were saved from: compare replays only with replays."
@@ -130,6 +129,7 @@ class RobosuiteTask(Task):
         return notes
 
     def make_world(self, options: WorldOptions) -> World:
+        """Build a world whose slots each hold one robosuite environment."""
         from robotrial.worlds.robosuite.world import RobosuiteWorld
 
         if options.control_mode is not None:
@@ -139,51 +139,82 @@ class RobosuiteTask(Task):
             )
         return RobosuiteWorld(self.config, options.num_envs, self.control_hz)
 
-    def draw(self, episode: Any, states: np.ndarray) -> Iterator[np.ndarray]:
-        from robotrial.worlds.robosuite.cameras import film
-        from robotrial.worlds.robosuite.scene import Scene
-
-        scene = Scene(episode, self.config.repair_masses)
-        try:
-            yield from film(scene.env, scene.family, states, self.config.video_height or 256)
-        finally:
-            scene.close()
-
     def columns(self) -> Columns:
+        """The dataset columns of MuJoCo's flattened states."""
         return RobosuiteColumns()
 
+    def options_for_objects(self, objects: Sequence[str]) -> dict[str, Any]:
+        """`--robosuite-args` with these objects as its targets, each once and in their order."""
+        targets = list(dict.fromkeys(objects))
+        return {"robosuite_args": json.dumps(self._arguments | {TARGETS: targets})}
+
+    def draw(self, episode: Any, states: np.ndarray) -> Iterator[np.ndarray]:
+        """For each recorded state, the view of the scene and that from the wrist, side by side."""
+        from robotrial.worlds.robosuite.cameras import draw_views
+        from robotrial.worlds.robosuite.simulation import Simulation
+
+        with closing(Simulation(episode, self.config.repair_masses)) as simulation:
+            height = self.config.video_height or _DEFAULT_VIDEO_HEIGHT
+            yield from draw_views(simulation.env, simulation.family, states, height)
+
     def camera_sizes(self, size: tuple[int, int] | None, names: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
+        """The width and height of each named camera, or of all that a policy sees. A `size` holds for all of them."""
         self.protocol()  # It says so if robosuite is missing.
+        from robotrial.worlds.robosuite.cameras import IMAGE_SIZE, camera_sizes
         from robotrial.worlds.robosuite.families import family_of
-        from robotrial.worlds.robosuite.world import IMAGE_SIZE, camera_sizes
 
         source = self.source()
-        episode: Any = source.load(source.indices[0] if source.indices else 0)
-        own = camera_sizes(episode.arguments, family_of(str(episode.task)).cameras, size)
-        return {name: size or own.get(name, (IMAGE_SIZE, IMAGE_SIZE)) for name in names or own}
+        first_index = source.indices[0] if source.indices else 0
+        episode: Any = source.load(first_index)
+        family = family_of(str(episode.task))
+
+        policy_sizes = camera_sizes(episode.arguments, family.cameras, size)
+        if not names:
+            return policy_sizes
+        default_size = size or (IMAGE_SIZE, IMAGE_SIZE)
+        return {name: policy_sizes.get(name, default_size) for name in names}
 
     def film(
         self, episode: Any, states: np.ndarray, sizes: Mapping[str, tuple[int, int]]
     ) -> Iterator[dict[str, np.ndarray]]:
-        from robotrial.worlds.robosuite.scene import Scene
+        """For each recorded state, the images that a policy would get, by camera."""
+        from robotrial.worlds.robosuite.simulation import Simulation
 
-        scene = Scene(episode, self.config.repair_masses)
-        try:
+        with closing(Simulation(episode, self.config.repair_masses)) as simulation:
             for state in states:
-                scene.family.pose(scene.env, state)
-                yield {name: scene.cameras.render(name, *size) for name, size in sizes.items()}
-        finally:
-            scene.close()
+                simulation.family.pose(simulation.env, state)
+                yield {name: simulation.cameras.render(name, *size) for name, size in sizes.items()}
+
+    def _readable_replay_set(self, config: RobosuiteOptions) -> ReplaySet | None:
+        """The replay set that `config` names, if there is one that can be read here.
+
+        A worker on another machine may not see the set. Its limit is filled in already.
+        """
+        if config.replay_state_root is None:
+            return None
+        try:
+            return ReplaySet(config.replay_state_root, config.task, self._arguments)
+        except (InputError, OSError):
+            return None
+
+    def _find_limit(self, config: RobosuiteOptions, replay_set: ReplaySet | None) -> Limit | None:
+        """The limit to fill in. `None` if `config` has its own, or if `source` or `protocol` is going to refuse it."""
+        if replay_set is not None:
+            first_episode = replay_set.load(replay_set.indices[0])
+            if first_episode.is_of_first_version:
+                return first_version_limit(config, self.control_hz)
+
+        if config.episode_length_s is not None or find_spec("robosuite") is None:
+            return None
+        if config.replay_state_root is None:
+            return own_limit(str(config.task), self._arguments)
+        if replay_set is None or replay_set.task is None:
+            return None
+        return own_limit(replay_set.task, replay_set.arguments)
 
 
-def parse_arguments(text: str) -> dict[str, Any]:
-    arguments = parse_object("robosuite_args", text, '{"robots": "Panda"}')
-    rate, targets = arguments.get("control_freq", CONTROL_HZ), arguments.get(TARGETS, [])
-    if not isinstance(rate, int | float) or not 1 <= rate <= 500:
-        raise InputError(f"control_freq in --robosuite-args is {rate!r}. It must lie between 1 and 500.")
-    horizon = arguments.get("horizon", 1)
-    if isinstance(horizon, bool) or not isinstance(horizon, int) or horizon < 1:
-        raise InputError(f"horizon in --robosuite-args is {horizon!r}. It takes a number of steps from 1 up.")
-    if not isinstance(targets, list) or not all(isinstance(name, str) for name in targets):
-        raise InputError(f'{TARGETS} in --robosuite-args must be a list of names, as in ["donut/donut_5"].')
-    return arguments
+def _choose_opengl_backend() -> None:
+    """Set MUJOCO_GL, unless the user has. MuJoCo reads it when it is imported."""
+    if sys.platform == "linux" and find_spec("robosuite"):
+        backend = "egl" if gpus() else "osmesa"
+        os.environ.setdefault("MUJOCO_GL", backend)

@@ -1,4 +1,4 @@
-"""robosuite environments behind the batched `World` interface. Its slots are stepped one after another."""
+"""robosuite environments behind the batched `World` interface."""
 
 import logging
 from collections.abc import Sequence
@@ -7,142 +7,194 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.core.capabilities import KeepsFiles
 from robotrial.core.rules import Rules
 from robotrial.core.trial import rollout_folder
 from robotrial.core.world import ActionSpace, Evaluation, Sensors, World
 from robotrial.helpers.errors import InputError
-from robotrial.worlds.robosuite.episodes.episode import meta_file
-from robotrial.worlds.robosuite.episodes.layout import MANIFEST, manifest_file
+from robotrial.worlds.robosuite.cameras import camera_sizes
+from robotrial.worlds.robosuite.episodes.manifest import MANIFEST, manifest_file
+from robotrial.worlds.robosuite.episodes.meta import meta_file
 from robotrial.worlds.robosuite.families import SceneError
 from robotrial.worlds.robosuite.options import RobosuiteOptions
-from robotrial.worlds.robosuite.scene import Scene
+from robotrial.worlds.robosuite.simulation import Simulation
 from robotrial.worlds.robosuite.stages import load_stages, read_flags
 
 logger = logging.getLogger(__name__)
 
-IMAGE_SIZE = 256
-_ROBOT = "robot0_"
+_FIRST_ROBOT_PREFIX = "robot0_"
 
 
 @dataclass
-class _Slot:
-    scene: Scene
+class _Trial:
+    """What the world keeps for the trial in one slot."""
+
+    simulation: Simulation
     files: dict[str, bytes]
-    flags: dict[str, bool] = field(default_factory=dict)
+    """What the trial adds to the run folder, by path."""
+    stage_flags: dict[str, bool] = field(default_factory=dict)
 
 
-class RobosuiteWorld(World):
+class RobosuiteWorld(KeepsFiles, World):
+    """A world that builds a new robosuite environment for every trial, and steps its slots one after another."""
+
     def __init__(self, config: RobosuiteOptions, num_envs: int, control_hz: float) -> None:
+        self.num_envs = num_envs
+        self._config = config
         self._control_hz = control_hz
-        self.num_envs, self._config, self._stages = num_envs, config, load_stages(config.stages)
-        self._slots: dict[int, _Slot] = {}
+        self._user_stages = load_stages(config.stages)
+        self._trials: dict[int, _Trial] = {}
 
     @property
     def envs(self) -> list[Any]:
-        """The robosuite environment of each slot, or `None`. For users' metrics."""
-        return [self._slots[slot].scene.env if slot in self._slots else None for slot in range(self.num_envs)]
+        """The robosuite environment of each slot, or `None` for an empty slot. For users' metrics."""
+        envs = [None] * self.num_envs
+        for slot, trial in self._trials.items():
+            envs[slot] = trial.simulation.env
+        return envs
 
     def reset(self, slots: np.ndarray, episodes: Sequence[Any]) -> dict[int, str]:
+        """Build an environment for each episode. Returns the reason for each slot whose episode cannot start."""
         faults = {}
         for slot, episode in zip(slots.tolist(), episodes, strict=True):
-            if slot in self._slots:
-                self._slots.pop(slot).scene.close()
+            if slot in self._trials:
+                self._trials.pop(slot).simulation.close()
             try:
-                scene = Scene(episode, self._config.repair_masses)
+                simulation = Simulation(episode, self._config.repair_masses)
             except SceneError as error:
                 logger.exception("Episode %d cannot start", episode.index)
                 faults[slot] = f"Episode {episode.index} cannot start: {error}"
                 continue
-            self._check_rate(scene)
-            low, high = scene.env.action_spec
+
+            self._check_rate(simulation)
+            low, high = simulation.env.action_spec
             self.action_space = ActionSpace(low, high, f"those of {episode.task}'s own action vector")
-            self._slots[slot] = _Slot(scene, self._files_of(scene))
-            self._judge(self._slots[slot])
+
+            trial = _Trial(simulation, self._files_of(simulation))
+            self._trials[slot] = trial
+            self._update_stages(trial)
         return faults
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
+        """Step these slots in turn. Returns the reason for each whose simulation broke down."""
         faults = {}
         for slot, action in zip(slots.tolist(), actions, strict=True):
-            if fault := self._slots[slot].scene.step(action):
+            trial = self._trials[slot]
+            fault = trial.simulation.step(action)
+            if fault:
                 faults[slot] = fault
             else:
-                self._judge(self._slots[slot])
+                self._update_stages(trial)
         return faults
 
     def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
+        """robosuite's observables: the robots' under `agent`, and the others under `objects`."""
         if sensors.depth:
             raise InputError("robosuite tasks give no depth images. Leave out --depth.")
-        scenes = [self._slots[slot].scene for slot in slots.tolist()]
-        rows = [scene.observe() for scene in scenes]
-        # The keys that end in -state only join the others.
-        names = [name for name in rows[0] if not name.endswith("-state") and all(name in row for row in rows)]
-        arrays = {name: np.array([np.ravel(row[name]) for row in rows], dtype=np.float32) for name in names}
-        agent = {name.removeprefix(_ROBOT): arrays.pop(name) for name in names if name.startswith("robot")}
-        observation: dict[str, Any] = {"agent": agent, "prompt": [scene.prompt for scene in scenes]}
+        simulations = [self._trials[slot].simulation for slot in slots.tolist()]
+
+        agent = {}
+        objects = {}
+        for name, values in _stack_observables(simulations).items():
+            if name.startswith("robot"):
+                agent[name.removeprefix(_FIRST_ROBOT_PREFIX)] = values
+            else:
+                objects[name] = values
+
+        prompts = [simulation.prompt for simulation in simulations]
+        observation: dict[str, Any] = {"agent": agent, "prompt": prompts}
         if sensors.state:
-            observation["objects"] = arrays
+            observation["objects"] = objects
         if sensors.cameras:
-            sizes = camera_sizes(scenes[0].episode.arguments, scenes[0].family.cameras, sensors.image_size)
-            observation["images"] = {
-                name: {"rgb": np.stack([scene.cameras.render(name, *size) for scene in scenes])}
-                for name, size in sizes.items()
-            }
+            observation["images"] = _render_cameras(simulations, sensors.image_size)
         return observation
 
     def evaluate(self) -> Evaluation:
-        success, stages = np.zeros(self.num_envs, dtype=bool), dict[str, np.ndarray]()
+        """What each slot's task said of its last step, with the stages that hold now."""
+        success = np.zeros(self.num_envs, dtype=bool)
         over = np.zeros(self.num_envs, dtype=bool)
         reward = np.zeros(self.num_envs)
-        for number, slot in self._slots.items():
-            outcome = slot.scene.outcome
-            success[number] = outcome.success
-            reward[number] = outcome.reward
-            over[number] = slot.scene.is_over
-            for name, flag in slot.flags.items():
-                stages.setdefault(name, np.zeros(self.num_envs, dtype=bool))[number] = flag
+        stages: dict[str, np.ndarray] = {}
+
+        for slot, trial in self._trials.items():
+            simulation = trial.simulation
+            success[slot] = simulation.outcome.success
+            reward[slot] = simulation.outcome.reward
+            over[slot] = simulation.is_over
+            for name, holds in trial.stage_flags.items():
+                if name not in stages:
+                    stages[name] = np.zeros(self.num_envs, dtype=bool)
+                stages[name][slot] = holds
         return Evaluation(success, stages=stages, over=over, reward=reward)
 
     def record(self) -> np.ndarray:
-        states = {number: slot.scene.state() for number, slot in self._slots.items()}
-        rows = np.full((self.num_envs, max(map(len, states.values()), default=0)), np.nan)
-        for number, state in states.items():
-            rows[number, : len(state)] = state
+        """(num_envs, width): each slot's time, qpos and qvel. Shorter rows end in NaN."""
+        states = {slot: trial.simulation.state() for slot, trial in self._trials.items()}
+        width = max(map(len, states.values()), default=0)
+
+        rows = np.full((self.num_envs, width), np.nan)
+        for slot, state in states.items():
+            rows[slot, : len(state)] = state
         return rows
 
     def report(self, slot: int) -> dict[str, Any]:
-        scene = self._slots[slot].scene
-        return {"prompt": scene.prompt, **scene.family.describe(scene.meta), "notes": scene.notes}
+        """The trial's prompt, the keys that describe its scene, and any warnings from restoring it."""
+        simulation = self._trials[slot].simulation
+        scene_keys = simulation.family.describe(simulation.meta)
+        return {"prompt": simulation.prompt, **scene_keys, "notes": simulation.notes}
 
     def files(self, slot: int) -> dict[str, bytes]:
-        return self._slots[slot].files
+        """The trial's ep_meta.json, and under `--save-episodes` its part of the replay set."""
+        return self._trials[slot].files
 
-    def _check_rate(self, scene: Scene) -> None:
-        rate = scene.env.control_freq
+    def _check_rate(self, simulation: Simulation) -> None:
+        rate = simulation.env.control_freq
         if rate != self._control_hz:
             raise InputError(
-                f"{scene.episode.task} runs at {rate} Hz. Add --robosuite-args '{{\"control_freq\": {rate}}}'."
+                f"{simulation.episode.task} runs at {rate} Hz. Add --robosuite-args '{{\"control_freq\": {rate}}}'."
             )
 
-    def _judge(self, slot: _Slot) -> None:
-        scene = slot.scene
-        slot.flags = read_flags(self._stages or scene.family.stages(), scene.env, scene.start)
+    def _update_stages(self, trial: _Trial) -> None:
+        simulation = trial.simulation
+        stages = self._user_stages or simulation.family.stages()
+        trial.stage_flags = read_flags(stages, simulation.env, simulation.start)
 
-    def _files_of(self, scene: Scene) -> dict[str, bytes]:
-        episode, seeds = scene.episode, self._config.policy_seed
-        files = {f"{rollout_folder(episode.index, min(seeds), seeds)}/ep_meta.json": meta_file(scene.meta)}
+    def _files_of(self, simulation: Simulation) -> dict[str, bytes]:
+        """The files of a trial that has just been reset, by their paths in the run folder."""
+        episode = simulation.episode
+        seeds = self._config.policy_seed
+        folder = rollout_folder(episode.index, min(seeds), seeds)
+        files = {f"{folder}/ep_meta.json": meta_file(simulation.meta)}
+
         if self._config.save_episodes:
-            steps = Rules.of(self._config, self._control_hz).step_limit(episode)
-            saved = {MANIFEST: manifest_file(episode.task, episode.arguments, steps), **scene.save().files()}
-            files |= {f"episodes/{name}": content for name, content in saved.items()}
+            step_limit = Rules.of(self._config, self._control_hz).step_limit(episode)
+            files[f"episodes/{MANIFEST}"] = manifest_file(episode.task, episode.arguments, step_limit)
+            for name, content in simulation.save().files().items():
+                files[f"episodes/{name}"] = content
         return files
 
 
-def camera_sizes(
-    arguments: dict[str, Any], default_names: Sequence[str], size: tuple[int, int] | None
-) -> dict[str, tuple[int, int]]:
-    """The width and height for each camera, by robosuite's arguments of these names."""
-    names = np.ravel(arguments.get("camera_names", default_names)).tolist()
-    widths, heights = (
-        np.resize(arguments.get(f"camera_{key}", IMAGE_SIZE), len(names)) for key in ("widths", "heights")
-    )
-    return {name: size or (int(w), int(h)) for name, w, h in zip(names, widths, heights, strict=True)}
+def _stack_observables(simulations: Sequence[Simulation]) -> dict[str, np.ndarray]:
+    """The observables that all these simulations have, each as (simulations, size) float32."""
+    observations = [simulation.observe() for simulation in simulations]
+
+    stacked = {}
+    for name in observations[0]:
+        if name.endswith("-state"):  # These only join the others.
+            continue
+        if all(name in observation for observation in observations):
+            rows = [np.ravel(observation[name]) for observation in observations]
+            stacked[name] = np.array(rows, dtype=np.float32)
+    return stacked
+
+
+def _render_cameras(simulations: Sequence[Simulation], size: tuple[int, int] | None) -> dict[str, Any]:
+    """For each camera that a policy sees, `{"rgb": (simulations, height, width, 3)}`."""
+    first = simulations[0]
+    sizes = camera_sizes(first.episode.arguments, first.family.cameras, size)
+
+    images = {}
+    for name, (width, height) in sizes.items():
+        frames = [simulation.cameras.render(name, width, height) for simulation in simulations]
+        images[name] = {"rgb": np.stack(frames)}
+    return images

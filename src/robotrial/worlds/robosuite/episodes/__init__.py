@@ -1,1 +1,1 @@
-"""Sets of saved RoboCasa and robosuite episodes. Reading them needs no simulator."""
+"""RoboCasa and robosuite episodes: sampled ones, and the saved ones of replay sets. They need no simulator."""

@@ -8,23 +8,32 @@ from typing import Any
 import numpy as np
 
 from robotrial.helpers.errors import InputError, describe
-from robotrial.worlds.robosuite.families import FIXED, Family, Outcome, SceneError
+from robotrial.worlds.robosuite.arguments import without_cameras
+from robotrial.worlds.robosuite.families import FIXED_ARGUMENTS, Family, Outcome, SceneError
 from robotrial.worlds.robosuite.libero import installation
 from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, language, parse_name
 
-_ATTEMPTS = 100
+_PLACEMENT_ATTEMPTS = 100
+_OPEN_GRIPPER = -1.0
 
 
 class Libero(Family):
+    """How one task of a LIBERO suite, such as libero_spatial:3, is run."""
+
     def __init__(self, task: str) -> None:
-        self._suite, number = parse_name(task)
-        self._name = installation.task_names(self._suite)[number or 0]
+        suite, number = parse_name(task)
+        self._suite = suite
+        self._name = installation.task_names(suite)[number or 0]
 
     def make(self, task: str, arguments: dict[str, Any], seed: int, target: str | None) -> Any:
-        wrapper, goal = installation.env_wrapper().ControlEnv, installation.goal_file(self._suite, self._name)
-        arguments = {name: value for name, value in arguments.items() if not name.startswith("camera_")} | FIXED
+        """Build the task's environment from its BDDL file. `start` seeds it, and it has no target to choose."""
+        wrapper_class = installation.env_wrapper().ControlEnv
+        goal_file = installation.goal_file(self._suite, self._name)
+        keywords = without_cameras(arguments) | FIXED_ARGUMENTS
+
         try:
-            return _until_placed(lambda: wrapper(str(goal), **arguments)).env
+            wrapper = _retry_placement(lambda: wrapper_class(str(goal_file), **keywords))
+            return wrapper.env
         except SceneError:
             raise
         except Exception as error:
@@ -33,43 +42,55 @@ class Libero(Family):
             ) from error
 
     def start(self, env: Any, episode: Any) -> None:
-        """The reset places the fixtures. They are part of the model, so the start state does not."""
+        """Set the episode's official start state, and let the objects settle."""
+        # The reset places the fixtures. They are part of the model, so the start state does not.
         env.seed(episode.seed)
-        _until_placed(env.reset)
-        if len(episode.state) != (wanted := len(env.sim.get_state().flatten())):
+        _retry_placement(env.reset)
+
+        model_size = len(env.sim.get_state().flatten())
+        if len(episode.state) != model_size:
             raise SceneError(
-                f"its start state has {len(episode.state)} numbers, and its model takes {wanted}. "
+                f"its start state has {len(episode.state)} numbers, and its model takes {model_size}. "
                 "Check --robosuite-args, and that the start states are of this LIBERO."
             )
         self.pose(env, episode.state)
+
         for _ in range(IDLE_STEPS):  # The objects start in the air.
-            env.step(np.append(np.zeros(env.action_dim - 1), -1.0))
+            idle_action = np.zeros(env.action_dim)
+            idle_action[-1] = _OPEN_GRIPPER
+            env.step(idle_action)
 
     def step(self, env: Any, action: np.ndarray) -> Outcome:
-        """LIBERO returns its success in the place of `done`."""
+        """Take one step. LIBERO returns its success in the place of `done`."""
         _, reward, success, _ = env.step(action)
         return Outcome(bool(success), float(reward))
 
     def pose(self, env: Any, state: np.ndarray) -> None:
+        """Make the environment look as it does in a flattened `state`, with the stove lit if it is on."""
         super().pose(env, state)
-        env._post_process()  # It lights the stove.
+        env._post_process()
 
     def read_meta(self, env: Any) -> dict[str, Any]:
+        """The task's instruction and name, and the poses of its fixtures. LIBERO has no ep_meta of its own."""
         model = env.sim.model
-        bodies = {name: env.obj_body_id[name] for name in env.fixtures_dict}
-        fixtures = {
-            name: {"pos": model.body_pos[body].tolist(), "quat_wxyz": model.body_quat[body].tolist()}
-            for name, body in bodies.items()
-        }
+        fixtures = {}
+        for name in env.fixtures_dict:
+            body = env.obj_body_id[name]
+            fixtures[name] = {"pos": model.body_pos[body].tolist(), "quat_wxyz": model.body_quat[body].tolist()}
         return {"lang": language(self._name), "name": self._name, "fixtures": fixtures}
 
     def describe(self, meta: dict[str, Any]) -> dict[str, Any]:
+        """No further keys: a LIBERO episode gives its own to the trial's record."""
         return {}
 
 
-def _until_placed(sample: Callable[[], Any]) -> Any:
-    """LIBERO's own reset tries again too, but without end and after any error."""
-    for _ in range(_ATTEMPTS):
-        with suppress(import_module("robosuite.utils.errors").RandomizationError):
+def _retry_placement(sample: Callable[[], Any]) -> Any:
+    """Call `sample` until it has found a place for every object, and return its result.
+
+    LIBERO's own reset tries again too, but without end and after any error.
+    """
+    placement_error = import_module("robosuite.utils.errors").RandomizationError
+    for _ in range(_PLACEMENT_ATTEMPTS):
+        with suppress(placement_error):
             return sample()
-    raise SceneError(f"LIBERO found no place for its objects in {_ATTEMPTS} attempts. Check the task's file.")
+    raise SceneError(f"LIBERO found no place for its objects in {_PLACEMENT_ATTEMPTS} attempts. Check the task's file.")

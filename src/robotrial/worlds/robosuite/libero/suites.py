@@ -1,4 +1,4 @@
-"""A suite's episodes: each of its tasks from each official start state."""
+"""The episodes of a LIBERO suite: each of its tasks from each official start state."""
 
 import hashlib
 import re
@@ -18,76 +18,110 @@ from robotrial.worlds.robosuite.episodes.sampled import SampledEpisode
 from robotrial.worlds.robosuite.libero import installation
 
 STEP_LIMITS = {"libero_spatial": 220, "libero_object": 280, "libero_goal": 300, "libero_10": 520, "libero_90": 400}
+"""The most steps of a trial in each suite, as in openpi's evaluation."""
 IDLE_STEPS = 10
-"""Both are those of openpi's evaluation."""
-_LIMIT_MB = 16
+"""How many steps the objects get to settle before the policy acts, as in openpi's evaluation."""
+_FILE_LIMIT_MB = 16
+_MAX_TASK_DIGITS = 9
 
 
 @dataclass(frozen=True, kw_only=True)
 class LiberoEpisode(SampledEpisode):
-    """`task` is as in libero_spatial:3. `seed` is the number of the start state, and places the fixtures."""
+    """One LIBERO task from one of its official start states.
+
+    `task` is as in libero_spatial:3. `seed` is the number of the start state, and also places the fixtures.
+    """
 
     state: np.ndarray
+    """The start state: the time, qpos and qvel."""
 
     def groups(self) -> dict[str, Any]:
-        return {"task": f"{parse_name(str(self.task))[1]}: {self.prompt}"}
+        """The task's number and instruction, by which the results are broken down."""
+        _, number = parse_name(str(self.task))
+        return {"task": f"{number}: {self.prompt}"}
 
     def details(self) -> dict[str, Any]:
+        """The task and the number of the start state, for the trial's record."""
         return {"libero_task": self.task, "start_state": self.seed}
 
 
 class Suite(EpisodeSource):
-    """The tasks take turns, so that any first episodes cover them evenly. A task run alone keeps its indices."""
+    """The episodes of a suite such as libero_spatial, or of one of its tasks such as libero_spatial:3.
+
+    The tasks take turns, so that any first episodes cover them evenly. A task that is run alone keeps its indices.
+    """
 
     hashed_whole = True
 
     def __init__(self, name: str, arguments: dict[str, Any]) -> None:
-        self._suite, only = parse_name(name)
-        self.name, self._arguments = self._suite if only is None else f"{self._suite}:{only}", arguments
-        self._names = names = installation.task_names(self._suite)
-        if only is not None and only >= len(names):
-            raise InputError(f"{self._suite} has no task {only}. Its tasks are numbered from 0 to {len(names) - 1}.")
-        chosen = range(len(names)) if only is None else [only]
-        self._states = {task: read_states(installation.states_file(self._suite, names[task])) for task in chosen}
-        self.indices = sorted(start * len(names) + task for task in chosen for start in range(len(self._states[task])))
+        suite, only_task = parse_name(name)
+        self._suite = suite
+        self._arguments = arguments
+        self._task_names = installation.task_names(suite)
+        task_count = len(self._task_names)
+
+        if only_task is None:
+            self.name = suite
+            tasks = list(range(task_count))
+        elif only_task < task_count:
+            self.name = f"{suite}:{only_task}"
+            tasks = [only_task]
+        else:
+            raise InputError(f"{suite} has no task {only_task}. Its tasks are numbered from 0 to {task_count - 1}.")
+
+        self._start_states: dict[int, np.ndarray] = {}
+        indices = []
+        for task in tasks:
+            states = read_states(installation.states_file(suite, self._task_names[task]))
+            self._start_states[task] = states
+            indices += [start * task_count + task for start in range(len(states))]
+        self.indices = sorted(indices)
 
     def load(self, index: int) -> LiberoEpisode:
-        start, task = divmod(index, len(self._names))
+        """The episode of this index."""
+        start, task = divmod(index, len(self._task_names))
         return LiberoEpisode(
             index=index,
-            prompt=language(self._names[task]),
+            prompt=language(self._task_names[task]),
             task=f"{self._suite}:{task}",
             arguments=self._arguments,
             seed=start,
-            state=self._states[task][start],
+            state=self._start_states[task][start],
         )
 
     def fingerprint(self) -> str:
-        """Of the start states' numbers and the task definitions' words, however their files hold them."""
+        """A hash of the start states' numbers and the task definitions' words, however their files hold them."""
         parts = []
-        for task, states in self._states.items():
-            definition = read_text(installation.goal_file(self._suite, self._names[task]), _LIMIT_MB)
-            parts.append([self._names[task], definition.split(), hashlib.sha256(states.tobytes()).hexdigest()])
+        for task, states in self._start_states.items():
+            name = self._task_names[task]
+            definition = read_text(installation.goal_file(self._suite, name), _FILE_LIMIT_MB)
+            states_hash = hashlib.sha256(states.tobytes()).hexdigest()
+            parts.append([name, definition.split(), states_hash])
         return digest(parts)
 
 
 def parse_name(name: str) -> tuple[str, int | None]:
-    """The suite, and the number of its task if one is named."""
+    """Split a --task such as libero_spatial:3 into the suite and the task's number, which is `None` if absent."""
     suite, colon, number = name.lower().partition(":")
-    if (suite := suite.replace("-", "_")) not in STEP_LIMITS:
+    suite = suite.replace("-", "_")
+    if suite not in STEP_LIMITS:
         raise unknown("LIBERO suite", suite, STEP_LIMITS)
-    if colon and not (number.isdecimal() and len(number) < 10):
+
+    if not colon:
+        return suite, None
+    if not number.isdecimal() or len(number) > _MAX_TASK_DIGITS:
         raise InputError(f"--task is {name[:50]!r}. Name one task by its number, as in {suite}:3.")
-    return suite, int(number) if colon else None
+    return suite, int(number)
 
 
 def language(name: str) -> str:
-    """LIBERO's benchmark takes it from the task's name. The wording in the task's file is sometimes another."""
-    return re.sub(r"^[A-Z_]+SCENE\d+_", "", name).replace("_", " ")
+    """A task's instruction. LIBERO's benchmark takes it from the task's `name`: the file's wording may be another."""
+    without_scene = re.sub(r"^[A-Z_]+SCENE\d+_", "", name)
+    return without_scene.replace("_", " ")
 
 
 def read_states(path: Path) -> np.ndarray:
-    """A row for each start state: the time, qpos and qvel."""
+    """(start states, size): the time, qpos and qvel of each. Raises `InputError` for a damaged file."""
     try:
         states = np.array(_read_archive(path), dtype=np.float64)
         if states.ndim != 2 or not states.size or not np.isfinite(states).all():
@@ -98,14 +132,19 @@ def read_states(path: Path) -> np.ndarray:
 
 
 def _read_archive(path: Path) -> Any:
+    """The array in a file of `np.savez` or `torch.save`. Both write zip archives, so torch is not needed."""
     with zipfile.ZipFile(path) as archive:
-        if sum(item.file_size for item in archive.infolist()) > _LIMIT_MB * 2**20:
-            raise ValueError(f"it is over the limit of {_LIMIT_MB} MB")
+        unpacked_bytes = sum(member.file_size for member in archive.infolist())
+        if unpacked_bytes > _FILE_LIMIT_MB * 2**20:
+            raise ValueError(f"it is over the limit of {_FILE_LIMIT_MB} MB")
+
         if path.suffix == ".npz":
             with archive.open("states.npy") as file:
                 return np.load(file, allow_pickle=False)
-        pickles = [name for name in archive.namelist() if name.endswith("/data.pkl")]
-        loaded = load_data(archive.read(pickles[0])) if pickles else None
-    if not isinstance(loaded, PickledArray):
-        raise ValueError("it holds no NumPy array, as torch.save would write one")
-    return loaded.tolist()
+
+        pickle_names = [name for name in archive.namelist() if name.endswith("/data.pkl")]
+        if pickle_names:
+            loaded = load_data(archive.read(pickle_names[0]))
+            if isinstance(loaded, PickledArray):
+                return loaded.tolist()
+    raise ValueError("it holds no NumPy array, as torch.save would write one")

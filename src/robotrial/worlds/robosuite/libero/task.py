@@ -1,29 +1,35 @@
 """A LIBERO suite, or one of its tasks, as a `Task`."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from robotrial.helpers.errors import InputError
+from robotrial.worlds.robosuite.installation import version_numbers
 from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, STEP_LIMITS, Suite, parse_name
 from robotrial.worlds.robosuite.options import RobosuiteOptions
 from robotrial.worlds.robosuite.task import RobosuiteTask
 
 VERSION = 1
 """Goes up with any change to how LIBERO's episodes start that can change a score."""
+_FIRST_MUJOCO_WITH_DARK_FLOORS = (3, 3, 3)
 
 
 class LiberoTask(RobosuiteTask):
+    """A robosuite task whose episodes are LIBERO's official start states, under its suite's step limit."""
+
     packages = f"{RobosuiteTask.packages}|libero|bddl"
     action_horizon = None
 
     def with_budget(self, config: RobosuiteOptions) -> RobosuiteOptions:
-        suite = parse_name(str(config.task))[0]
+        """A copy of `config` with the suite's time limit, unless it has one of its own."""
+        suite, _ = parse_name(str(config.task))
         steps = self._arguments.get("horizon", STEP_LIMITS[suite])
-        return replace(config, episode_length_s=config.episode_length_s or steps / self.control_hz)
+        seconds = config.episode_length_s or steps / self.control_hz
+        return replace(config, episode_length_s=seconds)
 
     def source(self) -> Suite:
+        """The suite's episodes. Raises `InputError` if an option of replay sets is given."""
         config = self.config
         if config.replay_state_root or config.save_episodes or config.repair_masses:
             raise InputError(
@@ -33,13 +39,15 @@ class LiberoTask(RobosuiteTask):
         return Suite(str(config.task), self._arguments)
 
     def protocol(self) -> dict[str, Any]:
+        """robosuite's protocol, with the rules by which LIBERO's episodes start."""
         return super().protocol() | {"libero": {"version": VERSION, "idle_steps": IDLE_STEPS}}
 
     def notes(self, episodes: Sequence[Any]) -> list[str]:
-        mujoco = self.protocol()["packages"].get("mujoco", "")
-        if tuple(map(int, re.findall(r"\d+", mujoco))) >= (3, 3, 3):
-            return [
-                f"MuJoCo is {mujoco}. LIBERO's users report darker floors from 3.3.3 on, and start states that settle "
-                "differently from 3.4 on. Use 3.3.1 or older to compare with published scores."
-            ]
-        return []
+        """A warning if the installed MuJoCo is newer than those of the published scores."""
+        version = self.protocol()["packages"].get("mujoco", "")
+        if version_numbers(version) < _FIRST_MUJOCO_WITH_DARK_FLOORS:
+            return []
+        return [
+            f"MuJoCo is {version}. LIBERO's users report darker floors from 3.3.3 on, and start states that settle "
+            "differently from 3.4 on. Use 3.3.1 or older to compare with published scores."
+        ]
