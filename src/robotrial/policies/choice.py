@@ -1,33 +1,36 @@
-"""From the value of `--policy` to the actor that a worker runs."""
+"""Choosing the actor that a worker runs, from `--policy` and the flags beside it."""
 
 from typing import Any
 
 from robotrial.core.actor import Actor
+from robotrial.core.capabilities import HasLevels, HasOracle, ReplaysActions
 from robotrial.core.levels import LowLevel
 from robotrial.core.task import Task
 from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
+from robotrial.policies import loaders, transforms
 from robotrial.policies.baselines import RandomActor, ZeroActor
-from robotrial.policies.clients import LocalClient, Wrap, build_policy
-from robotrial.policies.connecting import check_address
-from robotrial.policies.connecting import connect as connect
-from robotrial.policies.connecting import is_server as is_server
+from robotrial.policies.clients import Client, LocalClient, Wrap, build_policy
+from robotrial.policies.connecting import check_address, connect, is_server
 from robotrial.policies.model import ModelActor
+from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.toyblocks import has_high_level, is_maniflow
-from robotrial.policies.transforms import BUILT_IN as BUILT_IN_TRANSFORMS
 from robotrial.policies.two_level import choice as two_level
-from robotrial.policies.two_level.options import HighLevelOptions
+from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS, NONE, ORACLE, SERVER, HighLevelOptions
 
-BUILT_IN = ("oracle", "zero", "random")
+BUILT_IN = BUILT_IN_POLICIES
+
+_BASELINES = {"zero": ZeroActor, "random": RandomActor}
 
 
 def check_policy(config: HighLevelOptions, task: Task) -> None:
-    """Refuse what is wrong with the policy's flags, without loading a model or reaching a server."""
+    """Raise `InputError` for what is wrong with the policy's flags, without loading a model or reaching a server."""
     if config.replay:
         return
     if config.obs_transform is not None:
-        plugins.load("transform", config.obs_transform, BUILT_IN_TRANSFORMS)
+        plugins.load("transform", config.obs_transform, transforms.BUILT_IN)
     two_level.check_high_level(config, task)
+
     policy = config.policy
     if policy is None:
         if config.serve is None:
@@ -36,23 +39,26 @@ def check_policy(config: HighLevelOptions, task: Task) -> None:
                 "or --serve. For a dataset's own actions, use --replay."
             )
     elif is_server(policy):
-        check_address(policy.replace("{port}", "1") if config.serve else policy)
+        if config.serve:
+            policy = policy.replace("{port}", "1")  # The real port is chosen when the server starts.
+        check_address(policy)
     elif config.serve is not None:
         raise InputError(f"--serve starts the policy to evaluate. Leave out --policy {policy}.")
-    elif policy in BUILT_IN:
-        if policy != "oracle" or config.high_level in (None, *two_level.BUILT_IN):
+    elif policy in BUILT_IN_POLICIES:
+        needs_model = policy == ORACLE and config.high_level not in (None, *BUILT_IN_HIGH_LEVELS)
+        if not needs_model:
             make_actor(policy, config, task)
     else:
-        plugins.locate("policy", policy, dict.fromkeys(BUILT_IN, ""))
+        loaders.check_name(policy, BUILT_IN_POLICIES)
 
 
 def is_replaced(config: HighLevelOptions) -> bool:
     """Whether both levels come from elsewhere, so that `--policy` is never asked."""
-    return config.ll_oracle and config.high_level not in (None, two_level.SERVER)
+    return config.ll_oracle and config.high_level not in (None, SERVER)
 
 
 def greet(config: HighLevelOptions, url: str | None = None) -> dict[str, Any]:
-    """The metadata of a server. Unset: of the one that `--policy` names."""
+    """Fetch the metadata of the server at `url`, or else of the server that `--policy` names."""
     client = connect(url or str(config.policy), config.policy_timeout_s)
     client.close()
     return client.metadata
@@ -61,31 +67,58 @@ def greet(config: HighLevelOptions, url: str | None = None) -> dict[str, Any]:
 def make_actor(
     policy: str, config: HighLevelOptions, task: Task, wrap: Wrap | None = None, wrap_high: Wrap | None = None
 ) -> Actor:
-    """The policy's client passes through `wrap`, and that of a separate high level through `wrap_high`."""
+    """Build the actor for a policy. This loads its model or connects to its server.
+
+    Args:
+        policy: A built-in's name, a server's address or the name of a model.
+        config: The run's options.
+        task: The task, which supplies the oracles and the recorded actions.
+        wrap: Applied to the policy's client.
+        wrap_high: Applied to the client of a separate high level.
+    """
     if config.replay:
-        return task.make_replayer()
-    if policy == "oracle" and not task.has_levels:
-        return task.make_oracle()
-    if policy == "oracle" or is_replaced(config):
-        return two_level.over_scripted(task.make_low_oracle(), config, task, wrap=wrap_high)
-    if policy in BUILT_IN:
-        if config.high_level not in (None, two_level.NONE) or config.ll_oracle:
-            raise InputError(f"The policy {policy} takes no commands and gives none. Name another --policy.")
-        two_level.refuse_without_high_level(config)
-        return (ZeroActor if policy == "zero" else RandomActor)(config.control_mode)
+        return ReplaysActions.of(task).make_replayer()
+
+    oracle_has_levels = isinstance(task, HasLevels) and task.has_levels
+    if policy == ORACLE and not oracle_has_levels:
+        return HasOracle.of(task).make_oracle()
+    if policy == ORACLE or is_replaced(config):
+        return two_level.over_scripted(_low_oracle(task), config, task, wrap=wrap_high)
+    if policy in _BASELINES:
+        return _baseline_actor(policy, config)
+
     if is_server(policy):
         client = connect(policy, config.policy_timeout_s)
-    elif isinstance(built := build_policy(policy, None, LowLevel), LowLevel):
-        return two_level.over_scripted(
-            task.make_low_oracle() if config.ll_oracle else built, config, task, wrap=wrap_high
-        )
     else:
+        built = build_policy(policy, None, LowLevel)
+        if isinstance(built, LowLevel):
+            low = _low_oracle(task) if config.ll_oracle else built
+            return two_level.over_scripted(low, config, task, wrap=wrap_high)
         client = LocalClient(built)
-    client = wrap(client) if wrap else client
+
+    if wrap is not None:
+        client = wrap(client)
+    return _client_actor(client, config, task, wrap_high)
+
+
+def _low_oracle(task: Task) -> LowLevel:
+    return HasLevels.of(task).make_low_oracle()
+
+
+def _baseline_actor(policy: str, config: HighLevelOptions) -> Actor:
+    if config.high_level not in (None, NONE) or config.ll_oracle:
+        raise InputError(f"The policy {policy} takes no commands and gives none. Name another --policy.")
+    two_level.refuse_without_high_level(config)
+    return _BASELINES[policy](config.control_mode)
+
+
+def _client_actor(client: Client, config: HighLevelOptions, task: Task, wrap_high: Wrap | None) -> Actor:
+    """The actor that uses a model as a high level, as a low level or as the whole policy."""
     if config.ll_oracle:
-        return two_level.over_scripted(task.make_low_oracle(), config, task, client, wrap_high)
-    if two_level.high_level_of(config, client.metadata) != two_level.NONE:
+        return two_level.over_scripted(_low_oracle(task), config, task, client, wrap_high)
+    if two_level.high_level_of(config, client.metadata) != NONE:
         return two_level.over_model(client, config, task, wrap_high)
+
     if has_high_level(client.metadata) and is_maniflow(client.metadata):
         raise InputError("This server always follows commands. Use --high-level server or --high-level oracle.")
     two_level.refuse_without_high_level(config)

@@ -8,6 +8,7 @@ from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
 
 BUILT_IN_POLICIES = ("oracle", "zero", "random")
+"""The policies that need no model."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,7 @@ class PolicyOptions(CommonOptions):
     """Send one request per environment, whatever the server's metadata says."""
 
     def check(self) -> None:
+        """Put a built-in policy's name in lower case, and refuse flags that contradict each other."""
         if self.policy is not None and self.policy.lower() in BUILT_IN_POLICIES:
             self._settle("policy", self.policy.lower())
         if self.batched and self.unbatched:

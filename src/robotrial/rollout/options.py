@@ -23,5 +23,6 @@ class RolloutOptions(CommonOptions):
     """Write each trial's metrics, step by step, to a CSV file."""
 
     def check(self) -> None:
+        """Refuse a metric that is named twice."""
         if len(set(self.metric)) < len(self.metric):
             raise InputError(f"--metric names one metric twice: {', '.join(self.metric)}. Give each its own name.")

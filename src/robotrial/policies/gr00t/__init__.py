@@ -1,1 +1,1 @@
-"""The client of GR00T's ZeroMQ servers. Only `link` and `client` need the gr00t extra."""
+"""The client of GR00T's ZeroMQ servers. Only `link` imports the gr00t extra."""

@@ -8,7 +8,14 @@ from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
 from robotrial.policies.options import PolicyOptions
 
-BUILT_IN_HIGH_LEVELS = ("oracle", "server", "none")
+ORACLE = "oracle"
+"""The name of the task's scripted expert, as a high level or as the whole policy."""
+SERVER = "server"
+"""The name of the high level that the policy's own server has."""
+NONE = "none"
+"""The name for running a policy without a high level."""
+BUILT_IN_HIGH_LEVELS = (ORACLE, SERVER, NONE)
+
 _CALL_SCALES = (0, 1000)
 _DELAYS_MS = (0, 1000 * MAX_EPISODE_SECONDS)
 
@@ -43,7 +50,9 @@ class HighLevelOptions(PolicyOptions):
     """Record what the oracle would have said at each call to the high level."""
 
     def check(self) -> None:
+        """Settle the names of the levels, and refuse timings of the high level that contradict each other."""
         self._settle_levels()
+
         has_latency = self.hl_update_interval_ms or self.estimated_hl_inference_time_ms
         if self.async_hl and has_latency:
             raise InputError("--async-hl and the flags for latency both decide when the high level runs. Give one.")
@@ -53,10 +62,10 @@ class HighLevelOptions(PolicyOptions):
     def _settle_levels(self) -> None:
         """Fill in the levels that `--use-oracle` and `--ll-oracle` stand for."""
         if self.use_oracle:
-            if self.high_level not in (None, "oracle"):
+            if self.high_level not in (None, ORACLE):
                 raise InputError("--use-oracle and --high-level both name the high level. Give one.")
-            self._settle("high_level", "oracle")
+            self._settle("high_level", ORACLE)
         if self.high_level is not None and self.high_level.lower() in BUILT_IN_HIGH_LEVELS:
             self._settle("high_level", self.high_level.lower())
         if self.ll_oracle and self.policy is None and self.serve is None:
-            self._settle("policy", "oracle")
+            self._settle("policy", ORACLE)
