@@ -9,37 +9,45 @@ from typing import Any
 
 
 def has_evaluate(env: Any) -> bool:
+    """Whether the environment under all its wrappers has a method `evaluate()`."""
     return callable(getattr(env.unwrapped, "evaluate", None))
 
 
 @contextmanager
 def watching_evaluate(env: Any, copy: Callable[[Any], Any] | None = None) -> Iterator[list[Any]]:
-    """Yields a list that collects the results of the environment's own calls of `evaluate()`.
+    """Yield a list that collects the results of the environment's own calls of `evaluate()`.
 
-    Each result is passed through `copy` at once, because the environment may go on to change it.
+    Args:
+        env: The environment. If it has no such method, the list stays empty.
+        copy: Copies each result at once, because the environment may go on to change it. Unset: a shallow copy.
     """
     results: list[Any] = []
     if not has_evaluate(env):
         yield results
         return
-    inner = env.unwrapped
-    original = inner.evaluate
-    is_own_attribute = "evaluate" in vars(inner)
 
-    def watched(*args: Any, **kwargs: Any) -> Any:
+    if copy is None:
+        copy = _shallow_copy
+    original = env.unwrapped.evaluate
+    attributes = vars(env.unwrapped)
+    was_instance_attribute = "evaluate" in attributes
+
+    def evaluate_and_collect(*args: Any, **kwargs: Any) -> Any:
         result = original(*args, **kwargs)
-        results.append((copy or _shallow_copy)(result))
+        results.append(copy(result))
         return result
 
-    vars(inner)["evaluate"] = watched
+    attributes["evaluate"] = evaluate_and_collect
     try:
         yield results
     finally:
-        if is_own_attribute:
-            vars(inner)["evaluate"] = original
+        if was_instance_attribute:
+            attributes["evaluate"] = original
         else:
-            del vars(inner)["evaluate"]
+            del attributes["evaluate"]
 
 
 def _shallow_copy(result: Any) -> Any:
-    return dict(result) if isinstance(result, Mapping) else result
+    if isinstance(result, Mapping):
+        return dict(result)
+    return result

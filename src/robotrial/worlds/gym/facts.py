@@ -1,5 +1,7 @@
 """What an environment says about itself: its spaces, its rate, its time limit and its packages."""
 
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import packages_distributions, version
 from numbers import Real
@@ -7,26 +9,51 @@ from typing import Any
 
 from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.gym.evaluating import has_evaluate
-from robotrial.worlds.gym.simulation import RGB, GlobalGenerators, Recipe
+from robotrial.worlds.gym.generators import GlobalGenerators
+from robotrial.worlds.gym.simulation import RGB, Recipe
 from robotrial.worlds.gym.spaces import ActionCodec, check_observations
+
+# The attributes under which environments state these things, in the order of preference.
+_RATE_NAMES = ("control_hz", "control_freq")
+_PERIOD_NAMES = ("control_timestep", "step_dt", "dt")
+_STEP_LIMIT_NAMES = ("_max_episode_steps", "max_episode_steps", "max_path_length", "max_episode_length", "max_steps")
+
+_UNLIMITED = 1e12
+"""A value from here up stands for "no limit"."""
 
 
 @dataclass(frozen=True)
 class Facts:
+    """The properties of an environment that are the same in all its episodes."""
+
     codec: ActionCodec
+    """Turns the policy's rows into actions of the environment's space."""
     control_hz: float | None
+    """The number of steps in a simulated second, if the environment states it."""
     max_steps: int | None
+    """The environment's own step limit, if it states one."""
     can_render: bool
+    """Whether it has the render mode rgb_array."""
     has_evaluate: bool
+    """Whether its success is read from `evaluate()`, and not from a step's `info`."""
     modules: frozenset[str]
+    """The top-level modules that the environment and its simulator come from."""
 
     def packages(self) -> dict[str, str]:
+        """The versions of Gymnasium and of the distributions that provide `modules`, by name."""
         providers = packages_distributions()
-        names = {name.lower() for module in self.modules for name in providers.get(module, ())}
-        return {name: version(name) for name in sorted(names | {"gymnasium"})}
+        names = {"gymnasium"}
+        for module in self.modules:
+            names.update(name.lower() for name in providers.get(module, ()))
+        return {name: version(name) for name in sorted(names)}
 
 
 def read_facts(recipe: Recipe) -> Facts:
+    """Build one environment, read its properties, and close it.
+
+    Raises:
+        InputError: If it cannot be built, or if one of its spaces has no fixed shape.
+    """
     if recipe.spec.entry_point is None:
         raise InputError(f"{recipe.spec.id} is only a vector environment. Name the id of a single one.")
     try:
@@ -36,31 +63,44 @@ def read_facts(recipe: Recipe) -> Facts:
         raise InputError(
             f"gymnasium.make cannot build {recipe.spec.id} ({describe(error)}). Its arguments go in --task-args."
         ) from error
-    try:
+
+    with closing(env):
         check_observations(env.observation_space)
-        can_render = RGB in env.metadata.get("render_modes", ())
-        codec = ActionCodec(env.action_space)
-        return Facts(codec, _rate(env), _max_steps(env), can_render, has_evaluate(env), _modules(env))
-    finally:
-        env.close()
+        return Facts(
+            can_render=RGB in env.metadata.get("render_modes", ()),
+            codec=ActionCodec(env.action_space),
+            control_hz=_control_hz(env),
+            max_steps=_max_steps(env),
+            has_evaluate=has_evaluate(env),
+            modules=_modules(env),
+        )
 
 
-def _first_positive(*values: Any) -> float | None:
-    return next((float(value) for value in values if isinstance(value, Real) and 0 < float(value) < 1e12), None)
-
-
-def _rate(env: Any) -> float | None:
-    inner = env.unwrapped
-    period = _first_positive(*(getattr(inner, name, None) for name in ("control_timestep", "step_dt", "dt")))
-    stated = [getattr(inner, name, None) for name in ("control_hz", "control_freq")]
-    return _first_positive(*stated, period and (round(1 / period, 6) or 1 / period), env.metadata.get("render_fps"))
+def _control_hz(env: Any) -> float | None:
+    """The environment's stated rate, else the inverse of its step's duration, else its rate of frames."""
+    period = _first_positive([getattr(env.unwrapped, name, None) for name in _PERIOD_NAMES])
+    candidates = [getattr(env.unwrapped, name, None) for name in _RATE_NAMES]
+    if period is not None:
+        rate = 1 / period
+        candidates.append(round(rate, 6) or rate)  # A very low rate would be rounded to zero.
+    candidates.append(env.metadata.get("render_fps"))
+    return _first_positive(candidates)
 
 
 def _max_steps(env: Any) -> int | None:
-    """The outermost `TimeLimit`, else the environment's own count."""
-    names = ("_max_episode_steps", "max_episode_steps", "max_path_length", "max_episode_length", "max_steps")
-    steps = _first_positive(*(_wrapper_attribute(env, name) for name in names))
-    return None if steps is None else int(steps)
+    """The limit of the outermost `TimeLimit`, or else the environment's own."""
+    steps = _first_positive([_wrapper_attribute(env, name) for name in _STEP_LIMIT_NAMES])
+    if steps is None:
+        return None
+    return int(steps)
+
+
+def _first_positive(candidates: Iterable[Any]) -> float | None:
+    """The first of the candidates that is a positive number and does not stand for "no limit"."""
+    for value in candidates:
+        if isinstance(value, Real) and 0 < float(value) < _UNLIMITED:
+            return float(value)
+    return None
 
 
 def _wrapper_attribute(env: Any, name: str) -> Any:
@@ -71,6 +111,8 @@ def _wrapper_attribute(env: Any, name: str) -> Any:
 
 
 def _modules(env: Any) -> frozenset[str]:
-    """Those of its classes, and of the objects that it holds, among which is its simulator's model."""
-    kinds = [*type(env.unwrapped).__mro__, *map(type, vars(env.unwrapped).values())]
-    return frozenset(kind.__module__.partition(".")[0] for kind in kinds) - {"numpy", "robotrial"}
+    """The top-level modules of the environment's classes, and of its attributes, among which is its simulator."""
+    classes = list(type(env.unwrapped).__mro__)
+    classes += [type(value) for value in vars(env.unwrapped).values()]
+    modules = frozenset(cls.__module__.partition(".")[0] for cls in classes)
+    return modules - {"numpy", "robotrial"}

@@ -1,4 +1,4 @@
-"""Between a time limit in seconds, which a run has, and the one in steps that an environment has."""
+"""Converting between a run's time limit, which is in seconds, and an environment's, which is in steps."""
 
 import math
 
@@ -9,15 +9,17 @@ _RATE_PRECISION = 1e-6
 
 
 def steps_within(seconds: float, control_hz: float) -> int:
-    """The number of steps after which the loop ends a trial."""
-    return max(1, math.ceil(round(seconds * control_hz, 6)))
+    """The number of steps after which the loop ends a trial that may last `seconds`."""
+    exact_steps = round(seconds * control_hz, 6)
+    return max(1, math.ceil(exact_steps))
 
 
 def seconds_of(steps: int, control_hz: float) -> float:
-    """The value of --episode-length-s that stands for an environment's own limit."""
-    return min(max(steps / control_hz, SHORTEST_TIME_LIMIT_S), LONGEST_TIME_LIMIT_S)
+    """The value of --episode-length-s that stands for an environment's own limit of `steps`."""
+    seconds = max(steps / control_hz, SHORTEST_TIME_LIMIT_S)
+    return min(seconds, LONGEST_TIME_LIMIT_S)
 
 
 def is_longer(seconds: float, own_steps: int, control_hz: float) -> bool:
-    """Whether a time limit asks for more than the environment's own, and not only by rounding."""
+    """Whether a time limit asks for more than the environment's `own_steps`, and not only by rounding."""
     return seconds > seconds_of(own_steps, control_hz) * (1 + _RATE_PRECISION)

@@ -13,6 +13,7 @@ _ELSEWHERE = "is for a Gymnasium id, as in --task Env-v0. Leave it out."
 
 
 def _read_arguments(value: Any) -> Any:
+    """A dict from Python or TOML as JSON text. Any other value is left for the check of its type."""
     if isinstance(value, Mapping):
         with suppress(TypeError, ValueError):
             return json.dumps(dict(value))

@@ -1,8 +1,6 @@
-"""One trial's own environment."""
+"""One episode in a Gymnasium environment of its own, so that nothing of an earlier episode can reach it."""
 
-import random
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -14,50 +12,41 @@ import numpy as np
 from robotrial.helpers.errors import InputError
 from robotrial.worlds.gym import spaces
 from robotrial.worlds.gym.evaluating import has_evaluate, watching_evaluate
+from robotrial.worlds.gym.generators import GlobalGenerators
 from robotrial.worlds.gym.verdict import EVALUATE, INFO, Verdict, as_number, judge
 
 RGB = "rgb_array"
-_PROMPTS = ("prompt", "instruction", "language_instruction", "task_description", "get_language_instruction")
+"""Gymnasium's render mode for frames as arrays."""
+_PROMPT_NAMES = ("prompt", "instruction", "language_instruction", "task_description", "get_language_instruction")
+"""The keys, attributes and methods under which environments give their instruction, in the order of preference."""
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """How to build a task's environment, and where to read its success."""
+
     spec: Any
+    """The environment's `EnvSpec`."""
     arguments: dict[str, Any]
+    """Further arguments for `gymnasium.make`."""
     success_key: str
+    """The key of success in the environment's `evaluate()` or `info`."""
     rendered: bool = False
+    """Whether the environment is built to render frames."""
 
     def make(self) -> Any:
+        """Build a new environment."""
         arguments: dict[str, Any] = {"disable_env_checker": True} | self.arguments
         if not self.rendered:
             return gymnasium.make(self.spec.id, **arguments)
-        rendering: dict[str, Any] = arguments | {"render_mode": RGB}
+
+        with_render_mode: dict[str, Any] = arguments | {"render_mode": RGB}
         try:
-            return gymnasium.make(self.spec.id, **rendering)
+            return gymnasium.make(self.spec.id, **with_render_mode)
         except TypeError:  # Meta-World's entry points do not pass the argument on.
             env = gymnasium.make(self.spec.id, **arguments)
             env.unwrapped.render_mode = RGB
             return env
-
-
-class GlobalGenerators:
-    """A state of its own for `random` and `np.random`, which all environments of a process would otherwise share."""
-
-    def __init__(self, seed: int) -> None:
-        self._states: tuple[Any, Any] = random.Random(seed).getstate(), np.random.RandomState(seed).get_state()
-
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        self._swap()
-        try:
-            yield
-        finally:
-            self._swap()
-
-    def _swap(self) -> None:
-        (python, numpy), self._states = self._states, (random.getstate(), np.random.get_state())
-        random.setstate(python)
-        np.random.set_state(numpy)
 
 
 class Ending(Enum):
@@ -69,6 +58,25 @@ class Ending(Enum):
 
 
 class Simulation:
+    """A Gymnasium environment that is built for one episode, and reset with its seed.
+
+    Attributes:
+        env: The Gymnasium environment.
+        seed: The reset seed.
+        actions: The actions so far, as the environment got them.
+        observation: The last observation, as nested dicts of arrays and texts.
+        state: The numbers of that observation in one row.
+        verdict: The success and the stats of the last step.
+        reward: The last step's reward. NaN if it was not one number.
+        terminated: The last step's flag of this name.
+        truncated: The last step's flag of this name.
+        was_judged: Whether any step has said if the task is solved.
+        info_disagreed: Whether a step's `info` has ever had another success than `evaluate()`.
+        first_state: The state after the reset.
+        first_prompt: The instruction after the reset.
+        first_ending: What the first step decided. `None` until it is taken.
+    """
+
     def __init__(self, recipe: Recipe, seed: int) -> None:
         self.seed = seed
         self.actions: list[Any] = []
@@ -77,48 +85,54 @@ class Simulation:
         self.truncated = False
         self.was_judged = False
         self.info_disagreed = False
-        """Whether a step's `info` has ever had another success than `evaluate()`."""
         self.first_ending: Ending | None = None
-        self._key = recipe.success_key
+        self._success_key = recipe.success_key
         self._generators = GlobalGenerators(seed)
+
         with self._generators.in_use():
             self.env = recipe.make()
             # A wrapper may draw from it before it passes the seed on, and an environment may ignore the seed.
             self.env.unwrapped.np_random = np.random.default_rng(seed)
             with watching_evaluate(self.env) as evaluations:
                 observation, info = self.env.reset(seed=seed)
-            self._take(observation, info, evaluations)
+            self._store(observation, info, evaluations)
+
         self.first_state = self.state
         self.first_prompt = self.prompt()
 
     @property
     def steps(self) -> int:
+        """The number of steps so far."""
         return len(self.actions)
 
     @property
     def is_over(self) -> bool:
+        """Whether the environment has ended the episode."""
         return self.terminated or self.truncated
 
     def step(self, action: Any) -> None:
+        """Take one step with an action of the environment's own space, and judge its result."""
         with self._generators.in_use():
             with watching_evaluate(self.env) as evaluations:
                 # An environment may clip or scale its action in place.
                 observation, reward, terminated, truncated, info = self.env.step(deepcopy(action))
-            if (terminated or truncated) and info.get("final_info") is not None:
-                if has_evaluate(self.env):
-                    raise InputError("The environment resets itself before evaluate() can run. Turn its autoreset off.")
-                observation = info.get("final_obs", info.get("final_observation", observation))
-                info = info["final_info"]
+            if terminated or truncated:
+                observation, info = self._before_autoreset(observation, info)
             if has_evaluate(self.env) and not evaluations:
                 evaluations.append(self.env.unwrapped.evaluate())
-            self._take(observation, info, evaluations)
+            self._store(observation, info, evaluations)
+
         self.actions.append(action)
         self.terminated = bool(terminated)
         self.truncated = bool(truncated)
-        number = as_number(reward)
-        self.reward = np.nan if number is None else number
-        self.was_judged |= self.verdict.success is not None
-        self.info_disagreed |= as_number(info.get(self._key)) not in (None, self.verdict.success)
+        reward = as_number(reward)
+        self.reward = np.nan if reward is None else reward
+
+        if self.verdict.success is not None:
+            self.was_judged = True
+        info_success = as_number(info.get(self._success_key))
+        if info_success is not None and info_success != self.verdict.success:
+            self.info_disagreed = True
         if self.steps == 1:
             self.first_ending = self._ending()
 
@@ -129,40 +143,69 @@ class Simulation:
                 self.step(action)
 
     def evaluates_to_success(self) -> bool:
-        """This is one call of `evaluate()` more than a plain loop makes, so it is not for a trial's environment."""
+        """Whether the task is solved now, even if the environment has not said so yet.
+
+        This may be one call of `evaluate()` more than a plain loop makes, so it is not for a trial's environment.
+        """
         if not has_evaluate(self.env) or self.verdict.success is not None:
             return bool(self.verdict.success)
         with self._generators.in_use():
-            return bool(judge(self.env.unwrapped.evaluate(), EVALUATE, self._key).success)
+            verdict = judge(self.env.unwrapped.evaluate(), EVALUATE, self._success_key)
+        return bool(verdict.success)
 
     def render(self) -> np.ndarray:
-        """What it draws from the global generators is undone, so that a trial is the same with and without pictures."""
+        """(height, width, 3) uint8: the environment's own frame."""
+        # Rendering gets generators of its own, so that a trial is the same with and without pictures.
         with GlobalGenerators(self.steps).in_use():
             frame = spaces.to_array(self.env.render())
-        frame = frame[0] if frame.ndim == 4 and len(frame) == 1 else frame
+
+        is_batch_of_one = frame.ndim == 4 and len(frame) == 1
+        if is_batch_of_one:
+            frame = frame[0]
         if frame.ndim != 3 or frame.shape[2] not in (3, 4) or frame.dtype != np.uint8:
             raise InputError(f"render() gave {frame.dtype} of shape {frame.shape}. Return (height, width, 3) uint8.")
         return frame[..., :3]
 
     def prompt(self) -> str:
-        said = [source for source in (self.observation, self._info) if isinstance(source, Mapping)]
-        for name in _PROMPTS:
-            own = getattr(self.env.unwrapped, name, None)
-            for value in (*(source.get(name) for source in said), own() if own and name.startswith("get_") else own):
-                if isinstance(value, str):
-                    return value
+        """The present instruction, from the observation, the info or the environment itself. Empty if there is none."""
+        mappings = [source for source in (self.observation, self._info) if isinstance(source, Mapping)]
+        for name in _PROMPT_NAMES:
+            attribute = getattr(self.env.unwrapped, name, None)
+            if attribute and name.startswith("get_"):
+                attribute = attribute()
+
+            candidates = [mapping.get(name) for mapping in mappings]
+            candidates.append(attribute)
+            for candidate in candidates:
+                if isinstance(candidate, str):
+                    return candidate
         return ""
 
     def close(self) -> None:
+        """Close the environment. The attributes can still be read."""
         self.env.close()
 
-    def _take(self, observation: Any, info: Mapping[str, Any], evaluations: Sequence[Any]) -> None:
+    def _before_autoreset(self, observation: Any, info: Any) -> tuple[Any, Any]:
+        """The last observation and info of an episode. An environment that resets itself keeps them in its info."""
+        if info.get("final_info") is None:
+            return observation, info
+        if has_evaluate(self.env):
+            raise InputError("The environment resets itself before evaluate() can run. Turn its autoreset off.")
+
+        for key in ("final_obs", "final_observation"):
+            if key in info:
+                return info[key], info["final_info"]
+        return observation, info["final_info"]
+
+    def _store(self, observation: Any, info: Mapping[str, Any], evaluations: Sequence[Any]) -> None:
+        """Keep the results of a reset or a step. `evaluations` are those of its calls of `evaluate()`."""
         if evaluations:
-            self.verdict = judge(evaluations[-1], EVALUATE, self._key)
+            self.verdict = judge(evaluations[-1], EVALUATE, self._success_key)
         elif has_evaluate(self.env):  # After a reset that did not call it.
-            self.verdict = Verdict(None, {}, (), EVALUATE)
+            self.verdict = Verdict(success=None, stats={}, keys=(), origin=EVALUATE)
         else:
-            self.verdict = judge(info, INFO, self._key)
+            self.verdict = judge(info, INFO, self._success_key)
+
         self._info = info
         self.observation = spaces.plain(observation)
         self.state = spaces.as_state(self.observation)
@@ -170,4 +213,6 @@ class Simulation:
     def _ending(self) -> Ending:
         if self.verdict.success:
             return Ending.SUCCESS
-        return Ending.FAILURE if self.is_over else Ending.NONE
+        if self.is_over:
+            return Ending.FAILURE
+        return Ending.NONE

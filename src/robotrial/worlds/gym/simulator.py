@@ -29,11 +29,13 @@ class GymSimulator(Simulator):
     )
 
     def offers(self, config: CommonOptions) -> bool:
+        """Whether `config` names only a task, and that is meant as the id of an environment."""
         from robotrial.worlds.gym.registry import is_gym_id
 
         return config.sources == {"task"} and is_gym_id(str(config.task))
 
     def open(self, config: GymOptions) -> "Task":
+        """The environment that `config` names, as a task. Raises `InputError` if Gymnasium is not installed."""
         extras.require("gym")
         from robotrial.worlds.gym.task import GymTask
 

@@ -1,18 +1,19 @@
-"""A Gymnasium environment as a `Task`. An episode is a reset seed."""
+"""A Gymnasium environment as a `Task`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from robotrial.config.common import MAX_EPISODES
-from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.capabilities import DrawsVideos
+from robotrial.core.episode import Episode
 from robotrial.core.task import Task
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError, RobotrialError
+from robotrial.worlds.gym.episodes import GymEpisode, ResetSeeds
 from robotrial.worlds.gym.facts import read_facts
 from robotrial.worlds.gym.limits import is_longer, seconds_of, steps_within
 from robotrial.worlds.gym.options import GymOptions
@@ -23,123 +24,149 @@ from robotrial.worlds.gym.world import GymWorld, resized
 
 VERSION = 2
 """Goes up with any change to this world that can change a score."""
-CONTROL_HZ, NUM_ENVS = 10.0, 8
+CONTROL_HZ = 10.0
+"""The control rate of an environment that states none."""
+NUM_ENVS = 8
+"""The default number of slots of a worker."""
+_COMPARED_STARTS = 5
+"""How many first episodes must start alike for the warning that the environment may ignore its seed."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class GymEpisode(Episode):
-    task: str
-    reset_seed: int
+class GymTask(DrawsVideos, Task):
+    """A registered Gymnasium environment. Building the task builds one environment, to read its spaces and limits."""
 
-    def details(self) -> dict[str, Any]:
-        return {"reset_seed": self.reset_seed}
+    config: GymOptions
 
-
-class ResetSeeds(EpisodeSource):
-    def __init__(self, env_id: str, seed: int) -> None:
-        self.name, self._seed = env_id, seed
-
-    def load(self, index: int) -> GymEpisode:
-        return GymEpisode(index=index, task=self.name, reset_seed=(self._seed * MAX_EPISODES + index) % (2**31 - 1))
-
-    def fingerprint(self) -> str:
-        return f"{self.name} {self._seed}"
-
-
-class GymTask(Task):
     def __init__(self, config: GymOptions) -> None:
         if config.physics == "gpu":
             raise InputError("A Gymnasium environment chooses its own physics, by --task-args. Leave out --physics.")
-        self._arguments = arguments = parse_task_args(config.task_args)
-        recipe = Recipe(find_environment(str(config.task)), arguments, config.success_key)
-        self._facts = facts = read_facts(recipe)
-        self.control_hz = facts.control_hz or CONTROL_HZ
-        if config.episode_length_s is None and facts.max_steps:
-            config = replace(config, episode_length_s=seconds_of(facts.max_steps, self.control_hz))
+        self._arguments = parse_task_args(config.task_args)
+        recipe = Recipe(find_environment(str(config.task)), self._arguments, config.success_key)
+        self._facts = read_facts(recipe)
+        self.control_hz = self._facts.control_hz or CONTROL_HZ
+
+        own_limit = self._facts.max_steps
+        if config.episode_length_s is None and own_limit:
+            config = replace(config, episode_length_s=seconds_of(own_limit, self.control_hz))
         super().__init__(replace(config, num_envs=config.num_envs or NUM_ENVS))
+
         seconds = config.with_defaults().episode_length_s or 0
-        self._steps = steps_within(seconds, self.control_hz)
-        if facts.max_steps and is_longer(seconds, facts.max_steps, self.control_hz):
-            arguments = arguments | {"max_episode_steps": self._steps}
-        elif facts.max_steps:
-            self._steps = min(self._steps, facts.max_steps)
-        rendered = "rgb" in (config.obs_mode or "") or arguments.get("render_mode") == RGB
-        if rendered and not facts.can_render:
+        self._step_limit = steps_within(seconds, self.control_hz)
+        if own_limit and is_longer(seconds, own_limit, self.control_hz):
+            recipe = replace(recipe, arguments=self._arguments | {"max_episode_steps": self._step_limit})
+        elif own_limit:
+            self._step_limit = min(self._step_limit, own_limit)
+
+        wants_frames = "rgb" in (config.obs_mode or "") or self._arguments.get("render_mode") == RGB
+        if wants_frames and not self._facts.can_render:
             raise InputError(f"{recipe.spec.id} has no render mode {RGB}. Use --obs-mode state, without a render_mode.")
-        self._recipe = replace(recipe, arguments=arguments, rendered=rendered)
+        self._recipe = replace(recipe, rendered=wants_frames)
 
     @property
     def repeats(self) -> bool:  # type: ignore[override]
+        """Whether the same episode and actions give the same trajectory, as far as the first episode shows."""
         return bool(self._first_episode_repeats)
 
-    @cached_property
-    def _first_episode_repeats(self) -> bool | None:
-        """Many environments draw from a generator that the reset seed does not reach."""
-        first = self.source().load(0)
-        return Probes(replace(self._recipe, rendered=False), self._facts.codec).repeats(first.reset_seed)
-
     def source(self) -> ResetSeeds:
+        """The environment's episodes under the run's seed."""
         return ResetSeeds(self._recipe.spec.id, self.config.seed)
 
     def make_world(self, options: WorldOptions) -> World:
+        """Build a world whose slots each hold one environment."""
         if options.control_mode is not None:
             raise InputError(
                 f"The control mode {options.control_mode} is for the blocks world. A Gymnasium environment takes its "
                 "own actions: choose them with --task-args."
             )
-        return GymWorld(self._recipe, self._facts, options.num_envs, self._steps)
+        return GymWorld(self._recipe, self._facts, options.num_envs, self._step_limit)
 
     def protocol(self) -> dict[str, Any]:
+        """The environment's id, arguments and packages, and where its success is read."""
+        success_origin = "evaluate" if self._facts.has_evaluate else "info"
         return {
             "name": "gymnasium",
             "version": VERSION,
             "id": self._recipe.spec.id,
             "arguments": {name: value for name, value in self._arguments.items() if name != "render_mode"},
-            "success": {"from": "evaluate" if self._facts.has_evaluate else "info", "key": self.config.success_key},
+            "success": {"from": success_origin, "key": self.config.success_key},
             "packages": self._facts.packages(),
         }
 
     def notes(self, episodes: Sequence[GymEpisode]) -> list[str]:
-        notes, own = [], self._facts.max_steps
+        """Warnings about an assumed rate, a changed step limit, and an environment that does not follow its seed."""
+        notes = []
         if self._facts.control_hz is None:
             notes.append(f"The environment states no control rate. Seconds are counted at {CONTROL_HZ:g} steps each.")
-        if own != self._steps:
-            theirs = f"The environment's own limit is {own}" if own else "The environment states no limit"
-            notes.append(f"Trials last at most {self._steps} steps (--episode-length-s). {theirs}.")
+
+        own_limit = self._facts.max_steps
+        if own_limit != self._step_limit:
+            run_limit = f"Trials last at most {self._step_limit} steps (--episode-length-s)."
+            if own_limit:
+                notes.append(f"{run_limit} The environment's own limit is {own_limit}.")
+            else:
+                notes.append(f"{run_limit} The environment states no limit.")
+
         if self._first_episode_repeats is False:
             notes.append(
                 "The environment does not repeat under its reset seed, so a rerun plays other episodes, and two runs "
                 "are not truly paired. robotrial check-world looks for the cause."
             )
-        if len(episodes) > 1 and self._start_alike(episodes[:5]):
+        if len(episodes) > 1 and self._start_alike(episodes[:_COMPARED_STARTS]):
             notes.append(
                 "The first episodes all start with the same observation. If the environment ignores the reset seed, "
                 "they are one episode, and the interval is too narrow."
             )
         return notes
 
+    def draw(self, episode: Episode, states: np.ndarray) -> Iterator[np.ndarray]:
+        """No frames, because an environment cannot be set to a state. `draw_trial` draws the videos."""
+        return iter(())
+
     def draw_trial(self, episode: Any, states: np.ndarray, actions: np.ndarray) -> Iterator[np.ndarray]:
-        """An environment cannot be set to a state, so the actions are played again."""
+        """Play a trial's actions again in a new environment, and yield its frames, if it renders.
+
+        Raises:
+            RobotrialError: If that environment does not pass through the recorded `states`.
+        """
         if not self._facts.can_render:
             return
-        with closing(Simulation(replace(self._recipe, rendered=True), episode.reset_seed)) as again:
+        recipe = replace(self._recipe, rendered=True)
+        with closing(Simulation(recipe, episode.reset_seed)) as simulation:
             for step, state in enumerate(states):
-                if step:
-                    again.step(self._facts.codec.decode(actions[step - 1]))
-                if not np.allclose(again.state, state, rtol=1e-3, atol=1e-3):
+                if step > 0:
+                    simulation.step(self._facts.codec.decode(actions[step - 1]))
+                if not np.allclose(simulation.state, state, rtol=1e-3, atol=1e-3):
                     raise RobotrialError(
                         f"Episode {episode.index} does not repeat from step {step} on, so its video would show "
                         "another trial. robotrial check-world looks for the cause."
                     )
-                frame, height = again.render(), self.config.video_height
-                yield resized(frame, (round(frame.shape[1] * height / len(frame)), height) if height else None)
+                yield self._at_video_height(simulation.render())
+
+    def _at_video_height(self, frame: np.ndarray) -> np.ndarray:
+        height = self.config.video_height
+        if not height:
+            return frame
+        width = round(frame.shape[1] * height / frame.shape[0])
+        return resized(frame, (width, height))
+
+    @cached_property
+    def _first_episode_repeats(self) -> bool | None:
+        """Whether the first episode plays the same twice. `None` if it cannot be played.
+
+        Many environments draw from a generator that the reset seed does not reach.
+        """
+        first_episode = self.source().load(0)
+        probes = Probes(replace(self._recipe, rendered=False), self._facts.codec)
+        return probes.repeats(first_episode.reset_seed)
 
     def _start_alike(self, episodes: Sequence[GymEpisode]) -> bool:
+        """Whether all these episodes have the same first observation and prompt."""
+        recipe = replace(self._recipe, rendered=False)
         starts = set()
         for episode in episodes:
             try:
-                with closing(Simulation(replace(self._recipe, rendered=False), episode.reset_seed)) as start:
-                    starts.add((start.state.tobytes(), start.first_prompt))
+                with closing(Simulation(recipe, episode.reset_seed)) as simulation:
+                    starts.add((simulation.state.tobytes(), simulation.first_prompt))
             except InputError:
                 raise
             except Exception:  # Its trial ends as an error, with the reason.

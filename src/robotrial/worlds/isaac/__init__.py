@@ -1,1 +1,1 @@
-"""Isaac Lab tasks: many environments in one scene."""
+"""Isaac Lab tasks, whose many environments share one simulated scene. Only `scene` imports Isaac Lab at its top."""

@@ -8,4 +8,7 @@ from robotrial.worlds.gym.options import GymOptions
 
 @dataclass(frozen=True, kw_only=True)
 class IsaacOptions(GymOptions, BlocksOptions):
-    """An Isaac Lab task is registered as a Gymnasium environment, and may start from ToyBlocks' datasets."""
+    """The options of an Isaac Lab task, which has none of its own.
+
+    It is registered as a Gymnasium environment, and may take its starts and goals from the blocks world's datasets.
+    """

@@ -1,4 +1,4 @@
-"""An Isaac Lab environment whose slots are reset, saved and restored one by one. Only workers import this."""
+"""A running Isaac Lab environment whose slots are reset, saved and restored one by one. Only workers import this."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,18 +11,21 @@ from isaaclab.app import launch_simulation
 from isaaclab.sensors import CameraCfg
 
 from robotrial.worlds.gym.evaluating import has_evaluate, watching_evaluate
-from robotrial.worlds.gym.simulation import GlobalGenerators
+from robotrial.worlds.gym.generators import GlobalGenerators
 from robotrial.worlds.isaac.states import State
 
 
 class Snapshot(NamedTuple):
+    """All slots at one moment, from which any of them can be restored."""
+
     state: State
+    """The poses, joint positions and velocities of the scene's assets."""
     buffers: dict[str, torch.Tensor]
     """The environment's own tensors with a row per slot: targets, counters, the step count."""
 
 
 class Step(NamedTuple):
-    """What the task has said about all slots in one step."""
+    """What the task has said about all slots in one step. Axis 0 of each array is the slot."""
 
     observations: dict[str, Any]
     reward: np.ndarray
@@ -33,67 +36,86 @@ class Step(NamedTuple):
 
 
 class Scene:
-    """A process can have only one. It lasts as long as the process."""
+    """An Isaac Lab environment, with NumPy arrays in place of its tensors. Its sub-environments are called slots.
+
+    A process can have only one, and it lasts as long as the process.
+
+    Attributes:
+        env: The unwrapped environment.
+        num_envs: The number of slots.
+        joint_names: The joints of each robot, by its name in the scene.
+    """
 
     def __init__(self, task_id: str, cfg: Any) -> None:
-        self._launch = ExitStack()
+        """Start the simulator, and build the task's environment from its Isaac Lab configuration `cfg`."""
+        self._launch = ExitStack()  # It is never closed, which keeps the simulator running.
         self._launch.enter_context(launch_simulation(cfg, {"device": cfg.sim.device}))
-        made: Any = gymnasium.make(task_id, cfg=cfg, disable_env_checker=True)
-        self.env = made.unwrapped
+
+        wrapped_env: Any = gymnasium.make(task_id, cfg=cfg, disable_env_checker=True)
+        self.env = wrapped_env.unwrapped
         self.env.reset(seed=cfg.seed)
         self.num_envs: int = self.env.num_envs
-        self.joint_names = {name: robot.joint_names for name, robot in self.env.scene.articulations.items()}
-        self._cameras = {name: item for name, item in self.env.scene.sensors.items() if isinstance(item.cfg, CameraCfg)}
-        self._pristine = self.snapshot()
+
+        robots = self.env.scene.articulations
+        sensors = self.env.scene.sensors
+        self.joint_names = {name: robot.joint_names for name, robot in robots.items()}
+        self._cameras = {name: sensor for name, sensor in sensors.items() if isinstance(sensor.cfg, CameraCfg)}
+        self._before_first_trial = self.snapshot()
 
     def state(self) -> State:
+        """The present state of the assets in all slots."""
         nested = self.env.scene.get_state(is_relative=True)
-        return {key: values.cpu().numpy() for key, values in _leaves(nested)}
+        return {path: values.cpu().numpy() for path, values in _leaves(nested)}
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.state(), self._buffers())
+        """Save all slots as they are now."""
+        return Snapshot(self.state(), self._copy_buffers())
 
     def restore(self, snapshot: Snapshot, slots: Sequence[int]) -> None:
+        """Set these slots to their rows of `snapshot`."""
         self.write(snapshot.state, slots)
         self._write_buffers(snapshot.buffers, slots)
 
     def write(self, state: State, slots: Sequence[int]) -> None:
-        """Set these slots to their rows of `state`."""
-        nested: dict[str, Any] = {}
-        for (*path, last), values in state.items():
-            branch = nested
-            for key in path:
-                branch = branch.setdefault(key, {})
-            branch[last] = torch.as_tensor(values[list(slots)], dtype=torch.float32, device=self.env.device)
+        """Set the assets in these slots to their rows of `state`."""
+        rows = list(slots)
+        nested = self._as_nested_tensors(state, rows)
+        env_ids = self._env_ids(slots)
+
         # reset_to makes the joints' velocities their targets, which a task with position control would never clear.
         commands = [robot.actuators.target_command for robot in self.env.scene.articulations.values()]
-        ids, targets = self._ids(slots), [command.velocity.torch[list(slots)] for command in commands]
-        self.env.scene.reset_to(nested, env_ids=ids, is_relative=True)
-        for command, target in zip(commands, targets, strict=True):
-            command.set_velocity_index(value=target, env_ids=ids)
+        velocity_targets = [command.velocity.torch[rows] for command in commands]
+        self.env.scene.reset_to(nested, env_ids=env_ids, is_relative=True)
+        for command, target in zip(commands, velocity_targets, strict=True):
+            command.set_velocity_index(value=target, env_ids=env_ids)
         self._refresh(slots)
 
     def reset(self, slots: Sequence[int], seeds: Sequence[int]) -> None:
-        """The task's own reset, for one slot at a time. What it leaves out is as it was before the first trial."""
-        self.restore(self._pristine, slots)
+        """Run the task's own reset for one slot at a time, each under its seed.
+
+        What that reset leaves out is as it was before the first trial.
+        """
+        self.restore(self._before_first_trial, slots)
+
         # The task seeds the global generators. A policy in this process must not get its noise from that seed.
-        gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-        with GlobalGenerators(0).in_use(), torch.random.fork_rng(gpus):
+        with GlobalGenerators(0).in_use(), torch.random.fork_rng(_gpus_in_use()):
             for slot, seed in zip(slots, seeds, strict=True):
                 self.env.seed(seed)
-                self.env._reset_idx(self._ids([slot]))
+                self.env._reset_idx(self._env_ids([slot]))
+
         self.env.episode_length_buf[list(slots)] = 0  # Some tasks start it at random, to spread their resets.
         self.env.scene.write_data_to_sim()
         self._refresh(slots)
 
     @contextmanager
     def sparing(self, slots: Sequence[int]) -> Iterator[None]:
-        """Undo what the task's code, which works on all slots at once, does to the buffers of these."""
-        buffers = self._buffers()
+        """Keep the buffers of these slots as they are, although the task's code works on all slots at once."""
+        buffers = self._copy_buffers()
         yield
         self._write_buffers(buffers, slots)
 
     def step(self, actions: np.ndarray) -> Step:
+        """Advance all slots by one control step under the (slots, action size) `actions`. None of them is reset."""
         env = self.env
         env._reset_idx = lambda _: None  # Isaac Lab has no switch for the reset that it makes within a step.
         try:
@@ -102,59 +124,97 @@ class Scene:
         finally:
             del env._reset_idx
         observations, reward, terminated, truncated = to_numpy(results[:4])
-        if not evaluations:
-            evaluations.append(to_numpy(env.evaluate()) if has_evaluate(env) else {})
-        return Step(observations, reward.reshape(self.num_envs), terminated, truncated, evaluations[-1])
+
+        if evaluations:
+            evaluation = evaluations[-1]
+        elif has_evaluate(env):
+            evaluation = to_numpy(env.evaluate())
+        else:
+            evaluation = {}
+        return Step(observations, reward.reshape(self.num_envs), terminated, truncated, evaluation)
 
     def observations(self) -> dict[str, Any]:
+        """Compute the task's observations of all slots, without a step."""
         manager = getattr(self.env, "observation_manager", None)
-        return to_numpy(manager.compute(update_history=True) if manager else self.env._compute_observations())
+        if manager:
+            return to_numpy(manager.compute(update_history=True))
+        return to_numpy(self.env._compute_observations())
 
     def flag(self, key: str) -> np.ndarray | None:
-        """The termination term of this name, or the entry in the last step's `extras`."""
+        """The termination term named `key`, or else that entry of the last step's `extras`, or `None`."""
         manager = getattr(self.env, "termination_manager", None)
-        return to_numpy(manager.get_term(key) if manager and key in manager.active_terms else self.env.extras.get(key))
+        if manager and key in manager.active_terms:
+            return to_numpy(manager.get_term(key))
+        return to_numpy(self.env.extras.get(key))
 
     def pictures(self) -> dict[str, dict[str, np.ndarray]]:
-        """By camera and data type. Only reading them makes the cameras render."""
+        """The images of all slots, by camera and data type. Only reading them makes the cameras render."""
         return {name: to_numpy(camera.data.output) for name, camera in self._cameras.items()}
 
     def _refresh(self, slots: Sequence[int]) -> None:
-        """Without this, links and cameras show the slots as they were before."""
+        """Update the links and cameras of slots that have been set. They would show the slots as they were before."""
         self.env.sim.forward()
-        for _ in range(max(1, self.env.cfg.num_rerenders_on_reset) if self.env.has_rtx_sensors else 0):
-            self.env.sim.render()
+        if self.env.has_rtx_sensors:
+            renders = max(1, self.env.cfg.num_rerenders_on_reset)
+            for _ in range(renders):
+                self.env.sim.render()
         for camera in self._cameras.values():
-            camera.reset(self._ids(slots))
+            camera.reset(self._env_ids(slots))
 
-    def _ids(self, slots: Sequence[int]) -> torch.Tensor:
+    def _env_ids(self, slots: Sequence[int]) -> torch.Tensor:
         return torch.tensor(slots, dtype=torch.int32, device=self.env.device)
 
-    def _buffers(self) -> dict[str, torch.Tensor]:
-        return {
-            name: value.clone()
-            for name, value in vars(self.env).items()
-            if isinstance(value, torch.Tensor) and value.shape[:1] == (self.num_envs,)
-        }
+    def _as_nested_tensors(self, state: State, rows: list[int]) -> dict[str, Any]:
+        """Some rows of a state, in the nested dicts that Isaac Lab's `reset_to` takes."""
+        nested: dict[str, Any] = {}
+        for path, values in state.items():
+            branch = nested
+            for key in path[:-1]:
+                branch = branch.setdefault(key, {})
+            branch[path[-1]] = torch.as_tensor(values[rows], dtype=torch.float32, device=self.env.device)
+        return nested
+
+    def _copy_buffers(self) -> dict[str, torch.Tensor]:
+        """Copies of the environment's attributes that are tensors with a row per slot."""
+        buffers = {}
+        for name, value in vars(self.env).items():
+            if isinstance(value, torch.Tensor) and value.shape[:1] == (self.num_envs,):
+                buffers[name] = value.clone()
+        return buffers
 
     def _write_buffers(self, buffers: Mapping[str, torch.Tensor], slots: Sequence[int]) -> None:
         rows = list(slots)
         for name, saved in buffers.items():
-            now = getattr(self.env, name)
-            if now.shape == saved.shape and not torch.equal(now[rows], saved[rows]):
-                now[rows] = saved[rows].to(now.dtype)
+            current = getattr(self.env, name)
+            if current.shape == saved.shape and not torch.equal(current[rows], saved[rows]):
+                current[rows] = saved[rows].to(current.dtype)
 
 
 def to_numpy(value: Any) -> Any:
-    """A copy, as Isaac Lab writes the next step into the same tensors."""
+    """Nested dicts and tuples with a NumPy copy of each tensor. Isaac Lab writes the next step into the same ones."""
     if isinstance(value, Mapping):
-        return {str(key): to_numpy(item) for key, item in value.items()}
+        return {str(key): to_numpy(child) for key, child in value.items()}
     if isinstance(value, tuple):
-        return tuple(map(to_numpy, value))
-    value = getattr(value, "torch", value)
-    return value.detach().cpu().numpy().copy() if isinstance(value, torch.Tensor) else value
+        return tuple(to_numpy(child) for child in value)
+
+    value = getattr(value, "torch", value)  # Isaac Lab's own arrays have their tensor under this name.
+    if isinstance(value, torch.Tensor):
+        return value.detach().cpu().numpy().copy()
+    return value
+
+
+def _gpus_in_use() -> Sequence[int]:
+    """The GPUs whose random generators torch may have drawn from: all of them, once it has started CUDA."""
+    if not torch.cuda.is_initialized():
+        return []
+    return range(torch.cuda.device_count())
 
 
 def _leaves(tree: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for key, item in tree.items():
-        yield from _leaves(item, (*path, key)) if isinstance(item, Mapping) else [((*path, key), item)]
+    """The innermost values of nested dicts, each with the keys that lead to it."""
+    for key, child in tree.items():
+        child_path = (*path, key)
+        if isinstance(child, Mapping):
+            yield from _leaves(child, child_path)
+        else:
+            yield child_path, child

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from robotrial.config.common import CommonOptions
 from robotrial.core.protocol import Correction
 from robotrial.core.simulator import Simulator
+from robotrial.helpers.errors import InputError
 from robotrial.worlds.isaac.options import IsaacOptions
 
 if TYPE_CHECKING:
@@ -28,14 +29,23 @@ class IsaacSimulator(Simulator):
     )
 
     def offers(self, config: CommonOptions) -> bool:
+        """Whether `config` names an Isaac Lab task, alone or with a dataset."""
         from robotrial.worlds.gym.registry import is_gym_id
+        from robotrial.worlds.isaac.installation import is_isaac_import_error, require_isaac_lab
 
         if config.sources not in ({"task"}, {"task", "dataset_path"}):
             return False
+
         name = str(config.task)
-        return is_gym_id(name) and is_isaac_id(name)
+        try:
+            return is_gym_id(name) and is_isaac_id(name)
+        except InputError as error:
+            if is_isaac_import_error(error.__cause__):
+                require_isaac_lab()  # Before version 3, a task cannot be imported until Isaac Sim has been started.
+            raise
 
     def open(self, config: IsaacOptions) -> "Task":
+        """The Isaac Lab task that `config` names."""
         from robotrial.worlds.isaac.task import IsaacTask
 
         return IsaacTask(config)
