@@ -1,4 +1,4 @@
-"""`robotrial capture`."""
+"""`robotrial capture`: keep the states of a run's failed trials as an episode set."""
 
 import shlex
 from collections import defaultdict
@@ -11,8 +11,9 @@ import tyro
 
 import robotrial
 from robotrial.cli.parsing import parse
+from robotrial.core.recovery import Skipped
 
-_SHOWN = 10
+_MAX_TRIALS_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,29 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
-    result = robotrial.capture(**vars(parse("capture", Arguments, arguments)))
+    """Write the episode set, and say what it holds and what was left out."""
+    parsed = parse("capture", Arguments, arguments)
+    result = robotrial.capture(**vars(parsed))
+
     reasons = ", ".join(f"{count} {reason}" for reason, count in result.reasons.items())
     print(f"States in {result.folder}: {result.num_states} ({reasons}).")
-    skipped = defaultdict(list)
-    for item in result.skipped:
-        skipped[item.reason].append(f"episode {item.episode_index} seed {item.policy_seed}")
-    for reason, trials in skipped.items():
-        rest = ", and more in the set's file" if len(trials) > _SHOWN else ""
-        print(f"Skipped {len(trials)} that {reason}: {', '.join(trials[:_SHOWN])}{rest}.")
+    _print_skipped(result.skipped)
     if result.unfinished:
         print(f"The run is not finished. Trials that have not ended: {result.unfinished}.")
-    print(f"Evaluate a policy on them with: robotrial run --episode-set {shlex.quote(str(result.folder))} --policy ...")
+
+    folder = shlex.quote(str(result.folder))
+    print(f"Evaluate a policy on them with: robotrial run --episode-set {folder} --policy ...")
     return 0
+
+
+def _print_skipped(skipped: Sequence[Skipped]) -> None:
+    """Print one line for each reason, with the first of its trials."""
+    by_reason = defaultdict(list)
+    for trial in skipped:
+        by_reason[trial.reason].append(f"episode {trial.episode_index} seed {trial.policy_seed}")
+
+    for reason, trials in by_reason.items():
+        listed = ", ".join(trials[:_MAX_TRIALS_LISTED])
+        if len(trials) > _MAX_TRIALS_LISTED:
+            listed += ", and more in the set's file"
+        print(f"Skipped {len(trials)} that {reason}: {listed}.")

@@ -1,60 +1,64 @@
-"""`robotrial check-world`."""
+"""`robotrial check-world`: check that a trial in a world depends on nothing but itself."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 import robotrial
-from robotrial.cli.parsing import parse
-from robotrial.config.common import ObsMode
+from robotrial.cli.run_flags import parse_with_options
+
+_RUN_OPTIONS = (
+    "task",
+    "task_args",
+    "success_key",
+    "robosuite_args",
+    "problem",
+    "dataset_path",
+    "replay_state_root",
+    "episode_indices",
+    "seed",
+    "obs_mode",
+    "image_size",
+    "physics",
+)
+"""The options of a run that say which world is checked, and what is observed in it."""
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """Check that a world's resets repeat, its slots do not leak and its first frame is fresh. Status 1 if not."""
+    """Check that a world's resets repeat, its slots do not leak and its first frame is fresh. Status 1 if not.
 
-    task: str | None = None
-    """A Task of your own as package.module:Name, or any other --task of robotrial run."""
-    task_args: str = "{}"
-    """Further arguments of gymnasium.make, as a JSON object."""
-    success_key: str = "success"
-    """The key of success in a Gymnasium environment's evaluate() or info."""
-    robosuite_args: str = "{}"
-    """Further arguments of robosuite.make, as a JSON object."""
-    problem: str | None = None
-    """Check the blocks world on this problem."""
-    dataset_path: Path | None = None
-    """Check the blocks world on this dataset."""
-    replay_state_root: Path | None = None
-    """Check RoboCasa or robosuite on these saved episodes."""
-    episode_indices: str | None = None
-    """The three episodes to play. Unset: the first."""
-    seed: int = 0
-    """Seeds the scenes that are sampled."""
+    The first three of the chosen episodes are played. Without --obs-mode both images and state are observed,
+    but a world that renders only on demand needs an --obs-mode that names rgb.
+    """
+
     steps: int = 20
     """How many random actions each episode gets."""
     tolerance: float = 0.0
-    """The largest difference that counts as none, for a world that repeats only statistically."""
-    obs_mode: ObsMode | None = None
-    """What is observed. Unset: images and state, but a Gymnasium environment renders only if this names rgb."""
-    image_size: str | None = None
-    """The width and height of the images, as in 64x64. Unset: the world's own."""
-    physics: Literal["cpu", "gpu"] = "cpu"
-    """gpu needs a --tolerance."""
+    """The largest difference that counts as none, for a world that repeats only statistically, as on a GPU."""
 
 
 def main(arguments: Sequence[str]) -> int:
-    result = robotrial.check_world(**asdict(parse("check-world", Arguments, arguments)))
-    table = Table("Check", "Result", "Finding", box=None, pad_edge=False)
-    for name, found in result.findings.items():
-        table.add_row(name, Text("failed", "red") if found else Text("passed", "green"), Text(found or ""))
-    Console().print(table)
+    """Run the checks and print their table. Returns 1 if any failed."""
+    parsed, options = parse_with_options("check-world", Arguments, arguments, _RUN_OPTIONS)
+    result = robotrial.check_world(steps=parsed.steps, tolerance=parsed.tolerance, **options)
+
+    _print_table(result.findings)
     for note in result.notes:
         print(f"Note: {note}")
-    print(f"Checks passed: {len(result.findings) - len(result.failures)} of {len(result.findings)}.")
+    num_passed = len(result.findings) - len(result.failures)
+    print(f"Checks passed: {num_passed} of {len(result.findings)}.")
     return 0 if result.ok else 1
+
+
+def _print_table(findings: Mapping[str, str | None]) -> None:
+    table = Table("Check", "Result", "Finding", box=None, pad_edge=False)
+    for name, finding in findings.items():
+        if finding:
+            table.add_row(name, Text("failed", "red"), Text(finding))
+        else:
+            table.add_row(name, Text("passed", "green"), Text(""))
+    Console().print(table)

@@ -1,4 +1,4 @@
-"""`robotrial doctor`."""
+"""`robotrial doctor`: say what works on this machine."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Print a line for each part as soon as it has been tried. Returns 1 if any failed."""
     parsed = parse("doctor", Arguments, arguments)
 
-    from robotrial.workflows.doctor import FAILED, examine
+    from robotrial.workflows.doctor import FAILED, examine  # After the flags are read, so that --help is quick.
 
-    failed = False
+    exit_status = 0
     for finding in examine(parsed.policy):
         print(f"{finding.status:<8}{finding.part:<16}{finding.detail}", flush=True)
-        failed |= finding.status == FAILED
-    return int(failed)
+        if finding.status == FAILED:
+            exit_status = 1
+    return exit_status

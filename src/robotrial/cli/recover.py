@@ -1,14 +1,20 @@
-"""`robotrial recover`."""
+"""`robotrial recover`: write the oracle's demonstrations from captured states as a dataset."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
 import robotrial
-from robotrial.cli.parsing import parse
+from robotrial.cli.run_flags import parse_with_options
+
+if TYPE_CHECKING:  # The workflow is imported only after the flags are read, so that --help is quick.
+    from robotrial.workflows.recover import Recovery
+
+_RUN_OPTIONS = ("go_home",)
+"""The options of a run that this command takes as they are declared."""
 
 
 @dataclass(frozen=True)
@@ -22,38 +28,61 @@ class Arguments:
     cameras: bool = True
     """Draw the camera videos. `robotrial render` can add them later."""
     image_size: str | None = None
-    """The width and height of the videos, as in 224x224. Unset: 640x360."""
+    """The width and height of the videos, as in 224x224. Unset: the world's own."""
     episode_length_s: float = 120.0
     """The oracle's time limit, in simulated seconds."""
-    go_home: bool = False
-    """The oracle leaves the front camera's view of the table after each skill that ends empty-handed."""
     num_workers: int | None = None
     """Worker processes. Unset: chosen from the cores."""
 
 
 def main(arguments: Sequence[str]) -> int:
-    parsed = parse("recover", Arguments, arguments)
-    result = robotrial.recover(**vars(parsed), progress=True)
+    """Write the dataset, and say what became of the states. Returns 1 if a trial ended in an error."""
+    parsed, options = parse_with_options("recover", Arguments, arguments, _RUN_OPTIONS)
+    recovery = robotrial.recover(**vars(parsed), **options, progress=True)
 
-    from robotrial.workflows.recover import FILE_NAME
-    from robotrial.worlds.blocks.recovery.screening import RULE
+    _print_states(recovery)
+    _print_screening(recovery)
+    _print_totals(recovery)
+    return recovery.exit_status
 
-    counts = result.counts
-    for state in result.states:
-        if state.reason:
-            remark = f" Unreachable: {state.unreachable}." if state.unreachable else ""
-            print(f"State {state.index}: {state.reason}{remark}")
-    if counts["unreachable"]:
-        print(RULE)
-    if seeming := result.seemingly_solved:
+
+def _print_states(recovery: "Recovery") -> None:
+    """Print a line for each state that has no demonstration."""
+    for state in recovery.states:
+        if not state.reason:
+            continue
+        line = f"State {state.index}: {state.reason}"
+        if state.unreachable:
+            line += f" Unreachable: {state.unreachable}."
+        print(line)
+
+
+def _print_screening(recovery: "Recovery") -> None:
+    """Explain the states that are unreachable, and those that only seem to be solved."""
+    from robotrial.workflows.recover import find_recoverer
+
+    recoverer = find_recoverer(recovery.folder)
+    if recovery.counts["unreachable"]:
+        print(recoverer.unreachable_rule)
+
+    indices = recovery.seemingly_solved
+    if indices:
         print(
-            f"Holding still does not solve {len(seeming)} of the states whose goal holds at the start, first state "
-            f"{seeming[0]}: a block is still in the hand, or does not stay. The oracle was run on these too."
+            f"Holding still does not solve {len(indices)} of the states whose goal holds at the start, first state "
+            f"{indices[0]}: {recoverer.why_seemingly_solved}. The oracle was run on these too."
         )
+
+
+def _print_totals(recovery: "Recovery") -> None:
+    from robotrial.workflows.recover import FILE_NAME
+
+    counts = recovery.counts
     print(
-        "Recovered {recovered_reachable} of {reachable} reachable states. "
-        "Unreachable: {unreachable}. Solved by holding still: {goal_holds}.".format(**counts)
+        f"Recovered {counts['recovered_reachable']} of {counts['reachable']} reachable states. "
+        f"Unreachable: {counts['unreachable']}. Solved by holding still: {counts['goal_holds']}."
     )
-    size = f"Demonstrations: {counts['recovered']}, with {result.num_frames} frames, in {result.folder}."
-    print(size if counts["recovered"] else "No dataset was written.", f"All states: {result.folder / FILE_NAME}")
-    return result.exit_status
+
+    written = "No dataset was written."
+    if counts["recovered"]:
+        written = f"Demonstrations: {counts['recovered']}, with {recovery.num_frames} frames, in {recovery.folder}."
+    print(f"{written} All states: {recovery.folder / FILE_NAME}")

@@ -22,9 +22,12 @@ logger = logging.getLogger(__name__)
 
 
 class Simulator(ABC):
-    """A family of tasks that share a simulator. Its module must be quick to import, and so imports none.
+    """A family of tasks that share a simulator.
 
+    The entry's module is imported by every command, so it imports the simulator only inside `open`.
     A single task needs no such entry: a `Task` class is found by its own name.
+
+    An entry may also derive from `core.installation.ChecksInstallation` and `core.recovery.CapturesStates`.
 
     Example:
         class Rinks(Simulator):
@@ -61,34 +64,40 @@ class Simulator(ABC):
 @cache
 def built_in_simulators() -> tuple[Simulator, ...]:
     """The simulators that come with robotrial. Their options are those of every run."""
-    paths = [path for path in plugins.registered("world").values() if _is_own(path)]
+    paths = [path for path in plugins.registered("world").values() if _is_in_robotrial(path)]
     if not paths:
         raise RobotrialError("This installation of robotrial lists no worlds. Install it again, with pip.")
-    return tuple(plugins.load("world", path)() for path in paths)
+
+    entry_classes = [plugins.load("world", path) for path in paths]
+    return tuple(entry_class() for entry_class in entry_classes)
 
 
 def simulators() -> list[Simulator]:
     """All registered simulators, in the order in which they are asked for a task."""
-    found = list(built_in_simulators())
+    entries = list(built_in_simulators())
     for path in plugins.registered("world").values():
-        if not _is_own(path):
-            found += _load_added(path)
-    return sorted(found, key=lambda simulator: simulator.rank)
+        if _is_in_robotrial(path):
+            continue
+        added = _load_added(path)
+        if added is not None:
+            entries.append(added)
+    return sorted(entries, key=lambda simulator: simulator.rank)
 
 
 @cache
-def _load_added(path: str) -> list[Simulator]:
+def _load_added(path: str) -> Simulator | None:
     """The simulator of another package. A broken one is left out, so that it cannot stop the runs of other worlds."""
     try:
-        kind = plugins.load("world", path)
+        entry_class = plugins.load("world", path)
     except InputError as error:
         logger.warning("A world is left out. %s", error)
-        return []
-    if not (isinstance(kind, type) and issubclass(kind, Simulator)):
+        return None
+
+    if not (isinstance(entry_class, type) and issubclass(entry_class, Simulator)):
         logger.warning("A world is left out. %s must name a subclass of robotrial.Simulator.", path)
-        return []
-    return [kind()]
+        return None
+    return entry_class()
 
 
-def _is_own(path: str) -> bool:
+def _is_in_robotrial(path: str) -> bool:
     return path.startswith("robotrial.")

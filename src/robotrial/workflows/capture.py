@@ -6,30 +6,35 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from robotrial.core.episode import Episode
+from robotrial.core.recovery import MAX_STATES, CapturesStates, Recoverer, Skipped
+from robotrial.core.simulator import simulators
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import check_empty, writing_to
 from robotrial.helpers.hashing import digest
 from robotrial.results.causes import failure_cause
 from robotrial.results.store import RunStore, open_store
-from robotrial.worlds.blocks.episodes.captured import GRADING, MAX_STATES, Skipped, write_set
-from robotrial.worlds.blocks.episodes.content import from_content
-from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.recovery.states import episode_at
 
-_EVENTS = {"last": "episode_len", "drop": "drop_step", "collision": "collision_step"}
+_STEP_KEYS = {"last": "episode_len", "drop": "drop_step", "collision": "collision_step"}
+"""For each event that `--at` can name, the key of a trial's record that holds its step."""
 
 
 @dataclass(frozen=True)
 class Capture:
+    """What `capture` has put into an episode set, and what it has left out."""
+
     folder: Path
+    """The folder of the episode set."""
     reasons: dict[str, int]
     """How many states were captured for each cause of failure, the commonest first."""
     skipped: list[Skipped]
+    """The trials that have no state of the kind that was asked for."""
     unfinished: int
-    """The trials of the run that have not ended."""
+    """How many trials of the run have not ended."""
 
     @property
     def num_states(self) -> int:
+        """How many states the episode set holds."""
         return sum(self.reasons.values())
 
 
@@ -44,73 +49,123 @@ def capture(
     """Keep one state of each failed trial as an episode set, as `robotrial capture` does.
 
     Args:
+        run: The run's folder. The source of its episodes is not needed.
+        output_dir: The new set's folder, which must be empty or not exist.
         at: last, drop, collision, or the number of a step.
         successes: Also capture the trials that succeeded.
         max_states: Keep only the first so many.
+
+    Raises:
+        InputError: If the run's world cannot be captured, or no trial has such a state.
 
     Example:
         robotrial.capture("runs/first", "failures", at="drop")
         robotrial.run(episode_set="failures", policy="oracle")
     """
-    run, folder, at = Path(run).expanduser().absolute(), Path(output_dir).expanduser(), str(at).strip().lower()
-    if at not in _EVENTS and not re.fullmatch("[0-9]{1,9}", at):
-        raise InputError(f"--at is {at[:40]!r}. It takes {', '.join(_EVENTS)}, or the number of a step from 0 up.")
+    run = Path(run).expanduser().absolute()
+    folder = Path(output_dir).expanduser()
+    at = _read_at(at)
     if max_states is not None and not 1 <= max_states <= MAX_STATES:
         raise InputError(f"--max-states is {max_states}. It must lie between 1 and {MAX_STATES}.")
     check_empty(folder)
+
     with open_store(run) as store:
         header = store.header()
-        if header.protocol["world"].get("name") != "blocks":
-            raise InputError(f"{run} is not a run of the blocks world, and only those can be captured.")
-        episodes, skipped = _gather(store, at, successes, max_states)
-        unfinished = header.num_trials - len(store.outcomes())
+        recoverer = _find_recoverer(run, header.protocol["world"].get("name"))
+        episodes, skipped = _gather(store, recoverer, at, successes, max_states)
+        num_ended = len(store.outcomes())
     if not episodes:
-        raise InputError(f"{run} has nothing to capture. {_why_none(skipped, unfinished == header.num_trials)}")
+        raise InputError(f"{run} has nothing to capture. {_why_none(skipped, num_ended)}")
+
     source = {"run": str(run), "name": header.name, "protocol_sha256": digest(header.protocol), "at": at}
+    for name in recoverer.grading_options:
+        source[name] = header.args[name]
     with writing_to(folder):
-        write_set(folder, source | {name: header.args[name] for name in GRADING}, episodes, skipped)
+        recoverer.write_set(folder, source, episodes, skipped)
+
     reasons = Counter(episode.provenance["reason"] for episode in episodes)
-    return Capture(folder, dict(reasons.most_common()), skipped, unfinished)
+    return Capture(folder, dict(reasons.most_common()), skipped, unfinished=header.num_trials - num_ended)
 
 
-def _gather(store: RunStore, at: str, successes: bool, most: int | None) -> tuple[list[BlocksEpisode], list[Skipped]]:
-    episodes: list[BlocksEpisode] = []
-    skipped = []
-    outcomes = {(item.episode_index, item.policy_seed): item for item in store.outcomes()}
+def _read_at(value: str | int) -> str:
+    """The value of `--at` as the name of an event in lower case, or as the digits of a step."""
+    at = str(value).strip().lower()
+    if at not in _STEP_KEYS and not re.fullmatch("[0-9]{1,9}", at):
+        raise InputError(f"--at is {at[:40]!r}. It takes {', '.join(_STEP_KEYS)}, or the number of a step from 0 up.")
+    return at
+
+
+def _find_recoverer(run: Path, world_name: str | None) -> Recoverer:
+    """The recoverer of the world that a run's protocol names."""
+    capable = {entry.world_name: entry for entry in simulators() if isinstance(entry, CapturesStates)}
+    if world_name not in capable:
+        raise InputError(f"{run} is not a run of the {' or '.join(capable)} world, and only those can be captured.")
+    return capable[world_name].make_recoverer()
+
+
+def _gather(
+    store: RunStore, recoverer: Recoverer, at: str, successes: bool, max_states: int | None
+) -> tuple[list[Episode], list[Skipped]]:
+    """The episodes that start from the captured states, and the trials that have no such state."""
+    episodes: list[Episode] = []
+    skipped: list[Skipped] = []
+    trial_ids = {(outcome.episode_index, outcome.policy_seed): outcome.id for outcome in store.outcomes()}
     for record in store.records():
-        outcome = outcomes.get((record["episode_index"], record["policy_seed"]))  # A run that goes on adds records.
-        if outcome is None or (record["success"] and not successes):
+        trial = (record["episode_index"], record["policy_seed"])
+        if trial not in trial_ids:  # A run that goes on adds records.
             continue
-        step = record.get(_EVENTS[at]) if at in _EVENTS else int(at)
-        if reason := _why_skipped(record, at, step):
-            skipped.append(Skipped(outcome.episode_index, outcome.policy_seed, reason))
+        if record["success"] and not successes:
             continue
+
+        step = record.get(_STEP_KEYS[at]) if at in _STEP_KEYS else int(at)
+        reason = _why_skipped(record, at, step)
+        if reason is not None:
+            skipped.append(Skipped(*trial, reason))
+            continue
+        assert step is not None
+
         if len(episodes) == MAX_STATES:
             raise InputError(f"A set holds at most {MAX_STATES} states, and this run has more. Add --max-states.")
-        assert step is not None
-        origin = {key: record[key] for key in ("episode_index", "policy_seed", "trajectory_sha256")} | {"step": step}
-        provenance: dict[str, Any] = {"origin": origin, "reason": failure_cause(record) or "success"}
-        provenance["source_problem"] = record.get("source_problem")
-        (rollout,) = store.rollouts(trial_id=outcome.id)
-        episode = episode_at(from_content(rollout.episode), rollout.states, rollout.actions, step)
-        episodes.append(replace(episode, index=len(episodes), provenance=provenance))
-        if len(episodes) == most:
+        (rollout,) = store.rollouts(trial_id=trial_ids[trial])
+        episode = recoverer.episode_at(rollout, step)
+        episodes.append(replace(episode, index=len(episodes), provenance=_provenance(record, step)))
+        if len(episodes) == max_states:
             break
     return episodes, skipped
 
 
+def _provenance(record: dict[str, Any], step: int) -> dict[str, Any]:
+    """Which trial and step a state comes from, and why it was captured."""
+    return {
+        "origin": {
+            "episode_index": record["episode_index"],
+            "policy_seed": record["policy_seed"],
+            "trajectory_sha256": record["trajectory_sha256"],
+            "step": step,
+        },
+        "reason": failure_cause(record) or "success",
+        "source_problem": record.get("source_problem"),
+    }
+
+
 def _why_skipped(record: dict[str, Any], at: str, step: int | None) -> str | None:
+    """Why a trial has no state at this step, or `None` if it has one."""
     if record["success"] is None:
         return "ended in an error"
     if step is None:
         return f"had no {at}"
-    return f"ended before step {step}" if step > record["episode_len"] else None
+    if step > record["episode_len"]:
+        return f"ended before step {step}"
+    return None
 
 
-def _why_none(skipped: list[Skipped], is_empty: bool) -> str:
-    if is_empty:
+def _why_none(skipped: list[Skipped], num_ended: int) -> str:
+    """Why a run gave no state at all, and what to do about it."""
+    if not num_ended:
         return "No trial has ended. Finish the run with robotrial resume."
     if not skipped:
         return "No trial failed. robotrial capture --successes takes the others too."
-    counts = ", ".join(f"{count} {reason}" for reason, count in Counter(item.reason for item in skipped).items())
+
+    reasons = Counter(trial.reason for trial in skipped)
+    counts = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
     return f"Of its trials, {counts}. Choose another --at, or resume the run with --retry-errors."

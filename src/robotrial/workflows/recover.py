@@ -1,14 +1,15 @@
-"""The oracle's demonstrations from captured states, and an account of every state."""
+"""Recording the oracle's demonstrations from captured states, with an account of every state."""
 
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
+from robotrial.core.episode import Episode
+from robotrial.core.recovery import CapturedStates, CapturesStates, Recoverer, Screening
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import check_empty, replacing, writing_to
 from robotrial.helpers.formats import to_json
@@ -16,12 +17,10 @@ from robotrial.results import store
 from robotrial.runner.config import RunConfig
 from robotrial.workflows.capture import capture
 from robotrial.workflows.generate import record_demonstrations
-from robotrial.worlds.blocks.episodes import captured
-from robotrial.worlds.blocks.episodes.captured import EpisodeSet
-from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.recovery.screening import RULE, Screening, screen
+from robotrial.worlds.registry import find_simulator
 
-FILE_NAME, FORMAT_VERSION = "recovery.json", 1
+FILE_NAME = "recovery.json"
+FORMAT_VERSION = 1
 TIME_LIMIT_S = 120.0
 
 Outcome = Literal["recovered", "goal_holds", "gave_up", "timed_out", "collision", "error"]
@@ -29,45 +28,57 @@ Outcome = Literal["recovered", "goal_holds", "gave_up", "timed_out", "collision"
 
 @dataclass(frozen=True)
 class State:
+    """What became of one captured state."""
+
     index: int
-    """In the episode set."""
+    """The state's index in the episode set."""
     origin: Any
+    """The trial and the step that the state was captured from."""
     failure: str | None
-    """Why its trial was captured."""
+    """Why that trial was captured."""
     outcome: Outcome
     reason: str | None
-    """Why it has no demonstration."""
+    """Why the state has no demonstration."""
     unreachable: str | None
-    """Why, by a rule that does not depend on the outcome."""
+    """Why the goal is out of reach, by a rule that does not depend on the outcome."""
     dataset_episode_index: int | None
+    """The index of the state's demonstration in the dataset."""
 
 
 @dataclass(frozen=True, repr=False)
 class Recovery:
+    """What `recover` has written, and what became of each state."""
+
     folder: Path
-    """It holds no dataset if no state was recovered."""
+    """The dataset's folder. It holds no dataset if no state was recovered."""
     states: list[State]
     num_frames: int
+    """The length of all demonstrations together."""
     seemingly_solved: list[int]
     """The states in which each part of the goal holds at the start, although holding still does not solve them."""
 
     @property
     def counts(self) -> dict[str, int]:
-        """`reachable` counts the states that needed a demonstration and could have had one."""
+        """The number of states of each kind. `reachable` ones needed a demonstration and could have had one."""
+        unsolved = [state for state in self.states if state.outcome != "goal_holds"]
+        reachable = [state for state in unsolved if not state.unreachable]
         outcomes = Counter(state.outcome for state in self.states)
-        reachable = [state for state in self.states if state.outcome != "goal_holds" and not state.unreachable]
+        reachable_outcomes = Counter(state.outcome for state in reachable)
         return {
             "states": len(self.states),
             "goal_holds": outcomes["goal_holds"],
-            "unreachable": len(self.states) - len(reachable) - outcomes["goal_holds"],
+            "unreachable": len(unsolved) - len(reachable),
             "reachable": len(reachable),
             "recovered": outcomes["recovered"],
-            "recovered_reachable": sum(state.outcome == "recovered" for state in reachable),
+            "recovered_reachable": reachable_outcomes["recovered"],
         }
 
     @property
     def exit_status(self) -> int:
-        return int(any(state.outcome == "error" for state in self.states))
+        """1 if the trial of any state ended in an error, else 0."""
+        if any(state.outcome == "error" for state in self.states):
+            return 1
+        return 0
 
 
 def recover(
@@ -85,72 +96,142 @@ def recover(
 
     Args:
         source: An episode set, or a run, whose failed trials are then captured at their last state.
+        output_dir: The dataset's folder.
         cameras: Draw the camera videos, at `image_size`.
+        episode_length_s: The oracle's time limit, in simulated seconds.
+        progress: Show a progress bar.
+
+    `image_size`, `go_home` and `num_workers` are the options of `RunConfig`.
 
     Example:
         recovery = robotrial.recover("runs/first", "recoveries", image_size="128x128")
         print(recovery.counts)
     """
     folder = Path(output_dir).expanduser()
-    options = {"image_size": image_size, "episode_length_s": episode_length_s, "go_home": go_home}
-    config = RunConfig(episode_set=folder / captured.FILE_NAME, num_workers=num_workers).updated(options)
+    recoverer = find_recoverer(folder)
+    config = RunConfig(episode_set=folder / recoverer.file_name, num_workers=num_workers)
+    config = config.updated({"image_size": image_size, "episode_length_s": episode_length_s, "go_home": go_home})
+
     with tempfile.TemporaryDirectory() as scratch:
-        path = Path(source).expanduser()
-        found = EpisodeSet(capture(path, scratch).folder if (path / store.FILE_NAME).is_file() else path)
-        config = config.updated(found.grading())
-        _keep(found, folder)
-    episodes = [found.load(index) for index in found.indices]
-    screenings = dict(zip(found.indices, screen(episodes, config), strict=True))
-    failures, frames = {}, 0
-    if wanted := [index for index, screening in screenings.items() if not screening.goal_holds]:
-        config = config.updated({"episode_indices": wanted})
-        made = record_demonstrations(config, folder, cameras=cameras, progress=progress)
-        failures, frames = {record["episode_index"]: record for record in made.dropped}, made.num_frames
-    numbers = count()
-    states = [_account(one, screenings[one.index], failures.get(one.index), numbers) for one in episodes]
-    seeming = [index for index in wanted if screenings[index].parts_hold_at_start]
-    recovery = Recovery(folder, states, frames, seeming)
-    document = {"format_version": FORMAT_VERSION, "set_sha256": found.fingerprint(), "unreachable_rule": RULE}
-    document |= {"episode_length_s": config.episode_length_s, "counts": recovery.counts}
-    with replacing(folder / FILE_NAME) as file:
-        file.write(to_json(document | {"states": [asdict(state) for state in states]}, indent=2))
+        episode_set = _read_or_capture(Path(source).expanduser(), recoverer, scratch)
+        config = config.updated(episode_set.grading())
+        _copy_set(episode_set, recoverer, folder)
+
+    recovery = _demonstrate(episode_set, recoverer, config, folder, cameras, progress)
+    _write_account(recovery, episode_set, recoverer, config)
     return recovery
 
 
-def _keep(found: EpisodeSet, folder: Path) -> None:
-    """The dataset gets a copy of the set, by which a repeated command also knows its folder."""
-    copy = folder / captured.FILE_NAME
+def find_recoverer(episode_set: Path) -> Recoverer:
+    """The recoverer of the simulator that would run an episode set at this path."""
+    simulator = find_simulator(RunConfig(episode_set=episode_set))
+    assert isinstance(simulator, CapturesStates)
+    return simulator.make_recoverer()
+
+
+def _read_or_capture(source: Path, recoverer: Recoverer, scratch: str) -> CapturedStates:
+    """The episode set at `source`. If that is a run, its failed trials are first captured into `scratch`."""
+    is_run = (source / store.FILE_NAME).is_file()
+    if is_run:
+        source = capture(source, scratch).folder
+    return recoverer.read_set(source)
+
+
+def _copy_set(episode_set: CapturedStates, recoverer: Recoverer, folder: Path) -> None:
+    """Give the dataset a copy of the set, by which a repeated command also knows its folder."""
+    copy = folder / recoverer.file_name
     if copy.is_file():
-        if EpisodeSet(copy).fingerprint() != found.fingerprint():
+        if recoverer.read_set(copy).fingerprint() != episode_set.fingerprint():
             raise InputError(f"{folder} holds other states. Choose another --output-dir.")
         return
+
     check_empty(folder)
-    with writing_to(folder), found.path.open("rb") as original, replacing(copy, binary=True) as file:
+    with writing_to(folder), episode_set.path.open("rb") as original, replacing(copy, binary=True) as file:
         shutil.copyfileobj(original, file)
 
 
-def _account(
-    episode: BlocksEpisode, screening: Screening, failure: dict[str, Any] | None, numbers: Iterator[int]
-) -> State:
-    outcome: Outcome = "recovered"
-    reason = None
-    if screening.goal_holds:
-        outcome, reason = "goal_holds", "The goal already holds, once the blocks rest and an empty hand is open."
-    elif failure is not None:
-        outcome, reason = _why(failure)
-    origin, cause = episode.provenance["captured_from"], episode.provenance["captured_reason"]
-    number = next(numbers) if outcome == "recovered" else None
-    return State(episode.index, origin, cause, outcome, reason, screening.unreachable, number)
+def _demonstrate(
+    episode_set: CapturedStates, recoverer: Recoverer, config: RunConfig, folder: Path, cameras: bool, progress: bool
+) -> Recovery:
+    """Screen the states, and run the oracle on those that holding still does not solve."""
+    episodes = [episode_set.load(index) for index in episode_set.indices]
+    screenings = dict(zip(episode_set.indices, recoverer.screen(episodes, config), strict=True))
+    unsolved = [index for index, screening in screenings.items() if not screening.goal_holds]
+
+    failures = {}
+    num_frames = 0
+    if unsolved:
+        config = config.updated({"episode_indices": unsolved})
+        demonstrations = record_demonstrations(config, folder, cameras=cameras, progress=progress)
+        failures = {record["episode_index"]: record for record in demonstrations.dropped}
+        num_frames = demonstrations.num_frames
+
+    states = _account_for(episodes, screenings, failures, recoverer)
+    seemingly_solved = [index for index in unsolved if screenings[index].parts_hold_at_start]
+    return Recovery(folder, states, num_frames, seemingly_solved)
 
 
-def _why(record: dict[str, Any]) -> tuple[Outcome, str]:
+def _account_for(
+    episodes: Sequence[Episode],
+    screenings: Mapping[int, Screening],
+    failures: Mapping[int, dict[str, Any]],
+    recoverer: Recoverer,
+) -> list[State]:
+    """What became of each state. `failures` has the records of the oracle's failed trials, by episode."""
+    states = []
+    num_recovered = 0
+    for episode in episodes:
+        screening = screenings[episode.index]
+        outcome: Outcome
+        reason = None
+        dataset_episode_index = None
+        if screening.goal_holds:
+            outcome = "goal_holds"
+            reason = recoverer.why_solved
+        elif episode.index in failures:
+            outcome, reason = _why_failed(failures[episode.index], recoverer)
+        else:
+            outcome = "recovered"
+            dataset_episode_index = num_recovered
+            num_recovered += 1
+
+        state = State(
+            index=episode.index,
+            origin=episode.provenance["captured_from"],
+            failure=episode.provenance["captured_reason"],
+            outcome=outcome,
+            reason=reason,
+            unreachable=screening.unreachable,
+            dataset_episode_index=dataset_episode_index,
+        )
+        states.append(state)
+    return states
+
+
+def _why_failed(record: dict[str, Any], recoverer: Recoverer) -> tuple[Outcome, str]:
+    """The outcome of a trial that the oracle did not win, and a sentence that explains it."""
     if record["error"]:
         return "error", record["error"]
     if record.get("invalid_action") is not None:
         return "gave_up", record["invalid_action"]
     if record["collision"]:
-        return "collision", f"The oracle knocked another block at step {record['collision_step']}."
+        return "collision", recoverer.why_collided.format(step=record["collision_step"])
     if record["timed_out"]:
         return "timed_out", f"The oracle was not done in {record['episode_seconds']:g} s."
-    reasons = [note for note in record.get("notes", ()) if "oracle gave up" in note]
-    return "gave_up", reasons[0] if reasons else "The oracle said done, but the goal did not last."
+    for note in record.get("notes", ()):
+        if "oracle gave up" in note:
+            return "gave_up", note
+    return "gave_up", "The oracle said done, but the goal did not last."
+
+
+def _write_account(recovery: Recovery, episode_set: CapturedStates, recoverer: Recoverer, config: RunConfig) -> None:
+    document = {
+        "format_version": FORMAT_VERSION,
+        "set_sha256": episode_set.fingerprint(),
+        "unreachable_rule": recoverer.unreachable_rule,
+        "episode_length_s": config.episode_length_s,
+        "counts": recovery.counts,
+        "states": [asdict(state) for state in recovery.states],
+    }
+    with replacing(recovery.folder / FILE_NAME) as file:
+        file.write(to_json(document, indent=2))

@@ -1,4 +1,4 @@
-"""Scene verification without a run."""
+"""Comparing the scenes that a simulator builds with a dataset's recordings, without a run."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
+from robotrial.core.capabilities import VerifiesScenes
 from robotrial.core.episode import EpisodeSource
 from robotrial.core.selection import select
 from robotrial.core.verification import Diff, Verification
@@ -18,7 +19,7 @@ from robotrial.runner.config import RunConfig
 from robotrial.runner.progress import ProgressBar
 from robotrial.worlds.registry import open_task
 
-_BATCH = 32
+_BATCH_SIZE = 32
 
 
 def verify(
@@ -27,44 +28,64 @@ def verify(
     """Compare the start of a dataset's episodes with the simulator's, as `robotrial verify` does.
 
     Args:
+        dataset_path: The dataset's folder, or a folder of datasets.
         output_dir: Also write the report there, as scene_verification.json.
+        progress: Show a progress bar.
         options: The fields of `RunConfig` that choose and change episodes, such as `episode_indices`.
 
     Returns:
         The report. Its `ok` is false if any episode has a hard mismatch or cannot be read.
     """
     config = RunConfig().updated(options | {"dataset_path": dataset_path, "verify_scene": True})
+    dataset_name = str(config.values()["dataset_path"])
     task = open_task(config)
     source = task.source()
     indices = select(source.indices, config.episode_indices, config.num_episodes)
     source.load(indices[0])  # What is wrong with the whole dataset is bad input, as for a run.
-    world = task.make_world(WorldOptions(min(_BATCH, len(indices))))
+
+    world = task.make_world(WorldOptions(num_envs=min(_BATCH_SIZE, len(indices))))
     with ProgressBar(Console(stderr=True, quiet=not progress)) as bar:
         bar.begin("Episodes", 0, len(indices))
-        found = _verify_all(world, source, indices, str(config.dataset_path), bar)
-        report = strict(verification.combine(item.to_json() for item in found))
+        results = _verify_all(world, source, indices, dataset_name, bar)
+        report = strict(verification.combine(result.to_json() for result in results))
+
     if output_dir is not None:
-        path = Path(output_dir).expanduser() / verification.FILE_NAME
-        try:
-            verification.write(path, report)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --output-dir.") from error
+        _write_report(Path(output_dir).expanduser(), report)
     return report
 
 
 def _verify_all(
-    world: World, source: EpisodeSource, indices: Sequence[int], path: str, bar: ProgressBar
+    world: World, source: EpisodeSource, indices: Sequence[int], dataset_name: str, bar: ProgressBar
 ) -> Iterator[Verification]:
-    for start in range(0, len(indices), world.num_envs):
-        episodes, found = [], []
-        for index in indices[start : start + world.num_envs]:
-            try:
-                episodes.append(source.load(index))
-            except InputError as error:
-                found.append(Verification(path, index, {}, [Diff("episode", 1, 0, str(error))]))
-        if episodes:
-            slots = np.arange(len(episodes))
-            world.reset(slots, episodes)
-            found += world.verify(slots).values()
-        yield from sorted(found, key=lambda item: item.episode_index)
-        bar.advance(len(found))
+    for first in range(0, len(indices), world.num_envs):
+        batch = indices[first : first + world.num_envs]
+        results = _verify_batch(world, source, batch, dataset_name)
+        yield from results
+        bar.advance(len(results))
+
+
+def _verify_batch(world: World, source: EpisodeSource, indices: Sequence[int], dataset_name: str) -> list[Verification]:
+    """The results in the order of their episodes. An episode that cannot be read counts as a hard mismatch."""
+    episodes = []
+    results = []
+    for index in indices:
+        try:
+            episodes.append(source.load(index))
+        except InputError as error:
+            unreadable = Diff("episode", diff=1, tol=0, note=str(error))
+            results.append(Verification(dataset_name, index, sim_context={}, diffs=[unreadable]))
+
+    if episodes:
+        slots = np.arange(len(episodes))
+        world.reset(slots, episodes)
+        if isinstance(world, VerifiesScenes):
+            results.extend(world.verify(slots).values())
+    return sorted(results, key=lambda result: result.episode_index)
+
+
+def _write_report(folder: Path, report: dict[str, Any]) -> None:
+    path = folder / verification.FILE_NAME
+    try:
+        verification.write(path, report)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --output-dir.") from error

@@ -10,4 +10,6 @@ import warp as wp
 def best_device() -> Any:
     """The first visible GPU, else the CPU. A worker sees only the GPU that it was placed on."""
     wp.config.log_level = wp.LOG_WARNING
-    return wp.get_device("cuda:0" if wp.is_cuda_available() else "cpu")
+    if wp.is_cuda_available():
+        return wp.get_device("cuda:0")
+    return wp.get_device("cpu")

@@ -9,8 +9,11 @@ from robotrial.config.options import Role, Topic, option
 from robotrial.config.text import flag
 from robotrial.helpers.errors import InputError
 
+WORLD_NAME = "blocks"
+"""The name of the world in protocols."""
 SOURCES = frozenset({"problem", "dataset_path", "episode_set"})
 """The options that name episodes of the blocks world."""
+
 _TOPICS_UNUSED_IN_REPLAY = (Topic.POLICY, Topic.SERVER, Topic.TWO_LEVEL)
 _OPTIONS_UNUSED_IN_REPLAY = (
     "go_home",
@@ -51,9 +54,11 @@ class BlocksOptions(CommonOptions):
     """The low-level oracle leaves the front camera's view of the table after each skill that ends empty-handed."""
 
     def check(self) -> None:
+        """Refuse `--replay` and `--init-after-hl-action` where they cannot work."""
         if self.replay:
             self._check_replay()
-        is_other_world = self.sources and not self.sources & SOURCES
+
+        is_other_world = bool(self.sources) and self.sources.isdisjoint(SOURCES)
         if self.init_after_hl_action and is_other_world:
             raise InputError("--init-after-hl-action needs demonstrations, and a --task has none. Use --dataset-path.")
 
@@ -67,11 +72,11 @@ class BlocksOptions(CommonOptions):
     def _check_replay(self) -> None:
         if self.dataset_path is None:
             raise InputError("--replay plays the actions that a dataset has recorded. Name one with --dataset-path.")
-        unused = [
-            name
-            for name, declared in self.declared().items()
-            if declared.topic in _TOPICS_UNUSED_IN_REPLAY or name in _OPTIONS_UNUSED_IN_REPLAY
-        ]
-        given = [flag(name) for name in unused if name != "replay" and self.is_given(name)]
+
+        given = []
+        for name, declared in self.declared().items():
+            is_unused = declared.topic in _TOPICS_UNUSED_IN_REPLAY or name in _OPTIONS_UNUSED_IN_REPLAY
+            if is_unused and name != "replay" and self.is_given(name):
+                given.append(flag(name))
         if given:
             raise InputError(f"--replay plays each recording whole, and asks no policy. Leave out {', '.join(given)}.")

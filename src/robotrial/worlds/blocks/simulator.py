@@ -3,32 +3,50 @@
 from typing import TYPE_CHECKING
 
 from robotrial.config.common import CommonOptions
+from robotrial.core.installation import ChecksInstallation, InstallationCheck
 from robotrial.core.protocol import Correction
+from robotrial.core.recovery import CapturesStates, Recoverer
 from robotrial.core.simulator import Simulator
 from robotrial.helpers import extras
-from robotrial.worlds.blocks.options import SOURCES, BlocksOptions
+from robotrial.worlds.blocks.options import SOURCES, WORLD_NAME, BlocksOptions
 
 if TYPE_CHECKING:
     from robotrial.core.task import Task
 
 
-class BlocksSimulator(Simulator):
+class BlocksSimulator(CapturesStates, ChecksInstallation, Simulator):
     """Offers the episodes of a PDDL problem, of a dataset in ToyBlocks' layout, or of captured states."""
 
+    world_name = WORLD_NAME
     options = BlocksOptions
     corrections = (
         Correction(
-            world="blocks",
+            world=WORLD_NAME,
             version=3,
             rule="the tolerances for cubes of under 3 cm or over 5 cm follow their size, and a held cube is not let go",
         ),
     )
 
     def offers(self, config: CommonOptions) -> bool:
+        """Whether `config` names exactly one source of episodes, and that is one of this world's."""
         return len(config.sources) == 1 and config.sources <= SOURCES
 
     def open(self, config: BlocksOptions) -> "Task":
+        """The blocks task. Raises `InputError` if MuJoCo or another part of the extra is missing."""
         extras.require("blocks")
         from robotrial.worlds.blocks.task import BlocksTask
 
         return BlocksTask(config)
+
+    def make_recoverer(self) -> Recoverer:
+        """The blocks world's part of capturing and recovering."""
+        extras.require("blocks")
+        from robotrial.worlds.blocks.recovery.recoverer import BlocksRecoverer
+
+        return BlocksRecoverer()
+
+    def installation_checks(self) -> tuple[InstallationCheck, ...]:
+        """The checks of both physics engines and of the cameras."""
+        from robotrial.worlds.blocks.installation import CHECKS
+
+        return CHECKS

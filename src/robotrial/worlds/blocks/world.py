@@ -1,12 +1,13 @@
-"""The blocks world."""
+"""The blocks world behind the `World` interface: it joins the controllers, the physics, the scoring and the cameras."""
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from robotrial.config.common import ControlMode
+from robotrial.core.capabilities import KnowsOutcomeAtStart, TracksCommands, VerifiesScenes
 from robotrial.core.commands import Command
 from robotrial.core.verification import Verification
 from robotrial.core.world import Evaluation, Sensors, World
@@ -17,7 +18,7 @@ from robotrial.worlds.blocks.physics.base import Physics
 from robotrial.worlds.blocks.physics.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
 from robotrial.worlds.blocks.physics.gain_switch import GainSwitch
-from robotrial.worlds.blocks.physics.scene import ROBOT_JOINTS
+from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, FINGER, POSE_WIDTH, ROBOT_JOINTS, TWIST_WIDTH
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring import lost_starts
 from robotrial.worlds.blocks.scoring.judge import Judge
@@ -26,12 +27,27 @@ from robotrial.worlds.blocks.scoring.notes import HELD_WIDE_OPEN
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.scoring.sub_goals import SubGoals
 
+if TYPE_CHECKING:
+    from robotrial.worlds.blocks.cameras.renderer import Renderer
+    from robotrial.worlds.blocks.verification.verifier import Verifier
+
 _TOPPLING_STEPS = workcell.CONTROL_HZ // 2
 """A block that leaves its place this early, with no help from the arm, does so before a policy could prevent it."""
 
 
-class BlocksWorld(World):
-    """Metrics and oracles read `state`, and `episodes` by slot."""
+class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
+    """An FR3 arm and cubes on a table in each slot, with a PDDL goal.
+
+    Args:
+        physics: The engine, which sets the number of slots.
+        predicates: How goals are graded. Unset: as in ToyBlocks.
+        control_mode: How actions are read. Unset: as absolute joint targets.
+        count_collisions: Whether it is held against a trial if a block moves that should stay.
+
+    Attributes:
+        state: The true state of all slots, for metrics and oracles. Each reset and step replaces it.
+        episodes: The episode of each slot that has been reset.
+    """
 
     def __init__(
         self,
@@ -43,61 +59,77 @@ class BlocksWorld(World):
         self.num_envs = len(physics.counts)
         self.predicates = predicates or Predicates()
         self.episodes: dict[int, BlocksEpisode] = {}
+
         self._physics = physics
-        self._count_collisions = count_collisions
-        self._topples: dict[int, bool] = {}
         self._control_mode = control_mode or ABSOLUTE
         self._controller = Controller(self.num_envs, self._control_mode)
+        self._gain_switch = GainSwitch(self.num_envs)
+        self.action_space = self._controller.action_space()
+
+        self._count_collisions = count_collisions
         self._judge = Judge(self.num_envs, self.predicates)
         self._sub_goals = SubGoals(self.num_envs, self.predicates, self._judge, count_collisions)
-        self._gain_switch = GainSwitch(self.num_envs)
         self._motion = MotionMetrics(self.num_envs)
-        self._edge, self._table_top = np.zeros(self.num_envs), np.zeros((self.num_envs, 3))
-        self._renderers: dict[tuple[Any, ...], Any] = {}
-        self.action_space = self._controller.action_space()
+        self._topples: dict[int, bool] = {}
+
+        self._renderers: dict[tuple[Any, ...], Renderer] = {}
+        self._edge = np.zeros(self.num_envs)
+        self._table_top = np.zeros((self.num_envs, 3))
         self.state = self._read_state()
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        """Start `episodes[i]` in `slots[i]`, with its numbers rounded as a dataset would record them."""
         episodes = [as_recorded(episode) for episode in episodes]
-        self.episodes |= dict(zip(slots.tolist(), episodes, strict=True))
-        for slot in slots.tolist():
+        for slot, episode in zip(slots.tolist(), episodes, strict=True):
+            self.episodes[slot] = episode
+            self._edge[slot] = episode.edge
+            self._table_top[slot] = episode.table_top
             self._topples.pop(slot, None)
-        self._edge[slots] = [episode.edge for episode in episodes]
-        self._table_top[slots] = [episode.table_top for episode in episodes]
+
         self._physics.reset(slots, episodes)
         self._controller.reset(slots, episodes)
         self._gain_switch.reset(slots, episodes)
+        self.state = self._read_state()
+
         self._motion.reset(slots)
         self._sub_goals.reset(slots)
-        self.state = self._read_state()
         self._judge.reset(slots, episodes, self.state)
 
     def verify(self, slots: np.ndarray) -> dict[int, Verification]:
-        recorded = [slot for slot in slots.tolist() if self.episodes[slot].recorded]
-        if not recorded:
+        """Compare the scenes with their recordings, for those of the slots whose episode comes from a dataset."""
+        recorded_slots = [slot for slot in slots.tolist() if self.episodes[slot].recorded]
+        if not recorded_slots:
             return {}
-        found = self._verifier.verify(
-            [self.episodes[slot] for slot in recorded], self._physics.read_back(np.array(recorded))
-        )
-        return dict(zip(recorded, found, strict=True))
+
+        episodes = [self.episodes[slot] for slot in recorded_slots]
+        scenes = self._physics.read_back(np.array(recorded_slots))
+        return dict(zip(recorded_slots, self._verifier.verify(episodes, scenes), strict=True))
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
-        width, seen = len(self.action_space.low), self.state.joint_pos
-        faults = self._switch_gains(slots, actions[:, width]) if actions.shape[1] > width else {}
+        """Play one action in each of these slots. Returns the reason for each whose simulation broke down."""
+        recorded_joint_pos = self.state.joint_pos  # A switch of gains moves the joints on from here.
+
+        faults: dict[int, str] = {}
+        mode_column = len(self.action_space.low)
+        if actions.shape[1] > mode_column:
+            faults = self._switch_gains(slots, actions[:, mode_column])
         if faults:
-            sound = ~np.isin(slots, list(faults))
-            slots, actions = slots[sound], actions[sound]
+            is_intact = ~np.isin(slots, list(faults))
+            slots = slots[is_intact]
+            actions = actions[is_intact]
+
         before = self.state
-        faults |= self._physics.step(
-            slots, self._controller.command(slots, actions, before.joint_pos[slots], seen[slots])
-        )
+        controls = self._controller.command(slots, actions, before.joint_pos[slots], recorded_joint_pos[slots])
+        faults |= self._physics.step(slots, controls)
         self.state = self._read_state()
+
         self._motion.advance(slots, before, self.state)
         self._judge.advance(slots, self.state)
         self._sub_goals.advance(slots, self.state)
         return faults
 
     def announce(self, slot: int, command: Command, anew: bool) -> None:
+        """Begin to score the command that a slot's high level has given."""
         self._sub_goals.announce(slot, self.episodes[slot], self.state, command, anew)
 
     def is_settling(self, slot: int) -> bool:
@@ -105,119 +137,159 @@ class BlocksWorld(World):
         return self._judge.settling.is_waiting(slot)
 
     def evaluate(self) -> Evaluation:
+        """How each slot stands with its goal, and the metrics of its arm's motion."""
         evaluation = self._judge.evaluate(self.state)
         efforts = self._controller.efforts(self.state.joint_pos, self.state.joint_vel)
         evaluation.stats.update(self._motion.stats(self.state, efforts))
         return evaluation
 
     def record(self) -> np.ndarray:
-        """The arm's 7 velocities, then `qpos`: the robot's 11 joints and 7 values per block."""
-        return np.concatenate([self._physics.qvel[:, :7], self._physics.qpos], axis=1)
+        """For each slot the arm's 7 velocities, then `qpos`: the robot's 11 joints and 7 values per block."""
+        return np.concatenate([self._physics.qvel[:, ARM], self._physics.qpos], axis=1)
 
     def outcome_at_start(self, slot: int) -> bool | None:
-        return False if self._why_lost(slot) else None
+        """`False` if no policy could have won a slot's trial, else `None`."""
+        if self._why_lost(slot):
+            return False
+        return None
 
     def report(self, slot: int) -> dict[str, Any]:
-        reason = self._why_lost(slot)
-        notes = [reason] if reason else []
+        """The keys of a trial's record that tell of its goal, its commands and its control mode, and any notes."""
+        notes = []
+        why_lost = self._why_lost(slot)
+        if why_lost:
+            notes.append(why_lost)
         if self.state.hand_open[slot] and self.state.is_gripping(np.array([slot]))[0]:
             notes.append(HELD_WIDE_OPEN)
-        return (
-            self._judge.report(slot, self.episodes[slot])
-            | self._sub_goals.report(slot)
-            | {"control_mode": self._control_mode}
-            | ({"notes": notes} if notes else {})
-        )
+
+        report = self._judge.report(slot, self.episodes[slot]) | self._sub_goals.report(slot)
+        report["control_mode"] = self._control_mode
+        if notes:
+            report["notes"] = notes
+        return report
 
     def hold(self, slots: np.ndarray) -> np.ndarray:
+        """The actions that keep the arms still, and the grippers as they are."""
         return self._controller.hold(slots)
 
     def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
-        state, episodes = self.state, [self.episodes[slot] for slot in slots]
-        agent = {
-            "joint_pos": state.joint_pos,
-            "joint_targets": self._controller.targets,
-            "joint_vel": state.joint_vel,
-            "ee_pos": state.hand_pose[0],
-        }
+        """The `agent` and its `prompt`, and as the sensors ask also `images`, or the `objects` and the `goal`."""
+        episodes = [self.episodes[slot] for slot in slots]
         observation: dict[str, Any] = {
-            "agent": {name: values[slots].astype(np.float32) for name, values in agent.items()},
+            "agent": self._observe_agent(slots),
             "prompt": [episode.prompt for episode in episodes],
         }
         if sensors.cameras:
             observation["images"] = self._renderer(sensors).draw(episodes, self.record()[slots])
         if sensors.state:
-            poses = np.full((len(slots), MAX_BLOCKS, 7), np.nan, dtype=np.float32)
-            poses[:, : self._physics.capacity] = np.dstack([state.block_pos[slots], state.block_quat[slots]])
-            observation["objects"] = {
-                "names": [[block.name for block in episode.blocks] for episode in episodes],
-                "pose": poses,
-                "edge": state.edge[slots].astype(np.float32),
-                "table_height": state.table_top[slots, 2].astype(np.float32),
-            }
+            observation["objects"] = self._observe_objects(slots, episodes)
             observation["goal"] = {"pddl": [episode.pddl_goal for episode in episodes]}
         return observation
 
+    def _observe_agent(self, slots: np.ndarray) -> dict[str, np.ndarray]:
+        hand_position, _ = self.state.hand_pose
+        of_all_slots = {
+            "joint_pos": self.state.joint_pos,
+            "joint_targets": self._controller.targets,
+            "joint_vel": self.state.joint_vel,
+            "ee_pos": hand_position,
+        }
+        return {name: values[slots].astype(np.float32) for name, values in of_all_slots.items()}
+
+    def _observe_objects(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> dict[str, Any]:
+        """The blocks and the table. Poses are padded to the most blocks that any scene can have."""
+        state = self.state
+        poses = np.full((len(slots), MAX_BLOCKS, POSE_WIDTH), np.nan, dtype=np.float32)
+        poses[:, : self._physics.capacity] = np.dstack([state.block_pos[slots], state.block_quat[slots]])
+
+        names = []
+        for episode in episodes:
+            names.append([block.name for block in episode.blocks])
+
+        return {
+            "names": names,
+            "pose": poses,
+            "edge": state.edge[slots].astype(np.float32),
+            "table_height": state.table_top[slots, 2].astype(np.float32),
+        }
+
     def _why_lost(self, slot: int) -> str | None:
         """Why no policy could have won a slot's trial, or `None`."""
-        if reason := lost_starts.why_unsatisfiable(self.episodes[slot], self.predicates):
+        reason = lost_starts.why_unsatisfiable(self.episodes[slot], self.predicates)
+        if reason:
             return reason
+
         collision_step = self._judge.collision_step(slot)
         if collision_step is None or collision_step > _TOPPLING_STEPS:
             return None
         if not self._count_collisions or self._judge.is_commanded(slot):  # A command could have freed that block.
             return None
+
         if slot not in self._topples:
             self._topples[slot] = self._spare_world._is_disturbed_when_still(self.episodes[slot])
-        return lost_starts.TOPPLES if self._topples[slot] else None
+        if self._topples[slot]:
+            return lost_starts.TOPPLES
+        return None
 
     def _is_disturbed_when_still(self, episode: BlocksEpisode) -> bool:
+        """Play an episode's first steps in slot 0 holding still, and say whether a block left its place."""
         slots = np.array([0])
         self.reset(slots, [episode])
         for _ in range(_TOPPLING_STEPS):
-            if self.step(slots, self.hold(slots)):
+            faults = self.step(slots, self.hold(slots))
+            if faults:
                 return False
         return self._judge.collision_step(0) is not None
 
     @cached_property
     def _spare_world(self) -> "BlocksWorld":
         """A world of one slot, in which a start is tried out without touching any trial."""
-        return BlocksWorld(CpuPhysics(1, 1), self.predicates)
+        return BlocksWorld(CpuPhysics(num_envs=1, threads=1), self.predicates)
 
-    def _switch_gains(self, slots: np.ndarray, modes: np.ndarray) -> dict[int, str]:
-        """An arm that gets other gains first holds still under them, for steps that are neither counted nor kept."""
-        slots, episodes, steps = self._gain_switch.switch(slots, modes)
+    def _switch_gains(self, slots: np.ndarray, mode_values: np.ndarray) -> dict[int, str]:
+        """Give the arms the gains that their actions ask for. Returns the reason for each slot that broke down.
+
+        An arm that gets other gains first holds still under them, for steps that are neither counted nor kept.
+        """
+        switched, episodes, hold_steps = self._gain_switch.switch(slots, mode_values)
+        if not len(switched):
+            return {}
+        self._physics.refit(switched, episodes)
+        self._controller.tune(switched, episodes)
+
         faults: dict[int, str] = {}
-        if len(slots):
-            self._physics.refit(slots, episodes)
-            self._controller.tune(slots, episodes)
-            controls = np.column_stack([self.state.joint_pos[slots, :7], self._controller.targets[slots, 7]])
-            for step in range(steps.max()):
-                holding = (step < steps) & ~np.isin(slots, list(faults))
-                faults |= self._physics.step(slots[holding], controls[holding])
-            self.state = self._read_state()
+        controls = np.column_stack([self.state.joint_pos[switched, ARM], self._controller.targets[switched, FINGER]])
+        for step in range(hold_steps.max()):
+            is_holding = (step < hold_steps) & ~np.isin(switched, list(faults))
+            faults |= self._physics.step(switched[is_holding], controls[is_holding])
+        self.state = self._read_state()
         return faults
 
     @cached_property
-    def _verifier(self) -> Any:
+    def _verifier(self) -> "Verifier":
         from robotrial.worlds.blocks.verification.verifier import Verifier  # Most runs have no recording.
 
         return Verifier(self.num_envs)
 
-    def _renderer(self, sensors: Sensors) -> Any:
+    def _renderer(self, sensors: Sensors) -> "Renderer":
         from robotrial.worlds.blocks.cameras.renderer import Renderer  # Warp takes a second to import.
 
-        if (kind := (sensors.depth, sensors.image_size)) not in self._renderers:
-            self._renderers[kind] = Renderer(workcell.IMAGE_SIZE, sensors.depth, self.num_envs, sensors.image_size)
-        return self._renderers[kind]
+        key = (sensors.depth, sensors.image_size)
+        if key not in self._renderers:
+            self._renderers[key] = Renderer(
+                workcell.IMAGE_SIZE, sensors.depth, batch_size=self.num_envs, resized=sensors.image_size
+            )
+        return self._renderers[key]
 
     def _read_state(self) -> BlocksState:
-        qpos, qvel = self._physics.qpos.copy(), self._physics.qvel.copy()
-        poses = qpos[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, 7)
-        twists = qvel[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, 6)
+        """A copy of the physics' present state, which later steps leave as it is."""
+        qpos = self._physics.qpos.copy()
+        qvel = self._physics.qvel.copy()
+        poses = qpos[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, POSE_WIDTH)
+        twists = qvel[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, TWIST_WIDTH)
         return BlocksState(
-            joint_pos=qpos[:, :8],
-            joint_vel=qvel[:, :8],
+            joint_pos=qpos[:, :DRIVEN_JOINTS],
+            joint_vel=qvel[:, :DRIVEN_JOINTS],
             block_pos=poses[..., :3],
             block_quat=poses[..., 3:],
             block_lin_vel=twists[..., :3],

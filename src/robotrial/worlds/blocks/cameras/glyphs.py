@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 SIZE = 48
+"""The width and height of a face, in pixels."""
 
 # Each glyph is polylines on a grid of 5 by 7 points. A point is two digits: x rightwards, y upwards.
 _STROKES = {
@@ -47,20 +48,48 @@ _STROKES = {
     "9": "0110304145361605041343",
 }
 GLYPHS = tuple(_STROKES)
-_PAPER, _INK = np.array([245, 232, 200]), np.array([25, 40, 110])
+"""The letters and digits that a block can show."""
+
+_PAPER_RGB = np.array([245, 232, 200])
+_INK_RGB = np.array([25, 40, 110])
+_BORDER_INK = 0.45
+"""How dark the border is, where a stroke has 1. It tells stacked blocks apart."""
+
+# These lengths are in steps of the grid.
+_GRID_CENTRE = (2, 3)
+_FACE_WIDTH = 10.0
+_STROKE_HALF_WIDTH = 0.55
+_BORDER_FROM = 0.47 * _FACE_WIDTH
 
 
 @cache
 def face(glyph: str) -> np.ndarray:
     """A (SIZE, SIZE, 3) uint8 picture of a letter or digit."""
-    span = 10.0
-    steps = ((np.arange(SIZE) + 0.5) / SIZE - 0.5) * span
-    pixels = np.stack(np.meshgrid(2 + steps, 3 - steps), axis=-1)
+    pixels = _pixel_centres()
     distance = np.full((SIZE, SIZE), np.inf)
-    for line in _STROKES[glyph].split():
-        for start, end in pairwise(np.array(list(line), dtype=float).reshape(-1, 2)):
-            along = ((pixels - start) @ (end - start) / ((end - start) ** 2).sum()).clip(0, 1)
-            distance = np.minimum(distance, np.linalg.norm(pixels - start - along[..., None] * (end - start), axis=-1))
-    ink = ((0.55 - distance) * SIZE / span + 0.5).clip(0, 1)
-    ink[np.abs(pixels - (2, 3)).max(axis=-1) > 0.47 * span] = 0.45  # A border tells stacked blocks apart.
-    return (_PAPER + ink[..., None] * (_INK - _PAPER)).round().astype(np.uint8)
+    for polyline in _STROKES[glyph].split():
+        points = np.array(list(polyline), dtype=float).reshape(-1, 2)
+        for start, end in pairwise(points):
+            distance = np.minimum(distance, _distance_to_segment(pixels, start, end))
+
+    # A stroke's edge fades over one pixel.
+    ink = ((_STROKE_HALF_WIDTH - distance) * SIZE / _FACE_WIDTH + 0.5).clip(0, 1)
+    is_border = np.abs(pixels - _GRID_CENTRE).max(axis=-1) > _BORDER_FROM
+    ink[is_border] = _BORDER_INK
+
+    colours = _PAPER_RGB + ink[..., None] * (_INK_RGB - _PAPER_RGB)
+    return colours.round().astype(np.uint8)
+
+
+def _pixel_centres() -> np.ndarray:
+    """(SIZE, SIZE, 2): the x and y of each pixel on the grid. Row 0 is the top."""
+    offsets = ((np.arange(SIZE) + 0.5) / SIZE - 0.5) * _FACE_WIDTH
+    centre_x, centre_y = _GRID_CENTRE
+    return np.stack(np.meshgrid(centre_x + offsets, centre_y - offsets), axis=-1)
+
+
+def _distance_to_segment(points: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    direction = end - start
+    from_start = points - start
+    fraction_along = (from_start @ direction / (direction**2).sum()).clip(0, 1)
+    return np.linalg.norm(from_start - fraction_along[..., None] * direction, axis=-1)

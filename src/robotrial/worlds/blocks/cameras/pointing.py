@@ -1,33 +1,58 @@
-"""Between places in the scene and pixels of the front camera."""
+"""Converting between places in the scene and pixels of the front camera, which is what commands point at."""
 
 import numpy as np
 
 from robotrial.core.commands import PIXEL_TOLERANCE
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.workcell import rotation
+from robotrial.worlds.blocks.workcell import Camera, rotation
 
 Pixel = tuple[float, float]
+"""The column and the row, from the top left corner of an image of `workcell.IMAGE_SIZE`."""
 
 
 def pixel_of(episode: BlocksEpisode, position: np.ndarray) -> Pixel:
-    u, v = episode.cameras[0].project(position).tolist()
+    """The pixel at which the episode's front camera sees a position in the base frame."""
+    u, v = _front_camera(episode).project(position).tolist()
     return u, v
 
 
 def block_at(episode: BlocksEpisode, positions: np.ndarray, pixel: Pixel, ignored: int | None = None) -> int | None:
-    """The block whose centre appears nearest, if that is within the tolerance, which grows with large cubes."""
-    distances = np.linalg.norm(episode.cameras[0].project(positions) - pixel, axis=1)
+    """The block that a pixel points at.
+
+    Args:
+        episode: The episode whose front camera and size of cubes apply.
+        positions: (blocks, 3): the centres of the blocks.
+        pixel: The pixel that is pointed at.
+        ignored: A block that cannot be meant.
+
+    Returns:
+        The index of the block whose centre appears nearest. `None` if that is beyond the tolerance,
+        which grows with large cubes.
+    """
+    distances = np.linalg.norm(_front_camera(episode).project(positions) - pixel, axis=1)
     if ignored is not None:
         distances[ignored] = np.inf
+
     tolerance = PIXEL_TOLERANCE * max(1.0, float(sizes.scale(episode.edge)))
-    return int(distances.argmin()) if distances.min() <= tolerance else None
+    if distances.min() <= tolerance:
+        return int(distances.argmin())
+    return None
 
 
 def table_spot(episode: BlocksEpisode, pixel: Pixel) -> np.ndarray:
-    """The centre of a block that stands on the table's plane and appears there. NaN above the horizon."""
-    camera = episode.cameras[0]
+    """The centre of a block that stands on the table's plane and appears at this pixel. NaN above the horizon."""
+    camera = _front_camera(episode)
+    u, v = pixel
     fx, fy, cx, cy = camera.intrinsics
-    ray = rotation(camera.quaternion).apply([(pixel[0] - cx) / fx, (pixel[1] - cy) / fy, 1])
-    drop = episode.table_top[2] + episode.edge / 2 - camera.position[2]
-    return camera.position + ray * (drop / ray[2] if drop * ray[2] > 0 else np.nan)
+    ray = rotation(camera.quaternion).apply([(u - cx) / fx, (v - cy) / fy, 1])
+
+    height_change = episode.table_top[2] + episode.edge / 2 - camera.position[2]
+    meets_plane = height_change * ray[2] > 0
+    if not meets_plane:
+        return np.full(3, np.nan)
+    return camera.position + ray * (height_change / ray[2])
+
+
+def _front_camera(episode: BlocksEpisode) -> Camera:
+    return episode.cameras[0]

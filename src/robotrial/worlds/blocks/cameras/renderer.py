@@ -13,14 +13,20 @@ from robotrial.worlds.blocks.cameras.resampling import Resampler
 from robotrial.worlds.blocks.device import best_device
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.libraries import mjw, wp
+from robotrial.worlds.blocks.physics.scene import DRAWN_GROUP
 
 _MAX_GPU_BATCH = 32
+_NUM_CAMERAS = len(workcell.CAMERAS)
 
 
 class Renderer:
-    """A picture depends on its episode and state alone, not on what is drawn beside it.
+    """Draws what both cameras see. A picture depends on its episode and state alone, not on what is drawn beside it.
 
-    It is traced at `size`, and then squashed to `resized` if that is given. Both are a width and a height.
+    Args:
+        size: The width and height at which rays are traced.
+        depth: Whether to draw depth images too.
+        batch_size: How many states a call of `draw` usually gets.
+        resized: The width and height that the pictures are then squashed to. Unset: `size`.
     """
 
     def __init__(
@@ -30,50 +36,120 @@ class Renderer:
         batch_size: int = _MAX_GPU_BATCH,
         resized: tuple[int, int] | None = None,
     ) -> None:
-        self._size, self._depth, self._resized = size, depth, resized or size
-        # On the CPU a batch saves nothing, and its unused worlds would be drawn all the same.
-        self._batch_size = (
-            math.ceil(batch_size / math.ceil(batch_size / _MAX_GPU_BATCH)) if best_device().is_cuda else 1
-        )
+        self._size = size
+        self._depth = depth
+        self._resized = resized or size
+        self._worlds_per_trace = _worlds_per_trace(batch_size)
         self._tracers: dict[int, _Tracer] = {}
 
     def draw(self, episodes: Sequence[BlocksEpisode], states: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
-        """For each camera `rgb` (n, H, W, 3), and with depth also `depth` (n, H, W, 1) and `intrinsics`."""
-        width, height = self._resized
+        """Draw one state of each episode.
+
+        Args:
+            episodes: The n episodes, which say how the blocks look and where the cameras are.
+            states: For each episode, a row of `BlocksWorld.record`.
+
+        Returns:
+            For each camera `rgb` (n, H, W, 3), and with depth also `depth` (n, H, W, 1) and `intrinsics` (n, 3, 3).
+        """
         states = states.astype(np.float32)  # As they are stored, so that a later drawing is the same.
-        shape = (len(workcell.CAMERAS), len(episodes), height, width)
-        images = {"rgb": np.empty((*shape, 3), dtype=np.uint8)}
-        if self._depth:
-            images["depth"] = np.empty((*shape, 1), dtype=np.float32)
+        images = self._empty_images(len(episodes))
+
         counts = np.array([len(episode.blocks) for episode in episodes])
         with wp.ScopedDevice(best_device()):
             for count in np.unique(counts).tolist():
-                if count not in self._tracers:
-                    self._tracers[count] = _Tracer(count, self._batch_size, self._size, self._resized, self._depth)
-                group = np.flatnonzero(counts == count)
-                for rows in np.split(group, range(self._batch_size, len(group), self._batch_size)):
-                    for kind, drawn in self._tracers[count].trace([episodes[i] for i in rows], states[rows]).items():
-                        images[kind][:, rows] = drawn[:, : len(rows)]
+                tracer = self._tracer_for(count)
+                rows_with_count = np.flatnonzero(counts == count)
+                for first in range(0, len(rows_with_count), self._worlds_per_trace):
+                    rows = rows_with_count[first : first + self._worlds_per_trace]
+                    traced = tracer.trace([episodes[row] for row in rows], states[rows])
+                    for kind, pictures in traced.items():
+                        images[kind][:, rows] = pictures[:, : len(rows)]
+
         if self._depth:
             images["intrinsics"] = self._intrinsics(episodes)
-        return {
-            camera.name: {kind: values[index] for kind, values in images.items()}
-            for index, camera in enumerate(workcell.CAMERAS)
-        }
+
+        views = {}
+        for index, camera in enumerate(workcell.CAMERAS):
+            views[camera.name] = {kind: values[index] for kind, values in images.items()}
+        return views
+
+    def _empty_images(self, num_states: int) -> dict[str, np.ndarray]:
+        """An array of (cameras, states, H, W, channels) for each kind of image."""
+        width, height = self._resized
+        shape = (_NUM_CAMERAS, num_states, height, width)
+        images = {"rgb": np.empty((*shape, 3), dtype=np.uint8)}
+        if self._depth:
+            images["depth"] = np.empty((*shape, 1), dtype=np.float32)
+        return images
+
+    def _tracer_for(self, count: int) -> "_Tracer":
+        if count not in self._tracers:
+            self._tracers[count] = _Tracer(count, self._worlds_per_trace, self._size, self._resized, self._depth)
+        return self._tracers[count]
 
     def _intrinsics(self, episodes: Sequence[BlocksEpisode]) -> np.ndarray:
-        values = np.array([[camera.intrinsics for camera in episode.cameras] for episode in episodes])
-        matrices = np.tile(np.eye(3, dtype=np.float32), (len(workcell.CAMERAS), len(episodes), 1, 1))
-        scale = np.tile(np.divide(self._resized, workcell.IMAGE_SIZE), 2)
-        matrices[..., [0, 1, 0, 1], [0, 1, 2, 2]] = scale * values.swapaxes(0, 1)
+        """(cameras, episodes, 3, 3): the camera matrices for the size of the pictures."""
+        intrinsics = np.empty((_NUM_CAMERAS, len(episodes), 4))
+        for row, episode in enumerate(episodes):
+            intrinsics[:, row] = [camera.intrinsics for camera in episode.cameras]
+        fx, fy, cx, cy = np.moveaxis(intrinsics, -1, 0)
+        scale_x, scale_y = np.divide(self._resized, workcell.IMAGE_SIZE)
+
+        matrices = np.tile(np.eye(3, dtype=np.float32), (_NUM_CAMERAS, len(episodes), 1, 1))
+        matrices[..., 0, 0] = scale_x * fx
+        matrices[..., 1, 1] = scale_y * fy
+        matrices[..., 0, 2] = scale_x * cx
+        matrices[..., 1, 2] = scale_y * cy
         return matrices
+
+
+def _worlds_per_trace(batch_size: int) -> int:
+    """How many scenes to trace at once, so that `batch_size` of them split into few and equal parts."""
+    if not best_device().is_cuda:
+        return 1  # On the CPU a batch saves nothing, and its unused worlds would be drawn all the same.
+    num_traces = math.ceil(batch_size / _MAX_GPU_BATCH)
+    return math.ceil(batch_size / num_traces)
+
+
+class _Upload:
+    """One field of a MuJoCo model or its data, collected for each world on the host and then sent to the device."""
+
+    def __init__(self, name: str, on_host: Any, on_device: Any) -> None:
+        self._name = name
+        self._on_host = on_host
+        self._array = getattr(on_device, name)
+        self._values = self._array.numpy().copy()
+
+    def collect(self, world: int) -> None:
+        self._values[world] = getattr(self._on_host, self._name).reshape(self._values.shape[1:])
+
+    def send(self) -> None:
+        self._array.assign(self._values)
+
+
+class _Download:
+    """An array on the device, and the buffer on the host that it is copied to."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+        # Frames leave a GPU some 40 times faster into pinned memory.
+        self.buffer = wp.empty_like(array, device="cpu", pinned=array.device.is_cuda)
+
+    def start(self) -> None:
+        wp.copy(self.buffer, self._array)
 
 
 class _Tracer:
     """Draws up to `worlds` scenes of `count` cubes. MuJoCo poses them on the host, which costs microseconds."""
 
     def __init__(self, count: int, worlds: int, size: tuple[int, int], resized: tuple[int, int], depth: bool) -> None:
-        self._stage = stage = visuals.Stage(count)
+        self._worlds = worlds
+        self._size = size
+        self._resized = resized
+
+        stage = visuals.Stage(count)
+        self._stage = stage
         self._model = mjw.put_model(stage.model, batch_sizes=dict.fromkeys(visuals.MODEL_FIELDS, worlds))
         self._data = mjw.make_data(stage.model, nworld=worlds, nconmax=1, njmax=1)
         self._context = mjw.create_render_context(
@@ -84,47 +160,45 @@ class _Tracer:
             render_rgb=True,
             render_depth=depth,
             render_seg=False,
-            enabled_geom_groups=[visuals.DRAWN_GROUP],
+            enabled_geom_groups=[DRAWN_GROUP],
             background_color=visuals.BACKGROUND,
             use_precomputed_rays=False,
             enable_specular=False,
             enable_emission=False,
             enable_per_light_ambient=False,
         )
-        self._fields = [
-            (host, name, getattr(device, name), getattr(device, name).numpy().copy())
-            for host, device, names in (
-                (stage.model, self._model, visuals.MODEL_FIELDS),
-                (stage.data, self._data, visuals.DATA_FIELDS),
-            )
-            for name in names
-        ]
-        self._shape = (worlds, len(workcell.CAMERAS), size[1], size[0])
-        self._resized, self._resampler = resized, Resampler(*self._shape[:2], size, resized)
-        outputs = {"rgb": self._resampler.rgb} | ({"depth": self._context.depth_data} if depth else {})
-        self._outputs = {kind: (array, _host_buffer(array)) for kind, array in outputs.items()}
+        self._uploads = [_Upload(name, stage.model, self._model) for name in visuals.MODEL_FIELDS]
+        self._uploads += [_Upload(name, stage.data, self._data) for name in visuals.DATA_FIELDS]
+
+        self._resampler = Resampler(worlds, _NUM_CAMERAS, size, resized)
+        self._downloads = {"rgb": _Download(self._resampler.rgb)}
+        if depth:
+            self._downloads["depth"] = _Download(self._context.depth_data)
 
     def trace(self, episodes: Sequence[BlocksEpisode], states: np.ndarray) -> dict[str, np.ndarray]:
-        """Views of (camera, world, H, W, channels), which the next call overwrites."""
+        """For each kind of image a view of (cameras, worlds, H, W, channels), which the next call overwrites."""
         for world, (episode, state) in enumerate(zip(episodes, states, strict=True)):
             self._stage.show(episode, state)
-            for host, name, _, values in self._fields:
-                values[world] = getattr(host, name).reshape(values.shape[1:])
-        for _, _, array, values in self._fields:
-            array.assign(values)
+            for upload in self._uploads:
+                upload.collect(world)
+        for upload in self._uploads:
+            upload.send()
+
         mjw.refit_bvh(self._model, self._data, self._context)
         mjw.render(self._model, self._data, self._context)
         self._resampler.launch(self._context.rgb_data)
-        for array, buffer in self._outputs.values():
-            wp.copy(buffer, array)
+
+        for download in self._downloads.values():
+            download.start()
         wp.synchronize_device()
-        drawn = {kind: buffer.numpy() for kind, (_, buffer) in self._outputs.items()}
-        if "depth" in drawn:
-            depth = resize_nearest(drawn["depth"].reshape(-1, *self._shape[2:], 1), *self._resized)
-            drawn["depth"] = depth.reshape(*self._shape[:2], *depth.shape[1:])
-        return {kind: values.swapaxes(0, 1) for kind, values in drawn.items()}
 
+        images = {kind: download.buffer.numpy() for kind, download in self._downloads.items()}
+        if "depth" in images:
+            images["depth"] = self._resize_depth(images["depth"])
+        return {kind: values.swapaxes(0, 1) for kind, values in images.items()}
 
-def _host_buffer(array: Any) -> Any:
-    """Frames leave a GPU some 40 times faster into pinned memory."""
-    return wp.empty_like(array, device="cpu", pinned=array.device.is_cuda)
+    def _resize_depth(self, flat_depth: np.ndarray) -> np.ndarray:
+        """From the ray tracer's flat depths to (worlds, cameras, H, W, 1)."""
+        width, height = self._size
+        depth = resize_nearest(flat_depth.reshape(-1, height, width, 1), *self._resized)
+        return depth.reshape(self._worlds, _NUM_CAMERAS, *depth.shape[1:])

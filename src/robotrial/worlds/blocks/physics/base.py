@@ -9,9 +9,10 @@ import numpy as np
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
+from robotrial.worlds.blocks.physics.indices import ARM, POSE_WIDTH, ROBOT_JOINTS, TWIST_WIDTH
 
 MAX_SPEED = 1e3
-"""In m/s or rad/s. Nothing in a sound simulation of this scene comes near it.
+"""The speed, in m/s or rad/s, from which a simulation counts as broken. No sound one of this scene comes near it.
 
 It grows for cubes of under 3 cm, which spin the faster the smaller they are.
 """
@@ -19,63 +20,79 @@ It grows for cubes of under 3 cm, which spin the faster the smaller they are.
 
 @dataclass(frozen=True)
 class Loaded:
-    """A slot's scene, as the engine holds it."""
+    """A slot's scene as the engine holds it, which scene verification compares with a recording."""
 
     qpos: np.ndarray
+    """The robot's joints, then the pose of each block."""
     table_top: np.ndarray
+    """(3,): the centre of the table's top."""
     sizes: np.ndarray
     """(blocks, 3): the lengths of the edges."""
 
     @property
     def poses(self) -> np.ndarray:
-        return self.qpos[scene.ROBOT_JOINTS :].reshape(-1, 7)
+        """(blocks, 7): the position and the quaternion of each block."""
+        return self.qpos[ROBOT_JOINTS:].reshape(-1, POSE_WIDTH)
 
 
 class Physics(ABC):
-    """`qpos` and `qvel` have room for the largest scene so far. A smaller one's row ends in NaN."""
+    """A physics engine that simulates one scene in each slot.
+
+    Attributes:
+        qpos: (slots, width): the positions. The row of a scene with fewer than `capacity` blocks ends in NaN.
+        qvel: (slots, width): the velocities, padded in the same way.
+        counts: (slots,): the number of blocks in each scene. It is 0 for an empty slot.
+        capacity: The number of blocks in the largest scene so far.
+    """
 
     def __init__(self, num_envs: int) -> None:
-        self.qpos = np.zeros((num_envs, scene.ROBOT_JOINTS))
-        self.qvel = np.zeros((num_envs, scene.ROBOT_JOINTS))
+        self.qpos = np.zeros((num_envs, ROBOT_JOINTS))
+        self.qvel = np.zeros((num_envs, ROBOT_JOINTS))
         self.counts = np.zeros(num_envs, dtype=int)
         self.capacity = 0
         self._max_speeds = np.full(num_envs, MAX_SPEED)
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        """Start `episodes[i]` in `slots[i]`."""
+        edges = np.array([episode.edge for episode in episodes])
+        self._max_speeds[slots] = MAX_SPEED / sizes.shrink(edges)
         self.counts[slots] = [len(episode.blocks) for episode in episodes]
-        self._max_speeds[slots] = MAX_SPEED / sizes.shrink(np.array([episode.edge for episode in episodes]))
-        if (extra := int(self.counts.max()) - self.capacity) > 0:
-            self.capacity += extra
-            self.qpos = np.pad(self.qpos, ((0, 0), (0, 7 * extra)), constant_values=np.nan)
-            self.qvel = np.pad(self.qvel, ((0, 0), (0, 6 * extra)), constant_values=np.nan)
-        self.qpos[slots] = self.qvel[slots] = np.nan
+        self._grow_to(int(self.counts.max()))
+
+        self.qpos[slots] = np.nan
+        self.qvel[slots] = np.nan
         for slot, episode in zip(slots, episodes, strict=True):
             start = scene.start_positions(episode)
+            num_velocities = ROBOT_JOINTS + TWIST_WIDTH * len(episode.blocks)
             self.qpos[slot, : len(start)] = start
-            self.qvel[slot, : len(start) - len(episode.blocks)] = 0
+            self.qvel[slot, :num_velocities] = 0
             if episode.motion is not None:
-                self.qvel[slot, :7] = episode.motion.start_velocity
+                self.qvel[slot, ARM] = episode.motion.start_velocity
         self._load(slots, episodes)
 
     def step(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
-        """Advance by one control step. Returns the reason for each slot that broke down."""
-        faults = self._advance(slots, controls)
-        used = np.arange(self.qvel.shape[1]) < scene.ROBOT_JOINTS + 6 * self.counts[slots, None]
-        plausible = np.abs(self.qvel[slots]) < self._max_speeds[slots, None]
-        for slot in slots[(used & ~plausible).any(axis=1)].tolist():
-            faults.setdefault(slot, "a velocity ran away")
-        for slot in faults:  # Until it is refilled, the slot must not disturb arithmetic or shared buffers.
-            self.qpos[slot] = self.qvel[slot] = np.nan
-            self.qpos[slot, : scene.ROBOT_JOINTS] = self.qvel[slot, : scene.ROBOT_JOINTS] = 0
-            self.counts[slot] = 0
-        return {
-            slot: f"The simulation broke down: {reason}. Check the episode for blocks inside other things."
-            for slot, reason in faults.items()
-        }
+        """Advance these slots by one control step.
+
+        Args:
+            slots: The slots to step. All others stay as they are.
+            controls: (len(slots), 8): the targets of the joint controllers.
+
+        Returns:
+            The reason for each slot whose simulation broke down. Such a slot is empty afterwards.
+        """
+        causes = self._advance(slots, controls)
+        for slot in self._too_fast(slots).tolist():
+            causes.setdefault(slot, "a velocity ran away")
+
+        faults = {}
+        for slot, cause in causes.items():
+            self._clear(slot)
+            faults[slot] = f"The simulation broke down: {cause}. Check the episode for blocks inside other things."
+        return faults
 
     @abstractmethod
     def read_back(self, slots: np.ndarray) -> list[Loaded]:
-        """From the engine's own arrays, and not from the episodes."""
+        """The scenes of these slots, read from the engine's own arrays and not from the episodes."""
 
     @abstractmethod
     def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
@@ -83,8 +100,31 @@ class Physics(ABC):
 
     @abstractmethod
     def _load(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
-        """Take over these slots' episodes and their rows of `qpos`."""
+        """Hand these slots' episodes, and their rows of `qpos` and `qvel`, to the engine."""
 
     @abstractmethod
     def _advance(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
-        """Step these slots, and write their rows of `qpos` and `qvel`."""
+        """Step these slots, and write their rows of `qpos` and `qvel`. Returns the engine's own complaints, by slot."""
+
+    def _grow_to(self, capacity: int) -> None:
+        """Make room for this many blocks in every row."""
+        num_added = capacity - self.capacity
+        if num_added <= 0:
+            return
+        self.capacity = capacity
+        self.qpos = np.pad(self.qpos, ((0, 0), (0, POSE_WIDTH * num_added)), constant_values=np.nan)
+        self.qvel = np.pad(self.qvel, ((0, 0), (0, TWIST_WIDTH * num_added)), constant_values=np.nan)
+
+    def _too_fast(self, slots: np.ndarray) -> np.ndarray:
+        """Those of the slots in which a velocity is NaN or beyond the limit."""
+        num_velocities = ROBOT_JOINTS + TWIST_WIDTH * self.counts[slots, None]
+        is_used = np.arange(self.qvel.shape[1]) < num_velocities
+        is_plausible = np.abs(self.qvel[slots]) < self._max_speeds[slots, None]
+        return slots[(is_used & ~is_plausible).any(axis=1)]
+
+    def _clear(self, slot: int) -> None:
+        """Empty a broken slot, so that it disturbs no arithmetic or shared buffer until it is refilled."""
+        for values in (self.qpos, self.qvel):
+            values[slot, :ROBOT_JOINTS] = 0
+            values[slot, ROBOT_JOINTS:] = np.nan
+        self.counts[slot] = 0

@@ -8,125 +8,212 @@ from robotrial.config.common import ControlMode
 from robotrial.core.world import ActionSpace
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.physics.indices import ARM, ARM_JOINTS, DRIVEN_JOINTS, FINGER, GRIPPER
 from robotrial.worlds.blocks.physics.kinematics import JOINT_HIGH, JOINT_LOW, hand_pose
 from robotrial.worlds.blocks.physics.state import FINGER_OPEN_BELOW
 from robotrial.worlds.blocks.scoring.grip import is_gripping
 from robotrial.worlds.blocks.workcell import CONTROL_HZ
 
 ABSOLUTE: ControlMode = "arm_joint_gripper_binary"
-OPEN, CLOSE = 1.0, -1.0
-
+"""The default mode, in which an action holds the joints' targets themselves."""
+_RAW = "arm_raw_relative_joint_gripper_binary"
+"""An action is added to the last targets as it is."""
+_FROM_TARGET = "arm_relative_joint_target_gripper_binary"
+"""An action is scaled and added to the last targets. The two remaining modes add it to the joints' positions."""
 _NO_GRIPPER = "arm_relative_joint_no_gripper"
-_RAW, _FROM_TARGET = "arm_raw_relative_joint_gripper_binary", "arm_relative_joint_target_gripper_binary"
-_RELATIVE_SCALE = 0.2
-_MAX_TARGET_LEAD = 0.1
-_FULLY_OPEN_BELOW = 0.01
-_FINGER_STIFFNESS, _FINGER_EFFORT = 100.0, 1.0
+
+OPEN = 1.0
+"""The value of an action's gripper column that opens the gripper."""
+CLOSE = -1.0
+"""The value of an action's gripper column that closes the gripper. So does any other negative value."""
+
+_RELATIVE_SCALE_RAD = 0.2
+_MAX_TARGET_LEAD_RAD = 0.1
+_FULLY_OPEN_BELOW_RAD = 0.01
+_FINGER_STIFFNESS_NM_PER_RAD = 100.0
+_FINGER_EFFORT_NM = 1.0
+_HALF_STEP_S = 0.5 / CONTROL_HZ
 
 
 class Controller:
+    """Turns the actions of every slot into the controls of its 8 PD controllers.
+
+    Attributes:
+        targets: (slots, 8): where the actions have told the joints to go. The controls that the physics gets lie
+            closer to the joints' positions, which keeps the joints within their velocity limits.
+    """
+
     def __init__(self, num_envs: int, mode: ControlMode) -> None:
         self._mode = mode
         self._has_gripper = mode != _NO_GRIPPER
-        self.targets = np.zeros((num_envs, 8))
-        self._stiffness, self._damping, self._effort_limit, self._max_lead = np.ones((4, num_envs, 8))
+
+        shape = (num_envs, DRIVEN_JOINTS)
+        self.targets = np.zeros(shape)
+        self._controls = np.zeros(shape)
+        self._stiffness = np.ones(shape)
+        self._damping = np.ones(shape)
+        self._effort_limit = np.ones(shape)
+        self._max_lead = np.ones(shape)
         self._finger_closed = np.zeros(num_envs)
-        self._sent = np.zeros((num_envs, 8))
 
     def action_space(self) -> ActionSpace:
-        low, high = (JOINT_LOW, JOINT_HIGH) if self._mode == ABSOLUTE else (-np.ones(7), np.ones(7))
-        joints = "7 absolute joint targets" if self._mode == ABSOLUTE else "7 joint changes"
+        """The bounds and the meaning of an action's columns in this control mode."""
+        if self._mode == ABSOLUTE:
+            arm = ActionSpace(JOINT_LOW, JOINT_HIGH, "7 absolute joint targets")
+        else:
+            arm = ActionSpace(-np.ones(ARM_JOINTS), np.ones(ARM_JOINTS), "7 joint changes")
         if not self._has_gripper:
-            return ActionSpace(low, high, joints)
-        description = f"{joints}, the gripper (negative closes) and optionally ToyBlocks' mode column"
-        return ActionSpace(np.append(low, CLOSE), np.append(high, OPEN), description, optional_columns=1)
+            return arm
+
+        return ActionSpace(
+            low=np.append(arm.low, CLOSE),
+            high=np.append(arm.high, OPEN),
+            description=f"{arm.description}, the gripper (negative closes) and optionally ToyBlocks' mode column",
+            optional_columns=1,
+        )
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        """Set the targets of these slots to their episodes' starts, and take the episodes' gains."""
         for slot, episode in zip(slots, episodes, strict=True):
-            gains = episode.gains
-            closed = _starts_closed(episode)
-            finger = gains.finger_closed if closed else 0.0
-            self.targets[slot] = self._sent[slot] = (*episode.joints, finger)
-            self._finger_closed[slot] = gains.finger_closed
+            finger_closed = episode.gains.finger_closed
+            finger = finger_closed if _starts_closed(episode) else 0.0
+            self.targets[slot] = (*episode.joints, finger)
+            self._controls[slot] = self.targets[slot]
+            self._finger_closed[slot] = finger_closed
         self.tune(slots, episodes)
 
     def tune(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
-        """Take the arm's gains from these episodes."""
+        """Give these slots the arm's gains of these episodes."""
         for slot, episode in zip(slots, episodes, strict=True):
             gains = episode.gains
-            self._stiffness[slot] = (*gains.stiffness, _FINGER_STIFFNESS)
+            self._stiffness[slot] = (*gains.stiffness, _FINGER_STIFFNESS_NM_PER_RAD)
             self._damping[slot] = (*gains.damping, 0)
-            self._effort_limit[slot] = (*gains.effort_limit, _FINGER_EFFORT)
+            self._effort_limit[slot] = (*gains.effort_limit, _FINGER_EFFORT_NM)
             self._max_lead[slot] = (*gains.velocity_limit, np.inf)
-        # MuJoCo has no velocity limits. A PD joint moves at lead * stiffness / damping, so the lead is limited.
-        self._max_lead[slots] *= self._damping[slots] / self._stiffness[slots] + 0.5 / CONTROL_HZ
+
+        # MuJoCo has no velocity limits. A PD joint moves at lead * stiffness / damping, where the lead is how far
+        # its control is ahead of its position. So each velocity limit becomes a limit on the lead.
+        lag_s = self._damping[slots] / self._stiffness[slots] + _HALF_STEP_S
+        self._max_lead[slots] *= lag_s
 
     def command(
         self, slots: np.ndarray, actions: np.ndarray, joint_pos: np.ndarray, seen: np.ndarray | None = None
     ) -> np.ndarray:
-        """The controls for the next step. `joint_pos` is (len(slots), 8), and `seen` is that of the last record."""
-        targets, arm = self.targets[slots], (joint_pos if seen is None else seen)[:, :7]
-        targets[:, :7] = _arm_targets(self._mode, targets[:, :7], arm, actions[:, :7])
+        """Update the targets of these slots from their actions.
+
+        Args:
+            slots: The slots that are about to be stepped.
+            actions: One row for each of the slots.
+            joint_pos: (len(slots), 8): where the joints are now.
+            seen: Where the joints were in the last recorded state, which is what a relative action builds on.
+                It differs from `joint_pos` only after a switch of gains.
+
+        Returns:
+            (len(slots), 8): the controls for the next step.
+        """
+        if seen is None:
+            seen = joint_pos
+
+        targets = self.targets[slots]
+        targets[:, ARM] = _arm_targets(self._mode, targets[:, ARM], seen[:, ARM], actions[:, ARM])
         if self._has_gripper:
-            targets[:, 7] = np.where(actions[:, 7] < 0, self._finger_closed[slots], 0)
+            targets[:, FINGER] = np.where(actions[:, GRIPPER] < 0, self._finger_closed[slots], 0)
         self.targets[slots] = targets
-        lead = self._max_lead[slots]
-        self._sent[slots] = controls = targets.clip(joint_pos - lead, joint_pos + lead)
+
+        max_lead = self._max_lead[slots]
+        controls = targets.clip(joint_pos - max_lead, joint_pos + max_lead)
+        self._controls[slots] = controls
         return controls
 
     def hold(self, slots: np.ndarray) -> np.ndarray:
+        """The actions that ask these slots for no motion, and leave their grippers open or closed."""
         targets = self.targets[slots]
-        arm = targets[:, :7] if self._mode == ABSOLUTE else np.zeros((len(slots), 7))
-        return np.column_stack([arm, np.where(targets[:, 7] > 0, CLOSE, OPEN)]) if self._has_gripper else arm
+        arm = np.zeros((len(slots), ARM_JOINTS))
+        if self._mode == ABSOLUTE:
+            arm = targets[:, ARM]
+        if not self._has_gripper:
+            return arm
+
+        gripper = np.where(targets[:, FINGER] > 0, CLOSE, OPEN)
+        return np.column_stack([arm, gripper])
 
     def efforts(self, joint_pos: np.ndarray, joint_vel: np.ndarray) -> np.ndarray:
-        """The torque of every slot's joint controllers."""
-        torque = self._stiffness * (self._sent - joint_pos) - self._damping * joint_vel
+        """(slots, 8): the torques that the controllers of all slots exert at these positions and velocities."""
+        torque = self._stiffness * (self._controls - joint_pos) - self._damping * joint_vel
         return torque.clip(-self._effort_limit, self._effort_limit)
 
 
 def targets_of(mode: ControlMode, episode: BlocksEpisode, positions: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """A recorded trial's absolute targets (steps, 8), with 1 for a closed gripper. `positions` precede the actions."""
-    targets, arm = np.empty((len(actions), 8)), positions[:, :7].astype(float)
+    """The absolute targets that the actions of a recorded trial stood for.
+
+    Args:
+        mode: The control mode that the trial was played in.
+        episode: The episode that it played.
+        positions: The positions of the joints before each action.
+        actions: The trial's actions.
+
+    Returns:
+        (steps, 8): the arm's targets, then 1 for a closed gripper and 0 for an open one.
+    """
+    targets = np.empty((len(actions), DRIVEN_JOINTS))
     if not len(actions):
         return targets
+
+    arm = positions[:, ARM].astype(float)
     if mode in (_RAW, _FROM_TARGET):
-        last = arm[0]
-        for step, change in enumerate(actions[:, :7]):  # Each is rounded before the next builds on it.
-            targets[step, :7] = last = _arm_targets(mode, last, arm[step], change)
+        last_targets = arm[0]
+        for step, action in enumerate(actions[:, ARM]):  # Each target is rounded before the next builds on it.
+            last_targets = _arm_targets(mode, last_targets, arm[step], action)
+            targets[step, ARM] = last_targets
     else:
-        targets[:, :7] = _arm_targets(mode, arm, arm, actions[:, :7])
-    targets[:, 7] = _starts_closed(episode) if mode == _NO_GRIPPER else actions[:, 7] < 0
+        targets[:, ARM] = _arm_targets(mode, arm, arm, actions[:, ARM])
+
+    if mode == _NO_GRIPPER:
+        targets[:, FINGER] = _starts_closed(episode)
+    else:
+        targets[:, FINGER] = actions[:, GRIPPER] < 0
     return targets
 
 
 def _starts_closed(episode: BlocksEpisode) -> bool:
+    """Whether the gripper is told to close at an episode's start."""
     if episode.gripper_closed is not None:
         return episode.gripper_closed
     if episode.finger >= FINGER_OPEN_BELOW:
         return True
-    return episode.finger >= _FULLY_OPEN_BELOW and not sizes.is_usual(episode.edge) and _starts_gripping(episode)
+
+    # Around a large cube the finger's angle stays small, so only its contacts can tell.
+    is_in_doubt = episode.finger >= _FULLY_OPEN_BELOW_RAD and not sizes.is_usual(episode.edge)
+    return is_in_doubt and _starts_gripping(episode)
 
 
 def _starts_gripping(episode: BlocksEpisode) -> bool:
+    """Whether both pads touch a block at an episode's start."""
     hand = hand_pose(np.array([episode.joints]))
     positions = np.array([[block.position for block in episode.blocks]])
     quaternions = np.array([[block.quaternion for block in episode.blocks]])
-    return bool(is_gripping(hand, np.array([episode.finger]), positions, quaternions, np.array([episode.edge]))[0])
+    (gripping,) = is_gripping(hand, np.array([episode.finger]), positions, quaternions, np.array([episode.edge]))
+    return bool(gripping)
 
 
-def _arm_targets(mode: ControlMode, last: np.ndarray, arm: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """Joints and targets count as the float32 that they are recorded as, so that a recording replays exactly."""
+def _arm_targets(mode: ControlMode, last_targets: np.ndarray, positions: np.ndarray, action: np.ndarray) -> np.ndarray:
+    """The arm's targets after an action. The arrays have the arm's 7 columns.
+
+    Positions and targets count as the float32 that they are recorded as, so that a recording replays exactly.
+    """
     if mode == ABSOLUTE:
-        targets = change
+        targets = action
     elif mode == _RAW:
-        targets = last + change
+        targets = last_targets + action
     else:
-        arm, change = _single(arm), _RELATIVE_SCALE * change.astype(float).clip(-1, 1)
-        lead = _MAX_TARGET_LEAD
-        targets = (last + change).clip(arm - lead, arm + lead) if mode == _FROM_TARGET else arm + change
-    return _single(targets.clip(JOINT_LOW, JOINT_HIGH))
+        positions = _round_to_float32(positions)
+        change = _RELATIVE_SCALE_RAD * action.astype(float).clip(-1, 1)
+        if mode == _FROM_TARGET:
+            targets = (last_targets + change).clip(positions - _MAX_TARGET_LEAD_RAD, positions + _MAX_TARGET_LEAD_RAD)
+        else:
+            targets = positions + change
+    return _round_to_float32(targets.clip(JOINT_LOW, JOINT_HIGH))
 
 
-def _single(values: np.ndarray) -> np.ndarray:
+def _round_to_float32(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float32).astype(float)

@@ -1,6 +1,6 @@
 """Exact physics with `mujoco.batch`: the same bits in any slot, batch and number of threads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import mujoco
 import numpy as np
@@ -10,11 +10,15 @@ from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
 from robotrial.worlds.blocks.physics.base import Loaded, Physics
 
+_WARNING_COUNT = 1
+"""The column of a batch's `warning` that says how often each kind of warning was raised."""
+
 
 class _Group:
-    """Runs the slots whose scenes have `count` cubes.
+    """The batch that runs the slots whose scenes have `count` cubes. It has a row for every slot.
 
-    Spare cubes would change the solver's arithmetic, and a trial would depend on the largest scene of its run.
+    One model with spare cubes would not do: they change the solver's arithmetic, and a trial would depend on
+    the largest scene of its run.
     """
 
     def __init__(self, count: int, num_envs: int, threads: int) -> None:
@@ -25,6 +29,8 @@ class _Group:
 
 
 class CpuPhysics(Physics):
+    """MuJoCo on the CPU, with a model of its own in each slot."""
+
     def __init__(self, num_envs: int, threads: int) -> None:
         super().__init__(num_envs)
         self._threads = min(threads, num_envs)
@@ -33,51 +39,69 @@ class CpuPhysics(Physics):
         mujoco.set_mju_user_warning(lambda _: None)
 
     def read_back(self, slots: np.ndarray) -> list[Loaded]:
+        """The scenes of these slots, from their models and their rows of the batch."""
         scenes = []
         for slot in slots:
             group = self._groups[int(self.counts[slot])]
-            model, batch = group.models[slot], group.batch
-            shapes = scene.shapes(model, model.geom_size, batch.mocap_pos[slot, 0])
-            scenes.append(Loaded(batch.qpos[slot].copy(), *shapes))
+            model = group.models[slot]
+            table_top, sizes = scene.shapes(model, model.geom_size, group.batch.mocap_pos[slot, 0])
+            scenes.append(Loaded(group.batch.qpos[slot].copy(), table_top, sizes))
         return scenes
 
     def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        """Give the models of running slots the gains of these episodes."""
         for slot, episode in zip(slots, episodes, strict=True):
             group = self._groups[len(episode.blocks)]
             scene.fit(group.models[slot], group.scratch, episode)
+
         for count in set(self.counts[slots].tolist()):
-            self._groups[count].batch.set_models(self._groups[count].models)
+            group = self._groups[count]
+            group.batch.set_models(group.models)
 
     def _load(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
-        by_slot = dict(zip(slots.tolist(), episodes, strict=True))
-        for count in np.unique(self.counts[slots]).tolist():
+        episodes_by_slot = dict(zip(slots.tolist(), episodes, strict=True))
+        counts = self.counts[slots]
+        for count in np.unique(counts).tolist():
             if count not in self._groups:
                 self._groups[count] = _Group(count, len(self.counts), self._threads)
-            group, ids = self._groups[count], np.sort(slots[self.counts[slots] == count])
-            for slot in ids:
-                group.models[slot] = scene.physics_model(count)
-                scene.fit(group.models[slot], group.scratch, by_slot[slot])
-            group.batch.set_models(group.models)
-            group.batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
-            group.batch.warning[ids] = 0
-            group.batch.qpos[ids] = self.qpos[ids, : group.template.nq]
-            group.batch.qvel[ids] = self.qvel[ids, : group.template.nv]
-            group.batch.mocap_pos[ids, 0] = [by_slot[slot].table_top for slot in ids]
+            self._load_group(count, np.sort(slots[counts == count]), episodes_by_slot)
+
+    def _load_group(self, count: int, slots: np.ndarray, episodes: Mapping[int, BlocksEpisode]) -> None:
+        """Load slots, in ascending order, whose scenes all have `count` cubes."""
+        group = self._groups[count]
+        for slot in slots:
+            group.models[slot] = scene.physics_model(count)
+            scene.fit(group.models[slot], group.scratch, episodes[slot])
+
+        batch = group.batch
+        batch.set_models(group.models)
+        batch.reset(slots, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
+        batch.warning[slots] = 0
+        batch.qpos[slots] = self.qpos[slots, : group.template.nq]
+        batch.qvel[slots] = self.qvel[slots, : group.template.nv]
+        batch.mocap_pos[slots, 0] = [episodes[slot].table_top for slot in slots]
 
     def _advance(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
         faults: dict[int, str] = {}
         counts = self.counts[slots]
         for count in set(counts.tolist()):
-            batch, chosen = self._groups[count].batch, counts == count
-            ids = slots[chosen]
-            batch.ctrl[ids] = controls[chosen]
-            try:
-                batch.step(np.sort(ids), scene.SUBSTEPS)
-            except SimulationError as error:
-                faults |= {slot: batch.error(slot) for slot in error.ids.tolist()}
-            self.qpos[ids, : batch.model.nq] = batch.qpos[ids]
-            self.qvel[ids, : batch.model.nv] = batch.qvel[ids]
-            # MuJoCo restarts an unstable simulation by itself, and only counts a warning.
-            for row, kind in np.argwhere(batch.warning[ids][..., 1]):
-                faults[int(ids[row])] = mujoco.mjtWarning(kind).name
+            in_group = counts == count
+            faults |= self._advance_batch(self._groups[count].batch, slots[in_group], controls[in_group])
+        return faults
+
+    def _advance_batch(self, batch: Batch, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
+        faults = {}
+        batch.ctrl[slots] = controls
+        try:
+            batch.step(np.sort(slots), scene.SUBSTEPS)
+        except SimulationError as error:
+            faults = {slot: batch.error(slot) for slot in error.ids.tolist()}
+
+        self.qpos[slots, : batch.model.nq] = batch.qpos[slots]
+        self.qvel[slots, : batch.model.nv] = batch.qvel[slots]
+
+        # MuJoCo restarts an unstable simulation by itself, and only counts a warning.
+        warning_counts = batch.warning[slots][..., _WARNING_COUNT]
+        for row, kind in np.argwhere(warning_counts):
+            faults[int(slots[row])] = mujoco.mjtWarning(kind).name
         return faults

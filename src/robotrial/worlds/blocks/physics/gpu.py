@@ -12,16 +12,28 @@ from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.libraries import mjw, wp
 from robotrial.worlds.blocks.physics import scene
 from robotrial.worlds.blocks.physics.base import Loaded, Physics
+from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, POSE_WIDTH, ROBOT_JOINTS
 
-_FAULTS = int(mjw.OverflowType.ALL & ~(mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS))
-"""A solver that stops at its iteration limit is no fault, as on the CPU."""
+_ITERATION_FLAGS = mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS
+_FAULT_FLAGS = int(mjw.OverflowType.ALL & ~_ITERATION_FLAGS)
+"""The overflows that end a trial. A solver that stops at its iteration limit is no fault, as on the CPU."""
+
+# The room that each world gets in MuJoCo Warp's buffers.
+_BASE_CONTACTS = 32
+_CONTACTS_PER_BLOCK = 8
+_BASE_CONSTRAINTS = 16
+_CONSTRAINTS_PER_CONTACT = 3
 
 
 class GpuPhysics(Physics):
-    """All worlds step together, so the host's state is the true one.
+    """MuJoCo Warp, with one model that has as many cubes as the largest scene so far.
 
-    It is sent before each step, and only the rows that were to move are taken back. That pauses the
-    other slots, and holds spare cubes in the air.
+    All worlds step together, so the host's state is the true one. It is sent before each step, and only the rows
+    that were to move are taken back. That pauses the other slots, and holds spare cubes in the air.
+
+    Args:
+        num_envs: The number of slots.
+        contacts_per_world: The room for contacts. Unset: as the number of cubes needs.
     """
 
     def __init__(self, num_envs: int, contacts_per_world: int | None = None) -> None:
@@ -29,74 +41,99 @@ class GpuPhysics(Physics):
         self._device = best_device()
         self._contacts_per_world = contacts_per_world
         self._episodes: dict[int, BlocksEpisode] = {}
-        self._built_for = 0
-        self._controls = np.zeros((num_envs, 8))
-        self._tables = np.tile((*workcell.TABLE_CENTER, workcell.TABLE_TOP), (num_envs, 1, 1))
+        self._built_capacity = 0
+        self._controls = np.zeros((num_envs, DRIVEN_JOINTS))
+        self._table_tops = np.tile((*workcell.TABLE_CENTER, workcell.TABLE_TOP), (num_envs, 1, 1))
+
+    def read_back(self, slots: np.ndarray) -> list[Loaded]:
+        """The scenes of these slots without their spare cubes. Sizes and tables are read from the device."""
+        geom_sizes = self._model.geom_size.numpy()
+        tables = self._data.mocap_pos.numpy()
+        scenes = []
+        for slot, count in zip(slots, self.counts[slots], strict=True):
+            table_top, sizes = scene.shapes(self._host_model, geom_sizes[slot], tables[slot, 0])
+            qpos = self.qpos[slot, : ROBOT_JOINTS + POSE_WIDTH * count].copy()
+            scenes.append(Loaded(qpos, table_top, sizes[:count]))
+        return scenes
+
+    def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
+        """Give these slots the cubes, table and gains of these episodes. A scene with more cubes rebuilds the model."""
+        to_fit = dict(zip(slots.tolist(), episodes, strict=True))
+        self._episodes |= to_fit
+        if self._built_capacity != self.capacity:
+            self._build()
+            to_fit = self._episodes
+
+        for slot, episode in to_fit.items():
+            scene.fit(self._host_model, self._scratch, episode)
+            for name, values in self._fields.items():
+                values[slot] = getattr(self._host_model, name).reshape(values.shape[1:])
+            self._table_tops[slot] = episode.table_top
+
+        for name, values in self._fields.items():
+            getattr(self._model, name).assign(values)
+        self._data.mocap_pos.assign(self._table_tops)
 
     def _load(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         self.refit(slots, episodes)
         self._warm_start[slots] = 0
 
-    def read_back(self, slots: np.ndarray) -> list[Loaded]:
-        sizes, tables, scenes = self._model.geom_size.numpy(), self._data.mocap_pos.numpy(), []
-        for slot, count in zip(slots, self.counts[slots], strict=True):
-            top, cubes = scene.shapes(self._host_model, sizes[slot], tables[slot, 0])
-            scenes.append(Loaded(self.qpos[slot, : scene.ROBOT_JOINTS + 7 * count].copy(), top, cubes[:count]))
-        return scenes
-
-    def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
-        changed = dict(zip(slots.tolist(), episodes, strict=True))
-        self._episodes |= changed
-        if self._built_for != self.capacity:
-            self._build()
-            changed = self._episodes
-        for slot, episode in changed.items():
-            scene.fit(self._host_model, self._scratch, episode)
-            for name, values in self._fields.items():
-                values[slot] = getattr(self._host_model, name).reshape(values.shape[1:])
-            self._tables[slot] = episode.table_top
-        for name, values in self._fields.items():
-            getattr(self._model, name).assign(values)
-        self._data.mocap_pos.assign(self._tables)
-
     def _build(self) -> None:
-        worlds, self._built_for = len(self.counts), self.capacity
-        self._host_model = model = scene.physics_model(self.capacity)
+        """Put a model with `capacity` cubes on the device, and keep host copies of the fields that episodes set."""
+        num_worlds = len(self.counts)
+        model = scene.physics_model(self.capacity)
+        self._built_capacity = self.capacity
+        self._host_model = model
         self._scratch = mujoco.MjData(model)
-        contacts = self._contacts_per_world or 32 + 8 * self.capacity
+
+        max_contacts = self._contacts_per_world or _BASE_CONTACTS + _CONTACTS_PER_BLOCK * self.capacity
+        max_constraints = _BASE_CONSTRAINTS + _CONSTRAINTS_PER_CONTACT * max_contacts
         with wp.ScopedDevice(self._device):
-            self._model = mjw.put_model(model, batch_sizes=dict.fromkeys(scene.EPISODE_FIELDS, worlds))
+            self._model = mjw.put_model(model, batch_sizes=dict.fromkeys(scene.EPISODE_FIELDS, num_worlds))
             self._model.opt.warn_overflow = False
-            self._data = mjw.make_data(model, nworld=worlds, nconmax=contacts, njmax=16 + 3 * contacts)
+            self._data = mjw.make_data(model, nworld=num_worlds, nconmax=max_contacts, njmax=max_constraints)
+
         self._fields = {name: getattr(self._model, name).numpy().copy() for name in scene.EPISODE_FIELDS}
-        self._warm_start = np.zeros((worlds, model.nv), dtype=np.float32)
+        self._warm_start = np.zeros((num_worlds, model.nv), dtype=np.float32)
         self._graph: Any = None
 
     def _advance(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
-        data = self._data
         self._controls[slots] = controls
-        empty, spare = self.counts == 0, np.isnan(self.qpos)
-        qpos = np.where(spare, self._host_model.qpos0, self.qpos)
-        qpos[empty, :7] = self._controls[empty, :7] = workcell.HOME
-        data.qpos.assign(qpos)
-        data.qvel.assign(np.where(np.isnan(self.qvel), 0, self.qvel))
-        data.qacc_warmstart.assign(self._warm_start)
-        data.ctrl.assign(self._controls)
-        data.overflow.zero_()
+        self._upload_state()
         self._launch()
-        self.qpos[slots] = np.where(spare[slots], np.nan, data.qpos.numpy()[slots])
-        self.qvel[slots] = np.where(np.isnan(self.qvel[slots]), np.nan, data.qvel.numpy()[slots])
-        self._warm_start[slots] = data.qacc_warmstart.numpy()[slots]
-        overflow = data.overflow.numpy() & _FAULTS
+        self._download_state(slots)
+
+        overflow = self._data.overflow.numpy() & _FAULT_FLAGS
         broken = slots[overflow[slots] != 0]
         self._warm_start[broken] = 0
         return {slot: f"MuJoCo Warp flagged {mjw.OverflowType(int(overflow[slot])).name}" for slot in broken.tolist()}
 
+    def _upload_state(self) -> None:
+        """Send every world's state to the device. Spare cubes go to their places in the air, and idle arms home."""
+        is_empty = self.counts == 0
+        qpos = np.where(np.isnan(self.qpos), self._host_model.qpos0, self.qpos)
+        qpos[is_empty, ARM] = workcell.HOME
+        self._controls[is_empty, ARM] = workcell.HOME
+
+        self._data.qpos.assign(qpos)
+        self._data.qvel.assign(np.where(np.isnan(self.qvel), 0, self.qvel))
+        self._data.qacc_warmstart.assign(self._warm_start)
+        self._data.ctrl.assign(self._controls)
+        self._data.overflow.zero_()
+
+    def _download_state(self, slots: np.ndarray) -> None:
+        """Take these slots' state back from the device. The columns of spare cubes stay NaN."""
+        self.qpos[slots] = np.where(np.isnan(self.qpos[slots]), np.nan, self._data.qpos.numpy()[slots])
+        self.qvel[slots] = np.where(np.isnan(self.qvel[slots]), np.nan, self._data.qvel.numpy()[slots])
+        self._warm_start[slots] = self._data.qacc_warmstart.numpy()[slots]
+
     def _launch(self) -> None:
+        """Run one control step of all worlds. On a GPU its kernels are captured once as a CUDA graph."""
         with wp.ScopedDevice(self._device):
             if not self._device.is_cuda:
                 self._substeps()
                 return
+
             if self._graph is None:
                 with wp.ScopedCapture() as capture:
                     self._substeps()

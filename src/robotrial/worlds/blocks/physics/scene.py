@@ -10,25 +10,42 @@ import numpy as np
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.precision import unit
+from robotrial.worlds.blocks.physics.indices import ARM, ARM_JOINTS, ROBOT_JOINTS
+from robotrial.worlds.blocks.workcell import Gains
 
 SUBSTEPS = 8
-ROBOT_JOINTS = 11
-"""Seven of the arm, then the finger joint and the three that follow it. The cubes come after them."""
+"""How many steps of the physics make one control step."""
 DENSITY = 1000.0
+"""The density of the cubes, in kg/m³."""
 
 EPISODE_FIELDS = (
-    *("geom_size", "geom_rbound", "geom_aabb", "geom_friction"),
-    *("body_mass", "body_subtreemass", "body_inertia", "body_invweight0", "dof_invweight0"),
-    *("actuator_gainprm", "actuator_biasprm", "actuator_forcerange"),
+    "geom_size",
+    "geom_rbound",
+    "geom_aabb",
+    "geom_friction",
+    "body_mass",
+    "body_subtreemass",
+    "body_inertia",
+    "body_invweight0",
+    "dof_invweight0",
+    "actuator_gainprm",
+    "actuator_biasprm",
+    "actuator_forcerange",
 )
 """The fields of the model that `fit` changes, directly or through `mj_setConst`."""
 
-_TABLE_DEPTH = 0.05
+DRAWN_GROUP = 1
+"""The group of the geoms that are only drawn."""
+_COLLIDING_GROUP = 3
+
+_TABLE_HALF_DEPTH_M = 0.05
 """Half the thickness of the table's collider: deeper than it looks, so that nothing is pressed through."""
 
 
 def robot_spec() -> mujoco.MjSpec:
-    return mujoco.MjSpec.from_string(files(__package__).joinpath("robot.xml").read_text())
+    """A new, editable description of the robot alone, with both its colliders and the parts that are only drawn."""
+    xml = files(__package__).joinpath("robot.xml").read_text()
+    return mujoco.MjSpec.from_string(xml)
 
 
 def physics_model(count: int) -> mujoco.MjModel:
@@ -39,46 +56,86 @@ def physics_model(count: int) -> mujoco.MjModel:
 @cache
 def _template(count: int) -> mujoco.MjModel:
     spec = robot_spec()
-    for part in (*(g for g in spec.geoms if g.group == 1), *(b for b in spec.bodies if "inner" in b.name)):
+    drawn_geoms = [geom for geom in spec.geoms if geom.group == DRAWN_GROUP]
+    drawn_links = [body for body in spec.bodies if "inner" in body.name]
+    for part in (*drawn_geoms, *drawn_links):
         spec.delete(part)
-    box, world = mujoco.mjtGeom.mjGEOM_BOX, spec.worldbody
+
+    world = spec.worldbody
     world.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), pos=(0, 0, workcell.FLOOR), contype=0)
+
     table = world.add_body(name="table", mocap=True, pos=(*workcell.TABLE_CENTER, workcell.TABLE_TOP))
-    table_size = (*workcell.TABLE_HALF_SIZE, _TABLE_DEPTH)
-    table.add_geom(name="table", type=box, size=table_size, pos=(0, 0, -_TABLE_DEPTH), contype=0, priority=1)
+    table.add_geom(
+        name="table",
+        type=mujoco.mjtGeom.mjGEOM_BOX,
+        size=(*workcell.TABLE_HALF_SIZE, _TABLE_HALF_DEPTH_M),
+        pos=(0, 0, -_TABLE_HALF_DEPTH_M),
+        contype=0,
+        priority=1,
+    )
+
     for index in range(count):
         cube = world.add_body(pos=(-5, index, 5))
         cube.add_freejoint()
-        cube.add_geom(name=f"cube{index}", type=box, size=(0.02, 0.02, 0.02), group=3)
+        cube.add_geom(
+            name=f"cube{index}", type=mujoco.mjtGeom.mjGEOM_BOX, size=(0.02, 0.02, 0.02), group=_COLLIDING_GROUP
+        )
     return spec.compile()
 
 
 def fit(model: mujoco.MjModel, scratch: mujoco.MjData, episode: BlocksEpisode) -> None:
-    """Give a physics model the episode's cubes, friction and gains."""
-    first, half = model.geom("cube0").id, episode.edge / 2
-    geoms, bodies = slice(first, None), slice(model.geom_bodyid[first], None)
-    model.geom_size[geoms] = model.geom_aabb[geoms, 3:] = half
-    model.geom_rbound[geoms] = half * np.sqrt(3)
-    model.bvh_aabb[model.body_bvhadr[bodies], 3:] = half
-    model.body_mass[bodies] = mass = DENSITY * episode.edge**3
-    model.body_inertia[bodies] = mass * episode.edge**2 / 6
-    model.geom_friction[geoms, 0] = episode.block_friction
+    """Give a model of `physics_model` the episode's cubes, friction and gains. `scratch` is overwritten."""
+    _fit_cubes(model, episode.edge, episode.block_friction)
     # The table's value decides its contacts. PhysX, in which datasets are recorded, averages the two.
     model.geom("table").friction[0] = (episode.block_friction + episode.table_friction) / 2
-    gains = episode.gains
-    model.actuator_gainprm[:7, 0] = gains.stiffness
-    model.actuator_biasprm[:7, 1:3] = -np.transpose([gains.stiffness, gains.damping])
-    model.actuator_forcerange[:7] = np.outer(gains.effort_limit, (-1, 1))
+    _fit_gains(model, episode.gains)
     mujoco.mj_setConst(model, scratch)
 
 
+def _fit_cubes(model: mujoco.MjModel, edge: float, friction: float) -> None:
+    first_geom = model.geom("cube0").id  # The cubes are the model's last geoms and bodies.
+    geoms = slice(first_geom, None)
+    bodies = slice(model.geom_bodyid[first_geom], None)
+
+    half_edge = edge / 2
+    model.geom_size[geoms] = half_edge
+    model.geom_aabb[geoms, 3:] = half_edge
+    model.geom_rbound[geoms] = half_edge * np.sqrt(3)
+    model.bvh_aabb[model.body_bvhadr[bodies], 3:] = half_edge
+
+    mass = DENSITY * edge**3
+    model.body_mass[bodies] = mass
+    model.body_inertia[bodies] = mass * edge**2 / 6
+    model.geom_friction[geoms, 0] = friction
+
+
+def _fit_gains(model: mujoco.MjModel, gains: Gains) -> None:
+    """Make each actuator of the arm exert stiffness * (control - position) - damping * velocity."""
+    model.actuator_gainprm[ARM, 0] = gains.stiffness
+    model.actuator_biasprm[ARM, 1:3] = -np.transpose([gains.stiffness, gains.damping])
+    model.actuator_forcerange[ARM] = np.outer(gains.effort_limit, (-1, 1))
+
+
 def shapes(model: mujoco.MjModel, geom_size: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The centre of the table's top and the cubes' edge lengths, from one world's sizes and place of the table."""
+    """Measure the table and the cubes of one slot.
+
+    Args:
+        model: A model with the slot's geoms, which says where to find each.
+        geom_size: (geoms, 3): the slot's own half sizes.
+        table: (3,): the position of the slot's table body.
+
+    Returns:
+        The centre of the table's top (3,), and the lengths of the cubes' edges (cubes, 3).
+    """
     collider = model.geom("table")
-    return table + collider.pos + (0, 0, geom_size[collider.id, 2]), 2 * geom_size[model.geom("cube0").id :]
+    half_depth = geom_size[collider.id, 2]
+    table_top = table + collider.pos + (0, 0, half_depth)
+    edges = 2 * geom_size[model.geom("cube0").id :]
+    return table_top, edges
 
 
 def start_positions(episode: BlocksEpisode) -> np.ndarray:
-    """The episode's `qpos`."""
+    """The `qpos` that an episode starts from."""
+    gripper_joints = [episode.finger] * (ROBOT_JOINTS - ARM_JOINTS)
     poses = np.array([(*block.position, *unit(block.quaternion)) for block in episode.blocks])
-    return np.concatenate([episode.joints, [episode.finger] * (ROBOT_JOINTS - 7), poses.ravel()])
+    return np.concatenate([episode.joints, gripper_joints, poses.ravel()])

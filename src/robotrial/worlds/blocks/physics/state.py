@@ -1,4 +1,4 @@
-"""The state of all slots, as arrays."""
+"""The state of all slots as arrays, and what follows from it about the gripper."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,39 +7,54 @@ import numpy as np
 
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.physics.indices import ARM, FINGER
 from robotrial.worlds.blocks.scoring.grip import is_gripping
 
 FINGER_OPEN_BELOW = 0.25
+"""The angle of the finger joint, in radians, below which ToyBlocks counts the gripper as open."""
 WIDEST_GAP = float(kinematics.finger_gap(0.0))
+"""The distance between the pads of the open gripper, in metres."""
+
+# What `grasped` allows.
+_MAX_OFF_CENTRE_EDGES = 0.25
+_MIN_GAP_EDGES = 0.9
+_MAX_PLAY_M = 0.002
+_FINGER_STILL_BELOW_RAD_S = 0.1
 
 
 @dataclass(frozen=True)
 class BlocksState:
-    """Axis 0 is the slot. Blocks are in their episode's order, and NaN past a scene's last one."""
+    """The robots and the blocks of all slots at one moment, in the robot's base frame.
+
+    Axis 0 is the slot. Blocks are in their episode's order, and NaN past a scene's last one.
+    """
 
     joint_pos: np.ndarray
-    """(slots, 8): the arm, then the finger."""
+    """(slots, 8): the arm's joints, then the finger joint."""
     joint_vel: np.ndarray
+    """(slots, 8)"""
     block_pos: np.ndarray
     """(slots, blocks, 3)"""
     block_quat: np.ndarray
     """(slots, blocks, 4), as w, x, y, z."""
     block_lin_vel: np.ndarray
+    """(slots, blocks, 3)"""
     block_ang_vel: np.ndarray
-    """In each block's own frame."""
+    """(slots, blocks, 3), in each block's own frame."""
     edge: np.ndarray
-    """(slots,)"""
+    """(slots,): the length of the cubes' edges."""
     table_top: np.ndarray
     """(slots, 3): the centre of the table's top."""
 
     @property
     def finger(self) -> np.ndarray:
-        return self.joint_pos[:, 7]
+        """(slots,): the angle of the finger joint, which is 0 when the gripper is fully open."""
+        return self.joint_pos[:, FINGER]
 
     @cached_property
     def hand_pose(self) -> tuple[np.ndarray, np.ndarray]:
-        """The position and the rotation matrix of the gripper's base."""
-        return kinematics.hand_pose(self.joint_pos[:, :7])
+        """The position (slots, 3) and the rotation matrix (slots, 3, 3) of the gripper's base."""
+        return kinematics.hand_pose(self.joint_pos[:, ARM])
 
     @cached_property
     def hand_open(self) -> np.ndarray:
@@ -57,24 +72,33 @@ class BlocksState:
     def is_gripping(self, slots: np.ndarray) -> np.ndarray:
         """For these slots, whether both pads touch a block."""
         position, axes = self.hand_pose
-        hand = position[slots], axes[slots]
+        hand = (position[slots], axes[slots])
         return is_gripping(hand, self.finger[slots], self.block_pos[slots], self.block_quat[slots], self.edge[slots])
 
     @cached_property
     def grasped(self) -> np.ndarray:
         """(slots, blocks): whether a block lies between the pads, and they have closed onto it."""
+        return (self._is_between_pads() & self._has_closed_on_cube()).T
+
+    def _is_between_pads(self) -> np.ndarray:
+        """(blocks, slots): whether a block is midway between the pads, and overlaps their faces."""
         position, axes = self.hand_pose
-        pads = position + kinematics.pad_depth(self.finger)[:, None] * axes[:, :, 2]
-        offset = self.block_pos - pads[:, None]
-        across, along, deep = np.abs(sum(offset[..., i, None] * axes[:, None, i] for i in range(3))).T
-        half = self.edge / 2
-        between = (
-            (across < 0.25 * self.edge)
-            & (along < half + kinematics.PAD_HALF_WIDTH)
-            & (deep < half + kinematics.PAD_HALF_LENGTH)
+        pad_centre = position + kinematics.pad_depth(self.finger)[:, None] * axes[:, :, 2]
+        offset = self.block_pos - pad_centre[:, None]
+        offset_in_hand = sum(offset[..., axis, None] * axes[:, None, axis] for axis in range(3))
+        across, along, deep = np.abs(offset_in_hand).T
+
+        half_edge = self.edge / 2
+        return (
+            (across < _MAX_OFF_CENTRE_EDGES * self.edge)
+            & (along < half_edge + kinematics.PAD_HALF_WIDTH)
+            & (deep < half_edge + kinematics.PAD_HALF_LENGTH)
         )
-        gap, still = kinematics.finger_gap(self.finger), np.abs(self.joint_vel[:, 7]) < 0.1
+
+    def _has_closed_on_cube(self) -> np.ndarray:
+        """(slots,): whether the fingers have stopped about one cube's edge apart."""
+        gap = kinematics.finger_gap(self.finger)
+        is_still = np.abs(self.joint_vel[:, FINGER]) < _FINGER_STILL_BELOW_RAD_S
         # A cube that nearly fills the open hand is not grasped before the fingers have moved.
-        play = np.minimum(0.002 * sizes.shrink(self.edge), (WIDEST_GAP - self.edge) / 2)
-        closed = still & (gap > 0.9 * self.edge) & (gap < self.edge + play)
-        return (between & closed).T
+        play = np.minimum(_MAX_PLAY_M * sizes.shrink(self.edge), (WIDEST_GAP - self.edge) / 2)
+        return is_still & (gap > _MIN_GAP_EDGES * self.edge) & (gap < self.edge + play)

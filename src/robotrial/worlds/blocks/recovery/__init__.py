@@ -1,1 +1,1 @@
-"""From the failed trials of the blocks world to new starts."""
+"""Making new episodes of the states in which trials of the blocks world failed."""

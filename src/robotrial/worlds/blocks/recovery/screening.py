@@ -1,21 +1,26 @@
-"""What can be said of a state before the oracle tries it. The oracle has no part in this."""
+"""Sorting captured states into solved, reachable and unreachable ones, by holding the arm still.
+
+The oracle has no part in this, so its failures cannot count against the states.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from robotrial.core.recovery import Screening
 from robotrial.goals.goal import Condition, Gate, Literal, literals
 from robotrial.goals.progress import conjunct_key
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.options import BlocksOptions
 from robotrial.worlds.blocks.physics.control import OPEN
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
+from robotrial.worlds.blocks.physics.indices import GRIPPER
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.workcell import CONTROL_HZ
 from robotrial.worlds.blocks.world import BlocksWorld
 
 SETTLE_S = 2
+"""How long the arm holds still before a state is judged."""
 REACH = (0.3, 0.8)
 """Metres from the axis of the robot's base. Between these the hand can point straight down at the table."""
 RULE = (
@@ -23,66 +28,103 @@ RULE = (
     f"and whose centre is below the table's top or not {REACH[0]} to {REACH[1]} m from the axis of the robot's base."
 )
 
-_BATCH = 50
-
-
-@dataclass(frozen=True)
-class Screening:
-    goal_holds: bool
-    unreachable: str | None
-    """Why, by `RULE`."""
-    parts_hold_at_start: bool
-    """Whether each conjunct does. A block may still be in the hand, or about to fall."""
+_BATCH_SIZE = 50
 
 
 def screen(episodes: Sequence[BlocksEpisode], config: BlocksOptions) -> Iterator[Screening]:
+    """One screening for each episode, in their order. `config` says how goals are graded."""
     predicates = Predicates(config.goal_ori_yaw_tol_deg, config.strict_sides)
-    world = BlocksWorld(CpuPhysics(min(_BATCH, len(episodes)), 1), predicates)
-    for first in range(0, len(episodes), _BATCH):
-        batch = episodes[first : first + _BATCH]
-        slots = np.arange(len(batch))
-        world.reset(slots, batch)
-        start = world.evaluate().stats
-        sound = _settle(world, slots)
-        success = world.evaluate().success
-        for slot in slots.tolist():  # A state that breaks the simulation is left to end as an error of its trial.
-            lasts = slot in sound
-            parts_hold = all(start[conjunct_key(part)][slot] for part in range(len(batch[slot].conjuncts)))
-            yield Screening(lasts and bool(success[slot]), _why_unreachable(world, slot) if lasts else None, parts_hold)
+    physics = CpuPhysics(num_envs=min(_BATCH_SIZE, len(episodes)), threads=1)
+    world = BlocksWorld(physics, predicates)
+    for first in range(0, len(episodes), _BATCH_SIZE):
+        yield from _screen_batch(world, episodes[first : first + _BATCH_SIZE])
+
+
+def _screen_batch(world: BlocksWorld, episodes: Sequence[BlocksEpisode]) -> Iterator[Screening]:
+    slots = np.arange(len(episodes))
+    world.reset(slots, episodes)
+    stats_at_start = world.evaluate().stats
+
+    stable_slots = _settle(world, slots)
+    success = world.evaluate().success
+
+    for slot, episode in enumerate(episodes):
+        keys = [conjunct_key(number) for number in range(len(episode.conjuncts))]
+        parts_hold = all(stats_at_start[key][slot] for key in keys)
+        if slot in stable_slots:
+            yield Screening(bool(success[slot]), _why_unreachable(world, slot), parts_hold)
+        else:  # A state that breaks the simulation is left to end as an error of its trial.
+            yield Screening(goal_holds=False, unreachable=None, parts_hold_at_start=parts_hold)
 
 
 def _settle(world: BlocksWorld, slots: np.ndarray) -> np.ndarray:
-    """A hand that holds nothing is opened after half of the time, as success asks. Returns the slots that last."""
-    steps = SETTLE_S * CONTROL_HZ
-    for step in range(steps):
+    """Hold still, and return the slots whose simulation has not broken down.
+
+    A hand that holds nothing is opened after half of the time, because success needs an open hand.
+    """
+    num_steps = SETTLE_S * CONTROL_HZ
+    for step in range(num_steps):
         actions = world.hold(slots)
-        if step == steps // 2:
-            actions[~world.state.grasped[slots].any(axis=1), 7] = OPEN
-        slots = np.setdiff1d(slots, list(world.step(slots, actions)))
+        if step == num_steps // 2:
+            is_holding = world.state.grasped[slots].any(axis=1)
+            actions[~is_holding, GRIPPER] = OPEN
+
+        faults = world.step(slots, actions)
+        slots = np.setdiff1d(slots, list(faults))
         if not len(slots):
             break
     return slots
 
 
 def _why_unreachable(world: BlocksWorld, slot: int) -> str | None:
-    state, episode, lost = world.state, world.episodes[slot], {}
-    for block, (x, y, z) in enumerate(state.block_pos[slot, : len(episode.blocks)]):
-        if not state.grasped[slot, block]:
-            if z < episode.table_top[2]:
-                lost[block] = "off the table"
-            elif not REACH[0] <= np.hypot(x, y) <= REACH[1]:
-                lost[block] = f"outside the arm's reach, at {np.hypot(x, y):.2f} m"
+    """Where the lost blocks are that a slot's goal needs, or `None` if it needs none."""
+    episode = world.episodes[slot]
+    lost = _lost_blocks(world, slot)
 
-    def is_possible(condition: Condition) -> bool:
-        if isinstance(condition, Gate):
-            return (all if condition.every else any)(map(is_possible, condition.parts))
-        # To bring blocks together takes all of them. To part them, one is enough.
-        return not (any if condition.positive else all)(b in lost for b in condition.blocks) or holds(condition)
+    involved: set[int] = set()
+    for conjunct in episode.goal.conjuncts:
+        if not _is_possible(conjunct, world, slot, lost):
+            for literal in literals(conjunct):
+                involved.update(literal.blocks)
 
-    def holds(literal: Literal) -> bool:
-        indices = np.array([[slot], [literal.subject], [literal.other]])
-        return bool(world.predicates.holds(state, literal.predicate, *indices)[0] == literal.positive)
+    needed = sorted(involved & lost.keys())
+    if not needed:
+        return None
+    return "; ".join(f"{episode.blocks[block].name} is {lost[block]}" for block in needed)
 
-    blocked = (part for part in episode.goal.conjuncts if not is_possible(part))
-    needed = {block for part in blocked for literal in literals(part) for block in literal.blocks} & lost.keys()
-    return "; ".join(f"{episode.blocks[block].name} is {lost[block]}" for block in sorted(needed)) or None
+
+def _lost_blocks(world: BlocksWorld, slot: int) -> dict[int, str]:
+    """Where each block is that the arm cannot pick up, by its index."""
+    episode = world.episodes[slot]
+    nearest, farthest = REACH
+    lost = {}
+    for block in range(len(episode.blocks)):
+        if world.state.grasped[slot, block]:
+            continue
+        x, y, z = world.state.block_pos[slot, block]
+        distance = np.hypot(x, y)
+        if z < episode.table_top[2]:
+            lost[block] = "off the table"
+        elif not nearest <= distance <= farthest:
+            lost[block] = f"outside the arm's reach, at {distance:.2f} m"
+    return lost
+
+
+def _is_possible(condition: Condition, world: BlocksWorld, slot: int, lost: dict[int, str]) -> bool:
+    """Whether a condition holds, or can be brought about without moving the `lost` blocks."""
+    if isinstance(condition, Gate):
+        parts_possible = (_is_possible(part, world, slot, lost) for part in condition.parts)
+        return all(parts_possible) if condition.every else any(parts_possible)
+
+    movable = [block not in lost for block in condition.blocks]
+    if condition.positive and all(movable):  # To bring blocks together takes all of them.
+        return True
+    if not condition.positive and any(movable):  # To part them, one is enough.
+        return True
+    return _holds(condition, world, slot)
+
+
+def _holds(literal: Literal, world: BlocksWorld, slot: int) -> bool:
+    slots, subjects, others = np.array([[slot], [literal.subject], [literal.other]])
+    (is_true,) = world.predicates.holds(world.state, literal.predicate, slots, subjects, others)
+    return bool(is_true == literal.positive)

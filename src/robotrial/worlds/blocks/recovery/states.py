@@ -10,46 +10,81 @@ from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import TwoModeEpisode
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.gain_switch import modes_of
-from robotrial.worlds.blocks.physics.scene import ROBOT_JOINTS
+from robotrial.worlds.blocks.physics.indices import (
+    ARM,
+    FINGER,
+    GRIPPER,
+    PD_MODE,
+    POSE_WIDTH,
+    RECORDED_QPOS,
+    ROBOT_JOINTS,
+)
 from robotrial.worlds.blocks.workcell import Camera
-
-_GRIPPER, _PD_MODE = 7, 8
-"""Columns of an action."""
 
 
 def episode_at(episode: BlocksEpisode, states: np.ndarray, actions: np.ndarray, step: int) -> BlocksEpisode:
-    """A start has no velocities, and its joint targets are its joints. The gripper keeps its last command."""
-    qpos, played = states[step, 7:].astype(float), actions[:step]
-    poses = qpos[ROBOT_JOINTS:].reshape(-1, 7).tolist()
-    commanded = len(played) > 0 and played.shape[1] > _GRIPPER
+    """The episode that starts from the state which a trial was in after `step` steps.
+
+    A start has no velocities, and its joint targets are its joints. The gripper keeps its last command,
+    and the arm its last gains.
+
+    Args:
+        episode: The episode that the trial played.
+        states: The trial's recorded states, one more than its actions.
+        actions: The trial's actions.
+        step: The row of `states` to start from.
+    """
+    qpos = states[step, RECORDED_QPOS].astype(float)
+    played = actions[:step]
+
+    poses = qpos[ROBOT_JOINTS:].reshape(-1, POSE_WIDTH).tolist()
+    blocks = [
+        replace(block, position=tuple(pose[:3]), quaternion=tuple(pose[3:]))
+        for block, pose in zip(episode.blocks, poses, strict=True)
+    ]
+
+    gripper_closed = episode.gripper_closed
+    if _has_column(played, GRIPPER):
+        gripper_closed = bool(played[-1, GRIPPER] < 0)
+
     return replace(
-        _in_last_mode(episode, played),
-        blocks=tuple(
-            replace(block, position=tuple(pose[:3]), quaternion=tuple(pose[3:]))
-            for block, pose in zip(episode.blocks, poses, strict=True)
-        ),
-        joints=tuple(qpos[:7].tolist()),
-        finger=float(qpos[7]),
-        gripper_closed=bool(played[-1, _GRIPPER] < 0) if commanded else episode.gripper_closed,
+        _with_last_gains(episode, played),
+        blocks=tuple(blocks),
+        joints=tuple(qpos[ARM].tolist()),
+        finger=float(qpos[FINGER]),
+        gripper_closed=gripper_closed,
         unsettled=True,
-        cameras=tuple(_mounted(camera, episode) for camera in episode.cameras),
+        cameras=tuple(_fixed_to_mount(camera, episode) for camera in episode.cameras),
         expert_seconds=None,
     )
 
 
-def _mounted(camera: Camera, episode: BlocksEpisode) -> Camera:
-    """A wrist camera's pose in the base frame holds only for the joints of the old start."""
+def _has_column(actions: np.ndarray, column: int) -> bool:
+    """Whether there are any actions, and they have this column."""
+    return len(actions) > 0 and actions.shape[1] > column
+
+
+def _fixed_to_mount(camera: Camera, episode: BlocksEpisode) -> Camera:
+    """The camera, with a wrist camera's pose in the hand's frame.
+
+    Its pose in the base frame holds only for the joints of the old start.
+    """
     if camera.name != workcell.WRIST_CAMERA.name or camera.in_hand_frame:
         return camera
-    origin, axes = kinematics.hand_pose(np.array(episode.joints))
-    position = tuple(((camera.position - origin) @ axes).tolist())
-    quaternion = workcell.quaternion_of(Rotation.from_matrix(axes.T) * workcell.rotation(camera.quaternion))
-    return replace(camera, position=position, quaternion=quaternion, in_hand_frame=True)
+
+    hand_position, hand_axes = kinematics.hand_pose(np.array(episode.joints))
+    position = (camera.position - hand_position) @ hand_axes
+    rotation = Rotation.from_matrix(hand_axes.T) * workcell.rotation(camera.quaternion)
+    quaternion = workcell.quaternion_of(rotation)
+    return replace(camera, position=tuple(position.tolist()), quaternion=quaternion, in_hand_frame=True)
 
 
-def _in_last_mode(episode: BlocksEpisode, played: np.ndarray) -> BlocksEpisode:
-    if not isinstance(episode, TwoModeEpisode) or not len(played) or played.shape[1] <= _PD_MODE:
+def _with_last_gains(episode: BlocksEpisode, played: np.ndarray) -> BlocksEpisode:
+    """The episode, starting in the mode of the gains that the `played` actions ended in."""
+    if not isinstance(episode, TwoModeEpisode) or not _has_column(played, PD_MODE):
         return episode
-    if modes_of(episode.pd_mode, played[:, _PD_MODE])[-1] == episode.pd_mode:
+
+    last_mode = int(modes_of(episode.pd_mode, played[:, PD_MODE])[-1])
+    if last_mode == episode.pd_mode:
         return episode
-    return replace(episode, pd_mode=1 - episode.pd_mode, gains=episode.other_gains, other_gains=episode.gains)
+    return replace(episode, pd_mode=last_mode, gains=episode.other_gains, other_gains=episode.gains)

@@ -1,0 +1,53 @@
+"""What a reader of a run's results should know about its objects, its options and its goals."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from robotrial.goals import domain
+from robotrial.goals.goal import Literal, literals
+from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.options import BlocksOptions
+from robotrial.worlds.blocks.scoring.notes import shape_notes, size_notes
+
+
+def run_notes(
+    config: BlocksOptions, episodes: Sequence[BlocksEpisode], source_objects: Mapping[str, tuple[str, ...]]
+) -> list[str]:
+    """The notes on a run.
+
+    Args:
+        config: The run's options.
+        episodes: Its first episodes.
+        source_objects: The declared types of the objects that its other episodes may have, by name.
+    """
+    objects = dict(source_objects)
+    for episode in episodes:
+        objects.update({block.name: block.types for block in episode.blocks})
+
+    return [
+        *shape_notes(objects),
+        *size_notes(episodes),
+        *_option_notes(config, episodes),
+        *_goal_notes(config, episodes),
+    ]
+
+
+def _option_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
+    if config.physics == "gpu":
+        yield "GPU physics repeats only statistically: a rerun gives other trajectories."
+    if config.init_after_hl_action and not all(episode.provenance["init_frame_index"] for episode in episodes):
+        yield "Some episodes have no action that --init-after-hl-action names. They run from the beginning."
+
+
+def _goal_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
+    used: set[Literal] = set()
+    for episode in episodes:
+        for conjunct in episode.goal.conjuncts:
+            used.update(literals(conjunct))
+
+    if not config.strict_sides and any(literal.predicate in domain.SIDES for literal in used):
+        yield (
+            "As in ToyBlocks, on_left, on_right, on_front and on_back are graded without regard to the side. "
+            "--strict-sides checks it."
+        )
+    if any(literal.predicate == "ori_of" and literal.other < 0 for literal in used):
+        yield "A goal names an orientation other than o1 to o24. No block ever has it."

@@ -1,0 +1,57 @@
+"""Opening the source of episodes that a run's options name: a dataset, an episode set or a PDDL problem."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robotrial.config.text import flag
+from robotrial.helpers.errors import InputError, unknown
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.episodes.captured import EpisodeSet
+from robotrial.worlds.blocks.episodes.sampling import ProblemSource
+from robotrial.worlds.blocks.options import BlocksOptions
+
+if TYPE_CHECKING:
+    from robotrial.worlds.blocks.episodes.dataset import DatasetSource
+
+_FIXED_BY_EPISODE_SET = ("init_after_hl_action", "robot_id", "scene_preset")
+
+
+def open_source(config: BlocksOptions) -> "DatasetSource | EpisodeSet | ProblemSource":
+    """The episodes that `config` names. Raises `InputError` for an option that this kind of source cannot follow."""
+    if config.dataset_path is not None:
+        return _open_dataset(config.dataset_path, config)
+    if config.episode_set is not None:
+        return _open_episode_set(config.episode_set, config)
+    return _open_problem(str(config.problem), config)
+
+
+def _open_dataset(path: Path, config: BlocksOptions) -> "DatasetSource":
+    from robotrial.worlds.blocks.episodes.dataset import DatasetSource  # Workers never need pyarrow.
+
+    return DatasetSource(
+        path,
+        config.robot_id,
+        config.scene_preset,
+        config.init_after_hl_action,
+        verify=config.verify_scene,
+        replay=config.replay,
+    )
+
+
+def _open_episode_set(path: Path, config: BlocksOptions) -> EpisodeSet:
+    for name in _FIXED_BY_EPISODE_SET:
+        if getattr(config, name):
+            raise InputError(f"An episode set fixes its starts, robot and scene. Leave out {flag(name)}.")
+    return EpisodeSet(path)
+
+
+def _open_problem(problem: str, config: BlocksOptions) -> ProblemSource:
+    if config.init_after_hl_action:
+        raise InputError("--init-after-hl-action needs demonstrations, and --problem has none. Use --dataset-path.")
+
+    robot_id = (config.robot_id or workcell.DEFAULT_ROBOT).lower()
+    if robot_id not in workcell.ROBOTS:
+        raise unknown("robot id", robot_id, workcell.ROBOTS)
+    if config.scene_preset and config.scene_preset.lower() not in workcell.SCENES:
+        raise unknown("scene id", config.scene_preset, workcell.SCENES)
+    return ProblemSource(problem, config.seed, workcell.ROBOTS[robot_id])
