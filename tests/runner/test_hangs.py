@@ -84,7 +84,7 @@ class ScriptedPool:
 def test_only_silence_at_work_counts_and_progress_is_reported_once_a_second(monkeypatch):
     pool, sent = ScriptedPool(), []
     monkeypatch.setattr(time, "monotonic", lambda: pool.now)
-    dog, pulse = watchdog.Watchdog(pool, RunConfig(worker_timeout_s=10)), watchdog.Pulse(sent.append)
+    dog, pulse = watchdog.Watchdog(pool, RunConfig(worker_timeout_s=10)), watchdog.Heartbeat(sent.append)
     for seconds in (1, 3600):  # The job was suspended.
         assert not list(dog.receive(seconds))
     assert not pool.killed

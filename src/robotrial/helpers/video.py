@@ -1,4 +1,4 @@
-"""Encoding frames as MP4 files, in memory."""
+"""Encoding frames as MP4 files, in memory. A frame is a (height, width, 3) uint8 RGB array."""
 
 import io
 from collections import defaultdict
@@ -8,28 +8,41 @@ from typing import Any
 
 import numpy as np
 
+ALL_VIEWS = ""
+"""The name of the video of the whole frames, beside the videos of their single views."""
+
 _FOR_VIEWING = {"crf": "21", "preset": "veryfast"}
 _FOR_TRAINING = {"crf": "18", "preset": "veryfast", "g": "10", "bf": "0", "threads": "1"}
-"""Training seeks to single frames, so key frames are close. The workers encode side by side."""
+"""Training seeks to single frames, so key frames are close. The workers encode side by side, with a thread each."""
+_MAX_RATE_DENOMINATOR = 1000
 
 
 def encode(frames: Iterable[np.ndarray], fps: float) -> bytes | None:
-    """An MP4 file that browsers play, or `None` without frames."""
-    return encode_views(frames, fps).get("")
+    """Encode frames as an MP4 file that browsers play. Returns `None` if there are no frames."""
+    return encode_views(frames, fps).get(ALL_VIEWS)
 
 
 def encode_views(frames: Iterable[np.ndarray], fps: float, views: Sequence[str] = ()) -> dict[str, bytes]:
-    """A video of the whole frames under the name "", and one of each of the `views` that they have side by side."""
+    """Encode a video of the whole frames, and one of each view, for people to watch.
+
+    Args:
+        frames: Each has its views side by side, equally wide.
+        fps: Frames per second.
+        views: The names of the views, from left to right.
+
+    Returns:
+        An MP4 file for each view and one under `ALL_VIEWS`, or nothing if there are no frames.
+    """
     encoders: dict[str, Encoder] = defaultdict(lambda: Encoder(fps))
     for frame in frames:
-        encoders[""].add(frame)
-        for view, part in zip(views, np.split(frame, len(views) or 1, axis=1), strict=False):
-            encoders[view].add(part)
+        encoders[ALL_VIEWS].add(frame)
+        for view, image in _split_views(frame, views).items():
+            encoders[view].add(image)
     return {view: encoder.finish() for view, encoder in encoders.items()}
 
 
 def encode_cameras(images: Iterable[Mapping[str, np.ndarray]], fps: float) -> dict[str, bytes]:
-    """A dataset's video for each camera."""
+    """Encode a dataset's video for each camera, from the images of each step by camera."""
     clips = Clips((), fps)
     for by_camera in images:
         clips.add(by_camera)
@@ -37,45 +50,66 @@ def encode_cameras(images: Iterable[Mapping[str, np.ndarray]], fps: float) -> di
 
 
 class Clips:
-    """Videos for a dataset, of `cameras` that frames have side by side."""
+    """Encodes a dataset's videos of one trial: a clip for each camera."""
 
     def __init__(self, cameras: Sequence[str], fps: float) -> None:
+        """`cameras` names the images that the frames of `tap` have side by side, from left to right."""
         self._cameras = cameras
         self._encoders: dict[str, Encoder] = defaultdict(lambda: Encoder(fps, _FOR_TRAINING))
 
     def add(self, images: Mapping[str, np.ndarray]) -> None:
+        """Append one step's images, by camera."""
         for camera, image in images.items():
             self._encoders[camera].add(image)
 
     def tap(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """Encode the frames as they pass."""
+        """Yield the frames unchanged, and append each camera's part of them as they pass."""
         for frame in frames:
-            self.add(dict(zip(self._cameras, np.split(frame, len(self._cameras) or 1, axis=1), strict=False)))
+            self.add(_split_views(frame, self._cameras))
             yield frame
 
     def finish(self) -> dict[str, bytes]:
+        """End the clips. Returns an MP4 file for each camera that got an image."""
         return {camera: encoder.finish() for camera, encoder in self._encoders.items()}
 
 
 class Encoder:
-    """H.264 in an MP4 file, in memory."""
+    """Encodes one video as H.264 in an MP4 file, in memory."""
 
     def __init__(self, fps: float, options: Mapping[str, str] = _FOR_VIEWING) -> None:
+        """`options` are those of the H.264 encoder, as FFmpeg names them."""
         import av  # Only a worker that draws needs it.
 
-        self._buffer, self._to_frame = io.BytesIO(), av.VideoFrame.from_ndarray
+        self._to_video_frame = av.VideoFrame.from_ndarray
+        self._buffer = io.BytesIO()
         self._container = av.open(self._buffer, "w", format="mp4")
-        rate = Fraction(fps).limit_denominator(1000)
+
+        rate = Fraction(fps).limit_denominator(_MAX_RATE_DENOMINATOR)
         self._stream: Any = self._container.add_stream("h264", rate=rate, options=dict(options))
-        self._stream.pix_fmt, self._begun = "yuv420p", False
+        self._stream.pix_fmt = "yuv420p"
+        self._has_size = False
 
     def add(self, frame: np.ndarray) -> None:
-        if not self._begun:
-            self._stream.height, self._stream.width = (side + side % 2 for side in frame.shape[:2])
-            self._begun = True
-        self._container.mux(self._stream.encode(self._to_frame(np.ascontiguousarray(frame), format="rgb24")))
+        """Append a frame. The first one sets the video's size, rounded up to even numbers as yuv420p needs."""
+        if not self._has_size:
+            height, width = frame.shape[:2]
+            self._stream.height = height + height % 2
+            self._stream.width = width + width % 2
+            self._has_size = True
+
+        video_frame = self._to_video_frame(np.ascontiguousarray(frame), format="rgb24")
+        self._container.mux(self._stream.encode(video_frame))
 
     def finish(self) -> bytes:
-        self._container.mux(self._stream.encode())
+        """End the video. Returns the MP4 file."""
+        buffered_packets = self._stream.encode()
+        self._container.mux(buffered_packets)
         self._container.close()
         return self._buffer.getvalue()
+
+
+def _split_views(frame: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+    """Cut a frame into equally wide images, one for each name."""
+    if not names:
+        return {}
+    return dict(zip(names, np.split(frame, len(names), axis=1), strict=True))

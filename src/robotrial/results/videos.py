@@ -1,20 +1,61 @@
-"""Which trials get a video, and where it goes."""
+"""Which trials get a video, and where each kind of video goes.
+
+A trial's video is for people to watch, and may come with a video of each of its views. A clip is one camera's video of
+a trial, without captions, from which a dataset gets its videos.
+
+    videos/TRIAL.mp4                      the trial's video
+    rollouts/EPISODE/VIEW.mp4             one view of it
+    renders/preview/TRIAL/CAMERA.mp4      a clip that `--videos all` cuts from its frames
+    renders/224x224/TRIAL/CAMERA.mp4      a clip that `robotrial render` draws
+"""
 
 from collections.abc import Sequence
 
-from robotrial.core.trial import file_stem
+from robotrial.core.trial import file_stem, rollout_folder
+from robotrial.datasets import layout
 from robotrial.results.store import Outcome
 
 FOLDER = "videos"
+"""The folder of the trials' videos, within the run folder."""
 SAMPLE = 2
-"""How many successes, and how many failures."""
-
-
-def relative_path(episode_index: int, policy_seed: int) -> str:
-    return f"{FOLDER}/{file_stem(episode_index, policy_seed)}.mp4"
+"""How many successes `--videos sample` draws, and how many failures."""
 
 
 def choose(outcomes: Sequence[Outcome], which: str) -> list[Outcome]:
-    successes, failures = ([item for item in outcomes if item.success == value] for value in (1, 0))
-    sample = failures[:SAMPLE] + successes[:SAMPLE]
-    return {"none": [], "sample": sample, "failures": failures, "all": failures + successes}[which]
+    """The trials that get a video under `--videos WHICH`, with the failures first. An error gets none."""
+    successes = [outcome for outcome in outcomes if outcome.success == 1]
+    failures = [outcome for outcome in outcomes if outcome.success == 0]
+    choices = {
+        "none": [],
+        "sample": failures[:SAMPLE] + successes[:SAMPLE],
+        "failures": failures,
+        "all": failures + successes,
+    }
+    return choices[which]
+
+
+def relative_path(episode_index: int, policy_seed: int) -> str:
+    """The path of a trial's video, within the run folder."""
+    return f"{FOLDER}/{file_stem(episode_index, policy_seed)}.mp4"
+
+
+def view_path(episode_index: int, policy_seed: int, run_seeds: Sequence[int], view: str) -> str:
+    """The path of one view of a trial's video, within the folder of a run with the policy seeds `run_seeds`."""
+    return f"{rollout_folder(episode_index, policy_seed, run_seeds)}/{view}.mp4"
+
+
+def preview_clip_path(episode_index: int, policy_seed: int, camera: str, video_height: int | None) -> str:
+    """The path of a clip that is cut from a trial's video, within the run folder."""
+    clip_folder = layout.preview_look(video_height)
+    return f"{layout.RENDERS}/{layout.clip_path(clip_folder, episode_index, policy_seed, camera)}"
+
+
+def rendered_clip_path(episode_index: int, policy_seed: int, camera: str, size: tuple[int, int]) -> str:
+    """The path of a clip that is drawn at this width and height, within `renders/`."""
+    return layout.clip_path(rendered_clip_folder(size), episode_index, policy_seed, camera)
+
+
+def rendered_clip_folder(size: tuple[int, int]) -> str:
+    """The folder of the clips that are drawn at this width and height, within `renders/`."""
+    width, height = size
+    return f"{width}x{height}"

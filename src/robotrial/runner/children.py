@@ -1,7 +1,9 @@
-"""Processes that never outlive the run, even when it is killed.
+"""Child processes that never outlive the run, even when it is killed.
 
-Each child leads a process group of its own, and watches a pipe whose other end only the run holds.
-Run as a module, this file is such a child: it keeps a user's shell command in its group.
+Each child leads a process group of its own. Its standard input is a pipe whose other end only the run holds, so the
+pipe closes when the run ends, and the child then kills its group.
+
+Run as a script, this file is such a child: it supervises a user's shell command, which runs in its group.
 """
 
 import fcntl
@@ -16,15 +18,28 @@ from contextlib import suppress
 from pathlib import Path
 
 GRACE_S = 5.0
-"""Between asking a user's command to end and killing it."""
+"""The time between asking a user's command to end and killing it."""
+
+_STDIN = 0
+_OWN_GROUP = 0
+_LOG_TAIL_BYTES = 8000
+_POLL_INTERVAL_S = 0.1
 
 
 class Child:
-    """Runs Python with `arguments`, and appends its output to `log`."""
+    """A Python process in a process group of its own, whose output is appended to a log."""
 
     def __init__(
         self, arguments: Sequence[str], log: Path, environment: Mapping[str, str], pass_fds: Sequence[int] = ()
     ) -> None:
+        """Start the process.
+
+        Args:
+            arguments: The arguments of the Python interpreter.
+            log: The file that gets its standard output and error.
+            environment: Variables that it gets besides those of this process.
+            pass_fds: File descriptors that it inherits.
+        """
         self.log = log
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
@@ -41,15 +56,16 @@ class Child:
 
     @property
     def status(self) -> int | None:
-        """The exit status, negative for a signal, or `None` while it runs."""
+        """The process's exit status, negative for a signal, or `None` while it runs."""
         return self._process.poll()
 
     def wait(self, timeout_s: float) -> None:
+        """Wait until the process has ended, or the time is up."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout_s)
 
     def stop(self, patience_s: float = 0.0) -> None:
-        """End it, and all that it has started."""
+        """End the process and all that it has started. It gets `patience_s` to do so by itself."""
         assert self._process.stdin is not None
         self._process.stdin.close()
         try:
@@ -60,48 +76,61 @@ class Child:
             self._process.wait()
 
     def last_words(self, lines: int) -> str:
+        """The last lines that the process has written to its log."""
         with self.log.open("rb") as file:
-            file.seek(max(self._log_start, self.log.stat().st_size - 8000))
-            return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-lines:])
-
-
-def _take_lifeline() -> int:
-    """The pipe is taken off the standard input, so that no other code waits on it."""
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    return lifeline
+            file.seek(max(self._log_start, self.log.stat().st_size - _LOG_TAIL_BYTES))
+            tail = file.read().decode(errors="replace")
+        return "\n".join(tail.strip().splitlines()[-lines:])
 
 
 def die_with_parent() -> None:
-    lifeline = _take_lifeline()
+    """In a `Child`: have its process group killed as soon as the run closes the pipe or dies."""
+    parent_pipe = _take_parent_pipe()
     if sys.platform == "linux":  # The kernel also reaches a process that is stopped, or that holds the interpreter.
         with suppress(OSError):
-            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+            fcntl.fcntl(parent_pipe, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(parent_pipe, fcntl.F_SETOWN, -os.getpgrp())
+            fcntl.fcntl(parent_pipe, fcntl.F_SETFL, os.O_ASYNC)
 
-    def watch() -> None:
-        os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
+    def kill_group_on_close() -> None:
+        os.read(parent_pipe, 1)
+        os.killpg(_OWN_GROUP, signal.SIGKILL)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=kill_group_on_close, daemon=True).start()
 
 
-def _keep(command: str, folder: str) -> None:
-    lifeline = _take_lifeline()
-    # The command's processes inherit this pipe, so its end tells that they have left.
-    reader, writer = os.pipe()
-    shell = subprocess.Popen(command, shell=True, cwd=folder, pass_fds=[writer])
-    os.close(writer)
-    while not select.select([lifeline], [], [], 0.1)[0]:
+def _take_parent_pipe() -> int:
+    """Take the run's pipe off the standard input, so that no other code waits on it. Returns its new descriptor."""
+    parent_pipe = os.dup(_STDIN)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
+    return parent_pipe
+
+
+def _wait_for_close(pipe: int, timeout_s: float) -> bool:
+    """Whether a pipe that is never written to has been closed within this time."""
+    readable, _, _ = select.select([pipe], [], [], timeout_s)
+    return bool(readable)
+
+
+def _supervise(command: str, directory: str) -> None:
+    """Run a shell command until it or the run ends. Then ask the whole group to end, and kill what is left."""
+    parent_pipe = _take_parent_pipe()
+
+    # The command's processes inherit this pipe, so it closes when they have all left.
+    exit_pipe, inherited_end = os.pipe()
+    shell = subprocess.Popen(command, shell=True, cwd=directory, pass_fds=[inherited_end])
+    os.close(inherited_end)
+
+    while not _wait_for_close(parent_pipe, _POLL_INTERVAL_S):
         if shell.poll() is not None:
             print(f"The command ended with status {shell.returncode}.")
             break
+
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    os.killpg(0, signal.SIGTERM)
-    select.select([reader], [], [], GRACE_S)
-    os.killpg(0, signal.SIGKILL)
+    os.killpg(_OWN_GROUP, signal.SIGTERM)
+    _wait_for_close(exit_pipe, GRACE_S)
+    os.killpg(_OWN_GROUP, signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    _keep(*sys.argv[1:])
+    _supervise(*sys.argv[1:])

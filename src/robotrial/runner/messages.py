@@ -1,7 +1,7 @@
 """What a worker and the coordinator tell each other.
 
 The coordinator sends a `Setup`. Then it answers each `Report` with a list of jobs, a `Draw` or a `DrawCameras`.
-`None` ends the worker.
+`None` ends the worker. A worker's other messages get no answer.
 """
 
 from dataclasses import dataclass, field, replace
@@ -21,88 +21,106 @@ from robotrial.runner.plan import replicas
 
 @dataclass(frozen=True)
 class Setup:
+    """The first order to a worker: all that it needs to build its task, its world and its policy."""
+
     config: RunConfig
-    """Its `policy` is set, also with `serve`."""
+    """The run's options. Their `policy` is set, also with `serve`."""
     num_envs: int
+    """How many trials the worker plays at once."""
     threads: int
+    """How many threads its world may use."""
     objects: dict[str, bytes] = field(default_factory=lambda: dict(plugins.objects))
-    """The user's classes and functions that a worker cannot import."""
+    """The user's classes and functions that a worker cannot import, pickled."""
 
     def for_worker(self, number: int) -> "Setup":
-        """Workers take the replicas of a server in turn."""
-        if not (policies := replicas(self.config)):
+        """The setup of one worker. Workers take the replicas of a server in turn."""
+        urls = replicas(self.config)
+        if not urls:
             return self
-        return replace(self, config=replace(self.config, policy=policies[number % len(policies)]))
+        config = replace(self.config, policy=urls[number % len(urls)])
+        return replace(self, config=config)
 
 
 @dataclass(frozen=True)
 class Draw:
+    """An order to draw a trial's video, for people to watch."""
+
     job: Job
     states: np.ndarray
+    """(1 + steps, width): the start, and the state after each step."""
     actions: np.ndarray
     record: dict[str, Any]
+    """The trial's record, from which the video gets its captions."""
 
 
 @dataclass(frozen=True)
 class DrawCameras:
-    """Asks for a video of each camera, as a policy sees it."""
+    """An order to draw a clip of each camera, as a policy sees it."""
 
     episode: Episode
     states: np.ndarray
     sizes: dict[str, tuple[int, int]]
+    """The width and height for each camera, in pixels."""
+
+
+Order = Setup | list[Job] | Draw | DrawCameras | None
+"""What the coordinator sends to a worker."""
 
 
 @dataclass(frozen=True)
 class Report:
-    """The worker waits for the answer."""
+    """What a worker has done since its last order. It then waits for the next."""
 
     trials: list[Entry] = field(default_factory=list)
+    """The trials that have ended."""
     failure: str | None = None
-    """Why the work that it was given has been dropped."""
+    """Why the worker has dropped all the work that it was given."""
     videos: dict[str, bytes] = field(default_factory=dict)
-    """By view. The one with all views has the name ""."""
+    """MP4 files. After `Draw`: by view, with the whole video under `ALL_VIEWS`. After `DrawCameras`: by camera."""
     clips: dict[str, bytes] = field(default_factory=dict)
-    """By camera, without captions, for the dataset."""
+    """After `Draw`: MP4 files by camera, without captions, for the dataset."""
     seconds: dict[str, float] = field(default_factory=dict)
-    """What its time has gone into since the last report."""
+    """What the worker's time has gone into since its last report, by activity."""
     lost: dict[int, Attempt] = field(default_factory=dict)
-    """With a `failure`: how far each of the dropped trials had got."""
+    """With a `failure`: how far each of the dropped trials had got, by id."""
 
 
 @dataclass(frozen=True)
 class Started:
-    """The world is built and the policy is loaded."""
+    """The worker has built its world and loaded the policy."""
 
     policy_metadata: dict[str, Any] | None
     high_level_metadata: dict[str, Any] | None = None
     has_high_oracle: bool = False
+    """Whether the task's oracle gives the policy its commands."""
 
 
 @dataclass(frozen=True)
 class Stepping:
-    """The first step is done, so the kernels of the cameras and the physics are loaded. That ends the start-up."""
+    """The worker's first step is done, so the kernels of the cameras and the physics are loaded. Start-up is over."""
 
 
 @dataclass(frozen=True)
 class Progress:
-    """The work advances. Sent at most once a second, and not answered."""
+    """A heartbeat: the worker's work advances. It is sent at most once a second."""
 
 
 @dataclass(frozen=True)
 class Files:
-    """Files of no one trial, which are kept even if the run then stops."""
+    """Files that belong to no one trial, and are kept even if the run then stops."""
 
     contents: dict[str, bytes]
-    """By their paths in the run folder."""
+    """The files by their paths in the run folder."""
 
 
 @dataclass(frozen=True)
 class Died:
-    """Not sent by a worker, but in its name."""
+    """A worker has ended without being told to. The pool sends this in its name."""
 
     reason: str
     killed: bool
+    """Whether it was ended from outside or by a signal, and not by an exception of its own."""
 
 
 Message = Report | Started | Stepping | Progress | Files | Died | RobotrialError
-"""From a worker. An error stops the run."""
+"""What the coordinator gets from a worker. An error stops the run."""

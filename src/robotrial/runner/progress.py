@@ -1,15 +1,22 @@
 """The progress bar."""
 
+from typing import Self
+
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from robotrial.results.statistics import Rate
 
 _SECONDS_BETWEEN_LINES = 30
+_SPEED_WINDOW_S = 3600
+"""The time left is estimated from the speed over this period. It is long because trials end in waves."""
 
 
 class ProgressBar:
-    """Where the console is no terminal, as in a log file, it prints a line now and then."""
+    """Shows how far a command has got, while it is open as a context manager.
+
+    Where the console is no terminal, as in a log file, it prints a line now and then.
+    """
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -21,13 +28,13 @@ class ProgressBar:
             TimeRemainingColumn(compact=True),
             console=console,
             transient=True,
-            speed_estimate_period=3600,  # Trials end in waves.
+            speed_estimate_period=_SPEED_WINDOW_S,
             disable=console.quiet or not console.is_terminal,
         )
-        self._task = self._bar.add_task("Starting", total=None, detail="")
-        self._last_line = self._bar.get_time()
+        self._task_id = self._bar.add_task("Starting", total=None, detail="")
+        self._last_line_time = self._bar.get_time()
 
-    def __enter__(self) -> "ProgressBar":
+    def __enter__(self) -> Self:
         self._bar.start()
         return self
 
@@ -36,16 +43,27 @@ class ProgressBar:
             self._bar.stop()
 
     def begin(self, what: str, done: int, total: int) -> None:
-        self._bar.reset(self._task, description=what, completed=done, total=total, detail="")
+        """Start to count something new, such as "Trials", of which `done` out of `total` are done already."""
+        self._bar.reset(self._task_id, description=what, completed=done, total=total, detail="")
 
     def advance(self, count: int, success: Rate | None = None, errors: int = 0) -> None:
-        parts = [f"{errors} errors"] if errors else []
+        """Count `count` more as done, and show the success rate and the number of errors so far."""
+        details = []
         if success is not None and success.ci95 is not None:
-            parts.insert(0, f"success {success.rate:.0%} [{success.ci95[0]:.0%}, {success.ci95[1]:.0%}]")
-        self._bar.update(self._task, advance=count, detail=", ".join(parts))
-        task, now = self._bar.tasks[0], self._bar.get_time()
-        if self._bar.disable and now - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._last_line = now
-            parts += [] if task.time_remaining is None else [f"{task.time_remaining:.0f} s left"]
-            line = ", ".join([f"{task.description} {task.completed}/{task.total}", *parts])
-            self._console.out(line, highlight=False)
+            low, high = success.ci95
+            details.append(f"success {success.rate:.0%} [{low:.0%}, {high:.0%}]")
+        if errors:
+            details.append(f"{errors} errors")
+        self._bar.update(self._task_id, advance=count, detail=", ".join(details))
+
+        now = self._bar.get_time()
+        if self._bar.disable and now - self._last_line_time > _SECONDS_BETWEEN_LINES:
+            self._last_line_time = now
+            self._print_line(details)
+
+    def _print_line(self, details: list[str]) -> None:
+        task = self._bar.tasks[0]
+        parts = [f"{task.description} {task.completed}/{task.total}", *details]
+        if task.time_remaining is not None:
+            parts.append(f"{task.time_remaining:.0f} s left")
+        self._console.out(", ".join(parts), highlight=False)

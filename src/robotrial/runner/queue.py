@@ -3,59 +3,82 @@
 import random
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 TRIES = 3
-_NARROWING = 8
-_STRETCHES = 1000
+"""How often a trial is lost, at the least, before it is given up."""
+
+_BATCH_SHRINK_FACTOR = 8
+_SHUFFLED_STRETCHES = 1000
 """A long run is shuffled in stretches of neighbours, or each trial would make a dataset read another file."""
 
 
 class TrialQueue:
-    """Hands out trials in a shuffled order, so that the running rate is not that of one object or goal.
+    """Hands out the ids of trials in a shuffled order, so that the running rate is not that of one object or goal.
 
-    Lost trials start again. From their second loss they run in ever smaller company, until the one that is
+    Lost trials start again. From their second loss they run in ever smaller batches, until the one that is
     to blame fails alone. So it takes no other trial with it.
     """
 
     def __init__(self, trial_ids: Iterable[int], shuffle: bool = True) -> None:
         order = list(trial_ids)
         if shuffle:
-            length = max(1, len(order) // _STRETCHES)
-            stretches = [order[first : first + length] for first in range(0, len(order), length)]
-            random.Random(len(order)).shuffle(stretches)
-            order = [trial for stretch in stretches for trial in stretch]
+            order = _shuffled(order)
         self._waiting = deque(order)
         self._losses: Counter[int] = Counter()
-        self._company: dict[int, int] = {}
+        self._max_batch_size: dict[int, int] = {}
 
     def __len__(self) -> int:
         return len(self._waiting)
 
     def peek(self, count: int) -> Iterator[int]:
+        """The next `count` trials, which stay in the queue."""
         return islice(self._waiting, count)
 
     def take(self, running: Collection[int], slots: int) -> list[int]:
-        """Trials for a worker with `slots` slots, of which `running` fill some."""
-        room = min([slots, *(self._company[trial] for trial in running if trial in self._company)])
+        """Remove and return as many trials as a worker may start now.
+
+        Args:
+            running: The trials that the worker is playing.
+            slots: How many trials it can play at once.
+        """
+        limits = [self._max_batch_size[trial_id] for trial_id in running if trial_id in self._max_batch_size]
+        batch_size = min([slots, *limits])
+
         taken: list[int] = []
         while self._waiting:
-            room = min(room, self._company.get(self._waiting[0], room))
-            if len(running) + len(taken) >= room:
+            next_id = self._waiting[0]
+            batch_size = min(batch_size, self._max_batch_size.get(next_id, slots))
+            if len(running) + len(taken) >= batch_size:
                 break
             taken.append(self._waiting.popleft())
         return taken
 
     def drop_unstarted(self) -> None:
-        self._waiting = deque(trial for trial in self._waiting if trial in self._losses)
+        """Remove the trials that have never started. Those that were lost stay."""
+        self._waiting = deque(trial_id for trial_id in self._waiting if trial_id in self._losses)
 
     def lose(self, trial_ids: Collection[int]) -> list[int]:
-        """Take back trials that were lost together. Returns those that are given up."""
+        """Put trials that were lost together back at the front. Returns those that are given up instead."""
         self._losses.update(trial_ids)
-        if len(trial_ids) == 1 and all(self._losses[trial] >= TRIES for trial in trial_ids):
-            return list(trial_ids)
-        for trial in trial_ids:
-            if self._losses[trial] > 1:
-                self._company[trial] = max(1, len(trial_ids) // _NARROWING)
-        self._waiting.extendleft(sorted(trial_ids, key=self._losses.__getitem__))
+        if len(trial_ids) == 1:
+            (lone_id,) = trial_ids
+            if self._losses[lone_id] >= TRIES:
+                return [lone_id]
+
+        for trial_id in trial_ids:
+            if self._losses[trial_id] > 1:
+                self._max_batch_size[trial_id] = max(1, len(trial_ids) // _BATCH_SHRINK_FACTOR)
+
+        by_losses = sorted(trial_ids, key=lambda trial_id: self._losses[trial_id])
+        self._waiting.extendleft(by_losses)  # This reverses them, so the one that was lost most often comes first.
         return []
+
+
+def _shuffled(trial_ids: list[int]) -> list[int]:
+    """The trials in a shuffled order that depends only on how many they are."""
+    num_trials = len(trial_ids)
+    length = max(1, num_trials // _SHUFFLED_STRETCHES)
+    stretches = [trial_ids[start : start + length] for start in range(0, num_trials, length)]
+    random.Random(num_trials).shuffle(stretches)
+    return list(chain.from_iterable(stretches))

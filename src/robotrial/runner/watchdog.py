@@ -1,4 +1,4 @@
-"""Noticing a worker that hangs: it says when it advances, and is killed when it has long been silent."""
+"""Noticing a worker that hangs: it sends heartbeats while it advances, and is killed when it has long been silent."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -11,60 +11,82 @@ from robotrial.runner.pool import Pool
 
 _T = TypeVar("_T")
 
-_PULSE_S = 1.0
-_OWN_WORK_S = 1800.0
-"""Beside a call to a server: loading a model, compiling kernels, or resetting every slot of a slow simulator."""
-_LONGEST_GAP_S = 3.0
-"""Between two looks. The rest of a longer one is not held against a worker: the whole job may have been suspended."""
+_HEARTBEAT_INTERVAL_S = 1.0
+_LONGEST_OWN_WORK_S = 1800.0
+"""How long a worker may take, besides a call to a server, to load a model, compile kernels or reset every slot."""
+_LONGEST_COUNTED_GAP_S = 3.0
+"""The most that the time between two checks counts against a worker. The whole job may have been suspended."""
 
 
-class Pulse:
-    """The worker's side. It beats in the thread that works, so a hang in that thread silences it."""
+class Heartbeat:
+    """Tells the coordinator that a worker advances. It beats in the thread that works, so a hang there silences it."""
 
     def __init__(self, send: Callable[[Message], None]) -> None:
-        self._send, self._last = send, time.monotonic()
+        self._send = send
+        self._last_sent = time.monotonic()
 
     def beat(self) -> None:
-        if time.monotonic() - self._last >= _PULSE_S:
-            self._last = time.monotonic()
+        """Send a heartbeat, unless one was sent within the last second."""
+        now = time.monotonic()
+        if now - self._last_sent >= _HEARTBEAT_INTERVAL_S:
+            self._last_sent = now
             self._send(Progress())
 
     def along(self, items: Iterable[_T]) -> Iterator[_T]:
-        for item in items:
+        """Yield the items of a slow iterator, such as frames, and beat for each."""
+        for produced in items:
             self.beat()
-            yield item
+            yield produced
 
 
-class PulsingClient(Relay):
-    """An unbatched policy gets many calls in a round, and each has its own deadline."""
+class HeartbeatClient(Relay):
+    """A client that beats before each call. An unbatched policy gets many calls a round, each with its own deadline."""
 
-    def __init__(self, client: Client, pulse: Pulse) -> None:
+    def __init__(self, client: Client, pulse: Heartbeat) -> None:
         super().__init__(client)
-        self._pulse = pulse
+        self._heartbeat = pulse
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
-        self._pulse.beat()
+        """Beat, and pass the call on."""
+        self._heartbeat.beat()
         return self._client.infer(observation)
 
 
 class Watchdog:
-    """The coordinator's side. A worker that waits for an answer owes no progress."""
+    """Reads a pool's messages, and kills each busy worker that has been silent for `--worker-timeout-s`."""
 
     def __init__(self, pool: Pool, config: RunConfig) -> None:
-        self._pool, self._limit_s = pool, config.worker_timeout_s or _OWN_WORK_S + config.policy_timeout_s
-        self._silent_s: dict[int, float] = {}
-        self._looked = time.monotonic()
+        self._pool = pool
+        self._limit_s = config.worker_timeout_s or (_LONGEST_OWN_WORK_S + config.policy_timeout_s)
+        self._silence_s: dict[int, float] = {}
+        self._last_check = time.monotonic()
 
     def receive(self, timeout_s: float = 1) -> Iterator[tuple[int, Message]]:
-        """The pool's messages, without `Progress`. A worker that hangs shows as `Died`."""
-        for number, message in self._pool.receive(timeout_s):
-            self._silent_s.pop(number, None)
+        """The pool's messages, without the heartbeats. A worker that hangs shows as `Died`."""
+        for worker, message in self._pool.receive(timeout_s):
+            self._silence_s.pop(worker, None)
             if not isinstance(message, Progress):
-                yield number, message
-        before, self._looked = self._looked, time.monotonic()
-        gap = min(self._looked - before, _LONGEST_GAP_S)
-        busy = (number for number in range(self._pool.size) if number not in self._pool.waiting)
-        self._silent_s = {number: self._silent_s.get(number, -gap) + gap for number in busy}
-        for number in [number for number, silent in self._silent_s.items() if silent > self._limit_s]:
-            del self._silent_s[number]
-            self._pool.kill(number, f"The worker made no progress for {self._limit_s:g} s (--worker-timeout-s).")
+                yield worker, message
+        self._count_silence()
+        self._kill_silent_workers()
+
+    def _count_silence(self) -> None:
+        now = time.monotonic()
+        gap_s = min(now - self._last_check, _LONGEST_COUNTED_GAP_S)
+        self._last_check = now
+
+        silence_s = {}
+        for worker in range(self._pool.size):
+            if worker in self._pool.waiting:  # It waits for an order, and owes no progress.
+                continue
+            if worker in self._silence_s:
+                silence_s[worker] = self._silence_s[worker] + gap_s
+            else:
+                silence_s[worker] = 0.0
+        self._silence_s = silence_s
+
+    def _kill_silent_workers(self) -> None:
+        for worker, silence_s in list(self._silence_s.items()):
+            if silence_s > self._limit_s:
+                del self._silence_s[worker]
+                self._pool.kill(worker, f"The worker made no progress for {self._limit_s:g} s (--worker-timeout-s).")

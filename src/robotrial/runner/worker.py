@@ -1,4 +1,7 @@
-"""A worker: one world and one policy client, running the trials that it is handed."""
+"""A worker: a process with one world and one policy client, which plays the trials and draws the videos it is given.
+
+It runs as `python -m robotrial.runner.worker FD`, where FD is its end of the connection to the coordinator.
+"""
 
 import logging
 import sys
@@ -7,6 +10,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 from robotrial.core.actor import Actor
+from robotrial.core.capabilities import DrawsVideos, HasCameras
 from robotrial.core.trial import Job, Trial
 from robotrial.core.world import WorldOptions
 from robotrial.helpers import plugins, video
@@ -21,130 +25,196 @@ from robotrial.rollout.loop import Loop
 from robotrial.runner.attempts import is_known_to_repeat, with_history
 from robotrial.runner.children import die_with_parent
 from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Report, Setup, Started, Stepping
-from robotrial.runner.watchdog import Pulse, PulsingClient
+from robotrial.runner.watchdog import Heartbeat, HeartbeatClient
 from robotrial.worlds.registry import open_task
 
 logger = logging.getLogger(__name__)
 
 
 class Worker:
+    """Carries out the coordinator's orders.
+
+    The world and the policy are built with the first jobs, as a worker that only draws videos never needs them.
+    """
+
     def __init__(self, setup: Setup, send: Callable[[Message], None]) -> None:
-        self._setup, self._send, self._pulse = setup, send, Pulse(send)
+        """Open the task. `send` passes a message to the coordinator in the midst of an order."""
+        self._setup = setup
+        self._send = send
+        self._heartbeat = Heartbeat(send)
         plugins.objects.update(setup.objects)
         self._task = open_task(setup.config)
+
+        self._first_call_recorder: FirstCallRecorder | None = None
+        if setup.config.save_first_batch_data or setup.config.save_diagnostic_plots:
+            self._first_call_recorder = FirstCallRecorder()
+
+        # Set by `_start`.
         self._actor: Actor | None = None
         self._loop: Loop | None = None
-        self._jobs: dict[int, Job] = {}
-        self._first_jobs: list[Job] = []
-        self._repeats = False
-        self._servers: list[Client] = []
+        self._server_clients: list[Client] = []
+        self._is_known_to_repeat = False
+
+        # The trials that have not ended.
+        self._deferred_jobs: list[Job] = []
+        self._running_jobs: dict[int, Job] = {}
         self._repeated_calls: Counter[int] = Counter()
-        self._tap = (
-            FirstCallRecorder() if setup.config.save_first_batch_data or setup.config.save_diagnostic_plots else None
-        )
 
     def work(self, order: list[Job] | Draw | DrawCameras) -> Report:
+        """Draw the videos of an order, or add its jobs and play until a trial ends."""
         if isinstance(order, DrawCameras):
-            images = self._pulse.along(self._task.film(order.episode, order.states, order.sizes))
-            return Report(videos=video.encode_cameras(images, self._task.control_hz))
-        return self._draw(order) if isinstance(order, Draw) else self._play(order)
+            return self._draw_cameras(order)
+        if isinstance(order, Draw):
+            return self._draw_trial(order)
+        return self._play(order)
 
     def close(self) -> None:
+        """Close the connections to the policy."""
         if self._actor is not None:
             self._actor.close()
 
-    def _play(self, jobs: list[Job]) -> Report:
-        """Until a trial ends. After its start a worker reports first, so that no attempt begins off the record."""
-        if self._loop is None:
-            self._start()
-            self._first_jobs = jobs
-            return Report()
-        loop = self._loop
-        jobs = self._first_jobs + jobs
-        self._first_jobs = []
-        self._jobs |= {job.id: job for job in jobs}
-        loop.add(jobs)
-        if self._tap:
-            self._tap.expect(jobs)
-        try:
-            while not (trials := self._round(loop)):
-                self._pulse.beat()
-        except PolicyCallError as error:
-            logger.exception("A call to the policy failed")
-            self._jobs.clear()
-            self._repeated_calls.clear()
-            return Report(failure=str(error), lost=loop.clear(str(error)))
-        for record in (trial.record for trial in trials):
-            outcome = (
-                record["error"] or f"{'success' if record['success'] else 'failure'}, {record['episode_len']} steps"
-            )
-            logger.info("Episode %d, seed %d: %s", record["episode_index"], record["policy_seed"], outcome)
-        with clock.timing("scoring"):
-            entries = [self._entry(trial) for trial in trials]
-        return Report(entries, seconds=clock.take())
-
-    def _entry(self, trial: Trial) -> Entry:
-        job = self._jobs.pop(trial.id)
-        repeated_calls = self._repeated_calls.pop(trial.id, 0)
-        reconnected = any(job.after_reconnect or server.reconnections for server in self._servers)
-        return Entry.of(job, with_history(trial, job, self._repeats, repeated_calls, reconnected))
-
-    def _count_repeated_calls(self) -> int:
-        return sum(server.repeated_calls for server in self._servers)
-
-    def _round(self, loop: Loop) -> list[Trial]:
-        before = self._count_repeated_calls()
-        try:
-            trials = loop.play_round()
-        finally:  # A first call that fails is the one that is most worth seeing.
-            if self._tap and self._actor and (files := self._tap.take_files(self._actor.control_mode)):
-                self._send(Files(files))
-        if self._count_repeated_calls() > before:
-            self._repeated_calls.update(self._jobs.keys())
-        return trials
+    # Starting.
 
     def _start(self) -> None:
-        """A worker that only draws videos never needs the policy."""
-        setup, task = self._setup, self._task
-        self._actor = actor = make_actor(str(setup.config.policy), setup.config, task, self._wrap, self._watch)
-        self._repeats = is_known_to_repeat(setup.config, task, actor)
-        self._pulse.beat()
-        world = task.make_world(WorldOptions(setup.num_envs, setup.threads, actor.control_mode))
-        self._loop = Loop(world, actor, setup.config, task.control_hz, self._end_start_up)
+        """Load the policy and build the world."""
+        config = self._setup.config
+        actor = make_actor(str(config.policy), config, self._task, self._wrap_policy_client, self._wrap_client)
+        self._actor = actor
+        self._is_known_to_repeat = is_known_to_repeat(config, self._task, actor)
+        self._heartbeat.beat()
+
+        world = self._task.make_world(WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode))
+        self._loop = Loop(world, actor, config, self._task.control_hz, self._on_first_step)
         self._send(Started(strict(actor.metadata), strict(actor.high_level_metadata), actor.has_high_oracle))
 
-    def _end_start_up(self) -> None:
-        clock.take()
+    def _wrap_client(self, client: Client) -> Client:
+        """Have a level's client send heartbeats. A server's client is kept, to ask it about lost connections."""
+        if not isinstance(client, LocalClient):
+            self._server_clients.append(client)
+        return HeartbeatClient(client, self._heartbeat)
+
+    def _wrap_policy_client(self, client: Client) -> Client:
+        client = self._wrap_client(client)
+        if self._first_call_recorder is not None:
+            return self._first_call_recorder.wrap(client)
+        return client
+
+    def _on_first_step(self) -> None:
+        clock.take()  # The time so far counts as start-up.
         self._send(Stepping())
 
-    def _wrap(self, client: Client) -> Client:
-        watched = self._watch(client)
-        return self._tap.wrap(watched) if self._tap else watched
+    # Playing trials.
 
-    def _watch(self, client: Client) -> Client:
-        if not isinstance(client, LocalClient):
-            self._servers.append(client)
-        return PulsingClient(client, self._pulse)
+    def _play(self, jobs: list[Job]) -> Report:
+        if self._loop is None:
+            self._start()
+            self._deferred_jobs = jobs  # The worker reports first, so that no attempt begins off the record.
+            return Report()
 
-    def _draw(self, order: Draw) -> Report:
+        self._add_jobs(self._loop, self._deferred_jobs + jobs)
+        self._deferred_jobs = []
         try:
-            task = self._task
-            clips = video.Clips(task.drawn_cameras() if task.config.saves_clips else (), task.control_hz)
-            drawn = self._pulse.along(task.draw_trial(order.job.episode, order.states, order.actions))
-            frames = task.annotate(clips.tap(drawn), order.record)
-            return Report(videos=video.encode_views(frames, task.control_hz, task.views), clips=clips.finish())
+            trials = self._play_until_a_trial_ends(self._loop)
+        except PolicyCallError as error:
+            logger.exception("A call to the policy failed")
+            self._running_jobs.clear()
+            self._repeated_calls.clear()
+            return Report(failure=str(error), lost=self._loop.clear(str(error)))
+
+        for trial in trials:
+            _log_outcome(trial)
+        with clock.timing("scoring"):
+            entries = [self._to_entry(trial) for trial in trials]
+        return Report(entries, seconds=clock.take())
+
+    def _add_jobs(self, loop: Loop, jobs: list[Job]) -> None:
+        self._running_jobs |= {job.id: job for job in jobs}
+        loop.add(jobs)
+        if self._first_call_recorder is not None:
+            self._first_call_recorder.expect(jobs)
+
+    def _play_until_a_trial_ends(self, loop: Loop) -> list[Trial]:
+        while True:
+            repeated_before = self._count_repeated_calls()
+            try:
+                ended = loop.play_round()
+            finally:  # A first call that fails is the one that is most worth seeing.
+                self._send_first_call()
+
+            if self._count_repeated_calls() > repeated_before:
+                self._repeated_calls.update(self._running_jobs.keys())
+            if ended:
+                return ended
+            self._heartbeat.beat()
+
+    def _count_repeated_calls(self) -> int:
+        return sum(client.repeated_calls for client in self._server_clients)
+
+    def _send_first_call(self) -> None:
+        """Send the files of the first call to the policy, once it has been recorded."""
+        if self._first_call_recorder is None or self._actor is None:
+            return
+        files = self._first_call_recorder.take_files(self._actor.control_mode)
+        if files:
+            self._send(Files(files))
+
+    def _to_entry(self, trial: Trial) -> Entry:
+        """Serialise a trial that has ended, with its history of attempts, and forget it."""
+        job = self._running_jobs.pop(trial.id)
+        repeated_calls = self._repeated_calls.pop(trial.id, 0)
+        reconnected = any(job.after_reconnect or client.reconnections for client in self._server_clients)
+        trial = with_history(trial, job, self._is_known_to_repeat, repeated_calls, reconnected)
+        return Entry.of(job, trial)
+
+    # Drawing videos.
+
+    def _draw_trial(self, order: Draw) -> Report:
+        task = self._task
+        if not isinstance(task, DrawsVideos):
+            return Report()
+
+        try:
+            cameras = task.drawn_cameras() if task.config.saves_clips else ()
+            clips = video.Clips(cameras, task.control_hz)
+
+            # Each frame passes through all of these steps before the next is drawn.
+            frames = task.draw_trial(order.job.episode, order.states, order.actions)
+            frames = self._heartbeat.along(frames)
+            frames = clips.tap(frames)
+            frames = task.annotate(frames, order.record)
+            videos = video.encode_views(frames, task.control_hz, task.views)
+            return Report(videos=videos, clips=clips.finish())
         except Exception as error:
             logger.exception("A video could not be drawn")
             return Report(failure=describe(error))
 
+    def _draw_cameras(self, order: DrawCameras) -> Report:
+        images = HasCameras.of(self._task).film(order.episode, order.states, order.sizes)
+        clips = video.encode_cameras(self._heartbeat.along(images), self._task.control_hz)
+        return Report(videos=clips)
+
+
+def _log_outcome(trial: Trial) -> None:
+    record = trial.record
+    if record["error"]:
+        outcome = record["error"]
+    elif record["success"]:
+        outcome = f"success, {record['episode_len']} steps"
+    else:
+        outcome = f"failure, {record['episode_len']} steps"
+    logger.info("Episode %d, seed %d: %s", record["episode_index"], record["policy_seed"], outcome)
+
 
 def main() -> None:
+    """Report and take orders in turn, until the coordinator sends `None`."""
     die_with_parent()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logger.setLevel(logging.INFO)
+
     connection = Connection(int(sys.argv[1]))
     try:
-        worker = Worker(connection.recv(), connection.send)
+        setup = connection.recv()
+        worker = Worker(setup, connection.send)
         report = Report()
         while True:
             with clock.timing("waiting"):

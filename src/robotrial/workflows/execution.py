@@ -22,12 +22,13 @@ from robotrial.results.summary import RunResult
 from robotrial.runner import resume_checks
 from robotrial.runner.config import RunConfig
 from robotrial.runner.coordinator import Coordinator
-from robotrial.runner.drawing import draw_videos, missing_videos
+from robotrial.runner.local_pool import LocalPool
 from robotrial.runner.plan import Plan, replicas
-from robotrial.runner.pool import LocalPool, Pool, choose_size
+from robotrial.runner.pool import Pool, choose_size
 from robotrial.runner.progress import ProgressBar
 from robotrial.runner.servers import NOT_SERVED, high_level_metadata, replica_metadata, serving
 from robotrial.runner.stopwatch import Stopwatch
+from robotrial.runner.trial_videos import draw_videos, missing_videos
 from robotrial.workflows.baseline import Baseline, EarlyStopper
 from robotrial.workflows.diagnostics import finish_diagnostics
 
@@ -158,10 +159,10 @@ def _open_pool(config: RunConfig, num_trials: int, store: RunStore, *levels: _Me
     extras.require("ray")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # Under uv run, Ray would install the project anew.
-    from robotrial.runner.ray.cluster import joined  # Ray reads its variables when it is imported.
+    from robotrial.runner.ray.cluster import connected  # Ray reads its variables when it is imported.
     from robotrial.runner.ray.pool import RayPool
 
-    with joined(config, _working_directory(store)), RayPool(config, num_trials, store, *levels) as ray_pool:
+    with connected(config, _working_directory(store)), RayPool(config, num_trials, store, *levels) as ray_pool:
         yield ray_pool
 
 

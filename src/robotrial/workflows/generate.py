@@ -1,11 +1,13 @@
-"""The oracle's demonstrations as a dataset."""
+"""Running the oracle, and writing its successful trials as a dataset of demonstrations."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from robotrial.config.text import parse_size
+from robotrial.core.capabilities import HasCameras
 from robotrial.core.trial import Rollout
 from robotrial.datasets import layout
 from robotrial.datasets.attaching import attach
@@ -16,31 +18,34 @@ from robotrial.results.store import FILE_NAME, open_store
 from robotrial.results.summary import RunResult
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
-from robotrial.workflows.render import check_sizes, render_runs
+from robotrial.workflows.render import Sizes, check_sizes, render_runs
 from robotrial.workflows.resume import resume
 from robotrial.workflows.run import run
 from robotrial.worlds.registry import open_task
 
 RUNS = "runs"
-"""In the dataset's folder. They make it resumable, and nothing else needs them."""
-_TIME_LIMIT_S = 180.0
+"""The folder of the oracle's runs, within the dataset's. They make it resumable, and nothing else needs them."""
+
+_DEFAULT_TIME_LIMIT_S = 180.0
 _MAX_RUNS = 8
 
 
 @dataclass(frozen=True)
 class Demonstrations:
+    """What `generate` has written."""
+
     folder: Path
-    """It holds no dataset if no trial succeeded."""
+    """The dataset's folder. It holds no dataset if no trial succeeded."""
     num_episodes: int
     num_frames: int
     dropped: list[dict[str, Any]]
     """The records of the trials that failed or ended in an error."""
     runs: list[RunResult]
-    """The first has the episodes that were asked for. Any others have the scenes that replace dropped ones."""
+    """The oracle's runs. The first has the episodes that were asked for, and any others replace dropped ones."""
 
     @property
     def exit_status(self) -> int:
-        """1 if there are fewer demonstrations than were asked for."""
+        """The command's exit status: 1 if there are fewer demonstrations than were asked for, else 0."""
         return int(self.num_episodes < self.runs[0].header.num_trials)
 
 
@@ -50,7 +55,9 @@ def generate(
     """Write the oracle's demonstrations as a LeRobot dataset, as `robotrial generate` does. Call it again to resume.
 
     Args:
+        config: The options to start from. Unset: the defaults.
         cameras: Draw the camera videos, at `image_size`.
+        progress: Show the progress bars and each run's closing table.
         options: Fields of `RunConfig`. `output_dir` is the dataset's folder.
 
     Example:
@@ -65,61 +72,107 @@ def generate(
 def record_demonstrations(
     config: RunConfig, output_dir: Path, *, cameras: bool = True, progress: bool = False
 ) -> Demonstrations:
-    """Run the oracle on the episodes that `config` names, and keep its successes.
+    """Run the oracle on the episodes that `config` names, and write its successes to `output_dir`.
 
-    Where scenes are sampled and not listed, further ones take the place of those that are dropped.
+    Where episodes are sampled for a `--problem` and not listed, further ones replace those that are dropped.
     """
+    _check_input(config, output_dir)
+    size = parse_size(config.image_size) if config.image_size else None
+    config = _oracle_config(config)
+    task = open_task(config)
+    sizes: Sizes = {}
+    if cameras:
+        sizes = HasCameras.of(task).camera_sizes(size)
+        check_sizes(sizes)
+
+    results = _run_oracle(config, output_dir / RUNS, progress)
+    dropped = _unsuccessful_records(results)
+    num_successes = _count_successes(results)
+    if not num_successes:
+        return Demonstrations(output_dir, num_episodes=0, num_frames=0, dropped=dropped, runs=results)
+
+    run_folders = [result.folder for result in results]
+    columns = task.columns()
+    renders = output_dir / layout.RENDERS
+    clip_folders = layout.own_provenance(output_dir).get("videos", {})
+    if cameras:
+        clip_folders |= render_runs(run_folders, task, renders, sizes, progress)
+
+    read_rollouts = partial(_successful_rollouts, run_folders)
+    provenance = {"run": describe_run(results[0].header), "dropped_trials": len(dropped)}
+    # The first run's lock keeps a second command from writing the dataset at the same time.
+    with open_store(run_folders[0], write=True), staging(output_dir) as staged:
+        num_frames = write_dataset(staged, read_rollouts, columns, task.control_hz, provenance)
+        attach(staged, renders, clip_folders, columns)
+    return Demonstrations(output_dir, num_successes, num_frames, dropped, results)
+
+
+def _check_input(config: RunConfig, output_dir: Path) -> None:
     if config.policy not in (None, "oracle") or config.serve is not None:
         raise InputError("Demonstrations are the oracle's. Leave out --policy, or record yours with robotrial run.")
-    begun = (output_dir / RUNS / "0" / FILE_NAME).is_file()
-    if output_dir.exists() and not begun and _is_in_use(output_dir, config.episode_set):
+
+    is_resumed = (output_dir / RUNS / "0" / FILE_NAME).is_file()
+    if is_resumed or not output_dir.exists():
+        return
+    episode_set = config.values().get("episode_set")  # `robotrial recover` keeps its own in the dataset's folder.
+    is_free = output_dir.is_dir() and all(path == episode_set for path in output_dir.iterdir())
+    if not is_free:
         raise InputError(f"{output_dir} is not an empty folder. Choose another --output-dir.")
-    size = parse_size(config.image_size) if config.image_size else None
-    limit = config.episode_length_s or _TIME_LIMIT_S
-    config = replace(config, policy="oracle", videos="none", save_lerobot=False, image_size=None)
-    task = open_task(config := replace(config, episode_length_s=limit).with_defaults())
-    sizes = task.camera_sizes(size) if cameras else {}
-    check_sizes(sizes)
-    results = _run_oracle(config, output_dir / RUNS, progress)
-    dropped = [record for result in results for record in result.records() if not record["success"]]
-    kept, frames, folders = sum(result.success.count for result in results), 0, [one.folder for one in results]
-    if kept:
-        renders, columns = output_dir / layout.RENDERS, task.columns()
-        looks = layout.own_provenance(output_dir).get("videos", {})
-        looks |= render_runs(folders, task, renders, sizes, progress) if cameras else {}
-        provenance = {"run": describe_run(results[0].header), "dropped_trials": len(dropped)}
-        with open_store(folders[0], write=True), staging(output_dir) as staged:
-            frames = write_dataset(staged, lambda: _successes(folders), columns, task.control_hz, provenance)
-            attach(staged, renders, looks, columns)
-    return Demonstrations(output_dir, kept, frames, dropped, results)
 
 
-def _is_in_use(folder: Path, own_set: Path | None) -> bool:
-    return not folder.is_dir() or any(path != own_set for path in folder.iterdir())
+def _oracle_config(config: RunConfig) -> RunConfig:
+    """The options of the oracle's runs, which only record states. The dataset and its videos are made afterwards."""
+    oracle_config = replace(
+        config,
+        policy="oracle",
+        videos="none",
+        save_lerobot=False,
+        image_size=None,
+        episode_length_s=config.episode_length_s or _DEFAULT_TIME_LIMIT_S,
+    )
+    return oracle_config.with_defaults()
 
 
 def _run_oracle(config: RunConfig, folder: Path, progress: bool) -> list[RunResult]:
-    results = [_finish(replace(config, output_dir=folder / "0"), progress)]
-    if config.problem is None or config.episode_indices is not None or not results[0].success.count:
+    """Run the episodes that were asked for. If they are sampled, run further ones until enough have succeeded."""
+    first_run = _run_or_resume(config, folder / "0", progress)
+    results = [first_run]
+
+    can_sample_more = "problem" in config.sources and config.episode_indices is None
+    if not can_sample_more or not first_run.success.count:
         return results
+
     while len(results) < _MAX_RUNS:
-        missing = results[0].header.num_trials - sum(result.success.count for result in results)
-        if not missing:
+        num_missing = first_run.header.num_trials - _count_successes(results)
+        if not num_missing:
             break
-        first = results[-1].header.episode_indices[-1] + 1
-        more = {"episode_indices": f"{first}-{first + missing - 1}", "policy_seed": config.policy_seed[:1]}
-        results.append(_finish(config.updated(more | {"output_dir": folder / str(len(results))}), progress))
+        first_index = results[-1].header.episode_indices[-1] + 1
+        last_index = first_index + num_missing - 1
+        further = replace(config, episode_indices=f"{first_index}-{last_index}", policy_seed=config.policy_seed[:1])
+        results.append(_run_or_resume(further, folder / str(len(results)), progress))
     return results
 
 
-def _finish(config: RunConfig, progress: bool) -> RunResult:
+def _run_or_resume(config: RunConfig, folder: Path, progress: bool) -> RunResult:
+    config = replace(config, output_dir=folder)
     assert config.output_dir is not None
     if has_begun(config.output_dir):
-        return resume(config.output_dir, progress=progress, **vars(config))
+        return resume(config.output_dir, progress=progress, **config.values())
     return run(config, progress=progress)
 
 
-def _successes(folders: Sequence[Path]) -> Iterator[Rollout]:
-    for folder in folders:
+def _count_successes(results: Sequence[RunResult]) -> int:
+    return sum(result.success.count for result in results)
+
+
+def _unsuccessful_records(results: Sequence[RunResult]) -> list[dict[str, Any]]:
+    records = []
+    for result in results:
+        records += [record for record in result.records() if not record["success"]]
+    return records
+
+
+def _successful_rollouts(run_folders: Sequence[Path]) -> Iterator[Rollout]:
+    for folder in run_folders:
         with open_store(folder) as store:
             yield from store.rollouts(only_successes=True)

@@ -1,17 +1,16 @@
-"""Camera videos from recorded states, drawn and encoded by the workers."""
+"""Drawing the cameras of a run or a dataset from its recorded states, as clips for training."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 from rich.console import Console
 
 from robotrial.config.text import parse_size
-from robotrial.core.capabilities import ReadsRecordedStates
+from robotrial.core.capabilities import HasCameras, ReadsRecordedStates, RestoresEpisodes
 from robotrial.core.episode import Episode, EpisodeSource
 from robotrial.core.selection import select
 from robotrial.core.task import Task
@@ -19,31 +18,29 @@ from robotrial.datasets import layout
 from robotrial.datasets.attaching import attach_to_finished, trials_of
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.helpers.errors import InputError, RobotrialError
-from robotrial.helpers.files import replacing
+from robotrial.results import videos
 from robotrial.results.store import FILE_NAME, RunStore, locked, open_store
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
-from robotrial.runner.messages import Died, DrawCameras, Report
-from robotrial.runner.pool import LocalPool
+from robotrial.runner.drawing import Drawing, DrawingError
+from robotrial.runner.local_pool import LocalPool
+from robotrial.runner.messages import DrawCameras, Report
 from robotrial.runner.progress import ProgressBar
-from robotrial.runner.watchdog import Watchdog
+from robotrial.workflows.resume import stored_config
 from robotrial.worlds.registry import open_task
 
 Sizes = Mapping[str, tuple[int, int]]
-"""The width and height for each camera."""
+"""The width and height for each camera, in pixels."""
 
 
 @dataclass(frozen=True)
 class Rendered:
+    """What `render` has drawn."""
+
     videos: list[Path]
+    """A clip for each chosen trial and camera, also those that existed before."""
     dataset: Path | None
-    """The dataset that they have become part of, which takes a video of every episode."""
-
-
-class _Trial(NamedTuple):
-    episode_index: int
-    policy_seed: int
-    load: Callable[[], tuple[Episode, np.ndarray]]
+    """The dataset that the clips have become part of. That takes a clip of every one of its episodes."""
 
 
 def render(
@@ -60,127 +57,208 @@ def render(
 ) -> Rendered:
     """Draw the camera videos of a run's scored trials or of a dataset's episodes, as `robotrial render` does.
 
+    A clip that exists is not drawn again.
+
     Args:
+        folder: The folder of a run or of a dataset.
         episode_indices: As the run or the dataset numbers them. Unset: all.
-        image_size: Unset: that of the run's `--image-size`, else the world's own.
+        policy_seed: Draw only the trials with these seeds. Unset: all.
+        cameras: The cameras' names. Unset: all that a policy sees.
+        image_size: As in "224x224". Unset: that of the run's `--image-size`, else the world's own.
+        num_workers: Unset: as many as the machine has room for.
+        gpus: The GPUs that the workers are placed on in turn.
+        progress: Show the progress bar.
+
+    Raises:
+        InputError: For bad input, and for a task without cameras.
+        RobotrialError: If a clip cannot be drawn or written.
     """
     folder = Path(folder).expanduser().absolute()
-    folder = folder.parent if folder.name == layout.IN_RUN and (folder.parent / FILE_NAME).is_file() else folder
-    options: dict[str, Any] = {"episode_indices": episode_indices, "num_workers": num_workers, "gpus": gpus}
-    asked = RunConfig(image_size=image_size, **options)
-    with ExitStack() as stack:
-        if (folder / FILE_NAME).is_file():
-            store, root = stack.enter_context(open_store(folder, write=True)), folder / layout.IN_RUN
-            task = open_task(RunConfig(**store.header().args))
-            trials = _of_run(store, task)
-        elif LeRobotDataset.exists(folder):
-            stack.enter_context(locked(folder))
-            task, root = open_task(RunConfig(dataset_path=folder)), folder
-            trials = _of_dataset(folder, task)
-        else:
-            raise InputError(
-                f"{folder} is neither a run nor a dataset. Name a folder with {FILE_NAME} or {layout.INFO}."
-            )
-        size = asked.image_size or task.config.image_size
-        sizes = task.camera_sizes(parse_size(size) if size else None, cameras)
-        chosen, renders = _choose(trials, asked.episode_indices, policy_seed), folder / layout.RENDERS
+    is_dataset_of_run = folder.name == layout.IN_RUN and (folder.parent / FILE_NAME).is_file()
+    if is_dataset_of_run:
+        folder = folder.parent
+    asked = RunConfig(image_size=image_size, episode_indices=episode_indices, num_workers=num_workers, gpus=gpus)
+
+    with _open_recording(folder) as recording:
+        task = recording.task
+        size_text = asked.image_size or task.config.image_size
+        size = parse_size(size_text) if size_text else None
+        sizes = HasCameras.of(task).camera_sizes(size, cameras)
+
+        renders = folder / layout.RENDERS
+        trials = _choose_trials(recording.trials, asked.episode_indices, policy_seed)
+        requests = [_CameraClips(trial, renders, sizes) for trial in trials]
         config = replace(task.config, num_workers=asked.num_workers, gpus=asked.gpus)
-        looks = _draw(list(chosen.values()), config, renders, sizes, progress)
-        videos = [
-            renders / layout.clip_path(looks[name], *trial[:2], name) for trial in chosen.values() for name in looks
-        ]
-        added = layout.own_provenance(root) and attach_to_finished(root, renders, looks, task.columns())
-    return Rendered(videos, root if added else None)
+        _draw_missing(requests, config, renders, sizes, progress)
+
+        clips = []
+        for request in requests:
+            clips += request.paths()
+
+        is_own_dataset = bool(layout.own_provenance(recording.dataset))
+        if is_own_dataset and attach_to_finished(recording.dataset, renders, _clip_folders(sizes), task.columns()):
+            return Rendered(clips, recording.dataset)
+    return Rendered(clips, None)
 
 
 def render_runs(folders: Sequence[Path], task: Task, renders: Path, sizes: Sizes, progress: bool) -> dict[str, str]:
-    """Draw the successes of these runs. Returns the look of each camera."""
+    """Draw the successes of these runs into `renders`. Returns the folder there of each camera's clips."""
     with ExitStack() as stack:
         stores = [stack.enter_context(open_store(folder, write=True)) for folder in folders]
-        trials = [trial for store in stores for _, trial in _of_run(store, task, only_successes=True)]
-        return _draw(trials, task.config, renders, sizes, progress)
+        requests = []
+        for store in stores:
+            for trial in _trials_of_run(store, task, only_successes=True):
+                requests.append(_CameraClips(trial, renders, sizes))
+        _draw_missing(requests, task.config, renders, sizes, progress)
+    return _clip_folders(sizes)
 
 
 def check_sizes(sizes: Sizes) -> None:
-    if any(side % 2 for size in sizes.values() for side in size):
-        raise InputError("A video needs an even width and height. Change --image-size.")
+    """Refuse a size that H.264 cannot encode as it is."""
+    for width, height in sizes.values():
+        if width % 2 or height % 2:
+            raise InputError("A video needs an even width and height. Change --image-size.")
 
 
-def _of_run(store: RunStore, task: Task, only_successes: bool = False) -> list[tuple[int, _Trial]]:
-    """Each trial with the episode index that chooses it."""
-    source: Callable[[], EpisodeSource] = cache(task.source)
+@dataclass(frozen=True)
+class _RecordedTrial:
+    """A trial of a run, or an episode of a dataset, whose states are recorded."""
+
+    listed_index: int
+    """The index by which `--episode-indices` chooses it. A dataset numbers its episodes anew."""
+    episode_index: int
+    policy_seed: int
+    load: Callable[[], tuple[Episode, np.ndarray]]
+    """Loads its episode and its states."""
+
+
+@dataclass(frozen=True)
+class _Recording:
+    """A run or a dataset that is open for drawing."""
+
+    task: Task
+    trials: list[_RecordedTrial]
+    dataset: Path
+    """The dataset's folder. A run need not have written one."""
+
+
+@dataclass(frozen=True, eq=False)
+class _CameraClips:
+    """The request for one trial's clips."""
+
+    trial: _RecordedTrial
+    renders: Path
+    sizes: Sizes
+
+    def load_order(self) -> DrawCameras:
+        episode, states = self.trial.load()
+        return DrawCameras(episode, states, dict(self.sizes))
+
+    def files(self, report: Report) -> dict[Path, bytes]:
+        return {self._path(camera): clip for camera, clip in report.videos.items()}
+
+    def paths(self) -> list[Path]:
+        return [self._path(camera) for camera in self.sizes]
+
+    def is_drawn(self) -> bool:
+        return all(path.is_file() for path in self.paths())
+
+    def _path(self, camera: str) -> Path:
+        name = videos.rendered_clip_path(self.trial.episode_index, self.trial.policy_seed, camera, self.sizes[camera])
+        return self.renders / name
+
+
+@contextmanager
+def _open_recording(folder: Path) -> Iterator[_Recording]:
+    """Open the run or the dataset in a folder, and keep other commands from writing to it."""
+    if (folder / FILE_NAME).is_file():
+        with open_store(folder, write=True) as store:
+            task = open_task(stored_config(store.header()))
+            yield _Recording(task, _trials_of_run(store, task), folder / layout.IN_RUN)
+    elif LeRobotDataset.exists(folder):
+        with locked(folder):
+            task = open_task(RunConfig(dataset_path=folder))
+            yield _Recording(task, _trials_of_dataset(folder, task), folder)
+    else:
+        raise InputError(f"{folder} is neither a run nor a dataset. Name a folder with {FILE_NAME} or {layout.INFO}.")
+
+
+def _trials_of_run(store: RunStore, task: Task, only_successes: bool = False) -> list[_RecordedTrial]:
+    """The scored trials of a run. The task's source is opened only for an episode that cannot be restored."""
+    open_source: Callable[[], EpisodeSource] = cache(task.source)
 
     def load(trial_id: int) -> tuple[Episode, np.ndarray]:
-        rollout = next(store.rollouts(trial_id=trial_id))
-        if (episode := task.restore(rollout.episode)) is None:
-            episode = source().load(rollout.record["episode_index"])
+        (rollout,) = store.rollouts(trial_id=trial_id)
+        episode = None
+        if isinstance(task, RestoresEpisodes):
+            episode = task.restore(rollout.episode)
+        if episode is None:
+            episode = open_source().load(rollout.record["episode_index"])
             if episode.digest() != rollout.record["episode_sha256"]:
                 raise InputError(f"Episode {episode.index} has changed since the run. Put its files back.")
         return episode, rollout.states
 
-    kept = [one for one in store.outcomes() if one.success or (one.success == 0 and not only_successes)]
-    return [(one.episode_index, _Trial(one.episode_index, one.policy_seed, partial(load, one.id))) for one in kept]
+    trials = []
+    for outcome in store.outcomes():
+        if outcome.success is None or (only_successes and not outcome.success):
+            continue
+        index = outcome.episode_index
+        trials.append(_RecordedTrial(index, index, outcome.policy_seed, partial(load, outcome.id)))
+    return trials
 
 
-def _of_dataset(root: Path, task: Task) -> list[tuple[int, _Trial]]:
+def _trials_of_dataset(root: Path, task: Task) -> list[_RecordedTrial]:
+    """The episodes of a dataset. In one that robotrial wrote, each keeps the name of the trial that it was."""
     recorded = ReadsRecordedStates.of(task).recorded_states()
-    own = dict(enumerate(trials_of(root))) if layout.own_provenance(root) else {}
-    return [(index, _Trial(*own.get(index, (index, 0)), partial(recorded.load, index))) for index in recorded.indices]
+    original_trials = {}
+    if layout.own_provenance(root):
+        original_trials = dict(enumerate(trials_of(root)))
+
+    trials = []
+    for index in recorded.indices:
+        episode_index, policy_seed = original_trials.get(index, (index, 0))
+        trials.append(_RecordedTrial(index, episode_index, policy_seed, partial(recorded.load, index)))
+    return trials
 
 
-def _choose(trials: list[tuple[int, _Trial]], listed: str | None, seeds: Sequence[int]) -> dict[int, _Trial]:
+def _choose_trials(trials: list[_RecordedTrial], listed: str | None, seeds: Sequence[int]) -> list[_RecordedTrial]:
+    """The trials that `--episode-indices` and `--policy-seed` name."""
     if not trials:
         raise InputError("The run has no scored trial to draw. Finish it with robotrial resume.")
-    if absent := set(seeds) - {trial.policy_seed for _, trial in trials}:
-        raise InputError(f"No scored trial has the policy seed {min(absent)}. Change --policy-seed.")
-    indices = set(select(sorted({index for index, _ in trials}), listed, None))
-    return {
-        number: trial
-        for number, (index, trial) in enumerate(trials)
-        if index in indices and (not seeds or trial.policy_seed in seeds)
-    }
+    absent_seeds = set(seeds) - {trial.policy_seed for trial in trials}
+    if absent_seeds:
+        raise InputError(f"No scored trial has the policy seed {min(absent_seeds)}. Change --policy-seed.")
+
+    existing_indices = sorted({trial.listed_index for trial in trials})
+    chosen_indices = set(select(existing_indices, listed, None))
+    chosen = [trial for trial in trials if trial.listed_index in chosen_indices]
+    if seeds:
+        return [trial for trial in chosen if trial.policy_seed in seeds]
+    return chosen
 
 
-def _draw(trials: Sequence[_Trial], config: RunConfig, renders: Path, sizes: Sizes, progress: bool) -> dict[str, str]:
-    """A clip that exists is not drawn again. Returns the look of each camera."""
+def _draw_missing(requests: list[_CameraClips], config: RunConfig, renders: Path, sizes: Sizes, progress: bool) -> None:
+    """Draw the trials that lack a clip, with workers on this machine. The first failure ends the command."""
     check_sizes(sizes)
     machine.check_gpus(config.gpus)
-    looks = {camera: "{}x{}".format(*size) for camera, size in sizes.items()}
+    missing = [request for request in requests if not request.is_drawn()]
+    if not missing:
+        return
 
-    def path(trial: _Trial, camera: str) -> Path:
-        return renders / layout.clip_path(looks[camera], trial.episode_index, trial.policy_seed, camera)
-
-    if missing := [trial for trial in trials if not all(path(trial, camera).is_file() for camera in sizes)]:
-        with ProgressBar(Console(stderr=True, quiet=not progress)) as bar:
-            bar.begin("Videos", len(trials) - len(missing), len(trials))
-            try:
-                for trial, videos in _shoot(missing, config, renders, sizes):
-                    for camera, video in videos.items():
-                        with replacing(path(trial, camera), binary=True) as file:
-                            file.write(video)
-                    bar.advance(1)
-            except OSError as error:
-                raise RobotrialError(f"{error}. Check the disk of {renders}, then repeat the command.") from error
-    return looks
+    most_workers = config.num_workers or max(len(config.gpus), machine.room_for_workers())
+    num_workers = min(most_workers, len(missing))
+    with ProgressBar(Console(stderr=True, quiet=not progress)) as bar:
+        try:
+            with LocalPool(config, num_workers, num_envs=1, folder=renders) as pool:
+                Drawing(pool, config, bar, tries=1).run(missing, already_drawn=len(requests) - len(missing))
+        except DrawingError as error:
+            if isinstance(error.reason, RobotrialError):
+                raise error.reason from None
+            raise RobotrialError(f"A video could not be drawn. {error.reason} Repeat the command to go on.") from None
+        except OSError as error:
+            raise RobotrialError(f"{error}. Check the disk of {renders}, then repeat the command.") from error
 
 
-def _shoot(
-    trials: Sequence[_Trial], config: RunConfig, folder: Path, sizes: Sizes
-) -> Iterator[tuple[_Trial, dict[str, bytes]]]:
-    waiting, drawing = list(reversed(trials)), dict[int, _Trial]()
-    workers = config.num_workers or max(len(config.gpus), machine.room_for_workers())
-    with LocalPool(config, min(workers, len(trials)), 1, folder) as pool:
-        pool.fill()
-        watchdog = Watchdog(pool, config)
-        while waiting or drawing:
-            for number in sorted(pool.waiting)[: len(waiting)]:
-                drawing[number] = waiting.pop()
-                pool.send(number, DrawCameras(*drawing[number].load(), dict(sizes)))
-            for number, message in watchdog.receive():
-                if isinstance(message, RobotrialError):
-                    raise message
-                if not isinstance(message, Report) or message.failure is not None:
-                    cause = message.reason if isinstance(message, Died) else getattr(message, "failure", message)
-                    raise RobotrialError(f"A video could not be drawn. {cause} Repeat the command to go on.")
-                if number in drawing:
-                    yield drawing.pop(number), message.videos
+def _clip_folders(sizes: Sizes) -> dict[str, str]:
+    """The folder of each camera's clips, within `renders/`."""
+    return {camera: videos.rendered_clip_folder(size) for camera, size in sizes.items()}

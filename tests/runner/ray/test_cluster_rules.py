@@ -8,7 +8,7 @@ from robotrial import InputError, RunConfig
 from robotrial.results.store import FILE_NAME
 from robotrial.runner import machine
 from robotrial.runner.ray import modules as ray_modules
-from robotrial.runner.ray.nodes import Gate, Share, choose_share
+from robotrial.runner.ray.nodes import NodeCheck, Share, choose_share
 from robotrial.runner.ray.versions import versions
 
 NODES = st.fixed_dictionaries({"CPU": st.integers(8, 256), "GPU": st.integers(0, 8)})
@@ -39,8 +39,10 @@ def test_shares(node, asked, whole, share):
 
 
 def admit(world, **changed):
-    gate = Gate(RunConfig(policy="zero"), world)
-    return gate.admit({"host": "n2", "versions": versions(gate.packages) | changed, "machine": machine.describe()})
+    node_check = NodeCheck(RunConfig(policy="zero"), world)
+    return node_check.admit(
+        {"host": "n2", "versions": versions(node_check.packages) | changed, "machine": machine.describe()}
+    )
 
 
 @pytest.mark.parametrize("name", ["robotrial", "mujoco-core"])

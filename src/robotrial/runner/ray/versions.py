@@ -8,9 +8,10 @@ from robotrial.version import __version__
 
 
 def versions(names: Iterable[str]) -> dict[str, str]:
-    """Of robotrial, and of those of these packages that are installed."""
-    found = {}
+    """The version of each of these packages that is installed, and of robotrial, by name."""
+    installed = {}
     for name in names:
         with suppress(PackageNotFoundError, ValueError):
-            found[name] = version(name)
-    return found | {"robotrial": __version__}
+            installed[name] = version(name)
+    installed["robotrial"] = __version__
+    return installed

@@ -1,48 +1,82 @@
-"""Videos of the same trials in every arm. A run on its own would choose other trials in each."""
+"""Videos of the same trials in every arm of a diagnosis. A run on its own would choose other trials in each."""
 
 import logging
 from dataclasses import replace
 
 from rich.console import Console
 
-from robotrial.comparison.blame import MEANINGS, Diagnosis
+from robotrial.comparison.blame import MEANINGS, Case, Diagnosis
 from robotrial.helpers.files import is_writable
 from robotrial.outputs.result_files import export
-from robotrial.results.store import open_store
+from robotrial.results.store import Outcome, RunStore, open_store
 from robotrial.results.videos import SAMPLE
 from robotrial.runner.config import RunConfig
-from robotrial.runner.drawing import draw_videos, missing_videos
+from robotrial.runner.local_pool import LocalPool
 from robotrial.runner.plan import make_plan
-from robotrial.runner.pool import LocalPool, choose_size
+from robotrial.runner.pool import choose_size
 from robotrial.runner.progress import ProgressBar
+from robotrial.runner.trial_videos import draw_videos, missing_videos
+from robotrial.workflows.resume import stored_config
 
 logger = logging.getLogger(__name__)
 
 
 def draw_arms(diagnosis: Diagnosis, config: RunConfig, progress: bool) -> None:
-    """`config` says which trials get videos, and with how many workers."""
-    groups = [[case for case in diagnosis.trials if case.blame == name] for name in MEANINGS]
-    chosen = {
-        "none": [],
-        "sample": [case for group in groups for case in group[:SAMPLE]],
-        "failures": [case for group in groups for case in group],
-        "all": diagnosis.trials,
-    }[config.videos]
-    keys = {(case.episode_index, case.policy_seed) for case in chosen}
-    shared = {name: getattr(config, name) for name in ("video_height", "num_workers", "gpus")}
-    for run in {run.folder: run for run in diagnosis.runs.values()}.values() if keys else ():
-        if not is_writable(run.folder):
-            logger.warning("%s is read-only, so it gets no further videos.", run.folder)
+    """Draw the videos that the runs of a diagnosis lack, each into its run's folder.
+
+    Args:
+        diagnosis: The finished diagnosis.
+        config: Its options say which trials get videos, how high these are, and which workers draw them.
+        progress: Show the progress bar.
+    """
+    keys = {(case.episode_index, case.policy_seed) for case in _choose_cases(diagnosis, config.videos)}
+    if not keys:
+        return
+
+    folders = dict.fromkeys(run.folder for run in diagnosis.runs.values())  # Arms that are equal share a run.
+    for folder in folders:
+        if not is_writable(folder):
+            logger.warning("%s is read-only, so it gets no further videos.", folder)
             continue
-        with open_store(run.folder, write=True) as store:
-            missing = [one for one in missing_videos(store, "all") if (one.episode_index, one.policy_seed) in keys]
-            if not missing:
-                continue
-            own = replace(RunConfig(**run.header.args), videos="all", **shared)
-            plan = make_plan(own, run.header.episode_indices)
-            with (
-                LocalPool(plan.config, *choose_size(plan.config, len(missing)), store.folder) as pool,
-                ProgressBar(Console(stderr=True, quiet=not progress)) as bar,
-            ):
-                draw_videos(plan, store, missing, pool, bar)
-            export(store, None)
+        with open_store(folder, write=True) as store:
+            undrawn = missing_videos(store, "all")
+            wanted = [trial for trial in undrawn if (trial.episode_index, trial.policy_seed) in keys]
+            if wanted:
+                _draw_arm(store, wanted, config, progress)
+
+
+def _choose_cases(diagnosis: Diagnosis, which: str) -> list[Case]:
+    """The trials that get videos under `--videos WHICH`. A sample has a few failures of each kind of blame."""
+    if which == "none":
+        return []
+    if which == "all":
+        return list(diagnosis.trials)
+
+    chosen = []
+    for blame in MEANINGS:
+        cases = [case for case in diagnosis.trials if case.blame == blame]
+        if which == "sample":
+            cases = cases[:SAMPLE]
+        chosen += cases
+    return chosen
+
+
+def _draw_arm(store: RunStore, trials: list[Outcome], config: RunConfig, progress: bool) -> None:
+    """Draw trials of one arm's run, and write its result files again so that they show the videos."""
+    header = store.header()
+    arm_config = replace(
+        stored_config(header),
+        videos="all",
+        video_height=config.video_height,
+        num_workers=config.num_workers,
+        gpus=config.gpus,
+    )
+    plan = make_plan(arm_config, header.episode_indices)
+
+    num_workers, num_envs = choose_size(plan.config, len(trials))
+    with (
+        LocalPool(plan.config, num_workers, num_envs, store.folder) as pool,
+        ProgressBar(Console(stderr=True, quiet=not progress)) as bar,
+    ):
+        draw_videos(plan, store, trials, pool, bar)
+    export(store, None)

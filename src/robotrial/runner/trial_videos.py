@@ -1,0 +1,76 @@
+"""The videos of a run's trials, as `--videos` asks for them. A video that fails never costs a result."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from robotrial.helpers.video import ALL_VIEWS
+from robotrial.results import videos
+from robotrial.results.store import Outcome, RunStore
+from robotrial.runner.config import RunConfig
+from robotrial.runner.drawing import Drawing, DrawingError
+from robotrial.runner.messages import Draw, Report
+from robotrial.runner.plan import Plan
+from robotrial.runner.pool import Pool
+from robotrial.runner.progress import ProgressBar
+
+logger = logging.getLogger(__name__)
+
+
+def missing_videos(store: RunStore, which: str) -> list[Outcome]:
+    """The trials that get a video under `--videos WHICH`, and still lack it or their clips for the dataset."""
+    config = RunConfig.from_stored(store.header().args)
+    chosen = videos.choose(store.outcomes(), which)
+    return [trial for trial in chosen if not _is_drawn(trial, store.folder, config)]
+
+
+def draw_videos(plan: Plan, store: RunStore, trials: list[Outcome], pool: Pool, bar: ProgressBar) -> None:
+    """Draw the videos of these scored trials into the run folder. If a worker fails, warn and leave the rest."""
+    if not trials:
+        return
+    requests = [_TrialVideo(plan, store, trial) for trial in sorted(trials)]
+    try:
+        Drawing(pool, plan.config, bar).run(requests)
+    except DrawingError as error:
+        logger.warning("The videos were not all drawn; resume draws the rest. %s", error.reason)
+
+
+def _is_drawn(trial: Outcome, run_folder: Path, config: RunConfig) -> bool:
+    video = run_folder / videos.relative_path(trial.episode_index, trial.policy_seed)
+    if not video.is_file():
+        return False
+    if not config.saves_clips:
+        return True
+
+    # Only the task knows its cameras, so the folder of the trial's clips stands for them.
+    any_clip = run_folder / videos.preview_clip_path(trial.episode_index, trial.policy_seed, "any", config.video_height)
+    return any_clip.parent.is_dir()
+
+
+@dataclass(frozen=True, eq=False)
+class _TrialVideo:
+    """The request for a trial's video, with its views and clips."""
+
+    plan: Plan
+    store: RunStore
+    trial: Outcome
+
+    def load_order(self) -> Draw:
+        job = self.plan.job(self.trial.id)
+        states, actions = self.store.rollout(self.trial.id)
+        (rollout,) = self.store.rollouts(trial_id=self.trial.id)
+        return Draw(job, states, actions, rollout.record)
+
+    def files(self, report: Report) -> dict[Path, bytes]:
+        config = self.plan.config
+        key = (self.trial.episode_index, self.trial.policy_seed)
+
+        files = {}
+        for camera, clip in report.clips.items():
+            files[videos.preview_clip_path(*key, camera, config.video_height)] = clip
+        for view, video in report.videos.items():
+            if view != ALL_VIEWS:
+                files[videos.view_path(*key, config.policy_seed, view)] = video
+        if ALL_VIEWS in report.videos:  # It comes last, as it marks the trial as drawn.
+            files[videos.relative_path(*key)] = report.videos[ALL_VIEWS]
+        return {self.store.folder / name: content for name, content in files.items()}
