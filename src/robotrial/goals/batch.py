@@ -14,80 +14,169 @@ from robotrial.goals.domain import PREDICATES
 from robotrial.goals.goal import Condition, Gate, Goal, Literal
 
 Truth = Callable[[str, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""Whether a predicate holds, for each (slot, subject, other) of three equally long arrays."""
+"""Says whether the named predicate holds, for each (slot, subject, other) of three equally long arrays."""
 
-_NAMES = tuple(PREDICATES)
+_PREDICATE_NAMES = tuple(PREDICATES)
+_UNUSED = -1
+"""What a gate's row has in the columns that describe a predicate."""
+
+
+class GoalBatch:
+    """The goals of all slots, as one circuit.
+
+    Args:
+        goals: The goal of each slot, or `None` for an empty slot. At least one slot must have a goal.
+    """
+
+    def __init__(self, goals: Sequence[Goal | None]) -> None:
+        occupied_slots = [slot for slot, goal in enumerate(goals) if goal is not None]
+        circuits = [_compile(goal) for goal in goals if goal is not None]
+        node_slots = np.repeat(occupied_slots, [len(circuit.nodes) for circuit in circuits])
+        joined = _join(circuits)
+
+        self._node_count = len(joined.nodes)
+        self._leaves = _leaves_by_predicate(joined, node_slots)
+        self._levels = _gates_by_level(joined)
+
+        self._roots, self._root_conjuncts = joined.roots.T
+        self._root_slots = node_slots[self._roots]
+        self._result_shape = (len(goals), self._root_conjuncts.max() + 1)
+
+    def evaluate(self, truth: Truth) -> np.ndarray:
+        """Evaluate every conjunct of every slot's goal.
+
+        Args:
+            truth: Evaluates the predicates in the present state.
+
+        Returns:
+            (slots, conjuncts): 1 where a conjunct holds, 0 where it does not, NaN past a goal's last one.
+        """
+        values = np.zeros(self._node_count, dtype=bool)
+        for leaves in self._leaves:
+            values[leaves.nodes] = truth(leaves.predicate, leaves.slots, leaves.subjects, leaves.others)
+
+        for level in self._levels:
+            satisfied = values[level.sources] == level.wanted_values
+            satisfied_inputs = np.bincount(level.targets[satisfied], minlength=self._node_count)
+            values[level.gates] = satisfied_inputs[level.gates] >= level.inputs_needed
+
+        conjuncts = np.full(self._result_shape, np.nan)
+        conjuncts[self._root_slots, self._root_conjuncts] = values[self._roots]
+        return conjuncts
 
 
 @dataclass(frozen=True)
 class _Circuit:
+    """One or more goals as tables of integers. A node is known by its row in `nodes`."""
+
     nodes: np.ndarray
     """Rows of (level, predicate, subject, other, inputs needed). Leaves are at level 0."""
     wires: np.ndarray
-    """Rows of (from node, to gate, the value that counts)."""
+    """Rows of (source node, target gate, the value that the gate wants of the source)."""
     roots: np.ndarray
-    """Rows of (gate, conjunct)."""
+    """Rows of (gate, the conjunct that it stands for)."""
+
+
+@dataclass(frozen=True)
+class _Leaves:
+    """All leaves of one predicate. Each array has one entry per leaf."""
+
+    predicate: str
+    nodes: np.ndarray
+    slots: np.ndarray
+    subjects: np.ndarray
+    others: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Level:
+    """All gates of one level, and the wires that lead into them."""
+
+    gates: np.ndarray
+    inputs_needed: np.ndarray
+    sources: np.ndarray
+    targets: np.ndarray
+    wanted_values: np.ndarray
 
 
 @lru_cache(maxsize=4096)
 def _compile(goal: Goal) -> _Circuit:
+    """The circuit of one goal. A predicate that occurs several times gets one leaf."""
     nodes: list[tuple[int, ...]] = []
     wires: list[tuple[int, int, bool]] = []
-    leaves: dict[tuple[int, ...], int] = {}
+    leaf_nodes: dict[tuple[int, ...], int] = {}
 
-    def add(condition: Condition) -> tuple[int, bool]:
-        if isinstance(condition, Literal):
-            leaf = (0, _NAMES.index(condition.predicate), condition.subject, condition.other, 0)
-            if leaf not in leaves:
-                leaves[leaf] = len(nodes)
-                nodes.append(leaf)
-            return leaves[leaf], condition.positive
-        inputs = [add(part) for part in condition.parts]
-        wires.extend((node, len(nodes), value) for node, value in inputs)
-        level = 1 + max((nodes[node][0] for node, _ in inputs), default=0)
-        nodes.append((level, -1, -1, -1, len(inputs) if condition.every else 1))
-        return len(nodes) - 1, True
+    def add_leaf(literal: Literal) -> int:
+        row = (0, _PREDICATE_NAMES.index(literal.predicate), literal.subject, literal.other, 0)
+        if row not in leaf_nodes:
+            leaf_nodes[row] = len(nodes)
+            nodes.append(row)
+        return leaf_nodes[row]
 
-    gates = [part if isinstance(part, Gate) else Gate(True, (part,)) for part in goal.conjuncts]
-    roots = [(add(gate)[0], index) for index, gate in enumerate(gates)]
+    def add_gate(parts: Sequence[Condition], every: bool) -> int:
+        inputs = []
+        for part in parts:
+            if isinstance(part, Literal):
+                inputs.append((add_leaf(part), part.positive))
+            else:
+                inputs.append((add_gate(part.parts, part.every), True))
+
+        gate = len(nodes)
+        level = 1 + max((nodes[source][0] for source, _ in inputs), default=0)
+        inputs_needed = len(inputs) if every else 1
+        nodes.append((level, _UNUSED, _UNUSED, _UNUSED, inputs_needed))
+        wires.extend((source, gate, wanted_value) for source, wanted_value in inputs)
+        return gate
+
+    roots = []
+    for index, conjunct in enumerate(goal.conjuncts):
+        if isinstance(conjunct, Gate):
+            root = add_gate(conjunct.parts, conjunct.every)
+        else:  # A literal gets a gate of its own, because a negation is a property of a wire.
+            root = add_gate([conjunct], every=True)
+        roots.append((root, index))
     return _Circuit(np.array(nodes), np.array(wires, dtype=int).reshape(-1, 3), np.array(roots))
 
 
-class GoalBatch:
-    """The goals of all slots. An empty slot has `None`; at least one slot must have a goal."""
+def _join(circuits: Sequence[_Circuit]) -> _Circuit:
+    """The circuits laid end to end, with their nodes renumbered."""
+    node_counts = np.array([len(circuit.nodes) for circuit in circuits])
+    first_nodes = np.cumsum(node_counts) - node_counts
+    nodes = np.concatenate([circuit.nodes for circuit in circuits])
 
-    def __init__(self, goals: Sequence[Goal | None]) -> None:
-        slots = [slot for slot, goal in enumerate(goals) if goal is not None]
-        circuits = [_compile(goal) for goal in goals if goal is not None]
-        sizes = np.array([len(circuit.nodes) for circuit in circuits])
-        starts = np.cumsum(sizes) - sizes
-        level, predicate, subject, other, needed = np.concatenate([c.nodes for c in circuits]).T
-        slot = np.repeat(slots, sizes)
-        source, target, counts = np.concatenate([c.wires for c in circuits]).T
-        shift = np.repeat(starts, [len(c.wires) for c in circuits])
-        source, target = source + shift, target + shift
-        root, self._conjunct = np.concatenate([c.roots for c in circuits]).T
-        self._root = root + np.repeat(starts, [len(c.roots) for c in circuits])
-        self._slot = slot[self._root]
-        self._shape = (len(goals), self._conjunct.max() + 1)
-        self._size = len(level)
+    wires = np.concatenate([circuit.wires for circuit in circuits])
+    wire_counts = [len(circuit.wires) for circuit in circuits]
+    wires[:, :2] += np.repeat(first_nodes, wire_counts)[:, None]
 
-        self._leaves = []
-        for index in np.unique(predicate[level == 0]):
-            at = np.flatnonzero(predicate == index)
-            self._leaves.append((at, _NAMES[index], slot[at], subject[at], other[at]))
-        self._levels = []
-        for height in range(1, level.max() + 1):
-            at, into = np.flatnonzero(level == height), level[target] == height
-            self._levels.append((at, needed[at], source[into], target[into], counts[into].astype(bool)))
+    roots = np.concatenate([circuit.roots for circuit in circuits])
+    root_counts = [len(circuit.roots) for circuit in circuits]
+    roots[:, 0] += np.repeat(first_nodes, root_counts)
+    return _Circuit(nodes, wires, roots)
 
-    def evaluate(self, truth: Truth) -> np.ndarray:
-        """(slots, conjuncts): 1 where a conjunct holds, 0 where it does not, NaN past a goal's last one."""
-        value = np.zeros(self._size, dtype=bool)
-        for at, name, slot, subject, other in self._leaves:
-            value[at] = truth(name, slot, subject, other)
-        for at, needed, source, target, counts in self._levels:
-            value[at] = np.bincount(target[value[source] == counts], minlength=self._size)[at] >= needed
-        conjuncts = np.full(self._shape, np.nan)
-        conjuncts[self._slot, self._conjunct] = value[self._root]
-        return conjuncts
+
+def _leaves_by_predicate(circuit: _Circuit, node_slots: np.ndarray) -> list[_Leaves]:
+    levels, predicates, subjects, others, _ = circuit.nodes.T
+    groups = []
+    for predicate in np.unique(predicates[levels == 0]):
+        nodes = np.flatnonzero(predicates == predicate)
+        groups.append(_Leaves(_PREDICATE_NAMES[predicate], nodes, node_slots[nodes], subjects[nodes], others[nodes]))
+    return groups
+
+
+def _gates_by_level(circuit: _Circuit) -> list[_Level]:
+    """The lowest level comes first, so that each gate's inputs are known when its turn comes."""
+    levels, _, _, _, inputs_needed = circuit.nodes.T
+    sources, targets, wanted_values = circuit.wires.T
+    groups = []
+    for level in range(1, levels.max() + 1):
+        gates = np.flatnonzero(levels == level)
+        incoming = levels[targets] == level
+        group = _Level(
+            gates=gates,
+            inputs_needed=inputs_needed[gates],
+            sources=sources[incoming],
+            targets=targets[incoming],
+            wanted_values=wanted_values[incoming].astype(bool),
+        )
+        groups.append(group)
+    return groups

@@ -4,7 +4,7 @@ from typing import TypeGuard
 
 from robotrial.goals import domain
 from robotrial.goals.goal import conjuncts_of
-from robotrial.goals.syntax import Atom, Formula
+from robotrial.goals.syntax import Atom, Formula, TypedName
 
 _RELATIONS = {
     "on": "on {}",
@@ -19,38 +19,54 @@ _RELATIONS = {
     "clear": "clear",
     "=": "{}",
 }
-_READABLE = "o2"
+"""What each predicate says about its first argument. The braces take the second."""
+_UPRIGHT = "o2"
+"""The orientation in which a block's glyph can be read."""
 
 
 def to_english(goal: Formula) -> str:
-    """For example "put the B block on the A block, then put the C block on the B block"."""
-    parts = list(conjuncts_of(goal))
-    below = {p.args[0]: p.args[1] for p in parts if isinstance(p, Atom) and p.predicate == "on"}
+    """The goal as an instruction. Towers are described from the bottom up, and upright glyphs come last.
 
-    def height(part: Formula) -> int:
-        """Towers are told from the bottom up."""
-        block, seen = (part.args[0] if isinstance(part, Atom) else ""), set()
-        while block in below and block not in seen:
-            seen.add(block)
-            block = below[block]
-        return len(seen)
+    Example:
+        "put the B block on the A block, then put the C block on the B block"
+    """
+    conjuncts = list(conjuncts_of(goal))
+    supports = {part.args[0]: part.args[1] for part in conjuncts if _has_predicate(part, "on")}
+    conjuncts.sort(key=lambda part: _level_in_tower(part, supports))
 
-    def is_tower_base(part: Formula) -> bool:
-        return isinstance(part, Atom) and part.predicate == "on_table" and part.args[0] in below.values()
+    instructions = []
+    upright_blocks = []
+    for part in conjuncts:
+        if _has_predicate(part, "on_table") and part.args[0] in supports.values():
+            continue  # It goes without saying that a tower stands on the table.
+        if _has_predicate(part, "ori_of") and part.args[1] == _UPRIGHT:
+            upright_blocks.append(_noun(part.args[0]))
+        else:
+            instructions.append(_instruction(part))
 
-    told = [part for part in sorted(parts, key=height) if not is_tower_base(part)]
-    upright = [part for part in told if _is_upright(part)]
-    orders = [_order(part) for part in told if not _is_upright(part)]
-    if upright:
-        orders.append(f"have {' and '.join(_noun(part.args[0]) for part in upright)} upright")
-    return ", then ".join(orders)
-
-
-def _is_upright(formula: Formula) -> TypeGuard[Atom]:
-    return isinstance(formula, Atom) and formula.predicate == "ori_of" and formula.args[1] == _READABLE
+    if upright_blocks:
+        instructions.append(f"have {' and '.join(upright_blocks)} upright")
+    return ", then ".join(instructions)
 
 
-def _order(formula: Formula) -> str:
+def _has_predicate(formula: Formula, predicate: str) -> TypeGuard[Atom]:
+    return isinstance(formula, Atom) and formula.predicate == predicate
+
+
+def _level_in_tower(formula: Formula, supports: dict[str, str]) -> int:
+    """How many blocks the goal puts under the subject of an atom. It is 0 for any other formula."""
+    if not isinstance(formula, Atom):
+        return 0
+    block = formula.args[0]
+    visited = set()  # A goal may stack blocks in a cycle.
+    while block in supports and block not in visited:
+        visited.add(block)
+        block = supports[block]
+    return len(visited)
+
+
+def _instruction(formula: Formula) -> str:
+    """A formula in the imperative, as in "put the A block on the table"."""
     if not isinstance(formula, Atom) or formula.predicate == "=":
         return f"make sure that {_statement(formula)}"
     subject = _noun(formula.args[0])
@@ -60,30 +76,46 @@ def _order(formula: Formula) -> str:
 
 
 def _statement(formula: Formula) -> str:
+    """A formula as a clause, as in "the A block is on the table"."""
     if isinstance(formula, Atom):
         return f"{_noun(formula.args[0])} is {_relation(formula)}"
-    parts = [_statement(part) for part in formula.parts]
+
+    clauses = [_statement(part) for part in formula.parts]
     if formula.operator == "not":
-        return f"it is not the case that {parts[0]}"
+        return f"it is not the case that {clauses[0]}"
     if formula.operator == "imply":
-        return f"if {parts[0]} then {parts[1]}"
+        return f"if {clauses[0]} then {clauses[1]}"
     if formula.operator in ("and", "or"):
-        return f" {formula.operator} ".join(parts)
-    amount = "every" if formula.operator == "forall" else "some"
-    kinds = [(" or ".join(map(_kind, types)) or "block", _noun(name)) for name, types in formula.variables]
-    return f"for {' and '.join(f'{amount} {kind} {name}' for kind, name in kinds)}, {parts[0]}"
+        return f" {formula.operator} ".join(clauses)
+
+    quantifier = "every" if formula.operator == "forall" else "some"
+    variables = [f"{quantifier} {_variable(variable)}" for variable in formula.variables]
+    return f"for {' and '.join(variables)}, {clauses[0]}"
+
+
+def _variable(variable: TypedName) -> str:
+    """A variable with its types, as in "red block B"."""
+    name, types = variable
+    if not types:
+        return f"block {_noun(name)}"
+    return f"{' or '.join(map(_kind, types))} {_noun(name)}"
 
 
 def _relation(atom: Atom) -> str:
+    """What an atom says about its subject, as in "on the table"."""
     return _RELATIONS[atom.predicate].format(*map(_noun, atom.args[1:]))
 
 
 def _noun(name: str) -> str:
+    """An argument in words: "B" for `?b`, "o2" for `o2`, "the red block" for `block_red`."""
     if name.startswith("?"):
         return name[1:].upper()
-    return name if name in domain.ORIENTATIONS else f"the {_kind(name)}"
+    if name in domain.ORIENTATIONS:
+        return name
+    return f"the {_kind(name)}"
 
 
 def _kind(name: str) -> str:
-    word = domain.glyph_of(name) or domain.color_of(name) or name.removeprefix("block").strip("_")
-    return f"{word} block".strip()
+    """The name of a block or a type in words, as in "red block"."""
+    adjective = domain.glyph_of(name) or domain.color_of(name) or name.removeprefix("block").strip("_")
+    return f"{adjective} block".strip()

@@ -1,4 +1,4 @@
-"""PDDL text to syntax trees.
+"""Parsing PDDL text into syntax trees.
 
 The grammar is the `pddl` package's. Its own problem reader refuses `or`, `=` and quantifiers in a goal,
 whatever the requirements say, so the tree is built here.
@@ -7,7 +7,6 @@ whatever the requirements say, so the tree is built here.
 import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import accumulate
 
 from lark import Lark, Tree, UnexpectedInput
 from pddl.parser import GRAMMAR_FILE
@@ -15,7 +14,9 @@ from pddl.parser import GRAMMAR_FILE
 from robotrial.helpers.errors import InputError
 
 MAX_CHARACTERS = 2**20
+"""The longest PDDL text that is read."""
 MAX_DEPTH = 100
+"""The deepest nesting of brackets that is read."""
 
 TypedName = tuple[str, tuple[str, ...]]
 """A name and its types. A variable has several under `either`, and none if it is untyped."""
@@ -23,24 +24,30 @@ TypedName = tuple[str, tuple[str, ...]]
 
 @dataclass(frozen=True)
 class Atom:
+    """A predicate with its arguments, such as `(on block_a ?b)`. `str` gives it back as PDDL."""
+
     predicate: str
     args: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"({' '.join((self.predicate, *self.args))})"
+        return _bracketed(self.predicate, *self.args)
 
 
 @dataclass(frozen=True)
 class Compound:
-    """`and`, `or`, `not` or `imply` over parts, or `exists` or `forall` over one part."""
+    """An `and`, `or`, `not` or `imply` over parts, or an `exists` or `forall` over one part."""
 
     operator: str
     parts: tuple["Formula", ...]
     variables: tuple[TypedName, ...] = ()
+    """The variables that a quantifier declares, each with its leading `?`."""
 
     def __str__(self) -> str:
-        variables = [f"({' '.join(map(_declaration, self.variables))})"] if self.variables else []
-        return f"({' '.join((self.operator, *variables, *map(str, self.parts)))})"
+        words = [self.operator]
+        if self.variables:
+            words.append(_bracketed(*map(_declaration, self.variables)))
+        words.extend(map(str, self.parts))
+        return _bracketed(*words)
 
 
 Formula = Atom | Compound
@@ -48,6 +55,8 @@ Formula = Atom | Compound
 
 @dataclass(frozen=True)
 class ProblemText:
+    """The `:objects`, `:init` and `:goal` sections of a PDDL problem, parsed but not yet checked."""
+
     objects: tuple[TypedName, ...]
     init: tuple[Atom, ...]
     goal: Formula
@@ -55,19 +64,38 @@ class ProblemText:
 
 @lru_cache(maxsize=4096)
 def parse_goal(text: str) -> Formula:
-    """Parse a goal, bare or inside `(:goal ...)`."""
+    """Parse a goal, bare or inside `(:goal ...)`.
+
+    Raises:
+        InputError: If the text is no such goal, or is too long or too deeply nested.
+    """
     if re.search(r"\(\s*:goal", text, re.IGNORECASE):
-        return _formula(_subtrees(_parse(text, "goal"))[0])
-    return _formula(_parse(text, "gd"))
+        section = _parse(text, start_rule="goal")
+        return _formula(_subtrees(section)[0])
+    return _formula(_parse(text, start_rule="gd"))  # The grammar's name for a goal description.
 
 
 def parse_problem(text: str) -> ProblemText:
-    sections = {str(tree.data): tree for tree in _subtrees(_parse(text, "problem"))}
-    objects = _typed_names(_subtrees(sections["objects"])[0]) if "objects" in sections else ()
-    # A negated fact says nothing: what :init does not state is false.
-    facts = [literal.children[0] for literal in sections["init"].find_data("literal_name")]
-    init = tuple(_atom(fact) for fact in facts if isinstance(fact, Tree))
-    return ProblemText(objects, init, _formula(_subtrees(sections["goal"])[0]))
+    """Parse a whole `(define (problem ...) ...)`.
+
+    Raises:
+        InputError: If the text is no such problem, or is too long or too deeply nested.
+    """
+    problem = _parse(text, start_rule="problem")
+    sections = {str(section.data): section for section in _subtrees(problem)}
+
+    objects: tuple[TypedName, ...] = ()
+    if "objects" in sections:
+        objects = _typed_names(_subtrees(sections["objects"])[0])
+
+    init = []
+    for literal in sections["init"].find_data("literal_name"):
+        fact = literal.children[0]
+        if isinstance(fact, Tree):  # A negated fact says nothing: what :init does not state is false.
+            init.append(_atom(fact))
+
+    goal = _formula(_subtrees(sections["goal"])[0])
+    return ProblemText(objects, tuple(init), goal)
 
 
 @cache
@@ -75,16 +103,10 @@ def _parser() -> Lark:
     return Lark(GRAMMAR_FILE.read_text(), parser="lalr", start=["problem", "goal", "gd"])
 
 
-def _parse(text: str, start: str) -> Tree:
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"The PDDL text is over the limit of {MAX_CHARACTERS} characters. Shorten it.")
-    brackets = re.findall(r"[()]", re.sub(r";.*", "", text))
-    if not brackets:
-        raise InputError("The PDDL text is empty or has no brackets. A goal reads like (on block_a block_b).")
-    if max(accumulate(1 if bracket == "(" else -1 for bracket in brackets)) > MAX_DEPTH:
-        raise InputError(f"The PDDL text is nested over the limit of {MAX_DEPTH} brackets. Flatten it.")
+def _parse(text: str, start_rule: str) -> Tree:
+    _check_size(text)
     try:
-        return _parser().parse(text.lower(), start=start)
+        return _parser().parse(text.lower(), start=start_rule)
     except UnexpectedInput as error:
         line = text.split("\n")[error.line - 1].strip()[:200]
         raise InputError(
@@ -93,15 +115,43 @@ def _parse(text: str, start: str) -> Tree:
         ) from error
 
 
+def _check_size(text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The PDDL text is over the limit of {MAX_CHARACTERS} characters. Shorten it.")
+
+    without_comments = re.sub(r";.*", "", text)
+    brackets = re.findall(r"[()]", without_comments)
+    if not brackets:
+        raise InputError("The PDDL text is empty or has no brackets. A goal reads like (on block_a block_b).")
+
+    depth = 0
+    for bracket in brackets:
+        if bracket == "(":
+            depth += 1
+        else:
+            depth -= 1
+        if depth > MAX_DEPTH:
+            raise InputError(f"The PDDL text is nested over the limit of {MAX_DEPTH} brackets. Flatten it.")
+
+
 def _subtrees(tree: Tree) -> list[Tree]:
+    """The children of a parse tree without its tokens, such as brackets and keywords."""
     return [child for child in tree.children if isinstance(child, Tree)]
 
 
 def _atom(tree: Tree) -> Atom:
-    _, predicate, *terms, _ = tree.children
+    predicate, *terms = tree.children[1:-1]  # Without the brackets.
+    is_in_goal = tree.data == "atomic_formula_term"
+
     # In a goal the grammar wraps constants, and leaves variables as bare names without their "?".
-    mark = "?" if tree.data == "atomic_formula_term" else ""
-    args = (str(term.children[0]) if isinstance(term, Tree) else f"{mark}{term}" for term in terms)
+    args = []
+    for term in terms:
+        if isinstance(term, Tree):
+            args.append(str(term.children[0]))
+        elif is_in_goal:
+            args.append(f"?{term}")
+        else:
+            args.append(str(term))
     return Atom(str(predicate), tuple(args))
 
 
@@ -109,33 +159,49 @@ def _formula(tree: Tree) -> Formula:
     subtrees = _subtrees(tree)
     if len(tree.children) == 1:
         return _atom(subtrees[0])
+
     operator = str(tree.children[1])
+    if operator in ("and", "or", "not", "imply"):
+        return Compound(operator, tuple(map(_formula, subtrees)))
     if operator in ("exists", "forall"):
         variables = tuple((f"?{name}", types) for name, types in _typed_names(subtrees[0]))
-        return Compound(operator, (_formula(subtrees[1]),), variables)
-    if operator not in ("and", "or", "not", "imply"):
-        raise InputError("A goal cannot compare numbers. Write it with predicates.")
-    return Compound(operator, tuple(map(_formula, subtrees)))
+        body = _formula(subtrees[1])
+        return Compound(operator, (body,), variables)
+    raise InputError("A goal cannot compare numbers. Write it with predicates.")
 
 
 def _typed_names(tree: Tree) -> tuple[TypedName, ...]:
-    typed: list[TypedName] = []
-    waiting: list[str] = []
+    """Read a list such as `a b - block c`, in which a type applies to all names since the last type."""
+    typed_names: list[TypedName] = []
+    untyped_names: list[str] = []
     children = iter(tree.children)
     for child in children:
-        if child != "-":
-            waiting.append(str(child))
-            continue
-        declared = next(children)
-        words = declared.children if isinstance(declared, Tree) else [declared]
-        types = tuple(str(word) for word in words if word not in ("(", ")", "either"))
-        typed += [(name, types) for name in waiting]
-        waiting = []
-    return (*typed, *((name, ()) for name in waiting))
+        if child == "-":
+            types = _types(next(children))
+            typed_names.extend((name, types) for name in untyped_names)
+            untyped_names = []
+        else:
+            untyped_names.append(str(child))
+
+    typed_names.extend((name, ()) for name in untyped_names)
+    return tuple(typed_names)
+
+
+def _types(node: Tree | str) -> tuple[str, ...]:
+    """Read what follows a `-`: one type, or `(either ...)` with several."""
+    words = node.children if isinstance(node, Tree) else [node]
+    return tuple(str(word) for word in words if word not in ("(", ")", "either"))
 
 
 def _declaration(variable: TypedName) -> str:
+    """A quantifier's variable as PDDL."""
     name, types = variable
-    if len(types) > 1:
-        return f"{name} - (either {' '.join(types)})"
-    return " - ".join((name, *types))
+    if not types:
+        return name
+    if len(types) == 1:
+        return f"{name} - {types[0]}"
+    return f"{name} - {_bracketed('either', *types)}"
+
+
+def _bracketed(*words: str) -> str:
+    return f"({' '.join(words)})"

@@ -1,50 +1,86 @@
-"""How far the robot and a cube are from the table and the blocks. A negative gap is a collision."""
+"""How far the robot and a cube are from the table and the blocks. A negative gap is a collision.
+
+The hand is modelled by boxes, each given by two opposite corners in the hand's frame, and the forearm by spheres.
+"""
 
 from functools import lru_cache
 
 import numpy as np
 
+from robotrial.worlds.blocks.oracle.poses import HAND_FRAME
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.physics import kinematics
 
-_RIGID_PARTS = (
+_RIGID_BOXES = (
     ((-0.04, -0.032, 0.002), (0.04, 0.032, 0.084)),  # palm
     ((-0.058, 0.062, -0.012), (0.058, 0.098, 0.022)),  # camera case
     ((-0.048, -0.048, -0.155), (0.048, 0.048, 0.036)),  # last link
 )
-"""Boxes in the hand's frame, by two corners."""
-_ARM_SPHERES = np.array([(0, 1), (0.25, 0.75), (0.5, 0.5), (1, 0)])
-"""Along the forearm, as shares of the elbow's position and the wrist's."""
-_ARM_RADIUS = 0.085
-_CONTACT = 0.003
+
+# The finger on the side of positive x. The other is its mirror image.
+_OPEN_LINK_BOX = ((0.052, -0.012, 0.057), (0.075, 0.012, 0.116))
+_HOLDING_LINK_BOX = ((0.035, -0.012, 0.057), (0.075, 0.012, 0.127))
+_OPEN_PAD_INNER_X = 0.038
+_OPEN_PAD_OUTER_X = 0.054
+_PAD_THICKNESS = 0.011
+_PAD_BASE_Z = 0.12
+
+_ELBOW_AND_WRIST = slice(3, 5)
+"""The ends of the forearm among the poses of `kinematics.frames`."""
+_FOREARM_SPHERES = np.array([(0, 1), (0.25, 0.75), (0.5, 0.5), (1, 0)])
+"""The centre of each sphere, as weights of the elbow's position and the wrist's."""
+_FOREARM_RADIUS = 0.085
+
+_CONTACT_GAP = 0.003
+"""Two blocks that are nearer than this touch."""
 
 
 def robot_gaps(
     scene: Snapshot, frames: np.ndarray, holding: bool, sweeping: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each arm in `frames`, the gap to the blocks and the gap to the table.
+    """How much room the hand and the forearm have, in each of n configurations of the arm.
 
-    With `sweeping`, the open pads also fill the space that they pass through when they close on a cube.
+    Args:
+        scene: The obstacles.
+        frames: (n, 8, 4, 4) The configurations, from `kinematics.frames`.
+        holding: Whether the fingers are closed on a cube. If not, they are open.
+        sweeping: Whether the open pads also fill the space that they pass through when they close on a cube.
+
+    Returns:
+        The gap (n,) to the nearest block, and the gap (n,) to the table.
     """
-    to_blocks, to_table = _box_gaps(scene, frames[:, 7], *_hand_boxes(scene.edge, holding, sweeping))
-    spheres = _ARM_SPHERES @ frames[:, 3:5, :3, 3]
-    from_arm = np.linalg.norm(spheres[:, :, None] - scene.positions, axis=-1).min(axis=1) - _ARM_RADIUS - scene.edge
-    over_table = spheres[..., 2].min(axis=1) - _ARM_RADIUS - scene.episode.table_top[2]
-    return np.minimum(to_blocks, from_arm).min(axis=1, initial=np.inf), np.minimum(to_table, over_table)
+    centres, half_sizes = _hand_boxes(scene.edge, holding, sweeping)
+    hand_to_blocks, hand_to_table = _box_gaps(scene, frames[:, HAND_FRAME], centres, half_sizes)
+
+    spheres = _FOREARM_SPHERES @ frames[:, _ELBOW_AND_WRIST, :3, 3]
+    distances = np.linalg.norm(spheres[:, :, None] - scene.positions, axis=-1)  # (n, spheres, blocks)
+    forearm_to_blocks = distances.min(axis=1) - _FOREARM_RADIUS - scene.edge
+    forearm_to_table = spheres[..., 2].min(axis=1) - _FOREARM_RADIUS - scene.table_height
+
+    to_blocks = np.minimum(hand_to_blocks, forearm_to_blocks).min(axis=1, initial=np.inf)
+    to_table = np.minimum(hand_to_table, forearm_to_table)
+    return to_blocks, to_table
 
 
 def cube_gaps(scene: Snapshot, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For a cube at each pose, the gap (n, blocks) to each block and the gap to the table."""
-    return _box_gaps(scene, poses, np.zeros((1, 3)), np.full((1, 3), scene.edge / 2))
+    """For a cube at each of the poses (n, 4, 4): the gap (n, blocks) to each block, and the gap (n,) to the table."""
+    return _box_gaps(scene, poses, centres=np.zeros((1, 3)), half_sizes=np.full((1, 3), scene.edge / 2))
 
 
 def resting_on(scene: Snapshot) -> np.ndarray:
-    """(upper, lower): whether one block lies or leans on another."""
+    """(upper, lower): whether one block lies or leans on another. A held block rests on nothing."""
     heights = scene.positions[:, 2]
-    contact = _CONTACT * scene.shrink
-    rests = (cube_gaps(scene, scene.poses)[0] < contact) & (heights[:, None] > heights + contact)
-    level = np.array([scene.is_level(block) for block in range(len(heights))])
-    rests &= ~(level[:, None] & level) | (heights[:, None] > heights + scene.edge / 2)
+    contact_gap = _CONTACT_GAP * scene.shrink
+    gaps, _ = cube_gaps(scene, scene.poses)
+    touching = gaps < contact_gap
+    higher = heights[:, None] > heights + contact_gap
+
+    # Two level blocks that touch stand side by side, unless one is a whole level higher.
+    level = np.array([scene.is_level(block) for block in scene.blocks])
+    both_level = level[:, None] & level
+    a_level_higher = heights[:, None] > heights + scene.edge / 2
+
+    rests = touching & higher & (a_level_higher | ~both_level)
     if scene.held is not None:
         rests[scene.held] = False
     return rests
@@ -52,27 +88,57 @@ def resting_on(scene: Snapshot) -> np.ndarray:
 
 @lru_cache(maxsize=1024)
 def _hand_boxes(edge: float, holding: bool, sweeping: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Centres and half sizes. The open pads reach as far down as they will when they close."""
-    tip = float(kinematics.pad_depth(kinematics.finger_angle(edge))) + kinematics.PAD_HALF_LENGTH
-    inner = edge / 2 if holding or sweeping else 0.038
-    outer = edge / 2 + 0.011 if holding else 0.054
-    pad = ((inner, -kinematics.PAD_HALF_WIDTH, 0.12), (outer, kinematics.PAD_HALF_WIDTH, tip))
-    link = (
-        ((0.035, -0.012, 0.057), (0.075, 0.012, 0.127)) if holding else ((0.052, -0.012, 0.057), (0.075, 0.012, 0.116))
-    )
+    """The centres and the half sizes (boxes, 3) of the hand's boxes."""
+    if holding:
+        inner_x = edge / 2
+        outer_x = edge / 2 + _PAD_THICKNESS
+        link = _HOLDING_LINK_BOX
+    else:
+        inner_x = edge / 2 if sweeping else _OPEN_PAD_INNER_X
+        outer_x = _OPEN_PAD_OUTER_X
+        link = _OPEN_LINK_BOX
+
+    # The open pads reach as far down as they will when they close.
+    tip_z = float(kinematics.pad_depth(kinematics.finger_angle(edge))) + kinematics.PAD_HALF_LENGTH
+    pad = ((inner_x, -kinematics.PAD_HALF_WIDTH, _PAD_BASE_Z), (outer_x, kinematics.PAD_HALF_WIDTH, tip_z))
     finger = np.array([pad, link])
-    corners = np.concatenate([_RIGID_PARTS, finger, finger * (-1, 1, 1)])
+    mirrored_finger = finger * (-1, 1, 1)
+
+    corners = np.concatenate([_RIGID_BOXES, finger, mirrored_finger])
     return corners.mean(axis=1), np.abs(corners[:, 1] - corners[:, 0]) / 2
 
 
 def _box_gaps(
-    scene: Snapshot, poses: np.ndarray, centres: np.ndarray, halves: np.ndarray
+    scene: Snapshot, poses: np.ndarray, centres: np.ndarray, half_sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Along the face normals of both boxes, which never overstates a gap."""
-    axes, origins, half = poses[:, :3, :3], poses[:, :3, 3], scene.edge / 2
-    relative = axes.swapaxes(1, 2)[:, None] @ scene.poses[:, :3, :3]
-    offsets, spread = ((scene.positions - origins[:, None]) @ axes)[:, :, None] - centres, np.abs(relative)
-    along_own = np.abs(offsets) - halves - half * spread.sum(axis=-1)[:, :, None]
-    along_theirs = np.abs(offsets @ relative) - half - halves @ spread
-    lowest = origins[:, 2] + (axes[:, 2] @ centres.T - np.abs(axes[:, 2]) @ halves.T).min(axis=1)
-    return np.maximum(along_own, along_theirs).max(axis=-1).min(axis=-1), lowest - scene.episode.table_top[2]
+    """How much room a rigid body made of boxes has, at each of n poses.
+
+    Gaps are measured along the face normals of a box and of a block, which never overstates them.
+
+    Args:
+        scene: The obstacles.
+        poses: (n, 4, 4) The poses of the body.
+        centres: (boxes, 3) The centres of its boxes, in its own frame.
+        half_sizes: (boxes, 3) Their half sizes, along its own axes.
+
+    Returns:
+        The gap (n, blocks) to each block, and the gap (n,) to the table.
+    """
+    axes = poses[:, :3, :3]
+    origins = poses[:, :3, 3]
+    half_edge = scene.edge / 2
+
+    # The blocks in the body's frame.
+    block_axes = axes.swapaxes(1, 2)[:, None] @ scene.poses[:, :3, :3]  # (n, blocks, 3, 3)
+    block_positions = (scene.positions - origins[:, None]) @ axes
+    offsets = block_positions[:, :, None] - centres  # (n, blocks, boxes, 3)
+
+    alignment = np.abs(block_axes)
+    gaps_along_body = np.abs(offsets) - half_sizes - half_edge * alignment.sum(axis=-1)[:, :, None]
+    gaps_along_block = np.abs(offsets @ block_axes) - half_edge - half_sizes @ alignment
+    gaps_by_box = np.maximum(gaps_along_body, gaps_along_block).max(axis=-1)
+
+    up = axes[:, 2]  # The vertical, in the body's frame.
+    box_bottoms = up @ centres.T - np.abs(up) @ half_sizes.T
+    lowest_point = origins[:, 2] + box_bottoms.min(axis=1)
+    return gaps_by_box.min(axis=-1), lowest_point - scene.table_height

@@ -7,46 +7,92 @@ from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.oracle import grasps, spots
 from robotrial.worlds.blocks.oracle.clearance import cube_gaps
 from robotrial.worlds.blocks.oracle.needs import OFFSETS, satisfies
-from robotrial.worlds.blocks.oracle.orientations import MATRICES
-from robotrial.worlds.blocks.oracle.snapshot import Snapshot, poses_of
+from robotrial.worlds.blocks.oracle.poses import poses_of
+from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
+from robotrial.worlds.blocks.orientations import MATRICES
 
-_SPOTS_RATED = 24
-_SIDE_GAP = 0.003
+_MAX_SPOTS_RATED = 24
+"""How many spots beside a neighbour are checked for a grip that fits."""
+_MIN_SIDE_GAP = 0.003
+"""The room that is left between a block and those beside it."""
+_DEVIATION_COST = 0.3
+"""What a spot loses in score for each metre that it is from the usual one."""
 
 
 def destination(survey: Survey, block: int, obstacles: Snapshot) -> np.ndarray | None:
-    """Where a block's centre belongs, on its support or beside its neighbours, if the hand can put it there."""
-    scene, axes = survey.scene, MATRICES[survey.scene.orientation(block)]
+    """Where a block's centre belongs in the layout: on its support, or beside its neighbours.
+
+    Args:
+        survey: The state, compared with the goal.
+        block: A block that has a support or a neighbour in the layout.
+        obstacles: The blocks that the hand and this block must stay clear of.
+
+    Returns:
+        The position (3,), or `None` if the hand cannot put the block there.
+    """
+    scene = survey.scene
+    axes = MATRICES[scene.orientation(block)]
     if block in survey.needs.support:
-        targets, detours = scene.positions[[survey.needs.support[block]]] + (0, 0, scene.edge), np.zeros(1)
+        support_position = scene.positions[survey.needs.support[block]]
+        targets = support_position[None] + (0, 0, scene.edge)
+        deviations = np.zeros(1)
     else:
-        targets, detours = _beside(survey, block, obstacles, axes)
+        targets, deviations = _spots_beside(survey, block, obstacles, axes)
     if not len(targets):
         return None
-    scores = grasps.rate_destinations(scene, block, poses_of(targets, axes), obstacles) - 0.3 * detours
-    return targets[scores.argmax()] if np.isfinite(scores.max()) else None
+
+    scores = grasps.rate_destinations(scene, block, poses_of(targets, axes), obstacles)
+    return grasps.best_of(targets, scores - _DEVIATION_COST * deviations)
 
 
 def free_spot(survey: Survey, block: int) -> np.ndarray:
-    """Out of the way of the rows that are to be built, and not beside a block that it must not be beside."""
-    scene, places = survey.scene, survey.needs.places.values()
-    footprint = np.reshape([offset for first, offset in places if first == block], (-1, 3))
-    reserved = np.reshape([scene.positions[first] + offset for first, offset in places if first != block], (-1, 3))
-    found = spots.free_spots(scene, block, bool(survey.turns(block)), reserved, footprint)
-    apart = [side for side in survey.needs.sides if not side.positive and block in side.blocks]
-    return found[satisfies(survey.predicates, apart, block, found, scene.positions, scene.edge).argmax()]
+    """Where a block's centre goes when it is put on the table by itself.
+
+    That is out of the way of the rows that are to be built, and not beside a block that it must not be beside.
+    """
+    scene = survey.scene
+    footprint = []
+    reserved = []
+    for first_of_row, offset in survey.needs.places.values():
+        if first_of_row == block:
+            footprint.append(offset)
+        else:
+            reserved.append(scene.positions[first_of_row] + offset)
+
+    candidates = spots.free_spots(
+        scene,
+        block,
+        for_turning=bool(survey.turns(block)),
+        reserved=np.reshape(reserved, (-1, 3)),
+        footprint=np.reshape(footprint, (-1, 3)),
+    )
+    negations = [side for side in survey.needs.sides if not side.positive and block in side.blocks]
+    allowed = satisfies(survey.predicates, negations, block, candidates, scene.positions, scene.edge)
+    return candidates[allowed.argmax()]  # The best that is allowed, or else the best of all.
 
 
-def _beside(survey: Survey, block: int, obstacles: Snapshot, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Free spots at which its relations hold, and how far each is from the usual one. Most of them are near that."""
-    scene, needs, anchor = survey.scene, survey.needs, survey.needs.anchors(block)[0]
-    targets = np.append(scene.positions[anchor, :2], scene.standing_height) + OFFSETS * sizes.scale(scene.edge)
-    sides = [fact for fact in needs.facts[block] if fact.predicate in domain.BESIDE]
+def _spots_beside(survey: Survey, block: int, obstacles: Snapshot, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some free spots (n, 3) at which a block's relations hold, and how far each is from the usual one."""
+    scene = survey.scene
+    needs = survey.needs
+    anchor = needs.anchors(block)[0]
+    anchor_on_table = np.append(scene.positions[anchor, :2], scene.standing_height)
+    targets = anchor_on_table + OFFSETS * sizes.scale(scene.edge)
+
+    sides = [literal for literal in needs.facts[block] if literal.predicate in domain.BESIDE]
     targets = targets[satisfies(survey.predicates, sides, block, targets, scene.positions, scene.edge)]
-    targets = targets[(cube_gaps(obstacles, poses_of(targets, axes))[0] > _SIDE_GAP).all(axis=1)]
-    usual = scene.positions[anchor] + needs.places[block][1] - needs.places[anchor][1]
-    detours = np.linalg.norm(targets - usual, axis=1)
-    ranks = np.unique(np.geomspace(1, len(targets), _SPOTS_RATED).astype(int)) - 1 if len(targets) else []
-    chosen = np.argsort(detours, kind="stable")[ranks]
-    return targets[chosen], detours[chosen]
+    gaps, _ = cube_gaps(obstacles, poses_of(targets, axes))
+    targets = targets[(gaps > _MIN_SIDE_GAP).all(axis=1)]
+    if not len(targets):
+        return targets, np.zeros(0)
+
+    _, block_offset = needs.places[block]
+    _, anchor_offset = needs.places[anchor]
+    usual_spot = scene.positions[anchor] + block_offset - anchor_offset
+    deviations = np.linalg.norm(targets - usual_spot, axis=1)
+
+    # The ranks grow geometrically, so most of the chosen spots are near the usual one.
+    ranks = np.unique(np.geomspace(1, len(targets), _MAX_SPOTS_RATED).astype(int)) - 1
+    chosen = np.argsort(deviations, kind="stable")[ranks]
+    return targets[chosen], deviations[chosen]

@@ -11,11 +11,14 @@ from robotrial.goals.goal import Literal
 from robotrial.worlds.blocks.cameras.pointing import pixel_of
 from robotrial.worlds.blocks.oracle import grasps
 from robotrial.worlds.blocks.oracle.destinations import destination, free_spot
-from robotrial.worlds.blocks.oracle.orientations import TURNS
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
+from robotrial.worlds.blocks.orientations import TURNS
 
-_MOVED = 0.02
+_MOVED_DISTANCE = 0.02
+"""A block that is this far from where it was has been moved."""
+_MIN_WORTHWHILE_MOVE = 0.04
+"""A block gains no room from a free spot that is nearer than this."""
 
 
 class StuckError(Exception):
@@ -24,140 +27,255 @@ class StuckError(Exception):
 
 @dataclass(frozen=True)
 class Step:
+    """A command for the low level, and the block that it handles."""
+
     command: Command
     block: int
-    """The one that is handled."""
 
 
 @dataclass(frozen=True)
-class _Errand:
-    """A block has to be picked up from here before anything else, although the goal may not ask for it."""
+class _PendingPick:
+    """A block has to be picked up before anything else, although the goal may not ask for it."""
 
     position: np.ndarray
+    """Where the block was when that was decided."""
     aside: bool
     """Whether it is in the way, and so must not go straight to its place in the goal."""
 
 
 class Plan:
-    """It never assumes that a step was taken: an errand ends when its block is seen elsewhere."""
+    """Chooses the steps of one trial, one at a time.
+
+    All that it remembers between steps is which blocks it has decided to move to make room. It never assumes that a
+    step was taken: such a pending pick ends when its block is seen elsewhere.
+    """
 
     def __init__(self) -> None:
-        self._errands: dict[int, _Errand] = {}
+        self._pending: dict[int, _PendingPick] = {}  # By block. The last one is done first.
 
     def next_step(self, survey: Survey) -> Step | None:
-        """`None` if the goal holds."""
-        self._survey, self._scene, self._needs = survey, survey.scene, survey.needs
-        scene, needs = self._scene, self._needs
-        self._errands = {
-            block: errand
-            for block, errand in self._errands.items()
-            if block == scene.held or np.linalg.norm(scene.positions[block] - errand.position) < _MOVED
-        }
-        if scene.held is not None:
-            return self._put_down(scene.held)
+        """The next step from the surveyed state, or `None` if the goal holds.
+
+        Raises:
+            StuckError: If no step leads to the goal.
+        """
+        self._survey = survey
+        self._scene = survey.scene
+        self._needs = survey.needs
+        self._forget_moved_blocks()
+
+        if self._scene.held is not None:
+            return self._put_down(self._scene.held)
         if survey.goal_holds():
             return None
         if survey.layout is None:
             raise StuckError(self._why_no_layout())
-        if self._errands:
-            return self._pick(next(reversed(self._errands)))
-        if unturned := [block for block in needs.order if survey.needs_turning(block)]:
-            return self._turn(min(unturned, key=lambda block: len(survey.pile_on(block))))
-        for block in needs.order:
+        if self._pending:
+            return self._pick(list(self._pending)[-1])
+
+        to_turn = [block for block in self._needs.order if survey.needs_turning(block)]
+        if to_turn:
+            least_buried = min(to_turn, key=lambda block: len(survey.pile_on(block)))
+            return self._turn(least_buried)
+
+        for block in self._needs.order:
             if not survey.is_placed(block):
                 return self._bring(block)
-            if block in needs.bare and not survey.holds(Literal("clear", block)):
-                return self._pick(next(b for b in needs.order if b != block and survey.holds(Literal("on", b, block))))
+            if block in self._needs.bare and not survey.holds(Literal("clear", block)):
+                return self._pick(self._block_on(block))
         raise StuckError("the blocks stand as planned, but the goal does not hold.")
 
-    def _why_no_layout(self) -> str:
+    # Picking a block up, and making room for the hand.
+
+    def _pick(self, block: int, waiting: tuple[int, ...] = ()) -> Step:
+        """Pick a block up, or first whatever keeps the hand from it.
+
+        Args:
+            block: The block to pick.
+            waiting: The blocks that cannot be picked until this one has gone.
+        """
         scene = self._scene
-        for block in sorted(self._survey.lost.intersection(scene.episode.goal.blocks)):
-            fallen = scene.positions[block, 2] < scene.episode.table_top[2]
-            return f"{self._name(block)} is {'off the table' if fallen else 'out of reach'}."
-        return "no arrangement of the blocks satisfies the goal."
+        pile = self._survey.pile_on(block)
+        if pile:
+            top = max(sorted(pile), key=lambda upper: scene.positions[upper, 2])
+            return self._pick(top, waiting)
 
-    def _name(self, block: int) -> str:
-        return self._scene.episode.blocks[block].name
-
-    def _step(self, skill: str, block: int, target: np.ndarray) -> Step:
-        return Step(Command(skill, pixel_of(self._scene.episode, target)), block)
-
-    def _pick(self, block: int, freeing: tuple[int, ...] = ()) -> Step:
-        """Or first whatever keeps the hand from this block. `freeing` are the blocks that wait for this one to go."""
-        scene, grasp = self._scene, partial(grasps.choose_grasp, self._scene, block)
-        if pile := self._survey.pile_on(block):
-            return self._pick(max(sorted(pile), key=lambda upper: scene.positions[upper, 2]), freeing)
-        if grasp(scene.without(block)) is not None:
+        grasp_among = partial(grasps.choose_grasp, scene, block)
+        if grasp_among(scene.without(block)) is not None:
             return self._step(PICK, block, scene.positions[block])
         if not grasps.is_in_reach(scene, block):
-            raise StuckError(f"{self._name(block)} is out of reach.")
-        if grasp(scene.keeping([])) is None:  # It is on a corner, and will have fallen when the hand gets there.
+            raise StuckError(f"{scene.name_of(block)} is out of reach.")
+        if grasp_among(scene.keeping([])) is None:  # It is on a corner, and will have fallen when the hand gets there.
             return self._step(PICK, block, scene.positions[block])
-        waiting = {block, *freeing}
-        buried = [other for other in range(len(scene.poses)) if self._survey.pile_on(other) & waiting]
-        if not (others := self._survey.neighbours(scene.positions[block], *waiting, *buried)):
-            raise StuckError(f"the fingers do not fit around {self._name(block)} or its neighbours.")
-        self._send(block, aside=bool(freeing))
-        return self._move_aside(self._obstacle(block, others, grasp), (*freeing, block))
 
-    def _obstacle(self, block: int, others: list[int], attempt: Callable[[Snapshot], np.ndarray | None]) -> int:
-        """The first of the others without which the attempt succeeds. If it takes several, the first of all."""
-        for other in others:
-            if attempt(self._scene.without(block, other, *self._survey.pile_on(other))) is not None:
-                return other
-        return others[0]
+        # A neighbour is in the way. It must be one that can go before the blocked ones do.
+        blocked = {block, *waiting}
+        under_blocked = [other for other in scene.blocks if self._survey.pile_on(other) & blocked]
+        neighbours = self._survey.neighbours(scene.positions[block], *blocked, *under_blocked)
+        if not neighbours:
+            raise StuckError(f"the fingers do not fit around {scene.name_of(block)} or its neighbours.")
+        self._add_pending(block, aside=bool(waiting))
+        obstacle = self._find_obstacle(block, neighbours, grasp_among)
+        return self._move_aside(obstacle, waiting=(*waiting, block))
 
-    def _send(self, block: int, aside: bool) -> None:
-        earlier = self._errands.pop(block, None)
-        self._errands[block] = _Errand(self._scene.positions[block], aside or bool(earlier and earlier.aside))
+    def _move_aside(self, block: int, waiting: tuple[int, ...] = ()) -> Step:
+        """Pick a block up in order to put it on a free spot."""
+        self._add_pending(block, aside=True)
+        return self._pick(block, waiting)
 
-    def _move_aside(self, block: int, freeing: tuple[int, ...] = ()) -> Step:
-        self._send(block, aside=True)
-        return self._pick(block, freeing)
+    def _find_obstacle(self, block: int, suspects: list[int], attempt: Callable[[Snapshot], np.ndarray | None]) -> int:
+        """The first suspect without which an attempt with `block` succeeds. If it takes several, the first of all."""
+        for suspect in suspects:
+            obstacles = self._scene.without(block, suspect, *self._survey.pile_on(suspect))
+            if attempt(obstacles) is not None:
+                return suspect
+        return suspects[0]
+
+    def _add_pending(self, block: int, aside: bool) -> None:
+        """Make a block the most urgent pending pick. One that was to go aside still is."""
+        earlier = self._pending.pop(block, None)
+        if earlier is not None and earlier.aside:
+            aside = True
+        self._pending[block] = _PendingPick(self._scene.positions[block], aside)
+
+    def _forget_moved_blocks(self) -> None:
+        """End the pending picks whose block has been put down elsewhere."""
+        still_pending = {}
+        for block, pending in self._pending.items():
+            distance = np.linalg.norm(self._scene.positions[block] - pending.position)
+            if block == self._scene.held or distance < _MOVED_DISTANCE:
+                still_pending[block] = pending
+        self._pending = still_pending
+
+    # Turning a block.
 
     def _turn(self, block: int) -> Step:
-        """By the shortest sequence that the hand can do here, unless it is as short to move the block first."""
-        survey, scene, skills, best = self._survey, self._scene, TURNS, self._survey.turns(block)
-        if best is None:
-            raise StuckError(f"the goal allows {self._name(block)} no orientation.")
-        if not best or not scene.stands_on_table(block) or survey.pile_on(block):
+        """Turn a block where it stands, or first get it or a neighbour to where there is room for that."""
+        survey = self._survey
+        scene = self._scene
+        position = scene.positions[block]
+        fewest_turns = survey.turns(block)
+        if fewest_turns is None:
+            raise StuckError(f"the goal allows {scene.name_of(block)} no orientation.")
+        is_only_askew = not fewest_turns
+        if is_only_askew or not scene.stands_on_table(block) or survey.pile_on(block):
             return self._pick(block)
-        can_do = cache(lambda skill: grasps.choose_turn(scene, block, skill) is not None)
-        while (turns := survey.turns(block, skills)) and len(turns) <= len(best) + 1:
-            if (impossible := next((skill for skill in turns if not can_do(skill)), None)) is None:
-                return self._step(turns[0], block, scene.positions[block])
-            skills = tuple(skill for skill in skills if skill != impossible)
-        others = survey.neighbours(scene.positions[block], block)
-        if others and np.linalg.norm(free_spot(survey, block) - scene.positions[block]) < 2 * _MOVED:
-            return self._move_aside(others[0])
+
+        # With more than one extra turn, it is as short to move the block first.
+        turns = self._feasible_turns(block, max_length=len(fewest_turns) + 1)
+        if turns:
+            return self._step(turns[0], block, position)
+
+        neighbours = survey.neighbours(position, block)
+        if neighbours and np.linalg.norm(free_spot(survey, block) - position) < _MIN_WORTHWHILE_MOVE:
+            return self._move_aside(neighbours[0])
         return self._pick(block)
+
+    def _feasible_turns(self, block: int, max_length: int) -> tuple[str, ...] | None:
+        """The shortest sequence of turns that the hand can do where the block stands, unless that is too long."""
+
+        @cache
+        def is_feasible(skill: str) -> bool:
+            return grasps.choose_turn(self._scene, block, skill) is not None
+
+        skills = TURNS
+        while True:
+            turns = self._survey.turns(block, skills)
+            if not turns or len(turns) > max_length:
+                return None
+            infeasible = next((skill for skill in turns if not is_feasible(skill)), None)
+            if infeasible is None:
+                return turns
+            skills = tuple(skill for skill in skills if skill != infeasible)
+
+    # Taking a block to its place in the layout.
 
     def _bring(self, block: int) -> Step:
         """Pick a block up, once there is room where it belongs."""
-        survey, scene, needs, anchors = self._survey, self._scene, self._needs, self._needs.anchors(block)
-        if not anchors or survey.pile_on(block) or not survey.is_ready(block):
+        survey = self._survey
+        needs = self._needs
+        if not needs.anchors(block) or survey.pile_on(block) or not survey.is_ready(block):
             return self._pick(block)
-        if block in needs.support and (pile := survey.pile_on(needs.support[block])):
-            return self._pick(min(pile))
-        place = partial(destination, survey, block)
-        if place(scene.without(block)) is not None:
+
+        if block in needs.support:
+            pile_on_support = survey.pile_on(needs.support[block])
+            if pile_on_support:
+                return self._pick(min(pile_on_support))
+
+        if destination(survey, block, self._scene.without(block)) is not None:
             return self._pick(block)
-        own = sorted({*anchors, *needs.under(block)})
-        if (target := place(scene.keeping(own))) is not None and (others := survey.neighbours(target, block, *own)):
-            others.sort(key=lambda other: other in scene.episode.goal.blocks and survey.is_settled(other))
-            return self._move_aside(self._obstacle(block, others, place))
+        return self._move_aside(self._obstacle_at_destination(block))
+
+    def _obstacle_at_destination(self, block: int) -> int:
+        """The block that has to move, when the hand cannot put this one where it belongs."""
+        survey = self._survey
+        scene = self._scene
+        needs = self._needs
+        anchors = needs.anchors(block)
+        tower = needs.under(block)
+
+        destination_among = partial(destination, survey, block)
+        must_stay = sorted({*anchors, *tower})
+        target = destination_among(scene.keeping(must_stay))
+        if target is not None:
+            suspects = survey.neighbours(target, block, *must_stay)
+            if suspects:
+                suspects.sort(key=self._is_finished)  # Undoing work is the last resort.
+                return self._find_obstacle(block, suspects, destination_among)
+
         # The neighbour is askew, or the tower or the row stands too far out.
-        base = (needs.under(block) or anchors)[-1]
-        return self._move_aside(needs.places[base][0] if base in needs.places else base)
+        base = tower[-1] if tower else anchors[-1]
+        if base in needs.places:
+            first_of_row, _ = needs.places[base]
+            return first_of_row
+        return base
 
     def _put_down(self, block: int) -> Step:
-        survey, scene, needs = self._survey, self._scene, self._needs
-        aside = block in self._errands and self._errands[block].aside
-        undecided = self._errands.keys() & {*needs.anchors(block), *needs.under(block)}
-        ready = needs.anchors(block) and not (aside or undecided or survey.turns(block)) and survey.is_ready(block)
-        if not ready or (target := destination(survey, block, scene.without(block))) is None:
+        """Put the held block in its place in the layout if it can go there now, and on a free spot if not."""
+        survey = self._survey
+        scene = self._scene
+        target = None
+        if self._may_go_to_its_place(block):
+            target = destination(survey, block, scene.without(block))
+
+        if target is None:
             return self._step(PLACE_ON_TABLE, block, free_spot(survey, block))
-        if block in needs.support:
-            return self._step(PLACE, block, scene.positions[needs.support[block]])
+        if block in self._needs.support:
+            return self._step(PLACE, block, scene.positions[self._needs.support[block]])
         return self._step(PLACE_ON_TABLE, block, target)
+
+    def _may_go_to_its_place(self, block: int) -> bool:
+        """Whether a block has a place on or beside others, and neither it nor they will have to move again."""
+        anchors = self._needs.anchors(block)
+        if not anchors:
+            return False
+        if block in self._pending and self._pending[block].aside:
+            return False
+        if any(other in self._pending for other in anchors + self._needs.under(block)):
+            return False
+        return not self._survey.turns(block) and self._survey.is_ready(block)
+
+    # Looking things up.
+
+    def _is_finished(self, block: int) -> bool:
+        """Whether the goal names a block, and it can stay as it is."""
+        return block in self._scene.episode.goal.blocks and self._survey.is_settled(block)
+
+    def _block_on(self, lower: int) -> int:
+        """A block that is on this one, which must not be clear."""
+        others = [block for block in self._needs.order if block != lower]
+        return next(upper for upper in others if self._survey.holds(Literal("on", upper, lower)))
+
+    def _why_no_layout(self) -> str:
+        scene = self._scene
+        lost_goal_blocks = self._survey.lost.intersection(scene.episode.goal.blocks)
+        if not lost_goal_blocks:
+            return "no arrangement of the blocks satisfies the goal."
+        block = min(lost_goal_blocks)
+        if scene.has_fallen(block):
+            return f"{scene.name_of(block)} is off the table."
+        return f"{scene.name_of(block)} is out of reach."
+
+    def _step(self, skill: str, block: int, target: np.ndarray) -> Step:
+        """A step whose command points at the position `target`."""
+        return Step(Command(skill, pixel_of(self._scene.episode, target)), block)

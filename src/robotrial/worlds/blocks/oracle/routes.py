@@ -1,70 +1,129 @@
-"""Ways for the arm that touch nothing: out of where it is, across, and straight down."""
+"""Paths for the arm that touch nothing. Each leaves in a straight line, swings across, and goes straight down."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from robotrial.worlds.blocks.oracle import trajectory
 from robotrial.worlds.blocks.oracle.clearance import cube_gaps, robot_gaps
+from robotrial.worlds.blocks.oracle.poses import HAND_FRAME, hand_poses
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.trajectory import OVERLAP, UP
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.workcell import HOME
 
-_HOVER = 0.03
-"""Between the blocks and what passes over them, at the least."""
-_DETOURS = (0.0, 0.05, 0.1, 0.18, 0.28)
+_HOVER_GAP = 0.03
+"""The least height between the blocks and what passes over them."""
+_EXTRA_HEIGHTS = np.array([0.0, 0.05, 0.1, 0.18, 0.28])
+"""How far above the lowest height a swing is tried, in this order."""
+_BACK_OFF_DISTANCE = 0.1
+"""How far the hand draws back along its fingers, if it cannot leave straight upwards."""
+_FINGER_LENGTH = 0.155
+"""From the gripper's base to about where it holds a block."""
+_LOW_EDGES = 6
+"""A held block that is fewer edges than this above the table is lifted before the swing."""
+
 _SWING_GAP = 0.012
+"""The room that the robot and the held block need while the arm swings."""
 _CUBE_SLACK = 0.002
-"""A held cube starts and ends in contact."""
-_FINGERS = 0.155
-_BACK_OFF = 0.1
+"""Is added to the gaps of a held cube, which starts and ends in contact."""
+_LEAVING_SLACK = 0.001
+"""How much deeper than at its start the hand may get into anything as it leaves."""
 
 
 def route(scene: Snapshot, end: np.ndarray, descend: bool = True) -> np.ndarray | None:
-    """The lowest path to the joints `end`, with the block that is held, or `None`."""
-    stuck = None
+    """The lowest free path from the present joints to others, with the block that is held.
+
+    Args:
+        scene: The present state.
+        end: (7,) The joints to go to.
+        descend: Whether the hand comes straight down onto its target.
+
+    Returns:
+        The joints (steps, 7), or `None` if every path that was tried collides.
+    """
+    last_resort = None
     for moves in _candidates(scene, end, descend):
         path = trajectory.blend(moves)
-        frames, leaving = kinematics.frames(path), len(moves[0])
-        gaps, hands = _gaps(scene, frames), frames[:, 7, :2, 3]
-        # The hand may come close to a block only where it moves straight up or down.
-        margins = np.minimum(np.linalg.norm(hands[:, None] - hands[[0, -1]], axis=-1).min(axis=1) / 2, _SWING_GAP)
-        margins[leaving + OVERLAP : len(path) - len(moves[-1]) - OVERLAP] = _SWING_GAP
-        if (gaps < margins)[leaving:].any():
+        frames = kinematics.frames(path)
+        gaps = _gaps(scene, frames)
+
+        leaving_steps = len(moves[0])
+        too_close = gaps < _needed_gaps(frames, leaving_steps, arriving_steps=len(moves[-1]))
+        if too_close[leaving_steps:].any():
             continue
-        if gaps[:leaving].min() >= min(0, gaps[0]) - 0.001:
+
+        leaves_cleanly = gaps[:leaving_steps].min() >= min(0, gaps[0]) - _LEAVING_SLACK
+        if leaves_cleanly:
             return path
-        if stuck is None and gaps[0] < _CUBE_SLACK / 2:  # An arm that was left touching a block has to brush past.
-            stuck = path
-    return stuck
+        starts_in_contact = gaps[0] < _CUBE_SLACK / 2
+        if starts_in_contact and last_resort is None:  # An arm that was left touching a block has to brush past.
+            last_resort = path
+    return last_resort
 
 
 def rise(scene: Snapshot) -> np.ndarray:
-    """Straight up, until the fingers are clear of a block that was between them."""
-    top = trajectory.shifted(scene.joints, (scene.edge + _HOVER) * UP)
+    """The path (steps, 7) straight up, until the fingers are clear of a block that was between them."""
+    top = trajectory.shifted(scene.joints, (scene.edge + _HOVER_GAP) * UP)
     return trajectory.line(scene.joints, top, scene.episode.gains)
 
 
 def _candidates(scene: Snapshot, end: np.ndarray, descend: bool) -> Iterator[list[np.ndarray]]:
-    start, gains, home = scene.joints, scene.episode.gains, np.array(HOME)
-    hands = kinematics.frames(np.array([start, end]))[:, 7]
-    start_height, end_height = hands[:, 2, 3] + _FINGERS * hands[:, 2, 2]
-    floor = (end_height if descend else scene.standing_height) + scene.edge + _HOVER
-    if scene.held is not None and start_height < scene.standing_height + 6 * scene.edge:
-        floor = max(floor, start_height + _HOVER)
-    for backwards, via in ((0, []), (_BACK_OFF, []), (0, [home]), (_BACK_OFF, [home])):
-        for height in floor + np.array(_DETOURS):
-            out = trajectory.shifted(start, max(0, height - start_height) * UP - backwards * hands[0, :3, 2])
-            above = trajectory.shifted(end, (height - end_height) * UP) if descend else end
-            swings = [trajectory.swing(*ends, gains) for ends in zip([out, *via], [*via, above], strict=True)]
-            yield [trajectory.line(start, out, gains), *swings, trajectory.line(above, end, gains)]
+    """The moves of each path to try: the direct and low ones first, and those through the home pose last."""
+    start = scene.joints
+    hands = hand_poses(np.array([start, end]))
+    start_height, end_height = hands[:, 2, 3] + _FINGER_LENGTH * hands[:, 2, 2]
+    finger_direction = hands[0, :3, 2]
+
+    height_to_clear = end_height if descend else scene.standing_height
+    lowest_swing = height_to_clear + scene.edge + _HOVER_GAP
+    if scene.held is not None and start_height < scene.standing_height + _LOW_EDGES * scene.edge:
+        lowest_swing = max(lowest_swing, start_height + _HOVER_GAP)
+
+    home = np.array(HOME)
+    detours = ((0, []), (_BACK_OFF_DISTANCE, []), (0, [home]), (_BACK_OFF_DISTANCE, [home]))
+    for back_off, via in detours:
+        for height in lowest_swing + _EXTRA_HEIGHTS:
+            lift = max(0, height - start_height)
+            swing_start = trajectory.shifted(start, lift * UP - back_off * finger_direction)
+            swing_end = end
+            if descend:
+                swing_end = trajectory.shifted(end, (height - end_height) * UP)
+            yield _moves(scene, [swing_start, *via, swing_end], end)
+
+
+def _moves(scene: Snapshot, waypoints: list[np.ndarray], end: np.ndarray) -> list[np.ndarray]:
+    """A straight line to the first waypoint, swings through the others, and a straight line to the end."""
+    gains = scene.episode.gains
+    leaving = trajectory.line(scene.joints, waypoints[0], gains)
+    swings = [trajectory.swing(first, second, gains) for first, second in pairwise(waypoints)]
+    arriving = trajectory.line(waypoints[-1], end, gains)
+    return [leaving, *swings, arriving]
+
+
+def _needed_gaps(frames: np.ndarray, leaving_steps: int, arriving_steps: int) -> np.ndarray:
+    """The room needed at each step. The hand may come close to a block only where it moves straight up or down."""
+    hand_xy = frames[:, HAND_FRAME, :2, 3]
+    to_nearer_end = np.linalg.norm(hand_xy[:, None] - hand_xy[[0, -1]], axis=-1).min(axis=1)
+    needed = np.minimum(to_nearer_end / 2, _SWING_GAP)
+
+    swing_begins = leaving_steps + OVERLAP
+    swing_ends = len(frames) - arriving_steps - OVERLAP
+    needed[swing_begins:swing_ends] = _SWING_GAP
+    return needed
 
 
 def _gaps(scene: Snapshot, frames: np.ndarray) -> np.ndarray:
+    """At each step, the least gap between the robot or its block, and the table or any other block."""
     if scene.held is None:
-        return np.minimum(*robot_gaps(scene, frames, holding=False))
-    others = scene.without(scene.held)
-    to_blocks, to_table = cube_gaps(others, frames[:, 7] @ np.linalg.inv(scene.grip(scene.held)))
-    of_cube = np.minimum(to_blocks.min(axis=1, initial=np.inf), to_table) + _CUBE_SLACK
-    return np.min([of_cube, *robot_gaps(others, frames, holding=True)], axis=0)
+        to_blocks, to_table = robot_gaps(scene, frames, holding=False)
+        return np.minimum(to_blocks, to_table)
+
+    obstacles = scene.without(scene.held)
+    robot_to_blocks, robot_to_table = robot_gaps(obstacles, frames, holding=True)
+
+    cube_poses = frames[:, HAND_FRAME] @ np.linalg.inv(scene.grip(scene.held))
+    cube_to_blocks, cube_to_table = cube_gaps(obstacles, cube_poses)
+    cube_to_any = np.minimum(cube_to_blocks.min(axis=1, initial=np.inf), cube_to_table)
+    return np.min([cube_to_any + _CUBE_SLACK, robot_to_blocks, robot_to_table], axis=0)

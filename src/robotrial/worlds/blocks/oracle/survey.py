@@ -1,4 +1,4 @@
-"""How one moment's scene stands against the goal."""
+"""Comparing the state at one moment with the goal: what holds already, and what is left to do."""
 
 from functools import cache, cached_property
 from math import inf
@@ -11,120 +11,210 @@ from robotrial.worlds.blocks.oracle import grasps
 from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.layout import choose_layout
 from robotrial.worlds.blocks.oracle.needs import OFFSETS, Needs, satisfies
-from robotrial.worlds.blocks.oracle.orientations import MATRICES, TURNS, shortest_turns
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
+from robotrial.worlds.blocks.orientations import MATRICES, TURNS, shortest_turns
 from robotrial.worlds.blocks.world import BlocksWorld
 
-_EASY_REACH = 0.7
-_NEAR = 0.25
-"""Blocks farther apart are not in each other's way."""
+_SURE_REACH = 0.7
+"""A block this near to the robot's base is taken to be in reach, without solving for a grasp."""
+_NEIGHBOUR_RADIUS = 0.25
+"""Blocks that are farther apart are not in each other's way."""
+_COMMANDS_PER_MOVE = 2
+"""Moving a block takes a pick and a place."""
 
 
 class Survey:
-    """It keeps the layout of an `earlier` survey, unless a block has been lost since."""
+    """Answers the planner's questions about one slot at one moment.
+
+    Args:
+        world: The world, whose state must not have changed since `scene` was taken.
+        slot: The trial's slot.
+        scene: The slot's state.
+        earlier: The trial's last survey. Its layout is kept, unless the lost blocks have changed since.
+
+    Attributes:
+        scene: The slot's state.
+        predicates: The tolerances under which the trial is scored.
+        holds: Says whether a literal holds, and remembers the answer.
+        lost: The blocks that are off the table or out of reach.
+        layout: The arrangement to aim for, or `None` if none satisfies the goal.
+    """
 
     def __init__(self, world: BlocksWorld, slot: int, scene: Snapshot, earlier: "Survey | None" = None) -> None:
-        self.scene, self.predicates, self._state, self._slot = scene, world.predicates, world.state, slot
-        self._blocks, self._rests = range(len(scene.poses)), resting_on(scene)
-        self._goal = scene.episode.goal
+        self.scene = scene
+        self.predicates = world.predicates
         self.holds = cache(self._holds)
-        self.lost = {block for block in self._blocks if self._is_lost(block)}
-        """Blocks that are off the table or out of reach."""
-        self.layout: tuple[Literal, ...] | None = earlier.layout if earlier and earlier.lost == self.lost else None
-        self.layout = self.layout or choose_layout(self._goal, len(self._blocks), self._effort, cache(self._can_meet))
+        self._state = world.state
+        self._slot = slot
+        self._goal = scene.episode.goal
+        self._rests_on = resting_on(scene)
+        self.lost = {block for block in scene.blocks if self._is_lost(block)}
+
+        self.layout: tuple[Literal, ...] | None
+        if earlier is not None and earlier.layout and earlier.lost == self.lost:
+            self.layout = earlier.layout
+        else:
+            self.layout = choose_layout(self._goal, len(scene.blocks), self._effort, cache(self._can_meet))
 
     @cached_property
     def needs(self) -> Needs:
-        return Needs(self.layout or (), len(self._blocks), self.scene.edge)
+        """What the layout asks of each block. Without a layout, it asks nothing."""
+        return Needs(self.layout or (), len(self.scene.blocks), self.scene.edge)
 
     def goal_holds(self) -> bool:
-        return all(map(self._is_true, self._goal.conjuncts))
+        """Whether all of the goal's conjuncts hold, by the layout or in any other way."""
+        return all(self._is_true(conjunct) for conjunct in self._goal.conjuncts)
 
     def pile_on(self, block: int) -> set[int]:
-        uppers = np.flatnonzero(self._rests[:, block]).tolist()
-        return {top for upper in uppers for top in (upper, *self.pile_on(upper))}
+        """The blocks that lie or lean on this one, directly or through others."""
+        pile = set()
+        for upper in np.flatnonzero(self._rests_on[:, block]).tolist():
+            pile.add(upper)
+            pile |= self.pile_on(upper)
+        return pile
 
     def neighbours(self, position: np.ndarray, *ignored: int) -> list[int]:
-        """The nearest first."""
+        """The blocks that may be in the way at a position, the nearest first, without the lost and the ignored."""
         distances = np.linalg.norm((self.scene.positions - position)[:, :2], axis=1)
-        near = [block for block in np.argsort(distances, kind="stable").tolist() if distances[block] < _NEAR]
-        return [block for block in near if block not in self.lost and block not in ignored]
+        nearest_first = np.argsort(distances, kind="stable").tolist()
+        excluded = self.lost.union(ignored)
+        return [block for block in nearest_first if distances[block] < _NEIGHBOUR_RADIUS and block not in excluded]
 
     def turns(self, block: int, skills: tuple[str, ...] = TURNS) -> tuple[str, ...] | None:
-        now = self.scene.orientation(block)
-        return shortest_turns(now, self.needs.orientations.get(block, {now}), skills)
+        """The fewest of these skills that give a block an orientation that the layout allows, or `None`."""
+        current = self.scene.orientation(block)
+        allowed = self.needs.orientations.get(block, {current})
+        return shortest_turns(current, allowed, skills)
 
     def needs_turning(self, block: int) -> bool:
-        """A block that is only askew needs none of the `turns`: to put it down again squares it."""
-        wanted = self.needs.orientations.get(block)
-        if wanted is None:
+        """Whether a block's orientation is not as the layout asks.
+
+        A block that is only askew needs none of the `turns`: to put it down again squares it.
+        """
+        allowed = self.needs.orientations.get(block)
+        if allowed is None:
             return False
-        if len(wanted) == 1:
-            return not self.holds(Literal("ori_of", block, min(wanted)))
-        return any(self.holds(Literal("ori_of", block, other)) for other in set(range(len(MATRICES))) - wanted)
+        if len(allowed) == 1:
+            (orientation,) = allowed
+            return not self.holds(Literal("ori_of", block, orientation))
+        forbidden = set(range(len(MATRICES))) - allowed
+        return any(self.holds(Literal("ori_of", block, orientation)) for orientation in forbidden)
 
     def is_placed(self, block: int) -> bool:
-        """Whether it stands as the goal asks, and as the blocks that are to go on it or beside it need."""
-        needs, scene = self.needs, self.scene
-        if block == scene.held or not self._has_facts(block):
+        """Whether a block stands as the layout asks, and as the blocks that are to go on it or beside it need."""
+        scene = self.scene
+        needs = self.needs
+        if block == scene.held or not self._facts_hold(block):
             return False
-        waiting = [other for other in self._blocks if block in needs.anchors(other) and not self._has_facts(other)]
-        if not waiting or block in needs.support:
-            return not waiting or scene.is_level(block)
-        if any(needs.support.get(other) != block for other in waiting):
+
+        dependents = [other for other in scene.blocks if block in needs.anchors(other)]
+        still_to_come = [other for other in dependents if not self._facts_hold(other)]
+        if not still_to_come:
+            return True
+        if block in needs.support:
+            return scene.is_level(block)
+
+        awaits_neighbour = any(needs.support.get(other) != block for other in still_to_come)
+        if awaits_neighbour:
             return scene.stands_on_table(block)
-        return scene.is_level(block) and not self._rests[block, list(self._goal.blocks)].any()
+
+        # It is the base of a tower, which may stand on any block that the goal has no use for.
+        rests_on_goal_block = self._rests_on[block, list(self._goal.blocks)].any()
+        return scene.is_level(block) and not rests_on_goal_block
 
     def is_settled(self, block: int) -> bool:
+        """Whether a block can stay as it is until the end."""
         return not self.needs_turning(block) and self.is_placed(block) and self.is_ready(block)
 
     def is_ready(self, block: int) -> bool:
-        """Whether the blocks that it goes on or beside can stay where they are."""
-        rank = self.needs.order.index
-        return all(self.is_settled(other) for other in self.needs.anchors(block) if rank(other) < rank(block))
+        """Whether the blocks that this one goes on or beside can stay where they are."""
+        order = self.needs.order
+        earlier_anchors = [other for other in self.needs.anchors(block) if order.index(other) < order.index(block)]
+        return all(self.is_settled(anchor) for anchor in earlier_anchors)
 
     def commands_left(self) -> int:
-        """Without those that make room for the hand."""
-        needs, scene = self.needs, self.scene
-        turned = {block for block in self._blocks if self.needs_turning(block)}
-        moved = {block for block in self._blocks if not (self.is_placed(block) and self.is_ready(block))}
-        moved |= {block for block in turned if not (scene.stands_on_table(block) and self.turns(block))}
-        wanted = moved | turned | needs.bare | {needs.support[block] for block in moved if block in needs.support}
-        moved = moved.union(*map(self.pile_on, wanted))
-        # A block that leaves a tower waits on the table, if it must be turned or its place is not ready.
-        stacked = [block for block in moved if needs.anchors(block) and self._rests[block].any()]
-        waiting = sum(block in turned or not self.is_ready(block) for block in stacked)
-        turns = sum(len(self.turns(block) or ()) for block in turned)
-        return 2 * (len(moved) + waiting) + turns - (scene.held is not None)
+        """How many commands lead to the goal from here, without those that make room for the hand."""
+        to_turn = {block for block in self.scene.blocks if self.needs_turning(block)}
+        to_move = self._blocks_to_move(to_turn)
+
+        moves = len(to_move)
+        for block in to_move:
+            # A block that leaves a tower waits on the table, if it must be turned or its place is not ready.
+            leaves_tower_for_its_place = self.needs.anchors(block) and self._rests_on[block].any()
+            if leaves_tower_for_its_place and (block in to_turn or not self.is_ready(block)):
+                moves += 1
+
+        commands = _COMMANDS_PER_MOVE * moves
+        for block in to_turn:
+            commands += len(self.turns(block) or ())
+        if self.scene.held is not None:  # Its pick is done.
+            commands -= 1
+        return commands
+
+    def _blocks_to_move(self, to_turn: set[int]) -> set[int]:
+        """The blocks that are out of place, cannot be turned where they are, or lie on one that is needed."""
+        scene = self.scene
+        needs = self.needs
+        to_move = {block for block in scene.blocks if not (self.is_placed(block) and self.is_ready(block))}
+        for block in to_turn:
+            turns_in_place = scene.stands_on_table(block) and self.turns(block)
+            if not turns_in_place:
+                to_move.add(block)
+
+        supports = {needs.support[block] for block in to_move if block in needs.support}
+        to_uncover = to_move | to_turn | needs.bare | supports
+        for block in to_uncover:
+            to_move |= self.pile_on(block)
+        return to_move
 
     def _holds(self, literal: Literal) -> bool:
-        indices = np.array([[self._slot], [literal.subject], [literal.other]])
-        return bool(self.predicates.holds(self._state, literal.predicate, *indices)[0] == literal.positive)
+        slots, subjects, others = np.array([[self._slot], [literal.subject], [literal.other]])
+        (value,) = self.predicates.holds(self._state, literal.predicate, slots, subjects, others)
+        return bool(value == literal.positive)
 
-    def _has_facts(self, block: int) -> bool:
-        return all(map(self.holds, self.needs.facts[block]))
+    def _facts_hold(self, block: int) -> bool:
+        """Whether all literals about where a block stands hold."""
+        return all(self.holds(literal) for literal in self.needs.facts[block])
 
     def _is_true(self, condition: Condition) -> bool:
         if isinstance(condition, Literal):
             return self.holds(condition)
-        return (all if condition.every else any)(map(self._is_true, condition.parts))
+        if condition.every:
+            return all(self._is_true(part) for part in condition.parts)
+        return any(self._is_true(part) for part in condition.parts)
 
     def _is_lost(self, block: int) -> bool:
-        scene, position = self.scene, self.scene.positions[block]
-        if block == scene.held or position[2] < scene.episode.table_top[2]:
-            return block != scene.held
-        return np.hypot(*position[:2]) > _EASY_REACH and not grasps.is_in_reach(scene, block)
+        scene = self.scene
+        if block == scene.held:
+            return False
+        if scene.has_fallen(block):
+            return True
+        x, y, _ = scene.positions[block]
+        return np.hypot(x, y) > _SURE_REACH and not grasps.is_in_reach(scene, block)
 
     def _effort(self, literal: Literal) -> float:
+        """A rough cost of making a literal hold: 0 if it does, and infinite if it never will."""
         if self.holds(literal):
             return 0
-        lost = [block in self.lost for block in literal.blocks]
-        if (any if literal.positive else all)(lost) or (literal.predicate == "ori_of" and literal.other < 0):
+
+        # Making a relation takes all of its blocks. Breaking it takes only one.
+        are_lost = [block in self.lost for block in literal.blocks]
+        lacks_blocks = any(are_lost) if literal.positive else all(are_lost)
+        is_unknown_orientation = literal.predicate == "ori_of" and literal.other < 0
+        if lacks_blocks or is_unknown_orientation:
             return inf
-        return 1 if self.scene.held == literal.subject else 2 + len(self.pile_on(literal.subject))
+
+        if literal.subject == self.scene.held:
+            return 1
+        return _COMMANDS_PER_MOVE + len(self.pile_on(literal.subject))
 
     def _can_meet(self, sides: frozenset[Literal]) -> bool:
-        edge, origins = self.scene.edge, np.zeros((len(self._blocks), 3))
+        """Whether two blocks can stand, without overlapping, so that all these literals about them hold."""
+        edge = self.scene.edge
         offsets = OFFSETS * sizes.scale(edge)
-        apart = offsets[np.abs(offsets).max(axis=1) > edge]
-        return bool(satisfies(self.predicates, sides, min(side.subject for side in sides), apart, origins, edge).any())
+        spots = offsets[np.abs(offsets).max(axis=1) > edge]
+
+        # One of the two tries each spot, and the other stands at the origin.
+        block = min(side.subject for side in sides)
+        positions = np.zeros((len(self.scene.blocks), 3))
+        return bool(satisfies(self.predicates, sides, block, spots, positions, edge).any())

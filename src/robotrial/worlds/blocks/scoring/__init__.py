@@ -1,1 +1,1 @@
-"""Judging the state of the blocks world: goals, stages, collisions and metrics."""
+"""Scoring the state of the blocks world: goals, stages, collisions and metrics."""

@@ -5,11 +5,12 @@ import numpy as np
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.workcell import rotation
 
-_CONTACT = 0.0015
-"""A block this near to the inner face of a pad touches it."""
-_FACE_HALF_SIZE = np.array([_CONTACT, kinematics.PAD_HALF_WIDTH, kinematics.PAD_HALF_LENGTH])
+_CONTACT_DISTANCE = 0.0015
+"""A block within this many metres of the inner face of a pad touches it."""
+_FACE_HALF_SIZE = np.array([_CONTACT_DISTANCE, kinematics.PAD_HALF_WIDTH, kinematics.PAD_HALF_LENGTH])
+"""The inner face of a pad as a thin box, along the hand's axes."""
 _FACE_RADIUS = np.linalg.norm(_FACE_HALF_SIZE)
-_SIDES = np.array([-1, 1])
+_PAD_SIDES = np.array([-1, 1])
 
 
 def is_gripping(
@@ -19,31 +20,49 @@ def is_gripping(
     block_quat: np.ndarray,
     edge: np.ndarray,
 ) -> np.ndarray:
-    """For each slot, whether the inner faces of both pads touch a block. The arrays are those of `BlocksState`.
+    """For each slot, whether the inner faces of both pads touch a block.
 
     That covers a cube that is held by its edges or corners, and two that are held side by side.
+
+    Args:
+        hand_pose: The position (slots, 3) and the rotation matrix (slots, 3, 3) of the gripper's base.
+        finger: (slots,) The angle of the finger joint.
+        block_pos: (slots, blocks, 3)
+        block_quat: (slots, blocks, 4)
+        edge: (slots,) The edge length of the cubes.
     """
-    position, axes = hand_pose
-    middle = position + kinematics.pad_depth(finger)[:, None] * axes[:, :, 2]
-    to_face = kinematics.finger_gap(finger)[:, None] / 2 * axes[:, :, 0]
-    faces = middle[:, None] + _SIDES[:, None] * to_face[:, None]
-    offsets = block_pos[:, None] - faces[:, :, None]
-    reach = _FACE_RADIUS + np.sqrt(3) / 2 * edge
+    hand_position, hand_axes = hand_pose
+    between_pads = hand_position + kinematics.pad_depth(finger)[:, None] * hand_axes[:, :, 2]
+    to_face = kinematics.finger_gap(finger)[:, None] / 2 * hand_axes[:, :, 0]
+    face_centres = between_pads[:, None] + _PAD_SIDES[:, None] * to_face[:, None]
+    offsets = block_pos[:, None] - face_centres[:, :, None]  # (slots, pads, blocks, 3)
+
+    # Bounding spheres rule out most pairs cheaply, and with them every slot in which one pad is near nothing.
+    cube_radius = np.sqrt(3) / 2 * edge
+    reach = _FACE_RADIUS + cube_radius
     near = np.square(offsets).sum(axis=-1) < np.square(reach)[:, None, None]
-    near &= near.any(axis=2).all(axis=1)[:, None, None]
+    near &= _at_both_pads(near)[:, None, None]
 
     touching = np.zeros(near.shape, dtype=bool)
     if near.any():
-        slot, _, block = np.nonzero(near)
-        block_axes = rotation(block_quat[slot, block]).as_matrix()
-        touching[near] = _overlaps_face(offsets[near], axes[slot], block_axes, edge[slot])
-    return np.all(np.any(touching, axis=2), axis=1)
+        slots, _, blocks = np.nonzero(near)
+        block_axes = rotation(block_quat[slots, blocks]).as_matrix()
+        touching[near] = _overlaps_face(offsets[near], hand_axes[slots], block_axes, edge[slots])
+    return _at_both_pads(touching)
+
+
+def _at_both_pads(flags: np.ndarray) -> np.ndarray:
+    """For flags of shape (slots, pads, blocks): whether each pad of a slot has a block that is flagged."""
+    return flags.any(axis=2).all(axis=1)
 
 
 def _overlaps_face(offsets: np.ndarray, hand_axes: np.ndarray, block_axes: np.ndarray, edge: np.ndarray) -> np.ndarray:
-    """Whether no face normal of the pad or of the cube separates the two."""
+    """For pairs of a pad's face and a cube, whether no face normal of either separates the two."""
     half_edge = edge[:, None] / 2
-    spread = np.abs(hand_axes.swapaxes(1, 2) @ block_axes)
-    along_pad = np.abs(offsets[:, None] @ hand_axes)[:, 0] - _FACE_HALF_SIZE - half_edge * spread.sum(axis=2)
-    along_cube = np.abs(offsets[:, None] @ block_axes)[:, 0] - half_edge - _FACE_HALF_SIZE @ spread
-    return np.maximum(along_pad, along_cube).max(axis=1) <= 0
+    alignment = np.abs(hand_axes.swapaxes(1, 2) @ block_axes)
+
+    distances_along_pad = np.abs(offsets[:, None] @ hand_axes)[:, 0]
+    gaps_along_pad = distances_along_pad - _FACE_HALF_SIZE - half_edge * alignment.sum(axis=2)
+    distances_along_cube = np.abs(offsets[:, None] @ block_axes)[:, 0]
+    gaps_along_cube = distances_along_cube - half_edge - _FACE_HALF_SIZE @ alignment
+    return np.maximum(gaps_along_pad, gaps_along_cube).max(axis=1) <= 0

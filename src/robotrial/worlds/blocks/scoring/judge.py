@@ -1,6 +1,8 @@
-"""Judging the blocks world: the goal and its settle gate, the stages and collisions.
+"""Scoring trials in the blocks world: the goal, the stages, drops and collisions.
 
-The distances of a collision, a lift and a drop shrink with cubes of under 3 cm.
+A trial succeeds when its goal holds, the blocks that the goal names are still, and the gripper has let go. A collision
+is any motion of a block that had no reason to move. The distances of a collision, a lift and a drop shrink with cubes
+of under 3 cm.
 """
 
 from collections.abc import Sequence
@@ -21,60 +23,134 @@ from robotrial.worlds.blocks.scoring.predicates import Predicates, within_angle
 from robotrial.worlds.blocks.scoring.settling import Settling
 from robotrial.worlds.blocks.workcell import TABLE_HALF_SIZE
 
-SETTLED_SPEED, SETTLED_SPIN = 0.1, 0.5
-COLLISION_DISTANCE, COLLISION_DEGREES = 0.02, 15.0
-LIFT_HEIGHT = 0.02
-DROP_HEIGHT, DROP_SPEED = 0.02, 0.3
-"""A block is dropped if it falls this fast, this far below where it was last held."""
+# The fastest that a block of the goal may move at the moment of success.
+SETTLED_SPEED = 0.1  # m/s
+SETTLED_SPIN = 0.5  # rad/s
+
+# A block that must stay in place is disturbed if it moves or turns by more than this.
+COLLISION_DISTANCE = 0.02  # m
+COLLISION_DEGREES = 15.0
+
+# A grasped block is lifted once it is this far above where it started.
+LIFT_HEIGHT = 0.02  # m
+
+# A block is dropped if it falls this fast, this far below where it was last held.
+DROP_HEIGHT = 0.02  # m
+DROP_SPEED = 0.3  # m/s
+
+_NO_BLOCK = -1
+_NEVER = 0
+"""The step of an event that has not happened. Steps count from 1."""
 
 
 class Judge:
+    """Scores the trials of all slots. The world calls `reset` when trials begin, and `advance` after every step.
+
+    Attributes:
+        settling: Tracks the blocks of captured starts that have not come to rest yet.
+    """
+
     def __init__(self, num_envs: int, predicates: Predicates) -> None:
-        self._predicates = predicates
-        self._goals: list[Goal | None] = [None] * num_envs
-        self._named = np.full((num_envs, MAX_BLOCKS), -1)
-        self._most_named = 0
-        self._movable = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
-        self._disturbed = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
-        # Which blocks may move now, and where the others must stay.
-        self._free = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
-        self._commanded = np.zeros(num_envs, dtype=bool)
+        per_block = (num_envs, MAX_BLOCKS)
         self.settling = Settling(num_envs)
-        self._rest_pos = np.zeros((num_envs, MAX_BLOCKS, 3))
-        self._rest_quat = np.zeros((num_envs, MAX_BLOCKS, 4))
-        self._start_pos = np.zeros((num_envs, MAX_BLOCKS, 3))
-        self._held_height = np.zeros((num_envs, MAX_BLOCKS))
-        self._steps, self._drop_step, self._collision_step = np.zeros((3, num_envs), dtype=np.int64)
+        self._predicates = predicates
+
+        # The goals, and the blocks that each names.
+        self._goals: list[Goal | None] = [None] * num_envs
+        self._goal_blocks = np.full(per_block, _NO_BLOCK)
+        self._most_goal_blocks = 0
+
+        # A block is movable if the goal gives reason to move it. It is free if it may move now. The two are the same
+        # until a high level gives commands, each of which frees its own block alone.
+        self._movable = np.zeros(per_block, dtype=bool)
+        self._free = np.zeros(per_block, dtype=bool)
+        self._commanded = np.zeros(num_envs, dtype=bool)
+
+        # Where the blocks that are not free must stay, and which of them did not.
+        self._rest_pos = np.zeros((*per_block, 3))
+        self._rest_quat = np.zeros((*per_block, 4))
+        self._disturbed = np.zeros(per_block, dtype=bool)
+
+        # The heights from which lifts and drops are measured.
+        self._start_height = np.zeros(per_block)
+        self._last_held_height = np.zeros(per_block)
+
+        self._steps = np.zeros(num_envs, dtype=np.int64)
+        self._drop_step = np.full(num_envs, _NEVER, dtype=np.int64)
+        self._collision_step = np.full(num_envs, _NEVER, dtype=np.int64)
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode], state: BlocksState) -> None:
-        goals = [episode.goal for episode in episodes]
-        for slot, goal in zip(slots, goals, strict=True):
-            self._goals[slot] = goal
-        self._batch = GoalBatch(self._goals)
-        conjuncts = self._batch.evaluate(partial(self._predicates.holds, state))
-        self._named[slots], self._held_height[slots] = -1, np.nan
-        self._steps[slots] = self._drop_step[slots] = self._collision_step[slots] = 0
-        self._movable[slots] = self._disturbed[slots] = False
-        for slot, episode, goal in zip(slots, episodes, goals, strict=True):
-            positions = state.block_pos[slot, : len(episode.blocks)]
-            self._movable[slot, movable_blocks(goal, conjuncts[slot], positions, episode.edge)] = True
-            self._named[slot, : len(goal.blocks)] = goal.blocks
-            self._most_named = max(self._most_named, len(goal.blocks))
-        count = state.block_pos.shape[1]
-        self._start_pos[slots, :count] = self._rest_pos[slots, :count] = state.block_pos[slots]
-        self._rest_quat[slots, :count] = state.block_quat[slots]
-        self._free[slots], self._commanded[slots] = self._movable[slots], False
+        """Begin a trial in each of the slots. `state` already shows their scenes."""
+        self._set_goals(slots, [episode.goal for episode in episodes])
         self.settling.reset(slots, episodes)
 
+        conjuncts = self._conjuncts(state)
+        self._movable[slots] = False
+        for slot, episode in zip(slots, episodes, strict=True):
+            positions = state.block_pos[slot, : len(episode.blocks)]
+            self._mark_movable(slot, conjuncts[slot], positions, episode.edge)
+        self._free[slots] = self._movable[slots]
+        self._commanded[slots] = False
+
+        capacity = state.block_pos.shape[1]
+        self._rest_pos[slots, :capacity] = state.block_pos[slots]
+        self._rest_quat[slots, :capacity] = state.block_quat[slots]
+        self._disturbed[slots] = False
+        self._start_height[slots, :capacity] = state.block_pos[slots, :, 2]
+        self._last_held_height[slots] = np.nan
+
+        self._steps[slots] = 0
+        self._drop_step[slots] = _NEVER
+        self._collision_step[slots] = _NEVER
+
+    def advance(self, slots: np.ndarray, state: BlocksState) -> None:
+        """Note the drops and collisions of the step that these slots have just taken."""
+        unsettled_slots = slots[self.settling.loose[slots].any(axis=1)]
+        if len(unsettled_slots):
+            self._follow_loose_blocks(unsettled_slots, state)
+
+        self._steps[slots] += 1
+        positions = state.block_pos[slots]
+        shrink = sizes.shrink(state.edge[slots, None])
+        self._note_collisions(slots, state, positions, shrink)
+        self._note_drops(slots, state, positions[..., 2], shrink)
+
+    def evaluate(self, state: BlocksState) -> Evaluation:
+        """The success, the goal's metrics, the stages and the number of disturbed blocks of every slot."""
+        conjuncts = self._conjuncts(state)
+        speeds = self._goal_block_speeds(state.block_lin_vel)
+        spins = self._goal_block_speeds(state.block_ang_vel)
+        moving = (speeds > SETTLED_SPEED) | (spins > SETTLED_SPIN)
+        settled = ~moving.any(axis=1)
+        goal_holds = (conjuncts != 0).all(axis=1)  # The NaN past a goal's last conjunct passes.
+        success = goal_holds & settled & state.hand_open
+
+        stats = {conjunct_key(index): values for index, values in enumerate(conjuncts.T)}
+        stats["goal_success"] = success
+        stats["goal_blocks_settled"] = settled
+        stats["goal_gripper_open"] = state.hand_open
+        stats["goal_finger_pos"] = state.finger
+        for index in range(self._most_goal_blocks):
+            stats[f"goal_obj_{index}_lin_vel"] = speeds[:, index]
+            stats[f"goal_obj_{index}_ang_vel"] = spins[:, index]
+
+        capacity = state.block_pos.shape[1]
+        disturbed_count = self._disturbed[:, :capacity].sum(axis=1)
+        return Evaluation(success, stats, self._stages(state), disturbed_count)
+
     def free_only(self, slot: int, block: int | None, state: BlocksState) -> None:
-        """Let no other block move. Those that were free must stay where they are now."""
-        free = np.flatnonzero(self._free[slot])
-        self._rest_pos[slot, free] = state.block_pos[slot, free]
-        self._rest_quat[slot, free] = state.block_quat[slot, free]
-        self._free[slot], self._commanded[slot] = np.arange(MAX_BLOCKS) == block, True
+        """Let only this block move, or none. Those that were free must stay where they are now."""
+        was_free = np.flatnonzero(self._free[slot])
+        self._rest_pos[slot, was_free] = state.block_pos[slot, was_free]
+        self._rest_quat[slot, was_free] = state.block_quat[slot, was_free]
+
+        self._free[slot] = False
+        if block is not None:
+            self._free[slot, block] = True
+        self._commanded[slot] = True
 
     def progress(self, slot: int) -> tuple[int, int]:
-        """The steps of a slot's trial so far, and the blocks that it has disturbed."""
+        """How many steps a slot's trial has taken so far, and how many blocks it has disturbed."""
         return int(self._steps[slot]), int(self._disturbed[slot].sum())
 
     def is_commanded(self, slot: int) -> bool:
@@ -82,76 +158,107 @@ class Judge:
         return bool(self._commanded[slot])
 
     def collision_step(self, slot: int) -> int | None:
-        """The step at which a slot's trial first disturbed a block."""
-        return int(self._collision_step[slot]) or None
-
-    def advance(self, slots: np.ndarray, state: BlocksState) -> None:
-        """Note the drops and collisions of a step of these slots."""
-        if len(unsettled := slots[self.settling.loose[slots].any(axis=1)]):
-            self._follow_loose(unsettled, state)
-        count, positions = state.block_pos.shape[1], state.block_pos[slots]
-        distance = np.linalg.norm(positions - self._rest_pos[slots, :count], axis=-1)
-        turned = ~within_angle(state.block_quat[slots], self._rest_quat[slots, :count], COLLISION_DEGREES)
-        shrink = sizes.shrink(state.edge[slots, None])
-        moved = ((distance > COLLISION_DISTANCE * shrink) | turned) & ~np.isnan(distance)
-        self._disturbed[slots, :count] |= moved & ~self._free[slots, :count]
-        held = np.where(state.grasped[slots], positions[..., 2], self._held_height[slots, :count])
-        self._held_height[slots, :count] = held
-        falling = (positions[..., 2] < held - DROP_HEIGHT * shrink) & (state.block_lin_vel[slots, :, 2] < -DROP_SPEED)
-        self._steps[slots] += 1
-        for first, now in ((self._drop_step, falling), (self._collision_step, self._disturbed[slots])):
-            new = slots[now.any(axis=1) & (first[slots] == 0)]
-            first[new] = self._steps[new]
+        """The step at which a slot's trial first disturbed a block, or `None`."""
+        return _step_or_none(self._collision_step[slot])
 
     def report(self, slot: int, episode: BlocksEpisode) -> dict[str, Any]:
-        (x, y, _), (half_x, half_y) = episode.table_top, TABLE_HALF_SIZE
+        """The keys of a trial's record about drops, collisions and where the blocks started."""
+        start_positions = []
+        for index, block in enumerate(episode.blocks):
+            x, y, _ = block.position
+            is_target = bool(self._movable[slot, index])
+            start_positions.append({"name": block.name, "x": round(x, 4), "y": round(y, 4), "target": is_target})
+
+        table_x, table_y, _ = episode.table_top
+        half_x, half_y = TABLE_HALF_SIZE
+        table_bounds = (table_x - half_x, table_x + half_x, table_y - half_y, table_y + half_y)
+
+        drop_step = _step_or_none(self._drop_step[slot])
         return {
-            "dropped": bool(self._drop_step[slot]),
-            "drop_step": int(self._drop_step[slot]) or None,
+            "dropped": drop_step is not None,
+            "drop_step": drop_step,
             "collision_step": self.collision_step(slot),
-            "start_positions": [
-                {"name": block.name, "x": round(block.position[0], 4), "y": round(block.position[1], 4), "target": free}
-                for block, free in zip(episode.blocks, self._movable[slot].tolist(), strict=False)
-            ],
-            "table_bounds": [round(side, 4) for side in (x - half_x, x + half_x, y - half_y, y + half_y)],
+            "start_positions": start_positions,
+            "table_bounds": [round(bound, 4) for bound in table_bounds],
         }
 
-    def evaluate(self, state: BlocksState) -> Evaluation:
-        conjuncts = self._batch.evaluate(partial(self._predicates.holds, state))
-        speed, spin = self._of_named(state.block_lin_vel), self._of_named(state.block_ang_vel)
-        settled = ~((speed > SETTLED_SPEED) | (spin > SETTLED_SPIN)).any(axis=1)
-        released = state.hand_open
-        success = (conjuncts != 0).all(axis=1) & settled & released
-        stats = {conjunct_key(index): values for index, values in enumerate(conjuncts.T)}
-        stats |= {"goal_success": success, "goal_blocks_settled": settled, "goal_gripper_open": released}
-        stats["goal_finger_pos"] = state.finger
-        for index in range(self._most_named):
-            stats[f"goal_obj_{index}_lin_vel"], stats[f"goal_obj_{index}_ang_vel"] = (speed[:, index], spin[:, index])
+    def _set_goals(self, slots: np.ndarray, goals: Sequence[Goal]) -> None:
+        self._goal_blocks[slots] = _NO_BLOCK
+        for slot, goal in zip(slots, goals, strict=True):
+            self._goals[slot] = goal
+            self._goal_blocks[slot, : len(goal.blocks)] = goal.blocks
+            self._most_goal_blocks = max(self._most_goal_blocks, len(goal.blocks))
+        self._goal_batch = GoalBatch(self._goals)
 
-        count = state.block_pos.shape[1]
-        rise = state.block_pos[..., 2] - self._start_pos[:, :count, 2]
-        raised = rise > LIFT_HEIGHT * sizes.shrink(state.edge[:, None])
-        grasped = state.grasped & self._movable[:, :count]
-        stages = {"grasped": grasped.any(axis=1), "lifted": (grasped & raised).any(axis=1)}
-        return Evaluation(success, stats, stages, self._disturbed[:, :count].sum(axis=1))
+    def _conjuncts(self, state: BlocksState) -> np.ndarray:
+        """(slots, conjuncts): 1 where a conjunct holds, 0 where it does not, NaN past a goal's last one."""
+        return self._goal_batch.evaluate(partial(self._predicates.holds, state))
 
-    def _follow_loose(self, slots: np.ndarray, state: BlocksState) -> None:
+    def _mark_movable(self, slot: int, conjuncts: np.ndarray, positions: np.ndarray, edge: float) -> None:
+        goal = self._goals[slot]
+        assert goal is not None
+        self._movable[slot, movable_blocks(goal, conjuncts, positions, edge)] = True
+
+    def _follow_loose_blocks(self, slots: np.ndarray, state: BlocksState) -> None:
         """A loose block must stay where it comes to rest, unless the goal then gives reason to move it."""
         rows, blocks = np.nonzero(self.settling.loose[slots])
-        loose = slots[rows], blocks
-        self._rest_pos[loose], self._rest_quat[loose] = state.block_pos[loose], state.block_quat[loose]
-        self._start_pos[loose] = np.minimum(self._start_pos[loose], state.block_pos[loose])
-        if not len(landed := self.settling.advance(slots, state)):
-            return
-        conjuncts = self._batch.evaluate(partial(self._predicates.holds, state))
-        for slot in landed.tolist():
-            goal, positions = self._goals[slot], state.block_pos[slot]
-            assert goal is not None
-            positions = positions[~np.isnan(positions[:, 0])]
-            self._movable[slot, movable_blocks(goal, conjuncts[slot], positions, state.edge[slot])] = True
-            self._free[slot] |= self._movable[slot] & ~self._commanded[slot]
+        loose = (slots[rows], blocks)
+        self._rest_pos[loose] = state.block_pos[loose]
+        self._rest_quat[loose] = state.block_quat[loose]
+        self._start_height[loose] = np.minimum(self._start_height[loose], state.block_pos[loose][:, 2])
 
-    def _of_named(self, velocities: np.ndarray) -> np.ndarray:
-        """The speed of each block that a slot's goal names, then NaN."""
-        named = self._named[:, : self._most_named]
-        return np.where(named >= 0, np.take_along_axis(np.linalg.norm(velocities, axis=-1), named, axis=1), np.nan)
+        landed_slots = self.settling.advance(slots, state)
+        if not len(landed_slots):
+            return
+        conjuncts = self._conjuncts(state)
+        for slot in landed_slots.tolist():
+            in_scene = ~np.isnan(state.block_pos[slot, :, 0])
+            self._mark_movable(slot, conjuncts[slot], state.block_pos[slot, in_scene], state.edge[slot])
+            if not self._commanded[slot]:
+                self._free[slot] |= self._movable[slot]
+
+    def _note_collisions(
+        self, slots: np.ndarray, state: BlocksState, positions: np.ndarray, shrink: np.ndarray
+    ) -> None:
+        capacity = positions.shape[1]
+        distances = np.linalg.norm(positions - self._rest_pos[slots, :capacity], axis=-1)
+        shifted = distances > COLLISION_DISTANCE * shrink
+        turned = ~within_angle(state.block_quat[slots], self._rest_quat[slots, :capacity], COLLISION_DEGREES)
+        in_scene = ~np.isnan(distances)
+
+        self._disturbed[slots, :capacity] |= (shifted | turned) & in_scene & ~self._free[slots, :capacity]
+        self._note_first_step(self._collision_step, slots, self._disturbed[slots].any(axis=1))
+
+    def _note_drops(self, slots: np.ndarray, state: BlocksState, heights: np.ndarray, shrink: np.ndarray) -> None:
+        capacity = heights.shape[1]
+        held_heights = np.where(state.grasped[slots], heights, self._last_held_height[slots, :capacity])
+        self._last_held_height[slots, :capacity] = held_heights
+
+        is_below = heights < held_heights - DROP_HEIGHT * shrink
+        is_falling = state.block_lin_vel[slots, :, 2] < -DROP_SPEED
+        self._note_first_step(self._drop_step, slots, (is_below & is_falling).any(axis=1))
+
+    def _note_first_step(self, first_steps: np.ndarray, slots: np.ndarray, happening: np.ndarray) -> None:
+        """Write the present step into `first_steps`, for the slots in which an event happens for the first time."""
+        new_slots = slots[happening & (first_steps[slots] == _NEVER)]
+        first_steps[new_slots] = self._steps[new_slots]
+
+    def _stages(self, state: BlocksState) -> dict[str, np.ndarray]:
+        """For each slot, whether a movable block is grasped, and whether it is also lifted."""
+        capacity = state.block_pos.shape[1]
+        rise = state.block_pos[..., 2] - self._start_height[:, :capacity]
+        raised = rise > LIFT_HEIGHT * sizes.shrink(state.edge[:, None])
+        grasped = state.grasped & self._movable[:, :capacity]
+        return {"grasped": grasped.any(axis=1), "lifted": (grasped & raised).any(axis=1)}
+
+    def _goal_block_speeds(self, velocities: np.ndarray) -> np.ndarray:
+        """(slots, most goal blocks): the speed of each block that a slot's goal names, then NaN."""
+        goal_blocks = self._goal_blocks[:, : self._most_goal_blocks]
+        speeds = np.take_along_axis(np.linalg.norm(velocities, axis=-1), goal_blocks, axis=1)
+        return np.where(goal_blocks != _NO_BLOCK, speeds, np.nan)
+
+
+def _step_or_none(step: np.integer) -> int | None:
+    if step == _NEVER:
+        return None
+    return int(step)

@@ -8,155 +8,299 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.commands import PICK, PIXEL_TOLERANCE, PLACE, PLACE_ON_TABLE, Command
-from robotrial.worlds.blocks import sizes, workcell
+from robotrial.worlds.blocks import orientations, sizes, workcell
 from robotrial.worlds.blocks.cameras import pointing
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.oracle.orientations import AFTER, nearest
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring.judge import LIFT_HEIGHT, SETTLED_SPEED, SETTLED_SPIN, Judge
 from robotrial.worlds.blocks.scoring.predicates import Predicates, stacked_pairs, top_of_tower
 
-_HELD_WITHIN = 0.1
+_MAX_HELD_DISTANCE = 0.1
+"""A lifted block within this many metres of the pads counts as picked."""
 _NONE = -1
-_ON, _ON_TABLE, _ORIENTED = range(3)
+"""Stands for no block and for no predicate."""
+
+# The predicates that a command can ask for. Arrays hold them by their index.
 _PREDICATES = ("on", "on_table", "ori_of")
+_ON = _PREDICATES.index("on")
+_ON_TABLE = _PREDICATES.index("on_table")
+_ORIENTED = _PREDICATES.index("ori_of")
 
 
 @dataclass
 class _Attempt:
+    """One try at a command."""
+
     command: Command
     block: int
+    """The block that is to be handled."""
     start_step: int
     disturbed_before: int
+    """How many blocks the trial had disturbed when the attempt began."""
     from_block: bool
+    """Whether the block stood on another then."""
     support: int = _NONE
+    """The block that a `place` puts it on."""
     reached: bool = False
 
 
+@dataclass
+class _History:
+    """What the high level has asked for in one trial."""
+
+    episode: BlocksEpisode
+    attempts: list[_Attempt]
+    last_command: Command | None = None
+    last_pick: _Attempt | None = None
+
+
 class SubGoals:
-    """An attempt lasts until the next begins. A pick may also be reached during the place that follows it."""
+    """Scores the commands of the trials in all slots.
+
+    An attempt at a command lasts until the next begins. A pick may also be reached during the place that follows it.
+
+    Args:
+        num_envs: The number of slots.
+        predicates: The tolerances under which a block counts as placed or turned.
+        judge: Counts the steps and collisions. It is told which block each command frees.
+        count_collisions: Whether an attempt fails if it disturbs another block.
+    """
 
     def __init__(self, num_envs: int, predicates: Predicates, judge: Judge, count_collisions: bool) -> None:
-        self._predicates, self._judge, self._count_collisions = predicates, judge, count_collisions
-        self._episodes: dict[int, BlocksEpisode] = {}
-        self._attempts: dict[int, list[_Attempt]] = {}
-        self._commands: dict[int, Command] = {}
-        self._picks: dict[int, _Attempt] = {}
-        # What is still awaited: a block above a height, and a predicate of a block that has been let go.
-        self._lifting, self._awaited, self._subject, self._other = np.full((4, num_envs), _NONE)
-        self._height = np.zeros(num_envs)
+        self._predicates = predicates
+        self._judge = judge
+        self._count_collisions = count_collisions
+        self._histories: dict[int, _History] = {}
+
+        # A pick waits for a block to rise above a height.
+        self._block_to_lift = np.full(num_envs, _NONE)
+        self._lift_height = np.zeros(num_envs)
+
+        # Any other skill waits for a predicate to hold, once the block has been let go.
+        self._awaited_predicate = np.full(num_envs, _NONE)
+        self._awaited_subject = np.full(num_envs, _NONE)
+        self._awaited_other = np.full(num_envs, _NONE)
 
     def reset(self, slots: np.ndarray) -> None:
-        self._lifting[slots] = self._awaited[slots] = _NONE
+        """Forget the commands of these slots' last trials."""
+        self._block_to_lift[slots] = _NONE
+        self._awaited_predicate[slots] = _NONE
         for slot in slots.tolist():
-            for by_slot in (self._episodes, self._attempts, self._commands, self._picks):
-                by_slot.pop(slot, None)
+            self._histories.pop(slot, None)
 
     def announce(self, slot: int, episode: BlocksEpisode, state: BlocksState, command: Command, anew: bool) -> None:
-        """A command that means no block changes nothing, except that the goal no longer frees any."""
-        if slot not in self._attempts:
-            self._episodes[slot], self._attempts[slot] = episode, []
+        """Learn what the high level now asks for in a slot.
+
+        A command that means no block changes nothing, except that the goal no longer frees any.
+
+        Args:
+            slot: The trial's slot.
+            episode: The trial's episode.
+            state: The present state.
+            command: The high level's command.
+            anew: Whether it begins a new attempt even if it has the skill and the block of the last one.
+        """
+        if slot not in self._histories:
+            self._histories[slot] = _History(episode, attempts=[])
             self._judge.free_only(slot, None, state)
-        if not anew and command == self._commands.get(slot):  # By now the block may have left the point.
+        history = self._histories[slot]
+        if not anew and command == history.last_command:  # By now the block may have left the point.
             return
-        self._commands[slot] = command
-        positions, attempts = state.block_pos[slot, : len(episode.blocks)], self._attempts[slot]
+        history.last_command = command
+
+        positions = state.block_pos[slot, : len(episode.blocks)]
         block = self._block_meant(slot, state, command, positions)
         if block is None:
             return
-        support = _support(episode, positions, command, block) if command.skill == PLACE else _NONE
+        support = _support_meant(episode, positions, command, block)
         if support is None:
             return
-        if anew or not attempts or (attempts[-1].command.skill, attempts[-1].block) != (command.skill, block):
-            from_block = block in dict(stacked_pairs(positions, episode.edge))
-            attempts.append(_Attempt(command, block, *self._judge.progress(slot), from_block, support))
-            self._judge.free_only(slot, block, state)
-            self._await(slot, attempts[-1], state)
-        elif self._awaited[slot] in (_ON, _ON_TABLE):
-            attempts[-1].command, attempts[-1].support, self._other[slot] = command, support, support
+
+        if anew or not _repeats_last(history.attempts, command.skill, block):
+            start_step, disturbed_before = self._judge.progress(slot)
+            from_block = any(upper == block for upper, _ in stacked_pairs(positions, episode.edge))
+            self._begin(slot, _Attempt(command, block, start_step, disturbed_before, from_block, support), state)
+        elif self._awaited_predicate[slot] in (_ON, _ON_TABLE):  # The same placing goes on, with a new target.
+            attempt = history.attempts[-1]
+            attempt.command = command
+            attempt.support = support
+            self._awaited_other[slot] = support
 
     def advance(self, slots: np.ndarray, state: BlocksState) -> None:
-        if self._attempts:
-            hand_open = state.hand_open[slots]
-            self._check_picks(slots[(self._lifting[slots] != _NONE) & ~hand_open], state)
-            self._check_rest(slots[(self._awaited[slots] != _NONE) & hand_open], state)
+        """Mark the attempts that have been reached with the step that these slots have just taken."""
+        if not self._histories:
+            return
+        hand_open = state.hand_open[slots]
+        awaits_lift = self._block_to_lift[slots] != _NONE
+        awaits_predicate = self._awaited_predicate[slots] != _NONE
+        self._check_lifts(slots[awaits_lift & ~hand_open], state)
+        self._check_predicates(slots[awaits_predicate & hand_open], state)
 
     def report(self, slot: int) -> dict[str, Any]:
-        if slot not in self._attempts:
+        """The keys of a trial's record about its commands. There are none for a trial without a high level."""
+        if slot not in self._histories:
             return {}
-        attempts = self._attempts[slot]
-        ends = [*((attempt.start_step, attempt.disturbed_before) for attempt in attempts), self._judge.progress(slot)]
-        goals = [self._describe(slot, attempt, *end) for attempt, end in zip(attempts, ends[1:], strict=True)]
-        record: dict[str, Any] = {"sub_goals": goals}
-        for variant in ("", "_ignore_collision") if self._count_collisions else ("",):
-            record[f"sub_goal_success{variant}"] = flags = [goal[f"success{variant}"] for goal in goals]
-            kinds = [goal["skill"].split()[0] for goal in goals]
-            for kind in dict.fromkeys(kinds):
-                own = [flag for flag, other in zip(flags, kinds, strict=True) if other == kind]
-                record[f"sub_goal_success_{kind}{variant}"] = fmean(own)
+        history = self._histories[slot]
+
+        sub_goals = []
+        for index, attempt in enumerate(history.attempts):
+            if attempt is history.attempts[-1]:
+                end_step, disturbed_after = self._judge.progress(slot)
+            else:
+                following = history.attempts[index + 1]
+                end_step = following.start_step
+                disturbed_after = following.disturbed_before
+            sub_goals.append(self._describe(history.episode, attempt, end_step, disturbed_after))
+
+        record = {"sub_goals": sub_goals, **_success_rates(sub_goals, suffix="")}
+        if self._count_collisions:
+            record |= _success_rates(sub_goals, suffix="_ignore_collision")
         return record
 
     def _block_meant(self, slot: int, state: BlocksState, command: Command, positions: np.ndarray) -> int | None:
+        """The block that a command handles: the one that it points at, or for a placing the one in the hand."""
+        history = self._histories[slot]
         if command.skill not in (PLACE, PLACE_ON_TABLE):
-            return pointing.block_at(self._episodes[slot], positions, command.point) if command.point else None
-        picked = self._picks[slot].block if slot in self._picks else None
-        return next(iter(np.flatnonzero(state.grasped[slot]).tolist()), picked)
+            if not command.point:
+                return None
+            return pointing.block_at(history.episode, positions, command.point)
 
-    def _await(self, slot: int, attempt: _Attempt, state: BlocksState) -> None:
-        skill, block = attempt.command.skill, attempt.block
-        self._subject[slot] = block
-        if skill in AFTER or self._lifting[slot] != block:
-            self._lifting[slot] = _NONE
+        grasped = np.flatnonzero(state.grasped[slot])
+        if len(grasped):
+            return int(grasped[0])
+        if history.last_pick is not None:
+            return history.last_pick.block
+        return None
+
+    def _begin(self, slot: int, attempt: _Attempt, state: BlocksState) -> None:
+        """Add an attempt to a slot's history, free its block, and set what it waits for."""
+        history = self._histories[slot]
+        skill = attempt.command.skill
+        block = attempt.block
+        history.attempts.append(attempt)
+        self._judge.free_only(slot, block, state)
+
+        is_turn = skill in orientations.AFTER
+        if is_turn or self._block_to_lift[slot] != block:  # Only a placing of its block keeps a pick open.
+            self._block_to_lift[slot] = _NONE
+
+        self._awaited_subject[slot] = block
         if skill == PICK:
-            self._picks[slot], self._lifting[slot], self._awaited[slot] = attempt, block, _NONE
-            self._height[slot] = state.block_pos[slot, block, 2] + LIFT_HEIGHT * sizes.shrink(state.edge[slot])
-        elif skill in AFTER:
-            start = nearest(workcell.rotation(state.block_quat[slot, block]).as_matrix())
-            self._awaited[slot], self._other[slot] = _ORIENTED, AFTER[skill][start]
+            history.last_pick = attempt
+            self._block_to_lift[slot] = block
+            self._lift_height[slot] = state.block_pos[slot, block, 2] + LIFT_HEIGHT * sizes.shrink(state.edge[slot])
+            self._awaited_predicate[slot] = _NONE
+        elif is_turn:
+            start = orientations.nearest(workcell.rotation(state.block_quat[slot, block]).as_matrix())
+            self._awaited_predicate[slot] = _ORIENTED
+            self._awaited_other[slot] = orientations.AFTER[skill][start]
         else:
-            self._awaited[slot], self._other[slot] = _ON if skill == PLACE else _ON_TABLE, attempt.support
+            self._awaited_predicate[slot] = _ON if skill == PLACE else _ON_TABLE
+            self._awaited_other[slot] = attempt.support
 
-    def _check_picks(self, slots: np.ndarray, state: BlocksState) -> None:
+    def _check_lifts(self, slots: np.ndarray, state: BlocksState) -> None:
+        """Mark the picks whose block is high enough, and near the pads."""
         if not len(slots):
             return
-        positions, (hand, axes) = state.block_pos[slots, self._lifting[slots]], state.hand_pose
-        pads = hand[slots] + kinematics.pad_depth(state.finger[slots])[:, None] * axes[slots, :, 2]
-        held = (positions[:, 2] > self._height[slots]) & (np.linalg.norm(positions - pads, axis=1) < _HELD_WITHIN)
-        for slot in slots[held].tolist():
-            self._picks[slot].reached, self._lifting[slot] = True, _NONE
+        positions = state.block_pos[slots, self._block_to_lift[slots]]
+        hand_position, hand_axes = state.hand_pose
+        pads = hand_position[slots] + kinematics.pad_depth(state.finger[slots])[:, None] * hand_axes[slots, :, 2]
+        is_lifted = positions[:, 2] > self._lift_height[slots]
+        is_in_hand = np.linalg.norm(positions - pads, axis=1) < _MAX_HELD_DISTANCE
 
-    def _check_rest(self, slots: np.ndarray, state: BlocksState) -> None:
-        for kind in set(self._awaited[slots].tolist()):
-            own = slots[self._awaited[slots] == kind]
-            blocks = self._subject[own]
-            holds = self._predicates.holds(state, _PREDICATES[kind], own, blocks, self._other[own])
-            holds &= np.linalg.norm(state.block_lin_vel[own, blocks], axis=1) <= SETTLED_SPEED
-            holds &= np.linalg.norm(state.block_ang_vel[own, blocks], axis=1) <= SETTLED_SPIN
-            for slot in own[holds].tolist():
-                attempt = self._attempts[slot][-1]
-                if kind != _ON_TABLE or self._is_at_point(slot, attempt, state):
-                    attempt.reached, self._awaited[slot] = True, _NONE
+        for slot in slots[is_lifted & is_in_hand].tolist():
+            pick = self._histories[slot].last_pick
+            assert pick is not None
+            pick.reached = True
+            self._block_to_lift[slot] = _NONE
+
+    def _check_predicates(self, slots: np.ndarray, state: BlocksState) -> None:
+        """Mark the placings and turns whose block has come to rest as asked."""
+        for predicate in set(self._awaited_predicate[slots].tolist()):
+            waiting = slots[self._awaited_predicate[slots] == predicate]
+            blocks = self._awaited_subject[waiting]
+            holds = self._predicates.holds(state, _PREDICATES[predicate], waiting, blocks, self._awaited_other[waiting])
+            holds &= np.linalg.norm(state.block_lin_vel[waiting, blocks], axis=1) <= SETTLED_SPEED
+            holds &= np.linalg.norm(state.block_ang_vel[waiting, blocks], axis=1) <= SETTLED_SPIN
+
+            for slot in waiting[holds].tolist():
+                attempt = self._histories[slot].attempts[-1]
+                if predicate != _ON_TABLE or self._is_at_point(slot, attempt, state):
+                    attempt.reached = True
+                    self._awaited_predicate[slot] = _NONE
 
     def _is_at_point(self, slot: int, attempt: _Attempt, state: BlocksState) -> bool:
-        pixel = pointing.pixel_of(self._episodes[slot], state.block_pos[slot, attempt.block])
-        return math.dist(pixel, attempt.command.point or pixel) <= PIXEL_TOLERANCE
+        """Whether the block appears where the command points. Without a point, any place will do."""
+        pixel = pointing.pixel_of(self._histories[slot].episode, state.block_pos[slot, attempt.block])
+        target = attempt.command.point or pixel
+        return math.dist(pixel, target) <= PIXEL_TOLERANCE
 
-    def _describe(self, slot: int, attempt: _Attempt, end_step: int, disturbed: int) -> dict[str, Any]:
-        blocks, skill = self._episodes[slot].blocks, attempt.command.skill
-        (verb, *rest), block = skill.split(), blocks[attempt.block].name
-        if verb == PLACE:
-            rest = ["on", blocks[attempt.support].name if skill == PLACE else "workspace_table"]
-        goal: dict[str, Any] = {"name": " ".join([verb, block, *rest]), "skill": skill, "block": block}
-        goal |= {"from_block": attempt.from_block} if skill == PICK else {}
-        goal |= {"start_step": attempt.start_step, "end_step": end_step, "success": attempt.reached}
+    def _describe(
+        self, episode: BlocksEpisode, attempt: _Attempt, end_step: int, disturbed_after: int
+    ) -> dict[str, Any]:
+        """An attempt as an entry of the record's `sub_goals`."""
+        skill = attempt.command.skill
+        entry: dict[str, Any] = {
+            "name": _attempt_name(episode, attempt),
+            "skill": skill,
+            "block": episode.blocks[attempt.block].name,
+        }
+        if skill == PICK:
+            entry["from_block"] = attempt.from_block
+        entry["start_step"] = attempt.start_step
+        entry["end_step"] = end_step
+
         if self._count_collisions:
-            clean = disturbed == attempt.disturbed_before
-            goal |= {"success": attempt.reached and clean, "success_ignore_collision": attempt.reached}
-        return goal
+            disturbed_nothing = disturbed_after == attempt.disturbed_before
+            entry["success"] = attempt.reached and disturbed_nothing
+            entry["success_ignore_collision"] = attempt.reached
+        else:
+            entry["success"] = attempt.reached
+        return entry
 
 
-def _support(episode: BlocksEpisode, positions: np.ndarray, command: Command, held: int) -> int | None:
-    """The top of the tower that the command points at."""
-    block = pointing.block_at(episode, positions, command.point, ignored=held) if command.point else None
-    return None if block is None else top_of_tower(positions, episode.edge, block, held)
+def _support_meant(episode: BlocksEpisode, positions: np.ndarray, command: Command, held: int) -> int | None:
+    """The top of the tower that a `place` points at, or `None` if it points at none. `_NONE` for any other skill."""
+    if command.skill != PLACE:
+        return _NONE
+    if not command.point:
+        return None
+    block = pointing.block_at(episode, positions, command.point, ignored=held)
+    if block is None:
+        return None
+    return top_of_tower(positions, episode.edge, block, held)
+
+
+def _repeats_last(attempts: list[_Attempt], skill: str, block: int) -> bool:
+    """Whether the last attempt has this skill and this block."""
+    if not attempts:
+        return False
+    return attempts[-1].command.skill == skill and attempts[-1].block == block
+
+
+def _attempt_name(episode: BlocksEpisode, attempt: _Attempt) -> str:
+    """The attempt in words, such as "place block_a on block_b" or "flip block_a left"."""
+    skill = attempt.command.skill
+    verb, *details = skill.split()
+    if skill == PLACE:
+        details = ["on", episode.blocks[attempt.support].name]
+    elif verb == PLACE:
+        details = ["on", "workspace_table"]
+    return " ".join([verb, episode.blocks[attempt.block].name, *details])
+
+
+def _success_rates(sub_goals: list[dict[str, Any]], suffix: str) -> dict[str, Any]:
+    """The flag `success{suffix}` of each entry, and its mean for each verb, such as `pick` or `flip`."""
+    flags = []
+    flags_by_verb: dict[str, list[bool]] = {}
+    for sub_goal in sub_goals:
+        flag = sub_goal[f"success{suffix}"]
+        verb = sub_goal["skill"].split()[0]
+        flags.append(flag)
+        flags_by_verb.setdefault(verb, []).append(flag)
+
+    rates: dict[str, Any] = {f"sub_goal_success{suffix}": flags}
+    for verb, verb_flags in flags_by_verb.items():
+        rates[f"sub_goal_success_{verb}{suffix}"] = fmean(verb_flags)
+    return rates
