@@ -78,7 +78,8 @@ def test_a_batch_of_different_goals_agrees_with_recursion(formulas, seed):
     # An `or` of one part keeps a nested `and` from being split into conjuncts.
     formulas = [parts and [("or", part) for part in (*parts, ANCHOR)] for parts in formulas]
     goals = [parts and load_goal(text(("and", *parts)), blocks) for parts in formulas]
-    batch, rng = GoalBatch(goals), np.random.default_rng(seed)
+    batch = GoalBatch(goals)
+    rng = np.random.default_rng(seed)
     for share in (0.2, 0.5, 0.8):
         facts = rng.random((len(goals), len(NAMES), 4, 4)) < share
         values = batch.evaluate(lambda name, slot, a, b, facts=facts: facts[slot, NAMES.index(name), a, b])

@@ -190,9 +190,9 @@ class _RunningStep:
 
 def _all_blocks_stand(scene: Snapshot) -> bool:
     """Whether each block lies level on something, so that a point at it will still be right in a moment."""
-    is_on_block = resting_on(scene).any(axis=1)
+    rests_on = resting_on(scene)
     for block in scene.blocks:
-        is_supported = is_on_block[block] or scene.stands_on_table(block)
+        is_supported = rests_on[block].any() or scene.stands_on_table(block)
         if not (is_supported and scene.is_level(block)):
             return False
     return True

@@ -1,7 +1,7 @@
 """Paths for the arm that touch nothing. Each leaves in a straight line, swings across, and goes straight down."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -17,8 +17,10 @@ _HOVER_GAP = 0.03
 """The least height between the blocks and what passes over them."""
 _EXTRA_HEIGHTS = np.array([0.0, 0.05, 0.1, 0.18, 0.28])
 """How far above the lowest height a swing is tried, in this order."""
-_BACK_OFF_DISTANCE = 0.1
-"""How far the hand draws back along its fingers, if it cannot leave straight upwards."""
+_BACK_OFF_DISTANCES = (0, 0.1)
+"""How far the hand draws back along its fingers as it leaves. It first tries straight upwards."""
+_VIAS: tuple[list[np.ndarray], ...] = ([], [np.array(HOME)])
+"""The joints that the arm passes through on its swing: none at first, and then the home pose."""
 _FINGER_LENGTH = 0.155
 """From the gripper's base to about where it holds a block."""
 _LOW_EDGES = 6
@@ -81,16 +83,13 @@ def _candidates(scene: Snapshot, end: np.ndarray, descend: bool) -> Iterator[lis
     if scene.held is not None and start_height < scene.standing_height + _LOW_EDGES * scene.edge:
         lowest_swing = max(lowest_swing, start_height + _HOVER_GAP)
 
-    home = np.array(HOME)
-    detours = ((0, []), (_BACK_OFF_DISTANCE, []), (0, [home]), (_BACK_OFF_DISTANCE, [home]))
-    for back_off, via in detours:
-        for height in lowest_swing + _EXTRA_HEIGHTS:
-            lift = max(0, height - start_height)
-            swing_start = trajectory.shifted(start, lift * UP - back_off * finger_direction)
-            swing_end = end
-            if descend:
-                swing_end = trajectory.shifted(end, (height - end_height) * UP)
-            yield _moves(scene, [swing_start, *via, swing_end], end)
+    for via, back_off, height in product(_VIAS, _BACK_OFF_DISTANCES, lowest_swing + _EXTRA_HEIGHTS):
+        lift = max(0, height - start_height)
+        swing_start = trajectory.shifted(start, lift * UP - back_off * finger_direction)
+        swing_end = end
+        if descend:
+            swing_end = trajectory.shifted(end, (height - end_height) * UP)
+        yield _moves(scene, [swing_start, *via, swing_end], end)
 
 
 def _moves(scene: Snapshot, waypoints: list[np.ndarray], end: np.ndarray) -> list[np.ndarray]:

@@ -53,7 +53,8 @@ def is_gripping(
 
 def _at_both_pads(flags: np.ndarray) -> np.ndarray:
     """For flags of shape (slots, pads, blocks): whether each pad of a slot has a block that is flagged."""
-    return flags.any(axis=2).all(axis=1)
+    pad_has_block = np.any(flags, axis=2)
+    return np.all(pad_has_block, axis=1)
 
 
 def _overlaps_face(offsets: np.ndarray, hand_axes: np.ndarray, block_axes: np.ndarray, edge: np.ndarray) -> np.ndarray:

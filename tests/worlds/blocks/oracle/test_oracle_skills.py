@@ -29,16 +29,20 @@ class Bench:
     """The low level alone, with one robot."""
 
     def __init__(self, episode, **options):
-        self.episode, self.low, self.steps = episode, OracleLowLevel(**options), 0
+        self.episode = episode
+        self.low = OracleLowLevel(**options)
+        self.steps = 0
         self.world, self.slots = started([episode])
 
     def do(self, skill, block=None, position=None):
         """Returns the steps that the command took."""
-        position = position if block is None else self.positions[block]
-        command, start = (
-            Command(skill, None if position is None else pixel_of(self.episode, np.array(position))),
-            self.steps,
-        )
+        if block is not None:
+            position = self.positions[block]
+        command = Command(skill)
+        if position is not None:
+            command = Command(skill, pixel_of(self.episode, np.array(position)))
+
+        start = self.steps
         while True:
             turn = Turn(self.slots, self.slots, np.array([self.steps]), self.slots)
             chunk = self.low.execute(self.world, turn, [command], np.array([self.steps == start]))
@@ -65,7 +69,8 @@ class Bench:
 def test_the_inverse_kinematics_reach_tilted_hands(x, y, yaw, tilt):
     axes = Rotation.from_euler("ZX", [yaw - 90, 180 + tilt], degrees=True).as_matrix()
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = axes, np.array([x, y, 0.05]) - 0.155 * axes[:, 2]
+    pose[:3, :3] = axes
+    pose[:3, 3] = np.array([x, y, 0.05]) - 0.155 * axes[:, 2]
     (joints,), (reached,) = kinematics.solve(pose[None])
     assert reached
     assert kinematics.within_limits(joints)
@@ -85,7 +90,8 @@ def test_a_turn_is_a_quarter_turn_about_an_axis_of_the_base(skill, edge, place):
 
 
 def test_a_letter_keeps_its_orientation_where_the_first_grip_does_not_fit():
-    bench, spot = Bench(scene(GOAL, a=(0.5, 0.2), red=(0.5, -0.1))), (0.5, -0.04, 0.03)
+    bench = Bench(scene(GOAL, a=(0.5, 0.2), red=(0.5, -0.1)))
+    spot = (0.5, -0.04, 0.03)
     bench.do("pick", 0)
     bench.do("place on table", position=spot)
     np.testing.assert_allclose(bench.positions, [spot, (0.5, -0.1, 0.03)], atol=0.003)

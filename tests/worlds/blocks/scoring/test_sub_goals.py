@@ -39,7 +39,8 @@ class Mishearing(OracleLowLevel):
 
 
 def scripted(*commands, mishears=None, **options):
-    config, high = RunConfig(ll_oracle_hl_call_scale=10), Script([Command(*command) for command in commands])
+    config = RunConfig(ll_oracle_hl_call_scale=10)
+    high = Script([Command(*command) for command in commands])
     actor = TwoLevelActor(high, Mishearing(mishears or {}), config, workcell.CONTROL_HZ, OracleHighLevel())
     return play([EPISODE], actor, **options)[0].record
 
@@ -134,7 +135,8 @@ def test_frames_show_the_command_of_their_step(height):
     frame = np.full((height, height * 32 // 9, 3), 128, dtype=np.uint8)
     commands = [{"step": 1, "skill": "pick", "point": [400.0, 200.0]}, {"step": 3, "skill": "done", "point": None}]
     frames = list(with_commands([frame] * 4, commands))
-    u, v = 400 * height // 360, 200 * height // 360
+    u = 400 * height // 360
+    v = 200 * height // 360
     assert [bool((shown[:14] == 255).any()) for shown in frames] == [False, True, True, True]
     assert [bool(shown[v, u].min() == 255) for shown in frames] == [False, True, True, False]
     assert (frame == 128).all()

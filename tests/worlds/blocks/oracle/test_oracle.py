@@ -152,17 +152,20 @@ def test_how_long_the_high_level_insists_when_nothing_happens(mid_skill, obeyed,
 
 def test_asked_in_the_middle_of_skills_it_gives_the_same_skills():
     class Unpaced(OracleLowLevel):
-        paces, last = False, None
+        paces = False
+        last = None
 
         def execute(self, world, turn, commands, new):
-            changed, self.last = commands != self.last, commands
+            changed = commands != self.last
+            self.last = commands
             return Chunk(super().execute(world, turn, commands, np.array([changed])).actions)
 
     episodes = [scene("(and (on block_a block_red) (ori_of block_a o6))", a=(0.5, 0.1), red=(0.5, -0.15))]
     actor = TwoLevelActor(
         OracleHighLevel(mid_skill=True), Unpaced(), RunConfig(), workcell.CONTROL_HZ, OracleHighLevel()
     )
-    (paced,), (unpaced,) = play(episodes), play(episodes, actor)
+    (paced,) = play(episodes)
+    (unpaced,) = play(episodes, actor)
     assert unpaced.record["success"]
     assert skills_of(unpaced)[:4] == skills_of(paced)[:4]
     assert skills_of(unpaced)[2:] in (["pick", "place"], ["pick", "place", "done"])
@@ -181,7 +184,8 @@ def test_the_expected_calls_are_those_that_a_plain_scene_takes():
 
 def test_a_trial_with_turns_is_the_same_in_any_slot():
     episodes = [scene("(ori_of block_a o5)", a=(0.62, 0.1)), scene("(ori_of block_a o20)", 0.03, a=(0.45, -0.2))]
-    together, alone = play(episodes), play(episodes[::-1], num_envs=1)[::-1]
+    together = play(episodes)
+    alone = play(episodes[::-1], num_envs=1)[::-1]
     assert [t.record["trajectory_sha256"] for t in together] == [t.record["trajectory_sha256"] for t in alone]
 
 

@@ -59,7 +59,9 @@ def test_on_table_measures_the_lowest_corner_from_this_table():
 
 @pytest.mark.parametrize("name", SIDES)
 def test_the_side_counts_only_when_strict(name):
-    goal, right, wrong = f"({name} a b)", np.array(SIDES[name]), -np.array(SIDES[name])
+    goal = f"({name} a b)"
+    right = np.array(SIDES[name])
+    wrong = -right
     assert (holds(goal, right), holds(goal, wrong)) == (True, True)
     assert (holds(goal, right, strict_sides=True), holds(goal, wrong, strict_sides=True)) == (True, False)
 
