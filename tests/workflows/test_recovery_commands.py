@@ -75,7 +75,8 @@ def test_recoveries_of_a_run_replay_exactly(run, tmp_path):
         ("recovered", 0),
         ("recovered", 1),
     ]
-    states, dataset = EpisodeSet(tmp_path), DatasetSource(tmp_path)
+    states = EpisodeSet(tmp_path)
+    dataset = DatasetSource(tmp_path)
     starts = [dataset.load(index) for index in dataset.indices]
     assert [start.blocks[0].position for start in starts] == [states.load(i).blocks[0].position for i in (0, 1)]
     with open_store(tmp_path / "runs/0") as store:
@@ -90,7 +91,8 @@ def test_recoveries_of_a_run_replay_exactly(run, tmp_path):
 
 
 def test_recover_accounts_for_every_state(tmp_path):
-    goal, blue = "(on block_red block_blue)", (0.5, -0.1)
+    goal = "(on block_red block_blue)"
+    blue = (0.5, -0.1)
     starts = [
         scene(goal, red=(0.5, -0.1, 1), blue=blue),
         scene(goal, red=(0.5, 0.5), blue=blue),

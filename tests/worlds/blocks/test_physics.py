@@ -67,7 +67,8 @@ def test_an_unstable_world_is_an_error_for_its_trial_alone():
 @pytest.mark.xdist_group("warp physics")
 def test_warp_physics_follows_the_exact_physics_and_pauses_other_slots():
     episodes = [scene(GOAL, 0.03, red=(0.5, 0.2, 1), blue=(0.5, -0.2)), scene("(clear block_a)", 0.05, a=(0.5, 0, 0.5))]
-    (exact, slots), (fast, _) = started(episodes), started(episodes, GpuPhysics(2))
+    exact, slots = started(episodes)
+    fast, _ = started(episodes, GpuPhysics(2))
     actions = np.tile([*np.add(workcell.HOME, 0.1), -1], (2, 1))
     for world in (exact, fast):
         for _ in range(8):

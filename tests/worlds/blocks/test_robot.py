@@ -21,7 +21,8 @@ HOME = np.array(workcell.HOME)
 def test_the_kinematics_are_those_of_the_simulated_robot(seed):
     model = physics_model(1)
     data = mujoco.MjData(model)
-    data.qpos[:7] = joints = np.random.default_rng(seed).uniform(kinematics.JOINT_LOW, kinematics.JOINT_HIGH)
+    joints = np.random.default_rng(seed).uniform(kinematics.JOINT_LOW, kinematics.JOINT_HIGH)
+    data.qpos[:7] = joints
     mujoco.mj_kinematics(model, data)
     hand = data.body(int(model.body_parentid[model.joint("finger_joint").bodyid[0]]))
     position, axes = kinematics.hand_pose(joints)

@@ -17,7 +17,8 @@ APART = {"red": (0.5, 0.15), "blue": (0.5, -0.1), "green": (0.6, -0.25)}
 
 
 def moved(episode, block, by=(0, 0, 0), tilt=0):
-    blocks, turn = list(episode.blocks), workcell.quaternion_of(Rotation.from_euler("x", tilt, degrees=True))
+    blocks = list(episode.blocks)
+    turn = workcell.quaternion_of(Rotation.from_euler("x", tilt, degrees=True))
     blocks[block] = replace(blocks[block], position=tuple(np.add(blocks[block].position, by).tolist()), quaternion=turn)
     return replace(episode, blocks=tuple(blocks), unsettled=True)
 
@@ -92,7 +93,8 @@ def test_the_oracle_recovers_from_falling_toppling_and_leaning_blocks():
 
 
 def test_the_rule_for_reach_looks_at_needed_blocks_where_they_land():
-    episode, either = scene(STACK, **APART), "(or (on block_red block_blue) (on block_green block_blue))"
+    episode = scene(STACK, **APART)
+    either = "(or (on block_red block_blue) (on block_green block_blue))"
     starts = [
         moved(episode, 0, (0, 0.3, 0.1)),
         moved(episode, 0, (0.27, 0.2, 0)),

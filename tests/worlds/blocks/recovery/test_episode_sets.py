@@ -29,7 +29,8 @@ def text(episodes, tmp_path_factory):
 
 
 def edited(text, path, value):
-    place = document = json.loads(text)
+    document = json.loads(text)
+    place = document
     for key in path[:-1]:
         place = place[key]
     place[path[-1]] = value
@@ -37,8 +38,17 @@ def edited(text, path, value):
 
 
 def paths(value, path=()):
-    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    return [found for key, item in items for found in [(*path, key), *paths(item, (*path, key))]]
+    """The path of keys and indices to every value inside a JSON document."""
+    if isinstance(value, list):
+        value = dict(enumerate(value))
+    if not isinstance(value, dict):
+        return []
+
+    inner_paths = []
+    for key, part in value.items():
+        inner_paths.append((*path, key))
+        inner_paths += paths(part, (*path, key))
+    return inner_paths
 
 
 def protocol(folder, text):
