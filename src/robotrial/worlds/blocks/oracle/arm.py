@@ -11,10 +11,10 @@ from typing import TypeVar
 import numpy as np
 
 from robotrial.worlds.blocks.oracle import routes, trajectory
-from robotrial.worlds.blocks.oracle.poses import ARM_JOINTS
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.control import CLOSE, OPEN
+from robotrial.worlds.blocks.physics.indices import ARM_JOINTS
 from robotrial.worlds.blocks.physics.scene import DENSITY
 from robotrial.worlds.blocks.world import BlocksWorld
 

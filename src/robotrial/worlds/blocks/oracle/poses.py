@@ -3,10 +3,9 @@
 import numpy as np
 
 from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.physics.indices import ARM_JOINTS
 
-ARM_JOINTS = 7
-"""How many joints the arm has. In states and actions, the gripper comes after them."""
-HAND_FRAME = 7
+HAND_FRAME = ARM_JOINTS
 """The index of the gripper's base among the poses of `kinematics.frames`."""
 
 

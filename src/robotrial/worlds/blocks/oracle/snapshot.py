@@ -8,8 +8,9 @@ import numpy as np
 
 from robotrial.worlds.blocks import orientations, sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.oracle.poses import ARM_JOINTS, hand_poses, poses_of
+from robotrial.worlds.blocks.oracle.poses import hand_poses, poses_of
 from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.physics.indices import ARM_JOINTS
 from robotrial.worlds.blocks.scoring.settling import LEVEL, is_moving
 from robotrial.worlds.blocks.workcell import rotation
 from robotrial.worlds.blocks.world import BlocksWorld
