@@ -19,7 +19,10 @@ class Sensitive(BasePolicy):
     reproducible = True
 
     def __init__(self, stall_at=None):
-        self.stalled, self.go_on, self._calls, self._stall_at = threading.Event(), threading.Event(), 0, stall_at
+        self.stalled = threading.Event()
+        self.go_on = threading.Event()
+        self._calls = 0
+        self._stall_at = stall_at
 
     def infer(self, obs):
         self._calls += 1

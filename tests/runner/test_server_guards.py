@@ -74,7 +74,8 @@ def test_another_policy_on_the_port_is_never_asked():
 
 def test_a_message_that_answers_no_request_is_not_taken_for_a_reply():
     with stock_server(lambda obs: obs) as url, client_of(url) as client:
-        connection, deadline = client._connection, time.monotonic() + PATIENCE_S
+        connection = client._connection
+        deadline = time.monotonic() + PATIENCE_S
         connection.send(codec.encode({"call": 0}))
         while connection.recv_messages.frames.empty() and time.monotonic() < deadline:
             time.sleep(0.01)

@@ -107,7 +107,8 @@ def test_a_killed_coordinator_leaves_no_actor_and_resumes_without_ray(cluster, l
 def test_a_run_without_room_says_so_and_starts_when_a_gpu_joins(cluster, local_hashes, monkeypatch):
     from robotrial.runner.ray import pool as ray_pool
 
-    said, warn = [], ray_pool.logger.warning
+    said = []
+    warn = ray_pool.logger.warning
 
     def add_a_card(text, *values):
         warn(text, *values)

@@ -43,34 +43,37 @@ def test_the_loss_of_a_worker_is_told_also_before_it_has_any_trial(monkeypatch):
 
 def test_a_worker_that_freezes_in_mid_message_blocks_nothing():
     ours, theirs = multiprocessing.Pipe()
-    line = WorkerChannel(ours)
+    channel = WorkerChannel(ours)
     theirs.send("whole")
     os.write(theirs.fileno(), b"\0\0\1\0" + pickle.dumps("half"))
-    line.send(bytes(20_000_000))
-    assert line.poll(PATIENCE_S)
-    assert line.recv() == "whole"
-    assert not line.poll(0.05)
-    line.close()
+    channel.send(bytes(20_000_000))
+    assert channel.poll(PATIENCE_S)
+    assert channel.recv() == "whole"
+    assert not channel.poll(0.05)
+    channel.close()
 
 
 def test_a_worker_s_last_message_comes_before_its_end():
     ours, theirs = multiprocessing.Pipe()
-    line = WorkerChannel(ours)
+    channel = WorkerChannel(ours)
     theirs.send("last")
     theirs.close()
-    assert line.recv() == "last"
+    assert channel.recv() == "last"
     with pytest.raises(EOFError):
-        line.recv()
-    line.close()
+        channel.recv()
+    channel.close()
 
 
 class ScriptedPool:
     """Worker 0 waits for an answer, 1 works, and 2 is silent."""
 
-    size, waiting, now = 3, {0}, 0.0
+    size = 3
+    waiting = {0}
+    now = 0.0
 
     def __init__(self):
-        self.killed, self.outbox = [], []
+        self.killed = []
+        self.outbox = []
 
     def receive(self, timeout_s):
         self.now += timeout_s
@@ -82,15 +85,17 @@ class ScriptedPool:
 
 
 def test_only_silence_at_work_counts_and_progress_is_reported_once_a_second(monkeypatch):
-    pool, sent = ScriptedPool(), []
+    pool = ScriptedPool()
+    sent = []
     monkeypatch.setattr(time, "monotonic", lambda: pool.now)
-    dog, pulse = watchdog.Watchdog(pool, RunConfig(worker_timeout_s=10)), watchdog.Heartbeat(sent.append)
+    dog = watchdog.Watchdog(pool, RunConfig(worker_timeout_s=10))
+    heartbeat = watchdog.Heartbeat(sent.append)
     for seconds in (1, 3600):  # The job was suspended.
         assert not list(dog.receive(seconds))
     assert not pool.killed
     for _ in range(40):
         before = len(sent)
-        pulse.beat()
+        heartbeat.beat()
         pool.outbox += sent[before:]
         assert not list(dog.receive(0.25))
     assert (pool.killed, sent) == ([2], [Progress()] * 10)

@@ -6,8 +6,10 @@ from robotrial.runner.queue import TRIES, TrialQueue
 
 @given(st.integers(1, 80), st.sets(st.integers(0, 79), max_size=6), st.integers(1, 3), st.integers(1, 50), st.randoms())
 def test_every_trial_ends_once_and_only_those_to_blame_are_given_up(count, bad, workers, slots, random):
-    queue, running = TrialQueue(range(count)), [[] for _ in range(workers)]
-    finished, given_up = [], []
+    queue = TrialQueue(range(count))
+    running = [[] for _ in range(workers)]
+    finished = []
+    given_up = []
     while queue or any(running):
         trials = random.choice([trials for trials in running if trials or queue])
         trials += queue.take(trials, slots)
