@@ -1,1 +1,1 @@
-"""Whether one run is really better than another."""
+"""Statistical comparison of runs, and readers for the results of other harnesses."""

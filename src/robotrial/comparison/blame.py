@@ -1,16 +1,16 @@
-"""From the outcomes of the four arms to the blame for each failure."""
+"""Blaming each failure of a two-level policy on a level, from the trial's outcomes in the four arms."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from robotrial.comparison.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE, TITLES
 from robotrial.results.causes import failure_cause
 from robotrial.results.statistics import Rate, Tally
 from robotrial.results.summary import RunResult
-from robotrial.workflows.diagnose.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE, TITLES
 
 MEANINGS = {
     "high": "The oracle's commands mend it, and the oracle's motion does not",
@@ -19,8 +19,10 @@ MEANINGS = {
     "together": "Each level succeeds with the other's oracle",
     "scene": "The full oracle fails too",
 }
+"""What each blame says about a failure."""
 ERROR = "error"
-"""In place of a blame, when a trial that would decide it ended in an error, was not run, or is in doubt."""
+"""Stands in place of a blame, when a trial that would decide it ended in an error, was not run, or is in doubt."""
+
 _CULPRITS = {
     "high": "the high level",
     "low": "the low level",
@@ -31,7 +33,14 @@ _CULPRITS = {
 
 
 def blame(success: Mapping[str, bool | None]) -> str | None:
-    """`success` has each arm's outcome, with `None` for no score. The result is `None` if there was no failure."""
+    """Decide what is to blame for one trial.
+
+    Args:
+        success: The trial's outcome by arm, with `None` for no score.
+
+    Returns:
+        A key of `MEANINGS`, or `ERROR`, or `None` if the policy succeeded.
+    """
     if success[AS_IS]:
         return None
     if success[AS_IS] is None or success[BOTH_ORACLES] is None:
@@ -40,13 +49,17 @@ def blame(success: Mapping[str, bool | None]) -> str | None:
         return "scene"
     if success[HIGH_ORACLE] is None or success[LOW_ORACLE] is None:
         return ERROR
+    if success[HIGH_ORACLE] and success[LOW_ORACLE]:
+        return "together"
     if success[HIGH_ORACLE]:
-        return "together" if success[LOW_ORACLE] else "high"
-    return "low" if success[LOW_ORACLE] else "both"
+        return "high"
+    if success[LOW_ORACLE]:
+        return "low"
+    return "both"
 
 
 class Attempt(NamedTuple):
-    """One trial in one arm."""
+    """The outcome of one trial in one arm."""
 
     success: bool | None
     outcome: str
@@ -56,10 +69,18 @@ class Attempt(NamedTuple):
 
     @property
     def trusted_success(self) -> bool | None:
-        return None if self.in_doubt else self.success
+        """The trial's success, or `None` if it has no score or one that is in doubt."""
+        if self.in_doubt:
+            return None
+        return self.success
+
+
+_UNFINISHED = Attempt(None, "unfinished")
 
 
 class Case(NamedTuple):
+    """One trial, with its outcome in every arm and the blame that follows from them."""
+
     episode_index: int
     policy_seed: int
     prompt: str
@@ -69,9 +90,11 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
+    """The result of `robotrial.diagnose`: the runs of the four arms, and the blame for each failure."""
+
     folder: Path
     runs: dict[str, RunResult]
-    """By arm. Arms that are equal share one run."""
+    """The run of each arm. Arms that are equal share one run."""
     notes: list[str]
 
     def __repr__(self) -> str:
@@ -87,25 +110,29 @@ class Diagnosis:
 
     @cached_property
     def trials(self) -> list[Case]:
-        """Ordered by episode and seed."""
-        attempts, prompts = dict[tuple[str, int, int], Attempt](), dict[int, str]()
-        for arm in self.runs.keys() - self.same_as:
-            for record in self.runs[arm].records():
-                outcome = failure_cause(record) or ("success" if record["success"] else ERROR)
-                index, seed = record["episode_index"], record["policy_seed"]
-                in_doubt = record.get("in_doubt", False)
-                attempts[arm, index, seed] = Attempt(record["success"], outcome, record["error"], in_doubt)
-                prompts[index] = record.get("prompt") or prompts.get(index, "")
-        header, missing, cases = self.runs[AS_IS].header, Attempt(None, "unfinished"), []
+        """All listed trials, ordered by episode and seed."""
+        attempts: dict[tuple[str, int, int], Attempt] = {}
+        prompts: dict[int, str] = {}
+        for arm, run in self._distinct_runs().items():
+            for record in run.records():
+                index = record["episode_index"]
+                attempts[arm, index, record["policy_seed"]] = _attempt_of(record)
+                if record.get("prompt"):
+                    prompts[index] = record["prompt"]
+
+        header = self.runs[AS_IS].header
+        owners = {arm: self.same_as.get(arm, arm) for arm in TITLES}
+        cases = []
         for index in header.episode_indices:
             for seed in sorted(header.args["policy_seed"]):
-                arms = {arm: attempts.get((self.same_as.get(arm, arm), index, seed), missing) for arm in TITLES}
+                arms = {arm: attempts.get((owner, index, seed), _UNFINISHED) for arm, owner in owners.items()}
                 culprit = blame({arm: attempt.trusted_success for arm, attempt in arms.items()})
                 cases.append(Case(index, seed, prompts.get(index, ""), culprit, arms))
         return cases
 
     @cached_property
     def counts(self) -> Counter[str | None]:
+        """The number of trials with each blame. `None` counts the successes."""
         return Counter(case.blame for case in self.trials)
 
     @cached_property
@@ -120,54 +147,94 @@ class Diagnosis:
 
     @property
     def verdict(self) -> str:
-        found = sorted((name for name in MEANINGS if self.counts[name]), key=lambda name: -self.counts[name])
-        if not found:
-            return "No failure could be blamed." if self.counts[ERROR] else "No trial failed, so nothing is to blame."
-        total = self.shares[found[0]].n
-        *parts, last = [f"{self.counts[name]:,} on {_CULPRITS[name]}" for name in found]
-        joint = ";" if any("," in _CULPRITS[name] for name in found[:-1]) else "," * (len(parts) > 1)
-        listed = f"{joint} ".join([*parts, f"and {last}" if parts else last])
-        verb = "falls" if self.counts[found[0]] == 1 else "fall"
-        return f"Of {total:,} failure{'s' * (total > 1)}, {listed.replace(' on ', f' {verb} on ', 1)}."
+        """One sentence that says how many failures fall on each culprit, the most frequent first."""
+        culprits = [name for name in MEANINGS if self.counts[name]]
+        if not culprits and self.counts[ERROR]:
+            return "No failure could be blamed."
+        if not culprits:
+            return "No trial failed, so nothing is to blame."
+
+        first, *others = sorted(culprits, key=lambda name: -self.counts[name])
+        verb = "falls" if self.counts[first] == 1 else "fall"
+        clauses = [f"{self.counts[first]:,} {verb} on {_CULPRITS[first]}"]
+        clauses += [f"{self.counts[name]:,} on {_CULPRITS[name]}" for name in others]
+        has_inner_commas = any("," in _CULPRITS[name] for name in [first, *others][:-1])
+
+        total = self.shares[first].n
+        noun = "failures" if total > 1 else "failure"
+        return f"Of {total:,} {noun}, {_join_clauses(clauses, has_inner_commas)}."
 
     @property
     def warnings(self) -> list[str]:
-        """The notes, after what is to be said about trials without a score."""
-        errors = [
-            f"{TITLES[arm]}: {run.n_errors:,} ended in an error, most often: {next(iter(run.errors))}"
-            for arm, run in self.runs.items()
-            if run.errors and arm not in self.same_as
-        ]
-        doubts = [
-            f"{TITLES[arm]}: {run.n_in_doubt:,} of the scores are in doubt after a restart."
-            for arm, run in self.runs.items()
-            if run.n_in_doubt and arm not in self.same_as
-        ]
-        unblamed = (
-            f"{self.counts[ERROR]:,} of the trials have no blame, as an arm has no trustworthy score for them. "
-            "They are in no share. --retry-errors runs those again that ended in an error."
-        )
-        return [unblamed] * bool(self.counts[ERROR]) + errors + doubts + self.notes
+        """What a reader must know: first about the trials without a trustworthy score, then the notes."""
+        warnings = []
+        if self.counts[ERROR]:
+            warnings.append(
+                f"{self.counts[ERROR]:,} of the trials have no blame, as an arm has no trustworthy score for them. "
+                "They are in no share. --retry-errors runs those again that ended in an error."
+            )
+        for arm, run in self._distinct_runs().items():
+            if run.errors:
+                commonest = next(iter(run.errors))
+                warnings.append(f"{TITLES[arm]}: {run.n_errors:,} ended in an error, most often: {commonest}")
+        for arm, run in self._distinct_runs().items():
+            if run.n_in_doubt:
+                warnings.append(f"{TITLES[arm]}: {run.n_in_doubt:,} of the scores are in doubt after a restart.")
+        return warnings + self.notes
 
     @property
     def exit_status(self) -> int:
-        return int(not all(run.complete for run in self.runs.values()))
+        """The exit status of `robotrial diagnose`: 0 if every trial of every arm has a score, else 1."""
+        if all(run.complete for run in self.runs.values()):
+            return 0
+        return 1
 
     def to_json(self) -> dict[str, Any]:
+        """The findings, as `diagnosis.json` holds them."""
+        arms = {
+            arm: {"same_as": self.same_as.get(arm), "success": asdict(run.success), "n_errors": run.n_errors}
+            for arm, run in self.runs.items()
+        }
         return {
             "verdict": self.verdict,
             "n_trials": len(self.trials),
             "n_success": self.counts[None],
             "n_errors": self.counts[ERROR],
             "shares": {name: asdict(rate) for name, rate in self.shares.items()},
-            "arms": {
-                arm: {"same_as": self.same_as.get(arm), "success": asdict(run.success), "n_errors": run.n_errors}
-                for arm, run in self.runs.items()
-            },
+            "arms": arms,
             "notes": self.warnings,
             "protocol_sha256": self.runs[AS_IS].protocol_sha256,
-            "trials": [
-                case._asdict() | {"arms": {arm: attempt._asdict() for arm, attempt in case.arms.items()}}
-                for case in self.trials
-            ],
+            "trials": [_case_entry(case) for case in self.trials],
         }
+
+    def _distinct_runs(self) -> dict[str, RunResult]:
+        """The runs of the arms that have their own."""
+        return {arm: run for arm, run in self.runs.items() if arm not in self.same_as}
+
+
+def _attempt_of(record: Mapping[str, Any]) -> Attempt:
+    if record["success"]:
+        outcome = "success"
+    else:
+        outcome = failure_cause(record) or ERROR
+    return Attempt(record["success"], outcome, record["error"], record.get("in_doubt", False))
+
+
+def _case_entry(case: Case) -> dict[str, Any]:
+    entry = case._asdict()
+    entry["arms"] = {arm: attempt._asdict() for arm, attempt in case.arms.items()}
+    return entry
+
+
+def _join_clauses(clauses: Sequence[str], has_inner_commas: bool) -> str:
+    """`a and b` or `a, b, and c`. Semicolons separate clauses that have commas of their own."""
+    *leading, last = clauses
+    if not leading:
+        return last
+    if has_inner_commas:
+        separator = "; "
+    elif len(leading) > 1:
+        separator = ", "
+    else:
+        separator = " "
+    return separator.join([*leading, f"and {last}"])

@@ -1,5 +1,6 @@
-"""The ways in which a comparison can mislead."""
+"""Checks for the ways in which a comparison can mislead. Each finding is a sentence for the user."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -9,108 +10,146 @@ from robotrial.core.protocol import protocol_changes
 
 
 def unlike_protocols(runs: Sequence[Run]) -> list[str]:
-    """A run of known protocol is held against the first such run, and any other against the first of all."""
-    known = next((run for run in runs if run.protocol is not None), runs[0])
-    found = []
+    """A sentence for each run whose episodes or rules differ from those of an earlier run.
+
+    A run of known protocol is held against the first such run, and any other against the first of all.
+    """
+    first_known = next((run for run in runs if run.protocol is not None), None)
+    sentences = []
     for run in runs[1:]:
-        base = runs[0] if run is known or run.protocol is None else known
-        if changes := list(_changes(base, run)):
-            found.append(f"From {base.name} to {run.name}, {'; '.join(changes)}.")
-    return found
-
-
-def _changes(a: Run, b: Run) -> Iterator[str]:
-    first, second = set(a.episode_indices), set(b.episode_indices)
-    if first != second:
-        yield f"the list of episodes differs ({len(first)} and {len(second)} episodes, {len(first & second)} shared)"
-    if other := _disagreeing(a, b, "episode_sha256"):
-        yield f"{len(other)} of the episodes are other scenes under the same number, first episode {min(other)}"
-    if a.protocol is not None and b.protocol is not None:
-        said = {"episodes": None} if other or first != second else {}
-        yield from protocol_changes(a.protocol | said, b.protocol | said)
-
-
-def _disagreeing(a: Run, b: Run, field: str) -> list[int]:
-    first, second = ({row.episode_index: getattr(row, field) for row in run.rows} for run in (a, b))
-    return [index for index, value in first.items() if value and second.get(index) not in (None, value)]
+        if run.protocol is None or first_known is None or run is first_known:
+            reference = runs[0]
+        else:
+            reference = first_known
+        changes = list(_protocol_changes(reference, run))
+        if changes:
+            sentences.append(f"From {reference.name} to {run.name}, {'; '.join(changes)}.")
+    return sentences
 
 
 def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
+    """The warnings about a comparison, apart from those on protocols and settings that differ."""
     yield from _unknown_protocols(runs)
-    if len({run.steps for run in runs} - {None}) > 1:
-        steps = ", ".join(f"{run.name} {run.steps:,}" for run in runs if run.steps is not None)
-        yield f"The training steps differ ({steps}). A difference may come from the length of training alone."
-    yield from _seeds(runs)
-    if free := [run.name for run in runs if run.decision]:
-        yield (
-            f"{listed(free)} ran with --stop-when-decided. Such a run's pairs have an anytime-valid test of success "
-            "alone, with Bonferroni's correction, in which an error counts against either verdict."
-        )
+    yield from _unequal_training(runs)
+    yield from _seed_problems(runs)
+    yield from _early_stopping(runs)
     yield from _notes(runs)
     for run in runs:
-        yield from _unscored(run)
-    for pair in pairs:
-        if pair.success.withheld:
-            allowed = f": {span(pair.bounds)}" if pair.bounds else ""
-            yield f"The trials without a trustworthy score could undo the verdict on {pair.a} and {pair.b}{allowed}."
-    for a, b in combinations(runs, 2):
-        hashes = [row.trajectory_sha256 for row in a.rows]
-        if any(hashes) and hashes == [row.trajectory_sha256 for row in b.rows]:
-            yield f"{a.name} and {b.name} have identical trajectories. Check that they ran different checkpoints."
+        yield from _untrusted_trials(run)
+    yield from _withheld_verdicts(pairs)
+    yield from _identical_runs(runs)
 
 
-def _notes(runs: Sequence[Run]) -> Iterator[str]:
-    """Each of the runs' notes once, with the names of all runs that have it."""
-    distinct_notes = dict.fromkeys(note for run in runs for note in run.notes)
-    for note in distinct_notes:
-        names = [run.name for run in runs if note in run.notes]
-        yield f"{listed(names)}: {note}"
+def _protocol_changes(a: Run, b: Run) -> Iterator[str]:
+    episodes_a = set(a.episode_indices)
+    episodes_b = set(b.episode_indices)
+    if episodes_a != episodes_b:
+        shared = episodes_a & episodes_b
+        yield f"the list of episodes differs ({len(episodes_a)} and {len(episodes_b)} episodes, {len(shared)} shared)"
+
+    changed = _disagreeing_episodes(a, b, "episode_sha256")
+    if changed:
+        yield f"{len(changed)} of the episodes are other scenes under the same number, first episode {min(changed)}"
+
+    if a.protocol is not None and b.protocol is not None:
+        already_reported: dict[str, None] = {}
+        if changed or episodes_a != episodes_b:
+            already_reported = {"episodes": None}
+        yield from protocol_changes(a.protocol | already_reported, b.protocol | already_reported)
+
+
+def _disagreeing_episodes(a: Run, b: Run, field: str) -> list[int]:
+    """The episodes for which both runs give this field of `Row`, with different values."""
+    values_a = {row.episode_index: getattr(row, field) for row in a.rows}
+    values_b = {row.episode_index: getattr(row, field) for row in b.rows}
+    return [index for index, value in values_a.items() if value and values_b.get(index) not in (None, value)]
 
 
 def _unknown_protocols(runs: Sequence[Run]) -> Iterator[str]:
-    if unknown := [run.name for run in runs if run.protocol is None]:
-        yield (
-            f"The protocol of {listed(unknown)} is unknown. Check that the scenes, time limit, scoring and simulator "
-            "were the same: a rate from another harness is another measurement."
-        )
-        for run in runs[1:]:
-            if other := _disagreeing(runs[0], run, "prompt"):
-                yield (
-                    f"{runs[0].name} and {run.name} have different prompts in {len(other)} of the episodes, first in "
-                    f"episode {min(other)}. These may be different scenes."
-                )
+    names = [run.name for run in runs if run.protocol is None]
+    if not names:
+        return
+    yield (
+        f"The protocol of {listed(names)} is unknown. Check that the scenes, time limit, scoring and simulator "
+        "were the same: a rate from another harness is another measurement."
+    )
+
+    baseline, *others = runs
+    for run in others:
+        episodes = _disagreeing_episodes(baseline, run, "prompt")
+        if episodes:
+            yield (
+                f"{baseline.name} and {run.name} have different prompts in {len(episodes)} of the episodes, first in "
+                f"episode {min(episodes)}. These may be different scenes."
+            )
 
 
-def _seeds(runs: Sequence[Run]) -> Iterator[str]:
-    if single := [run.name for run in runs if run.n_seeds == 1]:
+def _unequal_training(runs: Sequence[Run]) -> Iterator[str]:
+    with_steps = [run for run in runs if run.steps is not None]
+    if len({run.steps for run in with_steps}) > 1:
+        steps = ", ".join(f"{run.name} {run.steps:,}" for run in with_steps)
+        yield f"The training steps differ ({steps}). A difference may come from the length of training alone."
+
+
+def _seed_problems(runs: Sequence[Run]) -> Iterator[str]:
+    with_one_seed = [run.name for run in runs if run.n_seeds == 1]
+    if with_one_seed:
         yield (
-            f"There is only one seed for {listed(single)}, and the seed alone can move a rate a long way. "
+            f"There is only one seed for {listed(with_one_seed)}, and the seed alone can move a rate a long way. "
             "--policy-seed 1,2,3 finds smaller differences."
         )
+
     if len({run.n_seeds for run in runs}) > 1:
         counts = ", ".join(f"{run.name} {run.n_seeds}" for run in runs)
         yield f"The numbers of seeds differ ({counts}), so the test is approximate. Give each run as many."
+
     for run in runs:
-        if twins := _identical_seeds(run):
+        seeds = _identical_seeds(run)
+        if seeds is not None:
             yield (
-                f"In {run.name}, seeds {twins[0]} and {twins[1]} gave identical trajectories. "
+                f"In {run.name}, seeds {seeds[0]} and {seeds[1]} gave identical trajectories. "
                 "The policy ignores its seed, so further seeds add nothing."
             )
 
 
 def _identical_seeds(run: Run) -> tuple[int, int] | None:
-    hashes: dict[int, dict[int, str]] = {}
+    """The first two seeds that gave the same trajectory in every episode that they share."""
+    hashes_by_seed: dict[int, dict[int, str]] = defaultdict(dict)
     for row in run.rows:
         if row.policy_seed is not None and row.trajectory_sha256:
-            hashes.setdefault(row.policy_seed, {})[row.episode_index] = row.trajectory_sha256
-    for (seed, first), (other, second) in combinations(sorted(hashes.items()), 2):
-        if (shared := first.keys() & second.keys()) and all(first[index] == second[index] for index in shared):
-            return seed, other
+            hashes_by_seed[row.policy_seed][row.episode_index] = row.trajectory_sha256
+
+    for seed, other_seed in combinations(sorted(hashes_by_seed), 2):
+        hashes = hashes_by_seed[seed]
+        other_hashes = hashes_by_seed[other_seed]
+        shared = hashes.keys() & other_hashes.keys()
+        if shared and all(hashes[index] == other_hashes[index] for index in shared):
+            return seed, other_seed
     return None
 
 
-def _unscored(run: Run) -> Iterator[str]:
-    cases = "Its rate is {:.1%} in the worst case and {:.1%} in the best.".format(*run.bounds)
+def _early_stopping(runs: Sequence[Run]) -> Iterator[str]:
+    names = [run.name for run in runs if run.decision]
+    if names:
+        yield (
+            f"{listed(names)} ran with --stop-when-decided. Such a run's pairs have an anytime-valid test of success "
+            "alone, with Bonferroni's correction, in which an error counts against either verdict."
+        )
+
+
+def _notes(runs: Sequence[Run]) -> Iterator[str]:
+    """Each of the runs' notes once, with the names of all runs that have it."""
+    all_notes: list[str] = []
+    for run in runs:
+        all_notes += run.notes
+    for note in dict.fromkeys(all_notes):
+        names = [run.name for run in runs if note in run.notes]
+        yield f"{listed(names)}: {note}"
+
+
+def _untrusted_trials(run: Run) -> Iterator[str]:
+    worst, best = run.bounds
+    cases = f"Its rate is {worst:.1%} in the worst case and {best:.1%} in the best."
     if run.n_errors:
         yield f"In {run.name}, {run.n_errors} of {run.n_trials} trials ended in an error and are left out. {cases}"
     if run.n_in_doubt:
@@ -118,10 +157,29 @@ def _unscored(run: Run) -> Iterator[str]:
             f"In {run.name}, {run.n_in_doubt} of {run.n_trials} scores are in doubt: those trials had a second chance, "
             f"and their policy or world is not known to repeat. {cases}"
         )
-    if run.n_unfinished:
-        state = "was stopped early" if run.decision else "is unfinished"
-        bias = "" if run.decision else " Short trials finish first, so its rate is likely to be biased."
-        yield (
-            f"{run.name} {state}: {len(run.rows)} of {run.n_trials} trials have ended. "
-            f"It is compared on the scenes that both runs have scored.{bias}"
-        )
+    if not run.n_unfinished:
+        return
+
+    extent = f"{len(run.rows)} of {run.n_trials} trials have ended."
+    extent += " It is compared on the scenes that both runs have scored."
+    if run.decision:
+        yield f"{run.name} was stopped early: {extent}"
+    else:
+        yield f"{run.name} is unfinished: {extent} Short trials finish first, so its rate is likely to be biased."
+
+
+def _withheld_verdicts(pairs: Sequence[Pair]) -> Iterator[str]:
+    for pair in pairs:
+        if not pair.success.withheld:
+            continue
+        sentence = f"The trials without a trustworthy score could undo the verdict on {pair.a} and {pair.b}"
+        if pair.bounds:
+            sentence += f": {span(pair.bounds)}"
+        yield f"{sentence}."
+
+
+def _identical_runs(runs: Sequence[Run]) -> Iterator[str]:
+    for a, b in combinations(runs, 2):
+        hashes_a = [row.trajectory_sha256 for row in a.rows]
+        if any(hashes_a) and hashes_a == [row.trajectory_sha256 for row in b.rows]:
+            yield f"{a.name} and {b.name} have identical trajectories. Check that they ran different checkpoints."

@@ -1,7 +1,8 @@
-"""Results without a run store: the exact-replay protocol's files, and ToyBlocks'."""
+"""Loading results that have no run store: the exact-replay protocol's files, and ToyBlocks'."""
 
 from collections import Counter
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,91 +15,172 @@ from robotrial.helpers.files import read_text
 from robotrial.results.store import FILE_NAME
 
 FILES = ("eval_episodes.json", "episodes.jsonl", "simulation_results.csv")
-"""The richest first."""
+"""The files of results that a folder may hold, the richest first."""
+
+_TOYBLOCKS_EPISODE_KEY = "source_dataset_episode_idx"
+_TOYBLOCKS_START_KEYS = ("source_dataset_path", "init_frame_index")
+
+_Starts = dict[tuple[int, int | None], list[str] | None]
+"""The dataset and start frame of each episode and seed that has been read. `None` outside ToyBlocks."""
 
 
 def load_foreign(path: Path) -> Run:
-    """`path` is a folder, or one file of results."""
-    files = [path] if path.is_file() else [path / name for name in FILES if (path / name).is_file()]
-    if not files:
-        found = "has none of " + ", ".join([FILE_NAME, *FILES]) if path.is_dir() else "does not exist"
-        raise InputError(f"{path} {found}. Name a run's folder, or a file of results.")
-    rows, notes = _read_rows(files[0])
-    for other in files[1:]:
-        rows = _merged(rows, files[0], other)
-    folder, standard = files[0].parent, files[0].name in FILES
-    summary = _read_summary(folder / "summary.json") if standard else {}
-    own = summary if "robotrial_version" in summary else {}
+    """Load a run from a folder with one of `FILES`, or from one file of results.
+
+    Raises:
+        InputError: If there is no such file, or its trials cannot be read without a guess.
+    """
+    main_file, *other_files = _result_files(path)
+    rows, is_numbered = _read_rows(main_file)
+    for other_file in other_files:
+        rows = _merged(rows, main_file, other_file)
+
+    folder = main_file.parent
+    if main_file.name in FILES:
+        name = folder.resolve().name
+        summary = _read_summary(folder / "summary.json")
+    else:
+        name = path.stem
+        summary = {}
+
+    # Another harness may use the keys of robotrial's summary for other things.
+    robotrial_summary = summary if "robotrial_version" in summary else {}
+    protocol = robotrial_summary.get("protocol")
+    if not isinstance(protocol, dict):
+        protocol = None
+
     run = Run(
-        name=folder.resolve().name if standard else path.stem,
+        name=name,
         folder=folder,
         rows=tuple(sorted(rows, key=lambda row: (row.episode_index, row.policy_seed or 0))),
         episode_indices=tuple(sorted({row.episode_index for row in rows})),
         n_trials=len(rows),
-        protocol=own["protocol"] if isinstance(own.get("protocol"), dict) else None,
-        labels=read_labels(own.get("config", {})),
+        protocol=protocol,
+        labels=read_labels(robotrial_summary.get("config", {})),
         steps=steps_in(model_paths(summary)),
-        decision=own.get("decision"),
+        decision=robotrial_summary.get("decision"),
     )
-    return replace(run, notes=(*notes, *_check_summary(run, summary)))
+
+    notes = []
+    if not is_numbered:
+        notes.append(f"{main_file.name} does not number its episodes, so they are paired by their order in the file.")
+    notes += _summary_mismatches(run, summary)
+    return replace(run, notes=tuple(notes))
 
 
-def _read_rows(path: Path) -> tuple[list[Row], list[str]]:
+def _result_files(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    files = [path / name for name in FILES if (path / name).is_file()]
+    if files:
+        return files
+
+    mend = "Name a run's folder, or a file of results."
+    if path.is_dir():
+        raise InputError(f"{path} has none of {', '.join([FILE_NAME, *FILES])}. {mend}")
+    raise InputError(f"{path} does not exist. {mend}")
+
+
+def _read_rows(path: Path) -> tuple[list[Row], bool]:
+    """The rows of a file, and whether it numbers its episodes. If not, their order in the file numbers them."""
     rows: list[Row] = []
-    keys: set[str | None] = set()
-    starts: dict[tuple[int, int | None], object] = {}
+    episode_keys: set[str | None] = set()
+    starts: _Starts = {}
     for place, record in read_records(path):
-        keys.add(key := first_key(record, EPISODE))
+        episode_key = first_key(record, EPISODE)
+        episode_keys.add(episode_key)
         try:
-            if len(keys) > 1:
-                raise InputError(f"only some trials have {next(filter(None, keys))}. Give it for all.")
-            rows.append(make_row(record, path.parent, (whole(record, key) or 0) if key else len(rows)))
-            _check_repeat(rows[-1], record if key == "source_dataset_episode_idx" else None, starts)
+            if len(episode_keys) > 1:
+                partly_given = next(key for key in episode_keys if key is not None)
+                raise InputError(f"only some trials have {partly_given}. Give it for all.")
+            if episode_key is None:
+                index = len(rows)
+            else:
+                index = whole(record, episode_key) or 0
+            row = make_row(record, path.parent, index)
+            _check_repeat(row, _toyblocks_start(record, episode_key), starts)
         except InputError as error:
             raise InputError(f"{place}: {error}") from error
+        rows.append(row)
+
     if not rows:
         raise InputError(f"{path} holds no trials. Check that it is the right file.")
-    unnumbered = f"{path.name} does not number its episodes, so they are paired by their order in the file."
-    return rows, [unnumbered] if None in keys else []
+    return rows, None not in episode_keys
 
 
-def _check_repeat(row: Row, toyblocks: dict[str, Any] | None, starts: dict[tuple[int, int | None], object]) -> None:
-    """ToyBlocks may run one start several times. Elsewhere, a repeat needs a seed of its own."""
-    start = [str(toyblocks.get(key)) for key in ("source_dataset_path", "init_frame_index")] if toyblocks else object()
-    if starts.setdefault((row.episode_index, row.policy_seed), start) != start:
-        mend = "Keep one dataset and one start frame to a file" if toyblocks else "Remove one, or add a policy_seed"
-        raise InputError(f"episode {row.episode_index} is listed a second time. {mend}.")
+def _toyblocks_start(record: dict[str, Any], episode_key: str | None) -> list[str] | None:
+    if episode_key != _TOYBLOCKS_EPISODE_KEY:
+        return None
+    return [str(record.get(key)) for key in _TOYBLOCKS_START_KEYS]
 
 
-def _merged(rows: list[Row], path: Path, other: Path) -> list[Row]:
-    """The protocol keeps stages in one file, and objects and prompts in the other."""
-    others, unnumbered = _read_rows(other)
-    if Counter(bool(row.success) for row in rows) != Counter(bool(row.success) for row in others):
-        raise InputError(f"{path} and {other.name} disagree on the outcomes. Name the file to use, not its folder.")
-    if not unnumbered:
-        rows, others = (sorted(side, key=lambda row: row.episode_index) for side in (rows, others))
-    if [bool(row.success) for row in rows] != [bool(row.success) for row in others]:
-        return rows
-    return [
-        replace(
-            row,
-            groups=row.groups if set(row.groups) - {"prompt"} else more.groups or row.groups,
-            prompt=row.prompt or more.prompt,
-            video_path=row.video_path or more.video_path,
+def _check_repeat(row: Row, toyblocks_start: list[str] | None, starts: _Starts) -> None:
+    """Refuse a trial that is already in `starts`, and else add it.
+
+    ToyBlocks may run one start several times. Elsewhere, a repeat needs a seed of its own.
+    """
+    trial = (row.episode_index, row.policy_seed)
+    if trial not in starts:
+        starts[trial] = toyblocks_start
+        return
+
+    problem = f"episode {row.episode_index} is listed a second time."
+    if toyblocks_start is None:
+        raise InputError(f"{problem} Remove one, or add a policy_seed.")
+    if toyblocks_start != starts[trial]:
+        raise InputError(f"{problem} Keep one dataset and one start frame to a file.")
+
+
+def _merged(rows: list[Row], path: Path, other_path: Path) -> list[Row]:
+    """The rows of `path`, with what a second file of the same trials adds to them.
+
+    The exact-replay protocol keeps stages in one file, and objects and prompts in the other.
+    """
+    other_rows, is_numbered = _read_rows(other_path)
+    if Counter(_successes(rows)) != Counter(_successes(other_rows)):
+        raise InputError(
+            f"{path} and {other_path.name} disagree on the outcomes. Name the file to use, not its folder."
         )
-        for row, more in zip(rows, others, strict=True)
-    ]
+    if is_numbered:
+        rows = sorted(rows, key=attrgetter("episode_index"))
+        other_rows = sorted(other_rows, key=attrgetter("episode_index"))
+    if _successes(rows) != _successes(other_rows):
+        return rows  # The files list their trials in different orders.
+    return [_completed(row, other) for row, other in zip(rows, other_rows, strict=True)]
+
+
+def _successes(rows: list[Row]) -> list[bool]:
+    return [bool(row.success) for row in rows]
+
+
+def _completed(row: Row, other: Row) -> Row:
+    """A row, with the groups, the prompt and the video of `other` where it has none."""
+    groups = row.groups
+    has_at_most_prompt = groups.keys() <= {"prompt"}
+    if has_at_most_prompt and other.groups:
+        groups = other.groups
+    return replace(row, groups=groups, prompt=row.prompt or other.prompt, video_path=row.video_path or other.video_path)
 
 
 def _read_summary(path: Path) -> dict[str, Any]:
-    summary = parse_json(read_text(path, LIMIT_MB), str(path)) if path.is_file() else {}
-    return summary if isinstance(summary, dict) else {}
+    if not path.is_file():
+        return {}
+    summary = parse_json(read_text(path, LIMIT_MB), str(path))
+    if not isinstance(summary, dict):
+        return {}
+    return summary
 
 
-def _check_summary(run: Run, summary: dict[str, Any]) -> list[str]:
-    found = {"n_episodes": (run.success.n, len(run.rows)), "n_success": (run.success.count,), "n_unfinished": (0,)}
-    return [
-        f"summary.json gives {key} as {summary[key]}, but the listed trials give {counts[0]}."
-        for key, counts in found.items()
-        if isinstance(summary.get(key), int) and summary[key] not in counts
-    ]
+def _summary_mismatches(run: Run, summary: dict[str, Any]) -> list[str]:
+    """A note for each count in `summary.json` that the listed trials do not bear out."""
+    accepted_counts = {
+        "n_episodes": [run.success.n, len(run.rows)],  # Without the errors, or with them.
+        "n_success": [run.success.count],
+        "n_unfinished": [0],
+    }
+    notes = []
+    for key, counts in accepted_counts.items():
+        stated = summary.get(key)
+        if isinstance(stated, int) and stated not in counts:
+            notes.append(f"summary.json gives {key} as {stated}, but the listed trials give {counts[0]}.")
+    return notes

@@ -1,4 +1,4 @@
-"""What runs are compared on, and the range that their trials without a trustworthy score leave open."""
+"""The measures on which runs are compared, and the range that trials without a trustworthy score leave open."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,56 +11,70 @@ from robotrial.comparison.model import PROGRESS, RETURN, Effect, Row, Run
 
 
 @dataclass(frozen=True)
-class SceneMeans:
-    """One run on one measure. Each dict has a mean over the seeds, by episode."""
+class EpisodeMeans:
+    """One run's values of one measure, averaged over the seeds. Each dict is keyed by episode index."""
 
     seen: dict[int, float]
-    """Of the scored trials."""
+    """The means of the scored trials."""
     worst: dict[int, float]
+    """The means of all listed trials, with the measure's lowest value for each that cannot be trusted."""
     best: dict[int, float]
-    """These two are of all listed trials, with the lowest or highest value for each that cannot be trusted."""
+    """The means of all listed trials, with the measure's highest value for each that cannot be trusted."""
 
     @property
     def is_certain(self) -> bool:
+        """Whether the trials without a trustworthy score leave no mean open."""
         return self.worst == self.best
 
 
 @dataclass(frozen=True)
 class Measure:
+    """A number per trial on which runs are compared, such as success or partial progress."""
+
     name: str
     value: Callable[[Row], float | None]
-    """`None` for a trial that it does not apply to."""
+    """Gives a trial's value, or `None` if the measure does not apply to the trial."""
     lowest: float = 0.0
     highest: float = 1.0
 
-    def scene_means(self, run: Run) -> SceneMeans:
+    def episode_means(self, run: Run) -> EpisodeMeans:
+        """A run's mean in each episode: as seen, in the worst case, and in the best."""
         seen = run.means(self.value)
-        if not seen or (not run.n_untrusted and all(map(self._trusts, run.rows))):
-            return SceneMeans(seen, seen, seen)
-        return SceneMeans(seen, self._filled(run, self.lowest), self._filled(run, self.highest))
+        if not seen or self._trusts_all(run):
+            return EpisodeMeans(seen, worst=seen, best=seen)
+        return EpisodeMeans(seen, worst=self._means_with(run, self.lowest), best=self._means_with(run, self.highest))
 
     def effect(self, a: Sequence[float], b: Sequence[float]) -> Effect:
-        """The paired test of two runs' means in the same scenes."""
+        """The paired test of two runs' means in the same episodes."""
         if self.name == RETURN:
             return paired.unbounded_effect(a, b)
         return paired.effect(a, b, limit=self.highest - self.lowest)
 
+    def _trusts_all(self, run: Run) -> bool:
+        return not run.n_untrusted and all(map(self._trusts, run.rows))
+
     def _trusts(self, row: Row) -> bool:
-        """A policy that breaks down escapes the rest of its rewards, which may be negative."""
+        # A policy that breaks down escapes the rest of its rewards, which may be negative.
         is_cut_short = self.name == RETURN and (row.broke_down or row.env_return is None)
         return row.trusted_success is not None and not is_cut_short
 
-    def _filled(self, run: Run, stand_in: float) -> dict[int, float]:
-        values: dict[int, list[float | None]] = defaultdict(list)
+    def _means_with(self, run: Run, stand_in: float) -> dict[int, float]:
+        """Each listed episode's mean, with `stand_in` for each trial that is unfinished or cannot be trusted."""
+        ended: dict[int, list[float | None]] = defaultdict(list)
         for row in run.rows:
-            values[row.episode_index].append(self.value(row) if self._trusts(row) else stand_in)
-        listed_seeds = run.n_trials // len(run.episode_indices) if run.n_unfinished else 0
+            if self._trusts(row):
+                ended[row.episode_index].append(self.value(row))
+            else:
+                ended[row.episode_index].append(stand_in)
+
+        listed_seeds = run.n_trials // len(run.episode_indices)
         means = {}
         for index in run.episode_indices:
-            unfinished = [stand_in] * (listed_seeds - len(values[index]))
-            known = [value for value in values[index] if value is not None] + unfinished
-            if known:
-                means[index] = fmean(known)
+            values = [value for value in ended[index] if value is not None]
+            if run.n_unfinished:
+                values += [stand_in] * (listed_seeds - len(ended[index]))
+            if values:
+                means[index] = fmean(values)
         return means
 
 
@@ -68,15 +82,24 @@ SUCCESS = Measure("success", attrgetter("success"))
 
 
 def further_measures(runs: Sequence[Run]) -> Iterator[Measure]:
-    """Partial progress, the return and each stage. A return has no limits, so those of the trials seen stand in."""
-    rows = [row for run in runs for row in run.rows]
+    """The measures besides success: partial progress, the return and each stage."""
+    rows: list[Row] = []
+    for run in runs:
+        rows += run.rows
+
     yield Measure(PROGRESS, attrgetter(PROGRESS), lowest=-1.0)
+
     returns = [row.env_return for row in rows if row.env_return is not None]
     if returns:
-        yield Measure(RETURN, attrgetter(RETURN), min(returns), max(returns))
-    for stage in dict.fromkeys(name for row in rows for name in row.stages):
-        yield _stage(stage)
+        # A return has no limits, so those of the trials seen stand in.
+        yield Measure(RETURN, attrgetter(RETURN), lowest=min(returns), highest=max(returns))
+
+    stages: dict[str, bool] = {}
+    for row in rows:
+        stages |= row.stages
+    for name in stages:
+        yield _stage_measure(name)
 
 
-def _stage(name: str) -> Measure:
+def _stage_measure(name: str) -> Measure:
     return Measure(name, lambda row: row.stages.get(name))

@@ -1,4 +1,7 @@
-"""What a comparison holds. A difference is always b minus a."""
+"""The data classes of a comparison. In a pair of runs a and b, a difference is always b minus a.
+
+Runs are paired by episode. Each episode starts from its own scene, so the names that count scenes count episodes.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,54 +11,64 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
+from robotrial.comparison.serialization import as_json
 from robotrial.results.statistics import Rate, Tally
 
 Verdict = Literal["a_better", "b_better", "not_separated"]
+
 PROGRESS = "partial_progress"
 RETURN = "env_return"
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One ended trial."""
+    """What a comparison needs to know about one ended trial."""
 
     episode_index: int
     policy_seed: int | None
-    """`None` where a file made without robotrial does not say."""
+    """`None` where a file made without robotrial does not give it."""
     success: bool | None
-    """`None` for an error."""
+    """`None` if the trial ended in an error."""
     error: str | None = None
     partial_progress: float | None = None
     stages: dict[str, bool] = field(default_factory=dict)
+    """Whether the trial reached each stage."""
     groups: dict[str, str] = field(default_factory=dict)
+    """The episode's group of each kind, as in `{"object": "mug"}`."""
     prompt: str | None = None
     video_path: Path | None = None
-    """Absolute, and only if the file exists."""
+    """An absolute path, or `None` if there is no such file."""
     trajectory_sha256: str | None = None
     episode_sha256: str | None = None
     env_return: float | None = None
     restarted: bool = False
+    """Whether the trial took more than one attempt."""
     in_doubt: bool = False
-    """Whether it had a second chance that may have changed its score."""
+    """Whether the trial had a second chance that may have changed its score."""
     broke_down: bool = False
-    """Whether it failed by an invalid action."""
+    """Whether the trial failed by an invalid action."""
 
     @property
     def trusted_success(self) -> bool | None:
-        """Its success, or `None` if it has no score or one that is in doubt."""
-        return None if self.in_doubt else self.success
+        """The trial's success, or `None` if it has no score or one that is in doubt."""
+        if self.in_doubt:
+            return None
+        return self.success
 
 
 @dataclass(frozen=True, repr=False)
 class Run:
+    """The trials of one run, made by robotrial or by another harness."""
+
     name: str
-    """Unique in its comparison."""
+    """A name that is unique in the comparison."""
     folder: Path
     rows: tuple[Row, ...]
+    """The trials that have ended."""
     episode_indices: tuple[int, ...]
     """The listed episodes, ended or not."""
     n_trials: int
-    """The listed trials, ended or not."""
+    """The number of listed trials, ended or not."""
     protocol: dict[str, Any] | None = None
     """`None` for results made without robotrial."""
     labels: dict[str, str] = field(default_factory=dict)
@@ -64,29 +77,41 @@ class Run:
     decision: dict[str, Any] | None = None
     """What the anytime-valid test of --stop-when-decided found."""
     notes: tuple[str, ...] = ()
-    """How its files were read where there was a choice, and what limits its result."""
+    """How the run's files were read where there was a choice, and what limits its result."""
     settings: dict[str, Any] = field(default_factory=dict)
-    """Its options, and those that the policy asked for. Empty for results made without robotrial."""
+    """The run's options, and those that the policy asked for. Empty for results made without robotrial."""
 
     def __repr__(self) -> str:
         return f"<Run {self.name}: {self.success}>"
 
     @cached_property
     def scenes(self) -> dict[int, list[Row]]:
-        """The scored trials of each episode that has one."""
-        scenes = defaultdict(list)
+        """The scored trials by episode index. An episode without any is left out."""
+        scored = defaultdict(list)
         for row in self.rows:
             if row.success is not None:
-                scenes[row.episode_index].append(row)
-        return dict(scenes)
+                scored[row.episode_index].append(row)
+        return dict(scored)
 
     def means(self, value: Callable[[Row], float | None] = lambda row: row.success) -> dict[int, float]:
-        """Each scene's success, or another value, averaged over its seeds."""
-        known = {index: [v for v in map(value, rows) if v is not None] for index, rows in self.scenes.items()}
-        return {index: fmean(values) for index, values in known.items() if values}
+        """Average a value over the scored trials of each episode.
+
+        Args:
+            value: Gives a trial's value, or `None` to leave the trial out. The default is its success.
+
+        Returns:
+            The mean by episode index, for the episodes that have a value.
+        """
+        means = {}
+        for index, rows in self.scenes.items():
+            known = [number for number in map(value, rows) if number is not None]
+            if known:
+                means[index] = fmean(known)
+        return means
 
     @cached_property
     def success(self) -> Rate:
+        """The success rate of the scored trials."""
         tally = Tally()
         for index, rows in self.scenes.items():
             for row in rows:
@@ -95,53 +120,62 @@ class Run:
 
     @cached_property
     def n_seeds(self) -> int:
-        """The most scored trials that one scene has."""
+        """The largest number of scored trials that one episode has."""
         return max(map(len, self.scenes.values()), default=0)
 
     @property
     def n_errors(self) -> int:
+        """The number of trials that ended in an error."""
         return len(self.rows) - self.success.n
 
     @property
     def n_unfinished(self) -> int:
+        """The number of listed trials that have not ended."""
         return self.n_trials - len(self.rows)
 
     @property
     def n_restarted(self) -> int:
-        return sum(row.restarted for row in self.rows)
+        """The number of trials that took more than one attempt."""
+        return sum(1 for row in self.rows if row.restarted)
 
     @cached_property
     def n_in_doubt(self) -> int:
-        return sum(row.in_doubt for row in self.rows)
+        """The number of trials whose score a second chance may have changed."""
+        return sum(1 for row in self.rows if row.in_doubt)
 
     @property
     def n_untrusted(self) -> int:
-        """The listed trials that have no score, or one that is in doubt."""
+        """The number of listed trials that have no score, or one that is in doubt."""
         return self.n_errors + self.n_unfinished + self.n_in_doubt
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
         """The success rate if every trial without a trustworthy score had failed, and if each had succeeded."""
         outcomes = [row.trusted_success for row in self.rows]
-        return outcomes.count(True) / self.n_trials, 1 - outcomes.count(False) / self.n_trials
+        worst = outcomes.count(True) / self.n_trials
+        best = 1 - outcomes.count(False) / self.n_trials
+        return worst, best
 
     @property
     def assured_rate(self) -> float:
-        """The share of its ended trials that are trustworthy successes. Runs are ranked by it."""
-        return sum(bool(row.trusted_success) for row in self.rows) / len(self.rows)
+        """The share of the ended trials that are trustworthy successes. Runs are ranked by it."""
+        successes = sum(1 for row in self.rows if row.trusted_success)
+        return successes / len(self.rows)
 
 
 @dataclass(frozen=True)
 class Effect:
-    """Two runs on one measure, over the scenes that both have scored."""
+    """The difference between two runs on one measure, over the episodes that both have scored."""
 
     n_scenes: int
+    """The number of those episodes."""
     mean_a: float
     mean_b: float
     difference: float
     ci95: tuple[float, float]
+    """The 95% interval of the difference."""
     p_value: float
-    """After Holm's correction. The verdict follows it, unless it is `withheld`."""
+    """The p-value after Holm's correction. The verdict follows it, unless the verdict is `withheld`."""
     p_unadjusted: float
     verdict: Verdict
     test: str
@@ -152,15 +186,16 @@ class Effect:
 
 @dataclass(frozen=True)
 class Flip:
-    """A scene that mostly succeeds in one run, and does not in the other."""
+    """An episode that mostly succeeds in one run, and does not in the other."""
 
     episode_index: int
     prompt: str | None
     rate_a: float
     rate_b: float
     row_a: Row
+    """A trial of run a that shows the change, with a video if one has."""
     row_b: Row
-    """A trial of each run that shows the change, with a video if one has."""
+    """Such a trial of run b."""
 
 
 @dataclass(frozen=True)
@@ -168,41 +203,46 @@ class Needed:
     """About how large a test must be to find a difference four times in five."""
 
     difference: float
+    """The difference in success rate that the test is planned for."""
     episodes: int
-    """With as many seeds as now."""
+    """The number of episodes, with as many seeds as now."""
     seeds: int | None
-    """On the present episodes. `None` if no number of seeds would do."""
+    """The number of seeds, on the present episodes. `None` if no number of seeds would do."""
     seeds_at_least: bool
-    """With one seed, `seeds` is a lower bound."""
+    """Whether `seeds` is only a lower bound, because a run has one seed."""
 
 
 @dataclass(frozen=True)
 class Pair:
+    """The comparison of two runs, named `a` and `b`."""
+
     a: str
     b: str
     success: Effect
     metrics: dict[str, Effect]
-    """`partial_progress`, `env_return`, then each stage."""
+    """The effects on `partial_progress`, `env_return`, and then each stage."""
     breakdown: dict[str, dict[str, Effect]]
-    """Success for each object, goal, or whatever else the episodes are grouped by."""
+    """The effect on success for each object, goal, or whatever else the episodes are grouped by."""
     flipped: tuple[Flip, ...]
     bounds: tuple[float, float] | None
     """The lowest and highest difference that the trials without a trustworthy score allow. `None` if all have one."""
     needed: Needed | None
-    """Only if the runs are not separated."""
+    """The size of a test that would settle the difference. Given only if the runs are not separated."""
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """The result of `robotrial.compare`: two or more runs, and the tests of each pair of them."""
+
     runs: tuple[Run, ...]
-    """In the order given. The first is the baseline."""
+    """The runs in the order given. The first is the baseline."""
     pairs: tuple[Pair, ...]
     letters: dict[str, str]
-    """By run name. Runs that share a letter are not separated, and `a` holds the best."""
+    """The letters of each run, by its name. Runs that share a letter are not separated, and `a` holds the best."""
     breakdown: dict[str, dict[str, dict[str, Rate]]]
     """Success by kind of group, group and run name."""
     verdict: str
-    """One sentence."""
+    """The conclusion in one sentence."""
     warnings: tuple[str, ...]
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each setting in which the runs differ, with its value by run name."""
@@ -211,26 +251,33 @@ class Comparison:
         return f"<Comparison: {self.verdict}>"
 
     def run(self, name: str) -> Run:
-        return {run.name: run for run in self.runs}[name]
+        """The run with this name. Raises `KeyError` if there is none."""
+        by_name = {run.name: run for run in self.runs}
+        return by_name[name]
 
     @property
     def curve(self) -> list[Run]:
         """The runs with known training steps, by step. Empty unless there are two different steps."""
-        known = [run for run in self.runs if run.steps is not None]
-        return sorted(known, key=lambda run: run.steps or 0) if len({run.steps for run in known}) > 1 else []
+        with_steps = [run for run in self.runs if run.steps is not None]
+        if len({run.steps for run in with_steps}) < 2:
+            return []
+        return sorted(with_steps, key=lambda run: run.steps or 0)
+
+    @property
+    def baseline_pairs(self) -> list[Pair]:
+        """The pairs of the first run with each later one."""
+        return [pair for pair in self.pairs if pair.a == self.runs[0].name]
 
     @property
     def regressions(self) -> list[str]:
-        """The runs that are significantly worse than the first."""
-        return [pair.b for pair in self.pairs if pair.a == self.runs[0].name and pair.success.verdict == "a_better"]
+        """The names of the runs that are significantly worse than the first."""
+        return [pair.b for pair in self.baseline_pairs if pair.success.verdict == "a_better"]
 
     @property
     def undecided(self) -> list[str]:
-        """The runs whose verdict against the first is withheld."""
-        return [pair.b for pair in self.pairs if pair.a == self.runs[0].name and pair.success.withheld]
+        """The names of the runs whose verdict against the first is withheld."""
+        return [pair.b for pair in self.baseline_pairs if pair.success.withheld]
 
     def to_json(self) -> dict[str, Any]:
-        """What `robotrial compare --json` prints."""
-        from robotrial.outputs.comparison.documents import as_json  # It imports this module.
-
+        """The document that `robotrial compare --json` prints."""
         return as_json(self)

@@ -1,4 +1,4 @@
-"""Fixed-sample statistics of per-scene differences."""
+"""Fixed-sample statistics of the differences between two runs, with one difference per episode."""
 
 import math
 from collections import Counter
@@ -14,17 +14,36 @@ from robotrial.comparison.sequential import ALPHA
 from robotrial.results.statistics import Mean
 
 POWER = 0.8
+"""The chance with which a planned test finds its difference."""
 SMALL_DIFFERENCE = 0.05
-"""What a larger test is planned for when the runs are level."""
+"""The difference that a larger test is planned for when the runs are level."""
+
 _TINY = 1e-9
+"""A smaller difference is a rounding error."""
+_DIFFERENCE_DECIMALS = 12
+_MEAN_DECIMALS = 11
+
 _GRID_POINTS = 200_000
-_quantile = NormalDist().inv_cdf
+"""About how many sums the sign-flip test tells apart."""
+_COARSEST_SCALE = 60
+"""The grid always holds sixtieths, and so the means of up to six seeds."""
+_LARGEST_DENOMINATOR = 10_000
+
+_normal_quantile = NormalDist().inv_cdf
 
 
 def effect(a: Sequence[float], b: Sequence[float], limit: float = 1.0) -> Effect:
-    """`a` and `b` hold one mean per scene. No difference can be larger than `limit`."""
-    differences = np.round(np.subtract(b, a, dtype=float), 12)
-    difference, p = float(np.round(differences.mean(), 11)) + 0.0, p_value(differences)
+    """Test two runs on a measure with limits, such as success.
+
+    Args:
+        a: The mean of run a in each episode.
+        b: The mean of run b in the same episodes.
+        limit: The largest difference that the measure allows.
+    """
+    differences = np.round(np.subtract(b, a, dtype=float), _DIFFERENCE_DECIMALS)
+    difference = float(np.round(differences.mean(), _MEAN_DECIMALS)) + 0.0  # The sum turns -0.0 into 0.0.
+    p = p_value(differences)
+    is_binary = {*a, *b} <= {0, 1}
     return Effect(
         n_scenes=len(differences),
         mean_a=float(np.mean(a)),
@@ -34,14 +53,14 @@ def effect(a: Sequence[float], b: Sequence[float], limit: float = 1.0) -> Effect
         p_value=p,
         p_unadjusted=p,
         verdict=verdict(difference, p),
-        test="mcnemar" if {*a, *b} <= {0, 1} else "sign_flip",
+        test="mcnemar" if is_binary else "sign_flip",
     )
 
 
 def unbounded_effect(a: Sequence[float], b: Sequence[float]) -> Effect:
-    """The effect on a measure without limits, such as a return: the same test, and Student's interval."""
+    """Test two runs on a measure without limits, such as a return: the same test, and Student's interval."""
     differences = np.subtract(b, a, dtype=float)
-    mean = Mean.of({scene: [value] for scene, value in enumerate(differences.tolist())})
+    mean = Mean.of({episode: [difference] for episode, difference in enumerate(differences.tolist())})
     largest = np.abs(differences).max()
     p = p_value(differences / largest) if largest else 1.0
     return Effect(
@@ -58,7 +77,12 @@ def unbounded_effect(a: Sequence[float], b: Sequence[float]) -> Effect:
 
 
 def verdict(difference: float, p: float) -> Verdict:
-    return "not_separated" if p > ALPHA or not difference else "b_better" if difference > 0 else "a_better"
+    """Which run is better, given the mean of b minus a and its p-value."""
+    if p > ALPHA or difference == 0:
+        return "not_separated"
+    if difference > 0:
+        return "b_better"
+    return "a_better"
 
 
 def p_value(differences: Sequence[float] | np.ndarray) -> float:
@@ -67,59 +91,103 @@ def p_value(differences: Sequence[float] | np.ndarray) -> float:
     values = values[np.abs(values) > _TINY]
     if not len(values):
         return 1.0
-    sizes = _whole(np.abs(values))
-    chances = np.ones(1)  # Of each sum that the sizes with a plus sign can have.
-    for size, count in sorted(Counter(sizes.tolist()).items()):
-        wider, weights = np.zeros(len(chances) + size * count), _fair_binomial(count)
-        for heads in np.flatnonzero(weights):
-            wider[heads * size : heads * size + len(chances)] += weights[heads] * chances
-        chances = wider
-    smaller = min(sizes[values > 0].sum(), sizes[values < 0].sum())
-    return min(1.0, 2 * float(chances[: smaller + 1].sum()))
+
+    sizes = _as_whole_numbers(np.abs(values))
+    chances = _chances_of_sums(sizes)
+    smaller_sum = min(sizes[values > 0].sum(), sizes[values < 0].sum())
+    one_tail = float(chances[: smaller_sum + 1].sum())
+    return min(1.0, 2 * one_tail)
 
 
-def _whole(sizes: np.ndarray) -> np.ndarray:
-    """Means over seeds are fractions, and lose nothing. Other values are rounded, which keeps the test's level."""
-    finest, scale = max(60, int(_GRID_POINTS / sizes.sum())), 1
+def _as_whole_numbers(sizes: np.ndarray) -> np.ndarray:
+    """Scale the sizes of the differences to whole numbers.
+
+    Means over seeds are fractions, and lose nothing. Other values are rounded, which keeps the test's level.
+    """
+    finest_scale = max(_COARSEST_SCALE, int(_GRID_POINTS / sizes.sum()))
+    scale = 1
     for size in np.unique(sizes).tolist():
-        fraction = Fraction(size).limit_denominator(10_000)
+        fraction = Fraction(size).limit_denominator(_LARGEST_DENOMINATOR)
         scale = math.lcm(scale, fraction.denominator)
-        if scale > finest or abs(fraction - size) > _TINY:
-            scale = finest
+        if scale > finest_scale or abs(fraction - size) > _TINY:
+            scale = finest_scale
             break
     return np.maximum(1, np.rint(sizes * scale)).astype(np.int64)
 
 
-def _fair_binomial(n: int) -> np.ndarray:
-    heads = np.arange(n + 1)
-    return np.exp(gammaln(n + 1) - gammaln(heads + 1) - gammaln(n - heads + 1) - n * math.log(2))
+def _chances_of_sums(sizes: np.ndarray) -> np.ndarray:
+    """The chance of each sum from 0 up, if a fair coin decides for each size whether it is added."""
+    chances = np.ones(1)
+    for size, count in sorted(Counter(sizes.tolist()).items()):
+        weights = _fair_binomial(count)
+        wider = np.zeros(len(chances) + size * count)
+        for heads in np.flatnonzero(weights):
+            shift = heads * size
+            wider[shift : shift + len(chances)] += weights[heads] * chances
+        chances = wider
+    return chances
+
+
+def _fair_binomial(tosses: int) -> np.ndarray:
+    """The chance of each number of heads, from 0 to `tosses`."""
+    heads = np.arange(tosses + 1)
+    log_ways = gammaln(tosses + 1) - gammaln(heads + 1) - gammaln(tosses - heads + 1)
+    return np.exp(log_ways - tosses * math.log(2))
 
 
 def interval(differences: Sequence[float] | np.ndarray, limit: float = 1.0) -> tuple[float, float]:
-    """A 95% interval for the mean, after adding one scene won and one lost.
+    """A 95% interval for the mean difference, after adding one episode won and one lost.
 
-    With one seed this is Bonett and Price's interval. The two scenes keep it honest when few others differ.
+    With one seed this is Bonett and Price's interval. The two episodes keep it honest when few others differ.
     """
     padded = np.append(differences, [1.0, -1.0])
-    centre, spread = padded.mean(), _quantile(1 - ALPHA / 2) * padded.std() / math.sqrt(len(padded))
-    return float(max(-limit, centre - spread)), float(min(limit, centre + spread))
+    centre = padded.mean()
+    half_width = _normal_quantile(1 - ALPHA / 2) * padded.std() / math.sqrt(len(padded))
+    low = max(-limit, centre - half_width)
+    high = min(limit, centre + half_width)
+    return float(low), float(high)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """The p-values after Holm's correction for multiple tests, in the order given."""
     order = np.argsort(p_values, kind="stable")
-    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
-    return np.minimum(1, np.maximum.accumulate(scaled))[np.argsort(order)].tolist()
+    tests_left = np.arange(len(order), 0, -1)
+    scaled = np.asarray(p_values)[order] * tests_left
+    adjusted = np.minimum(1, np.maximum.accumulate(scaled))
+    return adjusted[np.argsort(order)].tolist()
 
 
 def needed(differences: Sequence[float], seeds: int, noise: float | None, alpha: float = ALPHA) -> Needed:
-    """A normal approximation. `noise` is the part of the differences' variance that comes from seeds, if known."""
-    n, seen = len(differences), abs(float(np.mean(differences)))
-    target = seen if seen > _TINY else SMALL_DIFFERENCE
-    square = max(float(np.mean(np.square(differences))), target / seeds)
-    allowed = (target / (_quantile(1 - alpha / 2) + _quantile(POWER))) ** 2  # The variance of the mean.
-    shrinking = square - target**2 if noise is None else min(noise, square - target**2)
-    room = n * allowed - (square - shrinking)
-    more_seeds = max(seeds + 1, math.ceil(seeds * shrinking / room)) if room > 0 and shrinking > 0 else None
-    episodes = max(n + 1, math.ceil(square / allowed))
-    unit = 10 ** max(0, len(str(episodes)) - 2)
-    return Needed(target, math.ceil(episodes / unit) * unit, more_seeds, noise is None)
+    """Estimate by a normal approximation how many episodes, or seeds, would separate two runs.
+
+    Args:
+        differences: The difference in success rate in each episode.
+        seeds: The number of seeds that each episode has now.
+        noise: The part of the differences' variance that comes from the seeds, if it is known.
+        alpha: The level of the test.
+    """
+    n_episodes = len(differences)
+    target = abs(float(np.mean(differences)))
+    if target <= _TINY:
+        target = SMALL_DIFFERENCE
+    mean_square = max(float(np.mean(np.square(differences))), target / seeds)
+    standard_errors = _normal_quantile(1 - alpha / 2) + _normal_quantile(POWER)
+    allowed_variance = (target / standard_errors) ** 2  # Of the mean difference.
+
+    episodes = max(n_episodes + 1, math.ceil(mean_square / allowed_variance))
+
+    # More seeds shrink only the seeds' part of the variance. If that is unknown, assume the best: that it is all.
+    seed_variance = mean_square - target**2
+    if noise is not None:
+        seed_variance = min(noise, seed_variance)
+    room_for_seed_variance = n_episodes * allowed_variance - (mean_square - seed_variance)
+    more_seeds = None
+    if room_for_seed_variance > 0 and seed_variance > 0:
+        more_seeds = max(seeds + 1, math.ceil(seeds * seed_variance / room_for_seed_variance))
+
+    return Needed(target, _round_up_to_two_digits(episodes), more_seeds, seeds_at_least=noise is None)
+
+
+def _round_up_to_two_digits(number: int) -> int:
+    unit = 10 ** max(0, len(str(number)) - 2)
+    return math.ceil(number / unit) * unit

@@ -1,4 +1,4 @@
-"""The records of a CSV, JSONL or JSON file of results, each with its place in the file."""
+"""Reading the trials' records from a CSV, JSONL or JSON file of results."""
 
 import csv
 import io
@@ -12,82 +12,109 @@ from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import read_text
 
 LIMIT_MB = 1000
+"""The size of the largest file that is read."""
 SUCCESS = ("success", "success_at_end")
-_TITLE_LINES = 20
+"""The keys under which a record may give its success."""
+
+_HEADER_SEARCH_LINES = 20
+"""A table's header must be among its first lines. Those before it may hold a title."""
+_DELIMITERS = ",;\t|"
 
 Records = Iterator[tuple[str, dict[str, Any]]]
+"""Each record after its place in the file, as in `results.csv, line 3`, which error messages quote."""
 
 
 def read_records(path: Path) -> Records:
-    readers = {".csv": _table, ".tsv": _table, ".jsonl": _lines, ".json": _list}
-    if path.suffix.lower() not in readers:
+    """The records of a file, with their keys in snake case.
+
+    Raises:
+        InputError: If the file has an unknown suffix, or does not hold records in its format.
+    """
+    readers = {".csv": _read_table, ".tsv": _read_table, ".jsonl": _read_json_lines, ".json": _read_json_list}
+    reader = readers.get(path.suffix.lower())
+    if reader is None:
         raise InputError(f"{path} is not a file of results. Name a run's folder, or a .csv, .jsonl or .json file.")
-    return readers[path.suffix.lower()](path, read_text(path, LIMIT_MB))
+    return reader(path, read_text(path, LIMIT_MB))
 
 
 def parse_json(text: str, place: str) -> Any:
+    """Parse JSON. Raises `InputError`, which names `place`, if it is invalid or gives one key two values."""
     try:
-        return json.loads(text, object_pairs_hook=lambda pairs: _record(pairs, place, rename=False))
+        return json.loads(text, object_pairs_hook=lambda pairs: _to_dict(pairs, place))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{place} is not valid JSON ({error}). Mend it, or copy the file again.") from error
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.strip())).lower()
+def _snake_case(name: str) -> str:
+    """`episode_index` for `Episode Index`, `episodeIndex` and the like."""
+    split_at_capitals = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.strip())
+    return re.sub(r"[\s_-]+", "_", split_at_capitals).lower()
 
 
-def _record(pairs: Iterable[tuple[str, Any]], place: str, rename: bool = True) -> dict[str, Any]:
-    record: dict[str, Any] = {}
-    for name, value in pairs:
-        key = _key(name) if rename else name
-        if key and key in record and record[key] != value:
+def _to_dict(pairs: Iterable[tuple[str, Any]], place: str) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key and key in values and values[key] != value:
             raise InputError(f"{place} gives {key} twice, with different values. Remove one.")
-        record[key] = value
-    return record
+        values[key] = value
+    return values
 
 
-def _object(value: Any, place: str) -> tuple[str, dict[str, Any]]:
+def _to_record(pairs: Iterable[tuple[str, Any]], place: str) -> dict[str, Any]:
+    renamed = [(_snake_case(name), value) for name, value in pairs]
+    return _to_dict(renamed, place)
+
+
+def _json_record(value: Any, place: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f'{place} is not a record. Write one for each trial, as in {{"success": true}}.')
-    return place, _record(value.items(), place)
+    return _to_record(value.items(), place)
 
 
-def _list(path: Path, text: str) -> Records:
+def _read_json_list(path: Path, text: str) -> Records:
     values = parse_json(text, str(path))
     if not isinstance(values, list):
         raise InputError(f"{path} is not a list of trials. Name eval_episodes.json, or the folder that holds it.")
     for number, value in enumerate(values, 1):
-        yield _object(value, f"{path}, record {number}")
+        place = f"{path}, record {number}"
+        yield place, _json_record(value, place)
 
 
-def _lines(path: Path, text: str) -> Records:
+def _read_json_lines(path: Path, text: str) -> Records:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             place = f"{path}, line {number}"
-            yield _object(parse_json(line, place), place)
+            yield place, _json_record(parse_json(line, place), place)
 
 
-def _table(path: Path, text: str) -> Records:
+def _read_table(path: Path, text: str) -> Records:
+    """The rows of a table, without blank ones and repeats of the header."""
     lines = io.StringIO(text).readlines()
     try:
-        start, delimiter = _find_header(path, lines)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+        header_line, delimiter = _find_header(path, lines)
+        reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
         header = next(reader)
         for cells in reader:
-            place = f"{path}, line {start + reader.line_num}"
-            if "".join(cells[len(header) :]).strip():
+            place = f"{path}, line {header_line + reader.line_num}"
+            if not _are_blank(cells[len(header) :]):
                 raise InputError(f"{place} has more cells than the header. Put quotes around text with {delimiter!r}.")
-            if "".join(cells).strip() and cells != header:
-                yield place, _record(zip(header, cells + [""] * len(header), strict=False), place)
+            if _are_blank(cells) or cells == header:
+                continue
+            padded = cells + [""] * len(header)
+            yield place, _to_record(zip(header, padded, strict=False), place)
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV ({error}). Check its quotes.") from error
 
 
+def _are_blank(cells: list[str]) -> bool:
+    return not "".join(cells).strip()
+
+
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
-    for number, line in enumerate(lines[:_TITLE_LINES]):
-        for delimiter in ",;\t|":
-            if any(
-                _key(cell) in SUCCESS for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ):
-                return number, delimiter
+    """The index of the first line that has a column for success, and the delimiter of that line."""
+    for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if any(_snake_case(cell) in SUCCESS for cell in cells):
+                return index, delimiter
     raise InputError(f"{path} has no column named success. Give it a header, as in: episode_index,success")

@@ -1,4 +1,4 @@
-"""From a trial's record, by robotrial or another harness, to its row. A value that is unclear is refused."""
+"""Turning a trial's record, by robotrial or another harness, into a `Row`. A value that is unclear is refused."""
 
 import math
 import os
@@ -14,21 +14,42 @@ from robotrial.helpers.errors import InputError
 from robotrial.results.causes import INVALID_ACTION
 
 EPISODE = ("episode_index", "episode_idx", "episode_id", "episode", "source_dataset_episode_idx")
-_ERRORS = ("error", "exception", "failure_reason")
+"""The keys under which a record may give its episode."""
+
+_ERROR_KEYS = ("error", "exception", "failure_reason")
 """vla-eval gives a `failure_reason` only for what is no fault of the policy, such as a server's time-out."""
-_STAGES = ("grasped", "lifted", "in_cab")
-_GROUPS = {"object": "target_mesh_keys", "goal": "pddl_goal", "layout": "layout_id", "style": "style_id"}
-_BLANK = {"", "none", "null", "nan", "na", "n/a", "#n/a", "-"}
-_FLAGS = dict.fromkeys(("true", "t", "yes", "y"), True) | dict.fromkeys(("false", "f", "no", "n"), False)
+_STAGE_KEYS = ("grasped", "lifted", "in_cab")
+"""The stages of the exact-replay protocol, whose files have a column for each."""
+_GROUP_KEYS = {"object": "target_mesh_keys", "goal": "pddl_goal", "layout": "layout_id", "style": "style_id"}
 
+_BLANK_WORDS = {"", "none", "null", "nan", "na", "n/a", "#n/a", "-"}
+_TRUE_WORDS = {"true", "t", "yes", "y"}
+_FALSE_WORDS = {"false", "f", "no", "n"}
+_NO_ERROR_WORDS = {"false", "0", "0.0"}
+_QUOTED_CHARACTERS = 40
+"""How much of a bad value an error message quotes."""
 
-def first_key(record: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
-    return next((key for key in keys if _text(record.get(key)) is not None), None)
+_WHOLE_NUMBER = re.compile(r"(?:episode_)?([0-9]{1,20})(?:[.,]00?)?")
+"""It takes at most two zeros after the point, as 1.000 could be a thousand."""
+_ZERO_OR_ONE = re.compile("[01]([.,]0+)?")
+_POINT_ZERO = re.compile(r"(?<=^[0-9])\.0$|(?<=^[0-9]{2})\.0$")
+"""The end of a small id that was written as a float, as in 3.0."""
+_LIST_ITEM = re.compile(r"[^][\"',;|\s][^][\"',;|]*")
+_WHITE_SPACE = re.compile(r"[\s\x00-\x1f]+")
 
 
 def make_row(record: Mapping[str, Any], folder: Path, index: int) -> Row:
+    """Read one trial's record.
+
+    Args:
+        record: The record, whose values may all be text.
+        folder: The folder to which the path of the video is relative.
+        index: The index of the trial's episode.
+
+    Raises:
+        InputError: If the record has no outcome, or a value that cannot be read.
+    """
     success, error = _outcome(record)
-    flags = record["stages"] if isinstance(record.get("stages"), dict) else {key: record.get(key) for key in _STAGES}
     prompt = _text(record.get("prompt")) or _text(record.get("language"))
     return Row(
         episode_index=index,
@@ -36,63 +57,99 @@ def make_row(record: Mapping[str, Any], folder: Path, index: int) -> Row:
         success=success,
         error=error,
         partial_progress=_progress(record),
-        stages={name: flag for name in flags if (flag := _flag(flags, name)) is not None},
+        stages=_stages(record),
         groups=_groups(record, prompt),
         prompt=prompt,
-        video_path=_video(folder, _text(record.get("video_path"))),
+        video_path=_video_path(record, folder),
         trajectory_sha256=_text(record.get("trajectory_sha256")),
         episode_sha256=_text(record.get("episode_sha256")),
         env_return=_return(record),
         restarted=_text(record.get("attempts")) not in (None, "1", "1.0"),
-        in_doubt=success is not None and bool(_flag(record, "in_doubt")),
+        in_doubt=success is not None and bool(_boolean(record, "in_doubt")),
         broke_down=_text(record.get("failure_cause")) == INVALID_ACTION,
     )
 
 
+def first_key(record: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
+    """The first of these keys whose value in the record is not blank."""
+    for key in keys:
+        if _text(record.get(key)) is not None:
+            return key
+    return None
+
+
 def whole(record: Mapping[str, Any], key: str) -> int | None:
-    if (text := _text(record.get(key))) is None:
+    """A record's value as a whole number, or `None` if it is blank. Raises `InputError` for anything else."""
+    text = _text(record.get(key))
+    if text is None:
         return None
-    if match := re.fullmatch(r"(?:episode_)?([0-9]{1,20})(?:[.,]00?)?", text):  # 1.000 could be a thousand.
-        return int(match[1])
-    raise InputError(f"{key} is {text[:40]!r}. It takes a whole number, as in 1200.")
+    match = _WHOLE_NUMBER.fullmatch(text)
+    if match is None:
+        raise _bad_value(key, text, "a whole number, as in 1200")
+    return int(match[1])
 
 
 def _text(value: Any) -> str | None:
+    """A value as stripped text, or `None` if it is one of the ways to write a blank."""
     text = str(value).strip()
-    return None if text.lower() in _BLANK else text
-
-
-def _flag(record: Mapping[str, Any], key: str) -> bool | None:
-    if (text := _text(record.get(key))) is None:
+    if text.lower() in _BLANK_WORDS:
         return None
-    if re.fullmatch("[01]([.,]0+)?", text):
-        return text[0] == "1"
-    if text.lower() not in _FLAGS:
-        raise InputError(f"{key} is {text[:40]!r}. It takes true, false, 1 or 0.")
-    return _FLAGS[text.lower()]
+    return text
+
+
+def _bad_value(key: str, text: str, expected: str) -> InputError:
+    return InputError(f"{key} is {text[:_QUOTED_CHARACTERS]!r}. It takes {expected}.")
+
+
+def _boolean(record: Mapping[str, Any], key: str) -> bool | None:
+    text = _text(record.get(key))
+    if text is None:
+        return None
+    if text.lower() in _TRUE_WORDS:
+        return True
+    if text.lower() in _FALSE_WORDS:
+        return False
+    if _ZERO_OR_ONE.fullmatch(text):
+        return text.startswith("1")
+    raise _bad_value(key, text, "true, false, 1 or 0")
 
 
 def _outcome(record: Mapping[str, Any]) -> tuple[bool | None, str | None]:
-    """Other harnesses write a crash as a failure with a message. It is an error here."""
-    key = next((key for key in SUCCESS if key in record), None)
+    """A trial's success and its error, of which exactly one is `None`."""
     status = str(record.get("status")).strip().lower()
-    messages = filter(None, (_text(record.get(name)) for name in _ERRORS))
-    error = next((message for message in messages if message.lower() not in ("false", "0", "0.0")), None)
-    if key is None and not error and status != "error":
+    message = _error_message(record)
+    success_keys = [key for key in SUCCESS if key in record]
+
+    success = None
+    if success_keys:
+        success = _boolean(record, success_keys[0])
+    elif message is None and status != "error":
         raise InputError(f"there is no {' or '.join(SUCCESS)}. Give each trial one, as true or false.")
-    success = _flag(record, key) if key else None
-    if success is None or status == "error" or (error and not success and status != "scored"):
-        return None, error or "No outcome was recorded."
+
+    # Other harnesses write a crash as a failure with a message. It is an error here.
+    has_crashed = message is not None and not success and status != "scored"
+    if success is None or status == "error" or has_crashed:
+        return None, message or "No outcome was recorded."
     return success, None
 
 
+def _error_message(record: Mapping[str, Any]) -> str | None:
+    for key in _ERROR_KEYS:
+        message = _text(record.get(key))
+        if message is not None and message.lower() not in _NO_ERROR_WORDS:
+            return message
+    return None
+
+
 def _progress(record: Mapping[str, Any]) -> float | None:
-    if (text := _text(record.get(PROGRESS))) is None:
+    text = _text(record.get(PROGRESS))
+    if text is None:
         return None
     with suppress(ValueError):
-        if (value := float(text.replace(",", "."))) <= 1:
-            return max(-1.0, value)  # ToyBlocks does not clip it.
-    raise InputError(f"{PROGRESS} is {text[:40]!r}. It takes a number from -1 to 1.")
+        progress = float(text.replace(",", "."))
+        if progress <= 1:
+            return max(-1.0, progress)  # ToyBlocks does not clip it.
+    raise _bad_value(PROGRESS, text, "a number from -1 to 1")
 
 
 def _return(record: Mapping[str, Any]) -> float | None:
@@ -100,25 +157,49 @@ def _return(record: Mapping[str, Any]) -> float | None:
     if text is None:
         return None
     try:
-        value = float(text.replace(",", "."))
+        env_return = float(text.replace(",", "."))
     except ValueError:
-        raise InputError(f"{RETURN} is {text[:40]!r}. It takes a number, as in -12.5.") from None
-    return value if math.isfinite(value) else None
+        raise _bad_value(RETURN, text, "a number, as in -12.5") from None
+    if not math.isfinite(env_return):
+        return None
+    return env_return
+
+
+def _stages(record: Mapping[str, Any]) -> dict[str, bool]:
+    values = record.get("stages")
+    if not isinstance(values, dict):
+        values = {key: record.get(key) for key in _STAGE_KEYS}
+
+    stages = {}
+    for name in values:
+        reached = _boolean(values, name)
+        if reached is not None:
+            stages[name] = reached
+    return stages
 
 
 def _groups(record: Mapping[str, Any], prompt: str | None) -> dict[str, str]:
-    named = {kind: _text(record.get(key)) for kind, key in _GROUPS.items()}
-    groups = {kind: re.sub(r"(?<=^[0-9])\.0$|(?<=^[0-9]{2})\.0$", "", name) for kind, name in named.items() if name}
-    if "object" in groups:  # A list, or a list written as text.
-        groups["object"] = ", ".join(
-            part.strip() for part in re.findall(r"[^][\"',;|\s][^][\"',;|]*", groups["object"])
-        )
+    """The episode's group of each kind. An episode without any is grouped by its prompt."""
+    groups = {}
+    for kind, key in _GROUP_KEYS.items():
+        name = _text(record.get(key))
+        if name is not None:
+            groups[kind] = _POINT_ZERO.sub("", name)
+    if "object" in groups:  # It is a list, or a list written as text.
+        objects = _LIST_ITEM.findall(groups["object"])
+        groups["object"] = ", ".join(name.strip() for name in objects)
     if isinstance(record.get("groups"), dict):
         groups |= {kind: str(name) for kind, name in record["groups"].items()}
-    groups = {kind: name for kind, name in groups.items() if name} or ({"prompt": prompt} if prompt else {})
-    return {kind: re.sub(r"[\s\x00-\x1f]+", " ", name).strip() for kind, name in groups.items()}
+
+    groups = {kind: name for kind, name in groups.items() if name}
+    if not groups and prompt:
+        groups = {"prompt": prompt}
+    return {kind: _WHITE_SPACE.sub(" ", name).strip() for kind, name in groups.items()}
 
 
-def _video(folder: Path, name: str | None) -> Path | None:
+def _video_path(record: Mapping[str, Any], folder: Path) -> Path | None:
+    name = _text(record.get("video_path"))
     # Unlike Path.is_file, this does not raise for another machine's path that may not be read.
-    return folder.absolute() / name if name and os.path.isfile(folder / name) else None  # noqa: PTH113
+    if name is None or not os.path.isfile(folder / name):  # noqa: PTH113
+        return None
+    return folder.absolute() / name

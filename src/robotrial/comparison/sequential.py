@@ -1,7 +1,7 @@
 """A test of paired differences that holds at every look, by betting (Waudby-Smith and Ramdas, 2024).
 
-For each value that the mean difference might have, gamblers stake fixed shares of their wealth, scene after scene, on
-the next difference lying above it or below it. At the true mean the bets are fair, so by Ville's inequality their
+For each value that the mean difference might have, gamblers stake fixed shares of their wealth, episode after episode,
+on the next difference lying above it or below it. At the true mean the bets are fair, so by Ville's inequality their
 average wealth ever reaches 1 / alpha with a probability of at most alpha.
 """
 
@@ -16,94 +16,153 @@ import numpy as np
 from robotrial.helpers.hashing import digest
 
 ALPHA = 0.05
+"""The level of every test in a comparison, before any correction."""
+
 _STAKES = np.linspace(0.05, 0.95, 10)
+"""The share of their wealth that each gambler stakes."""
 _BISECTIONS = 20
+_LEAST_DIVISOR = 1e-12
+_NO_SCORE = -1
+"""Stands for the success of a trial without a score, in the hash of a baseline."""
 
 Outcomes = Sequence[float | None]
-"""Of one run in one scene, by seed. `None` is an error, or a score that is in doubt."""
+"""One run's outcomes in one episode, by seed. `None` is an error, or a score that is in doubt."""
 
 
 class BettingTest:
-    """Is run b better or worse than run a? It takes no more scenes once it has decided.
+    """An anytime-valid test of whether run b is better or worse than run a. Once it has decided, it takes no more data.
 
     An error counts against each bet in turn: as a failure of b or a success of a for the bet on b, and the other way
-    round for the bet on a. To leave such scenes out would favour a policy that breaks down where it would fail.
+    round for the bet on a. To leave such episodes out would favour a policy that breaks down where it would fail.
+
+    Attributes:
+        alpha: The level of the test.
+        scenes: The number of episodes that the test has taken.
+        scenes_with_errors: How many of those have a trial without a trustworthy score.
+        verdict: `a_better`, `b_better`, or `not_separated` until the test has decided.
     """
 
     def __init__(self, alpha: float = ALPHA) -> None:
-        self.alpha, self.scenes, self.scenes_with_errors = alpha, 0, 0
+        self.alpha = alpha
+        self.scenes = 0
+        self.scenes_with_errors = 0
         self.verdict = "not_separated"
-        self._leads: Counter[tuple[float, float]] = Counter()
-        self._log_wealth = np.zeros((2, len(_STAKES)))
-        self._peak, self._scored, self._total = 0.0, 0, 0.0
+
+        self._lead_counts: Counter[tuple[float, float]] = Counter()
+        self._log_wealth = np.zeros((2, len(_STAKES)))  # The bets on b, then those on a.
+        self._peak_log_wealth = 0.0
+        self._scored_episodes = 0
+        self._sum_of_differences = 0.0
 
     @property
     def decided(self) -> bool:
+        """Whether the test has separated the runs."""
         return self.verdict != "not_separated"
 
     @property
     def p_value(self) -> float:
-        return math.exp(-self._peak)
+        """The anytime-valid p-value: one over the highest average wealth so far."""
+        return math.exp(-self._peak_log_wealth)
 
     @property
     def difference(self) -> float | None:
-        """The mean of b minus a, over the scenes in which both have a score."""
-        return self._total / self._scored if self._scored else None
+        """The mean of b minus a, over the episodes in which both have a score. `None` if there are none."""
+        if not self._scored_episodes:
+            return None
+        return self._sum_of_differences / self._scored_episodes
 
     def add(self, a: Outcomes, b: Outcomes) -> None:
+        """Take the two runs' outcomes in one more episode."""
         if self.decided:
             return
-        self.scenes += 1
-        self.scenes_with_errors += None in a or None in b
-        scored_a, scored_b = ([value for value in run if value is not None] for run in (a, b))
-        if scored_a and scored_b:
-            self._scored += 1
-            self._total += sum(scored_b) / len(scored_b) - sum(scored_a) / len(scored_a)
-        leads = _mean(b, error=0) - _mean(a, error=1), _mean(a, error=0) - _mean(b, error=1)
-        self._leads[leads] += 1
+        self._count_episode(a, b)
+
+        least_lead_of_b = _mean(b, error=0) - _mean(a, error=1)
+        least_lead_of_a = _mean(a, error=0) - _mean(b, error=1)
+        leads = (least_lead_of_b, least_lead_of_a)
+        self._lead_counts[leads] += 1
         self._log_wealth += _log_gains_at_zero(leads)
-        self._peak = max(self._peak, _log_mean(self._log_wealth))
+        self._peak_log_wealth = max(self._peak_log_wealth, _log_mean(self._log_wealth))
+
         if self.p_value <= self.alpha:
-            on_b, on_a = map(_log_mean, self._log_wealth)
-            self.verdict = "b_better" if on_b > on_a else "a_better"
+            bets_on_b, bets_on_a = self._log_wealth
+            if _log_mean(bets_on_b) > _log_mean(bets_on_a):
+                self.verdict = "b_better"
+            else:
+                self.verdict = "a_better"
 
     def interval(self) -> tuple[float, float]:
-        """The mean differences that are not rejected. 0 lies strictly inside until the test has decided."""
+        """The range of mean differences that are not rejected. 0 lies strictly inside until the test has decided."""
         if not self.scenes:
             return -1.0, 1.0
-        leads, counts = np.array(list(self._leads)), np.array(list(self._leads.values()))
-        of_b, of_a = counts @ leads / self.scenes
+        leads = np.array(list(self._lead_counts))
+        counts = np.array(list(self._lead_counts.values()))
 
-        def edge(outside: float) -> float:
-            inside = float(of_b - of_a) / 2  # No bet gains there, and the wealth is convex in the mean.
-            for _ in range(_BISECTIONS):
-                middle = 0.0 if inside * outside < 0 else (inside + outside) / 2  # 0 is judged without rounding.
-                if _log_mean(counts @ _log_gains(leads, middle).reshape(len(counts), -1)) >= -math.log(self.alpha):
-                    outside = middle
-                else:
-                    inside = middle
-            return outside
+        # No bet gains at this mean, and the wealth is convex in the mean.
+        mean_lead_of_b, mean_lead_of_a = counts @ leads / self.scenes
+        centre = float(mean_lead_of_b - mean_lead_of_a) / 2
 
-        return edge(-1.0), edge(1.0)
+        low = self._find_edge(leads, counts, inside=centre, outside=-1.0)
+        high = self._find_edge(leads, counts, inside=centre, outside=1.0)
+        return low, high
+
+    def _count_episode(self, a: Outcomes, b: Outcomes) -> None:
+        self.scenes += 1
+        if None in a or None in b:
+            self.scenes_with_errors += 1
+
+        scores_a = [score for score in a if score is not None]
+        scores_b = [score for score in b if score is not None]
+        if scores_a and scores_b:
+            self._scored_episodes += 1
+            self._sum_of_differences += sum(scores_b) / len(scores_b) - sum(scores_a) / len(scores_a)
+
+    def _find_edge(self, leads: np.ndarray, counts: np.ndarray, inside: float, outside: float) -> float:
+        """Bisect for the end of the interval, between a mean `inside` it and one `outside`."""
+        for _ in range(_BISECTIONS):
+            if inside * outside < 0:
+                middle = 0.0  # 0 is judged without rounding.
+            else:
+                middle = (inside + outside) / 2
+
+            log_wealth = counts @ _log_gains(leads, middle).reshape(len(counts), -1)
+            if _log_mean(log_wealth) >= -math.log(self.alpha):
+                outside = middle
+            else:
+                inside = middle
+        return outside
 
 
 def shuffled(episode_indices: Iterable[int], key: str) -> list[int]:
-    """The order in which scenes are tested. It follows from `key` alone, in any version of Python or NumPy."""
+    """The order in which episodes are tested. It follows from `key` alone, in any version of Python or NumPy."""
     return sorted(episode_indices, key=lambda index: hashlib.sha256(f"{key} {index}".encode()).digest())
 
 
 def identity(trials: Iterable[tuple[int, int, float | None]]) -> str:
     """A hash of each trial's episode, seed and success: all that the test knows of a baseline, wherever it lies."""
-    return digest(sorted((scene, seed, -1 if success is None else int(success)) for scene, seed, success in trials))
+    entries = []
+    for episode_index, policy_seed, success in trials:
+        score = _NO_SCORE if success is None else int(success)
+        entries.append((episode_index, policy_seed, score))
+    return digest(sorted(entries))
 
 
 def _mean(outcomes: Outcomes, error: float) -> float:
-    return sum(error if value is None else value for value in outcomes) / len(outcomes)
+    """The mean outcome, with `error` in place of each `None`."""
+    return sum(error if score is None else score for score in outcomes) / len(outcomes)
 
 
 def _log_gains(leads: np.ndarray, mean: float) -> np.ndarray:
-    """By side and stake. The last axis of `leads` holds the least by which b leads a, and a leads b."""
-    odds = (1 + leads) / np.maximum([1 + mean, 1 - mean], 1e-12)
+    """The log of the factor by which each gambler's wealth grows, in bets against this mean difference.
+
+    Args:
+        leads: (..., 2), the least by which b leads a in an episode, and the least by which a leads b.
+        mean: The mean of b minus a at which the bets are fair.
+
+    Returns:
+        (..., 2, stakes), for the bets on b and those on a.
+    """
+    odds = (1 + leads) / np.maximum([1 + mean, 1 - mean], _LEAST_DIVISOR)
     return np.log(1 - _STAKES + _STAKES * odds[..., None])
 
 
@@ -113,4 +172,5 @@ def _log_gains_at_zero(leads: tuple[float, float]) -> np.ndarray:
 
 
 def _log_mean(logs: np.ndarray) -> float:
+    """The log of the mean of the numbers that have these logs."""
     return float(np.logaddexp.reduce(logs, axis=None)) - math.log(logs.size)

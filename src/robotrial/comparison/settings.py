@@ -4,67 +4,100 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from robotrial.comparison.model import Run
-from robotrial.config.options import Role
+from robotrial.config import conversion
+from robotrial.config.options import Option, Role
 from robotrial.config.text import flag
-from robotrial.helpers.formats import strict
-from robotrial.runner.config import RunConfig, roles
 
 _NAMING = ("output_dir", "label")
+"""The options that only name a run."""
 _ASKED_BY_POLICY = ("obs_transform", "obs_mode", "image_size", "depth", "action_horizon", "control_mode")
 """The options whose defaults a policy's metadata can set."""
 _STATED_BY_POLICY = ("control_hz", "action_dim8")
+"""The settings that are no options, and that only a policy's metadata gives."""
 _UNWARNED = ("policy", "serve", "policy_seed")
 """The first two are what is compared. Seeds have warnings of their own."""
 _SUCCESS_RULE = "rule of success"
 
 
 def settings_of(
-    args: Mapping[str, Any], policy_metadata: Mapping[str, Any] | None, record: Mapping[str, Any]
+    args: Mapping[str, Any],
+    policy_metadata: Mapping[str, Any] | None,
+    record: Mapping[str, Any],
+    declared: Mapping[str, Option],
 ) -> dict[str, Any]:
-    """A run's settings, from its stored options, what its policy asked for, and any one of its scored records."""
-    said = policy_metadata or {}
-    defaults = strict(RunConfig().to_json())
-    settings = {name: args.get(name, default) for name, default in defaults.items() if name not in _NAMING}
+    """Collect a run's settings, as JSON values by name.
+
+    Args:
+        args: The run's stored options, among them those of a user's task.
+        policy_metadata: What the policy said about itself.
+        record: The record of any one scored trial.
+        declared: The options of every run. One that an older run lacks counts as having its default.
+    """
+    defaults = {name: conversion.to_json(option.default) for name, option in declared.items()}
+    options = {**defaults, **args}
+    settings = {name: value for name, value in options.items() if name not in _NAMING}
+
+    metadata = policy_metadata or {}
     for name in _ASKED_BY_POLICY:
         if settings[name] == defaults[name]:
-            settings[name] = said.get(name, defaults[name])
-    settings |= {name: said.get(name) for name in _STATED_BY_POLICY}
-    return settings | {_SUCCESS_RULE: _success_rule(settings["episode_end"], record)}
+            settings[name] = metadata.get(name, defaults[name])
+    for name in _STATED_BY_POLICY:
+        settings[name] = metadata.get(name)
+
+    settings[_SUCCESS_RULE] = _success_rule(settings["episode_end"], record)
+    return settings
 
 
 def differing(runs: Sequence[Run]) -> dict[str, dict[str, Any]]:
-    """The value by run name of each setting that is not the same in all runs that state theirs."""
-    known = [run for run in runs if run.settings]
-    if not known:
-        return {}
-    values = {name: {run.name: run.settings[name] for run in known} for name in known[0].settings}
-    return {
-        name: by_run
-        for name, by_run in values.items()
-        if any(value != known[0].settings[name] for value in by_run.values())
-    }
+    """The value by run name of each setting that is not the same in all runs that state theirs.
+
+    An option of a user's task is `None` in the runs that lack it.
+    """
+    with_settings = [run for run in runs if run.settings]
+    all_settings: dict[str, Any] = {}
+    for run in with_settings:
+        all_settings |= run.settings
+
+    differences = {}
+    for name in all_settings:
+        by_run = {run.name: run.settings.get(name) for run in with_settings}
+        first, *others = by_run.values()
+        if any(value != first for value in others):
+            differences[name] = by_run
+    return differences
 
 
-def warnings(settings: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
-    """A sentence for each differing setting that can change a score. The episodes are compared by their content."""
+def warnings(settings: Mapping[str, Mapping[str, Any]], declared: Mapping[str, Option]) -> Iterator[str]:
+    """A sentence for each differing setting that can change a score."""
     for name, by_run in settings.items():
-        if name not in _UNWARNED and roles().get(name, Role.POLICY) in (Role.POLICY, Role.RULES):
+        if name not in _UNWARNED and _can_change_score(name, declared):
             values = "; ".join(f"{run}: {shown(value)}" for run, value in by_run.items())
             yield f"The runs differ in {title(name)} ({values}). That alone can change a score."
 
 
 def title(name: str) -> str:
     """A setting's name for a reader: its flag, if it has one."""
-    if name in roles():
-        return flag(name)
-    return f"the {name}" if name == _SUCCESS_RULE else f"the policy's {name}"
+    if name == _SUCCESS_RULE:
+        return f"the {name}"
+    if name in _STATED_BY_POLICY:
+        return f"the policy's {name}"
+    return flag(name)
 
 
 def shown(value: Any) -> str:
     """A setting's value for a reader."""
+    if value is None:
+        return "unset"
     if isinstance(value, list):
         return ",".join(map(str, value)) or "unset"
-    return "unset" if value is None else str(value)
+    return str(value)
+
+
+def _can_change_score(name: str, declared: Mapping[str, Option]) -> bool:
+    if name not in declared:
+        return True  # The role of a user's option is unknown without the user's code.
+    # The options that choose the episodes are left out, as episodes are compared by their content.
+    return declared[name].role in (Role.POLICY, Role.RULES)
 
 
 def _success_rule(episode_end: str, record: Mapping[str, Any]) -> str:

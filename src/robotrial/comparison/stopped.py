@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import combinations, takewhile
+from itertools import combinations
 from statistics import fmean
 from typing import cast
 
@@ -10,53 +10,69 @@ from robotrial.comparison.model import Effect, Run, Verdict
 from robotrial.comparison.sequential import ALPHA, BettingTest, identity, shuffled
 from robotrial.helpers.hashing import digest
 
+_Outcomes = list[bool | None]
+"""One run's outcomes in one episode, by seed. `None` is a trial without a trustworthy score."""
+
 
 def anytime_effects(runs: Sequence[Run]) -> dict[tuple[str, str], Effect | None]:
-    """For each pair that has such a run. `None` if the two have no scored scene in common.
+    """The anytime-valid test of success, for each pair with a run that was free to stop early.
 
     Bonferroni's correction covers the candidates of one baseline. For any other pair it covers all pairs.
+
+    Returns:
+        The effect by the names of the two runs. It is `None` if they have no scored episode in common.
     """
-    couples = list(combinations(runs, 2))
-    if not any(run.decision for run in runs):
-        return {}
-    hashes = {
-        run.name: identity((r.episode_index, r.policy_seed or 0, r.trusted_success) for r in run.rows) for run in runs
-    }
     baselines = [run.decision["baseline_sha256"] for run in runs if run.decision]
+    if not baselines:
+        return {}
+    identities = {run.name: _identity_of(run) for run in runs}
+    run_pairs = list(combinations(runs, 2))
 
-    def alpha(a: Run, b: Run) -> float:
-        for run, other in ((b, a), (a, b)):
-            if run.decision and run.decision["baseline_sha256"] == hashes[other.name]:
-                return min(run.decision["alpha"], ALPHA / baselines.count(hashes[other.name]))
-        return ALPHA / len(couples)
+    def level_of(a: Run, b: Run) -> float:
+        for candidate, other in ((b, a), (a, b)):
+            if candidate.decision and candidate.decision["baseline_sha256"] == identities[other.name]:
+                n_candidates = baselines.count(identities[other.name])
+                return min(candidate.decision["alpha"], ALPHA / n_candidates)
+        return ALPHA / len(run_pairs)
 
-    return {(a.name, b.name): _effect(a, b, alpha(a, b)) for a, b in couples if a.decision or b.decision}
+    effects = {}
+    for a, b in run_pairs:
+        if a.decision or b.decision:
+            effects[a.name, b.name] = _effect(a, b, level_of(a, b))
+    return effects
+
+
+def _identity_of(run: Run) -> str:
+    return identity((row.episode_index, row.policy_seed or 0, row.trusted_success) for row in run.rows)
 
 
 def _effect(a: Run, b: Run, alpha: float) -> Effect | None:
-    """Plays the test again from the trials. Against its baseline, that gives a run's own decision."""
-    ended_a = _ended(a)
-    ended_b = _ended(b)
-    order = shuffled(set(a.episode_indices) & set(b.episode_indices), digest((b if b.decision else a).protocol))
-    played = list(takewhile(lambda scene: scene in ended_a and scene in ended_b, order))
+    """Repeat the test from the stored trials. Against its baseline, that gives a run's own decision."""
+    stopped_run = b if b.decision else a
+    listed_in_both = set(a.episode_indices) & set(b.episode_indices)
+    order = shuffled(listed_in_both, digest(stopped_run.protocol))
+    outcomes = _outcomes_in_order(a, b, order)
 
-    def play(stand_in_a: bool | None, stand_in_b: bool | None) -> BettingTest:
-        """The test with these in place of the outcomes that cannot be trusted."""
-        test = BettingTest(alpha)
-        for scene in played:
-            test.add(_filled(ended_a[scene], stand_in_a), _filled(ended_b[scene], stand_in_b))
-        return test
+    test = _run_test(outcomes, alpha)
+    withheld = False
+    if not test.decided and test.scenes_with_errors > 0:
+        favouring_a = _run_test(outcomes, alpha, stand_in_a=True, stand_in_b=False)
+        favouring_b = _run_test(outcomes, alpha, stand_in_a=False, stand_in_b=True)
+        withheld = favouring_a.decided or favouring_b.decided
 
-    test = play(None, None)
-    is_open = not test.decided and test.scenes_with_errors > 0
-    withheld = is_open and (play(True, False).decided or play(False, True).decided)
-    means_a, means_b = a.means(), b.means()
-    shared = means_a.keys() & means_b.keys()
-    if not (scenes := shared.intersection(order[: test.scenes]) or shared):
+    means_a = a.means()
+    means_b = b.means()
+    scored_in_both = means_a.keys() & means_b.keys()
+    if not scored_in_both:
         return None
-    mean_a, mean_b = (fmean(means[scene] for scene in scenes) for means in (means_a, means_b))
+    episodes = scored_in_both.intersection(order[: test.scenes])
+    if not episodes:
+        episodes = scored_in_both
+
+    mean_a = fmean(means_a[index] for index in episodes)
+    mean_b = fmean(means_b[index] for index in episodes)
     return Effect(
-        n_scenes=len(scenes),
+        n_scenes=len(episodes),
         mean_a=mean_a,
         mean_b=mean_b,
         difference=mean_b - mean_a,
@@ -69,14 +85,42 @@ def _effect(a: Run, b: Run, alpha: float) -> Effect | None:
     )
 
 
-def _filled(outcomes: list[bool | None], stand_in: bool | None) -> list[bool | None]:
-    return [stand_in if outcome is None else outcome for outcome in outcomes]
+def _outcomes_in_order(a: Run, b: Run, order: Sequence[int]) -> list[tuple[_Outcomes, _Outcomes]]:
+    """The two runs' outcomes in each episode of `order`, up to the first one that has not ended in both."""
+    ended_a = _ended_episodes(a)
+    ended_b = _ended_episodes(b)
+    outcomes = []
+    for index in order:
+        if index not in ended_a or index not in ended_b:
+            break
+        outcomes.append((ended_a[index], ended_b[index]))
+    return outcomes
 
 
-def _ended(run: Run) -> dict[int, list[bool | None]]:
-    """The scenes whose trials have all ended."""
-    scenes = defaultdict(list)
+def _ended_episodes(run: Run) -> dict[int, _Outcomes]:
+    """The outcomes of the episodes whose trials have all ended, by episode index."""
+    by_episode = defaultdict(list)
     for row in run.rows:
-        scenes[row.episode_index].append(row.trusted_success)
-    seeds = run.n_trials // len(run.episode_indices) if run.n_unfinished else 1
-    return {index: outcomes for index, outcomes in scenes.items() if len(outcomes) >= seeds}
+        by_episode[row.episode_index].append(row.trusted_success)
+    if not run.n_unfinished:
+        return dict(by_episode)
+
+    listed_seeds = run.n_trials // len(run.episode_indices)
+    return {index: outcomes for index, outcomes in by_episode.items() if len(outcomes) >= listed_seeds}
+
+
+def _run_test(
+    outcomes: Sequence[tuple[_Outcomes, _Outcomes]],
+    alpha: float,
+    stand_in_a: bool | None = None,
+    stand_in_b: bool | None = None,
+) -> BettingTest:
+    """The test after these episodes, with each run's stand-in for its outcomes that cannot be trusted."""
+    test = BettingTest(alpha)
+    for outcomes_a, outcomes_b in outcomes:
+        test.add(_filled(outcomes_a, stand_in_a), _filled(outcomes_b, stand_in_b))
+    return test
+
+
+def _filled(outcomes: _Outcomes, stand_in: bool | None) -> _Outcomes:
+    return [stand_in if outcome is None else outcome for outcome in outcomes]

@@ -1,72 +1,116 @@
-"""A comparison in plain words."""
+"""The sentences and phrases that describe a comparison."""
 
 from collections.abc import Sequence
 
-from robotrial.comparison.model import Needed, Pair
+from robotrial.comparison.model import Effect, Needed, Pair
+from robotrial.comparison.sequential import ALPHA
 
 _WITHHELD = "the trials without a trustworthy score could change the verdict"
+_P_RESOLUTION = 0.001
 
 
 def listed(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+    """One or more names as a phrase, as in `a, b and c`."""
+    if len(names) == 1:
+        return names[0]
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def span(ends: tuple[float, float]) -> str:
-    return f"{100 * ends[0]:+.1f} to {100 * ends[1]:+.1f} points"
+    """A range of differences in percentage points, as in `-2.0 to +5.5 points`."""
+    low, high = ends
+    return f"{100 * low:+.1f} to {100 * high:+.1f} points"
 
 
 def p_text(p: float) -> str:
-    """Never rounded across the level of the test."""
-    return "< 0.001" if p < 0.001 else f"{p:.5f}" if abs(p - 0.05) < 0.001 else f"{p:.3f}"
+    """A p-value as text, with enough digits that it is never rounded across the level of the test."""
+    if p < _P_RESOLUTION:
+        return f"< {_P_RESOLUTION}"
+    if abs(p - ALPHA) < _P_RESOLUTION:
+        return f"{p:.5f}"
+    return f"{p:.3f}"
 
 
 def advice(needed: Needed) -> str:
-    seeds = f"{'at least' if needed.seeds_at_least else 'about'} {needed.seeds} seeds on the present ones"
-    return (
-        f"about {needed.episodes:,} episodes{f', or {seeds},' if needed.seeds else ''} "
-        f"would settle a difference of {100 * needed.difference:.1f} points"
-    )
-
-
-def verdict(ranking: Sequence[str], pairs: Sequence[Pair], all_trusted: bool = True) -> str:
-    """`ranking` has the highest success rate first. Unless `all_trusted`, that is the rate in the worst case."""
-    if len(pairs) == 1:
-        return _of_two(pairs[0])
-    sentence = _of_many(ranking, pairs, "rate" if all_trusted else "worst-case rate")
-    withheld = sum(pair.success.withheld for pair in pairs)
-    if withheld:
-        return f"{sentence} In {withheld} of the {len(pairs)} pairs, {_WITHHELD}."
-    return sentence
-
-
-def _of_many(ranking: Sequence[str], pairs: Sequence[Pair], rate: str) -> str:
-    best = ranking[0]
-    own = [pair for pair in pairs if best in (pair.a, pair.b)]
-    beaten = {pair.b if pair.a == best else pair.a for pair in own if winner(pair) == best}
-    behind, level = ([name for name in ranking[1:] if (name in beaten) == side] for side in (True, False))
-    if not level:
-        return f"{best} is better than each of the other {len(behind)} runs."
-    if behind:
-        return f"{best} is better than {listed(behind)}, but is not shown to be better than {listed(level)}."
-    if separated := sum(winner(pair) is not None for pair in pairs):
-        return f"{best} has the highest {rate} but beats no other run; {separated} of {len(pairs)} pairs are separated."
-    return f"No two of the {len(ranking)} runs are separated; {best} has the highest {rate}, which may be chance."
+    """A clause that says how many episodes, or seeds, would settle a difference."""
+    size = f"about {needed.episodes:,} episodes"
+    if needed.seeds and needed.seeds_at_least:
+        size += f", or at least {needed.seeds} seeds on the present ones,"
+    elif needed.seeds:
+        size += f", or about {needed.seeds} seeds on the present ones,"
+    return f"{size} would settle a difference of {100 * needed.difference:.1f} points"
 
 
 def winner(pair: Pair) -> str | None:
+    """The name of the run with significantly more success, or `None` if the two are not separated."""
     return {"a_better": pair.a, "b_better": pair.b}.get(pair.success.verdict)
 
 
-def _of_two(pair: Pair) -> str:
+def verdict(ranking: Sequence[str], pairs: Sequence[Pair], all_trusted: bool = True) -> str:
+    """The conclusion of a comparison.
+
+    Args:
+        ranking: The names of the runs, with the highest success rate first.
+        pairs: The tests of every pair of runs.
+        all_trusted: Whether every ended trial has a trustworthy score. If not, the ranking is by the worst case.
+    """
+    if len(pairs) == 1:
+        return _verdict_on_two(pairs[0])
+
+    rate_name = "rate" if all_trusted else "worst-case rate"
+    sentence = _verdict_on_many(ranking, pairs, rate_name)
+    withheld = [pair for pair in pairs if pair.success.withheld]
+    if withheld:
+        return f"{sentence} In {len(withheld)} of the {len(pairs)} pairs, {_WITHHELD}."
+    return sentence
+
+
+def _verdict_on_many(ranking: Sequence[str], pairs: Sequence[Pair], rate_name: str) -> str:
+    best, *others = ranking
+    in_pairs_won: set[str] = set()
+    for pair in pairs:
+        if winner(pair) == best:
+            in_pairs_won.update((pair.a, pair.b))
+    beaten = [name for name in others if name in in_pairs_won]
+    unbeaten = [name for name in others if name not in in_pairs_won]
+
+    if not unbeaten:
+        return f"{best} is better than each of the other {len(beaten)} runs."
+    if beaten:
+        return f"{best} is better than {listed(beaten)}, but is not shown to be better than {listed(unbeaten)}."
+
+    leads = f"{best} has the highest {rate_name}"
+    separated = [pair for pair in pairs if winner(pair) is not None]
+    if separated:
+        return f"{leads} but beats no other run; {len(separated)} of {len(pairs)} pairs are separated."
+    return f"No two of the {len(ranking)} runs are separated; {leads}, which may be chance."
+
+
+def _verdict_on_two(pair: Pair) -> str:
     effect = pair.success
-    p = f"p {p_text(effect.p_value)}" if effect.p_value < 0.001 else f"p = {p_text(effect.p_value)}"
-    p = f"anytime-valid {p}" if effect.test == "betting" else p
-    sides = [(pair.a, effect.mean_a), (pair.b, effect.mean_b)]
-    (first, rate), (second, other) = reversed(sides) if effect.verdict == "b_better" else sides
-    evidence = f"{rate:.1%} against {other:.1%} on {effect.n_scenes:,} scenes ({p})"
-    if winner(pair):
-        return f"{first} is better than {second}: {evidence}."
+    if effect.verdict == "b_better":
+        return f"{pair.b} is better than {pair.a}: {_evidence(effect, effect.mean_b, effect.mean_a)}."
+
+    evidence = _evidence(effect, effect.mean_a, effect.mean_b)
+    if effect.verdict == "a_better":
+        return f"{pair.a} is better than {pair.b}: {evidence}."
+
+    sentence = f"{pair.a} and {pair.b} are not separated: {evidence}"
     if effect.withheld:
-        allowed = f" (they allow {span(pair.bounds)})" if pair.bounds else ""
-        return f"{first} and {second} are not separated: {evidence}, but {_WITHHELD}{allowed}."
-    return f"{first} and {second} are not separated: {evidence}{f'; {advice(pair.needed)}' if pair.needed else ''}."
+        sentence += f", but {_WITHHELD}"
+        if pair.bounds:
+            sentence += f" (they allow {span(pair.bounds)})"
+    elif pair.needed:
+        sentence += f"; {advice(pair.needed)}"
+    return f"{sentence}."
+
+
+def _evidence(effect: Effect, first_rate: float, second_rate: float) -> str:
+    """As in `80.0% against 60.0% on 50 scenes (p = 0.012)`."""
+    if effect.p_value < _P_RESOLUTION:
+        significance = f"p {p_text(effect.p_value)}"
+    else:
+        significance = f"p = {p_text(effect.p_value)}"
+    if effect.test == "betting":
+        significance = f"anytime-valid {significance}"
+    return f"{first_rate:.1%} against {second_rate:.1%} on {effect.n_scenes:,} scenes ({significance})"

@@ -1,14 +1,18 @@
-"""Comparing runs."""
+"""Comparing two or more runs."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from robotrial.comparison import checks, pairing, settings, words
+from robotrial.comparison import checks, settings, words
+from robotrial.comparison.groups import find_groups, rates_of
+from robotrial.comparison.letters import letters
 from robotrial.comparison.loading import load_run
 from robotrial.comparison.model import Comparison, Run
+from robotrial.comparison.pairing import make_pairs
 from robotrial.helpers.errors import InputError
+from robotrial.runner.config import RunConfig
 
 MAX_RUNS = 100
 
@@ -20,61 +24,101 @@ def compare(
     names: Sequence[str] = (),
     labels: Sequence[Mapping[str, object]] = (),
 ) -> Comparison:
-    """Pair two or more runs by episode. The first is the baseline.
+    """Pair two or more runs by episode and test their differences, as `robotrial compare` does.
 
-    `names` and `labels`, as in `[{"steps": 1500}, {"steps": 30000}]`, have one entry for each folder.
-    Unlike protocols raise an `InputError`, or with `force` give a warning.
+    Args:
+        folders: Run folders, or results made without robotrial. The first is the baseline.
+        force: Compare runs under unlike protocols, with a warning.
+        names: A name for each run. Unset: its label `name`, else the name of its folder.
+        labels: Labels for each run, as in `[{"steps": 1500}, {"steps": 30000}]`.
+
+    Raises:
+        InputError: If a run cannot be read, or if the protocols differ and `force` is not set.
+
+    Example:
+        comparison = robotrial.compare(["runs/base", "runs/tuned"])
+        print(comparison.verdict)
     """
-    runs = _load([folders] if isinstance(folders, str | Path) else list(folders), names, labels)
-    unlike = " ".join(checks.unlike_protocols(runs))
-    if unlike and not force:
-        raise InputError(
-            f"The protocols differ. {unlike} Run them under one protocol, "
-            "or add --force to compare them on their shared episodes anyway."
-        )
-    groups = pairing.find_groups(runs)
-    pairs = pairing.make_pairs(runs, groups)
+    if isinstance(folders, str | Path):
+        folders = [folders]
+    runs = _load_runs(list(folders), names, labels)
+
+    warnings = _check_protocols(runs, force)
+    groups = find_groups(runs)
+    pairs = make_pairs(runs, groups)
+    breakdown = {}
+    for kind, members in groups.items():
+        breakdown[kind] = {group: rates_of(runs, episodes) for group, episodes in members.items()}
+
+    differing_settings = settings.differing(runs)
+    warnings += settings.warnings(differing_settings, RunConfig.declared())
+    warnings += checks.warnings(runs, pairs)
+
     ranking = [run.name for run in sorted(runs, key=lambda run: -run.assured_rate)]
+    separated = [(pair.a, pair.b) for pair in pairs if words.winner(pair)]
     all_trusted = not any(run.n_errors or run.n_in_doubt for run in runs)
-    differing = settings.differing(runs)
-    forced = [f"The protocols differ, so the policies may not be the cause of a difference. {unlike}"] if unlike else []
     return Comparison(
         runs=tuple(runs),
         pairs=tuple(pairs),
-        letters=pairing.letters(ranking, [(pair.a, pair.b) for pair in pairs if words.winner(pair)]),
-        breakdown={
-            kind: {name: pairing.rates_of(runs, scenes) for name, scenes in members.items()}
-            for kind, members in groups.items()
-        },
+        letters=letters(ranking, separated),
+        breakdown=breakdown,
         verdict=words.verdict(ranking, pairs, all_trusted),
-        warnings=(*forced, *settings.warnings(differing), *checks.warnings(runs, pairs)),
-        settings=differing,
+        warnings=tuple(warnings),
+        settings=differing_settings,
     )
 
 
-def _load(folders: list[str | Path], names: Sequence[str], labels: Sequence[Mapping[str, object]]) -> list[Run]:
-    if not 2 <= len(folders) <= MAX_RUNS:
-        raise InputError(f"A comparison takes 2 to {MAX_RUNS} runs, not {len(folders)}. Name each run's folder.")
-    for kind, given in (("names", names), ("sets of labels", labels)):
-        if given and len(given) != len(folders):
-            raise InputError(f"There are {len(folders)} runs and {len(given)} {kind}. Give one for each run.")
-    if len(set(names)) < len(names) or not all(names):
-        raise InputError("A name is empty or given twice. Give each run a name of its own.")
-    runs = [
-        load_run(folder, {**(labels[place] if labels else {}), **({"name": names[place]} if names else {})})
-        for place, folder in enumerate(folders)
-    ]
+def _check_protocols(runs: Sequence[Run], force: bool) -> list[str]:
+    """Refuse unlike protocols, or with `force` return a warning of them."""
+    differences = " ".join(checks.unlike_protocols(runs))
+    if not differences:
+        return []
+    if not force:
+        raise InputError(
+            f"The protocols differ. {differences} Run them under one protocol, "
+            "or add --force to compare them on their shared episodes anyway."
+        )
+    return [f"The protocols differ, so the policies may not be the cause of a difference. {differences}"]
+
+
+def _load_runs(folders: list[str | Path], names: Sequence[str], labels: Sequence[Mapping[str, object]]) -> list[Run]:
+    _check_arguments(len(folders), names, labels)
+
+    runs = []
+    for position, folder in enumerate(folders):
+        run_labels: dict[str, object] = {}
+        if labels:
+            run_labels.update(labels[position])
+        if names:
+            run_labels["name"] = names[position]
+        runs.append(load_run(folder, run_labels, RunConfig.declared()))
+
     for run in runs:
         if not run.scenes:
             raise InputError(f"{run.folder} has no scored trial. Finish the run, or leave it out.")
-    return _named_apart(runs, folders)
+    return _with_unique_names(runs, folders)
 
 
-def _named_apart(runs: list[Run], folders: list[str | Path]) -> list[Run]:
-    """Runs of one name go by their paths, and then by their places."""
-    names = [run.name for run in runs]
-    counts = Counter(names)
-    names = [name if counts[name] == 1 else str(Path(folder)) for name, folder in zip(names, folders, strict=True)]
+def _check_arguments(n_runs: int, names: Sequence[str], labels: Sequence[Mapping[str, object]]) -> None:
+    if not 2 <= n_runs <= MAX_RUNS:
+        raise InputError(f"A comparison takes 2 to {MAX_RUNS} runs, not {n_runs}. Name each run's folder.")
+    for kind, given in (("names", names), ("sets of labels", labels)):
+        if given and len(given) != n_runs:
+            raise InputError(f"There are {n_runs} runs and {len(given)} {kind}. Give one for each run.")
+    if len(set(names)) < len(names) or not all(names):
+        raise InputError("A name is empty or given twice. Give each run a name of its own.")
+
+
+def _with_unique_names(runs: list[Run], folders: list[str | Path]) -> list[Run]:
+    """Runs that share a name go by their paths. If names still repeat, every run also gets its position."""
+    counts = Counter(run.name for run in runs)
+    names = []
+    for run, folder in zip(runs, folders, strict=True):
+        if counts[run.name] == 1:
+            names.append(run.name)
+        else:
+            names.append(str(Path(folder)))
+
     if len(set(names)) < len(names):
-        names = [f"{name} ({place})" for place, name in enumerate(names, 1)]
+        names = [f"{name} ({position})" for position, name in enumerate(names, 1)]
     return [replace(run, name=name) for run, name in zip(runs, names, strict=True)]

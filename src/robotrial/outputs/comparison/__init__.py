@@ -1,1 +1,1 @@
-"""A comparison as JSON, Markdown and terminal output."""
+"""A comparison as tables, in Markdown and in the terminal."""

@@ -1,4 +1,4 @@
-"""The comparison that ends a sweep, or a run against a baseline."""
+"""Writing the comparison that ends a sweep, or a run against a baseline."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,11 +14,21 @@ from robotrial.workflows.compare import compare
 
 
 def publish(runs: Sequence[Path], folder: Path, page: str, show: bool) -> Comparison:
+    """Compare runs, and write the result as `comparison.json` and as a page.
+
+    Args:
+        runs: The folders of the runs. The first is the baseline.
+        folder: The folder that gets both files.
+        page: The file name of the page.
+        show: Also print the comparison.
+    """
     comparison = compare(runs)
     with replacing(folder / "comparison.json") as file:
         file.write(to_json(comparison.to_json(), indent=2) + "\n")
     write_comparison(comparison, folder / page)
+
     if show:
-        print_comparison(comparison, Console())
-        Console().out(f"Comparison: {folder / page}", highlight=False)
+        console = Console()
+        print_comparison(comparison, console)
+        console.out(f"Comparison: {folder / page}", highlight=False)
     return comparison
