@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from robotrial.comparison import paired
-from robotrial.comparison.pairing import letters
+from robotrial.comparison.letters import letters
 
 
 @given(st.integers(0, 400), st.integers(1, 400), st.integers(0, 50))

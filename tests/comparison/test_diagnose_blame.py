@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from robotrial import RunConfig
 from robotrial.comparison.blame import blame
-from robotrial.workflows.diagnose.arms import TITLES, arms_of
+from robotrial.comparison.arms import TITLES
+from robotrial.workflows.diagnose.arms import arms_of
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`robotrial compare`."""
+"""The command `robotrial compare`."""
 
 import json
 import sys
@@ -14,6 +14,7 @@ from robotrial.cli.parsing import parse
 from robotrial.helpers.errors import InputError, unknown
 
 REGRESSION = 3
+"""The exit status with which `--fail-on-regression` reports a worse run."""
 
 
 @dataclass(frozen=True)
@@ -39,46 +40,55 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Compare the runs that the arguments name, print the result, and return the exit status."""
     parsed = parse("compare", Arguments, arguments)
     if parsed.json and parsed.markdown:
         raise InputError("--json and --markdown exclude each other. Give one.")
-    names = [name.strip() for name in parsed.names.split(",")] if parsed.names else []
-    comparison = robotrial.compare(parsed.runs, force=parsed.force, names=names, labels=_labels(parsed, names))
-    _print(comparison, parsed)
+
+    names = []
+    if parsed.names:
+        names = [name.strip() for name in parsed.names.split(",")]
+    labels = _labels_by_run(parsed, names)
+    comparison = robotrial.compare(parsed.runs, force=parsed.force, names=names, labels=labels)
+
+    _print_comparison(comparison, parsed)
     if parsed.html:
         from robotrial.outputs.report import write_comparison
 
-        print(f"Report: {write_comparison(comparison, parsed.html)}", file=sys.stderr)
-    if parsed.fail_on_regression and comparison.regressions:
-        print(f"Worse than {comparison.runs[0].name}: {', '.join(comparison.regressions)}", file=sys.stderr)
-        return REGRESSION
-    if parsed.fail_on_regression and comparison.undecided:
-        names_text = ", ".join(comparison.undecided)
-        print(f"No verdict on {names_text}: too many trials lack a trustworthy score.", file=sys.stderr)
-        return 1
+        page = write_comparison(comparison, parsed.html)
+        print(f"Report: {page}", file=sys.stderr)
+    if parsed.fail_on_regression:
+        return _report_regressions(comparison)
     return 0
 
 
-def _labels(parsed: Arguments, names: list[str]) -> list[dict[str, str]]:
+def _labels_by_run(parsed: Arguments, names: list[str]) -> list[dict[str, str]]:
+    """The values of `--label`, as one dict for each run."""
     labels: list[dict[str, str]] = [{} for _ in parsed.runs]
-    known = [str(path) for path in parsed.runs]
     for label in parsed.label:
-        left, _, value = label.rpartition("=")
-        run, _, key = left.rpartition(":")
+        run_and_key, _, value = label.rpartition("=")
+        run, _, key = run_and_key.rpartition(":")
         if not (run and key and value):
-            raise InputError(f"--label is {label!r}. Write it as RUN:KEY=VALUE, as in {known[0]}:steps=30000.")
-        places = [at for at, name in enumerate(names[: len(labels)]) if name == run]
-        places = places or [at for at, path in enumerate(parsed.runs) if Path(run) == path or run == path.name]
-        if len(places) != 1:
-            raise unknown("run", run, names or known)
-        labels[places[0]][key] = value
+            raise InputError(f"--label is {label!r}. Write it as RUN:KEY=VALUE, as in {parsed.runs[0]}:steps=30000.")
+        position = _find_run(run, parsed.runs, names)
+        labels[position][key] = value
     return labels
 
 
-def _print(comparison: "robotrial.Comparison", parsed: Arguments) -> None:
+def _find_run(run: str, folders: list[Path], names: list[str]) -> int:
+    """The position of the one run that `run` stands for: an entry of `--names`, or else a folder or its name."""
+    positions = [position for position, name in enumerate(names[: len(folders)]) if name == run]
+    if not positions:
+        positions = [position for position, folder in enumerate(folders) if Path(run) == folder or run == folder.name]
+    if len(positions) != 1:
+        raise unknown("run", run, names or [str(folder) for folder in folders])
+    return positions[0]
+
+
+def _print_comparison(comparison: "robotrial.Comparison", parsed: Arguments) -> None:
     from rich.console import Console
 
-    from robotrial.outputs.comparison.documents import as_markdown
+    from robotrial.outputs.comparison.markdown import as_markdown
     from robotrial.outputs.comparison.terminal import print_comparison
 
     if parsed.json:
@@ -87,3 +97,16 @@ def _print(comparison: "robotrial.Comparison", parsed: Arguments) -> None:
         print(as_markdown(comparison), end="")
     else:
         print_comparison(comparison, Console())
+
+
+def _report_regressions(comparison: "robotrial.Comparison") -> int:
+    """Name the runs that fail `--fail-on-regression`, and return the exit status."""
+    if comparison.regressions:
+        worse = ", ".join(comparison.regressions)
+        print(f"Worse than {comparison.runs[0].name}: {worse}", file=sys.stderr)
+        return REGRESSION
+    if comparison.undecided:
+        undecided = ", ".join(comparison.undecided)
+        print(f"No verdict on {undecided}: too many trials lack a trustworthy score.", file=sys.stderr)
+        return 1
+    return 0

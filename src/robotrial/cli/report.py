@@ -1,4 +1,4 @@
-"""`robotrial report`."""
+"""The command `robotrial report`."""
 
 import logging
 from collections.abc import Sequence
@@ -30,19 +30,23 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Write the page of the run that the arguments name, log the run to W&B if asked, and return the exit status."""
     parsed = parse("report", Arguments, arguments)
 
     from robotrial.outputs.report import write_report
 
-    path = parsed.html
     folder = parsed.folder.expanduser()
-    if path is None and not is_writable(folder):
-        path = Path(f"{folder.resolve().name}_report.html")
+    destination = parsed.html
+    if destination is None and not is_writable(folder):
+        destination = Path(f"{folder.resolve().name}_report.html")
         logger.warning("%s is read-only, so the page goes to the working directory. --html names another file.", folder)
-    print(f"Report: {write_report(folder, path)}", flush=True)
+    page = write_report(folder, destination)
+    print(f"Report: {page}", flush=True)
+
     if parsed.wandb or parsed.wandb_project:
         from robotrial.outputs.wandb.log import log_run
 
-        if problem := log_run(parsed.folder, parsed.wandb_project):
+        problem = log_run(parsed.folder, parsed.wandb_project)
+        if problem:
             raise RobotrialError(problem)
     return 0

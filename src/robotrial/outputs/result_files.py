@@ -1,14 +1,10 @@
-"""The result files of a run folder. Records pass through one at a time, so a large run needs little memory."""
+"""Writing the result files of a run folder. Records pass through one at a time, so a large run needs little memory."""
 
 import csv
 import logging
-import math
-from array import array
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from robotrial.core.trial import SCORED, rollout_folder
 from robotrial.core.verification import RECORD_KEY
@@ -16,52 +12,34 @@ from robotrial.helpers.errors import describe
 from robotrial.helpers.files import replacing
 from robotrial.helpers.formats import csv_cells, to_json
 from robotrial.outputs import verification
+from robotrial.outputs.eval_results import EvalResults
 from robotrial.outputs.report.run import RunReport
 from robotrial.results import skills
-from robotrial.results.store import FORMAT_VERSION, RunStore
+from robotrial.results.store import RunStore
 from robotrial.results.summary import RunResult, read_records, summarize
 
 logger = logging.getLogger(__name__)
 
-_IDENTIFIERS = {
-    *("episode_index", "policy_seed", "sim_env_idx", "episode_idx_for_sim_env"),
-    *("source_dataset_episode_idx", "init_frame_index", "layout_id", "style_id"),
-    *("expert_video_start_s", "expert_video_end_s", "output_lerobot_episode_index"),
-}
-_SOMETIMES_NULL = ("partial_progress", "first_success_step", "/first_true_step", "replay_first_divergence_step")
-
 
 def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
-    result, folder, columns = summarize(store, stop_reason), store.folder, _Columns()
+    """Write all result files of a run, and its page, from its store.
+
+    Args:
+        store: The run's store. The files go into its folder.
+        stop_reason: Why the run stopped before its end, if it did.
+    """
+    result = summarize(store, stop_reason)
+    folder = store.folder
+    eval_results = EvalResults(result)
     report = RunReport(result)
-    with (
-        replacing(folder / "eval_episodes.json") as episodes,
-        replacing(folder / "episodes.jsonl") as lines,
-        replacing(folder / "simulation_results.csv") as table,
-    ):
-        writer = csv.writer(table)
-        writer.writerow(csv_cells(_row({}, result.stages)))
-        episodes.write("[")
-        for number, record in enumerate(read_records(store)):
-            episodes.write(f"{',' if number else ''}\n{to_json(record)}")
-            row = _row(record, result.stages)
-            lines.write(to_json(row) + "\n")
-            writer.writerow(csv_cells(row.values()))
-            if result.header.views:
-                _write_info(folder, row, result.header.args["policy_seed"])
-            if record["status"] == SCORED:
-                columns.add(record)
-            report.add(record)
-        episodes.write("\n]\n")
-    _write_eval_results(folder / "eval_results.json", result, columns)
-    with replacing(folder / "summary.json") as file:
-        file.write(to_json(result.to_json(), indent=2) + "\n")
-    with replacing(folder / skills.FILE_NAME) as file:
-        file.write(to_json(result.skills.to_json(), indent=2) + "\n")
+
+    _write_trial_files(store, result, eval_results, report)
+    eval_results.write()
+    _write_json(folder / "summary.json", result.to_json())
+    _write_json(folder / skills.FILE_NAME, result.skills.to_json())
     if result.header.args["dataset_path"]:
-        checks = verification.combine(record[RECORD_KEY] for record in store.records() if RECORD_KEY in record)
-        if checks is not None:
-            verification.write(folder / verification.FILE_NAME, checks)
+        _write_verification(store)
+
     try:
         report.write()
     except Exception as error:
@@ -71,86 +49,73 @@ def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
     return result
 
 
-def _write_info(folder: Path, row: Mapping[str, Any], seeds: list[int]) -> None:
-    with replacing(folder / rollout_folder(row["episode_index"], row["policy_seed"], seeds) / "info.txt") as file:
-        file.writelines(f"{key}: {to_json(value)}\n" for key, value in row.items())
+def _write_trial_files(store: RunStore, result: RunResult, eval_results: EvalResults, report: RunReport) -> None:
+    """Write the files that list the trials. The same pass gives each record to `eval_results` and `report`."""
+    folder = store.folder
+    with (
+        replacing(folder / "eval_episodes.json") as json_file,
+        replacing(folder / "episodes.jsonl") as jsonl_file,
+        replacing(folder / "simulation_results.csv") as csv_file,
+    ):
+        csv_writer = csv.writer(csv_file)
+        column_names = _flat_row({}, result.stages).keys()
+        csv_writer.writerow(csv_cells(column_names))
+
+        json_file.write("[")
+        separator = ""
+        for record in read_records(store):
+            json_file.write(f"{separator}\n{to_json(record)}")
+            separator = ","
+
+            row = _flat_row(record, result.stages)
+            jsonl_file.write(to_json(row) + "\n")
+            csv_writer.writerow(csv_cells(row.values()))
+            if result.header.views:
+                _write_info(folder, row, result.header.args["policy_seed"])
+
+            if record["status"] == SCORED:
+                eval_results.add(record)
+            report.add(record)
+        json_file.write("\n]\n")
 
 
-def _row(record: Mapping[str, Any], stages: Iterable[str]) -> dict[str, Any]:
+def _flat_row(record: Mapping[str, Any], stages: Iterable[str]) -> dict[str, Any]:
     """A trial in the columns of the exact-replay protocol, whose reward is the highest of any step."""
 
     def pick(*keys: str) -> dict[str, Any]:
         return {key: record.get(key) for key in keys}
 
+    reward = None
+    if "return" in record:
+        reward = float(record["return"] > 0)
+    reached = record.get("stages", {})
+
     return {
         **pick("episode_index", "policy_seed", "status", "success"),
-        "reward": float(record["return"] > 0) if "return" in record else None,
+        "reward": reward,
         **pick("policy_steps", "video_path", "layout_id", "style_id"),
         "language": record.get("prompt"),
         **pick("target_mesh_keys"),
-        **{name: record.get("stages", {}).get(name) for name in stages},
+        **{stage: reached.get(stage) for stage in stages},
         **pick("partial_progress", "episode_len", "trajectory_sha256", "error"),
         **pick("failure_cause", "attempts", "in_doubt", "env_return", "env_max_reward"),
     }
 
 
-class _Columns:
-    """The numbers of the scored trials, by key. NaN stands where a trial has none."""
-
-    def __init__(self) -> None:
-        self.trials: list[tuple[int, int]] = []
-        self.conjuncts: list[list[str]] = []
-        self._numbers: dict[str, array[float]] = {}
-
-    def add(self, record: Mapping[str, Any]) -> None:
-        for key, value in {**record, **record["stages"]}.items():
-            is_number = isinstance(value, int | float) or (value is None and key.endswith(_SOMETIMES_NULL))
-            if is_number and key not in _IDENTIFIERS:
-                self._padded(key).append(math.nan if value is None else value)
-        self.trials.append((record["episode_index"], record["policy_seed"]))
-        self.conjuncts.append([part["predicate"] for part in record.get("goal_progress", ())])
-
-    def numbers(self) -> dict[str, np.ndarray]:
-        return {key: np.asarray(self._padded(key)) for key in self._numbers}
-
-    def _padded(self, key: str) -> "array[float]":
-        values = self._numbers.setdefault(key, array("d"))
-        values.extend([math.nan] * (len(self.trials) - len(values)))
-        return values
+def _write_info(folder: Path, row: Mapping[str, Any], seeds: list[int]) -> None:
+    """Write a trial's row as `info.txt`, beside the videos of its cameras."""
+    trial_folder = folder / rollout_folder(row["episode_index"], row["policy_seed"], seeds)
+    with replacing(trial_folder / "info.txt") as file:
+        file.writelines(f"{key}: {to_json(value)}\n" for key, value in row.items())
 
 
-def _aggregate(values: np.ndarray) -> dict[str, Any]:
-    known = values[np.isfinite(values)]
-    kinds = ("mean", "std", "min", "max")
-    return {kind: getattr(known, kind)() if len(known) else None for kind in kinds} | {"count": len(known)}
-
-
-def _write_eval_results(path: Path, result: RunResult, columns: _Columns) -> None:
-    header, numbers = result.header, columns.numbers()
-    head = {
-        "format_version": FORMAT_VERSION,
-        "robotrial_version": header.robotrial_version,
-        "args": header.args,
-        "protocol": header.protocol,
-        "protocol_sha256": result.protocol_sha256,
-        "notes": result.notes,
-        "num_episodes": result.success.n,
-        "num_errors": result.n_errors,
-        "num_unfinished": result.n_unfinished,
-        "num_restarted": result.n_restarted,
-        "success_rate": result.success.rate,
-        "success_rate_bounds": result.bounds,
-        "ci95": result.success.ci95,
-        "elapsed_seconds": result.elapsed_seconds,
-        "metrics": {key: _aggregate(values) for key, values in numbers.items()},
-        "per_episode_trials": columns.trials,
-        "per_episode_goal_conjuncts": columns.conjuncts,
-    }
+def _write_json(path: Path, document: dict[str, Any]) -> None:
     with replacing(path) as file:
-        file.write("{\n")
-        for key, value in head.items():
-            file.write(f"{to_json(key)}: {to_json(value, indent=2 if isinstance(value, dict) else None)},\n")
-        file.write('"per_episode": {')
-        for number, (key, values) in enumerate(numbers.items()):
-            file.write(f"{',' if number else ''}\n  {to_json(key)}: {to_json(values)}")
-        file.write("\n}}\n")
+        file.write(to_json(document, indent=2) + "\n")
+
+
+def _write_verification(store: RunStore) -> None:
+    reports = (record[RECORD_KEY] for record in store.records() if RECORD_KEY in record)
+    document = verification.combine(reports)
+    if document is not None:
+        verification.write(store.folder / verification.FILE_NAME, document)

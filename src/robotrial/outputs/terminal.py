@@ -1,107 +1,155 @@
-"""The table that closes a run in the terminal."""
+"""Printing a run's result in the terminal, when the run ends."""
 
-import shlex
+from collections.abc import Iterator
 from itertools import islice
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from robotrial.outputs.commands import resume_command
 from robotrial.results import skills
 from robotrial.results.statistics import Rate
 from robotrial.results.store import Decision
 from robotrial.results.summary import RunResult
 
 _ACTIVITIES = ("physics", "rendering", "policy", "scoring", "resets", "waiting")
+_VERDICT_WORDS = {"a_better": "worse", "b_better": "better", "not_separated": "not separated"}
+"""How the run stands to its baseline, which is run a."""
+
 _SHOWN_ERRORS = 3
 _SHOWN_GROUPS = 12
+_SHOWN_VIDEOS = 4
+_SHOWN_HASH_DIGITS = 12
+_BAR_CHARACTERS = 10
+
+_Rows = Iterator[tuple[str, str]]
+"""The label and the value of each row of the main table."""
 
 
 def print_result(result: RunResult, console: Console) -> None:
+    """Print a run's main figures, its stages and groups, and then its files, notes and errors."""
+    console.print(_main_table(result))
+    if result.stages:
+        console.print(_funnel_table(result))
+    for kind, rates in result.breakdown.items():
+        if len(rates) > 1:
+            console.print(_group_table(kind, rates, "summary.json"))
+    for kind, rates in result.skills.tables.items():
+        console.print(_group_table(kind, rates, skills.FILE_NAME))
+    console.out("\n".join(_closing_lines(result)), highlight=False)
+
+
+def _main_table(result: RunResult) -> Table:
+    rows = [
+        ("Run", result.header.name),
+        *_success_rows(result),
+        *_outcome_rows(result),
+        *_time_rows(result),
+        ("Protocol", result.protocol_sha256[:_SHOWN_HASH_DIGITS]),
+    ]
     table = Table(show_header=False)
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    for label, value in _rows(result):
+    for label, value in rows:
         table.add_row(Text(label), Text(value))
-    console.print(table)
-    if result.stages:
-        console.print(_funnel(result))
-    for kind, rates in result.breakdown.items():
-        if len(rates) > 1:
-            console.print(_breakdown(kind, rates))
-    for kind, rates in result.skills.tables.items():
-        console.print(_breakdown(kind, rates, skills.FILE_NAME))
-    lines = [f"Results: {result.folder}", *(f"Video: {path}" for path in result.videos[:4])]
-    lines += [f"Note: {note}" for note in result.notes]
-    for text, count in islice(result.errors.items(), _SHOWN_ERRORS):
-        lines.append(f"Error in {count} of the trials: {text}")
-    for text, count in islice(result.restarts.items(), _SHOWN_ERRORS):
-        lines.append(f"Cause of {count} of the restarts: {text}")
-    resume = f"robotrial resume {shlex.quote(str(result.folder))}"
+    return table
+
+
+def _success_rows(result: RunResult) -> _Rows:
+    """The success rate, and the trials that it leaves out or cannot trust."""
+    yield "Success", str(result.success)
+    if len(result.by_seed) > 1:
+        for seed, rate in result.by_seed.items():
+            yield f"  seed {seed}", str(rate)
+
+    ended = f"{result.success.n} scored, {result.n_errors} errors"
     if result.stopped_early:
-        lines.append(f"To run the other trials too: {resume} --no-stop-when-decided")
-    elif result.n_unfinished:
-        lines.append(f"To finish the run: {resume}")
-    elif result.errors:
-        lines.append(f"To run the trials with errors again: {resume} --retry-errors")
-    console.out("\n".join(lines), highlight=False)
+        yield "Trials", f"{ended}, {result.n_unfinished} not needed"
+    elif not result.complete:
+        yield "Trials", f"{ended}, {result.n_unfinished} unfinished"
+    if result.n_restarted:
+        yield "Restarted", f"{result.n_restarted} trials"
+
+    lacks_scores = not result.complete and not result.stopped_early
+    if result.n_in_doubt or lacks_scores:
+        worst, best = result.bounds
+        yield "Worst, best case", f"{worst:.1%}, {best:.1%}"
 
 
-def _funnel(result: RunResult) -> Table:
-    table = Table("Stage", "", "Reached", Column("Lost before", justify="right"), box=None)
-    for name, rate, lost in result.funnel:
-        table.add_row(Text(name), "#" * round(10 * (rate.rate or 0)), Text(str(rate)), str(lost))
-    return table
+def _outcome_rows(result: RunResult) -> _Rows:
+    """What the run has measured besides success."""
+    if result.failure_causes:
+        yield "Failures", ", ".join(f"{count} {cause}" for cause, count in result.failure_causes.items())
+    if result.env_return is not None:
+        yield "Return", str(result.env_return)
+    if result.header.decision is not None:
+        yield "Against baseline", _describe_decision(result.header.decision)
+    if result.replay is not None:
+        yield from result.replay.rows()
+    if result.collisions.n:
+        yield "Collision", str(result.collisions)
+    if result.mean_partial_progress is not None:
+        yield "Partial progress", f"{result.mean_partial_progress:.2f} on average"
 
 
-def _breakdown(kind: str, rates: dict[str, Rate], file: str = "summary.json") -> Table:
-    """The weakest groups, if there are many."""
-    shown = sorted(rates, key=lambda name: rates[name].rate or 0)[:_SHOWN_GROUPS]
-    table = Table(Column(Text(kind.capitalize())), "Success", box=None)
-    for name in (name for name in rates if name in shown):
-        table.add_row(Text(name), Text(str(rates[name])))
-    if len(rates) > len(shown):
-        table.add_row("...", f"{len(rates) - len(shown)} stronger ones are in {file}")
-    return table
+def _time_rows(result: RunResult) -> _Rows:
+    duration = f"{result.elapsed_seconds:.0f} s"
+    if result.steps_per_second:
+        duration += f", {result.steps_per_second:,.0f} scored steps/s"
+    yield "Time", duration
+
+    total_s = sum(result.worker_seconds.values())
+    if total_s:
+        shares = [f"{activity} {result.worker_seconds.get(activity, 0) / total_s:.0%}" for activity in _ACTIVITIES]
+        yield "Workers' time", ", ".join(shares)
 
 
-def _decision(decision: Decision) -> str:
-    verdict = {"a_better": "worse", "b_better": "better", "not_separated": "not separated"}[decision["verdict"]]
-    text = f"{verdict} after {decision['scenes']} scenes"
-    if errors := decision["scenes_with_errors"]:
-        text += f". {errors} of them have errors or scores in doubt, which count against either verdict"
+def _describe_decision(decision: Decision) -> str:
+    text = f"{_VERDICT_WORDS[decision['verdict']]} after {decision['scenes']} scenes"
+    with_errors = decision["scenes_with_errors"]
+    if with_errors:
+        text += f". {with_errors} of them have errors or scores in doubt, which count against either verdict"
     return text
 
 
-def _rows(result: RunResult) -> list[tuple[str, str]]:
-    rows = [("Run", result.header.name), ("Success", str(result.success))]
-    if len(result.by_seed) > 1:
-        rows += [(f"  seed {seed}", str(rate)) for seed, rate in result.by_seed.items()]
+def _funnel_table(result: RunResult) -> Table:
+    table = Table("Stage", "", "Reached", Column("Lost before", justify="right"), box=None)
+    for stage, reached, lost in result.funnel:
+        bar = "#" * round(_BAR_CHARACTERS * (reached.rate or 0))
+        table.add_row(Text(stage), bar, Text(str(reached)), str(lost))
+    return table
+
+
+def _group_table(kind: str, rates: dict[str, Rate], file_name: str) -> Table:
+    """Success by group. Of many groups it has the weakest, and points to the file that has them all."""
+    weakest_first = sorted(rates, key=lambda group: rates[group].rate or 0)
+    shown = weakest_first[:_SHOWN_GROUPS]
+
+    table = Table(Column(Text(kind.capitalize())), "Success", box=None)
+    for group, rate in rates.items():
+        if group in shown:
+            table.add_row(Text(group), Text(str(rate)))
+    if len(rates) > len(shown):
+        table.add_row("...", f"{len(rates) - len(shown)} stronger ones are in {file_name}")
+    return table
+
+
+def _closing_lines(result: RunResult) -> Iterator[str]:
+    yield f"Results: {result.folder}"
+    for path in result.videos[:_SHOWN_VIDEOS]:
+        yield f"Video: {path}"
+    for note in result.notes:
+        yield f"Note: {note}"
+    for message, count in islice(result.errors.items(), _SHOWN_ERRORS):
+        yield f"Error in {count} of the trials: {message}"
+    for message, count in islice(result.restarts.items(), _SHOWN_ERRORS):
+        yield f"Cause of {count} of the restarts: {message}"
+
+    resume = resume_command(result.folder)
     if result.stopped_early:
-        counts = f"{result.success.n} scored, {result.n_errors} errors, {result.n_unfinished} not needed"
-        rows.append(("Trials", counts))
-    elif not result.complete:
-        counts = f"{result.success.n} scored, {result.n_errors} errors, {result.n_unfinished} unfinished"
-        rows.append(("Trials", counts))
-    if result.n_restarted:
-        rows.append(("Restarted", f"{result.n_restarted} trials"))
-    if result.n_in_doubt or not (result.complete or result.stopped_early):
-        rows.append(("Worst, best case", "{:.1%}, {:.1%}".format(*result.bounds)))
-    if result.failure_causes:
-        rows.append(("Failures", ", ".join(f"{count} {cause}" for cause, count in result.failure_causes.items())))
-    if result.env_return is not None:
-        rows.append(("Return", str(result.env_return)))
-    if result.header.decision is not None:
-        rows.append(("Against baseline", _decision(result.header.decision)))
-    if result.replay is not None:
-        rows += result.replay.rows()
-    if result.collisions.n:
-        rows.append(("Collision", str(result.collisions)))
-    if result.mean_partial_progress is not None:
-        rows.append(("Partial progress", f"{result.mean_partial_progress:.2f} on average"))
-    speed = f", {result.steps_per_second:,.0f} scored steps/s" if result.steps_per_second else ""
-    rows.append(("Time", f"{result.elapsed_seconds:.0f} s{speed}"))
-    if total := sum(result.worker_seconds.values()):
-        shares = (f"{name} {result.worker_seconds.get(name, 0) / total:.0%}" for name in _ACTIVITIES)
-        rows.append(("Workers' time", ", ".join(shares)))
-    return [*rows, ("Protocol", result.protocol_sha256[:12])]
+        yield f"To run the other trials too: {resume} --no-stop-when-decided"
+    elif result.n_unfinished:
+        yield f"To finish the run: {resume}"
+    elif result.errors:
+        yield f"To run the trials with errors again: {resume} --retry-errors"

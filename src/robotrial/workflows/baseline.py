@@ -1,6 +1,5 @@
-"""Running against a baseline: checking it, refereeing the run while its trials end, and comparing the two."""
+"""Running against a baseline: checking the baseline, stopping the run early, and comparing the two."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from robotrial.core.protocol import protocol_changes
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.formats import strict
 from robotrial.helpers.hashing import digest
+from robotrial.outputs.commands import resume_command
 from robotrial.results.store import Decision, RunStore, open_store
 from robotrial.results.summary import RunResult
 from robotrial.runner.plan import Plan
@@ -18,41 +18,65 @@ from robotrial.runner.plan import Plan
 
 @dataclass(frozen=True)
 class Baseline:
+    """The outcomes of the finished run that `--baseline` names."""
+
     folder: Path
     scenes: dict[int, list[int | None]]
+    """The success of each episode's trials, by episode index. `None` is a trial without a trustworthy score."""
     sha256: str
+    """A hash of the outcomes, by which a comparison recognises the baseline after it has moved."""
 
 
 def load_baseline(plan: Plan) -> Baseline | None:
-    """Refuses a baseline that the planned run could not be compared with."""
-    folder, own = plan.config.baseline, plan.config.output_dir
+    """Load the baseline of a planned run, or return `None` if it has none.
+
+    Raises:
+        InputError: If the baseline is the run itself, has another protocol, or is unfinished.
+    """
+    folder = plan.config.baseline
     if folder is None:
         return None
-    if own is not None and own.resolve() == folder.resolve():
+    output_dir = plan.config.output_dir
+    if output_dir is not None and output_dir.resolve() == folder.resolve():
         raise InputError(f"{folder} cannot be its own baseline. Give --baseline another run.")
+
     with open_store(folder) as store:
-        header, outcomes = store.header(), store.trusted_outcomes()
-    if changes := protocol_changes(header.protocol, strict(plan.protocol)):
+        header = store.header()
+        outcomes = store.trusted_outcomes()
+
+    changes = protocol_changes(header.protocol, strict(plan.protocol))
+    if changes:
         raise InputError(
             f"The baseline {folder} has another protocol: {'; '.join(changes)}. "
             "Use the options of the baseline, or run it again with these."
         )
     if len(outcomes) < header.num_trials:
-        mend = f"robotrial resume {shlex.quote(str(folder))}"
-        mend += " --no-stop-when-decided" if header.args.get("stop_when_decided") else ""
-        raise InputError(f"The baseline is unfinished. Finish it with: {mend}")
-    scenes = defaultdict(list)
+        command = resume_command(folder)
+        if header.args.get("stop_when_decided"):
+            command += " --no-stop-when-decided"
+        raise InputError(f"The baseline is unfinished. Finish it with: {command}")
+
+    by_episode = defaultdict(list)
     for outcome in outcomes:
-        scenes[outcome.episode_index].append(outcome.success)
-    return Baseline(folder.absolute(), scenes, identity(outcome[1:] for outcome in outcomes))
+        by_episode[outcome.episode_index].append(outcome.success)
+    sha256 = identity((outcome.episode_index, outcome.policy_seed, outcome.success) for outcome in outcomes)
+    return Baseline(folder.absolute(), by_episode, sha256)
 
 
 def conclude(result: RunResult, show: bool) -> RunResult:
-    """Compares the run with its baseline, if it has one."""
+    """Compare a run with its baseline, if it has one, and write the comparison into the run's folder.
+
+    Args:
+        result: The run's result.
+        show: Also print the comparison.
+
+    Returns:
+        The result, with the comparison's verdict.
+    """
     baseline = result.header.args["baseline"]
     if baseline is None or not result.success.n:
         return result
-    from robotrial.outputs.comparison.publishing import publish  # Only such runs wait for SciPy to load.
+    from robotrial.workflows.publishing import publish  # Only such runs wait for SciPy to load.
 
     comparison = publish([Path(baseline), result.folder], result.folder, "comparison.html", show)
     effect = comparison.pairs[0].success
@@ -60,51 +84,72 @@ def conclude(result: RunResult, show: bool) -> RunResult:
 
 
 class EarlyStopper:
-    """Feeds the test in an order that is fixed beforehand, and waits at the first scene that has not ended.
+    """Decides for `--stop-when-decided` when a run is separated from its baseline.
 
-    So the decision depends neither on the workers nor on which trials end first.
+    It gives the episodes to an anytime-valid test in an order that is fixed beforehand, and waits at the first one
+    that has not ended. So the decision depends neither on the workers nor on which trials end first.
     """
 
     def __init__(self, plan: Plan, baseline: Baseline, store: RunStore) -> None:
-        self._baseline, self._store, self._seeds = baseline, store, len(plan.config.policy_seed)
-        self._scenes = shuffled(plan.episode_indices, digest(store.header().protocol))
-        self._first_trial = {index: place * self._seeds for place, index in enumerate(plan.episode_indices)}
-        self._test = BettingTest(ALPHA / store.header().candidates)
-        self._ended: dict[int, int | None] = {}
+        """Start from the trials that the store already holds."""
+        self._baseline = baseline
+        self._store = store
+        self._n_seeds = len(plan.config.policy_seed)
+        self._position_in_plan = {index: position for position, index in enumerate(plan.episode_indices)}
+
+        header = store.header()
+        self._episode_order = shuffled(plan.episode_indices, digest(header.protocol))
+        self._test = BettingTest(ALPHA / header.candidates)
+
+        self._success_by_trial: dict[int, int | None] = {}
         self.see((outcome.id, outcome.success) for outcome in store.trusted_outcomes())
 
     @property
     def decided(self) -> bool:
+        """Whether the test has separated the runs, so that no more trials are needed."""
         return self._test.decided
 
     def order(self) -> list[int]:
-        """All trials, scene by scene."""
-        return [trial for scene in self._scenes for trial in self._trials(scene)]
+        """The ids of all trials, in the order in which the test needs them."""
+        trial_ids: list[int] = []
+        for episode_index in self._episode_order:
+            trial_ids += self._trial_ids(episode_index)
+        return trial_ids
 
     def see(self, ended: Iterable[tuple[int, int | None]]) -> None:
-        """Takes the id and the success of trials that have ended, with `None` for no score or one in doubt."""
-        self._ended.update(ended)
-        while not self.decided and self._test.scenes < len(self._scenes):
-            scene = self._scenes[self._test.scenes]
-            if not all(trial in self._ended for trial in self._trials(scene)):
+        """Take trials that have ended, and advance the test as far as they allow.
+
+        Args:
+            ended: Each trial's id and success, with `None` for no score or one in doubt.
+        """
+        self._success_by_trial.update(ended)
+        while not self.decided and self._test.scenes < len(self._episode_order):
+            episode_index = self._episode_order[self._test.scenes]
+            trial_ids = self._trial_ids(episode_index)
+            if not all(trial_id in self._success_by_trial for trial_id in trial_ids):
                 return
-            self._test.add(self._baseline.scenes[scene], [self._ended[trial] for trial in self._trials(scene)])
+            outcomes = [self._success_by_trial[trial_id] for trial_id in trial_ids]
+            self._test.add(self._baseline.scenes[episode_index], outcomes)
 
     def save(self) -> None:
-        """Also while it is open, as a fixed-sample test would not hold for a run that might have stopped."""
-        header, test = self._store.header(), self._test
+        """Write the state of the test into the run's header.
+
+        An undecided test is saved too, as a fixed-sample test would not hold for a run that might have stopped.
+        """
+        header = self._store.header()
         header.decision = Decision(
-            verdict=test.verdict,
-            scenes=test.scenes,
-            scenes_with_errors=test.scenes_with_errors,
-            difference=test.difference,
-            interval=list(test.interval()),
-            p_value=test.p_value,
-            alpha=test.alpha,
+            verdict=self._test.verdict,
+            scenes=self._test.scenes,
+            scenes_with_errors=self._test.scenes_with_errors,
+            difference=self._test.difference,
+            interval=list(self._test.interval()),
+            p_value=self._test.p_value,
+            alpha=self._test.alpha,
             baseline=str(self._baseline.folder),
             baseline_sha256=self._baseline.sha256,
         )
         self._store.save_header(header)
 
-    def _trials(self, scene: int) -> range:
-        return range(self._first_trial[scene], self._first_trial[scene] + self._seeds)
+    def _trial_ids(self, episode_index: int) -> range:
+        first = self._position_in_plan[episode_index] * self._n_seeds
+        return range(first, first + self._n_seeds)

@@ -1,11 +1,12 @@
-"""The entries of a sweep: each one's options, and the folder that it keeps from call to call."""
+"""The entries of a sweep: each checkpoint's options, and the folder that it keeps from call to call."""
 
 import json
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 
 from robotrial.comparison.steps import steps_in
@@ -15,7 +16,14 @@ from robotrial.runner.config import RunConfig
 
 FORMAT_VERSION = 1
 FILE_NAME = "sweep.json"
-_PLACE = "{checkpoint}"
+"""The file that marks a sweep's folder, and that names the run folder of each checkpoint."""
+
+_PLACEHOLDER = "{checkpoint}"
+_MAX_NAME_LENGTH = 80
+_MAX_STEM_LENGTH = 70
+"""The length of a name before the number that makes it unique."""
+_BARE_STEPS = re.compile(r"(?:^|/)([0-9]{1,12})(?=/*$|/pretrained_model/*$)")
+"""openpi and LeRobot name a checkpoint's folder by its bare number of steps."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,43 +36,75 @@ class SweepConfig(RunConfig):
         return True
 
     def check(self) -> None:
+        """Refuse options that leave no place for the checkpoint."""
         if self.serve is None and self.policy is not None:
             raise InputError("Without --serve, each entry of a sweep is a policy. List it there, and drop --policy.")
-        if self.serve is not None and _PLACE not in self.serve:
+        if self.serve is not None and _PLACEHOLDER not in self.serve:
             raise InputError("--serve needs {checkpoint}, as in 'python serve.py {checkpoint} --port {port}'.")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """One entry of a sweep."""
+
     text: str
+    """The checkpoint as the user wrote it: a path, an address or the name of a policy."""
     folder: Path
+    """The folder of its run."""
     config: RunConfig
+    """The options of its run."""
 
 
 def enrol(checkpoints: Sequence[str | Path], config: RunConfig) -> tuple[Path, list[Checkpoint]]:
-    """The sweep's folder and its entries. A checkpoint that is named twice, as through a link, counts once."""
+    """Give each checkpoint a run folder and its options, and note the folders in `sweep.json`.
+
+    A checkpoint keeps the folder that an earlier call gave it. One that is named twice, as through a link, counts once.
+
+    Returns:
+        The sweep's folder, and its entries.
+    """
     if isinstance(checkpoints, str | Path) or not checkpoints or not all(map(str, checkpoints)):
         raise InputError("A sweep takes a list of checkpoints, as in: robotrial sweep ckpt/checkpoint-* --serve ...")
     folder = config.output_dir or Path("runs") / f"{datetime.now():%Y%m%d_%H%M%S}_sweep"
-    names, entries = _read(folder), dict[str, Checkpoint]()
+
+    run_names = _read_run_names(folder)
+    entries: dict[str, Checkpoint] = {}
     for text in map(str, checkpoints):
-        key = str(Path(text).resolve()) if config.serve and "://" not in text else text
-        if key not in names:
-            names[key] = _name(text, names.values())
-        own = replace(config, output_dir=folder / names[key], label=_labels(text, names[key], config.label))
-        own = replace(own, serve=_command(own.serve, text)) if own.serve else replace(own, policy=text)
-        entries.setdefault(key, Checkpoint(text, folder / names[key], own))
+        key = _key_of(text, config)
+        if key not in run_names:
+            run_names[key] = _new_run_name(text, run_names.values())
+        entries.setdefault(key, _make_entry(text, folder / run_names[key], config))
+
     with writing_to(folder), replacing(folder / FILE_NAME) as file:
-        file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": names}, indent=2) + "\n")
+        file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": run_names}, indent=2) + "\n")
     return folder, list(entries.values())
 
 
-def _read(folder: Path) -> dict[str, str]:
+def _key_of(text: str, config: RunConfig) -> str:
+    """A checkpoint's key in `sweep.json`, which is the same for all paths that lead to it."""
+    is_path = config.serve and "://" not in text
+    if is_path:
+        return str(Path(text).resolve())
+    return text
+
+
+def _make_entry(text: str, run_folder: Path, shared_config: RunConfig) -> Checkpoint:
+    config = replace(shared_config, output_dir=run_folder, label=_labels(text, run_folder.name, shared_config.label))
+    if config.serve:
+        config = replace(config, serve=_command(config.serve, text))
+    else:
+        config = replace(config, policy=text)
+    return Checkpoint(text, run_folder, config)
+
+
+def _read_run_names(folder: Path) -> dict[str, str]:
+    """The names that earlier calls gave to the run folders, by the checkpoints' keys."""
     path = folder / FILE_NAME
     if not path.is_file():
         if is_occupied(folder):
             raise InputError(f"{folder} is neither empty nor a sweep's folder. Choose another --output-dir.")
         return {}
+
     try:
         content = json.loads(read_text(path, limit_mb=10))
         if content["format_version"] > FORMAT_VERSION:
@@ -74,39 +114,65 @@ def _read(folder: Path) -> dict[str, str]:
         raise InputError(f"{path} is damaged. Copy it again, or choose another --output-dir.") from error
 
 
-def _name(text: str, taken: Collection[str]) -> str:
-    """The shortest end of the path that is free, and that holds the training steps if the path does."""
-    parts, used = Path(text).parts, {name.lower() for name in taken}
-    ends = ["/".join(parts[-count:]) for count in range(1, len(parts) + 1)]
-    names = [_slug(end) for end in ends if _steps(end) == _steps(text)]
-    names += [f"{_slug(text)[-70:]}_{number}" for number in range(2, len(used) + 3)]
-    return next(name for name in names if name.lower() not in used)
+def _new_run_name(text: str, taken: Collection[str]) -> str:
+    """The best name for a checkpoint's run folder that differs from all `taken` ones in more than letter case."""
+    taken_in_lower_case = {name.lower() for name in taken}
+    return next(name for name in _possible_names(text) if name.lower() not in taken_in_lower_case)
+
+
+def _possible_names(text: str) -> Iterator[str]:
+    """Ever longer ends of the path, which hold the training steps if the path does. Then numbered names."""
+    parts = Path(text).parts
+    for length in range(1, len(parts) + 1):
+        end = "/".join(parts[-length:])
+        if _training_steps(end) == _training_steps(text):
+            yield _slug(end)
+
+    stem = _slug(text)[-_MAX_STEM_LENGTH:]
+    for number in count(2):
+        yield f"{stem}_{number}"
 
 
 def _slug(text: str) -> str:
-    return re.sub(r"[^\w-]+", "_", text)[-80:].strip("_-") or "run"
+    """The end of a text, as a safe name for a folder."""
+    safe = re.sub(r"[^\w-]+", "_", text)
+    return safe[-_MAX_NAME_LENGTH:].strip("_-") or "run"
 
 
-def _steps(text: str) -> int | None:
-    """openpi and LeRobot name a checkpoint's folder by its bare number."""
-    bare = re.findall(r"(?:^|/)([0-9]{1,12})(?=/*$|/pretrained_model/*$)", text)
-    return int(bare[-1]) if bare else steps_in([text])
+def _training_steps(text: str) -> int | None:
+    bare_numbers = _BARE_STEPS.findall(text)
+    if bare_numbers:
+        return int(bare_numbers[-1])
+    return steps_in([text])
 
 
-def _labels(text: str, name: str, given: Sequence[str]) -> tuple[str, ...]:
-    own = {"name": name} | ({} if _steps(text) is None else {"steps": _steps(text)})
-    kept = [label for label in given if label.partition("=")[0].lower() not in own]
-    return (*kept, *(f"{key}={value}" for key, value in own.items()))
+def _labels(text: str, run_name: str, given: Sequence[str]) -> tuple[str, ...]:
+    """The `given` labels, with the checkpoint's own name and training steps in place of any among them."""
+    derived = {"name": run_name}
+    steps = _training_steps(text)
+    if steps is not None:
+        derived["steps"] = str(steps)
+
+    labels = [label for label in given if label.partition("=")[0].lower() not in derived]
+    labels += [f"{key}={value}" for key, value in derived.items()]
+    return tuple(labels)
 
 
 def _command(template: str, text: str) -> str:
+    """The command of `--serve` for one checkpoint."""
+    # The shell drops the empty quotes, which keep a {port} in the checkpoint's name from being filled in.
     quoted = shlex.quote(text).replace("{port}", "{po''rt}")
-    if quoted != text:
-        for match in re.finditer(_PLACE, template):
-            try:
-                shlex.split(template[: match.start()])
-            except ValueError:
-                raise InputError(
-                    f"{text} needs quoting, but {_PLACE} stands inside quotes in --serve. Remove those, or rename it."
-                ) from None
-    return template.replace(_PLACE, quoted)
+    if quoted != text and _has_placeholder_in_quotes(template):
+        raise InputError(
+            f"{text} needs quoting, but {_PLACEHOLDER} stands inside quotes in --serve. Remove those, or rename it."
+        )
+    return template.replace(_PLACEHOLDER, quoted)
+
+
+def _has_placeholder_in_quotes(template: str) -> bool:
+    for match in re.finditer(_PLACEHOLDER, template):
+        try:
+            shlex.split(template[: match.start()])
+        except ValueError:  # A quote is still open.
+            return True
+    return False

@@ -10,14 +10,14 @@ from rich.console import Console
 
 from robotrial.comparison.model import Comparison
 from robotrial.helpers.errors import RobotrialError, describe
-from robotrial.outputs.comparison.publishing import publish
 from robotrial.results.summary import REGRESSION_STATUS, RunResult, load
 from robotrial.runner import resume_checks
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
-from robotrial.runner.plan import make_plan
+from robotrial.runner.plan import Plan, make_plan
 from robotrial.workflows.baseline import load_baseline
 from robotrial.workflows.checkpoints import Checkpoint, SweepConfig, enrol
+from robotrial.workflows.publishing import publish
 from robotrial.workflows.resume import needs_resume, resume
 from robotrial.workflows.run import run
 
@@ -26,14 +26,17 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, repr=False)
 class SweepResult:
+    """The result of `robotrial.sweep`: a run for each checkpoint, and their comparison."""
+
     folder: Path
     runs: dict[str, RunResult]
-    """By checkpoint."""
+    """The result of each checkpoint that has one."""
     failures: dict[str, str]
     """Why each of the other checkpoints has no result."""
     comparison: Comparison | None
     """`None` with fewer than two results."""
     exit_status: int
+    """The exit status of `robotrial sweep`."""
 
     def __repr__(self) -> str:
         return f"<SweepResult {self.folder}: {len(self.runs)} runs, {len(self.failures)} failures>"
@@ -52,67 +55,133 @@ def sweep(
 
     Args:
         checkpoints: What takes the place of {checkpoint} in `serve`. Without `serve`, values of `policy`.
-        options: Fields of `RunConfig`.
+        config: The options that all runs share.
+        retry_errors: Also run the trials again that ended in an error.
+        progress: Show the progress bars and the closing tables.
+        options: Fields of `RunConfig`, which override those of `config`.
 
     Example:
         result = robotrial.sweep(["zero", "oracle"], problem="stack2", output_dir="out")
         print(result.comparison.verdict)
     """
-    asked = SweepConfig(**vars(config or RunConfig())).updated(options)
-    shared = RunConfig(**vars(replace(asked, baseline=None, stop_when_decided=False, fail_on_regression=False)))
-    plan = make_plan(shared if shared.serve else replace(shared, policy="zero"))
-    load_baseline(replace(plan, config=replace(plan.config, baseline=asked.baseline)))
-    folder, entries = enrol(checkpoints, shared)
+    sweep_config = SweepConfig(**(config or RunConfig()).values()).updated(options)
+    folder, entries = _prepare(checkpoints, sweep_config)
+
+    baseline = sweep_config.baseline or entries[0].folder
+    candidates = [entry for entry in entries if entry.folder.resolve() != baseline.resolve()]
+    runs, failures = _run_checkpoints(entries, candidates, sweep_config, retry_errors, progress)
+
+    has_baseline = sweep_config.baseline is not None or entries[0].text in runs
+    compared = [entry.folder for entry in candidates if entry.text in runs]
+    if has_baseline:
+        compared.insert(0, baseline)
+    comparison = None
+    if len(compared) > 1:
+        comparison = publish(compared, folder, "report.html", progress)
+
+    checks_regressions = sweep_config.fail_on_regression and has_baseline
+    status = _exit_status(runs, failures, comparison, checks_regressions)
+    result = SweepResult(folder, runs, failures, comparison, status)
+    if progress:
+        _print_closing_lines(result)
+    return result
+
+
+def _prepare(checkpoints: Sequence[str | Path], sweep_config: SweepConfig) -> tuple[Path, list[Checkpoint]]:
+    """The sweep's folder and its entries. Options that do not suit the baseline, or an earlier run, are refused."""
+    without_baseline = replace(sweep_config, baseline=None, stop_when_decided=False, fail_on_regression=False)
+    shared_config = RunConfig(**without_baseline.values())
+
+    plan = _plan_for_any_checkpoint(shared_config)
+    load_baseline(replace(plan, config=replace(plan.config, baseline=sweep_config.baseline)))
+
+    folder, entries = enrol(checkpoints, shared_config)
     for entry in entries:
         if has_begun(entry.folder):
             resume_checks.check_same(entry.folder, replace(plan.config, policy=entry.config.policy), plan.protocol)
+    return folder, entries
 
-    baseline = asked.baseline or entries[0].folder
-    candidates = [entry for entry in entries if entry.folder.resolve() != baseline.resolve()]
-    runs, failures = dict[str, RunResult](), dict[str, str]()
-    has_baseline = asked.baseline is not None
+
+def _plan_for_any_checkpoint(config: RunConfig) -> Plan:
+    if config.serve:
+        return make_plan(config)
+    return make_plan(replace(config, policy="zero"))  # A plan needs a policy, and the protocol depends on none.
+
+
+def _run_checkpoints(
+    entries: list[Checkpoint],
+    candidates: list[Checkpoint],
+    sweep_config: SweepConfig,
+    retry_errors: bool,
+    progress: bool,
+) -> tuple[dict[str, RunResult], dict[str, str]]:
+    """Finish the run of each entry. The `candidates` are those that are not the baseline.
+
+    Returns:
+        The results, and why each other checkpoint has none. Both are keyed by checkpoint.
+    """
+    runs: dict[str, RunResult] = {}
+    failures: dict[str, str] = {}
+    baseline = sweep_config.baseline
+
     for number, entry in enumerate(entries, 1):
         logger.info("Checkpoint %d of %d: %s", number, len(entries), entry.text)
-        if asked.stop_when_decided and has_baseline and entry in candidates:
-            entry = replace(entry, config=replace(entry.config, baseline=baseline, stop_when_decided=True))
+        config = entry.config
+        n_candidates = 1
+        if sweep_config.stop_when_decided and baseline is not None and entry in candidates:
+            config = replace(config, baseline=baseline, stop_when_decided=True)
+            n_candidates = len(candidates)
+
         try:
-            runs[entry.text] = _finish(entry, len(candidates), retry_errors, progress)
+            runs[entry.text] = _finish_run(entry.folder, config, n_candidates, retry_errors, progress)
         except RobotrialError as error:
             failures[entry.text] = describe(error)
             logger.warning("%s is left out. %s", entry.text, error)
         else:
-            has_baseline |= entry.folder == baseline
             logger.info("Success: %s", runs[entry.text].success)
-        if number == 1 and asked.stop_when_decided and not has_baseline:
-            logger.warning("That was the baseline, so the others run in full.")
 
-    folders = [baseline] * has_baseline + [entry.folder for entry in candidates if entry.text in runs]
-    comparison = publish(folders, folder, "report.html", progress) if len(folders) > 1 else None
-    status = int(bool(failures) or any(result.errors for result in runs.values()))
-    if asked.fail_on_regression and has_baseline and comparison:
-        if comparison.regressions:
-            status = REGRESSION_STATUS
-        elif comparison.undecided:
-            status = 1
-    if progress:
-        lines = [f"No result for {text}: {why.splitlines()[0]}" for text, why in failures.items()]
-        lines += [] if comparison else ["There is no comparison, as it takes two results."]
-        Console().out("\n".join([*lines, f"Runs: {folder}"]), highlight=False)
-    return SweepResult(folder, runs, failures, comparison, status)
+        if number == 1 and baseline is None:  # Without --baseline, the first checkpoint is the baseline.
+            if entry.text in runs:
+                baseline = entry.folder
+            elif sweep_config.stop_when_decided:
+                logger.warning("That was the baseline, so the others run in full.")
+    return runs, failures
 
 
-def _finish(entry: Checkpoint, candidates: int, retry_errors: bool, progress: bool) -> RunResult:
-    """Starts the run, resumes it, or only reads it."""
-    candidates = candidates if entry.config.stop_when_decided else 1
-    if not has_begun(entry.folder):
-        result = run(entry.config, candidates=candidates, progress=progress)
+def _finish_run(folder: Path, config: RunConfig, n_candidates: int, retry_errors: bool, progress: bool) -> RunResult:
+    """Start a checkpoint's run, resume it, or only read it. Raises `RobotrialError` if it has no scored trial."""
+    if has_begun(folder):
+        result = load(folder)
+        wanted = RunConfig(**make_plan(config).config.to_json())
+        changes = wanted.changes_from(RunConfig(**result.header.args))
+        if needs_resume(result, retry_errors) or changes or n_candidates != result.header.candidates:
+            result = resume(folder, retry_errors=retry_errors, candidates=n_candidates, progress=progress, **changes)
     else:
-        result = load(entry.folder)
-        changes = RunConfig(**make_plan(entry.config).config.to_json()).changes_from(RunConfig(**result.header.args))
-        if needs_resume(result, retry_errors) or changes or candidates != result.header.candidates:
-            result = resume(
-                entry.folder, retry_errors=retry_errors, candidates=candidates, progress=progress, **changes
-            )
+        result = run(config, candidates=n_candidates, progress=progress)
+
     if not result.success.n:
         raise RobotrialError(f"No trial was scored. {next(iter(result.errors))}")
     return result
+
+
+def _exit_status(
+    runs: dict[str, RunResult], failures: dict[str, str], comparison: Comparison | None, checks_regressions: bool
+) -> int:
+    if checks_regressions and comparison is not None:
+        if comparison.regressions:
+            return REGRESSION_STATUS
+        if comparison.undecided:
+            return 1
+    if failures or any(result.errors for result in runs.values()):
+        return 1
+    return 0
+
+
+def _print_closing_lines(result: SweepResult) -> None:
+    lines = []
+    for checkpoint, reason in result.failures.items():
+        lines.append(f"No result for {checkpoint}: {reason.splitlines()[0]}")
+    if result.comparison is None:
+        lines.append("There is no comparison, as it takes two results.")
+    lines.append(f"Runs: {result.folder}")
+    Console().out("\n".join(lines), highlight=False)

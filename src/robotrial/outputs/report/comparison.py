@@ -1,67 +1,92 @@
-"""The report of a comparison."""
+"""Writing the page of a comparison."""
 
 import math
 import os
-import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from robotrial.comparison import settings
-from robotrial.comparison.model import RETURN
+from robotrial.comparison.model import RETURN, Comparison, Flip, Pair, Row, Run
+from robotrial.outputs.commands import resume_command
 from robotrial.outputs.report.page import write_page
-from robotrial.results.store import FILE_NAME as STORE
-
-if TYPE_CHECKING:  # Every run imports this package, and needs no comparison.
-    from robotrial.comparison.model import Comparison, Flip, Pair, Row, Run
+from robotrial.results import store
 
 MAX_FLIPS = 20_000
-"""Shared equally among the pairs."""
+"""The most flipped episodes that a page lists. They are shared equally among the pairs."""
 
 
-def write_comparison(comparison: "Comparison", path: str | Path) -> Path:
-    """Write the page to `path`, from which it finds the runs' videos by relative paths."""
+def write_comparison(comparison: Comparison, path: str | Path) -> Path:
+    """Write the page to `path`, from which it finds the runs' videos by relative paths. Returns that path."""
     path = Path(path).expanduser()
+    return write_page(
+        "comparison.html",
+        path,
+        comparison=comparison,
+        flips=_flips_data(comparison, path.parent),
+        reach=_axis_reach(comparison),
+        settings=_settings_table(comparison),
+    )
+
+
+def _settings_table(comparison: Comparison) -> dict[str, dict[str, str]]:
+    """The settings that differ, as text by title and run name."""
+    table = {}
+    for name, by_run in comparison.settings.items():
+        table[settings.title(name)] = {run_name: settings.shown(value) for run_name, value in by_run.items()}
+    return table
+
+
+def _axis_reach(comparison: Comparison) -> float:
+    """Half the width of the one axis that all differences share, apart from those in return. It is in whole tenths."""
+    interval_ends: list[float] = []
+    for pair in comparison.pairs:
+        interval_ends += pair.success.ci95
+        for name, effect in pair.metrics.items():
+            if name != RETURN:
+                interval_ends += effect.ci95
+
+    farthest = max(map(abs, interval_ends), default=0)
+    tenths = max(1, math.ceil(10 * farthest))
+    return tenths / 10
+
+
+def _flips_data(comparison: Comparison, page_folder: Path) -> dict[str, Any]:
+    """The data from which flipped.js lists the episodes that only one run of a pair solves."""
     pairs = [pair for pair in comparison.pairs if pair.flipped]
-    flips = {
-        "pairs": [_flips(pair, path.parent, max(1, MAX_FLIPS // len(pairs))) for pair in pairs],
-        "resume": {run.name: _resume(run) for run in comparison.runs},
-    }
-    differing = {
-        settings.title(name): {run: settings.shown(value) for run, value in by_run.items()}
-        for name, by_run in comparison.settings.items()
-    }
-    reach = _reach(comparison)
-    return write_page("comparison.html", path, comparison=comparison, flips=flips, reach=reach, settings=differing)
+    entries = []
+    for pair in pairs:
+        limit = max(1, MAX_FLIPS // len(pairs))
+        entries.append(_pair_entry(pair, page_folder, limit))
+    return {"pairs": entries, "resume": {run.name: _resume_command_of(run) for run in comparison.runs}}
 
 
-def _reach(comparison: "Comparison") -> float:
-    """Half the width of the one axis that all differences share, apart from those in return."""
-    effects = [pair.success for pair in comparison.pairs]
-    effects += [effect for pair in comparison.pairs for name, effect in pair.metrics.items() if name != RETURN]
-    return max(1, math.ceil(10 * max((abs(end) for effect in effects for end in effect.ci95), default=0))) / 10
+def _resume_command_of(run: Run) -> str | None:
+    """The command that draws a run's missing videos begins with this. Results without a store have none."""
+    if not (run.folder / store.FILE_NAME).is_file():
+        return None
+    return resume_command(run.folder.absolute())
 
 
-def _resume(run: "Run") -> str | None:
-    return f"robotrial resume {shlex.quote(str(run.folder.absolute()))}" if (run.folder / STORE).is_file() else None
+def _pair_entry(pair: Pair, page_folder: Path, limit: int) -> dict[str, Any]:
+    """A pair's flipped episodes. At most `limit` are listed, and those with videos come first."""
+    listed = []
+    for flip in sorted(pair.flipped, key=_count_missing_videos)[:limit]:
+        side_a = _trial_entry(flip.row_a, flip.rate_a, page_folder)
+        side_b = _trial_entry(flip.row_b, flip.rate_b, page_folder)
+        listed.append({"episode": flip.episode_index, "prompt": flip.prompt, "a": side_a, "b": side_b})
+
+    gained = sum(1 for flip in pair.flipped if flip.rate_b > flip.rate_a)
+    lost = len(pair.flipped) - gained
+    return {"a": pair.a, "b": pair.b, "gained": gained, "lost": lost, "listed": listed}
 
 
-def _flips(pair: "Pair", folder: Path, limit: int) -> dict[str, Any]:
-    def side(row: "Row", rate: float) -> dict[str, Any]:
-        video = row.video_path and quote(os.path.relpath(row.video_path, folder))
-        return {"rate": round(rate, 3), "seed": row.policy_seed, "success": row.success, "video": video}
+def _count_missing_videos(flip: Flip) -> int:
+    return [flip.row_a.video_path, flip.row_b.video_path].count(None)
 
-    def missing_videos(flip: "Flip") -> int:
-        return (flip.row_a.video_path is None) + (flip.row_b.video_path is None)
 
-    listed = [
-        {
-            "episode": flip.episode_index,
-            "prompt": flip.prompt,
-            "a": side(flip.row_a, flip.rate_a),
-            "b": side(flip.row_b, flip.rate_b),
-        }
-        for flip in sorted(pair.flipped, key=missing_videos)[:limit]
-    ]
-    gained = sum(flip.rate_b > flip.rate_a for flip in pair.flipped)
-    return {"a": pair.a, "b": pair.b, "gained": gained, "lost": len(pair.flipped) - gained, "listed": listed}
+def _trial_entry(row: Row, rate: float, page_folder: Path) -> dict[str, Any]:
+    video = None
+    if row.video_path is not None:
+        video = quote(os.path.relpath(row.video_path, page_folder))
+    return {"rate": round(rate, 3), "seed": row.policy_seed, "success": row.success, "video": video}

@@ -1,4 +1,4 @@
-"""Filling a template. Users' text is escaped in HTML, and scripts get it only as JSON."""
+"""Writing a page from a Jinja template. Users' text is escaped in HTML, and scripts get it only as JSON."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -13,37 +13,51 @@ from markupsafe import Markup
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import replacing
 
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_compact_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 def write_page(template: str, path: Path, **values: Any) -> Path:
+    """Fill the template of this name with `values`, write it to `path`, and return that path.
+
+    Raises:
+        InputError: If the file cannot be written.
+    """
     try:
         with replacing(path) as file:
-            file.writelines(_environment().get_template(template).generate(values))
+            pieces = _environment().get_template(template).generate(values)
+            file.writelines(pieces)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Check the path and the free space.") from error
     return path
 
 
 def script_json(value: Any) -> Markup:
-    """JSON that cannot end the script element that holds it."""
-    return Markup(_encode(value).replace("<", "\\u003c"))
+    """A value as JSON that cannot end the script element that holds it."""
+    return Markup(_compact_json(value).replace("<", "\\u003c"))
 
 
 def _static(name: str) -> Markup:
-    return Markup((files(__package__) / "static" / name).read_text(encoding="utf-8"))
+    """The text of a style sheet or a script, to be put into the page itself."""
+    path = files(__package__) / "static" / name
+    return Markup(path.read_text(encoding="utf-8"))
 
 
 def _percent(share: float | None, digits: int = 1) -> str:
-    return "n/a" if share is None else f"{share:.{digits}%}"
+    if share is None:
+        return "n/a"
+    return f"{share:.{digits}%}"
 
 
 def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each leaf of a nested dict as text, after its keys joined by dots."""
     for key, value in values.items():
+        name = f"{prefix}{key}"
         if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
+            yield from _flattened(value, f"{name}.")
+        elif isinstance(value, str):
+            yield name, value
         else:
-            yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value)
+            yield name, json.dumps(value)
 
 
 @cache

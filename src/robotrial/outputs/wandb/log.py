@@ -18,15 +18,23 @@ from robotrial.results.store import open_store
 logger = logging.getLogger(__name__)
 
 TIMEOUT_S = 900.0
-_CALLERS_RUN = ("WANDB_SERVICE", "WANDB_RUN_ID", "WANDB_RESUME", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH")
-"""A training job's variables, which would make its run and ours one."""
+OUTCOME_FILE = "outcome.txt"
+"""The file in its scratch folder where the uploading process says where the W&B run is, or what went wrong."""
+
+_CALLERS_VARIABLES = ("WANDB_SERVICE", "WANDB_RUN_ID", "WANDB_RESUME", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH")
+"""A training job's environment variables, which would make its W&B run and ours one."""
 
 
 def log_run(folder: str | Path, project: str | None = None, timeout_s: float = TIMEOUT_S) -> str | None:
-    """Returns what went wrong, if anything did. Logging a folder again updates its W&B run.
+    """Log a run to W&B. Logging a folder again updates its W&B run.
 
     Args:
-        project: Unset: the run's own `--wandb-project`.
+        folder: The run's folder.
+        project: The W&B project. Unset: the run's own `--wandb-project`.
+        timeout_s: How long the upload may take.
+
+    Returns:
+        `None`, or a sentence that says what went wrong. No error is raised.
     """
     try:
         folder = Path(folder).expanduser().absolute()
@@ -35,29 +43,38 @@ def log_run(folder: str | Path, project: str | None = None, timeout_s: float = T
             project = project or store.header().args.get("wandb_project") or "robotrial"
     except Exception as error:
         return f"Nothing was logged to W&B. {describe(error)}"
+
     try:
-        done, words = _upload(folder, project, timeout_s)
+        succeeded, message = _upload_in_subprocess(folder, project, timeout_s)
     except Exception as error:
-        done, words = False, describe(error)
-    if done:
-        logger.info("%s", words)
+        succeeded = False
+        message = describe(error)
+
+    if succeeded:
+        logger.info("%s", message)
         return None
     return (
-        f"Logging to W&B failed ({words}). The results are in {folder}. "
+        f"Logging to W&B failed ({message}). The results are in {folder}. "
         f"To log them later: robotrial report {shlex.quote(str(folder))} --wandb"
     )
 
 
-def _upload(folder: Path, project: str, timeout_s: float) -> tuple[bool, str]:
-    environment = {name: value for name, value in os.environ.items() if name not in _CALLERS_RUN}
+def _upload_in_subprocess(folder: Path, project: str, timeout_s: float) -> tuple[bool, str]:
+    """Returns whether the upload succeeded, and where the W&B run is or what went wrong."""
+    environment = {name: value for name, value in os.environ.items() if name not in _CALLERS_VARIABLES}
     environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, (folder / "wandb.log").open("w") as log:
         command = [sys.executable, "-P", "-m", "robotrial.outputs.wandb.upload", str(folder), project, scratch]
         try:
-            ended = subprocess.run(
+            process = subprocess.run(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, timeout=timeout_s
             )
         except subprocess.TimeoutExpired:
             return False, f"it did not end within {timeout_s:g} s"
-        outcome = Path(scratch, "outcome.txt")
-        return ended.returncode == 0, outcome.read_text("utf-8") if outcome.is_file() else f"see {log.name}"
+
+        succeeded = process.returncode == 0
+        outcome_path = Path(scratch, OUTCOME_FILE)
+        if not outcome_path.is_file():
+            return succeeded, f"see {log.name}"
+        return succeeded, outcome_path.read_text("utf-8")

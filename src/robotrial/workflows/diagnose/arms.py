@@ -1,103 +1,133 @@
-"""The four arms of a diagnosis, and the options of each."""
+"""The options of each arm of a diagnosis, and finding out which high level the policy has."""
 
 import logging
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from robotrial.comparison.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE
 from robotrial.config.options import Topic
+from robotrial.core.capabilities import HasLevels
 from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
 from robotrial.policies.two_level.latency import is_delayed
 from robotrial.results.summary import RunResult
 from robotrial.runner.config import RunConfig
-from robotrial.runner.options import ComparisonOptions
 from robotrial.runner.plan import Plan
 from robotrial.workflows.run import run
 
 logger = logging.getLogger(__name__)
 
-AS_IS, HIGH_ORACLE, LOW_ORACLE, BOTH_ORACLES = "as_is", "high_oracle", "low_oracle", "both_oracles"
-TITLES = {
-    AS_IS: "As is",
-    HIGH_ORACLE: "High level replaced",
-    LOW_ORACLE: "Low level replaced",
-    BOTH_ORACLES: "Both replaced",
-}
-
-_LATENCY = ("hl_update_interval_ms", "hl_update_interval_jitter_ms", "estimated_hl_inference_time_ms")
-_OF_A_HIGH_LEVEL = (*_LATENCY, "use_oracle", "hl_prompt", "oracle_comparison")
-_OF_A_LOW_LEVEL = (
-    *(*_LATENCY, "async_hl", "async_hl_call_scale"),  # The low-level oracle asks for each command when it needs it.
-    *("control_mode", "action_horizon", "obs_transform", "center_crop_ratio"),
-)
-_OF_A_POLICY = [
-    name
-    for name, declared in RunConfig.declared().items()
-    if declared.topic in (Topic.POLICY, Topic.SERVER) and name not in ("policy_seed", "seed_stride", "policy_timeout_s")
-]
-_REPORTING = [*ComparisonOptions.declared(), "save_first_batch_data", "save_diagnostic_plots", "wandb", "wandb_project"]
 _PROBED_EPISODES = 3
 
 
+def _options_under(*topics: Topic) -> set[str]:
+    return {name for name, declared in RunConfig.declared().items() if declared.topic in topics}
+
+
+_LATENCY_OPTIONS = {"hl_update_interval_ms", "hl_update_interval_jitter_ms", "estimated_hl_inference_time_ms"}
+_HIGH_LEVEL_OPTIONS = _LATENCY_OPTIONS | {"use_oracle", "hl_prompt", "oracle_comparison"}
+"""The options that go when the high level is replaced."""
+
+# The low-level oracle asks for each command when it needs it.
+_COMMAND_TIMING_OPTIONS = _LATENCY_OPTIONS | {"async_hl", "async_hl_call_scale"}
+_LOW_LEVEL_OPTIONS = _COMMAND_TIMING_OPTIONS | {"control_mode", "action_horizon", "obs_transform", "center_crop_ratio"}
+"""The options that go when the low level is replaced."""
+
+_POLICY_OPTIONS = _options_under(Topic.POLICY, Topic.SERVER) - {"policy_seed", "seed_stride", "policy_timeout_s"}
+"""The options that go when the policy holds neither level. The seeds and the deadline also serve a high level."""
+
+_DEBUGGING_OPTIONS = {"save_first_batch_data", "save_diagnostic_plots", "wandb", "wandb_project"}
+_REPORTING_OPTIONS = _options_under(Topic.COMPARISON) | _DEBUGGING_OPTIONS
+"""The options that only the arm as is keeps."""
+
+
 def arms_of(config: RunConfig, high: str) -> dict[str, RunConfig | str]:
-    """The options of each arm that differs from `config`, or else the name of the earlier arm that it equals."""
+    """The three arms in which an oracle replaces a level, in the order in which they are run.
+
+    Args:
+        config: The options of the arm as is.
+        high: The high level that the policy runs with, from `find_high_level`.
+
+    Returns:
+        For each arm its options, or else the name of the earlier arm that it equals.
+    """
+    high_is_oracle = high == ORACLE
     low_is_oracle = config.ll_oracle or config.policy == ORACLE
-    base = replace(config, **_defaults(*_REPORTING))
-    with_high = replace(base, **_defaults(*_OF_A_HIGH_LEVEL), high_level=ORACLE)
-    with_low = _over_oracle(replace(base, high_level=high))
-    with_both = _over_oracle(with_high)
-    if low_is_oracle and high == ORACLE:
-        return dict.fromkeys((BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE), AS_IS)
+
+    base = _reset(config, _REPORTING_OPTIONS)
+    high_replaced = _reset(base, _HIGH_LEVEL_OPTIONS, high_level=ORACLE)
+    low_replaced = _with_low_oracle(replace(base, high_level=high))
+    both_replaced = _with_low_oracle(high_replaced)
+
+    if low_is_oracle and high_is_oracle:
+        return {BOTH_ORACLES: AS_IS, HIGH_ORACLE: AS_IS, LOW_ORACLE: AS_IS}
     if low_is_oracle:
-        return {BOTH_ORACLES: with_both, HIGH_ORACLE: BOTH_ORACLES, LOW_ORACLE: AS_IS}
-    return {
-        BOTH_ORACLES: with_both,
-        HIGH_ORACLE: AS_IS if high == ORACLE and not is_delayed(config) else replace(with_high, go_home=False),
-        LOW_ORACLE: BOTH_ORACLES if high == ORACLE else with_low,
-    }
+        return {BOTH_ORACLES: both_replaced, HIGH_ORACLE: BOTH_ORACLES, LOW_ORACLE: AS_IS}
+    if high_is_oracle and not is_delayed(config):
+        return {BOTH_ORACLES: both_replaced, HIGH_ORACLE: AS_IS, LOW_ORACLE: BOTH_ORACLES}
 
-
-def _over_oracle(config: RunConfig) -> RunConfig:
-    """The policy is kept, and its server started, only if it holds the high level."""
-    changes: dict[str, Any] = _defaults(*_OF_A_LOW_LEVEL) | {"ll_oracle": True}
-    if config.high_level != SERVER:
-        changes |= _defaults(*_OF_A_POLICY) | {"policy": ORACLE}
-    return replace(config, **changes)
-
-
-def _defaults(*names: str) -> dict[str, Any]:
-    defaults = RunConfig()
-    return {name: getattr(defaults, name) for name in names}
+    high_replaced = high_replaced.updated({"go_home": False})
+    if high_is_oracle:  # The arms still differ in their latency.
+        return {BOTH_ORACLES: both_replaced, HIGH_ORACLE: high_replaced, LOW_ORACLE: BOTH_ORACLES}
+    return {BOTH_ORACLES: both_replaced, HIGH_ORACLE: high_replaced, LOW_ORACLE: low_replaced}
 
 
 def find_high_level(plan: Plan, begun: RunResult | None) -> str:
-    """The value of `--high-level` that the policy runs with. A flat policy is refused."""
-    if not plan.task.has_levels:
+    """The value of `--high-level` that the policy runs with.
+
+    Args:
+        plan: The plan of the arm as is.
+        begun: That arm's result so far, if it has begun.
+
+    Raises:
+        InputError: If the task has no oracles for the two levels, or the policy is flat.
+    """
+    if not (isinstance(plan.task, HasLevels) and plan.task.has_levels):
         raise InputError(
             "diagnose needs a high-level and a low-level oracle, and this task has none. "
             "The report of `robotrial run` shows at which stage its trials fail."
         )
-    high = plan.config.high_level or (ORACLE if plan.config.policy == ORACLE else None)
-    if high is None:
-        high = _shown_by(begun) if begun and begun.success.n else _probe(plan)
-    if high == NONE:
+
+    if plan.config.high_level:
+        high_level = plan.config.high_level
+    elif plan.config.policy == ORACLE:
+        high_level = ORACLE
+    elif begun is not None and begun.success.n:
+        high_level = _high_level_in(begun)
+    else:
+        high_level = _probe_high_level(plan)
+
+    if high_level == NONE:
         raise InputError(
             "This policy is flat: no high level gives it commands, so there is no level to replace. "
             "If it takes commands, name a --high-level. If not, the report of `robotrial run` shows how it fails."
         )
-    return high
+    return high_level
 
 
-def _probe(plan: Plan) -> str:
-    """Only a loaded policy says which levels it has, so it is run for one step."""
+def _with_low_oracle(config: RunConfig) -> RunConfig:
+    """Replace the low level. The policy is kept, and its server started, only if it holds the high level."""
+    if config.high_level == SERVER:
+        return _reset(config, _LOW_LEVEL_OPTIONS, ll_oracle=True)
+    return _reset(config, _LOW_LEVEL_OPTIONS | _POLICY_OPTIONS, ll_oracle=True, policy=ORACLE)
+
+
+def _reset(config: RunConfig, names: set[str], **changes: object) -> RunConfig:
+    """A copy in which the options with these `names` have their defaults, apart from the `changes`."""
+    defaults = {name: config.declared()[name].default for name in names}
+    return config.updated(defaults | changes)
+
+
+def _probe_high_level(plan: Plan) -> str:
+    """Run the policy for one step, as only a loaded policy says which levels it has."""
     logger.info("Running one step to see which levels the policy has. --high-level spares this.")
+    config = _reset(plan.config, _REPORTING_OPTIONS | {"num_episodes", "per_object", "expert_timeout_scale"})
     with tempfile.TemporaryDirectory() as folder:
         result = run(
-            replace(plan.config, **_defaults(*_REPORTING, "num_episodes", "per_object", "expert_timeout_scale")),
+            config,
             episode_indices=plan.episode_indices[:_PROBED_EPISODES],
-            policy_seed=plan.config.policy_seed[:1],
+            policy_seed=config.policy_seed[:1],
             episode_length_s=1 / plan.task.control_hz,
             num_workers=1,
             videos="none",
@@ -105,9 +135,14 @@ def _probe(plan: Plan) -> str:
         )
         if not result.success.n:
             raise RobotrialError(f"The first trials all ended in an error. {next(iter(result.errors))}")
-        return _shown_by(result)
+        return _high_level_in(result)
 
 
-def _shown_by(result: RunResult) -> str:
+def _high_level_in(result: RunResult) -> str:
+    """The high level that gave the commands in a run, as its first scored record shows."""
     record = next(record for record in result.records() if record["success"] is not None)
-    return SERVER if "hl_answers" in record else ORACLE if "hl_calls" in record else NONE
+    if "hl_answers" in record:
+        return SERVER
+    if "hl_calls" in record:
+        return ORACLE
+    return NONE

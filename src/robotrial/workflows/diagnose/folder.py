@@ -5,17 +5,21 @@ import os
 from pathlib import Path
 from typing import Any
 
+from robotrial.comparison.arms import AS_IS
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import is_occupied, read_text, replacing, writing_to
 from robotrial.helpers.formats import to_json
-from robotrial.workflows.diagnose.arms import AS_IS
 
 FORMAT_VERSION = 1
 FILE_NAME = "diagnosis.json"
 
 
 def diagnosed_run(folder: Path) -> Path | None:
-    """The run that is diagnosed in this folder, if it is a diagnosis's."""
+    """The folder of the run that is diagnosed in `folder`, or `None` if that holds no diagnosis.
+
+    Raises:
+        InputError: If `diagnosis.json` is damaged, or from a newer robotrial.
+    """
     path = folder / FILE_NAME
     if not path.is_file():
         return None
@@ -29,17 +33,26 @@ def diagnosed_run(folder: Path) -> Path | None:
 
 
 def check_free(folder: Path, run: Path) -> None:
-    if (earlier := diagnosed_run(folder)) is None:
-        if is_occupied(folder):
-            raise InputError(
-                f"{folder} is neither empty nor a diagnosis's folder. Choose another --output-dir. "
-                "To diagnose a run that exists, name its folder first: robotrial diagnose RUN"
-            )
-    elif earlier != run.resolve():
-        raise InputError(f"{folder} holds the diagnosis of {earlier}. Choose another --output-dir.")
+    """Raise `InputError` unless `folder` is empty, or already holds the diagnosis of the run in `run`."""
+    earlier_run = diagnosed_run(folder)
+    if earlier_run is None and is_occupied(folder):
+        raise InputError(
+            f"{folder} is neither empty nor a diagnosis's folder. Choose another --output-dir. "
+            "To diagnose a run that exists, name its folder first: robotrial diagnose RUN"
+        )
+    if earlier_run is not None and earlier_run != run.resolve():
+        raise InputError(f"{folder} holds the diagnosis of {earlier_run}. Choose another --output-dir.")
 
 
 def write_record(folder: Path, runs: dict[str, Path], findings: dict[str, Any]) -> None:
-    folders = {arm: os.path.relpath(run.resolve(), folder.resolve()) for arm, run in runs.items()}
+    """Write `diagnosis.json`.
+
+    Args:
+        folder: The folder of the diagnosis.
+        runs: The run folder of each arm. It is stored as a relative path, so the diagnosis can be moved.
+        findings: What `Diagnosis.to_json` gives. It is empty until the arms have run.
+    """
+    relative_paths = {arm: os.path.relpath(run.resolve(), folder.resolve()) for arm, run in runs.items()}
+    content = {"format_version": FORMAT_VERSION, "folders": relative_paths, **findings}
     with writing_to(folder), replacing(folder / FILE_NAME) as file:
-        file.write(to_json({"format_version": FORMAT_VERSION, "folders": folders, **findings}) + "\n")
+        file.write(to_json(content) + "\n")
