@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robotrial import RunConfig
-from robotrial.comparison.blame import blame
 from robotrial.comparison.arms import TITLES
+from robotrial.comparison.blame import blame
 from robotrial.workflows.diagnose.arms import arms_of
 
 

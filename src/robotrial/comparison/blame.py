@@ -213,9 +213,8 @@ class Diagnosis:
 
 
 def _attempt_of(record: Mapping[str, Any]) -> Attempt:
-    if record["success"]:
-        outcome = "success"
-    else:
+    outcome = "success"
+    if not record["success"]:
         outcome = failure_cause(record) or ERROR
     return Attempt(record["success"], outcome, record["error"], record.get("in_doubt", False))
 

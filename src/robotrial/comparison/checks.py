@@ -14,13 +14,12 @@ def unlike_protocols(runs: Sequence[Run]) -> list[str]:
 
     A run of known protocol is held against the first such run, and any other against the first of all.
     """
-    first_known = next((run for run in runs if run.protocol is not None), None)
+    first_known = next((run for run in runs if run.protocol is not None), runs[0])
     sentences = []
     for run in runs[1:]:
-        if run.protocol is None or first_known is None or run is first_known:
+        reference = first_known
+        if run.protocol is None or run is first_known:
             reference = runs[0]
-        else:
-            reference = first_known
         changes = list(_protocol_changes(reference, run))
         if changes:
             sentences.append(f"From {reference.name} to {run.name}, {'; '.join(changes)}.")

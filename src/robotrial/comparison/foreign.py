@@ -93,9 +93,8 @@ def _read_rows(path: Path) -> tuple[list[Row], bool]:
             if len(episode_keys) > 1:
                 partly_given = next(key for key in episode_keys if key is not None)
                 raise InputError(f"only some trials have {partly_given}. Give it for all.")
-            if episode_key is None:
-                index = len(rows)
-            else:
+            index = len(rows)
+            if episode_key is not None:
                 index = whole(record, episode_key) or 0
             row = make_row(record, path.parent, index)
             _check_repeat(row, _toyblocks_start(record, episode_key), starts)

@@ -35,10 +35,7 @@ def load_run(
         path = path.parent
 
     try:
-        if (path / FILE_NAME).is_file():
-            run = _load_store(path, declared)
-        else:
-            run = load_foreign(path)
+        run = _load_unlabelled(path, declared)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
@@ -46,6 +43,12 @@ def load_run(
     for key, value in (labels or {}).items():
         all_labels[key.lower()] = str(value)
     return _labelled(run, all_labels)
+
+
+def _load_unlabelled(path: Path, declared: Mapping[str, Option] | None) -> Run:
+    if (path / FILE_NAME).is_file():
+        return _load_store(path, declared)
+    return load_foreign(path)
 
 
 def _load_store(folder: Path, declared: Mapping[str, Option] | None) -> Run:

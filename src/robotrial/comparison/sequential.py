@@ -120,10 +120,9 @@ class BettingTest:
     def _find_edge(self, leads: np.ndarray, counts: np.ndarray, inside: float, outside: float) -> float:
         """Bisect for the end of the interval, between a mean `inside` it and one `outside`."""
         for _ in range(_BISECTIONS):
+            middle = (inside + outside) / 2
             if inside * outside < 0:
                 middle = 0.0  # 0 is judged without rounding.
-            else:
-                middle = (inside + outside) / 2
 
             log_wealth = counts @ _log_gains(leads, middle).reshape(len(counts), -1)
             if _log_mean(log_wealth) >= -math.log(self.alpha):

@@ -107,10 +107,9 @@ def _verdict_on_two(pair: Pair) -> str:
 
 def _evidence(effect: Effect, first_rate: float, second_rate: float) -> str:
     """As in `80.0% against 60.0% on 50 scenes (p = 0.012)`."""
+    significance = f"p = {p_text(effect.p_value)}"
     if effect.p_value < _P_RESOLUTION:
-        significance = f"p {p_text(effect.p_value)}"
-    else:
-        significance = f"p = {p_text(effect.p_value)}"
+        significance = f"p < {_P_RESOLUTION}"
     if effect.test == "betting":
         significance = f"anytime-valid {significance}"
     return f"{first_rate:.1%} against {second_rate:.1%} on {effect.n_scenes:,} scenes ({significance})"

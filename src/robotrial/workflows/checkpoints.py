@@ -91,10 +91,8 @@ def _key_of(text: str, config: RunConfig) -> str:
 def _make_entry(text: str, run_folder: Path, shared_config: RunConfig) -> Checkpoint:
     config = replace(shared_config, output_dir=run_folder, label=_labels(text, run_folder.name, shared_config.label))
     if config.serve:
-        config = replace(config, serve=_command(config.serve, text))
-    else:
-        config = replace(config, policy=text)
-    return Checkpoint(text, run_folder, config)
+        return Checkpoint(text, run_folder, replace(config, serve=_command(config.serve, text)))
+    return Checkpoint(text, run_folder, replace(config, policy=text))
 
 
 def _read_run_names(folder: Path) -> dict[str, str]:

@@ -52,10 +52,9 @@ def _as_arguments(name: str, value: object) -> list[str]:
     if value is False:
         return [flag(f"no_{name}")]
 
+    text = str(value)
     if isinstance(value, tuple | list):
         text = ",".join(map(str, value))
-    else:
-        text = str(value)
     if text.startswith("-"):  # As a word of its own, it would be taken for a flag.
         return [f"{flag(name)}={text}"]
     return [flag(name), text]

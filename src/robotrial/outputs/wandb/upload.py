@@ -170,7 +170,9 @@ def _episodes_table(result: RunResult, metrics: list[str], media: "_MediaCells")
             record["error"],
             *[_as_float(values.get(column)) for column in metric_columns],
         ]
-    return wandb.Table(columns=fixed_columns + metric_columns, data=[rows[position] for position in sorted(rows)])
+
+    ordered_rows = [rows[position] for position in sorted(rows)]
+    return wandb.Table(columns=[*fixed_columns, *metric_columns], data=ordered_rows)
 
 
 def _row_positions(result: RunResult) -> dict[int, int]:

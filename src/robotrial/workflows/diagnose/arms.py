@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from robotrial.comparison.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE
+from robotrial.comparison.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE, TITLES
 from robotrial.config.options import Topic
 from robotrial.core.capabilities import HasLevels
 from robotrial.helpers.errors import InputError, RobotrialError
@@ -71,6 +71,15 @@ def arms_of(config: RunConfig, high: str) -> dict[str, RunConfig | str]:
     if high_is_oracle:  # The arms still differ in their latency.
         return {BOTH_ORACLES: both_replaced, HIGH_ORACLE: high_replaced, LOW_ORACLE: BOTH_ORACLES}
     return {BOTH_ORACLES: both_replaced, HIGH_ORACLE: high_replaced, LOW_ORACLE: low_replaced}
+
+
+def owners_of(arms: dict[str, RunConfig | str]) -> dict[str, str]:
+    """For each of the four arms, the arm whose run stands for it. `arms` is what `arms_of` gave."""
+    owners = {arm: arm for arm in TITLES}
+    for arm, config_or_owner in arms.items():
+        if isinstance(config_or_owner, str):
+            owners[arm] = config_or_owner
+    return owners
 
 
 def find_high_level(plan: Plan, begun: RunResult | None) -> str:

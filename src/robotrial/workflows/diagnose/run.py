@@ -26,7 +26,7 @@ from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
 from robotrial.runner.plan import Plan, make_plan, replicas
 from robotrial.runner.servers import hosting, replacing_server
-from robotrial.workflows.diagnose.arms import arms_of, find_high_level
+from robotrial.workflows.diagnose.arms import arms_of, find_high_level, owners_of
 from robotrial.workflows.diagnose.folder import check_free, diagnosed_run, write_record
 from robotrial.workflows.diagnose.videos import draw_arms
 from robotrial.workflows.resume import needs_resume, resume, stored_config
@@ -159,14 +159,11 @@ def _plan_arms(
         as_is_config = replace(as_is_config, videos=begun.header.args["videos"])
     plans = {AS_IS: replace(plan, config=as_is_config)}
 
-    owners = {arm: arm for arm in TITLES}
-    for arm, config_or_owner in arms.items():
-        if isinstance(config_or_owner, str):
-            owners[arm] = config_or_owner
-            continue
-        plans[arm] = make_plan(replace(config_or_owner, output_dir=folder / arm, label=(f"name={arm}",)))
-        resume_checks.check_protocol(strict(plan.protocol), strict(plans[arm].protocol))
-    return plans, owners
+    for arm, config in arms.items():
+        if isinstance(config, RunConfig):
+            plans[arm] = make_plan(replace(config, output_dir=folder / arm, label=(f"name={arm}",)))
+            resume_checks.check_protocol(strict(plan.protocol), strict(plans[arm].protocol))
+    return plans, owners_of(arms)
 
 
 def _run_arms(plans: dict[str, Plan], retry_errors: bool, progress: bool) -> dict[str, RunResult]:
