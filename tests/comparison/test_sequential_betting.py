@@ -46,7 +46,8 @@ def test_the_wealth_is_that_of_the_formula():
 @given(st.lists(st.tuples(outcomes, outcomes), min_size=1, max_size=30), st.integers(0, 20))
 def test_verdict_p_and_interval_agree_and_mirror(scenes, wins):
     scenes += [([0], [1])] * wins
-    test, mirrored = fed(scenes), fed((b, a) for a, b in scenes)
+    test = fed(scenes)
+    mirrored = fed((b, a) for a, b in scenes)
     low, high = test.interval()
     assert -1 <= low <= test.difference <= high <= 1
     assert test.decided == (test.p_value <= 0.05) == (not low < 0 < high)

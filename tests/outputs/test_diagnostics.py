@@ -75,7 +75,8 @@ def test_the_files_hold_what_the_server_got_and_gave(batched):
 
 
 def test_a_gr00t_exchange_is_kept():
-    keys, position = ["state.base_position"], np.float32([[1, 2, 3]])
+    keys = ["state.base_position"]
+    position = np.float32([[1, 2, 3]])
     vectors = np.arange(16 * 12.0).reshape(1, 16, 12)
     with Gr00tServer(lambda obs, seed: split_actions(vectors), keys) as server:
         listed, arrays = tapped(Gr00tClient(server.url), {keys[0]: position})
@@ -137,7 +138,8 @@ def test_numbers_are_no_pictures_and_names_lead_to_cameras():
 
 
 def test_the_figure_shows_the_input_to_the_left_of_the_datasets_frame():
-    sent, frame = np.zeros((1, 3, 32, 32), np.float32), np.full((36, 64, 3), (0, 255, 0), np.uint8)
+    sent = np.zeros((1, 3, 32, 32), np.float32)
+    frame = np.full((36, 64, 3), (0, 255, 0), np.uint8)
     sent[:, 0] = 1
     inputs = {"front_rgb": sent, "task": np.array(r"pay $\oops$"), "heat": np.full((32, 32), np.nan)}
     pixels = imread(io.BytesIO(plot_inputs("A", inputs, {"actions": np.eye(3)}, {"front_camera": frame})))[..., :3]
@@ -148,11 +150,14 @@ def test_the_figure_shows_the_input_to_the_left_of_the_datasets_frame():
 
 @pytest.mark.parametrize("mode", ControlMode.__args__)
 def test_commanded_joints_are_the_controllers_targets_in_every_mode(mode):
-    task, slot = BlocksTask(RunConfig(dataset_path=write_dataset("data"))), np.array([0])
-    episode, world = task.source().load(0), task.make_world(WorldOptions(1, control_mode=mode))
+    task = BlocksTask(RunConfig(dataset_path=write_dataset("data")))
+    slot = np.array([0])
+    episode = task.source().load(0)
+    world = task.make_world(WorldOptions(1, control_mode=mode))
     world.reset(slot, [episode])
     actions = world.hold(slot) + np.random.default_rng(0).uniform(-1.2, 1.2, (10, len(world.action_space.low)))
-    states, seen = [world.record()[0]], []
+    states = [world.record()[0]]
+    seen = []
     for action in actions:
         world.step(slot, action[None])
         states.append(world.record()[0])

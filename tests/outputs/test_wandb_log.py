@@ -32,13 +32,17 @@ def _offline(monkeypatch, tmp_path):
 
 def read_log(path):
     """W&B's transaction log has LevelDB's framing, after a header of 7 bytes."""
-    data, at, pending = path.read_bytes(), 7, b""
+    data = path.read_bytes()
+    at = 7
+    pending = b""
     while at + 7 <= len(data):
-        if (left := BLOCK - at % BLOCK) < 7:
+        left = BLOCK - at % BLOCK
+        if left < 7:
             at += left
             continue
         _, length, kind = struct.unpack_from("<IHB", data, at)
-        pending, at = pending + data[at + 7 : at + 7 + length], at + 7 + length
+        pending = pending + data[at + 7 : at + 7 + length]
+        at = at + 7 + length
         if kind in (1, 4):
             yield Record.FromString(pending)
             pending = b""

@@ -8,7 +8,8 @@ from support.faulty_levels import Still, planted
 import robotrial
 from robotrial.results.store import FILE_NAME
 
-HIGH, LOW = "support.faulty_levels:WrongBlock", "support.faulty_levels:Dropping"
+HIGH = "support.faulty_levels:WrongBlock"
+LOW = "support.faulty_levels:Dropping"
 SMALL = {"problem": "stack2", "num_episodes": 1, "num_workers": 1, "videos": "none"}
 
 
@@ -23,7 +24,8 @@ def test_planted_faults_are_blamed_and_the_command_goes_on(tmp_path):
     assert found["verdict"] in ended.out
     assert found["shares"]["high"]["ci95"] == pytest.approx([0.0968, 0.7000], abs=1e-3)
 
-    before, written = hashes(tmp_path / "low_oracle"), (tmp_path / "as_is/summary.json").stat().st_mtime_ns
+    before = hashes(tmp_path / "low_oracle")
+    written = (tmp_path / "as_is/summary.json").stat().st_mtime_ns
     with closing(sqlite3.connect(tmp_path / "low_oracle" / FILE_NAME)) as store, store:  # As after an interruption.
         store.executescript("DELETE FROM trials WHERE id = 7; DELETE FROM rollouts WHERE id = 7")
     assert call(line).status == call(f"diagnose {tmp_path} --videos none").status == 0

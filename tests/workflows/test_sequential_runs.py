@@ -34,7 +34,8 @@ def test_a_regression_stops_the_run_and_the_run_can_be_finished(half):
     assert {scene for scene, _ in hashes("out")} == set(order[: summary["n_episodes"]])
 
     shutil.copytree(half, "moved")
-    forward, backward = read_json("out/comparison.json")["pairs"][0], compare(["out", "moved"]).to_json()["pairs"][0]
+    forward = read_json("out/comparison.json")["pairs"][0]
+    backward = compare(["out", "moved"]).to_json()["pairs"][0]
     assert [forward["p_value"], backward["p_value"]] == pytest.approx([decision["p_value"]] * 2)
     assert forward["ci95"] == pytest.approx(decision["interval"])
     assert (forward["verdict"], backward["verdict"]) == ("a_better", "b_better")

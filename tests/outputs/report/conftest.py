@@ -19,7 +19,8 @@ def visit(browser):
 
     Give `wait_for_function` a function. It polls a bare expression with `eval`, which the pages forbid.
     """
-    page, problems = browser.new_page(offline=True), []
+    page = browser.new_page(offline=True)
+    problems = []
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("pageerror", problems.append)
     page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))

@@ -92,7 +92,8 @@ def test_every_run_ends_with_a_page_of_its_numbers(run, visit):
 
 
 def test_filters_sorting_and_paging(run, visit):
-    page, records = visit(run.folder / "report.html"), list(run.records())
+    page = visit(run.folder / "report.html")
+    records = list(run.records())
     page.get_by_role("button", name="Episode").click()
     page.get_by_role("button", name="Next").click()
     assert column(page, 1) == [str(record["episode_index"]) for record in records[::-1][15:30]]
@@ -156,7 +157,8 @@ def test_the_map_shows_the_table_from_behind_the_robot(blocks, visit, tmp_path, 
     folder = edited(blocks, tmp_path / "run", start_positions=positions)
     page = visit(write_report(folder))
     marks = page.locator("#starts a")
-    near, far = marks.nth(2).bounding_box(), marks.nth(3).bounding_box()
+    near = marks.nth(2).bounding_box()
+    far = marks.nth(3).bounding_box()
     assert marks.count() == 4
     assert near["x"] - far["x"] == pytest.approx(2 * (near["y"] - far["y"]), abs=2)
     assert near["y"] > far["y"]
@@ -232,7 +234,8 @@ def test_a_record_that_the_report_cannot_read_costs_no_result(run, tmp_path):
 def test_a_comparison_shows_its_verdict_and_the_flipped_episodes(run, visit, tmp_path):
     still = toy_run(tmp_path / "still", "zero", videos="failures", label="steps=1000")
     comparison = compare([still.folder, run.folder], names=["still", MARKUP])
-    page, (pair,) = visit(write_comparison(comparison, "pages/report.html")), comparison.pairs
+    page = visit(write_comparison(comparison, "pages/report.html"))
+    (pair,) = comparison.pairs
     assert page.text_content("#verdict") == comparison.verdict
     assert page.locator("#warnings li").all_text_contents() == list(comparison.warnings)
     assert page.locator("#rates td:last-child").all_text_contents() == list(

@@ -49,7 +49,8 @@ def test_each_trial_has_one_record_with_the_contracts_keys(folder):
 
 
 def test_the_files_agree_and_errors_are_no_failures(folder, scored):
-    summary, results = read_json(folder / "summary.json"), read_json(folder / "eval_results.json")
+    summary = read_json(folder / "summary.json")
+    results = read_json(folder / "eval_results.json")
     successes = sum(record["success"] for record in scored)
     assert 0 < successes < 18
     assert [summary[key] for key in ("n_trials", "n_episodes", "n_errors", "n_scenes")] == [20, 18, 2, 9]
