@@ -11,13 +11,13 @@ from robotrial.helpers.errors import InputError
 _THREADS = 8
 
 Stamp = tuple[int, ...] | None
-"""What the file system changes with every write to a file. `None` if the file is missing."""
+"""A file's inode, size and times, which every write changes. It is `None` if the file is missing."""
 
 
 class Checksums:
-    """Holds each file to the content that it had when it was first hashed or read.
+    """Hashes files, and checks that each keeps the content that it had when it was first hashed or read.
 
-    Stamps only spare hashing a file again. They are part of no checksum.
+    A file's `Stamp` only spares hashing it again. It is part of no checksum.
     """
 
     def __init__(self) -> None:
@@ -25,18 +25,22 @@ class Checksums:
         self._hashes: dict[Path, str | None] = {}
 
     def sha256(self, paths: Sequence[Path]) -> list[str | None]:
-        """The hash of each file, or `None` for one that cannot be read. Its episodes end as errors."""
-        shares = [paths[first::_THREADS] for first in range(_THREADS)]
+        """The hash of each file. It is `None` for a file that cannot be read, whose episodes end as errors.
+
+        Raises:
+            InputError: If a file has changed since it was first hashed or read.
+        """
+        paths_by_thread = [paths[thread::_THREADS] for thread in range(_THREADS)]
         with ThreadPoolExecutor(_THREADS) as pool:
-            list(pool.map(self._hash_all, shares))
+            list(pool.map(self._hash_all, paths_by_thread))  # Taking the results raises the threads' errors.
         return [self._hashes[path] for path in paths]
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[None]:
-        """Raises `InputError` unless the file has its first content from before the reading until after it."""
-        self._check(path)
+        """Guard the reading of a file. Raises `InputError` if it differs from its first content, before or after."""
+        self._check_unchanged(path)
         yield
-        self._check(path)
+        self._check_unchanged(path)
 
     def _hash_all(self, paths: Sequence[Path]) -> None:
         for path in paths:
@@ -44,11 +48,15 @@ class Checksums:
                 if path not in self._hashes:
                     self._hashes[path] = _sha256(path)
 
-    def _check(self, path: Path) -> None:
+    def _check_unchanged(self, path: Path) -> None:
         stamp = _stamp(path)
-        if self._stamps.setdefault(path, stamp) == stamp:
+        known_stamp = self._stamps.setdefault(path, stamp)
+        if stamp == known_stamp:
             return
-        if path not in self._hashes or _sha256(path) != self._hashes[path]:
+
+        # The file was written to. Only its hash can show that the content is still the same.
+        has_same_content = path in self._hashes and _sha256(path) == self._hashes[path]
+        if not has_same_content:
             raise InputError(
                 f"{path} has changed while it was in use. Put the earlier file back and resume with --retry-errors, "
                 "or start a new run."

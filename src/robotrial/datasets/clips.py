@@ -17,30 +17,44 @@ _SLACK_S = 1e-3
 
 @dataclass(frozen=True)
 class Clip:
+    """A span of time in a video file, which may hold many episodes."""
+
     path: str
-    """Absolute."""
+    """The file's absolute path."""
     start_s: float
+    """The time of the clip's first frame in the file."""
     end_s: float
+    """The time of the first frame that no longer belongs to the clip."""
 
     def frame(self, offset_s: float = 0.0) -> np.ndarray:
-        """The first frame from this time of the episode on, as (height, width, 3) uint8."""
+        """Decode the first frame from `offset_s` seconds into the clip on, as (height, width, 3) uint8.
+
+        Raises:
+            InputError: If the file cannot be decoded, or has no such frame.
+        """
         with closing(self.frames(offset_s)) as frames:
             for frame in frames:
                 return frame
         raise InputError(f"{self.path} has no frame at {self.start_s + offset_s:g} s. Copy the file again.")
 
     def frames(self, offset_s: float = 0.0) -> Generator[np.ndarray, None, None]:
+        """Decode the frames from `offset_s` seconds into the clip to its end, each as (height, width, 3) uint8.
+
+        Raises:
+            InputError: If the file cannot be decoded.
+        """
         import av  # Most runs decode nothing.
 
-        start = self.start_s + offset_s
+        from_s = self.start_s + offset_s - _SLACK_S
+        until_s = self.end_s - _SLACK_S
         try:
             with av.open(self.path) as container:
                 stream = container.streams.video[0]
-                container.seek(int(max(0.0, start - _SLACK_S) * av.time_base))
+                container.seek(int(max(0.0, from_s) * av.time_base))  # It lands on the key frame before.
                 for frame in container.decode(stream):
-                    if frame.time >= self.end_s - _SLACK_S:
+                    if frame.time >= until_s:
                         return
-                    if frame.time >= start - _SLACK_S:
+                    if frame.time >= from_s:
                         yield frame.to_ndarray(format="rgb24")
         except (av.FFmpegError, IndexError) as error:
             refuse_pointer(Path(self.path))
@@ -48,18 +62,30 @@ class Clip:
 
 
 def to_record(clips: Mapping[str, Clip]) -> dict[str, Any]:
-    """The keys of a trial's record. The front camera, or else the first, stands for the demonstration."""
+    """Describe the clips of an episode's demonstration, by camera, as keys of a trial's record."""
     if not clips:
         return {}
-    front = clips[min(clips, key=lambda camera: (camera != "front_camera", "front" not in camera))]
+
+    main_clip = clips[_main_camera(list(clips))]
     return {
         "expert_videos": {camera: asdict(clip) for camera, clip in clips.items()},
-        "expert_video_path": front.path,
-        "expert_video_start_s": front.start_s,
-        "expert_video_end_s": front.end_s,
+        "expert_video_path": main_clip.path,
+        "expert_video_start_s": main_clip.start_s,
+        "expert_video_end_s": main_clip.end_s,
     }
 
 
 def from_record(record: Mapping[str, Any]) -> dict[str, Clip]:
-    """By camera."""
-    return {camera: Clip(**clip) for camera, clip in record.get("expert_videos", {}).items()}
+    """The clips that `to_record` wrote into a trial's record, by camera."""
+    videos = record.get("expert_videos", {})
+    return {camera: Clip(**fields) for camera, fields in videos.items()}
+
+
+def _main_camera(cameras: list[str]) -> str:
+    """The camera that stands for the demonstration: the front camera, or else the first."""
+    if "front_camera" in cameras:
+        return "front_camera"
+    for camera in cameras:
+        if "front" in camera:
+            return camera
+    return cameras[0]

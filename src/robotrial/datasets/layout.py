@@ -11,37 +11,64 @@ from robotrial.helpers.files import read_text, replacing
 from robotrial.helpers.formats import to_json
 
 FORMAT_VERSION = 1
+"""The version of what robotrial adds to LeRobot's format."""
 IN_RUN = "lerobot_dataset"
+"""The folder of a run's dataset, within the run's folder."""
 RENDERS = "renders"
+"""The folder for the clips that are drawn, before they become a dataset's videos."""
+
 CHUNK_SIZE = 1000
+"""The number of files in one `chunk-` folder."""
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 EPISODES_PATH = "meta/episodes/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
-INFO, STATS, PROVENANCE = (f"meta/{name}.json" for name in ("info", "stats", "provenance"))
+SINGLE_DATA_FILE = "data.parquet"
+"""Some datasets keep all their rows in this file, and have no `data/` folder."""
+
+INFO = "meta/info.json"
+STATS = "meta/stats.json"
+PROVENANCE = "meta/provenance.json"
+
 TRIAL_COLUMNS = ("trial/episode_index", "trial/policy_seed")
+"""The columns of the episode list that say which trial each of the dataset's episodes records."""
 
 
 def place(number: int) -> dict[str, int]:
-    """Of the file with this number."""
-    return dict(zip(("chunk_index", "file_index"), divmod(number, CHUNK_SIZE), strict=True))
+    """The values that the path templates take for the file with this running number."""
+    chunk_index, file_index = divmod(number, CHUNK_SIZE)
+    return {"chunk_index": chunk_index, "file_index": file_index}
+
+
+def data_files(root: Path) -> list[Path]:
+    """The files under a dataset's `data/` folder, in their order."""
+    return sorted(root.glob("data/*/*.parquet"))
+
+
+def episode_list_files(root: Path) -> list[Path]:
+    """The files that list a dataset's episodes, in their order."""
+    return sorted(root.glob("meta/episodes/*/*.parquet"))
 
 
 def clip_path(look: str, episode_index: int, policy_seed: int, camera: str) -> str:
-    """Under `RENDERS`. The look is a size, or that of `preview_look`."""
+    """The path under `RENDERS` of one camera's clip of a trial. `look` is a size, or the result of `preview_look`."""
     return f"{look}/{file_stem(episode_index, policy_seed)}/{camera}.mp4"
 
 
 def preview_look(video_height: int | None) -> str:
-    """Of the clips that are cut from the frames of `--videos all`."""
-    return f"preview_{video_height}" if video_height else "preview"
+    """The look of the clips that are cut from the frames of `--videos all`."""
+    if video_height:
+        return f"preview_{video_height}"
+    return "preview"
 
 
 def write_json(path: Path, value: Mapping[str, Any]) -> None:
+    """Write a JSON file of a dataset, which is never left half written."""
     with replacing(path) as file:
         file.write(to_json(value, indent=2) + "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """Read a file that `write_json` wrote. Raises `InputError` if it is damaged."""
     try:
         return dict(json.loads(read_text(path, limit_mb=64)))
     except (ValueError, TypeError, RecursionError) as error:
@@ -49,10 +76,20 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def own_provenance(root: Path) -> dict[str, Any]:
-    """Empty unless robotrial wrote this dataset."""
-    found = read_json(root / PROVENANCE) if (root / PROVENANCE).is_file() else {}
-    if "robotrial_version" not in found:
+    """The provenance of a dataset that robotrial wrote. It is empty for any other dataset.
+
+    Raises:
+        InputError: If a newer robotrial wrote the dataset, so that this one must not change it.
+    """
+    path = root / PROVENANCE
+    if not path.is_file():
         return {}
-    if (version := found.get("format_version")) not in range(FORMAT_VERSION + 1):
+
+    provenance = read_json(path)
+    if "robotrial_version" not in provenance:
+        return {}
+
+    version = provenance.get("format_version")
+    if version not in range(FORMAT_VERSION + 1):
         raise InputError(f"{root} has format version {version}, from a newer robotrial. Upgrade to change it.")
-    return found
+    return provenance

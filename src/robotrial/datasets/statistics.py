@@ -8,49 +8,112 @@ import numpy as np
 from robotrial.core.columns import Column, Repeated
 
 _QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
-_SAMPLE = 10_000
+_LEAST_SAMPLE_ROWS = 10_000
 """The quantiles come from at least this many evenly spaced rows. The other figures come from all."""
 
 
 class Statistics:
-    """Of one column. NaN is left out, and a component that has nothing else gets zeros."""
+    """Gathers the extremes, mean, standard deviation and quantiles of each component of one column.
+
+    NaN is left out, and a component that has nothing else gets zeros.
+    """
 
     def __init__(self) -> None:
-        self._rows, self._stride = 0, 1
-        self._low: Any = np.inf
-        self._high: Any = -np.inf
-        self._sums: Any = 0.0
-        self._samples: list[np.ndarray] = []
+        self._row_count = 0
+
+        # Each of these becomes an array with one value per component.
+        self._lowest: Any = np.inf
+        self._highest: Any = -np.inf
+        self._known_count: Any = 0.0
+        self._sum: Any = 0.0
+        self._sum_of_squares: Any = 0.0
+
+        # The sample holds every row whose number is a multiple of the stride.
+        self._sample: np.ndarray | None = None
+        self._stride = 1
 
     def add(self, column: Column) -> None:
-        values, counts = column if isinstance(column, Repeated) else (column, np.ones(len(column), dtype=int))
-        values = np.asarray(values)
-        table = values.reshape(len(counts), math.prod(values.shape[1:]))
-        components = np.array(table.T, dtype=float, order="C")
-        self._low = np.fmin(self._low, np.fmin.reduce(components, axis=1, initial=np.inf))
-        self._high = np.fmax(self._high, np.fmax.reduce(components, axis=1, initial=-np.inf))
-        weights, absent, rows = counts.astype(float), np.isnan(components), int(counts.sum())
-        known = np.full(len(components), rows)
-        if absent.any():
-            components[absent], known = 0, known - np.einsum("ij,j", absent, counts)
-        first = np.einsum("ij,j", components, weights)
-        self._sums += np.array([known, first, np.einsum("ij,j", np.square(components, out=components), weights)])
+        """Take in the column's rows from one more file."""
+        if isinstance(column, Repeated):
+            values = np.asarray(column.values)
+            repeats = column.counts
+        else:
+            values = np.asarray(column)
+            repeats = np.ones(len(column), dtype=int)
 
-        while (self._rows + rows) // self._stride >= 2 * _SAMPLE:
-            self._samples, self._stride = [sample[::2] for sample in self._samples], 2 * self._stride
-        picked = np.arange(-self._rows % self._stride, rows, self._stride)
-        self._samples = [np.concatenate([*self._samples, table[np.searchsorted(counts.cumsum(), picked, "right")]])]
-        self._rows += rows
+        width = math.prod(values.shape[1:])
+        table = values.reshape(len(repeats), width)
+        added_rows = int(repeats.sum())
+
+        self._add_to_totals(table, repeats, added_rows)
+        self._add_to_sample(table, repeats, added_rows)
+        self._row_count += added_rows
 
     def to_json(self) -> dict[str, list[float]]:
-        known, first, second = self._sums
-        mean = first / np.maximum(known, 1)
-        figures = {"min": self._low, "max": self._high, "mean": mean}
-        figures["std"] = np.sqrt(np.maximum(second / np.maximum(known, 1) - mean**2, 0)) * (self._high > self._low)
-        sample = self._samples[0] if self._rows else np.zeros((1, len(mean)))
+        """The column's entry in `meta/stats.json`: a list per figure, with one value per component."""
+        divisor = np.maximum(self._known_count, 1)
+        mean = self._sum / divisor
+        variance = np.maximum(self._sum_of_squares / divisor - mean**2, 0)
+        varies = self._highest > self._lowest  # Rounding must not give a constant a deviation.
+
+        figures = {
+            "min": self._lowest,
+            "max": self._highest,
+            "mean": mean,
+            "std": np.where(varies, np.sqrt(variance), 0),
+            **self._quantiles(width=len(mean)),
+        }
+        entry = {name: np.where(np.isfinite(values), values, 0).tolist() for name, values in figures.items()}
+        entry["count"] = [self._row_count]
+        return entry
+
+    def _add_to_totals(self, table: np.ndarray, repeats: np.ndarray, added_rows: int) -> None:
+        """Update the extremes and the sums. Row i of `table` (values, components) stands for `repeats[i]` rows."""
+        components = np.array(table.T, dtype=float, order="C")  # A copy, which is overwritten below.
+        self._lowest = np.fmin(self._lowest, np.fmin.reduce(components, axis=1, initial=np.inf))
+        self._highest = np.fmax(self._highest, np.fmax.reduce(components, axis=1, initial=-np.inf))
+
+        known_count = np.full(len(components), added_rows)
+        is_nan = np.isnan(components)
+        if is_nan.any():
+            known_count = known_count - _weighted_sums(is_nan, repeats)
+            components[is_nan] = 0
+        self._known_count += known_count
+
+        weights = repeats.astype(float)
+        self._sum += _weighted_sums(components, weights)
+        squares = np.square(components, out=components)
+        self._sum_of_squares += _weighted_sums(squares, weights)
+
+    def _add_to_sample(self, table: np.ndarray, repeats: np.ndarray, added_rows: int) -> None:
+        """Extend the sample, and thin it by half whenever it would reach twice its least size."""
+        sample = table[:0] if self._sample is None else self._sample
+        while (self._row_count + added_rows) // self._stride >= 2 * _LEAST_SAMPLE_ROWS:
+            sample = sample[::2]
+            self._stride *= 2
+
+        first_sampled_row = -self._row_count % self._stride
+        sampled_rows = np.arange(first_sampled_row, added_rows, self._stride)
+        places_in_table = np.searchsorted(repeats.cumsum(), sampled_rows, side="right")
+        self._sample = np.concatenate([sample, table[places_in_table]])
+
+    def _quantiles(self, width: int) -> dict[str, np.ndarray]:
+        """Each quantile of the `width` components, as the nearest value of the sample."""
+        sample = self._sample
+        if sample is None or self._row_count == 0:
+            sample = np.zeros((1, width))
+
         ordered = np.sort(sample.T.astype(float), axis=1)  # NaN comes last.
-        last = np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
+        known_counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+        last_known = np.maximum(known_counts - 1, 0)
+
+        quantiles = {}
         for name, share in _QUANTILES.items():
-            figures[name] = ordered[np.arange(len(ordered)), np.rint(share * last).astype(int)]
-        listed = {name: np.where(np.isfinite(values), values, 0).tolist() for name, values in figures.items()}
-        return listed | {"count": [self._rows]}
+            ranks = np.rint(share * last_known).astype(int)
+            quantiles[name] = ordered[np.arange(width), ranks]
+        return quantiles
+
+
+def _weighted_sums(components: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted sum of each row of `components`."""
+    return np.einsum("ij,j", components, weights)

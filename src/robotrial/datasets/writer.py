@@ -18,7 +18,15 @@ from robotrial.helpers.arrow import pa, pq
 from robotrial.version import __version__
 
 _STATE_BYTES_PER_FILE = 2**23
-_PARTS = ("meta", "data", "videos")
+_OVERHEAD_BYTES_PER_ROW = 64
+"""Counted on top of each state, so that a world with tiny states does not get files of very many rows."""
+
+_FOLDERS = ("meta", "data", "videos")
+_TRIAL_KEYS = ("episode_index", "policy_seed", "success", "trajectory_sha256")
+"""The keys of a trial's record that the episode list repeats."""
+_NUMPY_NAMES = {"float": "float32", "double": "float64"}
+"""NumPy's names for the types that Arrow calls otherwise."""
+
 _TASK_INDEX = {"name": "task", "field_name": "task", "pandas_type": "unicode", "numpy_type": "object", "metadata": None}
 _TASKS_METADATA = {"pandas": json.dumps({"index_columns": ["task"], "column_indexes": [], "columns": [_TASK_INDEX]})}
 """lerobot takes the text of a task from the index of a pandas frame."""
@@ -26,19 +34,23 @@ _TASKS_METADATA = {"pandas": json.dumps({"index_columns": ["task"], "column_inde
 
 @contextmanager
 def staging(root: Path) -> Iterator[Path]:
-    """A folder whose dataset takes the place of that in `root` once it is complete. Other files there stay."""
+    """Give an empty folder to write a dataset into, which replaces the dataset in `root` if no exception is raised.
+
+    Other files in `root` stay.
+    """
     staged = root / ".partial"
     shutil.rmtree(staged, ignore_errors=True)
     try:
         staged.mkdir(parents=True)
         yield staged
+
         # Without meta/ a folder is no dataset, so that goes first and comes last.
-        for part in _PARTS:
-            if (root / part).exists():
-                (root / part).rename(staged / f"old_{part}")
-        for part in reversed(_PARTS):
-            if (staged / part).exists():
-                (staged / part).rename(root / part)
+        for folder in _FOLDERS:
+            if (root / folder).exists():
+                (root / folder).rename(staged / f"old_{folder}")
+        for folder in reversed(_FOLDERS):
+            if (staged / folder).exists():
+                (staged / folder).rename(root / folder)
     finally:
         shutil.rmtree(staged, ignore_errors=True)
 
@@ -46,129 +58,201 @@ def staging(root: Path) -> Iterator[Path]:
 def write_dataset(
     root: Path, rollouts: Callable[[], Iterable[Rollout]], columns: Columns, fps: float, provenance: Mapping[str, Any]
 ) -> int:
-    """Returns the number of frames. `rollouts` is called twice, and must yield at least one."""
+    """Write a dataset without videos, in which each rollout is one episode.
+
+    Args:
+        root: The folder to write into.
+        rollouts: Yields at least one rollout. It is called twice, so that they need not all be in memory.
+        columns: The world's way of laying rollouts out in columns.
+        fps: The number of rows per second.
+        provenance: Where the rollouts come from, for `meta/provenance.json`.
+
+    Returns:
+        The number of rows that were written.
+    """
     for rollout in rollouts():
         columns.survey(rollout)
+
     writer = _Writer(root, columns, fps)
     for number, batch in enumerate(_batches(rollouts())):
-        writer.add(layout.place(number), batch)
-    writer.finish()
+        writer.write_batch(layout.place(number), batch)
+    writer.write_metadata()
+
     versions = {"format_version": layout.FORMAT_VERSION, "robotrial_version": __version__}
     layout.write_json(root / layout.PROVENANCE, {**versions, **provenance})
-    return writer.frames
+    return writer.row_count
 
 
 def _batches(rollouts: Iterable[Rollout]) -> Iterator[list[Rollout]]:
-    batch, size = [], 0
+    """Group the rollouts into those of one file after another."""
+    batch = []
+    batch_bytes = 0
     for rollout in rollouts:
         batch.append(rollout)
-        size += rollout.states.nbytes + 64 * len(rollout.states)
-        if size >= _STATE_BYTES_PER_FILE:
+        batch_bytes += rollout.states.nbytes + _OVERHEAD_BYTES_PER_ROW * len(rollout.states)
+        if batch_bytes >= _STATE_BYTES_PER_FILE:
             yield batch
-            batch, size = [], 0
+            batch = []
+            batch_bytes = 0
     if batch:
         yield batch
 
 
 class _Writer:
+    """Writes the files of one dataset, and keeps the counts and statistics that its metadata needs."""
+
     def __init__(self, root: Path, columns: Columns, fps: float) -> None:
-        self._root, self._columns, self._fps = root, columns, fps if fps % 1 else int(fps)
-        self.frames = self._episodes = 0
-        self._tasks: dict[str, int] = {}
+        self._root = root
+        self._columns = columns
+        self._fps = int(fps) if fps % 1 == 0 else fps
+
+        self.row_count = 0
+        self._episode_count = 0
+        self._task_indices: dict[str, int] = {}
         self._statistics: dict[str, Statistics] = defaultdict(Statistics)
         self._schema = pa.schema([])
 
-    def add(self, place: dict[str, int], rollouts: Sequence[Rollout]) -> None:
+    def write_batch(self, place: dict[str, int], rollouts: Sequence[Rollout]) -> None:
+        """Write one data file, and the file that lists its episodes."""
         lengths = lengths_of(rollouts)
         columns = self._columns.build(rollouts) | self._common_columns(rollouts, lengths)
         table = pa.table({name: _to_arrow(column) for name, column in columns.items()})
-        # A dictionary shrinks a repeated column to nothing, and only costs time for the others.
-        repeated = [name for name, column in columns.items() if isinstance(column, Repeated)]
-        leaves = [*repeated, *(f"{name}.list.element" for name in repeated)]
-        self._write(layout.DATA_PATH.format(**place), table, use_dictionary=leaves, write_statistics=["episode_index"])
-        self._write(layout.EPISODES_PATH.format(**place), self._list_episodes(place, rollouts, lengths))
-        valid = np.asarray(columns["action.is_valid"])
-        for name, column in columns.items():
-            if not pa.types.is_string(table[name].type):
-                has_closing_rows = name.split(".")[0] == "action" and isinstance(column, np.ndarray)
-                self._statistics[name].add(np.asarray(column)[valid] if has_closing_rows else column)
-        self._schema = table.schema
-        self.frames, self._episodes = self.frames + len(table), self._episodes + len(rollouts)
 
-    def finish(self) -> None:
-        tasks = {"task_index": list(self._tasks.values()), "task": list(self._tasks)}
-        self._write("meta/tasks.parquet", pa.table(tasks, metadata=_TASKS_METADATA))
-        layout.write_json(self._root / layout.STATS, {name: one.to_json() for name, one in self._statistics.items()})
+        self._write_table(
+            layout.DATA_PATH.format(**place),
+            table,
+            use_dictionary=_dictionary_columns(columns),
+            write_statistics=["episode_index"],
+        )
+        self._write_table(layout.EPISODES_PATH.format(**place), self._episode_list(place, rollouts, lengths))
+
+        self._add_statistics(columns, table)
+        self._schema = table.schema
+        self.row_count += len(table)
+        self._episode_count += len(rollouts)
+
+    def write_metadata(self) -> None:
+        """Write the tasks, the statistics and `meta/info.json`, after the last batch."""
+        tasks = {"task_index": list(self._task_indices.values()), "task": list(self._task_indices)}
+        self._write_table("meta/tasks.parquet", pa.table(tasks, metadata=_TASKS_METADATA))
+
+        stats = {name: statistics.to_json() for name, statistics in self._statistics.items()}
+        layout.write_json(self._root / layout.STATS, stats)
+
         info = {
             "codebase_version": "v3.0",
             "robot_type": self._columns.robot_type,
-            "total_episodes": self._episodes,
-            "total_frames": self.frames,
-            "total_tasks": len(self._tasks),
+            "total_episodes": self._episode_count,
+            "total_frames": self.row_count,
+            "total_tasks": len(self._task_indices),
             "chunks_size": layout.CHUNK_SIZE,
             "data_files_size_in_mb": 100,
             "video_files_size_in_mb": 200,
             "fps": self._fps,
-            "splits": {"train": f"0:{self._episodes}"},
+            "splits": {"train": f"0:{self._episode_count}"},
             "data_path": layout.DATA_PATH,
             "video_path": layout.VIDEO_PATH,
-            "features": {field.name: _feature(field.type) for field in self._schema},
+            "features": {field.name: _describe_feature(field.type) for field in self._schema},
         }
-        layout.write_json(self._root / layout.INFO, info | (self._columns.info or {}))
+        info.update(self._columns.info or {})
+        layout.write_json(self._root / layout.INFO, info)
 
     def _common_columns(self, rollouts: Sequence[Rollout], lengths: np.ndarray) -> dict[str, Column]:
+        """The columns that the datasets of all worlds have."""
         rows = np.arange(lengths.sum())
-        frames = rows - np.repeat(lengths.cumsum() - lengths, lengths)
-        last = frames == np.repeat(lengths - 1, lengths)
-        tasks = [self._tasks.setdefault(_task_of(rollout.record), len(self._tasks)) for rollout in rollouts]
+        first_rows = lengths.cumsum() - lengths
+        frame_indices = rows - np.repeat(first_rows, lengths)
+        is_last = frame_indices == np.repeat(lengths - 1, lengths)
+
+        successes = [rollout.record["success"] for rollout in rollouts]
+        task_indices = [self._index_of_task(_task_of(rollout.record)) for rollout in rollouts]
         return {
-            "action.is_valid": ~last,
-            "is_first": frames == 0,
-            "is_last": last,
-            "is_episode_successful": last & np.repeat([rollout.record["success"] for rollout in rollouts], lengths),
-            "timestamp": (frames / self._fps).astype(np.float32),
-            "frame_index": frames,
-            "episode_index": Repeated(self._episodes + np.arange(len(rollouts)), lengths),
-            "index": self.frames + rows,
-            "task_index": Repeated(np.array(tasks), lengths),
+            "action.is_valid": ~is_last,
+            "is_first": frame_indices == 0,
+            "is_last": is_last,
+            "is_episode_successful": is_last & np.repeat(successes, lengths),
+            "timestamp": (frame_indices / self._fps).astype(np.float32),
+            "frame_index": frame_indices,
+            "episode_index": Repeated(self._episode_count + np.arange(len(rollouts)), lengths),
+            "index": self.row_count + rows,
+            "task_index": Repeated(np.array(task_indices), lengths),
         }
 
-    def _list_episodes(self, place: dict[str, int], rollouts: Sequence[Rollout], lengths: np.ndarray) -> pa.Table:
-        records, ends = [rollout.record for rollout in rollouts], self.frames + lengths.cumsum()
-        keys = ("episode_index", "policy_seed", "success", "trajectory_sha256")
-        return pa.table(
-            {
-                "episode_index": self._episodes + np.arange(len(records)),
-                "tasks": [[_task_of(record)] for record in records],
-                "length": lengths,
-                "dataset_from_index": ends - lengths,
-                "dataset_to_index": ends,
-                **{f"{of}/{key}": [place[key]] * len(records) for of in ("data", "meta/episodes") for key in place},
-                **{f"trial/{key}": [record[key] for record in records] for key in keys},
-            }
-        )
+    def _index_of_task(self, task: str) -> int:
+        """Tasks are numbered in the order in which they first appear."""
+        return self._task_indices.setdefault(task, len(self._task_indices))
 
-    def _write(self, name: str, table: pa.Table, **options: Any) -> None:
-        (self._root / name).parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(table, self._root / name, **options)
+    def _episode_list(self, place: dict[str, int], rollouts: Sequence[Rollout], lengths: np.ndarray) -> pa.Table:
+        """One row for each episode of a data file, with where it is and which trial it records."""
+        records = [rollout.record for rollout in rollouts]
+        ends = self.row_count + lengths.cumsum()
+        columns: dict[str, Any] = {
+            "episode_index": self._episode_count + np.arange(len(records)),
+            "tasks": [[_task_of(record)] for record in records],
+            "length": lengths,
+            "dataset_from_index": ends - lengths,
+            "dataset_to_index": ends,
+        }
+
+        for folder in ("data", "meta/episodes"):
+            for key, number in place.items():
+                columns[f"{folder}/{key}"] = [number] * len(records)
+        for key in _TRIAL_KEYS:
+            columns[f"trial/{key}"] = [record[key] for record in records]
+        return pa.table(columns)
+
+    def _add_statistics(self, columns: Mapping[str, Column], table: pa.Table) -> None:
+        """Take in the numeric columns. The last row of an episode has no action, so it does not count for those."""
+        has_action = np.asarray(columns["action.is_valid"])
+        for name, column in columns.items():
+            if pa.types.is_string(table[name].type):
+                continue
+            is_action = name == "action" or name.startswith("action.")
+            if is_action and isinstance(column, np.ndarray):
+                self._statistics[name].add(column[has_action])
+            else:
+                self._statistics[name].add(column)
+
+    def _write_table(self, name: str, table: pa.Table, **options: Any) -> None:
+        path = self._root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(table, path, **options)
+
+
+def _dictionary_columns(columns: Mapping[str, Column]) -> list[str]:
+    """The columns that Parquet should encode with a dictionary, by the paths of their values.
+
+    A dictionary shrinks a repeated column to nothing, and only costs time for the others.
+    """
+    repeated = [name for name, column in columns.items() if isinstance(column, Repeated)]
+    within_lists = [f"{name}.list.element" for name in repeated]
+    return repeated + within_lists
 
 
 def _to_arrow(column: Column) -> pa.Array:
+    """An Arrow array with one cell per row. A row of several values becomes a list."""
     if isinstance(column, Repeated):
         if isinstance(column.values, list):
-            return pa.array(column.values, pa.string()).take(np.repeat(np.arange(len(column.counts)), column.counts))
+            texts = pa.array(column.values, pa.string())
+            text_of_row = np.repeat(np.arange(len(column.counts)), column.counts)
+            return texts.take(text_of_row)
         column = np.repeat(column.values, column.counts, axis=0)
+
     values = pa.array(column.ravel())
-    return values if len(values) == len(column) else pa.FixedSizeListArray.from_arrays(values, column.shape[1])
+    if len(values) == len(column):
+        return values
+    return pa.FixedSizeListArray.from_arrays(values, column.shape[1])
 
 
-def _feature(kind: pa.DataType) -> dict[str, Any]:
-    width, item = (kind.list_size, kind.value_type) if pa.types.is_fixed_size_list(kind) else (1, kind)
-    return {
-        "dtype": {"float": "float32", "double": "float64"}.get(str(item), str(item)),
-        "shape": [width],
-        "names": None,
-    }
+def _describe_feature(cell_type: pa.DataType) -> dict[str, Any]:
+    """A column's entry under `features` in `meta/info.json`."""
+    if pa.types.is_fixed_size_list(cell_type):
+        width = cell_type.list_size
+        type_name = str(cell_type.value_type)
+    else:
+        width = 1
+        type_name = str(cell_type)
+    return {"dtype": _NUMPY_NAMES.get(type_name, type_name), "shape": [width], "names": None}
 
 
 def _task_of(record: Mapping[str, Any]) -> str:
