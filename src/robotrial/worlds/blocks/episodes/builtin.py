@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -13,103 +14,156 @@ from robotrial.helpers.errors import InputError, unknown
 from robotrial.worlds.blocks.episodes.problem import Problem, Ranges
 
 Family = Callable[[np.random.Generator], Problem]
+"""A function that draws one problem of a kind."""
 Towers = Sequence[Sequence[int]]
 """Blocks by index, each tower from the bottom up."""
 
-_RANGES = Ranges((0.03, 0.05), (-0.05, 0.05), (0.5, 0.5))
+_RANGES = Ranges(block_size_range=(0.03, 0.05), table_height_range=(-0.05, 0.05), friction_range=(0.5, 0.5))
 _MIX_RANGES = replace(
-    _RANGES, friction_range=(0.3, 0.8), camera_shift_range=(-0.02, 0.02), camera_turn_range=(-0.03, 0.03)
+    _RANGES,
+    friction_range=(0.3, 0.8),
+    camera_shift_range=(-0.02, 0.02),
+    camera_turn_range=(-0.03, 0.03),
 )
-_PRIMARY = ("red", "green", "blue", "yellow")
-_LETTERS = "abcdefghijklmnopqrstuvwxyz"
+
+_STACKING_COLORS = ("red", "green", "blue", "yellow")
+_MIX_LETTERS = ascii_lowercase[:12]
+# fmt: off
 _WORDS = (
-    *("arm", "bot", "box", "cat", "cup", "dog", "fly", "hat", "jar", "key", "map", "sun", "toy", "zip"),
-    *("cube", "flip", "goal", "grip", "hand", "lift", "move", "pick", "play", "quiz", "turn", "work"),
+    "arm", "bot", "box", "cat", "cup", "dog", "fly", "hat", "jar", "key", "map", "sun", "toy", "zip",
+    "cube", "flip", "goal", "grip", "hand", "lift", "move", "pick", "play", "quiz", "turn", "work",
 )
-_READABLE = domain.ORIENTATIONS.index("o2")
+# fmt: on
+_READABLE = "o2"
+"""The orientation in which a block's letter can be read."""
 
 
 def family(name: str) -> Family:
+    """Look up a built-in problem.
+
+    Args:
+        name: A key of `FAMILIES`, or a spelling problem with its word, as in `spell:CAT`. Case does not matter.
+
+    Raises:
+        InputError: If there is no such problem, or if the word cannot be spelt with blocks.
+    """
     kind, colon, word = name.lower().partition(":")
     if colon and kind in _SPELLINGS:
-        if not re.fullmatch("[a-z0-9]{2,6}", word) or len(set(word)) < len(word):
+        repeats_a_letter = len(set(word)) < len(word)
+        if repeats_a_letter or not re.fullmatch("[a-z0-9]{2,6}", word):
             raise InputError(f"Cannot spell {word!r}. Give 2 to 6 different letters or digits, as in {kind}:CAT.")
         return partial(_SPELLINGS[kind], word=word)
+
     if name.lower() not in FAMILIES:
-        raise unknown("problem", name, [*FAMILIES, *(f"{kind}:WORD" for kind in _SPELLINGS), "a .pddl file"])
+        with_word = [f"{spelling}:WORD" for spelling in _SPELLINGS]
+        raise unknown("problem", name, [*FAMILIES, *with_word, "a .pddl file"])
     return FAMILIES[name.lower()]
-
-
-def _problem(looks: Sequence[str], start: Towers, goal: Towers) -> Problem:
-    names = [f"block_{look}" for look in looks]
-    facts = []
-    for tower in goal:
-        facts.append(f"(on_table {names[tower[0]]} workspace_table)")
-        facts += [f"(on {names[upper]} {names[lower]})" for lower, upper in pairwise(tower)]
-    return Problem(
-        blocks=tuple((name, ()) for name in names),
-        goal=f"(and {' '.join(facts)})",
-        below={upper: lower for tower in start for lower, upper in pairwise(tower)},
-        orientations={block: _READABLE for block, name in enumerate(names) if domain.glyph_of(name)},
-        ranges=_RANGES,
-    )
-
-
-def _draw(rng: np.random.Generator, pool: Sequence[str], count: int) -> list[str]:
-    return [pool[index] for index in rng.permutation(len(pool))[:count]]
 
 
 def _stack(rng: np.random.Generator, height: int) -> Problem:
     """Build one tower, and leave one more block alone."""
-    return _problem(_draw(rng, _PRIMARY, height + 1), start=[], goal=[range(height)])
+    colors = _choose(rng, _STACKING_COLORS, height + 1)
+    return _tower_problem(colors, start=[], goal=[range(height)])
 
 
 def _unstack(rng: np.random.Generator) -> Problem:
     """Take a tower of three apart, and leave one more block alone."""
-    return _problem(_draw(rng, _PRIMARY, 4), start=[range(3)], goal=[[0], [1], [2]])
+    colors = _choose(rng, _STACKING_COLORS, 4)
+    return _tower_problem(colors, start=[[0, 1, 2]], goal=[[0], [1], [2]])
 
 
 def _spell(rng: np.random.Generator, word: str | None = None) -> Problem:
     """Stack letters so that they read as a word from the top down, and leave one more letter alone."""
-    word = word or _draw(rng, _WORDS, 1)[0]
-    spare = _draw(rng, [letter for letter in _LETTERS if letter not in word], 1)
-    problem = _problem([*reversed(word), *spare], start=[], goal=[range(len(word))])
-    readable = " ".join(f"(ori_of block_{letter} o2)" for letter in word)
-    return replace(problem, goal=f"{problem.goal[:-1]} {readable})")
+    if not word:
+        word = _choose(rng, _WORDS, 1)[0]
+    unused_letters = [letter for letter in ascii_lowercase if letter not in word]
+    spare = _choose(rng, unused_letters, 1)[0]
+
+    readable = [f"(ori_of block_{letter} {_READABLE})" for letter in word]
+    return _tower_problem([*reversed(word), spare], start=[], goal=[range(len(word))], further_goals=readable)
 
 
 def _spell_turned(rng: np.random.Generator, word: str | None = None) -> Problem:
-    """The same, from letters that start in any of the 24 orientations."""
+    """Spell a word from letters that start in any of the 24 orientations."""
     problem = _spell(rng, word)
-    turned = rng.integers(len(domain.ORIENTATIONS), size=len(problem.blocks))
-    return replace(problem, orientations=dict(enumerate(turned.tolist())))
+    orientations = rng.integers(len(domain.ORIENTATIONS), size=len(problem.blocks)).tolist()
+    return replace(problem, orientations=dict(enumerate(orientations)))
 
 
 def _mix(rng: np.random.Generator) -> Problem:
-    """3 to 8 coloured and lettered blocks. Go from random towers to others, of 2 to 4 of the blocks."""
-    looks = _draw(rng, [*domain.COLORS, *_LETTERS[:12]], int(rng.integers(3, 9)))
-    start = _towers(rng, len(looks), stack_chance=0.3, max_height=3)
+    """Go from random towers of 3 to 8 coloured and lettered blocks to other towers, of 2 to 4 of the blocks."""
+    block_count = int(rng.integers(3, 9))
+    looks = _choose(rng, [*domain.COLORS, *_MIX_LETTERS], block_count)
+    start = _random_towers(rng, block_count, used_count=block_count, stack_chance=0.3, max_height=3)
+
     while True:
-        goal = _towers(rng, len(looks), stack_chance=0.7, max_height=4, count=int(rng.integers(2, 5)))
-        if not _supports(goal) <= _supports(start):
-            return replace(_problem(looks, start, goal), ranges=_MIX_RANGES)
+        goal_count = int(rng.integers(2, 5))
+        goal = _random_towers(rng, block_count, used_count=goal_count, stack_chance=0.7, max_height=4)
+        holds_at_start = _supports(goal) <= _supports(start)
+        if not holds_at_start:
+            return replace(_tower_problem(looks, start, goal), ranges=_MIX_RANGES)
 
 
-def _supports(towers: Towers) -> set[tuple[int | None, int]]:
-    """Each block with the block under it, or with `None` for the table."""
-    return {pair for tower in towers for pair in zip((None, *tower), tower, strict=False)}
+def _tower_problem(looks: Sequence[str], start: Towers, goal: Towers, further_goals: Sequence[str] = ()) -> Problem:
+    """The problem of turning some towers into others.
+
+    Args:
+        looks: Each block's colour or letter.
+        start: The towers at the start. The other blocks stand alone.
+        goal: The towers to build. The other blocks may end anywhere.
+        further_goals: PDDL facts that must hold as well.
+    """
+    names = [f"block_{look}" for look in looks]
+
+    goal_facts = []
+    for tower in goal:
+        goal_facts.append(f"(on_table {names[tower[0]]} workspace_table)")
+        for lower, upper in pairwise(tower):
+            goal_facts.append(f"(on {names[upper]} {names[lower]})")
+    goal_facts.extend(further_goals)
+
+    below = {}
+    for tower in start:
+        for lower, upper in pairwise(tower):
+            below[upper] = lower
+
+    lettered_blocks = [block for block, name in enumerate(names) if domain.glyph_of(name)]
+    return Problem(
+        blocks=tuple((name, ()) for name in names),
+        goal=f"(and {' '.join(goal_facts)})",
+        below=below,
+        orientations=dict.fromkeys(lettered_blocks, domain.ORIENTATIONS.index(_READABLE)),
+        ranges=_RANGES,
+    )
 
 
-def _towers(
-    rng: np.random.Generator, blocks: int, stack_chance: float, max_height: int, count: int | None = None
+def _choose(rng: np.random.Generator, pool: Sequence[str], count: int) -> list[str]:
+    """Draw `count` different members of `pool`."""
+    shuffled = rng.permutation(len(pool))
+    return [pool[index] for index in shuffled[:count]]
+
+
+def _random_towers(
+    rng: np.random.Generator, block_count: int, used_count: int, stack_chance: float, max_height: int
 ) -> Towers:
+    """Build towers from `used_count` of the blocks. Each goes on the latest tower with `stack_chance`."""
     towers: list[list[int]] = []
-    for block in rng.permutation(blocks)[:count].tolist():
-        if towers and len(towers[-1]) < max_height and rng.random() < stack_chance:
+    for block in rng.permutation(block_count)[:used_count].tolist():
+        can_stack = bool(towers) and len(towers[-1]) < max_height
+        if can_stack and rng.random() < stack_chance:
             towers[-1].append(block)
         else:
             towers.append([block])
     return towers
+
+
+def _supports(towers: Towers) -> set[tuple[int | None, int]]:
+    """The pairs of a support and the block on it. `None` stands for the table."""
+    pairs: set[tuple[int | None, int]] = set()
+    for tower in towers:
+        pairs.add((None, tower[0]))
+        pairs.update(pairwise(tower))
+    return pairs
 
 
 _SPELLINGS = {"spell": _spell, "spell_turned": _spell_turned}
@@ -120,3 +174,4 @@ FAMILIES: dict[str, Family] = {
     **_SPELLINGS,
     "mix": _mix,
 }
+"""The built-in problems, by the name that `--problem` takes."""

@@ -1,97 +1,202 @@
-"""The inverse of `Episode.content`."""
+"""Rebuilding an episode from the JSON values that `Episode.content` gave for it."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass
-from types import NoneType
-from typing import Any, get_args, get_origin
+from dataclasses import MISSING, fields, replace
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.worlds.blocks import workcell
-from robotrial.worlds.blocks.episodes import episode
-from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
+from robotrial.worlds.blocks.episodes.episode import (
+    EDGE_RANGE,
+    FRICTION_RANGE,
+    UNIT_QUATERNION_TOLERANCE,
+    Block,
+    BlocksEpisode,
+)
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, STIFF, TwoModeEpisode
-from robotrial.worlds.blocks.workcell import Camera, Gains
+from robotrial.worlds.blocks.workcell import ARM_JOINTS, PER_JOINT_GAINS, Camera, Gains
+
+_GAINS_FIELDS = ("gains", "other_gains")
+_LIST_FIELDS = {"blocks": Block, "cameras": Camera}
+"""The class of the members of each field that is a list of objects."""
 
 _LARGEST = 1e9
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-_GAINS = ("stiffness", "damping", "effort_limit", "velocity_limit")
 _LENGTHS = {
-    **dict.fromkeys(("position", "color", "table_top"), 3),
-    **dict.fromkeys(("quaternion", "intrinsics"), 4),
-    **dict.fromkeys(("joints", *_GAINS), 7),
+    "position": 3,
+    "quaternion": 4,
+    "color": 3,
+    "intrinsics": 4,
+    "table_top": 3,
+    "joints": ARM_JOINTS,
+    **dict.fromkeys(PER_JOINT_GAINS, ARM_JOINTS),
 }
+"""The number of values in each field that is a vector."""
 _LIMITS = {
-    **dict.fromkeys(("block_friction", "table_friction"), episode.FRICTION_RANGE),
-    **dict.fromkeys(_GAINS, (1e-6, _LARGEST)),
-    **dict.fromkeys(("color", "finger_closed"), (0, 1)),
-    "edge": episode.EDGE_RANGE,
+    "index": (0, _LARGEST - 1),
+    "edge": EDGE_RANGE,
+    "color": (0, 1),
+    "block_friction": FRICTION_RANGE,
+    "table_friction": FRICTION_RANGE,
     "joints": (-6.3, 6.3),
     "finger": (-np.pi, np.pi),  # A hand that presses on a block is pried open past 0.
-    "index": (0, _LARGEST - 1),
+    "finger_closed": (0, 1),
     "pd_mode": (COMPLIANT, STIFF),
+    **dict.fromkeys(PER_JOINT_GAINS, (1e-6, _LARGEST)),
 }
+"""The range of each field's numbers. Those of other fields may be as large as `_LARGEST`, with either sign."""
+_TYPE_WORDS = {
+    "bool": "true or false",
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "array": "a list",
+    "object": "an object",
+}
+"""What our messages call each of msgspec's types."""
 
 
 def episode_from(content: Any) -> BlocksEpisode:
-    """Every value is checked, as users edit such files."""
-    two_modes = isinstance(content, dict) and content.keys() & {"pd_mode", "other_gains"}
-    built: BlocksEpisode = _object("episode", content, TwoModeEpisode if two_modes else BlocksEpisode)
-    names = [camera.name for camera in workcell.CAMERAS]
-    if [camera.name for camera in built.cameras] != names:
-        raise InputError(f"cameras must be {' and '.join(names)}, in this order.")
-    if len({block.name for block in built.blocks}) < len(built.blocks):
+    """Build an episode from a file that a user may have edited, and check every value.
+
+    Raises:
+        InputError: Names the key that is wrong, and says what it must be.
+    """
+    episode_class: type[BlocksEpisode] = BlocksEpisode
+    if isinstance(content, dict) and ("pd_mode" in content or "other_gains" in content):
+        episode_class = TwoModeEpisode
+
+    _check_keys("episode", content, episode_class)
+    try:
+        episode = msgspec.convert(content, episode_class)
+    except msgspec.ValidationError as error:
+        raise _explain(error, content) from error
+    except UnicodeEncodeError as error:  # msgspec fails on misplaced text that is not valid Unicode.
+        raise InputError(f"{error.object!r:.80} stands where no text belongs. Correct it.") from error
+    _check_values("episode", content)
+
+    camera_names = [camera.name for camera in workcell.CAMERAS]
+    if [camera.name for camera in episode.cameras] != camera_names:
+        raise InputError(f"cameras must be {' and '.join(camera_names)}, in this order.")
+
+    block_names = {block.name for block in episode.blocks}
+    if len(block_names) < len(episode.blocks):
         raise InputError("Two blocks have the same name. Rename one.")
-    return built
+
+    return replace(episode, blocks=tuple(map(_with_capital_glyph, episode.blocks)))
 
 
 def from_content(content: Mapping[str, Any]) -> BlocksEpisode:
-    """For what a run has stored. Unlike `episode_from` it checks nothing, as an export calls it for every trial."""
-    kind = TwoModeEpisode if "other_gains" in content else BlocksEpisode
-    values = _tupled(content)
-    values["blocks"] = tuple(Block(**_tupled(block)) for block in content["blocks"])
-    values["cameras"] = tuple(Camera(**_tupled(camera)) for camera in content["cameras"])
-    values |= {name: Gains(**_tupled(content[name])) for name in ("gains", "other_gains") if name in content}
-    return kind(**values)
+    """Build an episode from what a run has stored, with every number as it was.
+
+    Unlike `episode_from` it checks nothing, as an export calls it for every trial. Nor does it use msgspec, which
+    would turn a stored 1 into 1.0 and so change the episode's digest.
+    """
+    values = _with_tuples(content)
+    for name, member_class in _LIST_FIELDS.items():
+        values[name] = tuple(member_class(**_with_tuples(member)) for member in content[name])
+    for name in _GAINS_FIELDS:
+        if name in content:
+            values[name] = Gains(**_with_tuples(content[name]))
+
+    if "other_gains" in content:
+        return TwoModeEpisode(**values)
+    return BlocksEpisode(**values)
 
 
-def _tupled(values: Mapping[str, Any]) -> dict[str, Any]:
+def _with_tuples(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
-def _object(name: str, values: Any, kind: Any) -> Any:
+def _with_capital_glyph(block: Block) -> Block:
+    if block.glyph is None:
+        return block
+    return replace(block, glyph=block.glyph.upper())
+
+
+def _check_keys(name: str, values: Any, record_class: type) -> None:
+    """Refuse unknown and missing keys, also in nested objects. msgspec would pass over a misspelt key in silence."""
     if not isinstance(values, dict):
-        raise _wrong(name, values, "an object")
-    known = {field.name: field for field in fields(kind) if field.compare}
-    if strange := values.keys() - known.keys():
-        raise unknown(f"key of {name}", min(strange), known)
-    if missing := [key for key, field in known.items() if key not in values and field.default is MISSING]:
-        raise InputError(f"{name} has no {missing[0]}. Add it.")
-    return kind(**{key: _value(key, value, known[key].type) for key, value in values.items()})
+        raise _must_be(name, values, "an object")
+
+    known = {field.name: field for field in fields(record_class) if field.compare}
+    unknown_keys = values.keys() - known.keys()
+    if unknown_keys:
+        raise unknown(f"key of {name}", min(unknown_keys), known)
+    for key, field in known.items():
+        if key not in values and field.default is MISSING:
+            raise InputError(f"{name} has no {key}. Add it.")
+
+    for key, value in values.items():
+        if key in _GAINS_FIELDS:
+            _check_keys(key, value, Gains)
+        elif key in _LIST_FIELDS and isinstance(value, list):
+            for member in value:
+                _check_keys(key, member, _LIST_FIELDS[key])
 
 
-def _value(name: str, value: Any, hint: Any) -> Any:
-    if NoneType in get_args(hint):
-        return None if value is None else _value(name, value, get_args(hint)[0])
-    if is_dataclass(hint):
-        return _object(name, value, hint)
-    if get_origin(hint) is tuple:
-        if not isinstance(value, list) or len(value) != _LENGTHS.get(name, len(value)):
-            raise _wrong(name, value, f"a list of {_LENGTHS[name]} numbers" if name in _LENGTHS else "a list")
-        items = tuple(_value(name, item, get_args(hint)[0]) for item in value)
-        if name == "quaternion" and abs(np.linalg.norm(items) - 1) > 0.05:
-            raise _wrong(name, value, "a unit quaternion w, x, y, z")
-        return items
-    if type(value) is not hint and (type(value), hint) != (int, float):
-        raise _wrong(name, value, _KINDS[hint])
-    low, high = _LIMITS.get(name, (-_LARGEST, _LARGEST))
-    if hint in (int, float) and not low <= round(value, 6) <= high:
-        raise _wrong(name, value, f"between {low:g} and {high:g}")
-    if name == "glyph" and not (len(value) == 1 and value.isascii() and value.isalnum()):
-        raise _wrong(name, value, "one letter or digit, or null")
-    return value.upper() if name == "glyph" else hint(value)
+def _check_values(name: str, value: Any) -> None:
+    """Refuse values that have the right type but make no sense. A list's members go by the list's name."""
+    if isinstance(value, dict):
+        for key, member in value.items():
+            _check_values(key, member)
+    elif isinstance(value, list | tuple):
+        _check_list(name, value)
+    elif isinstance(value, int | float):
+        low, high = _limits_of(name)
+        if not low <= round(value, 6) <= high:  # As a float32, 0.2 is over 0.2.
+            raise _out_of_range(name, value)
+    elif name == "glyph" and value is not None and not re.fullmatch("[A-Za-z0-9]", value):
+        raise _must_be(name, value, "one letter or digit, or null")
 
 
-def _wrong(name: str, value: Any, expected: str) -> InputError:
+def _check_list(name: str, members: list[Any] | tuple[Any, ...]) -> None:
+    if name in _LENGTHS and len(members) != _LENGTHS[name]:
+        raise _not_a_vector(name, members)
+    for member in members:
+        _check_values(name, member)
+    if name == "quaternion" and abs(np.linalg.norm(members) - 1) > UNIT_QUATERNION_TOLERANCE:
+        raise _must_be(name, members, "a unit quaternion w, x, y, z")
+
+
+def _explain(error: msgspec.ValidationError, content: dict[str, Any]) -> InputError:
+    """Reword an error such as "Expected `float`, got `str` - at `$.blocks[0].position[2]`", with the value in it."""
+    complaint, _, path = str(error).partition(" - at ")
+
+    name = "episode"
+    value: Any = content
+    for key, position in re.findall(r"\.(\w+)|\[(\d+)\]", path):
+        if key:
+            name = key
+            value = value[key]
+        else:
+            value = value[int(position)]
+
+    if "out of range" in complaint:  # A whole number is too large for a float.
+        return _out_of_range(name, value)
+    if complaint.startswith("Expected `array") and name in _LENGTHS:
+        return _not_a_vector(name, value)
+    for type_name, words in _TYPE_WORDS.items():
+        if complaint.startswith(f"Expected `{type_name}"):
+            return _must_be(name, value, words)
+    return InputError(f"{error}.")
+
+
+def _limits_of(name: str) -> tuple[float, float]:
+    return _LIMITS.get(name, (-_LARGEST, _LARGEST))
+
+
+def _out_of_range(name: str, value: Any) -> InputError:
+    low, high = _limits_of(name)
+    return _must_be(name, value, f"between {low:g} and {high:g}")
+
+
+def _not_a_vector(name: str, value: Any) -> InputError:
+    return _must_be(name, value, f"a list of {_LENGTHS[name]} numbers")
+
+
+def _must_be(name: str, value: Any, expected: str) -> InputError:
     return InputError(f"{name} is {value!r:.80}. It must be {expected}.")

@@ -1,4 +1,4 @@
-"""One scene of the blocks world, with its goal."""
+"""An episode of the blocks world: a scene of cubes, the robot's start, and a goal."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,16 +13,24 @@ from robotrial.worlds.blocks.workcell import Camera, Gains, Vector
 
 MAX_BLOCKS = 32
 EDGE_RANGE = (0.005, 0.2)
+"""The shortest and the longest edge of a cube, in metres."""
 TABLE_DELTA_RANGE = (-0.5, 0.5)
+"""How far the table may be below and above its usual height, in metres."""
 FRICTION_RANGE = (0.0, 5.0)
+"""The least and the greatest coefficient of friction."""
+UNIT_QUATERNION_TOLERANCE = 0.05
+"""How far the length of a quaternion in a user's file may be from 1."""
 
 
 @dataclass(frozen=True)
 class Block:
+    """One cube of a scene: where it starts, and how it looks."""
+
     name: str
     position: Vector
     quaternion: Vector
     color: Vector
+    """Red, green and blue, each from 0 to 1."""
     glyph: str | None = None
     """A letter or digit, shown in place of the colour."""
     types: tuple[str, ...] = ()
@@ -30,13 +38,21 @@ class Block:
 
     @classmethod
     def named(cls, name: str, position: Vector, quaternion: Vector, types: tuple[str, ...] = ()) -> "Block":
-        """A block that looks as its name says. It is gray if the name has no glyph or colour."""
-        color = domain.COLORS[domain.color_of(name) or "gray"]
-        return cls(name, position, quaternion, color, domain.glyph_of(name), types)
+        """Make a block that looks as its name says. It is gray if the name has no glyph or colour."""
+        color_name = domain.color_of(name) or "gray"
+        return cls(name, position, quaternion, domain.COLORS[color_name], domain.glyph_of(name), types)
 
 
 @dataclass(frozen=True, kw_only=True)
 class BlocksEpisode(Episode):
+    """All that is needed to start and to grade a trial in the blocks world.
+
+    Lengths are in metres and angles in radians.
+
+    Raises:
+        InputError: If there are too few or too many blocks, or if the goal is not valid for them.
+    """
+
     pddl_goal: str
     blocks: tuple[Block, ...]
     edge: float = 0.04
@@ -46,7 +62,9 @@ class BlocksEpisode(Episode):
     table_top: Vector = (*workcell.TABLE_CENTER, workcell.TABLE_TOP)
     """The centre of the table's top."""
     joints: Vector = workcell.HOME
+    """The arm's joint angles at the start."""
     finger: float = 0.0
+    """The finger's angle at the start. The gripper is open at 0."""
     gains: Gains = workcell.ROBOTS[workcell.DEFAULT_ROBOT]
     cameras: tuple[Camera, ...] = workcell.CAMERAS
     gripper_closed: bool | None = None
@@ -56,7 +74,7 @@ class BlocksEpisode(Episode):
     recorded: RecordedStart | None = field(default=None, compare=False, repr=False)
     """What scene verification compares the start with."""
     motion: RecordedMotion | None = field(default=None, compare=False, repr=False)
-    """Only under `--replay`."""
+    """The recorded actions and their outcome. Only `--replay` loads them."""
 
     def __post_init__(self) -> None:
         check_block_count(len(self.blocks))
@@ -64,21 +82,33 @@ class BlocksEpisode(Episode):
 
     @property
     def goal(self) -> Goal:
-        return load_goal(self.pddl_goal, tuple((block.name, block.types) for block in self.blocks))
+        """The PDDL goal, parsed and bound to this episode's blocks."""
+        typed_names = tuple((block.name, block.types) for block in self.blocks)
+        return load_goal(self.pddl_goal, typed_names)
 
     @property
     def conjuncts(self) -> tuple[str, ...]:
+        """The parts of the goal, as PDDL text."""
         return self.goal.texts
 
     def content(self) -> dict[str, Any]:
-        """Only a captured start has the two keys, so that the hashes of other episodes do not depend on them."""
-        unset = {"gripper_closed": self.gripper_closed is None, "unsettled": not self.unsettled}
-        return {name: value for name, value in super().content().items() if not unset.get(name)}
+        """All that defines the episode, as JSON values."""
+        content = super().content()
+
+        # Only a captured start has these two keys, so that the hashes of other episodes do not depend on them.
+        if self.gripper_closed is None:
+            del content["gripper_closed"]
+        if not self.unsettled:
+            del content["unsettled"]
+        return content
 
     def details(self) -> dict[str, Any]:
-        return {"pddl_goal": self.pddl_goal, "goal_objects": [self.blocks[i].name for i in self.goal.blocks]}
+        """The goal and the blocks that it names, for the trial's record."""
+        goal_objects = [self.blocks[block].name for block in self.goal.blocks]
+        return {"pddl_goal": self.pddl_goal, "goal_objects": goal_objects}
 
 
 def check_block_count(count: int) -> None:
+    """Raise `InputError` unless a scene can have this many blocks."""
     if not 1 <= count <= MAX_BLOCKS:
         raise InputError(f"The scene has {count} blocks. Give it 1 to {MAX_BLOCKS}.")

@@ -16,49 +16,56 @@ UNIT_TOLERANCE = 1e-6
 
 
 def as_recorded(episode: BlocksEpisode) -> BlocksEpisode:
-    """Applying it again changes nothing."""
-    x, y, z = episode.table_top
-    scalars = (
-        x,
-        y,
-        z - workcell.TABLE_TOP,
-        episode.edge,
-        episode.block_friction,
-        episode.table_friction,
-        episode.finger,
-    )
-    x, y, table_origin, edge, block_friction, table_friction, finger = _single(scalars)
+    """Round an episode to float32, as a dataset stores it. Rounding it again changes nothing."""
     if isinstance(episode, TwoModeEpisode):
-        episode = replace(episode, other_gains=_gains(episode.other_gains))
+        episode = replace(episode, other_gains=_round_gains(episode.other_gains))
+
     return replace(
         episode,
-        blocks=tuple(map(_block, episode.blocks)),
-        edge=edge,
-        block_friction=block_friction,
-        table_friction=table_friction,
-        table_top=(x, y, table_origin + workcell.TABLE_TOP),
-        joints=_single(episode.joints),
-        finger=finger,
-        gains=_gains(episode.gains),
+        blocks=tuple(map(_round_block, episode.blocks)),
+        edge=_round_number(episode.edge),
+        block_friction=_round_number(episode.block_friction),
+        table_friction=_round_number(episode.table_friction),
+        table_top=_round_table_top(episode.table_top),
+        joints=_round_vector(episode.joints),
+        finger=_round_number(episode.finger),
+        gains=_round_gains(episode.gains),
     )
 
 
 def unit(quaternion: Vector) -> Vector:
+    """Scale a quaternion to length 1, unless it is within `UNIT_TOLERANCE` of that."""
     length = math.hypot(*quaternion)
-    return quaternion if abs(length - 1) < UNIT_TOLERANCE else tuple(value / length for value in quaternion)
+    if abs(length - 1) < UNIT_TOLERANCE:
+        return quaternion
+    return tuple(value / length for value in quaternion)
 
 
-def _single(values: Iterable[float]) -> Vector:
+def _round_vector(values: Iterable[float]) -> Vector:
     return tuple(array("f", values))
 
 
-def _block(block: Block) -> Block:
-    return replace(block, position=_single(block.position), quaternion=_single(unit(block.quaternion)))
+def _round_number(value: float) -> float:
+    return array("f", [value])[0]
+
+
+def _round_table_top(table_top: Vector) -> Vector:
+    """A dataset stores the table's origin and not its top, so the origin is what gets rounded."""
+    x, y, top = table_top
+    origin_height = _round_number(top - workcell.TABLE_TOP)
+    return _round_number(x), _round_number(y), origin_height + workcell.TABLE_TOP
+
+
+def _round_block(block: Block) -> Block:
+    return replace(block, position=_round_vector(block.position), quaternion=_round_vector(unit(block.quaternion)))
 
 
 @lru_cache(maxsize=64)
-def _gains(gains: Gains) -> Gains:
-    """`finger_closed` is no column: it follows from the robot's id."""
-    per_joint = (gains.stiffness, gains.damping, gains.effort_limit, gains.velocity_limit)
-    stiffness, damping, effort_limit, velocity_limit = map(_single, per_joint)
-    return Gains(stiffness, damping, effort_limit, velocity_limit, gains.finger_closed)
+def _round_gains(gains: Gains) -> Gains:
+    return Gains(
+        stiffness=_round_vector(gains.stiffness),
+        damping=_round_vector(gains.damping),
+        effort_limit=_round_vector(gains.effort_limit),
+        velocity_limit=_round_vector(gains.velocity_limit),
+        finger_closed=gains.finger_closed,  # It is no column: it follows from the robot's id.
+    )

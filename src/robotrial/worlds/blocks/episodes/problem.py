@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from math import nan
 from pathlib import Path
 
 from robotrial.goals import domain
@@ -10,19 +9,33 @@ from robotrial.goals.goal import Literal, load_goal, neighbours
 from robotrial.goals.syntax import Atom, TypedName, parse_problem
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.helpers.files import read_text
-from robotrial.worlds.blocks.episodes import episode
+from robotrial.worlds.blocks.episodes.episode import EDGE_RANGE, FRICTION_RANGE, TABLE_DELTA_RANGE, check_block_count
 
 Range = tuple[float, float]
+"""The lowest and the highest value of a uniform draw."""
 
-_NOT_BLOCKS = {"table", "gripper", "robot", "orientation", "direction", "face"}
-"""The types of the other objects in ToyBlocks' problems."""
-_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
+_OTHER_NAMES = ("robot", *domain.TABLES, *domain.ORIENTATIONS)
+"""The names of the objects in ToyBlocks' problems that are no blocks."""
+_OTHER_TYPES = {"table", "gripper", "robot", "orientation", "direction", "face"}
+"""The types of those objects."""
+# fmt: off
 _PLANNER_FACTS = (
-    *("handempty", "at", "gripper_at_init", "initialized", "on_table_side", "cant_flip", "cant_rotate"),
-    *("place_obstructs", "push_obstructs", "reorient_obstructs", "rotate_obstructs"),
-    *("up_face", "front_face", "top_align", "yaw_next", "flip_next", "ori_pnp_reachable"),
+    "handempty", "at", "gripper_at_init", "initialized", "on_table_side", "cant_flip", "cant_rotate",
+    "place_obstructs", "push_obstructs", "reorient_obstructs", "rotate_obstructs",
+    "up_face", "front_face", "top_align", "yaw_next", "flip_next", "ori_pnp_reachable",
 )
 """Facts of ToyBlocks' planner, which say nothing about where blocks are."""
+# fmt: on
+
+_RANGE_COMMENT = re.compile(
+    r"""
+    ; [^\S\n]* (\w+_range) [^\S\n]*  # A comment that starts with the name,
+    (?: [=:] | (?=[\[(\d]) )         # then = or :, or at once a bracket or a digit,
+    ([^;\#\n]*)                      # then the value, up to the line's end or another comment.
+    """,
+    re.VERBOSE,
+)
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -30,47 +43,65 @@ class Ranges:
     """What varies between scenes. A file sets each in a comment: `;block_size_range = [0.03, 0.05]`."""
 
     block_size_range: Range = (0.04, 0.04)
+    """The edge length of the cubes, in metres."""
     table_height_range: Range = (0.0, 0.0)
+    """How far the table is above its usual height, in metres."""
     friction_range: Range = (0.3, 0.3)
+    """The coefficient of friction of the blocks and of the table."""
     block_x_range: Range = (-0.1, 0.25)
+    """Where towers stand along x, in metres from the table's centre."""
     block_y_range: Range = (-0.3, 0.3)
+    """Where towers stand along y, in metres from the table's centre."""
     camera_shift_range: Range = (0.0, 0.0)
-    """Metres along each axis, for the front camera."""
+    """How far the front camera moves along each axis, in metres."""
     camera_turn_range: Range = (0.0, 0.0)
-    """Radians about each axis, for the front camera."""
+    """How far the front camera turns about each axis, in radians."""
 
 
-_LIMITS = Ranges(
-    episode.EDGE_RANGE,
-    episode.TABLE_DELTA_RANGE,
-    episode.FRICTION_RANGE,
-    (-0.3, 0.3),
-    (-0.4, 0.4),
-    (-0.5, 0.5),
-    (-0.5, 0.5),
-)
+_WIDEST_RANGES: dict[str, Range] = {
+    "block_size_range": EDGE_RANGE,
+    "table_height_range": TABLE_DELTA_RANGE,
+    "friction_range": FRICTION_RANGE,
+    "block_x_range": (-0.3, 0.3),
+    "block_y_range": (-0.4, 0.4),
+    "camera_shift_range": (-0.5, 0.5),
+    "camera_turn_range": (-0.5, 0.5),
+}
 
 
 @dataclass(frozen=True)
 class Problem:
+    """The blocks, how they stand at the start, and the goal. The other fields refer to a block by its index.
+
+    The `repr` of a problem from a file is hashed into the protocol, so the fields keep their names and order.
+    """
+
     blocks: tuple[TypedName, ...]
     goal: str
     below: dict[int, int] = field(default_factory=dict)
     """The block under each block that does not stand on the table."""
     beside: dict[int, tuple[str, int, int]] = field(default_factory=dict)
-    """See `neighbours`."""
+    """For each block that is placed beside another: the relation, the neighbour and a sign, as `neighbours` gives."""
     side_facts: list[Literal] = field(default_factory=list)
     """Every fact that puts one block beside another."""
     orientations: dict[int, int] = field(default_factory=dict)
-    """Other blocks stand upright, turned at random."""
+    """The index of the orientation of each block that is given one. Other blocks stand upright, turned at random."""
     ranges: Ranges = Ranges()
 
     def placing_order(self) -> list[int]:
-        """The blocks, each after the one that it stands on or beside."""
-        anchors = {block: neighbour for block, (_, neighbour, _) in self.beside.items()} | self.below
+        """The blocks, each after the one that it stands on or beside.
+
+        Raises:
+            InputError: If some blocks stand on or beside each other in a circle.
+        """
+        anchors = {block: neighbour for block, (_, neighbour, _) in self.beside.items()}
+        anchors.update(self.below)
+
         order = [block for block in range(len(self.blocks)) if block not in anchors]
-        for placed in order:
-            order.extend(sorted(block for block, anchor in anchors.items() if anchor == placed))
+        for placed in order:  # The list grows while it is walked, breadth first.
+            dependents = [block for block, anchor in anchors.items() if anchor == placed]
+            order.extend(sorted(dependents))
+
         if len(order) < len(self.blocks):
             names = ", ".join(name for block, (name, _) in enumerate(self.blocks) if block not in order)
             raise InputError(f":init places {names} on or beside each other in a circle. Remove one fact.")
@@ -78,68 +109,111 @@ class Problem:
 
 
 def read_problem(path: Path) -> Problem:
+    """Read a PDDL problem file, with the ranges that its comments set.
+
+    Raises:
+        InputError: If the file is not valid, or if no scene can satisfy its `:init`.
+    """
     text = read_text(path, limit_mb=1)
     try:
-        parsed = parse_problem(text)
-        blocks = tuple(
-            (name, types)
-            for name, types in dict(parsed.objects).items()
-            if name not in ("robot", *domain.TABLES, *domain.ORIENTATIONS) and not _NOT_BLOCKS.intersection(types)
-        )
-        episode.check_block_count(len(blocks))
-        load_goal(str(parsed.goal), blocks)
-        return _arrange(Problem(blocks, str(parsed.goal), ranges=_read_ranges(text)), parsed.init)
+        return _parse(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _arrange(problem: Problem, init: tuple[Atom, ...]) -> Problem:
-    facts = [fact for atom in init if (fact := _read_fact(atom, problem.blocks))]
-    names = [name for name, _ in problem.blocks]
-    on_table = {fact.subject for fact in facts if fact.predicate == "on_table"}
-    for fact in facts:
-        block, other = fact.subject, fact.other
-        if fact.predicate == "on":
-            taken = any(under == other and over != block for over, under in problem.below.items())
-            if problem.below.setdefault(block, other) != other or block in on_table or taken:
-                raise InputError(
-                    f"(on {names[block]} {names[other]}) contradicts another fact of :init. "
-                    "Give each block one support, and at most one block on top."
-                )
-        elif fact.predicate == "ori_of" and (problem.orientations.setdefault(block, other) != other or other < 0):
-            raise InputError(f"{names[block]} needs a single orientation in :init, from o1 to o24.")
-    for fact in facts:
-        if fact.predicate == "clear" and fact.subject in problem.below.values():
-            raise InputError(f"(clear {names[fact.subject]}) contradicts a block on it in :init. Remove one fact.")
-    problem.side_facts.extend(fact for fact in facts if fact.predicate in domain.BESIDE)
-    problem.beside.update(neighbours(f for f in problem.side_facts if not problem.below.keys() & set(f.blocks)))
-    problem.placing_order()
+def _parse(text: str) -> Problem:
+    parsed = parse_problem(text)
+    types_by_name = dict(parsed.objects)
+    blocks = tuple((name, types) for name, types in types_by_name.items() if _is_block(name, types))
+    check_block_count(len(blocks))
+
+    goal = str(parsed.goal)
+    load_goal(goal, blocks)  # Refuses a bad goal.
+    problem = Problem(blocks, goal, ranges=_read_ranges(text))
+
+    facts = [_read_fact(atom, blocks) for atom in parsed.init if atom.predicate not in _PLANNER_FACTS]
+    _add_facts(problem, facts)
+    problem.placing_order()  # Refuses a circle.
     return problem
 
 
-def _read_fact(atom: Atom, blocks: tuple[TypedName, ...]) -> Literal | None:
-    if atom.predicate in _PLANNER_FACTS:
-        return None
+def _is_block(name: str, types: tuple[str, ...]) -> bool:
+    return name not in _OTHER_NAMES and _OTHER_TYPES.isdisjoint(types)
+
+
+def _read_fact(atom: Atom, blocks: tuple[TypedName, ...]) -> Literal:
     if atom.predicate == "holding":
         raise InputError(f"A scene cannot start with {atom}. Put the block on the table or on another block.")
+
     fact = load_goal(str(atom), blocks).conjuncts[0]
     if not isinstance(fact, Literal):
         raise InputError(f"{atom} in :init relates a block to itself. Remove it.")
     return fact
 
 
+def _add_facts(problem: Problem, facts: list[Literal]) -> None:
+    """Fill in how the problem's blocks stand, from the facts of `:init`. They must not contradict each other."""
+    on_table = {fact.subject for fact in facts if fact.predicate == "on_table"}
+    for fact in facts:
+        if fact.predicate == "on":
+            _add_support(problem, fact.subject, fact.other, on_table)
+        elif fact.predicate == "ori_of":
+            _add_orientation(problem, fact.subject, fact.other)
+        elif fact.predicate in domain.BESIDE:
+            problem.side_facts.append(fact)
+
+    for fact in facts:
+        if fact.predicate == "clear" and fact.subject in problem.below.values():
+            name = _name_of(problem, fact.subject)
+            raise InputError(f"(clear {name}) contradicts a block on it in :init. Remove one fact.")
+
+    # A block that stands on another is placed by its support, and not by a neighbour.
+    stacked = problem.below.keys()
+    facts_on_table = [fact for fact in problem.side_facts if stacked.isdisjoint(fact.blocks)]
+    problem.beside.update(neighbours(facts_on_table))
+
+
+def _add_support(problem: Problem, upper: int, lower: int, on_table: set[int]) -> None:
+    has_other_support = upper in on_table or problem.below.get(upper, lower) != lower
+    carries_another = any(under == lower and over != upper for over, under in problem.below.items())
+    if has_other_support or carries_another:
+        raise InputError(
+            f"(on {_name_of(problem, upper)} {_name_of(problem, lower)}) contradicts another fact of :init. "
+            "Give each block one support, and at most one block on top."
+        )
+    problem.below[upper] = lower
+
+
+def _add_orientation(problem: Problem, block: int, orientation: int) -> None:
+    has_another = problem.orientations.get(block, orientation) != orientation
+    if has_another or orientation < 0:
+        raise InputError(f"{_name_of(problem, block)} needs a single orientation in :init, from o1 to o24.")
+    problem.orientations[block] = orientation
+
+
+def _name_of(problem: Problem, block: int) -> str:
+    name, _ = problem.blocks[block]
+    return name
+
+
 def _read_ranges(text: str) -> Ranges:
+    """The ranges that the comments of a problem file set."""
     ranges: dict[str, Range] = {}
-    for name, value in re.findall(r";[^\S\n]*(\w+_range)[^\S\n]*(?:[=:]|(?=[\[(\d]))([^;#\n]*)", text.lower()):
-        if name not in vars(_LIMITS):
-            raise unknown("range", name, vars(_LIMITS))
-        lowest, highest = getattr(_LIMITS, name)
-        words = re.findall(r"[^\s,\[\]()]+", value)
-        numbers = [float(word) if re.fullmatch(_NUMBER, word) else nan for word in words]
-        if len(numbers) != 2 or not lowest <= numbers[0] <= numbers[1] <= highest:
-            raise InputError(
-                f"{name} is {value.strip()[:80]!r}. Write it as [low, high], within [{lowest}, {highest}]."
-            )
-        if ranges.setdefault(name, (numbers[0], numbers[1])) != tuple(numbers):
+    for name, value in _RANGE_COMMENT.findall(text.lower()):
+        bounds = _read_range(name, value)
+        if ranges.setdefault(name, bounds) != bounds:
             raise InputError(f"{name} is set twice. Remove one of the lines.")
     return Ranges(**ranges)
+
+
+def _read_range(name: str, value: str) -> Range:
+    if name not in _WIDEST_RANGES:
+        raise unknown("range", name, _WIDEST_RANGES)
+    lowest, highest = _WIDEST_RANGES[name]
+
+    words = re.findall(r"[^\s,\[\]()]+", value)
+    if len(words) == 2 and all(_NUMBER.fullmatch(word) for word in words):
+        low, high = map(float, words)
+        if lowest <= low <= high <= highest:
+            return low, high
+    raise InputError(f"{name} is {value.strip()[:80]!r}. Write it as [low, high], within [{lowest}, {highest}].")

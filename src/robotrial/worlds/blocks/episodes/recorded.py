@@ -13,6 +13,9 @@ from robotrial.helpers.images import resize
 from robotrial.worlds.blocks.workcell import Vector
 
 THUMBNAIL_SIZE = (160, 90)
+"""The width and height, in pixels, at which a first frame is compared with our rendering."""
+KEEP_MODE = 0.5
+"""The mode of an action that changes no gains."""
 
 
 class FirstFrames:
@@ -23,7 +26,7 @@ class FirstFrames:
 
     @cached_property
     def by_camera(self) -> dict[str, np.ndarray | str]:
-        """The picture, or the reason why there is none."""
+        """Each camera's picture as (height, width, 3) uint8, or the reason why it has none."""
         return {camera: _thumbnail(clip) for camera, clip in self._clips.items()}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -32,28 +35,39 @@ class FirstFrames:
 
 def _thumbnail(clip: Clip) -> np.ndarray | str:
     try:
-        return resize(clip.frame()[None], *THUMBNAIL_SIZE)[0]
+        frame = clip.frame()
+        return resize(frame[None], *THUMBNAIL_SIZE)[0]
     except InputError as error:
         return str(error)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RecordedStart:
-    """A pose is x, y, z, w, x, y, z. What the dataset lacks is `None`, or is left out of its dict."""
+    """The start of an episode as its dataset has it, for scene verification.
+
+    A pose is x, y, z, w, x, y, z. What the dataset lacks is `None`, or is left out of its dict.
+    """
 
     joints: Vector | None
+    """The arm's 7 angles."""
     finger: Vector | None
+    """The finger's angle, as a tuple of one."""
     edge: Vector | None
+    """The edge length of the cubes, as a tuple of one."""
     table_delta: Vector | None
+    """How far the table is above its usual height, as a tuple of one."""
     table_position: Vector | None
+    """The table's origin, which is a little below its top."""
     hand: Vector | None
-    """x, y, z, roll, pitch, yaw."""
+    """The hand's x, y, z, roll, pitch and yaw."""
     links: dict[str, Vector]
+    """The poses of the robot's links, by name."""
     blocks: dict[str, Vector]
+    """The poses of the blocks, by name."""
     camera_poses: dict[str, Vector]
-    """With x forward, y left and z up."""
+    """The poses of the cameras, with x forward, y left and z up."""
     intrinsics: dict[str, Vector]
-    """fx, fy, cx, cy, scaled to our images."""
+    """Each camera's fx, fy, cx and cy, scaled to our images."""
     frames: FirstFrames
     moving: tuple[str, ...] | None = None
     """The blocks that rise or fall in the next rows. Unset: all blocks rest on something, or no row follows."""
@@ -66,8 +80,10 @@ class RecordedMotion:
     actions: np.ndarray
     """(steps, 9): absolute joint targets, the gripper (negative closes) and the mode."""
     joints: np.ndarray
-    """(rows, 7). Row 0 is the start."""
+    """(rows, 7): the arm's angles. Row 0 is the start."""
     blocks: np.ndarray
-    """(rows, blocks, 7), in the episode's order."""
+    """(rows, blocks, 7): the poses of the blocks, in the episode's order."""
     start_velocity: Vector
+    """The arm's joint velocities in row 0."""
     notes: tuple[str, ...] = ()
+    """What the trial's record says about how the actions were read."""
