@@ -1,9 +1,8 @@
 """A trial's commands in ToyBlocks' columns: skills with their points, and the PDDL actions that they make up."""
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,62 +10,145 @@ from robotrial.core.columns import Column, Repeated
 from robotrial.core.commands import FLIPS, PICK, PLACE, ROTATIONS
 from robotrial.core.trial import Rollout
 from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.episodes import column_names
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.physics.scene import ROBOT_JOINTS
+from robotrial.worlds.blocks.recordings import state_layout
 from robotrial.worlds.blocks.scoring.predicates import stacked_pairs
 
 _TABLE = "workspace_table"
 _NO_POINT = (np.nan, np.nan)
-_Span = tuple[int, Any, Any]
-"""The row at which two values begin."""
+
+_SubGoal = Mapping[str, Any]
+"""An entry of `sub_goals` in a trial's record."""
+
+
+class _Span(NamedTuple):
+    """A command or a PDDL action, which lasts until the next one starts."""
+
+    start: int
+    """The first row."""
+    name: str
+    argument: Any
+    """The point of a command, or the arguments of a PDDL action as JSON."""
 
 
 def annotations(rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode]) -> dict[str, Column]:
-    """Empty text and NaN stand where there was no command."""
-    commands = [
-        [(0, "", _NO_POINT), *((one["step"], one["skill"], one["point"] or _NO_POINT) for one in listed)]
-        for listed in (rollout.record.get("commands", ()) for rollout in rollouts)
-    ]
-    actions = [[(0, "", ""), *_actions(*pair)] for pair in zip(rollouts, episodes, strict=True)]
-    skills, points, per_command = _runs(rollouts, commands)
-    names, arguments, per_action = _runs(rollouts, actions)
+    """Build the columns that say which command and which PDDL action each row belongs to.
+
+    Empty text and NaN stand where there was no command.
+
+    Args:
+        rollouts: The trials, whose rows follow each other in the columns.
+        episodes: The episode of each trial.
+    """
+    commands = []
+    actions = []
+    for rollout, episode in zip(rollouts, episodes, strict=True):
+        row_count = len(rollout.states)
+        commands += _with_lengths(list(_command_spans(rollout)), row_count)
+        actions += _with_lengths(list(_action_spans(rollout, episode)), row_count)
+
+    skills, points, command_lengths = zip(*commands, strict=True)
+    action_names, action_arguments, action_lengths = zip(*actions, strict=True)
     return {
-        "goal.action": Repeated(skills, per_command),
-        "goal.position": Repeated(np.array(points, dtype=np.float32), per_command),
-        "action.high_level_action": Repeated(names, per_action),
-        "action.high_level_args": Repeated(arguments, per_action),
+        "goal.action": Repeated(list(skills), np.array(command_lengths)),
+        "goal.position": Repeated(np.array(points, dtype=np.float32), np.array(command_lengths)),
+        column_names.HIGH_LEVEL_ACTION: Repeated(list(action_names), np.array(action_lengths)),
+        column_names.HIGH_LEVEL_ARGUMENTS: Repeated(list(action_arguments), np.array(action_lengths)),
     }
 
 
-def _runs(rollouts: Sequence[Rollout], spans: Sequence[list[_Span]]) -> tuple[list[Any], list[Any], np.ndarray]:
-    runs = [
-        (first, second, end - start)
-        for rollout, own in zip(rollouts, spans, strict=True)
-        for (start, first, second), (end, _, _) in pairwise([*own, (len(rollout.states), None, None)])
-        if end > start
-    ]
-    firsts, seconds, counts = zip(*runs, strict=True)
-    return list(firsts), list(seconds), np.array(counts)
+def _with_lengths(spans: list[_Span], row_count: int) -> list[tuple[str, Any, int]]:
+    """The name, the argument and the number of rows of each span of a trial that has any rows."""
+    ends = [span.start for span in spans[1:]]
+    ends.append(row_count)
+
+    runs = []
+    for span, end in zip(spans, ends, strict=True):
+        if end > span.start:
+            runs.append((span.name, span.argument, end - span.start))
+    return runs
 
 
-def _actions(rollout: Rollout, episode: BlocksEpisode) -> Iterator[_Span]:
+def _command_spans(rollout: Rollout) -> Iterator[_Span]:
+    yield _Span(0, "", _NO_POINT)  # The rows before the first command.
+    for command in rollout.record.get("commands", ()):
+        yield _Span(command["step"], command["skill"], command["point"] or _NO_POINT)
+
+
+def _action_spans(rollout: Rollout, episode: BlocksEpisode) -> Iterator[_Span]:
     """A pick and the place after it are one action. A pick or a place on its own is named as its skill."""
-    goals, names = list(rollout.record.get("sub_goals", ())), [block.name for block in episode.blocks]
-    poses = rollout.states[:, 7 + ROBOT_JOINTS :].reshape(len(rollout.states), -1, 7)
-    while goals:
-        first = last = goals.pop(0)
-        skill, name, start = first["skill"], first["block"], first["start_step"]
-        if skill == PICK and goals and goals[0]["skill"].startswith(PLACE) and goals[0]["block"] == name:
-            last = goals.pop(0)
-        block, arguments = names.index(name), []
-        likeness = np.abs(poses[[start, last["end_step"]], block, 3:] @ workcell.ORIENTATION_QUATERNIONS.T)
-        orientations = [f"o{number + 1}" for number in likeness.argmax(axis=1).tolist()]
-        if last is not first:
-            below = dict(stacked_pairs(poses[start, :, :3], episode.edge)) if first["from_block"] else {}
-            ends = (names[below[block]] if block in below else _TABLE, last["name"].split()[-1])
-            skill = "pnp_" + "_".join("table" if end == _TABLE else "block" for end in ends)
-            arguments = [*[*(end for end in ends if end != _TABLE), _TABLE][:2], *orientations]
-        elif skill in (*FLIPS, *ROTATIONS):
-            arguments = [skill.split()[1], *orientations, _TABLE]
-            skill = "reorient" if skill in FLIPS else "rotate"
-        yield start, skill, json.dumps(["robot", name, *arguments])
+    yield _Span(0, "", "")  # The rows before the first action.
+
+    pending = list(rollout.record.get("sub_goals", ()))
+    while pending:
+        sub_goal = pending.pop(0)
+        skill = sub_goal["skill"]
+
+        if pending and _is_pick_and_place(sub_goal, pending[0]):
+            name, arguments = _pick_and_place(sub_goal, pending.pop(0), rollout.states, episode)
+        elif skill in FLIPS or skill in ROTATIONS:
+            name, arguments = _turn(sub_goal, rollout.states, episode)
+        else:
+            name = skill
+            arguments = []
+        yield _Span(sub_goal["start_step"], name, json.dumps(["robot", sub_goal["block"], *arguments]))
+
+
+def _is_pick_and_place(first: _SubGoal, second: _SubGoal) -> bool:
+    return first["skill"] == PICK and second["skill"].startswith(PLACE) and second["block"] == first["block"]
+
+
+def _pick_and_place(
+    pick: _SubGoal, place: _SubGoal, states: np.ndarray, episode: BlocksEpisode
+) -> tuple[str, list[str]]:
+    """The action's name, as in `pnp_table_block`, and its arguments after the robot and the block."""
+    block = _index_of(pick["block"], episode)
+    source = _TABLE
+    if pick["from_block"]:
+        source = _support_of(block, states[pick["start_step"]], episode)
+    destination = place["name"].split()[-1]
+
+    # ToyBlocks lists the blocks first, and then the table if there are fewer than two.
+    supports = [support for support in (source, destination) if support != _TABLE]
+    if len(supports) < 2:
+        supports.append(_TABLE)
+
+    name = f"pnp_{_kind_of(source)}_{_kind_of(destination)}"
+    orientations = _orientations(states, block, pick["start_step"], place["end_step"])
+    return name, [*supports, *orientations]
+
+
+def _turn(sub_goal: _SubGoal, states: np.ndarray, episode: BlocksEpisode) -> tuple[str, list[str]]:
+    """The action's name for a flip or a rotation, and its arguments after the robot and the block."""
+    skill = sub_goal["skill"]
+    name = "reorient" if skill in FLIPS else "rotate"
+    _, direction = skill.split()
+
+    block = _index_of(sub_goal["block"], episode)
+    orientations = _orientations(states, block, sub_goal["start_step"], sub_goal["end_step"])
+    return name, [direction, *orientations, _TABLE]
+
+
+def _index_of(block_name: str, episode: BlocksEpisode) -> int:
+    return [block.name for block in episode.blocks].index(block_name)
+
+
+def _kind_of(support: str) -> str:
+    return "table" if support == _TABLE else "block"
+
+
+def _support_of(block: int, state: np.ndarray, episode: BlocksEpisode) -> str:
+    """The name of what a block stands on in one state."""
+    poses = state[state_layout.ROBOT_WIDTH :].reshape(-1, workcell.POSE_SIZE)
+    below = dict(stacked_pairs(poses[:, :3], episode.edge))
+    if block not in below:
+        return _TABLE
+    return episode.blocks[below[block]].name
+
+
+def _orientations(states: np.ndarray, block: int, start: int, end: int) -> list[str]:
+    """The nearest of o1 to o24 to a block's orientation, in the rows `start` and `end`."""
+    quaternions = state_layout.block_poses(states, block)[[start, end], 3:]
+    closeness = np.abs(quaternions @ workcell.ORIENTATION_QUATERNIONS.T)
+    return [f"o{index + 1}" for index in closeness.argmax(axis=1).tolist()]

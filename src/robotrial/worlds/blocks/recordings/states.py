@@ -7,39 +7,86 @@ import numpy as np
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.helpers.arrow import pa
 from robotrial.helpers.errors import InputError
+from robotrial.worlds.blocks.episodes.column_names import (
+    GRIPPER_LINKAGE,
+    GRIPPER_POSITION,
+    JOINT_POSITION,
+    OBJECT_POSE_PREFIX,
+    STATE_PREFIX,
+    with_prefix,
+)
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.workcell import ARM_JOINTS, POSE_SIZE
 
-_STATE = "observation.state."
-_JOINTS, _FINGER, _LINKAGE = (_STATE + name for name in ("joint_position", "gripper_position", "gripper_linkage"))
+_LINKAGE_JOINTS = 3
 
 
 class RecordedStates:
-    """For drawing, which needs no velocities."""
+    """Reads the states of a dataset's episodes for drawing. That needs no velocities, so they are zeros.
+
+    Args:
+        root: The dataset's folder.
+
+    Attributes:
+        indices: The indices of the dataset's episodes.
+
+    Raises:
+        InputError: If the dataset was not recorded in a blocks world.
+    """
 
     def __init__(self, root: Path) -> None:
-        self._source, self._dataset = DatasetSource(root), LeRobotDataset(root, lambda name: name.startswith(_STATE))
+        self._source = DatasetSource(root)
+        self._dataset = LeRobotDataset(root, wanted=lambda column: column.startswith(STATE_PREFIX))
         self.indices = list(self._dataset.episodes)
-        self._source.check_recognised(self.indices[0])
-        names = self._dataset.info.get("features") or self._dataset.first_row(self.indices[0])
-        self._columns = [name for name in names if name.startswith(_STATE + "object_pose.")]
+
+        first_index = self.indices[0]
+        self._source.check_recognised(first_index)
+
+        columns = self._dataset.info.get("features")
+        if not columns:
+            columns = self._dataset.first_row(first_index)
+        self._pose_columns = with_prefix(OBJECT_POSE_PREFIX, columns)
 
     def load(self, index: int) -> tuple[BlocksEpisode, np.ndarray]:
+        """Read one episode, and its states with shape (rows, width).
+
+        Raises:
+            InputError: If the episode cannot be built, or if some of its rows lack joints or poses.
+        """
         episode = self._source.load(index)
-        table = self._dataset.rows(index, [_JOINTS, _FINGER, _LINKAGE, *self._columns])
-        table = table.rename_columns([name.lower() for name in table.column_names])
+        rows = self._dataset.rows(index, [JOINT_POSITION, GRIPPER_POSITION, GRIPPER_LINKAGE, *self._pose_columns])
+        rows = rows.rename_columns([column.lower() for column in rows.column_names])
+
         try:
-            joints = _numbers(table, _JOINTS)[:, :7]
-            finger = _numbers(table, _FINGER)[:, :1] if _FINGER in table.column_names else 0 * joints[:, :1]
-            linkage = _numbers(table, _LINKAGE) if _LINKAGE in table.column_names else finger.repeat(3, axis=1)
-            poses = [_numbers(table, f"{_STATE}object_pose.{block.name}")[:, :7] for block in episode.blocks]
+            robot = _robot_states(rows)
+            poses = [_read_numbers(rows, OBJECT_POSE_PREFIX + block.name)[:, :POSE_SIZE] for block in episode.blocks]
         except (KeyError, ValueError, TypeError) as error:
             raise InputError(
                 f"Episode {index} of {self._dataset.root} lacks joints or poses in some rows ({error}). "
                 "Leave it out with --episode-indices."
             ) from error
-        return episode, np.hstack([np.zeros_like(joints), joints, finger, linkage, *poses])
+        return episode, np.hstack([robot, *poses])
 
 
-def _numbers(table: pa.Table, column: str) -> np.ndarray:
-    return np.array(table[column].to_pylist(), dtype=np.float32).reshape(len(table), -1)
+def _robot_states(rows: pa.Table) -> np.ndarray:
+    """The robot's part of each state. Without their columns, the gripper is open and its linkage follows the finger."""
+    joints = _read_numbers(rows, JOINT_POSITION)[:, :ARM_JOINTS]
+    velocities = np.zeros_like(joints)
+
+    if GRIPPER_POSITION in rows.column_names:
+        finger = _read_numbers(rows, GRIPPER_POSITION)[:, :1]
+    else:
+        finger = 0 * joints[:, :1]
+
+    if GRIPPER_LINKAGE in rows.column_names:
+        linkage = _read_numbers(rows, GRIPPER_LINKAGE)
+    else:
+        linkage = finger.repeat(_LINKAGE_JOINTS, axis=1)
+
+    return np.hstack([velocities, joints, finger, linkage])
+
+
+def _read_numbers(rows: pa.Table, column: str) -> np.ndarray:
+    """A column as float32, with shape (rows, width)."""
+    return np.array(rows[column].to_pylist(), dtype=np.float32).reshape(len(rows), -1)

@@ -1,10 +1,13 @@
-"""A recording's first frame against our rendering.
+"""Comparing a recording's first frame with our rendering.
 
 Another renderer changes every pixel. So a mismatch is hard only on evidence that survives other lights and textures:
 whether something stands out at the place of each block, in which hue, and where the long edges run.
+
+All images here are (height, width, 3) uint8, of `THUMBNAIL_SIZE`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,161 +19,265 @@ from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import Block
 from robotrial.worlds.blocks.episodes.recorded import THUMBNAIL_SIZE
 from robotrial.worlds.blocks.physics.base import Loaded
+from robotrial.worlds.blocks.verification.image_measures import (
+    blurred_gray,
+    edge_signature,
+    hue_of,
+    structural_similarity,
+)
 
-_SAME_LOOK = 0.9
-"""The least structural similarity (SSIM) of two pictures from one renderer."""
-_LEAST_PIXELS = 12
-_SAME_HUE, _SATURATED = 0.75, 0.25
-"""The cosine between two hues, and the least saturation that has one."""
-_CLEARLY_BETTER = 0.35
+# What a frame shows at the place of a block, as a score.
+_SEEN = 1.0
+_OTHER_COLOUR = 0.5
+_ABSENT = 0.0
+
+_LEAST_BLOCK_PIXELS = 12
+_SURROUNDINGS_PIXELS = 4
+"""The width of the ring of background that a block is compared with."""
+_SURFACE_TOLERANCE_M = 3e-4
+"""How far outside a block a pixel's point may lie, and still belong to it."""
+_SHRINKING_BLUR_PIXELS = (0.6, 0.6, 0)
+"""The blur that a frame gets from being shrunk, along its height, width and channels."""
+_BLANK_DEVIATION = 2
+"""A frame is blank if the standard deviation of each channel is below this."""
+
+_SIMILAR_HUE_COSINE = 0.75
+_SAME_HUE_COSINE = 0.95
+_SAME_RENDERER_SSIM = 0.9
+"""The least structural similarity of two pictures of one scene from one renderer."""
+
+# Thresholds for `View.fit`, above which a frame is taken to be mirrored or rotated.
+_CLEARLY_BETTER_FIT = 0.35
+_GOOD_FIT = 0.9
+_GOOD_FIT_OF_EDGES_ALONE = 0.6
+
+
+def _turn_sideways(frame: np.ndarray, quarter_turns: int) -> np.ndarray:
+    """Turn a frame anticlockwise, and stretch it back to its size."""
+    turned = np.rot90(frame, quarter_turns)
+    return resize(turned[None], *THUMBNAIL_SIZE)[0]
+
+
 _UNDO: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "mirrored left to right": np.fliplr,
     "flipped upside down": np.flipud,
-    "rotated by 180 degrees": lambda frame: np.rot90(frame, 2),
-    "rotated clockwise": lambda frame: resize(np.rot90(frame)[None], *THUMBNAIL_SIZE)[0],
-    "rotated anticlockwise": lambda frame: resize(np.rot90(frame, -1)[None], *THUMBNAIL_SIZE)[0],
+    "rotated by 180 degrees": partial(np.rot90, k=2),
+    "rotated clockwise": partial(_turn_sideways, quarter_turns=1),
+    "rotated anticlockwise": partial(_turn_sideways, quarter_turns=-1),
 }
+"""What may have been done to a video, each with the function that undoes it."""
 
 
 class _Spot(NamedTuple):
+    """The place of one block in our picture."""
+
     name: str
     inside: np.ndarray
+    """The mask of the block's pixels."""
     around: np.ndarray
+    """The mask of the background next to them."""
     hue: np.ndarray | None
+    """The block's hue, or `None` for one that is gray or shows a glyph."""
 
 
 class View:
-    """Our picture from one camera, and the blocks that are plain to see in it."""
+    """Our picture from one camera, and the blocks that are plain to see in it.
+
+    Args:
+        camera: The camera, as the renderer holds it.
+        drawn: Its images `rgb` and `depth`.
+        blocks: The episode's blocks.
+        scene: The scene that was drawn.
+
+    Attributes:
+        name: The camera's name.
+        rgb: Our picture.
+        gray: The picture in gray, and blurred.
+        edges: The signature of its edges.
+        hues: The hues of the coloured blocks in it.
+        spots: The places of the blocks that can be told from their surroundings, also after shrinking.
+    """
 
     def __init__(
         self, camera: workcell.Camera, drawn: dict[str, np.ndarray], blocks: Sequence[Block], scene: Loaded
     ) -> None:
-        self.name, self.rgb = camera.name, drawn["rgb"]
-        self.gray = _gray(self.rgb)
-        self.edges = _edges(self.gray)
-        masks = _masks(camera, drawn["depth"], scene)
-        background = ~ndimage.binary_dilation(masks.any(axis=0))
-        spots = [
-            _Spot(
-                block.name,
-                mask,
-                ndimage.binary_dilation(mask, iterations=4) & background,
-                None if block.glyph else _hue(np.array([block.color])),
-            )
-            for block, mask in zip(blocks, masks, strict=True)
-            if mask.sum() >= _LEAST_PIXELS
-        ]
+        self.name = camera.name
+        self.rgb = drawn["rgb"]
+        self.gray = blurred_gray(self.rgb)
+        self.edges = edge_signature(self.gray)
+
+        spots = _find_spots(blocks, _block_masks(camera, drawn["depth"], scene))
         self.hues = [spot.hue for spot in spots if spot.hue is not None]
-        blurred = ndimage.gaussian_filter(self.rgb, (0.6, 0.6, 0))  # As a shrunk frame is.
-        self.spots = [spot for spot in spots if self._shows(self.rgb, spot) == self._shows(blurred, spot) == 1]
+
+        as_if_shrunk = ndimage.gaussian_filter(self.rgb, _SHRINKING_BLUR_PIXELS)
+        self.spots = []
+        for spot in spots:
+            if self._score_by_contrast(self.rgb, spot) == self._score_by_contrast(as_if_shrunk, spot) == _SEEN:
+                self.spots.append(spot)
 
     def sightings(self, frame: np.ndarray) -> np.ndarray:
-        """For each spot: 1 if its block is there, 0.5 if something of another colour is, and else 0."""
-        return np.array([self._is_alike(frame, spot) or self._shows(frame, spot) for spot in self.spots], dtype=float)
+        """Score each spot of a frame: 1 if its block is there, 0.5 if something of another colour is, and else 0."""
+        scores = []
+        for spot in self.spots:
+            if self._has_our_colour(frame, spot):
+                scores.append(_SEEN)
+            else:
+                scores.append(self._score_by_contrast(frame, spot))
+        return np.array(scores, dtype=float)
 
     def fit(self, frame: np.ndarray) -> float:
-        """Up to 1 for the blocks, and up to 1 for the edges."""
-        return float(self.sightings(frame).sum() / max(1, len(self.spots)) + _edges(_gray(frame)) @ self.edges)
+        """Score how well a frame fits our picture: up to 1 for the blocks, and up to 1 more for the edges."""
+        block_fit = self.sightings(frame).sum() / max(1, len(self.spots))
+        edge_fit = edge_signature(blurred_gray(frame)) @ self.edges
+        return float(block_fit + edge_fit)
 
-    def _is_alike(self, frame: np.ndarray, spot: _Spot) -> bool:
+    def similarity(self, frame: np.ndarray) -> float:
+        """The structural similarity (SSIM) of a frame and our picture."""
+        return structural_similarity(blurred_gray(frame), self.gray)
+
+    def _has_our_colour(self, frame: np.ndarray, spot: _Spot) -> bool:
         """Whether the spot has the colour that it has in our picture. That holds also amid clutter."""
-        ours, ground = (np.median(self.rgb[pixels], axis=0) for pixels in (spot.inside, spot.around))
-        return bool(np.linalg.norm(np.median(frame[spot.inside], axis=0) - ours) < 0.3 * np.linalg.norm(ours - ground))
+        our_colour = np.median(self.rgb[spot.inside], axis=0)
+        our_background = np.median(self.rgb[spot.around], axis=0)
+        their_colour = np.median(frame[spot.inside], axis=0)
 
-    def _shows(self, frame: np.ndarray, spot: _Spot) -> float:
-        inside, around = frame[spot.inside].astype(float), frame[spot.around].astype(float)
-        if not len(around):
-            return 0
-        ground = np.median(around, axis=0)
-        contrast, clutter = (np.median(np.linalg.norm(pixels - ground, axis=1)) for pixels in (inside, around))
-        hue, stands_out = _hue(inside), contrast > 1.5 * clutter + 0.1 * ground.max() + 4
+        our_contrast = np.linalg.norm(our_colour - our_background)
+        return bool(np.linalg.norm(their_colour - our_colour) < 0.3 * our_contrast)
+
+    def _score_by_contrast(self, frame: np.ndarray, spot: _Spot) -> float:
+        """Score a spot by whether something stands out from its surroundings there, and in which hue."""
+        inside = frame[spot.inside].astype(float)
+        around = frame[spot.around].astype(float)
+        if len(around) == 0:
+            return _ABSENT
+
+        background = np.median(around, axis=0)
+        brightness = background.max()
+        contrast = np.median(np.linalg.norm(inside - background, axis=1))
+        clutter = np.median(np.linalg.norm(around - background, axis=1))
+        stands_out = contrast > 1.5 * clutter + 0.1 * brightness + 4
         if spot.hue is None:
-            return float(stands_out)
-        if hue is not None and hue @ spot.hue > _SAME_HUE and contrast > 0.2 * ground.max():
-            return 1
-        is_another = hue is not None and any(hue @ other > 0.95 for other in self.hues)
-        return 0.5 if stands_out and not is_another else 0
+            return _SEEN if stands_out else _ABSENT
+
+        hue = hue_of(inside)
+        if hue is not None:
+            if hue @ spot.hue > _SIMILAR_HUE_COSINE and contrast > 0.2 * brightness:
+                return _SEEN
+            is_another_block = any(hue @ block_hue > _SAME_HUE_COSINE for block_hue in self.hues)
+            if is_another_block:
+                return _ABSENT
+        return _OTHER_COLOUR if stands_out else _ABSENT
 
 
 def why_useless(frame: np.ndarray | str, camera: str) -> str | None:
+    """Say why a camera's first frame cannot be compared, or return `None` if it can.
+
+    Args:
+        frame: The frame, or the reason why it could not be decoded.
+        camera: The camera's name.
+    """
     if isinstance(frame, str):
         return frame
-    return f"The first frame of {camera} is blank." if frame.std(axis=(0, 1)).max() < 2 else None
+    if frame.std(axis=(0, 1)).max() < _BLANK_DEVIATION:
+        return f"The first frame of {camera} is blank."
+    return None
 
 
 def check_frame(frame: np.ndarray, view: View) -> Iterator[Diff]:
-    camera, similarity = view.name, _similarity(frame, view)
-    turn = _turn(frame, view, similarity)
+    """Compare a first frame with our picture: its orientation, and if it is upright, its blocks and its look."""
+    camera = view.name
+    similarity = view.similarity(frame)
+
+    turn = _detect_turn(frame, view, similarity)
+    name = f"image_orientation/{camera}"
     note = f"The video of {camera} is {turn}."
-    yield Diff(f"image_orientation/{camera}", float(turn is not None), 0, note, turn or "upright", "upright")
     if turn:
+        yield Diff(name, 1.0, 0, note, turn, "upright")
         return
-    sightings = view.sightings(frame)
-    for spot, sighting in zip(view.spots, sightings.tolist(), strict=True):
-        # A pale block can vanish against another table, and other wrist mounts show other parts of it.
-        telling = camera == workcell.FRONT_CAMERA.name and (spot.hue is not None or not sightings.any())
-        what = "in another colour" if sighting else "elsewhere than at its recorded pose"
-        note = f"The first frame of {camera} shows {spot.name} {what}."
-        hard = not sighting and (telling or similarity >= _SAME_LOOK)
-        yield Diff(f"image_blocks/{camera}/{spot.name}", 1 - sighting, 0, note, hard=hard)
+    yield Diff(name, 0.0, 0, note, "upright", "upright")
+
+    yield from _check_blocks(frame, view, similarity)
+
     note = (
         f"The video of {camera} looks different from our rendering (SSIM {similarity:.2f}). "
         "A policy that was trained on it sees other pictures here."
     )
-    yield Diff(f"image_look/{camera}", 1 - similarity, 1 - _SAME_LOOK, note, similarity, 1.0, hard=False)
+    yield Diff(f"image_look/{camera}", 1 - similarity, 1 - _SAME_RENDERER_SSIM, note, similarity, 1.0, hard=False)
 
 
-def _turn(frame: np.ndarray, view: View, similarity: float) -> str | None:
-    """What was done to the frame, if undoing that makes it fit much better."""
-    undone = {name: undo(frame) for name, undo in _UNDO.items()}
-    fits = {name: view.fit(picture) for name, picture in undone.items()}
-    best = max(fits, key=fits.__getitem__)
-    if fits[best] > max(view.fit(frame) + _CLEARLY_BETTER, 0.9 if view.spots else 0.6):
-        return best
+def _check_blocks(frame: np.ndarray, view: View, similarity: float) -> Iterator[Diff]:
+    """Check that the frame shows each block where our picture does."""
+    sightings = view.sightings(frame)
+    is_front_camera = view.name == workcell.FRONT_CAMERA.name
+    all_are_absent = not sightings.any()
+    is_our_renderer = similarity >= _SAME_RENDERER_SSIM
+
+    for spot, sighting in zip(view.spots, sightings.tolist(), strict=True):
+        if sighting == _ABSENT:
+            how = "elsewhere than at its recorded pose"
+            # A pale block can vanish against another table, and other wrist mounts show other parts of it.
+            is_telling = is_front_camera and (spot.hue is not None or all_are_absent)
+            hard = is_telling or is_our_renderer
+        else:
+            how = "in another colour"
+            hard = False
+        note = f"The first frame of {view.name} shows {spot.name} {how}."
+        yield Diff(f"image_blocks/{view.name}/{spot.name}", _SEEN - sighting, 0, note, hard=hard)
+
+
+def _detect_turn(frame: np.ndarray, view: View, similarity: float) -> str | None:
+    """Name what was done to the frame, if undoing that makes it fit much better. `similarity` is that of the frame."""
+    restored = {turn: undo(frame) for turn, undo in _UNDO.items()}
+    fits = {turn: view.fit(picture) for turn, picture in restored.items()}
+    likeliest = max(fits, key=lambda turn: fits[turn])
+
+    good_fit = _GOOD_FIT if view.spots else _GOOD_FIT_OF_EDGES_ALONE
+    if fits[likeliest] > max(view.fit(frame) + _CLEARLY_BETTER_FIT, good_fit):
+        return likeliest
+
     # From our own renderer, a scene that is nearly symmetric still tells.
-    closer = _similarity(undone[best], view)
-    return best if closer >= _SAME_LOOK and 1 - similarity > 2 * (1 - closer) + 0.005 else None
+    restored_similarity = view.similarity(restored[likeliest])
+    halves_the_difference = 1 - similarity > 2 * (1 - restored_similarity) + 0.005
+    if restored_similarity >= _SAME_RENDERER_SSIM and halves_the_difference:
+        return likeliest
+    return None
 
 
-def _masks(camera: workcell.Camera, depth: np.ndarray, scene: Loaded) -> np.ndarray:
-    """(blocks, height, width): the pixels that show each block."""
-    fx, fy, cx, cy = np.multiply(camera.intrinsics, THUMBNAIL_SIZE[0] / workcell.IMAGE_SIZE[0])
+def _find_spots(blocks: Sequence[Block], masks: np.ndarray) -> list[_Spot]:
+    """The places of the blocks that cover enough pixels to be judged."""
+    background = ~ndimage.binary_dilation(masks.any(axis=0))
+
+    spots = []
+    for block, mask in zip(blocks, masks, strict=True):
+        if mask.sum() < _LEAST_BLOCK_PIXELS:
+            continue
+        around = ndimage.binary_dilation(mask, iterations=_SURROUNDINGS_PIXELS) & background
+        hue = None
+        if not block.glyph:
+            hue = hue_of(np.array([block.color]))
+        spots.append(_Spot(block.name, mask, around, hue))
+    return spots
+
+
+def _block_masks(camera: workcell.Camera, depth: np.ndarray, scene: Loaded) -> np.ndarray:
+    """The pixels that show each block, with shape (blocks, height, width)."""
+    points = _back_project(camera, depth)
+
+    masks = []
+    for pose, size in zip(scene.poses, scene.sizes, strict=True):
+        in_block_frame = (points - pose[:3]) @ workcell.rotation(pose[3:]).as_matrix()
+        is_within_faces = np.abs(in_block_frame) < size / 2 + _SURFACE_TOLERANCE_M
+        masks.append(is_within_faces.all(axis=-1))
+    return np.array(masks)
+
+
+def _back_project(camera: workcell.Camera, depth: np.ndarray) -> np.ndarray:
+    """The point (height, width, 3) in the base frame that each pixel of a depth image (height, width, 1) shows."""
+    scale = THUMBNAIL_SIZE[0] / workcell.IMAGE_SIZE[0]
+    fx, fy, cx, cy = np.multiply(camera.intrinsics, scale)
     v, u = np.indices(depth.shape[:2]) + 0.5
     rays = np.dstack([(u - cx) / fx, (v - cy) / fy, np.ones_like(u)])
-    points = (rays * np.nan_to_num(depth, posinf=0)) @ workcell.rotation(
-        camera.quaternion
-    ).as_matrix().T + camera.position
-    return np.array(
-        [
-            (np.abs((points - pose[:3]) @ workcell.rotation(pose[3:]).as_matrix()) < size / 2 + 3e-4).all(axis=-1)
-            for pose, size in zip(scene.poses, scene.sizes, strict=True)
-        ]
-    )
 
-
-def _hue(pixels: np.ndarray) -> np.ndarray | None:
-    """A unit vector, or `None` for what is nearly gray."""
-    colour = np.median(pixels, axis=0)
-    chroma = colour - colour.mean()
-    return chroma / np.linalg.norm(chroma) if np.ptp(colour) > _SATURATED * colour.max() else None
-
-
-def _gray(frame: np.ndarray) -> np.ndarray:
-    """Blurred, as our small rendering has jagged edges and a shrunk frame has none."""
-    return ndimage.gaussian_filter(frame @ np.full(3, 1 / 3, dtype=np.float32), 1.0)
-
-
-def _edges(gray: np.ndarray) -> np.ndarray:
-    """A unit vector of where edges run, and in which direction. It ignores which side of an edge is the brighter."""
-    down, right = np.gradient(gray[::2, ::2])
-    field = np.array([right**2 - down**2, 2 * right * down]) / (right**2 + down**2 + 25)
-    return field.ravel() / (np.linalg.norm(field) + 1e-9)
-
-
-def _similarity(frame: np.ndarray, view: View) -> float:
-    """SSIM, in windows of 7 pixels."""
-    a, b = _gray(frame).astype(float), view.gray.astype(float)
-    mean_a, mean_b, aa, bb, ab = ndimage.uniform_filter(np.array([a, b, a * a, b * b, a * b]), (0, 7, 7))
-    means, product = mean_a**2 + mean_b**2, mean_a * mean_b
-    c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
-    return float(((2 * product + c1) * (2 * (ab - product) + c2) / ((means + c1) * (aa + bb - means + c2))).mean())
+    in_camera_frame = rays * np.nan_to_num(depth, posinf=0)
+    camera_axes = workcell.rotation(camera.quaternion).as_matrix()
+    return in_camera_frame @ camera_axes.T + camera.position

@@ -1,6 +1,6 @@
-"""Reads back what the physics and the renderer hold, and hands it to the checks."""
+"""Reading back what the physics and the renderer hold after a reset, and handing it to the checks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -14,85 +14,118 @@ from robotrial.worlds.blocks.episodes.recorded import THUMBNAIL_SIZE, RecordedSt
 from robotrial.worlds.blocks.physics.base import Loaded
 from robotrial.worlds.blocks.verification import geometry, pictures
 
+_Images = dict[str, dict[str, np.ndarray]]
+"""Images by camera, and then by kind: `rgb` and `depth`."""
+
+_CONTEXT_KEYS = ("robot_id", "scene_id", "source_dataset_episode_idx", "init_frame_index")
+"""The keys of an episode's provenance that a verification repeats."""
+
 
 class Verifier:
+    """Compares freshly loaded scenes with the recordings that they were built from.
+
+    Args:
+        num_envs: The number of scenes that the renderer draws at once.
+    """
+
     def __init__(self, num_envs: int) -> None:
         self._num_envs = num_envs
-        self._stage = cache(Stage)
+        self._stage_for = cache(Stage)  # One stage for each number of blocks.
 
     def verify(self, episodes: Sequence[BlocksEpisode], scenes: Sequence[Loaded]) -> list[Verification]:
-        """Each episode must have a recorded start."""
+        """Run all checks, and return one verification for each episode.
+
+        Args:
+            episodes: The episodes. Each must have a recorded start.
+            scenes: The scene of each episode, as the physics holds it.
+        """
         starts = [episode.recorded for episode in episodes if episode.recorded]
-        drawn = self._draw(episodes, scenes, starts)
-        return [
-            Verification(
-                episode.provenance["source_dataset_path"],
-                episode.index,
-                _context(episode, scene),
-                self._compare(episode, scene, recorded, drawn.get(row, {})),
+        images = self._draw(episodes, scenes, starts)
+
+        verifications = []
+        for number, (episode, scene, recorded) in enumerate(zip(episodes, scenes, starts, strict=True)):
+            verification = Verification(
+                dataset_path=episode.provenance["source_dataset_path"],
+                episode_index=episode.index,
+                sim_context=_describe_scene(episode, scene),
+                diffs=list(self._compare(episode, scene, recorded, images.get(number, {}))),
             )
-            for row, (episode, scene, recorded) in enumerate(zip(episodes, scenes, starts, strict=True))
-        ]
+            verifications.append(verification)
+        return verifications
 
     def _compare(
-        self, episode: BlocksEpisode, scene: Loaded, recorded: RecordedStart, drawn: dict[str, dict[str, np.ndarray]]
-    ) -> list[Diff]:
-        names = [block.name for block in episode.blocks]
-        diffs = [
-            *geometry.check_robot(recorded, scene),
-            *geometry.check_table(recorded, scene),
-            *geometry.check_blocks(recorded, scene, names),
-            *geometry.check_support(recorded, scene, names),
-        ]
-        if not (recorded.links or recorded.camera_poses or recorded.intrinsics or recorded.frames.by_camera):
-            return diffs
-        stage = self._stage(len(names))
-        stage.show(episode, _state(scene))
-        diffs += geometry.check_links(recorded, stage.data)
-        for camera in map(stage.camera, (camera.name for camera in workcell.CAMERAS)):
-            diffs += geometry.check_camera(recorded, camera)
-            frame = recorded.frames.by_camera.get(camera.name)
-            if frame is not None and (reason := pictures.why_useless(frame, camera.name)):
-                diffs.append(Diff(f"first_frame/{camera.name}", 1, 0, reason, hard=False))
+        self, episode: BlocksEpisode, scene: Loaded, recorded: RecordedStart, images: _Images
+    ) -> Iterator[Diff]:
+        block_names = [block.name for block in episode.blocks]
+        yield from geometry.check_robot(recorded, scene)
+        yield from geometry.check_table(recorded, scene)
+        yield from geometry.check_blocks(recorded, scene, block_names)
+        yield from geometry.check_support(recorded, scene, block_names)
+
+        # The other checks need the renderer's model, which is built only if there is something to compare it with.
+        frames = recorded.frames.by_camera
+        if not (recorded.links or recorded.camera_poses or recorded.intrinsics or frames):
+            return
+
+        stage = self._stage_for(len(block_names))
+        stage.show(episode, _state_at_rest(scene))
+        yield from geometry.check_links(recorded, stage.data)
+
+        for standard_camera in workcell.CAMERAS:
+            camera = stage.camera(standard_camera.name)
+            yield from geometry.check_camera(recorded, camera)
+
+            frame = frames.get(camera.name)
+            if frame is None:
+                continue
+            why_useless = pictures.why_useless(frame, camera.name)
+            if why_useless:
+                yield Diff(f"first_frame/{camera.name}", 1, 0, why_useless, hard=False)
             elif isinstance(frame, np.ndarray):
-                view = pictures.View(camera, drawn[camera.name], episode.blocks, scene)
-                diffs += pictures.check_frame(frame, view)
-        return diffs
+                view = pictures.View(camera, images[camera.name], episode.blocks, scene)
+                yield from pictures.check_frame(frame, view)
 
     def _draw(
         self, episodes: Sequence[BlocksEpisode], scenes: Sequence[Loaded], starts: Sequence[RecordedStart]
-    ) -> dict[int, dict[str, dict[str, np.ndarray]]]:
-        """By row and camera, for the episodes that have a frame to compare with."""
-        rows = [
-            row
-            for row, recorded in enumerate(starts)
-            if not all(pictures.why_useless(frame, camera) for camera, frame in recorded.frames.by_camera.items())
-        ]
-        if not rows:
+    ) -> dict[int, _Images]:
+        """Draw the scenes that have a frame to be compared with. The result's keys are their places in `scenes`."""
+        numbers = [number for number, recorded in enumerate(starts) if _has_usable_frame(recorded)]
+        if not numbers:
             return {}
-        width = max(len(_state(scenes[row])) for row in rows)
-        states = np.array([np.resize(_state(scenes[row]), width) for row in rows])
-        views = self._renderer.draw([episodes[row] for row in rows], states)
-        return {
-            row: {camera: {kind: values[at] for kind, values in view.items()} for camera, view in views.items()}
-            for at, row in enumerate(rows)
-        }
+
+        states = [_state_at_rest(scenes[number]) for number in numbers]
+        width = max(len(state) for state in states)
+        padded_states = np.array([np.resize(state, width) for state in states])
+        batch = self._renderer.draw([episodes[number] for number in numbers], padded_states)
+        return {number: _images_at(batch, row) for row, number in enumerate(numbers)}
 
     @cached_property
     def _renderer(self) -> Any:
         from robotrial.worlds.blocks.cameras.renderer import Renderer  # Warp takes a second to import.
 
-        return Renderer(THUMBNAIL_SIZE, True, self._num_envs)
+        return Renderer(THUMBNAIL_SIZE, depth=True, batch_size=self._num_envs)
 
 
-def _state(scene: Loaded) -> np.ndarray:
-    return np.concatenate([np.zeros(7), scene.qpos])
+def _has_usable_frame(recorded: RecordedStart) -> bool:
+    return any(not pictures.why_useless(frame, camera) for camera, frame in recorded.frames.by_camera.items())
 
 
-def _context(episode: BlocksEpisode, scene: Loaded) -> dict[str, Any]:
-    known = ("robot_id", "scene_id", "source_dataset_episode_idx", "init_frame_index")
-    return {key: episode.provenance[key] for key in known} | {
-        "table_top_z": round(float(scene.table_top[2]), 6),
-        "cube_size": round(float(scene.sizes.max()), 6),
-        "objects": [block.name for block in episode.blocks],
-    }
+def _images_at(batch: _Images, row: int) -> _Images:
+    """The images of one scene, out of those of a batch."""
+    images = {}
+    for camera, by_kind in batch.items():
+        images[camera] = {kind: stacked[row] for kind, stacked in by_kind.items()}
+    return images
+
+
+def _state_at_rest(scene: Loaded) -> np.ndarray:
+    """The scene as a recorded state, which starts with the arm's velocities."""
+    return np.concatenate([np.zeros(workcell.ARM_JOINTS), scene.qpos])
+
+
+def _describe_scene(episode: BlocksEpisode, scene: Loaded) -> dict[str, Any]:
+    context = {key: episode.provenance[key] for key in _CONTEXT_KEYS}
+    context["table_top_z"] = round(float(scene.table_top[2]), 6)
+    context["cube_size"] = round(float(scene.sizes.max()), 6)
+    context["objects"] = [block.name for block in episode.blocks]
+    return context
