@@ -69,7 +69,7 @@ def episode_from(content: Any) -> BlocksEpisode:
     if isinstance(content, dict) and ("pd_mode" in content or "other_gains" in content):
         episode_class = TwoModeEpisode
 
-    _check_keys("episode", content, episode_class)
+    _check_structure("episode", content, episode_class)
     try:
         episode = msgspec.convert(content, episode_class)
     except msgspec.ValidationError as error:
@@ -117,8 +117,11 @@ def _with_capital_glyph(block: Block) -> Block:
     return replace(block, glyph=block.glyph.upper())
 
 
-def _check_keys(name: str, values: Any, record_class: type) -> None:
-    """Refuse unknown and missing keys, also in nested objects. msgspec would pass over a misspelt key in silence."""
+def _check_structure(name: str, values: Any, record_class: type) -> None:
+    """Refuse unknown and missing keys, and vectors of the wrong length, also in nested objects.
+
+    msgspec would pass over a misspelt key in silence, and the fields' types do not give their lengths.
+    """
     if not isinstance(values, dict):
         raise _must_be(name, values, "an object")
 
@@ -131,11 +134,18 @@ def _check_keys(name: str, values: Any, record_class: type) -> None:
             raise InputError(f"{name} has no {key}. Add it.")
 
     for key, value in values.items():
-        if key in _GAINS_FIELDS:
-            _check_keys(key, value, Gains)
-        elif key in _LIST_FIELDS and isinstance(value, list):
+        if key in _LENGTHS:
+            _check_length(key, value)
+        elif key in _GAINS_FIELDS:
+            _check_structure(key, value, Gains)
+        elif key in _LIST_FIELDS and isinstance(value, list | tuple):
             for member in value:
-                _check_keys(key, member, _LIST_FIELDS[key])
+                _check_structure(key, member, _LIST_FIELDS[key])
+
+
+def _check_length(name: str, vector: Any) -> None:
+    if not isinstance(vector, list) or len(vector) != _LENGTHS[name]:
+        raise _must_be(name, vector, f"a list of {_LENGTHS[name]} numbers")
 
 
 def _check_values(name: str, value: Any) -> None:
@@ -144,22 +154,16 @@ def _check_values(name: str, value: Any) -> None:
         for key, member in value.items():
             _check_values(key, member)
     elif isinstance(value, list | tuple):
-        _check_list(name, value)
+        for member in value:
+            _check_values(name, member)
+        if name == "quaternion" and abs(np.linalg.norm(value) - 1) > UNIT_QUATERNION_TOLERANCE:
+            raise _must_be(name, value, "a unit quaternion w, x, y, z")
     elif isinstance(value, int | float):
         low, high = _limits_of(name)
         if not low <= round(value, 6) <= high:  # As a float32, 0.2 is over 0.2.
             raise _out_of_range(name, value)
     elif name == "glyph" and value is not None and not re.fullmatch("[A-Za-z0-9]", value):
         raise _must_be(name, value, "one letter or digit, or null")
-
-
-def _check_list(name: str, members: list[Any] | tuple[Any, ...]) -> None:
-    if name in _LENGTHS and len(members) != _LENGTHS[name]:
-        raise _not_a_vector(name, members)
-    for member in members:
-        _check_values(name, member)
-    if name == "quaternion" and abs(np.linalg.norm(members) - 1) > UNIT_QUATERNION_TOLERANCE:
-        raise _must_be(name, members, "a unit quaternion w, x, y, z")
 
 
 def _explain(error: msgspec.ValidationError, content: dict[str, Any]) -> InputError:
@@ -177,8 +181,6 @@ def _explain(error: msgspec.ValidationError, content: dict[str, Any]) -> InputEr
 
     if "out of range" in complaint:  # A whole number is too large for a float.
         return _out_of_range(name, value)
-    if complaint.startswith("Expected `array") and name in _LENGTHS:
-        return _not_a_vector(name, value)
     for type_name, words in _TYPE_WORDS.items():
         if complaint.startswith(f"Expected `{type_name}"):
             return _must_be(name, value, words)
@@ -192,10 +194,6 @@ def _limits_of(name: str) -> tuple[float, float]:
 def _out_of_range(name: str, value: Any) -> InputError:
     low, high = _limits_of(name)
     return _must_be(name, value, f"between {low:g} and {high:g}")
-
-
-def _not_a_vector(name: str, value: Any) -> InputError:
-    return _must_be(name, value, f"a list of {_LENGTHS[name]} numbers")
 
 
 def _must_be(name: str, value: Any, expected: str) -> InputError:
