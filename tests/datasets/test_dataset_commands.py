@@ -96,7 +96,8 @@ def test_rendered_videos_show_what_the_policy_saw_and_survive_an_export(run, tmp
     (drawn,) = BlocksTask(robotrial.RunConfig()).film(episode, states[-1:], dict.fromkeys(seen, (64, 48)))
     assert all(np.array_equal(drawn[name], seen[name]["rgb"][0]) for name in seen)
     with av.open(root / f"videos/{FRONT}/chunk-000/file-003.mp4") as video:
-        *_, last = frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+        frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+    last = frames[-1]
     assert len(frames) == 3
     assert np.abs(last - drawn["front_camera"].astype(int)).mean() < 6
 
@@ -149,7 +150,8 @@ def test_bad_input_is_refused(run, line, words):
 
 
 def test_lerobot_reads_our_datasets_and_we_evaluate_from_its_own(run, generated, tmp_path):
-    script, roots = Path(__file__).parents[1] / "support/lerobot_check.py", [run / "lerobot_dataset", generated]
+    script = Path(__file__).parents[1] / "support/lerobot_check.py"
+    roots = [run / "lerobot_dataset", generated]
     offline = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_HOME": str(tmp_path / "cache")}
     command = [python_of("torch"), "-P", script, tmp_path / "copy", *roots]
     ended = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)

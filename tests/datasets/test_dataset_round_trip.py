@@ -32,7 +32,8 @@ class Flailing(Actor):
     """Its targets pass the joint limits, and it switches gains where the control mode has a column for that."""
 
     def __init__(self, control_mode, seed):
-        self.control_mode, self._random = control_mode, np.random.default_rng(seed)
+        self.control_mode = control_mode
+        self._random = np.random.default_rng(seed)
 
     def act(self, world, turn):
         width = len(world.action_space.low) + world.action_space.optional_columns
@@ -115,13 +116,17 @@ def test_commands_become_skills_points_and_pddl_actions(tmp_path):
 
 @given(seed=st.integers(0, 1000), parts=st.integers(1, 4))
 def test_statistics_gathered_in_parts_are_those_of_the_whole(seed, parts):
-    random, gathered, whole = np.random.default_rng(seed), statistics.Statistics(), []
+    random = np.random.default_rng(seed)
+    gathered = statistics.Statistics()
+    whole = []
     for _ in range(parts):
-        values, counts = random.normal(3, 1, (300, 2)), random.integers(1, 100, 300)
+        values = random.normal(3, 1, (300, 2))
+        counts = random.integers(1, 100, 300)
         values[1::3, 1] = np.nan
         whole.append(values.repeat(counts, axis=0))
         gathered.add(Repeated(values, counts) if random.random() < 0.5 else whole[-1])
-    figures, whole = gathered.to_json(), np.concatenate(whole)
+    figures = gathered.to_json()
+    whole = np.concatenate(whole)
     assert figures["count"] == [len(whole)]
     for name, function in {"min": np.nanmin, "max": np.nanmax, "mean": np.nanmean, "std": np.nanstd}.items():
         assert figures[name] == pytest.approx(function(whole, axis=0))

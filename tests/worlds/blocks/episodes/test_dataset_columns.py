@@ -65,7 +65,8 @@ def test_a_table_pose_wins_over_the_delta_and_furniture_is_no_block(load):
 
 
 def test_ids_come_from_the_flag_then_the_column_then_info(load):
-    soft, softer = "fr3_robotiq_gripper_soft", "fr3_robotiq_gripper_softer"
+    soft = "fr3_robotiq_gripper_soft"
+    softer = "fr3_robotiq_gripper_softer"
     info = {"robot_id": soft, "scene_id": "sim2real"}
     assert load({"robot_id": DROP, "scene_id": DROP}, info).gains == workcell.ROBOTS[soft]
     assert load(None, info).gains == workcell.ROBOTS[workcell.DEFAULT_ROBOT]

@@ -42,7 +42,8 @@ def test_a_lone_data_file(tmp_path, cells):
 
 def test_an_unlisted_episode_may_span_two_files(tmp_path):
     root = write_dataset(tmp_path / "d", 2)
-    expected, table = load_all(root), pq.read_table(root / FIRST_FILE)
+    expected = load_all(root)
+    table = pq.read_table(root / FIRST_FILE)
     shutil.rmtree(root / "meta/episodes")
     pq.write_table(table[:7], root / FIRST_FILE)
     pq.write_table(table[7:], root / "data/chunk-000/file-001.parquet")
@@ -52,7 +53,8 @@ def test_an_unlisted_episode_may_span_two_files(tmp_path):
 @pytest.mark.parametrize("stored", [lambda v: [v], int, float, str])
 def test_is_first_in_other_types(tmp_path, stored):
     root = write_dataset(tmp_path / "d", 2)
-    expected, table = load_all(root), pq.read_table(root / FIRST_FILE)
+    expected = load_all(root)
+    table = pq.read_table(root / FIRST_FILE)
     marks = [stored(mark) for mark in table["is_first"].to_pylist()]
     pq.write_table(table.drop_columns("is_first").append_column("is_first", [marks])[::-1], root / FIRST_FILE)
     assert load_all(root) == expected

@@ -31,7 +31,8 @@ def test_each_episode_has_its_own_frames_of_each_camera(version, start):
 
 
 def test_videos_are_no_part_of_an_episode_and_absent_ones_are_left_out():
-    plain, filmed = source_of("plain"), source_of("filmed", videos=True)
+    plain = source_of("plain")
+    filmed = source_of("filmed", videos=True)
     assert (plain.load(0).digest(), plain.fingerprint()) == (filmed.load(0).digest(), filmed.fingerprint())
     assert "expert_videos" not in plain.load(0).provenance
     shutil.rmtree("filmed/videos/observation.images.camera:front_camera")

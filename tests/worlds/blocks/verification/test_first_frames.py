@@ -21,7 +21,8 @@ def world_and_renderer():
 
 def other_look(frame):
     """A dark, grainy table under a warm, uneven light, with another gamma."""
-    pixels, rng = frame / 255, np.random.default_rng(0)
+    pixels = frame / 255
+    rng = np.random.default_rng(0)
     red, green, blue = np.moveaxis(pixels, 2, 0)
     table = (np.abs(green - 0.885 * red) < 0.03) & (np.abs(blue - 0.73 * red) < 0.03)
     grain = np.kron(rng.uniform(0.7, 1.3, (45, 10, 1)), np.ones((4, 32, 1)))
@@ -32,7 +33,8 @@ def other_look(frame):
 
 def failures(change=lambda frame: frame, shown=lambda episode: episode):
     """The failed checks of a dataset whose videos show another episode, or were changed."""
-    (world, renderer), slot = world_and_renderer(), np.array([0])
+    world, renderer = world_and_renderer()
+    slot = np.array([0])
     episode = shown(DatasetSource(write_dataset("bare", 1)).load(0))
     world.reset(slot, [episode])
     views = renderer.draw([episode], world.record())

@@ -71,12 +71,14 @@ def test_a_scene_in_the_middle_of_a_demonstration_passes(generated, edit_column,
 def test_a_mirrored_video_is_caught(generated, turn, status):
     """Only the first frame of one episode is drawn, as a whole video takes a minute on the CPU."""
     shutil.copytree(generated, "data")
-    episode, key = DatasetSource(generated).load(0), "observation.images.camera:front_camera"
+    episode = DatasetSource(generated).load(0)
+    key = "observation.images.camera:front_camera"
     frame = Renderer((320, 180)).draw([episode], started([episode])[0].record())["front_camera"]["rgb"][0]
     video = Path(f"data/videos/{key}/chunk-000/file-000.mp4")
     video.parent.mkdir(parents=True)
     video.write_bytes(encode([turn(frame).copy()], 25))
-    info, (listed,) = read_json("data/meta/info.json"), Path("data").glob("meta/episodes/*/*.parquet")
+    info = read_json("data/meta/info.json")
+    (listed,) = Path("data").glob("meta/episodes/*/*.parquet")
     info["features"][key] = {"dtype": "video", "shape": frame.shape}
     Path("data/meta/info.json").write_text(json.dumps(info))
     span = {"chunk_index": 0, "file_index": 0, "from_timestamp": 0, "to_timestamp": 1}

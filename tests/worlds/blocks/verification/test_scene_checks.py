@@ -17,7 +17,9 @@ from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 from robotrial.worlds.blocks.physics import kinematics, scene
 
 HAND = kinematics.hand_pose(np.array(HOME))[0]
-RED, GREEN, TABLE = POSE + "block_red", POSE + "block_green", POSE + "workspace_table"
+RED = POSE + "block_red"
+GREEN = POSE + "block_green"
+TABLE = POSE + "workspace_table"
 FRONT = {
     "observation.camera_pose.camera:front_camera": [*workcell.FRONT_CAMERA.position, 0, -0.3007058, 0, 0.9537169],
     "observation.camera_intrinsics.camera:front_camera": [400.0, 0, 310, 0, 390, 185, 0, 0, 1],
@@ -81,7 +83,8 @@ def test_a_falling_block_is_no_mismatch(edit_column):
 def test_the_simulator_is_read_back(monkeypatch):
     """Faults of the reset itself, with a sound dataset."""
     episode = DatasetSource(write_dataset("data", 1, cells=FRONT | {TABLE: pose(0.4888, 0, 0)}), verify=True).load(0)
-    fit, start_positions = scene.fit, scene.start_positions
+    fit = scene.fit
+    start_positions = scene.start_positions
     monkeypatch.setattr(scene, "fit", lambda model, scratch, episode: fit(model, scratch, replace(episode, edge=0.043)))
     monkeypatch.setattr(scene, "start_positions", lambda episode: start_positions(episode) + 0.02)
     turned = replace(workcell.FRONT_CAMERA, position=(1, 0, 0.5), quaternion=(0, 1, 0, 0))
@@ -106,7 +109,8 @@ def test_a_mismatch_makes_its_trial_an_error_unless_skipped():
     write_dataset("data", 3, cells=lambda index: {STATE + "table_height_delta": -0.01 * (index == 1)})
     line = "run --dataset-path data --policy zero --episode-length-s 0.1 --num-workers 1 --videos none --output-dir out"
     assert call(line).status == 1
-    records, report = read_json("out/eval_episodes.json"), read_json("out/scene_verification.json")
+    records = read_json("out/eval_episodes.json")
+    report = read_json("out/scene_verification.json")
     assert [record["status"] for record in records] == ["scored", "error", "scored"]
     assert "floats 10.0 mm above the table" in records[1]["error"]
     counts = {"format_version": 1, "episode_index": 1, "ok": False, "num_episodes": 3, "num_hard_failures": 2}
