@@ -53,7 +53,7 @@ class VideoIndex:
 
     @cached_property
     def _keys_by_camera(self) -> dict[str, str]:
-        """The feature that holds each camera's video. Depth and ToyBlocks' 224-pixel copies are no cameras."""
+        """The feature that holds each camera's video. Depth, and a video's 224-pixel copy, are no cameras."""
         features = self._metadata.info.get("features") or {}
         video_keys = [key for key, feature in features.items() if feature.get("dtype") == "video"]
 
