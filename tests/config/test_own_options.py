@@ -75,6 +75,12 @@ def test_the_protocol_holds_a_task_s_rules_also_at_their_defaults():
     assert plan.task.config.wind_log is None
 
 
+def test_check_world_takes_a_task_s_options():
+    ended = call(f"check-world --task {__name__}:Windy --wind 3 --steps 2")
+    assert ended.status == 0, ended
+    assert call(f"check-world --task {__name__}:Windy --wnid 3").status == 2
+
+
 def test_a_misspelled_option_of_a_task_is_named():
     with pytest.raises(InputError, match="Did you mean 'wind'"):
         RunConfig(task=Windy).updated({"wnid": 1})

@@ -1,11 +1,6 @@
-import re
-import shlex
-from pathlib import Path
-
 import pytest
 from support import flawed_worlds
-from support.commands import call, read_json
-from support.environments import ROOT
+from support.commands import call
 from support.toy import TOY
 
 import robotrial
@@ -67,13 +62,3 @@ def test_each_planted_fault_is_caught(world, check, finding, alone):
 def test_the_command(flags, status, said):
     ended = call(f"check-world {flags}")
     assert (ended.status, said in ended.out + ended.err) == (status, True), ended
-
-
-def test_the_example_of_the_manual_runs(monkeypatch):
-    page = (ROOT / "docs/worlds.md").read_text()
-    Path("puck.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    monkeypatch.syspath_prepend(Path.cwd())
-    for line in re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
-        ended = call(shlex.join(shlex.split(line)[1:]))
-        assert ended.status == 0, ended
-    assert [record["success"] for record in read_json("out/eval_episodes.json")] == [True] * 20

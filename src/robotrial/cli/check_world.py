@@ -1,6 +1,6 @@
 """`robotrial check-world`: check that a trial in a world depends on nothing but itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.console import Console
@@ -9,22 +9,11 @@ from rich.text import Text
 
 import robotrial
 from robotrial.cli.run_flags import parse_with_options
+from robotrial.config.options import Role
+from robotrial.runner.config import RunConfig
 
-_RUN_OPTIONS = (
-    "task",
-    "task_args",
-    "success_key",
-    "robosuite_args",
-    "problem",
-    "dataset_path",
-    "replay_state_root",
-    "episode_indices",
-    "seed",
-    "obs_mode",
-    "image_size",
-    "physics",
-)
-"""The options of a run that say which world is checked, and what is observed in it."""
+_COMMON_OPTIONS = ("task", "episode_indices", "seed", "obs_mode", "image_size", "physics")
+"""The options of every run that say which world is checked, and what is observed in it."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +32,8 @@ class Arguments:
 
 def main(arguments: Sequence[str]) -> int:
     """Run the checks and print their table. Returns 1 if any failed."""
-    parsed, options = parse_with_options("check-world", Arguments, arguments, _RUN_OPTIONS)
+    names = [*_COMMON_OPTIONS, *_options_of_worlds()]
+    parsed, options = parse_with_options("check-world", Arguments, arguments, names)
     result = robotrial.check_world(steps=parsed.steps, tolerance=parsed.tolerance, **options)
 
     _print_table(result.findings)
@@ -52,6 +42,13 @@ def main(arguments: Sequence[str]) -> int:
     num_passed = len(result.findings) - len(result.failures)
     print(f"Checks passed: {num_passed} of {len(result.findings)}.")
     return 0 if result.ok else 1
+
+
+def _options_of_worlds() -> Iterator[str]:
+    """The options by which robotrial's worlds choose their episodes or set their rules."""
+    for name, declared in RunConfig.declared().items():
+        if declared.is_of_a_world and declared.role in (Role.EPISODES, Role.RULES):
+            yield name
 
 
 def _print_table(findings: Mapping[str, str | None]) -> None:

@@ -49,8 +49,17 @@ def parse_run(command: str, kind: type[Arguments], words: Sequence[str], base: C
 def parse_with_options(
     command: str, kind: type[Arguments], words: Sequence[str], names: Iterable[str]
 ) -> tuple[Arguments, dict[str, Any]]:
-    """A command's own arguments, and the values of those few options of a run that it also takes."""
-    options = [RunConfig.declared()[name] for name in names]
+    """A command's own arguments, and the values of those few options of a run that it also takes.
+
+    A command that takes `--task` also takes the options which that task declares.
+    """
+    declared = RunConfig.declared()
+    options = [declared[name] for name in names]
+    task = _peek(words).task
+    if task and declared["task"] in options and _has_other_flags(words, kind, RunConfig()):
+        with_own = RunConfig.for_task(task).declared()
+        options += [option for name, option in with_own.items() if name not in declared]
+
     options_class = _group_class(options, RunConfig(), "")
     parsed = parse(command, _joined(kind, options_class), words)
     return _own_arguments(parsed, kind), {option.name: getattr(parsed, option.name) for option in options}
@@ -111,7 +120,7 @@ def _flags_class(kind: type, declared: Collection[Option], base: Options) -> Any
 
     groups = []
     for number, (topic, options) in enumerate(by_topic(others).items()):
-        group_class = _group_class(options, base, _describe_topic(topic, options))
+        group_class = _group_class(options, base, _describe_topic(options[0]))
         hint = Annotated[group_class, tyro.conf.arg(name=str(topic))]  # type: ignore[valid-type]
         groups.append((_GROUP.format(number=number), hint))
 
@@ -145,11 +154,12 @@ def _topic_order(topic: str) -> tuple[int, str]:
     return len(common), topic.lower()
 
 
-def _describe_topic(topic: str, options: Sequence[Option]) -> str:
-    """The text under a world's heading, which is the first line of the docstring of its options."""
-    if topic in list(Topic):
-        return " "
-    return (options[0].owner.__doc__ or " ").splitlines()[0]
+def _describe_topic(option: Option) -> str:
+    """The text under an option's heading. A world has the first line of the docstring of its options there."""
+    if not option.is_of_a_world:
+        return " "  # For an empty text, the parser would make one up.
+    docstring = option.owner.__doc__ or " "
+    return docstring.splitlines()[0]
 
 
 def _group_class(options: Sequence[Option], base: Options, description: str) -> type:

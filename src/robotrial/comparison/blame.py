@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from robotrial.comparison.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE, TITLES
-from robotrial.results.causes import failure_cause
+from robotrial.results.causes import outcome_of
 from robotrial.results.statistics import Rate, Tally
 from robotrial.results.summary import RunResult
 
@@ -213,10 +213,7 @@ class Diagnosis:
 
 
 def _attempt_of(record: Mapping[str, Any]) -> Attempt:
-    outcome = "success"
-    if not record["success"]:
-        outcome = failure_cause(record) or ERROR
-    return Attempt(record["success"], outcome, record["error"], record.get("in_doubt", False))
+    return Attempt(record["success"], outcome_of(record), record["error"], record.get("in_doubt", False))
 
 
 def _case_entry(case: Case) -> dict[str, Any]:

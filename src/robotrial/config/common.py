@@ -44,7 +44,7 @@ class EpisodeOptions(Options):
     topic: ClassVar[str] = Topic.EPISODES
 
     task: str | None = option(None, Role.EPISODES, read=plugins.as_name, source=True, main=True)
-    """A task of one of the worlds below, or your own as package.module:Task."""
+    """A task of an installed world, such as CartPole-v1 or Lift, or your own as package.module:Task."""
     num_episodes: int | None = option(None, Role.EPISODES, between=(1, MAX_EPISODES), main=True)
     """How many episodes to run. Unset: all of a dataset or set, or 100 that are sampled."""
     episode_indices: str | None = option(None, Role.EPISODES, read=_read_indices)

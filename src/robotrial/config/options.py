@@ -81,6 +81,11 @@ class Option:
         return self.traits.topic or self.owner.topic
 
     @property
+    def is_of_a_world(self) -> bool:
+        """Whether a world or a user's task declares the option. Those have headings of their own."""
+        return self.topic not in list(Topic)
+
+    @property
     def is_free_on_resume(self) -> bool:
         """Whether a resume may give the option another value."""
         if self.traits.free_on_resume is None:

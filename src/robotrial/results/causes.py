@@ -31,6 +31,13 @@ def failure_cause(record: Mapping[str, Any]) -> str | None:
     return "stopped short"
 
 
+def outcome_of(record: Mapping[str, Any]) -> str:
+    """How a trial ended, in a few words: `success`, the cause of its failure, or `error`."""
+    if record["success"]:
+        return "success"
+    return failure_cause(record) or "error"
+
+
 def next_stage(stages: dict[str, bool]) -> str:
     """The stage after the furthest one that a trial reached. After the last comes `success`."""
     following = "success"

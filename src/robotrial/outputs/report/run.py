@@ -11,7 +11,7 @@ from robotrial.outputs.report.page import write_page
 from robotrial.outputs.report.rerun import rerun_command
 from robotrial.outputs.report.starts import StartMap
 from robotrial.outputs.report.trials import TrialList
-from robotrial.results.causes import failure_cause
+from robotrial.results.causes import outcome_of
 from robotrial.results.store import open_store
 from robotrial.results.summary import RunResult, load, read_records
 
@@ -54,7 +54,7 @@ class RunReport:
     def add(self, record: Mapping[str, Any]) -> None:
         """Take a trial's record. So that the result files are never cut short, an error is kept for `write`."""
         try:
-            outcome = _outcome_of(record)
+            outcome = outcome_of(record)
             self._trials.add(record, outcome)
             self._starts.add(record, outcome)
         except Exception as error:
@@ -84,10 +84,3 @@ def _address_of(run_folder: Path, page_folder: Path) -> str:
     if relative_path == os.curdir:
         return ""
     return quote(os.fsencode(relative_path)) + "/"
-
-
-def _outcome_of(record: Mapping[str, Any]) -> str:
-    """`success`, the cause of the failure, or `error`."""
-    if record["success"]:
-        return "success"
-    return failure_cause(record) or "error"

@@ -79,10 +79,10 @@ def check_world(
 
 
 def _open(task: str | type[Task] | None, options: dict[str, Any]) -> Task:
-    config = RunConfig().updated(options)
-    if isinstance(task, type):
-        return task(config)
-    return open_task(config.updated({"task": task}))
+    if isinstance(task, type):  # No worker has to import it, so it may be defined anywhere.
+        defaults = RunConfig.including(task.options_class)()
+        return task(defaults.updated(options))
+    return open_task(RunConfig().updated({**options, "task": task}))
 
 
 def _sensors(config: RunConfig) -> Sensors:

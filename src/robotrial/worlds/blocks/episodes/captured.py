@@ -1,12 +1,13 @@
 """An episode set: states that were captured from the trials of a run, in one JSON file."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from robotrial.core.episode import EpisodeSource
+from robotrial.core.recovery import MAX_STATES, Skipped
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import read_text, replacing
 from robotrial.helpers.hashing import digest
@@ -16,22 +17,12 @@ from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 FORMAT = "robotrial episode set"
 FORMAT_VERSION = 1
 FILE_NAME = "episode_set.json"
-MAX_STATES = 50_000
 LIMIT_MB = 500
 """The size of the largest file that is read."""
 GRADING = ("goal_ori_yaw_tol_deg", "strict_sides")
 """The options that say what a goal means."""
 
 _MEND = "Name the --output-dir of robotrial capture."
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """A trial from which no state was captured, and why."""
-
-    episode_index: int
-    policy_seed: int
-    reason: str
 
 
 def write_set(folder: Path, source: dict[str, Any], episodes: list[BlocksEpisode], skipped: list[Skipped]) -> None:

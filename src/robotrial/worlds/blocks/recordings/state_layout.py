@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robotrial.worlds.blocks.physics.scene import ROBOT_JOINTS
+from robotrial.worlds.blocks.physics.indices import ROBOT_JOINTS
 from robotrial.worlds.blocks.workcell import ARM_JOINTS, POSE_SIZE
 
 ARM_VELOCITIES = slice(0, ARM_JOINTS)

@@ -32,7 +32,7 @@ class BlocksRecoverer(Recoverer):
         self, folder: Path, source: dict[str, Any], episodes: list[BlocksEpisode], skipped: list[Skipped]
     ) -> None:
         """Write the set's JSON file into `folder`."""
-        captured.write_set(folder, source, episodes, skipped)  # type: ignore[arg-type]
+        captured.write_set(folder, source, episodes, skipped)
 
     def read_set(self, path: Path) -> captured.EpisodeSet:
         """The episode set in this folder or file, with every value checked."""
