@@ -156,7 +156,8 @@ def test_frames_are_rendered_only_on_request():
 
 def test_a_policy_that_asks_for_images_gets_them_or_a_note():
     demand = Sensors(cameras_demanded=True)
-    late, early = started(planned()), started(planned(obs_mode="rgb"))
+    late = started(planned())
+    early = started(planned(obs_mode="rgb"))
     for world in (late, early):
         world.step(np.arange(2), np.ones((2, 2)))
     np.testing.assert_equal(late.observe(np.arange(2), demand), early.observe(np.arange(2), demand))

@@ -32,7 +32,8 @@ def scene_state(slots=2):
 
 def test_a_recorded_start_goes_into_its_slot_with_isaac_labs_quaternions():
     turned = [0.4, 0.1, 0.03, 0.8, 0, 0, 0.6]
-    episode, state = recorded({POSE + "block_red": turned}), scene_state()
+    episode = recorded({POSE + "block_red": turned})
+    state = scene_state()
     assert states.lay_start(state, 1, episode, {"arm": ["finger", *reversed(states.ARM_JOINTS)]})
     assert state["rigid_object", "block_red", "root_pose"][1] == pytest.approx([0.4, 0.1, 0.03, 0, 0, 0.6, 0.8])
     assert states.block_poses(state, LAYOUT.blocks)[1, 0] == pytest.approx(turned)
@@ -70,7 +71,8 @@ def test_a_reset_seed_follows_from_the_seed_and_the_index():
 def test_success_needs_the_goal_rest_and_an_open_gripper_on_the_scenes_own_table():
     goal = "(and (on_table block_red) (on block_green block_red))"
     episode = SampledStarts("A-v0", 0, "", goal, LAYOUT.blocks).load(0)
-    grader, state = Grader(4, replace(LAYOUT, table_half_size=(1, 0.1)), Predicates()), scene_state(4)
+    grader = Grader(4, replace(LAYOUT, table_half_size=(1, 0.1)), Predicates())
+    state = scene_state(4)
     grader.reset(np.arange(4), [episode] * 4)
     for name, z in zip(LAYOUT.blocks, (0.03, 0.07), strict=True):
         state["rigid_object", name, "root_pose"][:] = [(1.2, y, z, 0, 0, 0, 1) for y in (0, 0, 0, 0.2)]

@@ -52,7 +52,8 @@ def meta_of(index):
 
 def write_set(names=FOLDERS, root="set", protocol=4):
     for index in OBJECTS:
-        xml, state, meta = paths = [Path(root, name.format(index)) for name in names]
+        paths = [Path(root, name.format(index)) for name in names]
+        xml, state, meta = paths
         for path in paths:
             path.parent.mkdir(parents=True, exist_ok=True)
         model = f'<mujoco model="{index}"/>'.encode()
@@ -183,7 +184,8 @@ def test_robocasa365_names_the_task():
 
 
 def test_the_hash_follows_each_file(clean_hash):
-    loaded, hashes = ReplaySet(write_set()).load(2), {clean_hash}
+    loaded = ReplaySet(write_set()).load(2)
+    hashes = {clean_hash}
     for change in [{"state": loaded.state + 1e-12}, {"meta": {}}, {"xml_gz": compress("<mujoco/>")}]:
         for name, content in replace(loaded, **change).files().items():
             Path("set", name).write_bytes(content)
@@ -283,7 +285,8 @@ def test_per_object_keeps_the_first_of_each():
 def test_a_slice_keeps_numbers_and_content(flags, indices):
     (write_set(LAYOUTS["flat"]) / "manifest.json").write_text(json.dumps({"task": TASK, "robosuite_args": {"a": 1}}))
     assert call(f"slice set cut {flags}").status == 0
-    whole, cut = ReplaySet(Path("set")), ReplaySet(Path("cut"))
+    whole = ReplaySet(Path("set"))
+    cut = ReplaySet(Path("cut"))
     assert (cut.indices, cut.task, cut.arguments) == (indices, TASK, {"a": 1})
     assert [cut.load(index).digest() for index in indices] == [whole.load(index).digest() for index in indices]
 

@@ -43,7 +43,8 @@ def test_a_policys_horizon_is_played_and_16_if_it_has_none(facts):
 
 
 def test_the_return_is_that_of_robosuites_own_loop(facts):
-    record, rewards = facts["shaped"], facts["plain_rewards"]
+    record = facts["shaped"]
+    rewards = facts["plain_rewards"]
     assert record["episode_len"] == len(rewards) == 12
     assert len(set(rewards)) == 12
     assert record["env_return"] == pytest.approx(sum(rewards), rel=1e-9)

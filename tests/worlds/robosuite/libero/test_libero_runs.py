@@ -39,7 +39,8 @@ def test_a_script_puts_the_soup_in_the_basket():
 
 
 def test_an_openpi_server_gets_what_liberos_own_loop_gives():
-    chunk, requests = np.random.default_rng(0).uniform(-1, 1, (10, 7)).astype(np.float32), []
+    chunk = np.random.default_rng(0).uniform(-1, 1, (10, 7)).astype(np.float32)
+    requests = []
 
     def answer(request):
         requests.append(request)
@@ -52,7 +53,8 @@ def test_an_openpi_server_gets_what_liberos_own_loop_gives():
         )
     np.save("actions.npy", chunk[[0, 1, 2, 3, 4, 0]].astype(np.float64))
     succeed("support.libero_policy actions.npy plain.npz")
-    plain, first = np.load("plain.npz"), requests[0]
+    plain = np.load("plain.npz")
+    first = requests[0]
 
     assert len(requests) == 2
     assert first["prompt"] == plain["prompt"]

@@ -51,7 +51,8 @@ def suite(name="libero_goal"):
 
 
 def test_tasks_take_turns_and_one_alone_keeps_its_episodes(root):
-    whole, alone = suite(), suite("LIBERO-Goal:1")
+    whole = suite()
+    alone = suite("LIBERO-Goal:1")
     assert (whole.indices, alone.indices) == ([0, 1, 2, 3, 4, 5], [1, 3, 5])
     assert first_of_each_object(whole, whole.indices, 2) == [0, 1, 2, 3]
     episode = whole.load(5)
@@ -60,7 +61,8 @@ def test_tasks_take_turns_and_one_alone_keeps_its_episodes(root):
 
 
 def test_the_hash_follows_the_content_and_not_the_files(root):
-    before, path = suite().fingerprint(), installation.states_file("libero_goal", NAMES[0])
+    before = suite().fingerprint()
+    path = installation.states_file("libero_goal", NAMES[0])
     path.unlink()
     np.savez(f"{path}.npz", states=STATES[0])
     installation.goal_file("libero_goal", NAMES[0]).write_bytes(b"\xef\xbb\xbf(define\r\n\r\n(problem p))")
@@ -94,7 +96,8 @@ def test_the_import_needs_the_assets_and_gets_a_configuration_outside_home(root,
 
 
 def test_a_goal_that_holds_after_settling_is_reported(root, monkeypatch):
-    steps, family = [], family_of("libero_goal:0")
+    steps = []
+    family = family_of("libero_goal:0")
     sim = SimpleNamespace(get_state=lambda: np.zeros(5))
     env = SimpleNamespace(seed=int, reset=int, sim=sim, action_dim=7, step=steps.append)
     env._check_success = lambda: len(steps) == 10
