@@ -17,7 +17,7 @@ from robotrial import ActionSpace, BaseObsTransform, BasePolicy, RunConfig
 from robotrial.core.commands import PICK, UNPARSED, Command
 from robotrial.policies.clients import LocalClient
 from robotrial.policies.gr00t.client import Gr00tClient
-from robotrial.policies.model import ModelActor
+from robotrial.policies.model.actor import ModelActor
 from robotrial.policies.server import PolicyServer
 
 WORLD = StillWorld()

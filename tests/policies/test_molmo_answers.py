@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from robotrial import InputError
 from robotrial.core.commands import DONE, SKILLS, UNPARSED, parse_command
-from robotrial.policies.molmo import command_text, goal_prompt, question
+from robotrial.policies.two_level.molmo import command_text, goal_prompt, question
 
 TARGET = 'block A <points coords="1 1 500 500">block A</points> pick'
 PLANNED = f'<points coords="1 1 100 100 2 900 900">blocks</points> place B on C, then done. {TARGET}'

@@ -13,7 +13,7 @@ from robotrial.helpers.errors import InputError, PolicyCallError
 from robotrial.policies.baselines import RandomPolicy, ZeroPolicy
 from robotrial.policies.choice import check_policy, make_actor
 from robotrial.policies.clients import LocalClient
-from robotrial.policies.model import ModelActor
+from robotrial.policies.model.actor import ModelActor
 from robotrial.policies.server import PolicyServer
 from robotrial.runner.config import RunConfig
 

@@ -16,8 +16,8 @@ from support.toy import TOY, Seeker, Toy
 import robotrial
 from robotrial import InputError, RunConfig
 from robotrial.policies.clients import LocalClient
-from robotrial.policies.model import ModelActor
-from robotrial.policies.rates import Resampler
+from robotrial.policies.model.actor import ModelActor
+from robotrial.policies.model.rates import Resampler
 
 RATES = st.integers(1, 60)
 

@@ -8,7 +8,7 @@ from robotrial import BaseObsTransform
 from robotrial.core.world import Sensors
 from robotrial.helpers.errors import InputError
 from robotrial.policies.clients import LocalClient
-from robotrial.policies.model import ModelActor
+from robotrial.policies.model.actor import ModelActor
 from robotrial.policies.transforms import load_transform
 from robotrial.runner.config import RunConfig
 

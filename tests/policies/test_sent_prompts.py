@@ -11,7 +11,7 @@ import robotrial
 from robotrial import BaseObsTransform, RunConfig
 from robotrial.policies.baselines import ZeroPolicy
 from robotrial.policies.clients import LocalClient
-from robotrial.policies.model import ModelActor
+from robotrial.policies.model.actor import ModelActor
 
 WORLD = StillWorld()
 LOUD = {"prompt": "GOAL 1!", "episode_prompt": "goal 1"}

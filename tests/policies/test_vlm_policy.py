@@ -8,7 +8,7 @@ from support.environments import python_of
 import robotrial
 from robotrial import InputError
 from robotrial.helpers import extras
-from robotrial.policies.molmo import command_text
+from robotrial.policies.two_level.molmo import command_text
 from robotrial.policies.vlm import VisionLanguageModel
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"

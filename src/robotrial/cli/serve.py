@@ -1,4 +1,4 @@
-"""`robotrial serve`."""
+"""`robotrial serve`, which serves a policy to the workers of a run."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ class Arguments:
     """Serve a policy over openpi's WebSocket protocol. If ROBOTRIAL_API_KEY is set, clients must send that key."""
 
     policy: str
-    """package.module:Class, or zero, random or demo."""
+    """package.module:Class, hf:MODEL, or zero, random or demo."""
     policy_args: str = "{}"
     """The arguments of the class, as in '{"checkpoint": "step_1000.pt"}'."""
     host: str = "127.0.0.1"
@@ -35,18 +35,26 @@ class Arguments:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Serve the policy that the arguments name until the process is stopped. Returns the exit status."""
     if arguments and not arguments[0].startswith("-"):
         arguments = ["--policy", *arguments]
     parsed = parse("serve", Arguments, arguments)
 
+    # These import NumPy, which --help does without.
     from robotrial.policies.clients import build_policy
     from robotrial.policies.server import PolicyServer
 
     policy_args = parse_object("policy_args", parsed.policy_args, '{"checkpoint": "step_1000.pt"}')
     policy = build_policy(parsed.policy, BUILT_IN, **policy_args)
     server = PolicyServer(
-        policy, parsed.host, parsed.port, None, parsed.max_batch_size, parsed.batch_wait_ms, parsed.max_request_mb
+        policy,
+        host=parsed.host,
+        port=parsed.port,
+        max_batch_size=parsed.max_batch_size,
+        batch_wait_ms=parsed.batch_wait_ms,
+        max_request_mb=parsed.max_request_mb,
     )
+
     with suppress(KeyboardInterrupt):
         print(f"Serving {parsed.policy} at {server.url}", flush=True)
         server.serve_forever()

@@ -12,7 +12,7 @@ from robotrial.policies import loaders, transforms
 from robotrial.policies.baselines import RandomActor, ZeroActor
 from robotrial.policies.clients import Client, LocalClient, Wrap, build_policy
 from robotrial.policies.connecting import check_address, connect, is_server
-from robotrial.policies.model import ModelActor
+from robotrial.policies.model.actor import ModelActor
 from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.toyblocks import has_high_level, is_maniflow
 from robotrial.policies.two_level import choice as two_level

@@ -17,75 +17,100 @@ from robotrial.policies.clients import Client, Relay
 FORMAT_VERSION = 1
 FOLDER = "first_batch_data"
 
+# NumPy's letters for the arrays that an .npz file holds without a pickle.
+_NUMBER_KINDS = "biuf"
+_TEXT_KINDS = "SU"
+
 
 @dataclass
 class _Call:
+    """One request to the policy, with its reply or its error."""
+
     sent: dict[str, Any]
     received: Any = None
     error: str | None = None
 
 
 class FirstCallRecorder:
-    """Listens to a client until the first round has been taken. An unbatched policy gets one call per trial in it."""
+    """Records the calls to a policy in a worker's first round: one, or one for each trial if it is unbatched.
+
+    Attributes:
+        calls: The calls so far, or `None` once their files have been taken.
+    """
 
     def __init__(self) -> None:
         self.calls: list[_Call] | None = []
         self._jobs: dict[int, Job] = {}
 
     def wrap(self, client: Client) -> Client:
-        return _TappedClient(client, self)
+        """A client that passes each call on to `client`, and records it here."""
+        return _RecordingClient(client, self)
 
     def expect(self, jobs: Sequence[Job]) -> None:
+        """Learn of the trials that the calls may be about, so that the index can name their episodes."""
         if self.calls is not None:
             self._jobs |= {job.id: job for job in jobs}
 
     def take_files(self, control_mode: str | None) -> dict[str, bytes]:
-        """By their paths in the run folder. They are named after the first trial, and are given once."""
+        """End the recording, and return its two files, by their paths in the run folder.
+
+        The files are named after the first trial. Before the first call, and once they are taken, there are none.
+        """
         if not self.calls:
             return {}
-        calls, self.calls = self.calls, None
+        calls = self.calls
+        self.calls = None
+
         arrays: dict[str, np.ndarray] = {}
-        listed = [self._describe(call, f"call_{number}", arrays) for number, call in enumerate(calls)]
-        index = {"format_version": FORMAT_VERSION, "control_mode": control_mode, "calls": listed}
+        entries = [self._index_call(call, f"call_{number}", arrays) for number, call in enumerate(calls)]
+        index = {"format_version": FORMAT_VERSION, "control_mode": control_mode, "calls": entries}
         self._jobs.clear()
-        first, archive = listed[0]["trials"][0], io.BytesIO()
+
+        archive = io.BytesIO()
         np.savez(archive, **arrays)  # type: ignore[arg-type]
-        stem = f"{FOLDER}/{file_stem(first['episode_index'], first['policy_seed'])}"
-        return {f"{stem}.npz": archive.getvalue(), f"{stem}.json": (to_json(index, indent=2) + "\n").encode()}
+        index_text = to_json(index, indent=2) + "\n"
 
-    def _describe(self, call: _Call, prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-        jobs = [self._jobs[number] for number in np.atleast_1d(call.sent[TRIAL_ID]).tolist()]
-        described: dict[str, Any] = {
-            "batched": np.ndim(call.sent[TRIAL_ID]) > 0,
-            "trials": [
-                {"trial_id": job.id, "episode_index": job.episode.index, "policy_seed": job.policy_seed} for job in jobs
-            ],
+        first_trial = entries[0]["trials"][0]
+        stem = file_stem(first_trial["episode_index"], first_trial["policy_seed"])
+        return {f"{FOLDER}/{stem}.npz": archive.getvalue(), f"{FOLDER}/{stem}.json": index_text.encode()}
+
+    def _index_call(self, call: _Call, prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+        """A call's entry in the index. Its arrays are added to `arrays`, under names that begin with `prefix`."""
+        trial_ids = call.sent[TRIAL_ID]
+        trials = []
+        for trial_id in np.atleast_1d(trial_ids).tolist():
+            job = self._jobs[trial_id]
+            trials.append({"trial_id": job.id, "episode_index": job.episode.index, "policy_seed": job.policy_seed})
+
+        received = {} if call.error else call.received
+        return {
+            "batched": np.ndim(trial_ids) > 0,
+            "trials": trials,
             "error": call.error,
+            "sent": _index_message(call.sent, f"{prefix}/sent", arrays),
+            "received": _index_message(received, f"{prefix}/received", arrays),
         }
-        for side, message in (("sent", call.sent), ("received", {} if call.error else call.received)):
-            described[side] = {}
-            for key, value in _leaves(message if isinstance(message, Mapping) else {"reply": message}):
-                while key in described[side]:  # As with {"a/b": ...} beside {"a": {"b": ...}}.
-                    key += "_"
-                described[side][key] = _entry(value, f"{prefix}/{side}/{key}", arrays)
-        return described
 
 
-class _TappedClient(Relay):
-    def __init__(self, client: Client, tap: FirstCallRecorder) -> None:
+class _RecordingClient(Relay):
+    """A client that copies its calls to a recorder, until the recording ends."""
+
+    def __init__(self, client: Client, recorder: FirstCallRecorder) -> None:
         super().__init__(client)
-        self._tap = tap
+        self._recorder = recorder
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
-        if self._tap.calls is None:
+        if self._recorder.calls is None:
             return self._client.infer(observation)
+
         call = _Call(nested.snapshot(observation))  # A policy in this process may write into its input.
-        self._tap.calls.append(call)
+        self._recorder.calls.append(call)
         try:
             reply = self._client.infer(observation)
         except Exception as error:
             call.error = describe(error)
             raise
+
         try:
             call.received = nested.snapshot(reply)
         except Exception as error:  # Such as a tensor on a GPU, under a key that the run never reads.
@@ -93,7 +118,27 @@ class _TappedClient(Relay):
         return reply
 
 
+def _index_message(message: Any, prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    """The index's entry for each value of a request or reply, by its path. Arrays are added to `arrays`."""
+    if not isinstance(message, Mapping):
+        message = {"reply": message}
+
+    entries: dict[str, Any] = {}
+    for path, value in _leaves(message):
+        while path in entries:  # As with {"a/b": ...} beside {"a": {"b": ...}}.
+            path += "_"
+        array = _as_plain_array(value)
+        if array is None:
+            entries[path] = {"value": value}
+        else:
+            name = f"{prefix}/{path}"
+            arrays[name] = array
+            entries[path] = _index_array(array, name)
+    return entries
+
+
 def _leaves(message: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value of a nested mapping, after its keys joined by slashes."""
     for key, value in message.items():
         if isinstance(value, Mapping):
             yield from _leaves(value, f"{prefix}{key}/")
@@ -101,19 +146,30 @@ def _leaves(message: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
             yield f"{prefix}{key}", value
 
 
-def _entry(value: Any, name: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    """What only a pickle could hold as an array stands in the index alone."""
+def _as_plain_array(value: Any) -> np.ndarray | None:
+    """A value as an array of numbers or text, or `None` if only a pickle could hold it as an array."""
     try:
         array = np.asarray(value)
     except ValueError:
-        return {"value": value}
-    if array.dtype.kind not in "biufSU":
-        return {"value": value}
-    arrays[name] = array
-    entry = {"array": name, "shape": array.shape, "dtype": str(array.dtype)}
-    if array.dtype.kind in "SU":
-        return entry | {"text": array}
-    finite = array[np.isfinite(array)] if array.dtype.kind == "f" else array
-    if finite.size:
-        entry |= {"min": finite.min(), "max": finite.max(), "mean": finite.mean(dtype=float)}
-    return entry | {"not_finite": array.size - finite.size}
+        return None
+    if array.dtype.kind not in _NUMBER_KINDS + _TEXT_KINDS:
+        return None
+    return array
+
+
+def _index_array(array: np.ndarray, name: str) -> dict[str, Any]:
+    """An array's entry in the index: its name in the .npz file, its shape and type, and its text or its range."""
+    entry: dict[str, Any] = {"array": name, "shape": array.shape, "dtype": str(array.dtype)}
+    if array.dtype.kind in _TEXT_KINDS:
+        entry["text"] = array
+        return entry
+
+    finite = array
+    if array.dtype.kind == "f":
+        finite = array[np.isfinite(array)]
+    if finite.size > 0:
+        entry["min"] = finite.min()
+        entry["max"] = finite.max()
+        entry["mean"] = finite.mean(dtype=float)
+    entry["not_finite"] = array.size - finite.size
+    return entry

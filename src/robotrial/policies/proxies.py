@@ -1,4 +1,4 @@
-"""Whether a policy server is reached through the proxy that the environment names."""
+"""Deciding whether a policy server is reached through the proxy that the environment names."""
 
 import ipaddress
 import socket
@@ -7,31 +7,45 @@ from contextlib import suppress
 
 
 def may_use_proxy(host: str) -> bool:
-    """The WebSocket library then picks the proxy, and goes by the names and addresses in no_proxy."""
+    """Whether a proxy is set, and the host is neither this machine nor in a network that no_proxy lists.
+
+    If so, the WebSocket library picks the proxy, and goes by the names and addresses in no_proxy.
+    """
     proxies = urllib.request.getproxies()
-    if not proxies.keys() - {"no"}:
+    has_proxy = any(scheme != "no" for scheme in proxies)
+    if not has_proxy:
         return False
-    return not _in_listed_network(host, proxies.get("no", "")) and not is_this_machine(host)
+
+    no_proxy = proxies.get("no", "")
+    return not _is_in_listed_network(host, no_proxy) and not is_this_machine(host)
 
 
 def is_this_machine(host: str) -> bool:
-    """A proxy would take 0.0.0.0 or a loopback address for itself, and seldom knows this machine by its name."""
+    """Whether a name or an address stands for this machine.
+
+    A proxy would take 0.0.0.0 or a loopback address for itself, and seldom knows this machine by its name.
+    """
     with suppress(ValueError):
         address = ipaddress.ip_address(host)
         if address.is_loopback or address.is_unspecified:
             return True
-    with suppress(OSError, UnicodeError):
-        for family, kind, _, _, place in socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM):
-            with suppress(OSError), socket.socket(family, kind) as probe:
-                probe.bind(place)  # Only an address of this machine can be bound.
-                return True
+
+    try:
+        candidates = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return False
+    for family, kind, _, _, socket_address in candidates:
+        with suppress(OSError), socket.socket(family, kind) as probe:
+            probe.bind(socket_address)  # Only an address of this machine can be bound.
+            return True
     return False
 
 
-def _in_listed_network(host: str, no_proxy: str) -> bool:
-    """Clusters list whole networks, as in 10.0.0.0/8, which urllib does not read."""
+def _is_in_listed_network(host: str, no_proxy: str) -> bool:
+    """Whether no_proxy lists a network, such as 10.0.0.0/8, that has this address. urllib does not read those."""
     for entry in no_proxy.split(","):
         with suppress(ValueError):
-            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+            network = ipaddress.ip_network(entry.strip(), strict=False)
+            if ipaddress.ip_address(host) in network:
                 return True
     return False

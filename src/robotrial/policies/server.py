@@ -29,20 +29,31 @@ _transport_logger = logging.getLogger(f"{__name__}.transport")
 _transport_logger.setLevel(logging.CRITICAL)  # It reports every port probe and health check as a failure.
 
 _MAX_BATCH_WAIT_MS = 60_000
-_MAX_REQUEST_MB = codec.MAX_MESSAGE_BYTES // 2**20
+_BYTES_PER_MB = 2**20
+_MAX_REQUEST_MB = codec.MAX_MESSAGE_BYTES // _BYTES_PER_MB
 
 
 class PolicyServer:
-    """Call `serve_forever`, or serve in the background with `with PolicyServer(policy, port=0) as server`.
+    """A WebSocket server for one policy. It merges the requests of several clients into one batch.
 
-    If `ROBOTRIAL_API_KEY` is set, clients must send that key.
+    Call `serve_forever`, or serve in the background inside a `with` block. If `ROBOTRIAL_API_KEY` is set, clients must
+    send that key.
+
+    Example:
+        with PolicyServer(policy, port=0) as server:
+            robotrial.run(task="my_package:MyTask", policy=server.url)
 
     Args:
+        policy: The policy to serve. Only one thread calls it.
+        host: The address to listen on. 0.0.0.0 lets other machines connect.
         port: 0 picks a free one; read it from `port` or `url`.
         metadata: Added to the policy's own.
         max_batch_size: Requests are merged up to this many environments. A larger one is not split.
         batch_wait_ms: How long a request waits for those of the other clients.
         max_request_mb: A larger request, in MiB, is refused unread, and its connection is closed.
+
+    Raises:
+        InputError: If a limit is out of range, the metadata cannot be sent, or the port cannot be listened on.
     """
 
     def __init__(
@@ -55,43 +66,38 @@ class PolicyServer:
         batch_wait_ms: float = 2.0,
         max_request_mb: float = _MAX_REQUEST_MB,
     ) -> None:
-        if not 0 < max_request_mb <= _MAX_REQUEST_MB:
-            raise InputError(f"--max-request-mb is {max_request_mb}. It must be above 0 and at most {_MAX_REQUEST_MB}.")
-        if max_batch_size < 1:
-            raise InputError(f"--max-batch-size is {max_batch_size}. It must be at least 1.")
-        if not 0 <= batch_wait_ms <= _MAX_BATCH_WAIT_MS:
-            raise InputError(f"--batch-wait-ms is {batch_wait_ms}. It must lie between 0 and {_MAX_BATCH_WAIT_MS}.")
+        _check_limits(max_batch_size, batch_wait_ms, max_request_mb)
         self._authorization = authorization()
         self._instance = uuid.uuid4().hex
-        try:
-            self._greeting = codec.encode({"robotrial": __version__, **announce(policy), **(metadata or {})})
-        except TypeError as error:
-            raise InputError(f"The policy's metadata cannot be sent. {error}") from error
+        self._greeting = _encode_greeting(policy, metadata or {})
+
         try:
             self._server = serve(
-                self._handle,
+                self._handle_client,
                 host,
                 port,
-                process_request=self._screen,
-                process_response=self._sign,
+                process_request=self._check_request,
+                process_response=self._add_instance_header,
                 compression=None,
-                max_size=math.ceil(max_request_mb * 2**20),
+                max_size=math.ceil(max_request_mb * _BYTES_PER_MB),
                 ping_interval=None,  # A model that holds the interpreter for minutes would miss its pongs.
                 logger=_transport_logger,
             )
         except (OSError, OverflowError) as error:
             raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from error
+
         self.port: int = self._server.socket.getsockname()[1]
         self.url = f"ws://{host}:{self.port}"
         self._inference = InferenceThread(policy, max_batch_size, batch_wait_ms / 1000)
         self._listener = threading.Thread(target=self._server.serve_forever, name="policy server", daemon=True)
 
     def serve_forever(self) -> None:
-        """Until `shutdown` or Ctrl-C."""
+        """Serve until `shutdown` is called or Ctrl-C is pressed."""
         with self:
             self._listener.join()
 
     def shutdown(self) -> None:
+        """Stop serving, and cancel the requests that wait. A running call of the policy is not waited for."""
         self._inference.close()
         if self._listener.ident is None:  # The library's shutdown would wait for a loop that never ran.
             self._server.socket.close()
@@ -105,37 +111,43 @@ class PolicyServer:
     def __exit__(self, *_: object) -> None:
         self.shutdown()
 
-    def _screen(self, connection: ServerConnection, request: Request) -> Response | None:
+    def _check_request(self, connection: ServerConnection, request: Request) -> Response | None:
+        """Answer a health check or a client without the key. `None` lets the WebSocket handshake go on."""
         if request.path == "/healthz":
             return connection.respond(HTTPStatus.OK, "OK\n")
-        sent = ",".join(request.headers.get_all("Authorization")).encode(errors="replace")
-        if self._authorization is None or hmac.compare_digest(sent, self._authorization.encode()):
+        if self._authorization is None:
+            return None
+
+        sent = ",".join(request.headers.get_all("Authorization"))
+        if hmac.compare_digest(sent.encode(errors="replace"), self._authorization.encode()):
             return None
         return connection.respond(HTTPStatus.UNAUTHORIZED, "Send the header Authorization: Api-Key KEY.\n")
 
-    def _sign(self, connection: ServerConnection, request: Request, response: Response) -> None:
+    def _add_instance_header(self, connection: ServerConnection, request: Request, response: Response) -> None:
+        """Let a client that connects again see whether it has reached the same process."""
         response.headers[INSTANCE_HEADER] = self._instance
 
-    def _handle(self, connection: ServerConnection) -> None:
+    def _handle_client(self, connection: ServerConnection) -> None:
         with suppress(ConnectionClosed):
             if not self._inference.admit():
                 connection.send("This policy serves one client at a time, and it has one.")
                 connection.close(CloseCode.TRY_AGAIN_LATER)
                 return
             try:
-                self._converse(connection)
+                self._answer_requests(connection)
             finally:
                 self._inference.leave()
 
-    def _converse(self, connection: ServerConnection) -> None:
+    def _answer_requests(self, connection: ServerConnection) -> None:
+        """Send the metadata, and then a reply to each request. A failure sends its traceback, and hangs up."""
         connection.send(self._greeting)
-        previous: dict[str, float] = {}
+        previous_timing: dict[str, float] = {}
         while True:
             message = connection.recv(decode=False)
             start = time.perf_counter()
             try:
                 reply = self._inference.infer(codec.decode(message))
-                reply["server_timing"] |= previous
+                reply["server_timing"] |= previous_timing
                 data = codec.encode(reply)
             except CancelledError:
                 connection.close(CloseCode.GOING_AWAY)
@@ -145,5 +157,23 @@ class PolicyServer:
                 connection.send(traceback.format_exc())
                 connection.close(CloseCode.INTERNAL_ERROR, "The traceback is in the previous frame.")
                 return
+
             connection.send(data)
-            previous = {"prev_total_ms": (time.perf_counter() - start) * 1000}
+            previous_timing = {"prev_total_ms": (time.perf_counter() - start) * 1000}
+
+
+def _check_limits(max_batch_size: int, batch_wait_ms: float, max_request_mb: float) -> None:
+    if not 0 < max_request_mb <= _MAX_REQUEST_MB:
+        raise InputError(f"--max-request-mb is {max_request_mb}. It must be above 0 and at most {_MAX_REQUEST_MB}.")
+    if max_batch_size < 1:
+        raise InputError(f"--max-batch-size is {max_batch_size}. It must be at least 1.")
+    if not 0 <= batch_wait_ms <= _MAX_BATCH_WAIT_MS:
+        raise InputError(f"--batch-wait-ms is {batch_wait_ms}. It must lie between 0 and {_MAX_BATCH_WAIT_MS}.")
+
+
+def _encode_greeting(policy: BasePolicy, further_metadata: dict[str, Any]) -> bytes:
+    """The first message to each client, which holds the policy's metadata."""
+    try:
+        return codec.encode({"robotrial": __version__, **announce(policy), **further_metadata})
+    except TypeError as error:
+        raise InputError(f"The policy's metadata cannot be sent. {error}") from error

@@ -1,1 +1,1 @@
-"""The one loop, and the scoring of a trial."""
+"""The rollout loop, which plays trials in any world with any actor, and their scoring."""

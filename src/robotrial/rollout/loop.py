@@ -1,4 +1,4 @@
-"""The loop. It knows no simulator and no model."""
+"""The rollout loop, which plays trials. It knows no simulator and no model."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.actor import Actor, Turn
-from robotrial.core.record import Attempt, Playthrough
+from robotrial.core.actor import Actor, Chunk, Turn
+from robotrial.core.capabilities import KeepsFiles, KnowsOutcomeAtStart, VerifiesScenes
+from robotrial.core.record import Attempt, Playthrough, TrialRecord
 from robotrial.core.rules import Rules
 from robotrial.core.trial import Job, Trial, file_stem, new_record
+from robotrial.core.verification import Verification
 from robotrial.core.world import Evaluation, InvalidAction, World
 from robotrial.helpers.clock import clock
 from robotrial.rollout.metrics import UserMetrics, step_table
@@ -27,6 +29,13 @@ class Loop:
 
     A slot whose trial ends is not stepped again, and takes a new trial before the next round. So every
     trial's chunks begin at its own step 0, and every request carries a full batch.
+
+    Args:
+        world: The world, each of whose slots runs one trial at a time.
+        actor: What gives the actions.
+        config: The run's options.
+        control_hz: How many of the world's steps make a second.
+        after_first_step: Called once, when the world has taken its first step and so has finished its start-up.
     """
 
     def __init__(
@@ -37,128 +46,209 @@ class Loop:
         control_hz: float,
         after_first_step: Callable[[], None] | None = None,
     ) -> None:
-        self._world, self._actor, self._config, self._after_first_step = world, actor, config, after_first_step
+        self._world = world
+        self._actor = actor
+        self._config = config
+        self._after_first_step = after_first_step
         self._metrics = UserMetrics(config.metric)
-        self._board = Scoreboard(world.num_envs, Rules.of(config, control_hz), actor.success_steps)
-        self._states, self._actions = Tape(world.num_envs), Tape(world.num_envs)
-        self._jobs: dict[int, Job] = {}
+
+        # The world as each capability that the loop uses, or `None` if it lacks it.
+        self._scene_verifier = world if isinstance(world, VerifiesScenes) else None
+        self._file_keeper = world if isinstance(world, KeepsFiles) else None
+        self._outcome_knower = world if isinstance(world, KnowsOutcomeAtStart) else None
+
+        num_envs = world.num_envs
+        self._board = Scoreboard(num_envs, Rules.of(config, control_hz), actor.success_steps)
+        self._states = Tape(num_envs)
+        self._actions = Tape(num_envs)
         self._refused: list[Trial] = []
-        self._verified: dict[int, dict[str, Any]] = {}
-        counters = np.zeros((5, world.num_envs), dtype=np.int64)
-        self._ids, self._indices, self._seeds, self._calls, self._uses = counters
+
+        # By slot.
+        self._jobs: dict[int, Job] = {}
+        self._verification_records: dict[int, dict[str, Any]] = {}
+        self._trial_ids = np.zeros(num_envs, dtype=np.int64)
+        self._episode_indices = np.zeros(num_envs, dtype=np.int64)
+        self._policy_seeds = np.zeros(num_envs, dtype=np.int64)
+        self._policy_calls = np.zeros(num_envs, dtype=np.int64)
+        self._trials_started = np.zeros(num_envs, dtype=np.int64)
 
     @clock.timing("resets")
     def add(self, jobs: Sequence[Job]) -> None:
-        """Start trials in free slots."""
+        """Start trials in free slots. One whose scene is not as it should be ends as an error in the next round."""
         if not jobs:
             return
-        free = [slot for slot in range(self._world.num_envs) if slot not in self._jobs][: len(jobs)]
-        self._jobs |= dict(zip(free, jobs, strict=True))
-        slots, episodes = np.array(free), [job.episode for job in jobs]
-        self._ids[slots], self._seeds[slots] = [job.id for job in jobs], [job.policy_seed for job in jobs]
-        self._indices[slots], self._calls[slots] = [episode.index for episode in episodes], 0
-        self._uses[slots] += 1
-        faults = self._world.reset(slots, episodes) or {}
-        found = self._world.verify(slots[~np.isin(slots, list(faults))])
-        self._verified |= {slot: found[slot].to_record() if slot in found else {} for slot in free}
-        faults |= {slot: error for slot, verification in found.items() if (error := verification.error)}
+        slots = self._assign_slots(jobs)
+
+        faults = self._world.reset(slots, [job.episode for job in jobs]) or {}
+        faults |= self._verify_scenes(slots, faults)
         for slot, reason in faults.items():
-            self._refused.append(Trial.refused(self._jobs.pop(slot), reason, self._verified[slot]))
-        if sound := [slot for slot in free if slot not in faults]:
-            self._board.start(np.array(sound), [self._jobs[slot].episode for slot in sound], self._evaluate())
-            self._record(np.array(sound))
+            job = self._jobs.pop(slot)
+            self._refused.append(Trial.refused(job, reason, self._verification_records[slot]))
+
+        started = slots[~np.isin(slots, list(faults))]
+        if len(started) > 0:
+            episodes = [self._jobs[slot].episode for slot in started.tolist()]
+            self._board.start(started, episodes, self._evaluate())
+            self._record_states(started)
 
     def clear(self, reason: str = "") -> dict[int, Attempt]:
         """Drop the running trials. Returns the attempt that each has lost for this `reason`, by trial."""
-        lost = {job.id: Attempt.after(self._played(slot), reason) for slot, job in self._jobs.items()}
+        lost = {job.id: Attempt.after(self._played_actions(slot), reason) for slot, job in self._jobs.items()}
         self._jobs.clear()
         return lost
 
     @clock.timing("scoring")
     def play_round(self) -> list[Trial]:
-        """Returns the trials that have ended."""
+        """Ask the actor for one chunk, and play it. Returns the trials that have ended."""
         if self._refused:
-            refused, self._refused = self._refused, []
+            refused = self._refused
+            self._refused = []
             return refused
-        slots = np.array(sorted(self._jobs))
-        steps = self._board.steps[slots]
-        seeds = request_seeds(self._seeds[slots], self._indices[slots], steps, self._config.seed_stride)
-        with clock.timing("policy"):
-            chunk = self._actor.act(self._world, Turn(slots, self._ids[slots], steps, seeds))
-        self._calls[slots] += 1
-        lengths = chunk.played()
-        ended = np.zeros(len(slots), dtype=bool)
-        reasons: dict[int, str] = {}
-        for index, actions in enumerate(chunk.actions):
-            rows = np.flatnonzero(~ended & (index < lengths))
-            if len(rows):
-                ended[rows] = self._step(slots[rows], actions[rows], reasons)
-        if chunk.done is not None and self._config.episode_end != "horizon":
-            ended |= chunk.done & (self._board.steps[slots] > 0)
-        return [self._finish(slot, reasons.get(slot)) for slot in slots[ended].tolist()]
 
-    def _step(self, slots: np.ndarray, actions: np.ndarray, reasons: dict[int, str]) -> np.ndarray:
-        """Returns which of the slots have ended, and adds to `reasons` why any could not take the step."""
-        sound = np.isfinite(actions).all(axis=1)
-        reasons |= dict.fromkeys(slots[~sound].tolist(), _NOT_FINITE)
+        slots = np.array(sorted(self._jobs))
+        chunk = self._ask_actor(slots)
+        lengths = chunk.played()
+
+        has_ended = np.zeros(len(slots), dtype=bool)
+        faults: dict[int, str] = {}
+        for index, actions in enumerate(chunk.actions):
+            rows = np.flatnonzero(~has_ended & (index < lengths))
+            if len(rows) > 0:
+                has_ended[rows] = self._step(slots[rows], actions[rows], faults)
+
+        if chunk.done is not None and self._config.episode_end != "horizon":
+            has_taken_step = self._board.steps[slots] > 0
+            has_ended |= chunk.done & has_taken_step
+        return [self._finish(slot, faults.get(slot)) for slot in slots[has_ended].tolist()]
+
+    def _assign_slots(self, jobs: Sequence[Job]) -> np.ndarray:
+        """Put the jobs into the first free slots, and return those."""
+        free_slots = [slot for slot in range(self._world.num_envs) if slot not in self._jobs]
+        slots = free_slots[: len(jobs)]
+        for slot, job in zip(slots, jobs, strict=True):
+            self._jobs[slot] = job
+            self._trial_ids[slot] = job.id
+            self._episode_indices[slot] = job.episode.index
+            self._policy_seeds[slot] = job.policy_seed
+            self._policy_calls[slot] = 0
+            self._trials_started[slot] += 1
+        return np.array(slots)
+
+    def _verify_scenes(self, slots: np.ndarray, reset_faults: dict[int, str]) -> dict[int, str]:
+        """Compare the scenes that were reset without a fault with their recordings. Returns the errors, by slot."""
+        verifications: dict[int, Verification] = {}
+        if self._scene_verifier is not None:
+            has_fault = np.isin(slots, list(reset_faults))
+            verifications = self._scene_verifier.verify(slots[~has_fault])
+
+        for slot in slots.tolist():
+            self._verification_records[slot] = {}
+        errors = {}
+        for slot, verification in verifications.items():
+            self._verification_records[slot] = verification.to_record()
+            error = verification.error
+            if error:
+                errors[slot] = error
+        return errors
+
+    def _ask_actor(self, slots: np.ndarray) -> Chunk:
+        steps = self._board.steps[slots]
+        seeds = request_seeds(self._policy_seeds[slots], self._episode_indices[slots], steps, self._config.seed_stride)
+        turn = Turn(slots, self._trial_ids[slots], steps, seeds)
+        with clock.timing("policy"):
+            chunk = self._actor.act(self._world, turn)
+        self._policy_calls[slots] += 1
+        return chunk
+
+    def _step(self, slots: np.ndarray, actions: np.ndarray, faults: dict[int, str]) -> np.ndarray:
+        """Play one action in each slot. Returns which have ended, and adds to `faults` why any could not step."""
+        can_step = np.isfinite(actions).all(axis=1)
+        faults |= dict.fromkeys(slots[~can_step].tolist(), _NOT_FINITE)
+
+        world_faults = None
         with clock.timing("physics"):
-            faults = self._world.step(slots[sound], actions[sound]) if sound.any() else {}
+            if can_step.any():
+                world_faults = self._world.step(slots[can_step], actions[can_step])
         if self._after_first_step is not None:
             self._after_first_step()
             self._after_first_step = None
-        if faults:
-            reasons |= faults
-            sound &= ~np.isin(slots, list(faults))
-        ended = ~sound
-        if sound.any():
-            moved = slots[sound]
-            self._actions.write(moved, self._board.steps[moved], actions[sound])
-            ended[sound] = self._board.advance(moved, self._evaluate())
-            self._record(moved)
-        return ended
+        if world_faults:
+            faults |= world_faults
+            can_step &= ~np.isin(slots, list(world_faults))
+
+        has_ended = ~can_step
+        if can_step.any():
+            stepped = slots[can_step]
+            self._actions.write(stepped, self._board.steps[stepped], actions[can_step])
+            has_ended[can_step] = self._board.advance(stepped, self._evaluate())
+            self._record_states(stepped)
+        return has_ended
 
     def _evaluate(self) -> Evaluation:
+        """The world's evaluation, with the user's metrics among its stats."""
         evaluation = self._world.evaluate()
-        return replace(evaluation, stats=self._metrics.add_to(evaluation.stats, self._world))
+        stats = self._metrics.add_to(evaluation.stats, self._world)
+        return replace(evaluation, stats=stats)
 
-    def _record(self, slots: np.ndarray) -> None:
-        self._states.write(slots, self._board.steps[slots], self._world.record()[slots])
+    def _record_states(self, slots: np.ndarray) -> None:
+        states = self._world.record()[slots]
+        self._states.write(slots, self._board.steps[slots], states)
 
-    def _played(self, slot: int) -> np.ndarray:
-        """The actions that a slot's trial has played so far."""
+    def _played_actions(self, slot: int) -> np.ndarray:
+        """The (steps, action size) actions that a slot's trial has played so far."""
         steps = int(self._board.steps[slot])
-        if not steps:
+        if steps == 0:
             return np.zeros((0, len(self._world.action_space.low)))
-        return self._actions.read(slot, steps)[0]
+        actions, _ = self._actions.read(slot, steps)
+        return actions
 
-    def _finish(self, slot: int, reason: str | None) -> Trial:
-        """End a slot's trial. `reason` says why its last step could not be taken, if it could not."""
+    def _finish(self, slot: int, fault: str | None) -> Trial:
+        """End a slot's trial. `fault` says why its last step could not be taken, if it could not."""
         job = self._jobs.pop(slot)
-        actions = self._played(slot)
-        states = self._states.read(slot, len(actions) + 1)[0]
-        invalid_action = str(reason) if isinstance(reason, InvalidAction) else None
-        error = reason if invalid_action is None else None
+        actions = self._played_actions(slot)
+        states, _ = self._states.read(slot, len(actions) + 1)
 
-        record = new_record(job, error)
-        record = record.extended("world", self._verified[slot])
-        record = record.extended("world", self._world.report(slot))
-        record = record.extended("policy", self._actor.report(slot))
-        if reason is None:
+        # An invalid action is the policy's own failure, and is scored. Any other fault is an error.
+        invalid_action = None
+        error = fault
+        if isinstance(fault, InvalidAction):
+            invalid_action = str(fault)
+            error = None
+
+        record = self._reported_record(slot, job, error)
+        if fault is None:
             record = record.extended("policy", self._actor.review(job.episode, states))
         playthrough = Playthrough(
             sim_env_idx=slot,
-            episode_idx_for_sim_env=int(self._uses[slot]) - 1,
+            episode_idx_for_sim_env=int(self._trials_started[slot]) - 1,
             episode_len=len(actions),
-            policy_steps=int(self._calls[slot]),
+            policy_steps=int(self._policy_calls[slot]),
         )
         record = replace(record, playthrough=playthrough)
 
-        files = self._world.files(slot)
+        files = self._world_files(slot)
         if error is None:
-            score = self._board.score(slot, job.episode, invalid_action, self._world.outcome_at_start(slot))
+            score = self._board.score(slot, job.episode, invalid_action, self._outcome_at_start(slot))
             trajectory_sha256 = hashlib.sha256(states.tobytes() + actions.tobytes()).hexdigest()
             record = replace(record, score=score, trajectory_sha256=trajectory_sha256)
             if self._config.save_step_metrics:
                 name = f"step_metrics/{file_stem(job.episode.index, job.policy_seed)}.csv"
                 files = files | {name: step_table(self._board.history(slot))}
         return Trial(job.id, record, states.astype(np.float32), actions, files)
+
+    def _reported_record(self, slot: int, job: Job, error: str | None) -> TrialRecord:
+        """A new record of a slot's trial, with the keys that the world and the actor report."""
+        record = new_record(job, error)
+        record = record.extended("world", self._verification_records[slot])
+        record = record.extended("world", self._world.report(slot))
+        return record.extended("policy", self._actor.report(slot))
+
+    def _world_files(self, slot: int) -> dict[str, bytes]:
+        if self._file_keeper is None:
+            return {}
+        return self._file_keeper.files(slot)
+
+    def _outcome_at_start(self, slot: int) -> bool | None:
+        if self._outcome_knower is None:
+            return None
+        return self._outcome_knower.outcome_at_start(slot)

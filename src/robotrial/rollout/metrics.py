@@ -17,25 +17,26 @@ from robotrial.helpers.formats import csv_cells
 
 
 class UserMetrics:
-    """Each is a function of the world that returns one value per environment, or a dict of such arrays."""
+    """The metrics that `--metric` names.
+
+    Each is a function of the world that returns one value per environment, or a dict of such arrays.
+
+    Args:
+        names: An entry point or `package.module:name` for each metric.
+    """
 
     def __init__(self, names: Sequence[str]) -> None:
         self._functions: dict[str, Callable[[World], Any]] = {name: plugins.load("metric", name) for name in names}
 
     def add_to(self, stats: Mapping[str, np.ndarray], world: World) -> dict[str, np.ndarray]:
+        """A copy of a world's own `stats`, with the present values of the user's metrics.
+
+        Raises:
+            InputError: If a metric fails, has the wrong shape, or has a name that is taken.
+        """
         merged = dict(stats)
-        for name, function in self._functions.items():
-            try:
-                result = function(world)
-                named = result if isinstance(result, Mapping) else {re.split("[:.]", name)[-1]: result}
-                arrays = {str(key): np.asarray(values, dtype=float) for key, values in named.items()}
-            except Exception as error:
-                raise InputError(
-                    f"The metric {name} failed with {describe(error)}. "
-                    "It must take the world and return an array of numbers. "
-                    "Mend it and resume the run, or resume it without the metric: robotrial resume RUN --metric ''"
-                ) from error
-            for key, values in arrays.items():
+        for name in self._functions:
+            for key, values in self._measure(name, world).items():
                 if values.shape != (world.num_envs,):
                     raise InputError(
                         f"The metric {key} has the shape {values.shape}. "
@@ -46,37 +47,74 @@ class UserMetrics:
                 merged[key] = values
         return merged
 
-
-@cache
-def _keys(name: str) -> list[str]:
-    return [f"stats/{name}/{kind}" for kind in ("mean", "min", "max", "final")]
+    def _measure(self, name: str, world: World) -> dict[str, np.ndarray]:
+        """Call one metric. If it returns a bare array, the array is named after the function."""
+        try:
+            result = self._functions[name](world)
+            if not isinstance(result, Mapping):
+                function_name = re.split("[:.]", name)[-1]
+                result = {function_name: result}
+            return {str(key): np.asarray(values, dtype=float) for key, values in result.items()}
+        except Exception as error:
+            raise InputError(
+                f"The metric {name} failed with {describe(error)}. "
+                "It must take the world and return an array of numbers. "
+                "Mend it and resume the run, or resume it without the metric: robotrial resume RUN --metric ''"
+            ) from error
 
 
 def step_table(history: Mapping[str, np.ndarray]) -> bytes:
-    """A CSV file with a row for each step."""
-    names, text = sorted(history), io.StringIO()
-    rows = np.transpose([history[name][1:] for name in names]).tolist()
+    """A CSV file of a trial's metrics, with a row for each step. The first value of each series is left out."""
+    names = sorted(history)
+    columns = [history[name][1:] for name in names]
+    rows = np.transpose(columns).tolist()
+
+    text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(csv_cells(["step", *names]))
-    writer.writerows(csv_cells([step, *row]) for step, row in enumerate(rows))
+    for step, row in enumerate(rows):
+        writer.writerow(csv_cells([step, *row]))
     return text.getvalue().encode()
 
 
 def summarize(history: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """The `stats/` keys of a record. Each series begins with the start, which only `initial` reports."""
+    """Sum up a trial's metrics as the `stats/` keys of its record.
+
+    Args:
+        history: Each metric at the start and after every step. Only a goal flag's `initial` reports the start.
+    """
     if not history:
         return {}
     names = sorted(history)
-    steps = np.array([history[name][1:] for name in names])
-    if np.isnan(mean := steps.mean(axis=1)).any():
-        known = ~np.isnan(steps)
-        with np.errstate(invalid="ignore"):
-            mean = np.where(known, steps, 0).sum(axis=1) / known.sum(axis=1)
-    columns = [mean, np.fmin.reduce(steps, axis=1), np.fmax.reduce(steps, axis=1), steps[:, -1]]
+    values = np.array([history[name][1:] for name in names])  # (metrics, steps)
+
+    means = _mean_without_nan(values)
+    minima = np.fmin.reduce(values, axis=1)
+    maxima = np.fmax.reduce(values, axis=1)
+    finals = values[:, -1]
+    statistics = np.transpose([means, minima, maxima, finals]).tolist()
+
     summary: dict[str, Any] = {}
-    for name, row in zip(names, np.transpose(columns).tolist(), strict=True):
-        summary.update(zip(_keys(name), row, strict=True))
+    for name, row in zip(names, statistics, strict=True):
+        summary.update(zip(_statistic_keys(name), row, strict=True))
         if is_goal_flag(name):
             summary[f"stats/{name}/initial"] = float(history[name][0])
             summary[f"stats/{name}/first_true_step"] = first_true_step(history[name][1:])
     return summary
+
+
+def _mean_without_nan(values: np.ndarray) -> np.ndarray:
+    """The mean of each row over the steps that have a value. A row without any gives NaN, and no warning."""
+    means = values.mean(axis=1)
+    if not np.isnan(means).any():
+        return means
+
+    is_known = ~np.isnan(values)
+    sums = np.where(is_known, values, 0).sum(axis=1)
+    with np.errstate(invalid="ignore"):
+        return sums / is_known.sum(axis=1)
+
+
+@cache
+def _statistic_keys(name: str) -> list[str]:
+    return [f"stats/{name}/{statistic}" for statistic in ("mean", "min", "max", "final")]

@@ -1,5 +1,7 @@
 """When a trial ends, and what it scores."""
 
+from typing import Any
+
 import numpy as np
 
 from robotrial.core.episode import Episode
@@ -12,20 +14,38 @@ from robotrial.rollout.tape import NamedTape
 
 
 class Scoreboard:
-    """Follows the trials of all slots."""
+    """Follows the trial in each slot, says when it ends, and scores it.
+
+    Args:
+        num_envs: The number of slots.
+        rules: The time limit, and what else ends a trial.
+        success_steps: For how many steps in a row the goal must hold to end a trial. `None`: the goal ends none.
+
+    Attributes:
+        steps: How many steps each slot's trial has taken.
+    """
 
     def __init__(self, num_envs: int, rules: Rules, success_steps: int | None = 1) -> None:
-        self._rules, self._success_steps = rules, success_steps
+        self._rules = rules
+        self._success_steps = success_steps
+
         self.steps = np.zeros(num_envs, dtype=np.int64)
-        self._limits, self._streaks = np.zeros((2, num_envs), dtype=np.int64)
-        self._outcomes, self._stages, self._stats = (NamedTape(num_envs) for _ in range(3))
+        self._step_limits = np.zeros(num_envs, dtype=np.int64)
+        self._success_streaks = np.zeros(num_envs, dtype=np.int64)
+
+        self._outcomes = NamedTape(num_envs)
+        self._stages = NamedTape(num_envs)
+        self._stats = NamedTape(num_envs)
+
         self._has_reward = np.zeros(num_envs, dtype=bool)
         self._returns = np.zeros(num_envs)
         self._max_rewards = np.zeros(num_envs)
 
     def start(self, slots: np.ndarray, episodes: list[Episode], evaluation: Evaluation) -> None:
-        self._limits[slots] = [self._rules.step_limit(episode) for episode in episodes]
-        self.steps[slots] = self._streaks[slots] = 0
+        """Begin to follow new trials in these slots, from the evaluation after their reset."""
+        self._step_limits[slots] = [self._rules.step_limit(episode) for episode in episodes]
+        self.steps[slots] = 0
+        self._success_streaks[slots] = 0
         self._has_reward[slots] = evaluation.reward is not None
         self._returns[slots] = 0
         self._max_rewards[slots] = -np.inf
@@ -40,66 +60,99 @@ class Scoreboard:
             self._has_reward[slots] = True
             self._returns[slots] += rewards
             self._max_rewards[slots] = np.maximum(self._max_rewards[slots], rewards)
-        self._streaks[slots] = np.where(evaluation.success[slots], self._streaks[slots] + 1, 0)
-        ended = self.steps[slots] >= self._limits[slots]
+
+        streaks = np.where(evaluation.success[slots], self._success_streaks[slots] + 1, 0)
+        self._success_streaks[slots] = streaks
+
+        has_ended = self.steps[slots] >= self._step_limits[slots]
         if self._rules.episode_end == "goal" and self._success_steps is not None:
-            ended |= self._streaks[slots] >= self._success_steps
+            has_ended |= streaks >= self._success_steps
         if self._rules.collision == "end" and evaluation.disturbed is not None:
-            ended |= evaluation.disturbed[slots] > 0
+            has_ended |= evaluation.disturbed[slots] > 0
         if evaluation.over is not None:
-            ended |= evaluation.over[slots]
-        return ended
+            has_ended |= evaluation.over[slots]
+        return has_ended
 
     def history(self, slot: int) -> dict[str, np.ndarray]:
-        """Each metric at the start and after every step."""
+        """Each metric of a slot's trial, at the start and after every step."""
         return self._stats.read(slot, self.steps[slot] + 1)
 
     def score(
         self, slot: int, episode: Episode, invalid_action: str | None = None, outcome_at_start: bool | None = None
     ) -> Score:
-        """The score of a slot's trial, which has ended.
+        """Score a trial that has ended.
 
         Args:
+            slot: The trial's slot.
+            episode: Its episode.
             invalid_action: What was wrong with the action that ended it. The trial then fails.
             outcome_at_start: Its success, if the world knows that this was settled before the policy acted.
         """
         steps = int(self.steps[slot])
         outcomes = self._outcomes.read(slot, steps + 1)
-        stages = self._stages.read(slot, steps + 1)
-        held = outcomes["success"][1:] > 0
-        goal_at_end = invalid_action is None and bool(held[-1])
+        goal_held = outcomes["success"][1:] > 0
+        goal_at_end = invalid_action is None and bool(goal_held[-1])
+        reached_limit = bool(steps >= self._step_limits[slot])
 
-        history = self.history(slot)
-        if not steps:  # The first action was invalid, so the start is all there is to sum up.
-            history = {name: values.repeat(2) for name, values in history.items()}
         if outcomes["success"][0] > 0:
             outcome_at_start = True
         elif "over" in outcomes and outcomes["over"][0] > 0 and not goal_at_end:
             outcome_at_start = False
 
-        has_reward = self._has_reward[slot]
+        collision_count = None
+        if "disturbed" in outcomes:
+            collision_count = int(outcomes["disturbed"][-1])
+
+        env_return, env_max_reward = self._rewards(slot)
         return Score(
             goal_at_end=goal_at_end,
-            goal_steps=int(held.sum()),
-            first_success_step=progress.first_true_step(held),
-            collision_count=int(outcomes["disturbed"][-1]) if "disturbed" in outcomes else None,
+            goal_steps=int(goal_held.sum()),
+            first_success_step=progress.first_true_step(goal_held),
+            collision_count=collision_count,
             invalid_action=invalid_action,
-            timed_out=bool(steps >= self._limits[slot]) and not goal_at_end,
+            timed_out=reached_limit and not goal_at_end,
             outcome_at_start=outcome_at_start,
             steps=steps,
             control_hz=self._rules.control_hz,
-            stages={_stage_name(name): bool((values[1:] > 0).any()) for name, values in stages.items()},
-            env_return=float(self._returns[slot]) if has_reward else None,
-            env_max_reward=float(self._max_rewards[slot]) if has_reward and steps else None,
-            measures=progress.goal_record(episode.conjuncts, history) | metrics.summarize(history),
+            stages=self._stages_reached(slot),
+            env_return=env_return,
+            env_max_reward=env_max_reward,
+            measures=self._measures(slot, episode),
         )
 
+    def _rewards(self, slot: int) -> tuple[float | None, float | None]:
+        """The sum and the greatest of a trial's rewards. Each is `None` where there is none."""
+        if not self._has_reward[slot]:
+            return None, None
+        total = float(self._returns[slot])
+        if self.steps[slot] == 0:
+            return total, None
+        return total, float(self._max_rewards[slot])
+
+    def _stages_reached(self, slot: int) -> dict[str, bool]:
+        """Whether each stage held after any step of a trial."""
+        reached = {}
+        for name, values in self._stages.read(slot, self.steps[slot] + 1).items():
+            held = values[1:] > 0
+            reached[_stage_name(name)] = bool(held.any())
+        return reached
+
+    def _measures(self, slot: int, episode: Episode) -> dict[str, Any]:
+        """A trial's progress towards its goal, and the summary of its metrics."""
+        history = self.history(slot)
+        if self.steps[slot] == 0:  # The first action was invalid, so the start is all there is to sum up.
+            history = {name: values.repeat(2) for name, values in history.items()}
+        return progress.goal_record(episode.conjuncts, history) | metrics.summarize(history)
+
     def _write(self, slots: np.ndarray, evaluation: Evaluation) -> None:
-        outcomes, steps = {"success": evaluation.success}, self.steps[slots]
+        """Keep an evaluation as that of the slots' present steps."""
+        outcomes = {"success": evaluation.success}
         if evaluation.over is not None:
             outcomes["over"] = evaluation.over
         if evaluation.disturbed is not None and self._rules.collision != "off":
             outcomes["disturbed"] = evaluation.disturbed
+
+        steps = self.steps[slots]
         self._outcomes.write(slots, steps, outcomes)
         self._stages.write(slots, steps, evaluation.stages)
         self._stats.write(slots, steps, evaluation.stats)
@@ -107,4 +160,6 @@ class Scoreboard:
 
 def _stage_name(name: str) -> str:
     """A stage's name in the results, where stages get columns beside those of the score."""
-    return f"stage/{name}" if name in RESERVED_KEYS else name
+    if name in RESERVED_KEYS:
+        return f"stage/{name}"
+    return name

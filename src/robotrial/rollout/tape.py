@@ -4,47 +4,76 @@ from collections.abc import Mapping
 
 import numpy as np
 
+_FIRST_LENGTH = 64
+"""For how many steps a new tape has room."""
+
 
 class Tape:
-    """It grows with the longest trial and the widest row. NaN marks what a row does not have."""
+    """A buffer with one row of numbers for each slot and step.
+
+    It grows with the longest trial and the widest row. NaN marks the columns that a row does not have.
+    """
 
     def __init__(self, num_envs: int) -> None:
-        self._rows = np.empty((num_envs, 64, 0))
+        self._rows = np.empty((num_envs, _FIRST_LENGTH, 0))
 
     def write(self, slots: np.ndarray, steps: np.ndarray, rows: np.ndarray) -> None:
-        num_envs, length, width = self._rows.shape
-        if steps.max() >= length or rows.shape[1] > width:
-            longer = 2 * length if steps.max() >= length else length
-            grown = np.empty((num_envs, longer, max(width, rows.shape[1])))
-            grown[:, :length, :width], grown[:, :length, width:] = self._rows, np.nan
-            self._rows = grown
-        self._rows[slots, steps, : rows.shape[1]] = rows
-        if rows.shape[1] < width:
-            self._rows[slots, steps, rows.shape[1] :] = np.nan
+        """Keep `rows[i]` for the step `steps[i]` of `slots[i]`. Each slot's steps must be written in order."""
+        width = rows.shape[1]
+        self._make_room(steps.max(), width)
+        self._rows[slots, steps, :width] = rows
+        if width < self._rows.shape[2]:
+            self._rows[slots, steps, width:] = np.nan
 
     def read(self, slot: int, length: int) -> tuple[np.ndarray, np.ndarray]:
-        """A slot's first rows without the columns that are all NaN, and the numbers of the other columns."""
+        """Copy a slot's first `length` rows.
+
+        Returns:
+            The rows without the columns that are NaN in all of them, and the indices of the columns that are kept.
+        """
         rows = self._rows[slot, :length]
-        if not np.isnan(rows[:1]).any() and length:
+        first_row_is_full = length > 0 and not np.isnan(rows[0]).any()
+        if first_row_is_full:
             return rows.copy(), np.arange(rows.shape[1])
-        used = np.flatnonzero(~np.isnan(rows).all(axis=0))
-        return np.ascontiguousarray(rows[:, used]), used
+
+        is_unused = np.isnan(rows).all(axis=0)
+        used_columns = np.flatnonzero(~is_unused)
+        return np.ascontiguousarray(rows[:, used_columns]), used_columns
+
+    def _make_room(self, step: int, width: int) -> None:
+        """Grow the buffer, if need be, to hold a row of this width at this step."""
+        num_envs, old_length, old_width = self._rows.shape
+        if step < old_length and width <= old_width:
+            return
+
+        length = old_length
+        if step >= old_length:
+            length *= 2
+        grown = np.empty((num_envs, length, max(old_width, width)))
+        grown[:, :old_length, :old_width] = self._rows
+        grown[:, :old_length, old_width:] = np.nan
+        self._rows = grown
 
 
 class NamedTape:
-    """A tape whose columns have names, which may come and go."""
+    """A tape whose columns have names, which may come and go from step to step."""
 
     def __init__(self, num_envs: int) -> None:
-        self._tape, self._absent = Tape(num_envs), np.full(num_envs, np.nan)
+        self._tape = Tape(num_envs)
+        self._absent_column = np.full(num_envs, np.nan)
         self._names: dict[str, None] = {}
+        """Every name so far, in the order of the columns."""
 
     def write(self, slots: np.ndarray, steps: np.ndarray, values: Mapping[str, np.ndarray]) -> None:
-        """Each array has one value for every slot of the world."""
+        """Keep the values of these slots at their steps. Each array has one value for every slot of the world."""
         self._names |= dict.fromkeys(values)
-        if self._names:
-            columns = np.array([values.get(name, self._absent) for name in self._names], dtype=float)
-            self._tape.write(slots, steps, columns.T[slots])
+        if not self._names:
+            return
+        columns = np.array([values.get(name, self._absent_column) for name in self._names], dtype=float)
+        self._tape.write(slots, steps, columns.T[slots])
 
     def read(self, slot: int, length: int) -> dict[str, np.ndarray]:
-        (rows, used), names = self._tape.read(slot, length), list(self._names)
-        return {names[index]: column for index, column in zip(used.tolist(), rows.T, strict=True)}
+        """The first `length` values of each name that a slot's trial has had."""
+        rows, used_columns = self._tape.read(slot, length)
+        names = list(self._names)
+        return {names[index]: values for index, values in zip(used_columns.tolist(), rows.T, strict=True)}

@@ -141,7 +141,7 @@ class Gr00tClient(Client):
 
         chunks = {}
         for key in self._modalities.keys["action"]:
-            chunk = actions.get(key, actions.get(key.removeprefix("action.")))
+            chunk: Any = actions.get(key, actions.get(key.removeprefix("action.")))
             _check_chunk(key, chunk, size)
             chunks[key] = np.atleast_3d(chunk).swapaxes(0, 1)
         self._reads_flat_keys = chunks.keys() <= actions.keys()

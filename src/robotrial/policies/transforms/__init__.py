@@ -20,9 +20,17 @@ BUILT_IN = {
 
 
 def load_transform(name: str | None, config: PolicyOptions, metadata: dict[str, Any]) -> BaseObsTransform:
+    """Build an observation transform for a model.
+
+    Args:
+        name: A key of `BUILT_IN`, an entry point or `package.module:Name`. `None` gives one that changes nothing.
+        config: The run's options.
+        metadata: What the model says about itself.
+    """
     if name is None:
         return BaseObsTransform(config, metadata)
-    transform = plugins.load("transform", name, BUILT_IN)
-    if not (isinstance(transform, type) and issubclass(transform, BaseObsTransform)):
+
+    transform_class = plugins.load("transform", name, BUILT_IN)
+    if not (isinstance(transform_class, type) and issubclass(transform_class, BaseObsTransform)):
         raise InputError(f"--obs-transform {name} must name a subclass of robotrial.BaseObsTransform.")
-    return transform(config, metadata)
+    return transform_class(config, metadata)

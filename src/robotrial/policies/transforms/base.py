@@ -9,7 +9,13 @@ from robotrial.policies.options import PolicyOptions
 
 
 class BaseObsTransform:
-    """Changes nothing. The class attributes are defaults, which the model's metadata and the flags override.
+    """The base of the transforms between a world and a model. By itself it changes nothing.
+
+    The class attributes are defaults, which the model's metadata and the flags override.
+
+    Args:
+        config: The run's options.
+        metadata: What the model says about itself.
 
     Example:
         class FrontOnly(BaseObsTransform):
@@ -18,27 +24,32 @@ class BaseObsTransform:
     """
 
     obs_mode: ObsMode = "rgb"
+    """What the transform is given besides the robot's joints."""
     depth: bool = False
+    """Whether each camera's image comes with its depth and intrinsics."""
     image_size: tuple[int, int] | None = None
-    """The width and height of the images that it is given."""
+    """The width and height of the images that the transform is given."""
     action_horizon: int | None = None
+    """How many actions of a chunk are played. Unset: the task's number, else all."""
     control_mode: ControlMode | None = None
+    """How the world must read the actions. Unset: the world's default."""
     control_hz: float | None = None
     """How many of the model's actions make a second. Unset: one for each step of the world."""
     batched: bool = False
     """Whether the server takes batches. A stock openpi server does not, and does not say so."""
 
     def __init__(self, config: PolicyOptions, metadata: dict[str, Any]) -> None:
-        self.config, self.metadata = config, metadata
+        self.config = config
+        self.metadata = metadata
 
     def transform(self, obs: dict[str, Any]) -> dict[str, Any]:
-        """Takes and returns a batch, even for a server that is then sent one row at a time."""
+        """Turn an observation into a request. Both are batches, even if the server is then sent one row at a time."""
         return obs
 
     def unpack_reply(self, reply: dict[str, Any]) -> dict[str, Any]:
-        """For a model that returns its actions in parts: join them under `config.action_key`."""
+        """Join the actions under `config.action_key`, if the model returns them in parts."""
         return reply
 
     def action_postprocess(self, actions: np.ndarray) -> np.ndarray:
-        """From the model's (T, B, D) actions to the world's. It is given 1 for a NaN or infinity, whose trial fails."""
+        """Turn the model's (T, B, D) actions into the world's. A NaN or infinity arrives as 1, and fails its trial."""
         return actions

@@ -1,4 +1,4 @@
-"""The keys of openpi's LIBERO checkpoints."""
+"""The transform for openpi's LIBERO checkpoints."""
 
 from typing import Any
 
@@ -9,29 +9,49 @@ from robotrial.helpers.images import resize_with_pad
 from robotrial.policies.transforms.base import BaseObsTransform
 
 SIDE = 224
+"""The width and height of the images that are sent, in pixels."""
+
 _CAMERAS = {"observation/image": "agentview", "observation/wrist_image": "robot0_eye_in_hand"}
 
 
 class LiberoTransform(BaseObsTransform):
-    """They were trained on robosuite's upside-down images turned by 180 degrees: the mirror image of upright ones."""
+    """The transform for openpi's LIBERO checkpoints.
+
+    They were trained on upside-down renders that were turned by 180 degrees, which are upright images in a mirror.
+    """
 
     action_horizon = 5
     control_hz = 20
 
     def transform(self, obs: dict[str, Any]) -> dict[str, Any]:
-        cameras, agent = obs.get("images", {}), obs.get("agent", {})
-        if not cameras.keys() >= {*_CAMERAS.values()} or "eef_quat" not in agent:
+        """Send both cameras mirrored, and a state of the hand's position, its rotation and the fingers."""
+        cameras = obs.get("images", {})
+        agent = obs.get("agent", {})
+        has_cameras = all(name in cameras for name in _CAMERAS.values())
+        if not has_cameras or "eef_quat" not in agent:
             raise InputError(
                 "The libero transform needs the cameras agentview and robot0_eye_in_hand, and a robosuite arm. "
                 "Use it with --obs-mode rgb and a task such as --task libero_spatial."
             )
-        sent = {key: resize_with_pad(cameras[name]["rgb"][:, :, ::-1], SIDE) for key, name in _CAMERAS.items()}
-        state = np.concatenate([agent["eef_pos"], axis_angle(agent["eef_quat"]), agent["gripper_qpos"]], axis=1)
-        return sent | {"observation/state": state, "prompt": obs["prompt"]}
+
+        request = {}
+        for key, name in _CAMERAS.items():
+            mirrored = cameras[name]["rgb"][:, :, ::-1]
+            request[key] = resize_with_pad(mirrored, SIDE)
+
+        rotation = axis_angle(agent["eef_quat"])
+        request["observation/state"] = np.concatenate([agent["eef_pos"], rotation, agent["gripper_qpos"]], axis=1)
+        request["prompt"] = obs["prompt"]
+        return request
 
 
 def axis_angle(quaternions: np.ndarray) -> np.ndarray:
-    """From xyzw, with angles up to 2 pi. The hand is near half a turn, where SciPy's shortest rotation flips sign."""
-    vectors, scalars = np.split(quaternions.astype(np.float64), [3], axis=1)
-    sines = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors * 2 * np.arctan2(sines, scalars) / np.where(sines > 0, sines, 1)
+    """Turn (B, 4) xyzw quaternions into (B, 3) rotation vectors, with angles up to 2 pi.
+
+    The hand is near half a turn, where SciPy's shortest rotation would flip its sign.
+    """
+    vectors, half_cosines = np.split(quaternions.astype(np.float64), [3], axis=1)
+    half_sines = np.linalg.norm(vectors, axis=1, keepdims=True)
+    half_angles = np.arctan2(half_sines, half_cosines)
+    nonzero_half_sines = np.where(half_sines > 0, half_sines, 1)
+    return vectors * 2 * half_angles / nonzero_half_sines

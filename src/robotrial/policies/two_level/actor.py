@@ -1,4 +1,4 @@
-"""A high level that says what to do next, over a low level that moves the robot."""
+"""The actor that runs a high level, which says what to do next, over a low level, which moves the robot."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.actor import Actor, Chunk, Turn
+from robotrial.core.capabilities import TracksCommands
 from robotrial.core.commands import DONE, UNPARSED, WAIT, Command
 from robotrial.core.levels import HighLevel, HighOracle, LowLevel
 from robotrial.core.world import World
@@ -16,141 +17,241 @@ from robotrial.policies.two_level.learned import LearnedLowLevel
 from robotrial.policies.two_level.options import HighLevelOptions
 
 _ORACLE_SUCCESS_STEPS = 10
-"""A goal can hold in passing, in the middle of a plan."""
+"""How long the goal must hold under the high-level oracle. It can hold in passing, in the middle of a plan."""
 _PATIENCE_STEPS = 25
 """How long --episode-end ll_done waits for the low level after the last command."""
 
 
 @dataclass
-class _Dialogue:
+class _TrialState:
     """What has passed between the levels in one trial."""
 
     latency: Latency
-    cap: float
+    max_calls: float
+    """How often the high level may be asked."""
     command: Command = field(default_factory=lambda: Command(UNPARSED))
-    """The last one that reached the low level."""
+    """The last command that reached the low level."""
     motion: Command = field(default_factory=lambda: Command(UNPARSED))
-    """The last one that asked for motion. A learned low level keeps to it when there is no other."""
-    idle: bool = True
+    """The last command that asked for motion. A learned low level keeps to it when there is no other."""
+    is_idle: bool = True
     """Whether the low level has ended its skill."""
-    done_at: int | None = None
-    capped: bool = False
+    done_step: int | None = None
+    """The step at which `done` arrived, unless a motion has followed it."""
+    is_capped: bool = False
+    """Whether the high level was due again after its last allowed call."""
     answers: list[dict[str, Any]] = field(default_factory=list)
-    obeyed: list[dict[str, Any]] = field(default_factory=list)
+    """Each answer of the high level, as the record holds it."""
+    delivered: list[dict[str, Any]] = field(default_factory=list)
+    """Each new command that reached the low level, as the record holds it."""
 
 
 class TwoLevelActor(Actor):
-    """The high level is asked before every chunk, or else only when the low level has ended a skill.
+    """An actor with two levels. The high level is asked before every chunk, or only when a skill has ended.
 
     Args:
-        high: `None` if the low level's server has a high level of its own.
+        high: The high level, or `None` if the low level's server has one of its own.
+        low: The low level.
+        config: The run's options.
+        control_hz: How many of the world's steps make a second.
         referee: An oracle that is never obeyed. It sets the cap on calls, and answers --oracle-comparison.
     """
 
     def __init__(
         self, high: HighLevel | None, low: LowLevel, config: HighLevelOptions, control_hz: float, referee: HighOracle
     ) -> None:
-        self._high, self._low, self._config, self._referee = high, low, config, referee
-        self._step_ms, self.has_high_oracle = 1000 / control_hz, isinstance(high, HighOracle)
-        self._paced = low.paces or config.async_hl
-        scale = config.ll_oracle_hl_call_scale if low.paces else config.async_hl_call_scale * config.async_hl
-        self._call_scale = 0 if self.has_high_oracle else scale
-        self.control_mode, self.metadata = low.control_mode, low.metadata
-        self.high_level_metadata = high.metadata if high else None
+        self._high = high
+        self._low = low
+        self._config = config
+        self._reference_oracle = referee
+        self._step_ms = 1000 / control_hz
+        self._asks_between_skills = low.paces or config.async_hl
+        self._trials: dict[int, _TrialState] = {}
+
+        self.control_mode = low.control_mode
+        self.metadata = low.metadata
+        if high is not None:
+            self.high_level_metadata = high.metadata
+        self.has_high_oracle = isinstance(high, HighOracle)
         self.success_steps = _ORACLE_SUCCESS_STEPS if self.has_high_oracle else None
-        self._dialogues: dict[int, _Dialogue] = {}
 
     def act(self, world: World, turn: Turn) -> Chunk:
+        """Ask the high level for the trials where it is due, and the low level for all."""
         for slot in turn.slots[turn.steps == 0].tolist():
-            cap = self._call_scale and math.ceil(self._call_scale * self._referee.expected_calls(world, slot))
-            self._dialogues[slot] = _Dialogue(Latency(self._config), cap or math.inf)
-        dialogues = [self._dialogues[slot] for slot in turn.slots.tolist()]
-        due = np.array([self._is_due(*pair) for pair in zip(dialogues, turn.steps.tolist(), strict=True)])
+            self._trials[slot] = _TrialState(Latency(self._config), self._max_calls(world, slot))
+        trials = [self._trials[slot] for slot in turn.slots.tolist()]
+        is_due = np.array(list(map(self._check_due, trials, turn.steps.tolist())))
+
         if self._high is None:
-            assert isinstance(self._low, LearnedLowLevel)
-            chunk, answers = self._low.execute_own(world, turn, due if self._paced else None)
-            self._hear(world, turn[due], [answers[row] for row in np.flatnonzero(due)])
-            self._deliver(world, turn)
+            chunk = self._run_both_in_server(world, turn, is_due)
         else:
-            if due.any():
-                self._hear(world, turn[due], self._high.command(world, turn[due]))
-            new = self._deliver(world, turn)
-            commands = [dialogue.command if self._low.paces else dialogue.motion for dialogue in dialogues]
-            chunk = self._low.execute(world, turn, commands, new)
-        return self._conclude(dialogues, turn, chunk)
+            if is_due.any():
+                commands = self._high.command(world, turn[is_due])
+                self._send_commands(world, turn[is_due], commands)
+            is_new = self._deliver_commands(world, turn)
+            commands = [self._command_in_force(trial) for trial in trials]
+            chunk = self._low.execute(world, turn, commands, is_new)
+        return self._mark_endings(trials, turn, chunk)
 
     def report(self, slot: int) -> dict[str, Any]:
-        dialogue = self._dialogues[slot]
-        done = dialogue.command.skill == DONE
-        record: dict[str, Any] = {"commands": dialogue.obeyed, "hl_calls": len(dialogue.answers)}
-        if self.has_high_oracle:
-            reason = dialogue.command.reason
-            record |= {"oracle_done": done and not reason, "oracle_stuck": bool(reason)}
-            record |= {"notes": [f"The high-level oracle gave up: {reason}"]} if reason else {}
-        else:
-            unparsed = sum(answer["skill"] == UNPARSED for answer in dialogue.answers)
-            record |= {"hl_done": done, "hl_capped": dialogue.capped, "hl_unparsed": unparsed}
-            record["hl_answers"] = dialogue.answers
-            record |= {"notes": ["The high level gave an answer that is no command."]} if unparsed else {}
-        if self._config.oracle_comparison:
-            record["hl_oracle_agreement"] = float(np.mean([answer["agrees"] for answer in dialogue.answers]))
-        reports = [self._high.report(slot) if self._high else {}, self._low.report(slot), record]
-        merged = {key: value for report in reports for key, value in report.items()}
-        notes = [note for report in reports for note in report.get("notes", ())]
-        return merged | {"notes": notes} if notes else merged
+        """The commands of a slot's trial, after the keys that its levels report. Their notes are joined."""
+        reports = []
+        if self._high is not None:
+            reports.append(self._high.report(slot))
+        reports.append(self._low.report(slot))
+        reports.append(self._report_commands(self._trials[slot]))
+
+        merged: dict[str, Any] = {}
+        notes: list[str] = []
+        for report in reports:
+            merged.update(report)
+            notes.extend(report.get("notes", ()))
+        if notes:
+            merged["notes"] = notes
+        return merged
 
     def close(self) -> None:
-        for level in filter(None, (self._high, self._low)):
-            level.close()
+        """Close both levels."""
+        if self._high is not None:
+            self._high.close()
+        self._low.close()
 
-    def _is_due(self, dialogue: _Dialogue, step: int) -> bool:
-        wanted = dialogue.idle if self._paced else dialogue.latency.is_due(step * self._step_ms)
-        dialogue.capped |= wanted and len(dialogue.answers) >= dialogue.cap
-        return wanted and not dialogue.capped
+    def _max_calls(self, world: World, slot: int) -> float:
+        """How often the high level may be asked in the trial that has just begun in a slot."""
+        scale = 0.0
+        if self._low.paces:
+            scale = self._config.ll_oracle_hl_call_scale
+        elif self._config.async_hl:
+            scale = self._config.async_hl_call_scale
+        if self.has_high_oracle or scale == 0:
+            return math.inf
 
-    def _hear(self, world: World, turn: Turn, commands: Sequence[Command]) -> None:
+        max_calls = math.ceil(scale * self._reference_oracle.expected_calls(world, slot))
+        return max_calls or math.inf
+
+    def _check_due(self, trial: _TrialState, step: int) -> bool:
+        """Whether the high level is to be asked now. A trial that has no calls left is marked as capped instead."""
+        if self._asks_between_skills:
+            needs_command = trial.is_idle
+        else:
+            needs_command = trial.latency.is_due(step * self._step_ms)
+
+        if needs_command and len(trial.answers) >= trial.max_calls:
+            trial.is_capped = True
+        return needs_command and not trial.is_capped
+
+    def _run_both_in_server(self, world: World, turn: Turn, is_due: np.ndarray) -> Chunk:
+        """Get the chunk from a server that has both levels, and record the commands that it followed."""
+        assert isinstance(self._low, LearnedLowLevel)
+        refresh = is_due if self._asks_between_skills else None
+        chunk, commands = self._low.execute_own(world, turn, refresh)
+
+        due_commands = [commands[row] for row in np.flatnonzero(is_due)]
+        self._send_commands(world, turn[is_due], due_commands)
+        self._deliver_commands(world, turn)
+        return chunk
+
+    def _send_commands(self, world: World, turn: Turn, commands: Sequence[Command]) -> None:
+        """Record the high level's answers, and start them on their way to the low level."""
         commands = [command.checked() for command in commands]
-        advice = self._referee.command(world, turn) if self._config.oracle_comparison else None
+        oracle_commands = None
+        if self._config.oracle_comparison:
+            oracle_commands = self._reference_oracle.command(world, turn)
+
         rows = zip(turn.slots.tolist(), turn.steps.tolist(), turn.seeds.tolist(), commands, strict=True)
         for row, (slot, step, seed, command) in enumerate(rows):
             answer = {"step": step, **command.to_json()}
-            if advice is not None:
-                answer |= {"oracle": str(advice[row]), "agrees": command.matches(advice[row])}
-            self._dialogues[slot].answers.append(answer)
-            self._dialogues[slot].latency.send(replace(command, step=step), step * self._step_ms, seed)
+            if oracle_commands is not None:
+                answer["oracle"] = str(oracle_commands[row])
+                answer["agrees"] = command.matches(oracle_commands[row])
 
-    def _deliver(self, world: World, turn: Turn) -> np.ndarray:
-        """Pass on the commands that have arrived. Returns which trials got one."""
-        new = np.zeros(len(turn.slots), dtype=bool)
+            trial = self._trials[slot]
+            trial.answers.append(answer)
+            trial.latency.send(replace(command, step=step), step * self._step_ms, seed)
+
+    def _deliver_commands(self, world: World, turn: Turn) -> np.ndarray:
+        """Put the commands that have arrived in force. Returns which trials got one."""
+        is_new = np.zeros(len(turn.slots), dtype=bool)
         for row, (slot, step) in enumerate(zip(turn.slots.tolist(), turn.steps.tolist(), strict=True)):
-            dialogue = self._dialogues[slot]
-            if (command := dialogue.latency.receive(step * self._step_ms)) is None:
-                continue
-            if not dialogue.obeyed or command != dialogue.command or (self._paced and command.is_motion):
-                dialogue.obeyed.append({"step": step, **Command(command.skill, command.point).to_json()})
-            new[row], dialogue.command = True, command
-            if command.is_motion:
-                world.announce(slot, command, anew=self._paced)
-                dialogue.motion, dialogue.done_at = command, None
-            elif command.skill == DONE and dialogue.done_at is None:
-                dialogue.done_at = step
-        return new
+            command = self._trials[slot].latency.receive(step * self._step_ms)
+            if command is not None:
+                self._deliver(world, slot, step, command)
+                is_new[row] = True
+        return is_new
 
-    def _conclude(self, dialogues: list[_Dialogue], turn: Turn, chunk: Chunk) -> Chunk:
+    def _deliver(self, world: World, slot: int, step: int, command: Command) -> None:
+        trial = self._trials[slot]
+        is_first = not trial.delivered
+        starts_skill = self._asks_between_skills and command.is_motion
+        if is_first or command != trial.command or starts_skill:
+            bare_command = Command(command.skill, command.point)
+            trial.delivered.append({"step": step, **bare_command.to_json()})
+        trial.command = command
+
+        if command.is_motion:
+            if isinstance(world, TracksCommands):
+                world.announce(slot, command, anew=self._asks_between_skills)
+            trial.motion = command
+            trial.done_step = None
+        elif command.skill == DONE and trial.done_step is None:
+            trial.done_step = step
+
+    def _command_in_force(self, trial: _TrialState) -> Command:
+        """The command that the low level gets. A learned one knows only motions."""
+        if self._low.paces:
+            return trial.command
+        return trial.motion
+
+    def _mark_endings(self, trials: list[_TrialState], turn: Turn, chunk: Chunk) -> Chunk:
         """Say which trials end with this chunk, and cut it short for those that need not play it."""
-        lengths, ended = chunk.played().copy(), np.zeros(len(dialogues), dtype=bool)
-        for row, dialogue in enumerate(dialogues):
-            dialogue.idle = chunk.done is not None and bool(chunk.done[row])
-            dialogue.idle |= dialogue.command.skill == WAIT and not self._low.paces  # A model is not told to wait.
-            if self._config.episode_end == "horizon":
-                lengths[row] = max(1, lengths[row]) if dialogue.capped else lengths[row]
-            elif dialogue.capped:
-                ended[row], lengths[row] = True, 0
-            elif dialogue.done_at is not None:
-                ended[row] = True
-                if self._config.episode_end == "ll_done":
-                    left = dialogue.done_at + _PATIENCE_STEPS - turn.steps[row]
-                    ended[row], lengths[row] = dialogue.idle or lengths[row] >= left, min(lengths[row], left)
-                elif not (self.has_high_oracle or self._low.paces):
-                    lengths[row] = 1
-        return Chunk(chunk.actions, lengths, ended)
+        lengths = chunk.played().copy()
+        has_ended = np.zeros(len(trials), dtype=bool)
+        for row, trial in enumerate(trials):
+            has_ended_skill = chunk.done is not None and bool(chunk.done[row])
+            is_waiting = trial.command.skill == WAIT and not self._low.paces  # A model is not told to wait.
+            trial.is_idle = has_ended_skill or is_waiting
+            has_ended[row], lengths[row] = self._ending(trial, turn.steps[row], lengths[row])
+        return Chunk(chunk.actions, lengths, has_ended)
+
+    def _ending(self, trial: _TrialState, step: int, length: int) -> tuple[bool, int]:
+        """Whether a trial ends with its chunk of `length` steps, and how many of them it plays."""
+        if self._config.episode_end == "horizon":
+            if trial.is_capped:  # No command will come, and yet the clock must reach the time limit.
+                return False, max(1, length)
+            return False, length
+        if trial.is_capped:
+            return True, 0
+        if trial.done_step is None:
+            return False, length
+
+        if self._config.episode_end == "ll_done":
+            steps_left = trial.done_step + _PATIENCE_STEPS - step
+            is_out_of_time = length >= steps_left
+            return trial.is_idle or is_out_of_time, min(length, steps_left)
+        if self.has_high_oracle or self._low.paces:
+            return True, length
+        return True, 1
+
+    def _report_commands(self, trial: _TrialState) -> dict[str, Any]:
+        """The record's keys for what the high level said in a trial."""
+        report: dict[str, Any] = {"commands": trial.delivered, "hl_calls": len(trial.answers)}
+        said_done = trial.command.skill == DONE
+
+        if self.has_high_oracle:
+            stuck_reason = trial.command.reason
+            report["oracle_done"] = said_done and not stuck_reason
+            report["oracle_stuck"] = bool(stuck_reason)
+            if stuck_reason:
+                report["notes"] = [f"The high-level oracle gave up: {stuck_reason}"]
+        else:
+            skills = [answer["skill"] for answer in trial.answers]
+            report["hl_done"] = said_done
+            report["hl_capped"] = trial.is_capped
+            report["hl_unparsed"] = skills.count(UNPARSED)
+            report["hl_answers"] = trial.answers
+            if UNPARSED in skills:
+                report["notes"] = ["The high level gave an answer that is no command."]
+
+        if self._config.oracle_comparison:
+            agreements = [answer["agrees"] for answer in trial.answers]
+            report["hl_oracle_agreement"] = float(np.mean(agreements))
+        return report

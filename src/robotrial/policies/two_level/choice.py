@@ -10,7 +10,7 @@ from robotrial.helpers.errors import InputError
 from robotrial.policies import loaders
 from robotrial.policies.clients import Client, LocalClient, Wrap, build_policy
 from robotrial.policies.connecting import check_address, connect, is_server
-from robotrial.policies.model import ModelActor
+from robotrial.policies.model.actor import ModelActor
 from robotrial.policies.toyblocks import has_high_level, is_maniflow, takes_commands
 from robotrial.policies.two_level.actor import TwoLevelActor
 from robotrial.policies.two_level.latency import is_delayed

@@ -1,0 +1,232 @@
+"""The actor for a model: it observes, transforms, sends, and cuts the reply into the chunk that is played."""
+
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from robotrial.core.actor import Actor, Chunk, Turn
+from robotrial.core.policy import RESET, SEED, STEP, TRIAL_ID
+from robotrial.core.task import Task
+from robotrial.core.world import ActionSpace, World
+from robotrial.helpers import nested
+from robotrial.helpers.clock import clock
+from robotrial.helpers.errors import InputError
+from robotrial.policies.clients import Client
+from robotrial.policies.model.modes import PLAY_MODE, ModeColumn, with_lasting_stop
+from robotrial.policies.model.postprocessing import postprocess
+from robotrial.policies.model.prompts import SentPrompts, prompts_in
+from robotrial.policies.model.settings import ModelSettings
+from robotrial.policies.options import PolicyOptions
+
+_TOYBLOCKS_SEED = "__episode_seed__"
+"""The key of the one seed that a ToyBlocks server takes, at the start of a trial."""
+
+
+def control_keys(turn: Turn) -> dict[str, np.ndarray]:
+    """The keys that go with every request: each trial's seed, whether it starts, its id and its step."""
+    return {SEED: turn.seeds, RESET: turn.steps == 0, TRIAL_ID: turn.trial_ids, STEP: turn.steps}
+
+
+class ModelActor(Actor):
+    """An actor that gets its actions from a model.
+
+    Args:
+        client: The connection to the model.
+        config: The run's options, which override what the model's metadata and its transform ask for.
+        task: It gives the world's control rate, and the horizon for a model that states none.
+
+    Attributes:
+        ends_skills: Whether the model says, in an extra action column, when it has finished a skill.
+    """
+
+    metadata: dict[str, Any]
+
+    def __init__(self, client: Client, config: PolicyOptions, task: Task | None = None) -> None:
+        self._client = client
+        self._action_key = config.action_key
+        self._prompts = SentPrompts()
+        self.metadata = client.metadata
+        self._settings = ModelSettings(config, self.metadata, task)
+        self.control_mode = self._settings.control_mode
+
+        self._mode_column: ModeColumn | None = None
+        if self._settings.mode_kind is not None:
+            has_absolute_targets = self.control_mode in (None, "arm_joint_gripper_binary")
+            self._mode_column = ModeColumn(self._settings.mode_kind, has_absolute_targets)
+
+        self.ends_skills = self._settings.mode_kind == PLAY_MODE
+        self._ends_trials = config.episode_end == "ll_done"
+        if self._ends_trials and not self.ends_skills:
+            raise InputError("--episode-end ll_done needs a policy that stops: one whose action_dim8 is play_mode.")
+
+    def act(self, world: World, turn: Turn) -> Chunk:
+        """Ask the model for each trial's next chunk. Its stop ends a trial only under `--episode-end ll_done`."""
+        observation = self.observe(world, turn)
+        chunk, _ = self.answer(world, turn, observation)
+        if self._ends_trials:
+            return chunk
+        return replace(chunk, done=None)
+
+    @clock.timing("rendering")
+    def observe(self, world: World, turn: Turn) -> dict[str, Any]:
+        """The batched observation of a turn's trials, before the transform."""
+        observation = world.observe(turn.slots, self._settings.sensors)
+        if self._mode_column is not None:
+            agent = observation.setdefault("agent", {})
+            agent["mode"] = self._mode_column.echoes(turn)
+        return observation
+
+    def answer(
+        self, world: World, turn: Turn, observation: dict[str, Any], further: dict[str, Any] | None = None
+    ) -> tuple[Chunk, list[dict[str, Any]]]:
+        """Send an observation to the model, and read its actions.
+
+        Args:
+            world: The world that will play the actions.
+            turn: The trials that are observed.
+            observation: Their batched observation.
+            further: Keys that are added to the request after the transform.
+
+        Returns:
+            The chunk, and the model's replies: one for the batch, or one for each trial.
+        """
+        space = world.action_space
+        request = self._transform_observation(turn, observation)
+        request |= further or {}
+        request |= control_keys(turn)
+
+        if self._settings.batched:
+            chunk, replies = self._ask_as_batch(request, turn, space)
+        else:
+            chunk, replies = self._ask_row_by_row(request, turn, space)
+
+        has_extra_column = chunk.actions.shape[-1] > len(space.low)
+        if self._mode_column is not None and has_extra_column:
+            chunk = self._mode_column.apply(world, turn, chunk)
+        return chunk, replies
+
+    def report(self, slot: int) -> dict[str, Any]:
+        """The prompts that a slot's trial was sent, its stops, and a note if its chunks were resampled."""
+        report = self._prompts.report(slot)
+        if self._mode_column is not None:
+            report |= self._mode_column.report(slot)
+        if self._settings.resampler is not None:
+            report["notes"] = [self._settings.resampler.note]
+        return report
+
+    def close(self) -> None:
+        """Close the client."""
+        self._client.close()
+
+    def _transform_observation(self, turn: Turn, observation: dict[str, Any]) -> dict[str, Any]:
+        """Apply the transform, and keep any prompt that it has rewritten."""
+        # A transform may write into the observation, so these are read first.
+        given_prompts = prompts_in(observation, [""] * len(turn.slots))
+        is_goal = "command" not in observation
+
+        request = self._settings.transform.transform(observation)
+        if not isinstance(request, dict):
+            raise InputError(f"The --obs-transform returned a {type(request).__name__}. Return a dict.")
+
+        sent_prompts = prompts_in(request, given_prompts)
+        self._prompts.keep(turn, given_prompts, sent_prompts, is_goal)
+        return request
+
+    def _ask_as_batch(self, request: dict[str, Any], turn: Turn, space: ActionSpace) -> tuple[Chunk, list[Any]]:
+        reply = self._ask(request)
+        actions = self._read_actions(reply, len(turn.slots), space)
+        if self._settings.resampler is None:
+            return Chunk(actions), [reply]
+
+        actions_by_trial = list(actions.swapaxes(0, 1))
+        return self._stack_trials(actions_by_trial, turn), [reply]
+
+    def _ask_row_by_row(self, request: dict[str, Any], turn: Turn, space: ActionSpace) -> tuple[Chunk, list[Any]]:
+        size = len(turn.slots)
+        replies = []
+        for row in range(size):
+            reply = self._ask(nested.row_of(request, row, size))
+            replies.append(deepcopy(reply))  # A model in this process may write its next reply into the same buffers.
+
+        actions_by_trial = [self._read_actions(reply, None, space)[:, 0] for reply in replies]
+        return self._stack_trials(actions_by_trial, turn), replies
+
+    def _ask(self, request: dict[str, Any]) -> Any:
+        is_starting = np.atleast_1d(request[RESET])
+        is_our_server = "reproducible" in self._client.metadata
+        if not is_our_server and is_starting.any():
+            starting_seeds = np.atleast_1d(request[SEED])[is_starting]
+            request[_TOYBLOCKS_SEED] = np.asarray(starting_seeds[0])
+        return self._client.infer(request)
+
+    def _stack_trials(self, actions_by_trial: list[np.ndarray], turn: Turn) -> Chunk:
+        """One chunk at the world's rate, from each trial's (T, D) actions at the model's rate. T may differ."""
+        resampler = self._settings.resampler
+        if resampler is not None:
+            if self.ends_skills:
+                actions_by_trial = [with_lasting_stop(actions) for actions in actions_by_trial]
+            actions_by_trial = list(map(resampler.resample, actions_by_trial, turn.steps.tolist()))
+
+        lengths = np.array([len(actions) for actions in actions_by_trial])
+        padded = []
+        for actions in actions_by_trial:
+            missing_steps = lengths.max() - len(actions)
+            padded.append(np.pad(actions, ((0, missing_steps), (0, 0))))
+        return Chunk(np.stack(padded, axis=1), lengths)
+
+    def _read_actions(self, reply: Any, size: int | None, space: ActionSpace) -> np.ndarray:
+        """The (T, B, D) actions in a reply. `size` is B, or `None` for a request without a batch axis."""
+        received = self._array_in(reply)
+        batch_shape = () if size is None else (size,)
+        is_one_step = received.shape[:-1] == batch_shape
+        is_chunk = received.shape[1:-1] == batch_shape
+        has_columns = received.size > 0 and received.ndim > len(batch_shape)
+        if not has_columns or not (is_one_step or is_chunk):
+            raise self._shape_error(received, batch_shape, space)
+
+        chunk = received.reshape(-1, size or 1, received.shape[-1])
+        chunk = chunk[: self._settings.horizon]
+        world_width = len(space.low)
+        played_width = world_width
+        if self._mode_column is not None:
+            played_width += 1
+        actions = postprocess(self._settings.transform, chunk, played_width)
+
+        if not self._least_width(space) <= actions.shape[-1] <= world_width + space.optional_columns:
+            raise self._shape_error(received, batch_shape, space)
+        if self._mode_column is None:
+            return actions[..., :world_width]
+        return actions
+
+    def _array_in(self, reply: Any) -> np.ndarray:
+        """The array under a reply's action key, in whatever shape it has."""
+        if isinstance(reply, dict):
+            reply = self._settings.transform.unpack_reply(reply)
+
+        advice = f"Return a dict with {self._action_key!r}, or set --action-key."
+        if not isinstance(reply, dict):
+            raise InputError(f"The policy returned {type(reply).__name__}. {advice}")
+        if self._action_key not in reply:
+            raise InputError(f"The policy returned the keys {sorted(map(str, reply))}. {advice}")
+
+        try:
+            return np.array(reply[self._action_key], dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The policy's {self._action_key!r} must be an array of numbers: {error}") from error
+
+    def _least_width(self, space: ActionSpace) -> int:
+        """How many columns an action must have: the world's, and the mode column if the model ends its skills."""
+        if self.ends_skills:
+            return len(space.low) + 1
+        return len(space.low)
+
+    def _shape_error(self, received: np.ndarray, batch_shape: tuple[int, ...], space: ActionSpace) -> InputError:
+        step_shape = (*batch_shape, self._least_width(space))
+        chunk_shape = ", ".join(map(str, ("T", *step_shape)))
+        columns = space.description or "the actions"
+        return InputError(
+            f"The policy returned actions of shape {received.shape}. Return ({chunk_shape}) "
+            f"for a chunk of T steps, or {step_shape} for one step. The columns are {columns}."
+        )
