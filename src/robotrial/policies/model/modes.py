@@ -91,7 +91,7 @@ class ModeColumn:
             stop = int(first_stops[row])
             if stop > 0:
                 still = actions[stop - 1, row].copy()
-            else:
+            else:  # The chunk has no earlier action to repeat.
                 still = world.hold(turn.slots[[row]])[0]
             if not self._absolute:
                 still[_ARM] *= 0  # Unlike an assignment, this keeps a NaN, which must fail the trial.

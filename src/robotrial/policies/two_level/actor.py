@@ -130,14 +130,15 @@ class TwoLevelActor(Actor):
 
     def _check_due(self, trial: _TrialState, step: int) -> bool:
         """Whether the high level is to be asked now. A trial that has no calls left is marked as capped instead."""
-        if self._asks_between_skills:
-            needs_command = trial.is_idle
-        else:
-            needs_command = trial.latency.is_due(step * self._step_ms)
-
+        needs_command = self._needs_command(trial, step)
         if needs_command and len(trial.answers) >= trial.max_calls:
             trial.is_capped = True
         return needs_command and not trial.is_capped
+
+    def _needs_command(self, trial: _TrialState, step: int) -> bool:
+        if self._asks_between_skills:
+            return trial.is_idle
+        return trial.latency.is_due(step * self._step_ms)
 
     def _run_both_in_server(self, world: World, turn: Turn, is_due: np.ndarray) -> Chunk:
         """Get the chunk from a server that has both levels, and record the commands that it followed."""
