@@ -89,16 +89,21 @@ class ModeColumn:
 
         for row in np.flatnonzero(has_stopped).tolist():
             stop = int(first_stops[row])
-            if stop > 0:
-                still = actions[stop - 1, row].copy()
-            else:  # The chunk has no earlier action to repeat.
-                still = world.hold(turn.slots[[row]])[0]
-            if not self._absolute:
-                still[_ARM] *= 0  # Unlike an assignment, this keeps a NaN, which must fail the trial.
-            actions[stop:, row] = still
+            actions[stop:, row] = self._still_action(world, turn.slots[row], actions[:stop, row])
 
             trial = self._trials[int(turn.slots[row])]
             trial.echo = 1.0
             trial.stops += 1
             trial.pause_steps += int(lengths[row]) - stop
         return Chunk(actions, lengths, has_stopped)
+
+    def _still_action(self, world: World, slot: int, actions_before_stop: np.ndarray) -> np.ndarray:
+        """The action that holds a slot's arm still, and leaves its gripper as it was before the stop."""
+        if len(actions_before_stop) > 0:
+            still = actions_before_stop[-1].copy()
+        else:
+            slots = np.array([slot])
+            still = world.hold(slots)[0]
+        if not self._absolute:
+            still[_ARM] *= 0  # Unlike an assignment, this keeps a NaN, which must fail the trial.
+        return still
