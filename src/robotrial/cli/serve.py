@@ -10,7 +10,6 @@ from robotrial.config.text import parse_object
 BUILT_IN = {
     "zero": "robotrial.policies.baselines:ZeroPolicy",
     "random": "robotrial.policies.baselines:RandomPolicy",
-    "demo": "robotrial.worlds.blocks.demo:DemoPolicy",
 }
 
 
