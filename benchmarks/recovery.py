@@ -19,9 +19,9 @@ from robotrial.core.actor import Chunk, Turn
 from robotrial.core.commands import Command
 from robotrial.core.world import World
 from robotrial.results.statistics import wilson
-from robotrial.worlds.blocks.episodes.captured import EpisodeSet, write_set
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
+from robotrial.worlds.blocks.episodes.episode_set import EpisodeSet, write_set
+from robotrial.worlds.blocks.oracle.low_level import OracleLowLevel
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.physics.control import OPEN
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics

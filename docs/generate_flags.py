@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, get_type_hints
 from unittest import mock
 
 from robotrial.cli import COMMANDS, command_module
 from robotrial.cli.run_flags import by_topic, field_docstrings
+from robotrial.config.conversion import choices_of
 from robotrial.config.options import Option
 from robotrial.config.text import flag
 from robotrial.runner.config import RunConfig
@@ -106,14 +107,12 @@ def _names_in(flags_class: Any) -> Iterator[str]:
 
 
 def _choices(hint: Any) -> str:
-    for member in (hint, *get_args(hint)):
-        if get_origin(member) is Literal:
-            return " One of " + ", ".join(f"`{choice}`" for choice in get_args(member)) + "."
-    return ""
+    listed = ", ".join(f"`{choice}`" for choice in choices_of(hint))
+    return f" One of {listed}." if listed else ""
 
 
 def _default(value: Any) -> str:
-    if value is MISSING or value in (None, ()):
+    if value is MISSING or value in (None, (), ""):
         return ""
     if isinstance(value, bool):
         return "on" if value else "off"

@@ -18,8 +18,8 @@ from robotrial.datasets.writer import write_dataset
 from robotrial.outputs.diagnostics.plots import plot_inputs
 from robotrial.results.store import Entry, open_store
 from robotrial.worlds.blocks import workcell
-from robotrial.worlds.blocks.episodes.captured import EpisodeSet
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
+from robotrial.worlds.blocks.episodes.episode_set import EpisodeSet
 from robotrial.worlds.blocks.episodes.gain_modes import DEFAULT_GAINS, STIFF, TwoModeEpisode
 from robotrial.worlds.blocks.recordings.columns import BlocksColumns
 

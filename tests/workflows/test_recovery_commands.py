@@ -6,8 +6,8 @@ from support.commands import call, read_json
 
 import robotrial
 from robotrial.results.store import RunStore, open_store
-from robotrial.worlds.blocks.episodes.captured import FILE_NAME, EpisodeSet, write_set
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
+from robotrial.worlds.blocks.episodes.episode_set import FILE_NAME, EpisodeSet, write_set
 
 
 @pytest.fixture(scope="module")

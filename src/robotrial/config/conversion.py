@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import inspect as types
@@ -41,7 +41,7 @@ def convert(name: str, value: Any, hint: Any) -> Any:
         return msgspec.convert(_as_builtin(value, kind), hint, dec_hook=_to_path)
     except (msgspec.ValidationError, OverflowError) as error:
         if isinstance(kind, types.LiteralType):
-            raise unknown(flag(name), str(value), map(str, kind.values)) from error
+            raise unknown(flag(name), str(value), map(str, choices_of(hint))) from error
         item_kind = getattr(kind, "item_type", kind)
         expected = _EXPECTED.get(type(item_kind), str(hint))
         raise InputError(f"{flag(name)} is {value!r}. It takes {expected}.") from error
@@ -50,6 +50,14 @@ def convert(name: str, value: Any, hint: Any) -> Any:
 def to_json(value: Any) -> Any:
     """An option's value as JSON values. A path becomes absolute, so that it holds in any working directory."""
     return msgspec.to_builtins(value, enc_hook=lambda path: str(path.absolute()))
+
+
+def choices_of(hint: Any) -> tuple[Any, ...]:
+    """The values that a `Literal` type allows, in the order in which they are declared. msgspec sorts them."""
+    for member in (hint, *get_args(hint)):
+        if get_origin(member) is Literal:
+            return get_args(member)
+    return ()
 
 
 def is_collection(value: Any) -> bool:

@@ -50,11 +50,11 @@ def episode_list_files(root: Path) -> list[Path]:
 
 
 def clip_path(look: str, episode_index: int, policy_seed: int, camera: str) -> str:
-    """The path under `RENDERS` of one camera's clip of a trial. `look` is a size, or the result of `preview_look`."""
+    """The path under `RENDERS` of one camera's clip of a trial. `look` is a size, or the result of `preview_folder`."""
     return f"{look}/{file_stem(episode_index, policy_seed)}/{camera}.mp4"
 
 
-def preview_look(video_height: int | None) -> str:
+def preview_folder(video_height: int | None) -> str:
     """The look of the clips that are cut from the frames of `--videos all`."""
     if video_height:
         return f"preview_{video_height}"

@@ -59,7 +59,7 @@ def _write(store: RunStore, task: Task) -> None:
 
         preview_cameras = [camera for camera in _previewed_cameras(task) if camera not in attached_cameras]
         if preview_cameras:
-            preview_folder = layout.preview_look(task.config.video_height)
+            preview_folder = layout.preview_folder(task.config.video_height)
             attached_cameras += attach(staged, renders, dict.fromkeys(preview_cameras, preview_folder), columns)
 
     lost_cameras = set(earlier_clip_folders) - set(attached_cameras)

@@ -18,8 +18,6 @@ from robotrial.policies.toyblocks import has_high_level, is_maniflow
 from robotrial.policies.two_level import choice as two_level
 from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS, NONE, ORACLE, SERVER, HighLevelOptions
 
-BUILT_IN = BUILT_IN_POLICIES
-
 _BASELINES = {"zero": ZeroActor, "random": RandomActor}
 
 
@@ -57,7 +55,7 @@ def is_replaced(config: HighLevelOptions) -> bool:
     return config.ll_oracle and config.high_level not in (None, SERVER)
 
 
-def greet(config: HighLevelOptions, url: str | None = None) -> dict[str, Any]:
+def fetch_metadata(config: HighLevelOptions, url: str | None = None) -> dict[str, Any]:
     """Fetch the metadata of the server at `url`, or else of the server that `--policy` names."""
     client = connect(url or str(config.policy), config.policy_timeout_s)
     client.close()

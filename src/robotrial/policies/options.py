@@ -1,6 +1,7 @@
 """The options that name a policy and say how it is called."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from robotrial.config.common import CommonOptions
 from robotrial.config.options import Role, Topic, option
@@ -15,7 +16,7 @@ BUILT_IN_POLICIES = ("oracle", "zero", "random")
 class PolicyOptions(CommonOptions):
     """The policy, and how it is called."""
 
-    topic = Topic.POLICY
+    topic: ClassVar[str] = Topic.POLICY
 
     policy: str | None = option(None, Role.POLICY, read=plugins.as_name, main=True)
     """oracle, zero, random, ws://HOST:PORT, wss://, gr00t:// or package.module:Class. Commas separate replicas."""

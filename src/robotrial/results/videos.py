@@ -46,7 +46,7 @@ def view_path(episode_index: int, policy_seed: int, run_seeds: Sequence[int], vi
 
 def preview_clip_path(episode_index: int, policy_seed: int, camera: str, video_height: int | None) -> str:
     """The path of a clip that is cut from a trial's video, within the run folder."""
-    clip_folder = layout.preview_look(video_height)
+    clip_folder = layout.preview_folder(video_height)
     return f"{layout.RENDERS}/{layout.clip_path(clip_folder, episode_index, policy_seed, camera)}"
 
 

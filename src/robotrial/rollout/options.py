@@ -1,6 +1,7 @@
 """The options of the rollout loop and its scoring."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from robotrial.config.common import MAX_SEED, CommonOptions
 from robotrial.config.options import Role, Topic, option
@@ -12,7 +13,7 @@ from robotrial.helpers.errors import InputError
 class RolloutOptions(CommonOptions):
     """What the loop measures, and the seeds that it sends."""
 
-    topic = Topic.SCORING
+    topic: ClassVar[str] = Topic.SCORING
 
     metric: tuple[str, ...] = option((), Role.MACHINERY, read=plugins.as_names)
     """Metrics of your own, as package.module:name, separated by commas."""

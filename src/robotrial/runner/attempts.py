@@ -11,8 +11,8 @@ from robotrial.core.actor import Actor
 from robotrial.core.record import Attempt
 from robotrial.core.task import Task
 from robotrial.core.trial import Job, Trial
-from robotrial.policies.choice import BUILT_IN
-from robotrial.policies.two_level.choice import BUILT_IN as BUILT_IN_HIGH_LEVELS
+from robotrial.policies.options import BUILT_IN_POLICIES
+from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS
 from robotrial.results.store import RunStore
 from robotrial.runner.config import RunConfig
 
@@ -47,7 +47,7 @@ def is_known_to_repeat(config: RunConfig, task: Task, actor: Actor) -> bool:
     if actor.metadata is not None:
         low_level_repeats = bool(actor.metadata.get("reproducible"))
     else:
-        low_level_repeats = config.replay or config.ll_oracle or config.policy in BUILT_IN
+        low_level_repeats = config.replay or config.ll_oracle or config.policy in BUILT_IN_POLICIES
 
     if actor.high_level_metadata is not None:
         high_level_repeats = bool(actor.high_level_metadata.get("reproducible"))

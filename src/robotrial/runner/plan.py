@@ -12,7 +12,8 @@ from robotrial.core.task import Task
 from robotrial.core.trial import Job
 from robotrial.helpers import extras
 from robotrial.helpers.hashing import digest
-from robotrial.policies.choice import BUILT_IN, check_policy, is_server
+from robotrial.policies.choice import check_policy, is_server
+from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
 from robotrial.rollout.metrics import UserMetrics
 from robotrial.runner import machine
@@ -138,7 +139,7 @@ def check_diagnostics(config: RunConfig) -> list[str]:
         extras.require("wandb")
 
     saves_inputs = config.save_first_batch_data or config.save_diagnostic_plots
-    if saves_inputs and config.policy in BUILT_IN:
+    if saves_inputs and config.policy in BUILT_IN_POLICIES:
         return [f"The policy {config.policy} is built in, and nothing is sent to it. There are no inputs to save."]
     return []
 

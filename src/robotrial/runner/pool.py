@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from robotrial.policies.choice import BUILT_IN, is_replaced, is_server
+from robotrial.policies.choice import is_replaced, is_server
+from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.toyblocks import MAX_TWO_LEVEL_ENVS, has_high_level, is_exclusive
-from robotrial.policies.two_level.choice import BUILT_IN as BUILT_IN_HIGH_LEVELS
+from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
 from robotrial.runner.messages import Message, Order
@@ -47,7 +48,7 @@ def loads_model(config: RunConfig) -> bool:
     """Whether each worker holds a model of its own, as the policy or as the high level."""
     models = []
     is_policy_asked = not config.replay and not is_replaced(config)
-    if is_policy_asked and config.policy is not None and config.policy not in BUILT_IN:
+    if is_policy_asked and config.policy is not None and config.policy not in BUILT_IN_POLICIES:
         models.append(config.policy)
     if config.high_level is not None and config.high_level not in BUILT_IN_HIGH_LEVELS:
         models.append(config.high_level)

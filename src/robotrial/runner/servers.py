@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from robotrial.core.policy import BasePolicy
 from robotrial.helpers.errors import PolicyUnavailableError
 from robotrial.helpers.formats import strict
-from robotrial.policies.choice import greet, is_server
+from robotrial.policies.choice import fetch_metadata, is_server
 from robotrial.policies.server import PolicyServer
 from robotrial.runner import children, machine
 from robotrial.runner.children import Child
@@ -33,7 +33,7 @@ _RETRY_INTERVAL_S = 0.1
 
 
 @contextmanager
-def hosting(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def serving_policy_object(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Serve `options["policy"]` from this process if it is a policy object.
 
     Yields:
@@ -60,14 +60,14 @@ def replacing_server(old: RunConfig, options: dict[str, Any]) -> dict[str, Any]:
 def replica_metadata(config: RunConfig) -> Iterator[dict[str, Any]]:
     """Ask each server that `--policy` names for its metadata, one after the other."""
     for url in replicas(config):
-        yield strict(greet(config, url))
+        yield strict(fetch_metadata(config, url))
 
 
 def high_level_metadata(config: RunConfig) -> dict[str, Any] | None:
     """Ask the server that `--high-level` names for its metadata. Returns `None` if it names no server."""
     if not is_server(config.high_level or ""):
         return None
-    return strict(greet(config, config.high_level))
+    return strict(fetch_metadata(config, config.high_level))
 
 
 def placements(config: RunConfig, workers: int) -> list[tuple[int, ...]]:

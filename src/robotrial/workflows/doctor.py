@@ -17,8 +17,8 @@ from robotrial.helpers import video
 from robotrial.helpers.errors import InputError, describe
 from robotrial.helpers.gpus import VISIBLE, gpus
 from robotrial.policies.baselines import ZeroPolicy
-from robotrial.policies.connecting import connect
-from robotrial.policies.gr00t.address import is_gr00t
+from robotrial.policies.clients import Client
+from robotrial.policies.connecting import client_class, connect
 from robotrial.policies.server import PolicyServer
 from robotrial.policies.websocket import WebSocketClient
 from robotrial.runner import machine
@@ -93,10 +93,11 @@ def _check_serving() -> str:
 
 
 def _check_server_at(url: str) -> str:
-    if is_gr00t(url):
-        client = connect(url, _SERVER_TIMEOUT_S)
-    else:
+    client: Client
+    if client_class(url) is WebSocketClient:  # A run would wait for the server to come back.
         client = WebSocketClient(url, timeout_s=_SERVER_TIMEOUT_S, reconnect_waits_s=())
+    else:
+        client = connect(url, _SERVER_TIMEOUT_S)
     client.close()
     return f"its metadata is {client.metadata}"
 

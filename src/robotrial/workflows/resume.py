@@ -13,7 +13,13 @@ from robotrial.results.summary import RunResult
 from robotrial.runner import machine, resume_checks
 from robotrial.runner.config import RunConfig
 from robotrial.runner.plan import Plan, make_plan
-from robotrial.runner.servers import NOT_SERVED, high_level_metadata, hosting, replacing_server, replica_metadata
+from robotrial.runner.servers import (
+    NOT_SERVED,
+    high_level_metadata,
+    replacing_server,
+    replica_metadata,
+    serving_policy_object,
+)
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.workflows.baseline import conclude, load_baseline
 from robotrial.workflows.execution import execute
@@ -42,7 +48,7 @@ def resume(
         RobotrialError: If the run cannot go on. Its files are written, and another `resume` finishes it.
     """
     stopwatch = Stopwatch()
-    with hosting(options) as options, open_store(Path(folder).expanduser(), write=True) as store:
+    with serving_policy_object(options) as options, open_store(Path(folder).expanduser(), write=True) as store:
         header = store.header()
         stored = stored_config(header)
         options = replacing_server(stored, options)

@@ -16,7 +16,7 @@ from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import check_folder, new_store
 from robotrial.runner.plan import Plan, make_plan
 from robotrial.runner.pool import choose_size
-from robotrial.runner.servers import check_memory, hosting
+from robotrial.runner.servers import check_memory, serving_policy_object
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.version import __version__
 from robotrial.workflows.baseline import conclude, load_baseline
@@ -45,7 +45,7 @@ def run(
     """
     stopwatch = Stopwatch()
     policy = options.get("policy")
-    with hosting(options) as options:
+    with serving_policy_object(options) as options:
         config = (config or RunConfig()).updated(options)
         check_folder(config.output_dir)
         plan = make_plan(config)

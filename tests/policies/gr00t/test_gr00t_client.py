@@ -17,7 +17,7 @@ from support.still_world import turn_of
 
 from robotrial.helpers import extras
 from robotrial.helpers.errors import InputError, PolicyCallError, PolicyUnavailableError
-from robotrial.policies.choice import check_policy, greet, make_actor
+from robotrial.policies.choice import check_policy, fetch_metadata, make_actor
 from robotrial.policies.gr00t import dialects
 from robotrial.policies.gr00t.client import Gr00tClient
 from robotrial.runner.config import RunConfig
@@ -131,9 +131,9 @@ def test_the_token_comes_from_the_environment_and_is_not_kept(monkeypatch):
     monkeypatch.delenv("ROBOTRIAL_API_KEY", raising=False)
     with Gr00tServer(echo, api_token="sesame") as server:
         with pytest.raises(InputError, match="ROBOTRIAL_API_KEY"):
-            greet(RunConfig(policy=server.url))
+            fetch_metadata(RunConfig(policy=server.url))
         monkeypatch.setenv("ROBOTRIAL_API_KEY", "sesame\n")
-        assert "sesame" not in str(greet(RunConfig(policy=server.url)))
+        assert "sesame" not in str(fetch_metadata(RunConfig(policy=server.url)))
 
 
 class Touch:

@@ -118,7 +118,7 @@ def test_bad_input_names_its_cause(task, options, message):
     [
         ("--task cartpole-v1", "Did you mean 'CartPole-v1'"),
         ("--task absent:Reach-v0", "Cannot find the module"),
-        ("--problem stack2 --success-key done", "are for a Gymnasium id"),
+        ("--problem stack2 --success-key done", "is for a Gymnasium id"),
         ("--problem stack2 --stages my:stage", "--stages is for RoboCasa"),
         ("--task CartPole-v1 --repair-masses", "--repair-masses is for RoboCasa"),
         ("--task Lift --physics gpu", "Leave out --physics gpu"),

@@ -19,7 +19,7 @@ from robotrial.helpers.files import replacing
 from robotrial.outputs.diagnostics import plots
 from robotrial.outputs.diagnostics.pictures import is_numeric
 from robotrial.policies import first_call
-from robotrial.policies.choice import BUILT_IN
+from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.results.store import RunStore
 
 logger = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def draw_diagnostics(store: RunStore, task: Task, job_of: Callable[[int], Job]) 
     if indices:
         first_index = indices[index_paths[0]]
         _draw_joints(store, task, job_of, first_index["control_mode"])
-    elif task.config.policy in BUILT_IN or task.config.replay:
+    elif task.config.policy in BUILT_IN_POLICIES or task.config.replay:
         _draw_joints(store, task, job_of, task.config.control_mode)
     elif store.outcomes():
         logger.warning("No call to the policy was kept. Start a run with --save-diagnostic-plots to get the plots.")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 CONNECT_TIMEOUT_S = 15.0
 NO_SEEDS = (
     "The GR00T server does not take seeds, so --policy-seed has no effect and its noise depends on the order of "
-    "requests. docs/gr00t.md shows how to make it take them."
+    "requests. docs/reference/servers.md shows how to make it take them."
 )
 _MAX_SENDS = 3
 """How often a request is sent if the connection keeps dropping."""

@@ -17,8 +17,6 @@ from robotrial.policies.two_level.latency import is_delayed
 from robotrial.policies.two_level.learned import LearnedHighLevel, LearnedLowLevel
 from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS, NONE, ORACLE, SERVER, HighLevelOptions
 
-BUILT_IN = BUILT_IN_HIGH_LEVELS
-
 _OPTIONS_NEEDING_A_HIGH_LEVEL = (
     "async_hl",
     "oracle_comparison",

@@ -1,6 +1,7 @@
 """The options of a policy that has a high level over a low level."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from robotrial.config.common import MAX_EPISODE_SECONDS
 from robotrial.config.options import Role, Topic, option
@@ -24,7 +25,7 @@ _DELAYS_MS = (0, 1000 * MAX_EPISODE_SECONDS)
 class HighLevelOptions(PolicyOptions):
     """A high level that gives commands, over a low level that moves the robot."""
 
-    topic = Topic.TWO_LEVEL
+    topic: ClassVar[str] = Topic.TWO_LEVEL
 
     high_level: str | None = option(None, Role.POLICY, read=plugins.as_name)
     """Who gives commands: oracle, server, none, ws://HOST:PORT, hf:MODEL or package.module:Class. Unset: as suits."""

@@ -17,7 +17,7 @@ from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.helpers.formats import strict
 from robotrial.outputs.diagnosis import print_diagnosis
 from robotrial.outputs.report.diagnosis import write_diagnosis
-from robotrial.policies.choice import greet
+from robotrial.policies.choice import fetch_metadata
 from robotrial.policies.two_level.latency import is_delayed
 from robotrial.results.store import open_store
 from robotrial.results.summary import RunResult, load
@@ -25,7 +25,7 @@ from robotrial.runner import resume_checks
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
 from robotrial.runner.plan import Plan, make_plan, replicas
-from robotrial.runner.servers import hosting, replacing_server
+from robotrial.runner.servers import replacing_server, serving_policy_object
 from robotrial.workflows.diagnose.arms import arms_of, find_high_level, owners_of
 from robotrial.workflows.diagnose.folder import check_free, diagnosed_run, write_record
 from robotrial.workflows.diagnose.videos import draw_arms
@@ -55,7 +55,7 @@ def diagnose(
         result = robotrial.diagnose(problem="stack3", policy="my.policies:Low", high_level="my.policies:High")
         print(result.verdict, result.shares["high"])
     """
-    with hosting(options) as options, ExitStack() as stack:
+    with serving_policy_object(options) as options, ExitStack() as stack:
         if isinstance(source, str | Path):
             as_is_folder, stored = stored_options(Path(source))
             options = replacing_server(stored, options)
@@ -189,7 +189,7 @@ def _finish_arm(plan: Plan, as_is: RunResult | None, retry_errors: bool, progres
 
     if as_is is not None and config.serve is None:
         for url in replicas(config):
-            _check_same_model(as_is, greet(replace(config, policy=url)))
+            _check_same_model(as_is, fetch_metadata(replace(config, policy=url)))
 
     if begun is None:
         result = run(config, progress=progress)

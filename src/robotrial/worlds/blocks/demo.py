@@ -13,7 +13,7 @@ from robotrial.worlds.blocks.oracle import trajectory
 from robotrial.worlds.blocks.oracle.grasps import grasp_distance
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.control import CLOSE, OPEN
-from robotrial.worlds.blocks.physics.indices import ARM_JOINTS
+from robotrial.worlds.blocks.workcell import ARM_JOINTS
 
 _GAINS = workcell.ROBOTS[workcell.DEFAULT_ROBOT]
 

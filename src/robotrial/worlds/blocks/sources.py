@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from robotrial.config.text import flag
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.worlds.blocks import workcell
-from robotrial.worlds.blocks.episodes.captured import EpisodeSet
+from robotrial.worlds.blocks.episodes.episode_set import EpisodeSet
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
 from robotrial.worlds.blocks.options import BlocksOptions
 

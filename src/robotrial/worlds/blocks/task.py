@@ -32,17 +32,18 @@ from robotrial.worlds.blocks.episodes.content import from_content
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
 from robotrial.worlds.blocks.options import WORLD_NAME, BlocksOptions
-from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
-from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
+from robotrial.worlds.blocks.oracle.high_level import OracleHighLevel
+from robotrial.worlds.blocks.oracle.low_level import OracleLowLevel
 from robotrial.worlds.blocks.physics.base import Physics
 from robotrial.worlds.blocks.physics.control import ABSOLUTE, targets_of
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
-from robotrial.worlds.blocks.physics.indices import ARM_JOINTS, DRIVEN_JOINTS, FINGER, RECORDED_QPOS
+from robotrial.worlds.blocks.physics.indices import DRIVEN_JOINTS, FINGER, RECORDED_QPOS
 from robotrial.worlds.blocks.recordings.columns import BlocksColumns
 from robotrial.worlds.blocks.recordings.replay import ReplayActor
 from robotrial.worlds.blocks.run_notes import run_notes
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.sources import open_source
+from robotrial.worlds.blocks.workcell import ARM_JOINTS
 from robotrial.worlds.blocks.world import BlocksWorld
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from robotrial.worlds.blocks.physics.base import Physics
 from robotrial.worlds.blocks.physics.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
 from robotrial.worlds.blocks.physics.gain_switch import GainSwitch
-from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, FINGER, POSE_WIDTH, ROBOT_JOINTS, TWIST_WIDTH
+from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, FINGER, ROBOT_JOINTS, TWIST_SIZE
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring import lost_starts
 from robotrial.worlds.blocks.scoring.judge import Judge
@@ -26,6 +26,7 @@ from robotrial.worlds.blocks.scoring.motion import MotionMetrics
 from robotrial.worlds.blocks.scoring.notes import HELD_WIDE_OPEN
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.scoring.sub_goals import SubGoals
+from robotrial.worlds.blocks.workcell import POSE_SIZE
 
 if TYPE_CHECKING:
     from robotrial.worlds.blocks.cameras.renderer import Renderer
@@ -199,7 +200,7 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
     def _observe_objects(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> dict[str, Any]:
         """The blocks and the table. Poses are padded to the most blocks that any scene can have."""
         state = self.state
-        poses = np.full((len(slots), MAX_BLOCKS, POSE_WIDTH), np.nan, dtype=np.float32)
+        poses = np.full((len(slots), MAX_BLOCKS, POSE_SIZE), np.nan, dtype=np.float32)
         poses[:, : self._physics.capacity] = np.dstack([state.block_pos[slots], state.block_quat[slots]])
 
         names = []
@@ -285,8 +286,8 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
         """A copy of the physics' present state, which later steps leave as it is."""
         qpos = self._physics.qpos.copy()
         qvel = self._physics.qvel.copy()
-        poses = qpos[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, POSE_WIDTH)
-        twists = qvel[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, TWIST_WIDTH)
+        poses = qpos[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, POSE_SIZE)
+        twists = qvel[:, ROBOT_JOINTS:].reshape(self.num_envs, self._physics.capacity, TWIST_SIZE)
         return BlocksState(
             joint_pos=qpos[:, :DRIVEN_JOINTS],
             joint_vel=qvel[:, :DRIVEN_JOINTS],

@@ -15,7 +15,7 @@ from robotrial.worlds.robosuite.options import RobosuiteOptions
 
 CHUNK = 16
 """How many actions of a chunk are played if the policy does not say. RoboCasa's GR00T evaluation plays as many."""
-_FIRST_VERSION_STEPS = 750
+FIRST_VERSION_STEPS = 750
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def first_version_limit(config: RobosuiteOptions, control_hz: float) -> Limit:
     if config.action_horizon is not None:
         chunk = max(1, config.action_horizon)
 
-    asked_steps = _FIRST_VERSION_STEPS
+    asked_steps = FIRST_VERSION_STEPS
     if config.episode_length_s is not None:
         exact_steps = round(config.episode_length_s * control_hz, 6)
         asked_steps = max(1, math.ceil(exact_steps))

@@ -14,8 +14,8 @@ from support.datasets import DROP, GOAL, HOME, POSE, STATE, write_dataset
 from robotrial.helpers.errors import InputError
 from robotrial.runner import plan
 from robotrial.runner.config import RunConfig
-from robotrial.worlds.blocks.episodes.captured import EpisodeSet, write_set
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
+from robotrial.worlds.blocks.episodes.episode_set import EpisodeSet, write_set
 from robotrial.worlds.isaac.episodes import RecordedStarts
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"

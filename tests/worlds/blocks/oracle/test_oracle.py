@@ -9,8 +9,8 @@ from robotrial.core.actor import Actor, Chunk, Turn
 from robotrial.policies.two_level.actor import TwoLevelActor
 from robotrial.runner.config import RunConfig
 from robotrial.worlds.blocks import workcell
-from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
-from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
+from robotrial.worlds.blocks.oracle.high_level import OracleHighLevel
+from robotrial.worlds.blocks.oracle.low_level import OracleLowLevel
 from robotrial.worlds.blocks.physics import kinematics
 
 APART = {"red": (0.5, 0.2), "blue": (0.5, -0.2), "green": (0.6, 0.0)}

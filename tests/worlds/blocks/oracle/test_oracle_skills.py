@@ -11,7 +11,7 @@ from robotrial.core.actor import Turn
 from robotrial.core.commands import Command
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.cameras.pointing import pixel_of
-from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
+from robotrial.worlds.blocks.oracle.low_level import OracleLowLevel
 from robotrial.worlds.blocks.physics import kinematics
 
 GOAL = "(on block_a block_red)"

@@ -11,7 +11,7 @@ from support.commands import call
 from robotrial.helpers.errors import InputError
 from robotrial.runner.config import RunConfig
 from robotrial.runner.plan import make_plan
-from robotrial.worlds.blocks.episodes.captured import FILE_NAME, EpisodeSet, write_set
+from robotrial.worlds.blocks.episodes.episode_set import FILE_NAME, EpisodeSet, write_set
 from robotrial.worlds.blocks.episodes.gain_modes import DEFAULT_GAINS, TwoModeEpisode
 
 

@@ -11,8 +11,8 @@ from robotrial.runner.config import RunConfig
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.cameras.captions import with_commands
 from robotrial.worlds.blocks.cameras.pointing import pixel_of
-from robotrial.worlds.blocks.oracle.planner import OracleHighLevel
-from robotrial.worlds.blocks.oracle.skills import OracleLowLevel
+from robotrial.worlds.blocks.oracle.high_level import OracleHighLevel
+from robotrial.worlds.blocks.oracle.low_level import OracleLowLevel
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
 
 EPISODE = scene("(on block_red block_blue)", red=(0.5, 0.2), blue=(0.5, -0.2), green=(0.6, 0.0))

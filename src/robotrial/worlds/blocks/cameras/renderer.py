@@ -148,15 +148,15 @@ class _Tracer:
         self._size = size
         self._resized = resized
 
-        stage = visuals.Stage(count)
-        self._stage = stage
-        self._model = mjw.put_model(stage.model, batch_sizes=dict.fromkeys(visuals.MODEL_FIELDS, worlds))
-        self._data = mjw.make_data(stage.model, nworld=worlds, nconmax=1, njmax=1)
+        visual_model = visuals.VisualModel(count)
+        self._stage = visual_model
+        self._model = mjw.put_model(visual_model.model, batch_sizes=dict.fromkeys(visuals.MODEL_FIELDS, worlds))
+        self._data = mjw.make_data(visual_model.model, nworld=worlds, nconmax=1, njmax=1)
         self._context = mjw.create_render_context(
-            stage.model,
+            visual_model.model,
             nworld=worlds,
             cam_res=size,
-            cam_active=stage.camera_ids,
+            cam_active=visual_model.camera_ids,
             render_rgb=True,
             render_depth=depth,
             render_seg=False,
@@ -167,8 +167,8 @@ class _Tracer:
             enable_emission=False,
             enable_per_light_ambient=False,
         )
-        self._uploads = [_Upload(name, stage.model, self._model) for name in visuals.MODEL_FIELDS]
-        self._uploads += [_Upload(name, stage.data, self._data) for name in visuals.DATA_FIELDS]
+        self._uploads = [_Upload(name, visual_model.model, self._model) for name in visuals.MODEL_FIELDS]
+        self._uploads += [_Upload(name, visual_model.data, self._data) for name in visuals.DATA_FIELDS]
 
         self._resampler = Resampler(worlds, _NUM_CAMERAS, size, resized)
         self._downloads = {"rgb": _Download(self._resampler.rgb)}

@@ -7,14 +7,14 @@ from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.cameras import glyphs
 from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
 from robotrial.worlds.blocks.physics import kinematics, scene
-from robotrial.worlds.blocks.physics.indices import FINGER, POSE_WIDTH, RECORDED_QPOS, ROBOT_JOINTS
-from robotrial.worlds.blocks.workcell import Camera, Vector
+from robotrial.worlds.blocks.physics.indices import FINGER, RECORDED_QPOS, ROBOT_JOINTS
+from robotrial.worlds.blocks.workcell import POSE_SIZE, Camera, Vector
 
 BACKGROUND = (0.80, 0.83, 0.87, 1.0)
 MODEL_FIELDS = ("geom_size", "geom_rgba", "geom_matid", "cam_intrinsic")
-"""The fields of the model that `Stage.show` changes and that the ray tracer reads."""
+"""The fields of the model that `VisualModel.show` changes and that the ray tracer reads."""
 DATA_FIELDS = ("geom_xpos", "geom_xquat", "cam_xpos", "cam_xmat")
-"""The fields of the data that `Stage.show` changes and that the ray tracer reads."""
+"""The fields of the data that `VisualModel.show` changes and that the ray tracer reads."""
 
 _WHITE = (1, 1, 1)
 _FLOOR_COLOR = (0.58, 0.61, 0.66)
@@ -32,7 +32,7 @@ _KNUCKLE_JOINTS = [FINGER, 9]
 """The left and the right knuckle in `qpos`. The fingers' inner links, which are only drawn, turn as these do."""
 
 
-class Stage:
+class VisualModel:
     """The drawn model of a scene with `count` cubes, which `show` poses as a recorded state has it.
 
     Attributes:
@@ -52,7 +52,7 @@ class Stage:
         qpos = state[RECORDED_QPOS]
         robot = qpos[:ROBOT_JOINTS]
         inner_links = qpos[_KNUCKLE_JOINTS]
-        blocks = qpos[ROBOT_JOINTS : ROBOT_JOINTS + POSE_WIDTH * len(episode.blocks)]
+        blocks = qpos[ROBOT_JOINTS : ROBOT_JOINTS + POSE_SIZE * len(episode.blocks)]
         self.data.qpos[:] = np.concatenate([robot, inner_links, blocks])
         self.data.mocap_pos[0] = episode.table_top
 

@@ -1,9 +1,9 @@
 """The oracle: a planner over the goal and the true state, and skills that move the robot through physics.
 
-The high level, in `planner`, gives one command at a time. `survey` compares the state with the goal, from which
+`high_level` gives one command at a time. `survey` compares the state with the goal, from which
 `layout` has chosen one arrangement and `needs` has worked out each block's part in it. `plan` derives the next step.
 
-The low level, in `skills`, carries a command out. `grasps` chooses where the hand goes, `routes` finds a way there that
+`low_level` carries a command out. `grasps` chooses where the hand goes, `routes` finds a way there that
 `clearance` shows to be free, `trajectory` turns that into joint targets, and `arm` plays them.
 
 Lengths are in metres and angles in radians, unless a name says otherwise. A block is known by its index in the episode.

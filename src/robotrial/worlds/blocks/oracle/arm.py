@@ -14,8 +14,8 @@ from robotrial.worlds.blocks.oracle import routes, trajectory
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.control import CLOSE, OPEN
-from robotrial.worlds.blocks.physics.indices import ARM_JOINTS
 from robotrial.worlds.blocks.physics.scene import DENSITY
+from robotrial.worlds.blocks.workcell import ARM_JOINTS
 from robotrial.worlds.blocks.world import BlocksWorld
 
 TICK = 5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robotrial.worlds.blocks.physics import kinematics
-from robotrial.worlds.blocks.physics.indices import ARM_JOINTS
+from robotrial.worlds.blocks.workcell import ARM_JOINTS
 
 HAND_FRAME = ARM_JOINTS
 """The index of the gripper's base among the poses of `kinematics.frames`."""

@@ -10,9 +10,8 @@ from robotrial.worlds.blocks import orientations, sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.oracle.poses import hand_poses, poses_of
 from robotrial.worlds.blocks.physics import kinematics
-from robotrial.worlds.blocks.physics.indices import ARM_JOINTS
 from robotrial.worlds.blocks.scoring.settling import LEVEL, is_moving
-from robotrial.worlds.blocks.workcell import rotation
+from robotrial.worlds.blocks.workcell import ARM_JOINTS, rotation
 from robotrial.worlds.blocks.world import BlocksWorld
 
 _SHUT_GAP_EDGES = 0.8

@@ -10,8 +10,7 @@ import numpy as np
 
 from robotrial.worlds.blocks.oracle.poses import hand_poses
 from robotrial.worlds.blocks.physics import kinematics, scene
-from robotrial.worlds.blocks.physics.indices import ARM_JOINTS
-from robotrial.worlds.blocks.workcell import CONTROL_HZ, Gains
+from robotrial.worlds.blocks.workcell import ARM_JOINTS, CONTROL_HZ, Gains
 
 UP = np.array([0.0, 0.0, 1.0])
 OVERLAP = 3

@@ -9,7 +9,8 @@ import numpy as np
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
-from robotrial.worlds.blocks.physics.indices import ARM, POSE_WIDTH, ROBOT_JOINTS, TWIST_WIDTH
+from robotrial.worlds.blocks.physics.indices import ARM, ROBOT_JOINTS, TWIST_SIZE
+from robotrial.worlds.blocks.workcell import POSE_SIZE
 
 MAX_SPEED = 1e3
 """The speed, in m/s or rad/s, from which a simulation counts as broken. No sound one of this scene comes near it.
@@ -19,7 +20,7 @@ It grows for cubes of under 3 cm, which spin the faster the smaller they are.
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedScene:
     """A slot's scene as the engine holds it, which scene verification compares with a recording."""
 
     qpos: np.ndarray
@@ -32,7 +33,7 @@ class Loaded:
     @property
     def poses(self) -> np.ndarray:
         """(blocks, 7): the position and the quaternion of each block."""
-        return self.qpos[ROBOT_JOINTS:].reshape(-1, POSE_WIDTH)
+        return self.qpos[ROBOT_JOINTS:].reshape(-1, POSE_SIZE)
 
 
 class Physics(ABC):
@@ -63,7 +64,7 @@ class Physics(ABC):
         self.qvel[slots] = np.nan
         for slot, episode in zip(slots, episodes, strict=True):
             start = scene.start_positions(episode)
-            num_velocities = ROBOT_JOINTS + TWIST_WIDTH * len(episode.blocks)
+            num_velocities = ROBOT_JOINTS + TWIST_SIZE * len(episode.blocks)
             self.qpos[slot, : len(start)] = start
             self.qvel[slot, :num_velocities] = 0
             if episode.motion is not None:
@@ -91,7 +92,7 @@ class Physics(ABC):
         return faults
 
     @abstractmethod
-    def read_back(self, slots: np.ndarray) -> list[Loaded]:
+    def read_back(self, slots: np.ndarray) -> list[LoadedScene]:
         """The scenes of these slots, read from the engine's own arrays and not from the episodes."""
 
     @abstractmethod
@@ -112,12 +113,12 @@ class Physics(ABC):
         if num_added <= 0:
             return
         self.capacity = capacity
-        self.qpos = np.pad(self.qpos, ((0, 0), (0, POSE_WIDTH * num_added)), constant_values=np.nan)
-        self.qvel = np.pad(self.qvel, ((0, 0), (0, TWIST_WIDTH * num_added)), constant_values=np.nan)
+        self.qpos = np.pad(self.qpos, ((0, 0), (0, POSE_SIZE * num_added)), constant_values=np.nan)
+        self.qvel = np.pad(self.qvel, ((0, 0), (0, TWIST_SIZE * num_added)), constant_values=np.nan)
 
     def _too_fast(self, slots: np.ndarray) -> np.ndarray:
         """Those of the slots in which a velocity is NaN or beyond the limit."""
-        num_velocities = ROBOT_JOINTS + TWIST_WIDTH * self.counts[slots, None]
+        num_velocities = ROBOT_JOINTS + TWIST_SIZE * self.counts[slots, None]
         is_used = np.arange(self.qvel.shape[1]) < num_velocities
         is_plausible = np.abs(self.qvel[slots]) < self._max_speeds[slots, None]
         return slots[(is_used & ~is_plausible).any(axis=1)]

@@ -8,11 +8,11 @@ from robotrial.config.common import ControlMode
 from robotrial.core.world import ActionSpace
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.physics.indices import ARM, ARM_JOINTS, DRIVEN_JOINTS, FINGER, GRIPPER
+from robotrial.worlds.blocks.physics.grip import is_gripping
+from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, FINGER, GRIPPER
 from robotrial.worlds.blocks.physics.kinematics import JOINT_HIGH, JOINT_LOW, hand_pose
 from robotrial.worlds.blocks.physics.state import FINGER_OPEN_BELOW
-from robotrial.worlds.blocks.scoring.grip import is_gripping
-from robotrial.worlds.blocks.workcell import CONTROL_HZ
+from robotrial.worlds.blocks.workcell import ARM_JOINTS, CONTROL_HZ
 
 ABSOLUTE: ControlMode = "arm_joint_gripper_binary"
 """The default mode, in which an action holds the joints' targets themselves."""

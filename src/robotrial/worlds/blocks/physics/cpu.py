@@ -8,7 +8,7 @@ from mujoco.batch import Batch, SimulationError
 
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
-from robotrial.worlds.blocks.physics.base import Loaded, Physics
+from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
 
 _WARNING_COUNT = 1
 """The column of a batch's `warning` that says how often each kind of warning was raised."""
@@ -38,14 +38,14 @@ class CpuPhysics(Physics):
         # Warnings are reported as the trial's error. By default MuJoCo also writes them to the user's folder.
         mujoco.set_mju_user_warning(lambda _: None)
 
-    def read_back(self, slots: np.ndarray) -> list[Loaded]:
+    def read_back(self, slots: np.ndarray) -> list[LoadedScene]:
         """The scenes of these slots, from their models and their rows of the batch."""
         scenes = []
         for slot in slots:
             group = self._groups[int(self.counts[slot])]
             model = group.models[slot]
             table_top, sizes = scene.shapes(model, model.geom_size, group.batch.mocap_pos[slot, 0])
-            scenes.append(Loaded(group.batch.qpos[slot].copy(), table_top, sizes))
+            scenes.append(LoadedScene(group.batch.qpos[slot].copy(), table_top, sizes))
         return scenes
 
     def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:

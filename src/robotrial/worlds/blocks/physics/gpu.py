@@ -11,8 +11,9 @@ from robotrial.worlds.blocks.device import best_device
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.libraries import mjw, wp
 from robotrial.worlds.blocks.physics import scene
-from robotrial.worlds.blocks.physics.base import Loaded, Physics
-from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, POSE_WIDTH, ROBOT_JOINTS
+from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
+from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, ROBOT_JOINTS
+from robotrial.worlds.blocks.workcell import POSE_SIZE
 
 _ITERATION_FLAGS = mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS
 _FAULT_FLAGS = int(mjw.OverflowType.ALL & ~_ITERATION_FLAGS)
@@ -45,15 +46,15 @@ class GpuPhysics(Physics):
         self._controls = np.zeros((num_envs, DRIVEN_JOINTS))
         self._table_tops = np.tile((*workcell.TABLE_CENTER, workcell.TABLE_TOP), (num_envs, 1, 1))
 
-    def read_back(self, slots: np.ndarray) -> list[Loaded]:
+    def read_back(self, slots: np.ndarray) -> list[LoadedScene]:
         """The scenes of these slots without their spare cubes. Sizes and tables are read from the device."""
         geom_sizes = self._model.geom_size.numpy()
         tables = self._data.mocap_pos.numpy()
         scenes = []
         for slot, count in zip(slots, self.counts[slots], strict=True):
             table_top, sizes = scene.shapes(self._host_model, geom_sizes[slot], tables[slot, 0])
-            qpos = self.qpos[slot, : ROBOT_JOINTS + POSE_WIDTH * count].copy()
-            scenes.append(Loaded(qpos, table_top, sizes[:count]))
+            qpos = self.qpos[slot, : ROBOT_JOINTS + POSE_SIZE * count].copy()
+            scenes.append(LoadedScene(qpos, table_top, sizes[:count]))
         return scenes
 
     def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:

@@ -9,15 +9,14 @@ The columns, in their order:
     recorded states  the velocities of the 7 arm joints, then qpos
 """
 
-ARM_JOINTS = 7
+from robotrial.worlds.blocks.workcell import ARM_JOINTS
+
 DRIVEN_JOINTS = 8
 """The joints that have a controller: the arm's, then the finger joint."""
 ROBOT_JOINTS = 11
 """The driven joints, and the three of the gripper that follow the finger joint."""
 
-POSE_WIDTH = 7
-"""A position, then a quaternion as w, x, y, z."""
-TWIST_WIDTH = 6
+TWIST_SIZE = 6
 """A linear velocity, then an angular one."""
 
 ARM = slice(ARM_JOINTS)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robotrial.worlds.blocks.physics.indices import ARM_JOINTS
+from robotrial.worlds.blocks.workcell import ARM_JOINTS
 
 JOINT_NAMES = (*(f"panda_joint{number}" for number in range(1, ARM_JOINTS + 1)), "finger_joint")
 JOINT_LOW = np.array([-2.7437, -1.7837, -2.9007, -3.0421, -2.8065, 0.5445, -3.0159])

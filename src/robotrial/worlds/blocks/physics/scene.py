@@ -10,8 +10,8 @@ import numpy as np
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.precision import unit
-from robotrial.worlds.blocks.physics.indices import ARM, ARM_JOINTS, ROBOT_JOINTS
-from robotrial.worlds.blocks.workcell import Gains
+from robotrial.worlds.blocks.physics.indices import ARM, ROBOT_JOINTS
+from robotrial.worlds.blocks.workcell import ARM_JOINTS, Gains
 
 SUBSTEPS = 8
 """How many steps of the physics make one control step."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.physics.grip import is_gripping
 from robotrial.worlds.blocks.physics.indices import ARM, FINGER
-from robotrial.worlds.blocks.scoring.grip import is_gripping
 
 FINGER_OPEN_BELOW = 0.25
 """The angle of the finger joint, in radians, below which ToyBlocks counts the gripper as open."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from robotrial.core.recovery import Recoverer, Screening, Skipped
 from robotrial.core.trial import Rollout
-from robotrial.worlds.blocks.episodes import captured
+from robotrial.worlds.blocks.episodes import episode_set
 from robotrial.worlds.blocks.episodes.content import from_content
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.options import BlocksOptions
@@ -16,8 +16,8 @@ from robotrial.worlds.blocks.recovery import screening, states
 class BlocksRecoverer(Recoverer):
     """Captures states of the blocks world into one JSON file, and screens them by holding the arm still."""
 
-    file_name = captured.FILE_NAME
-    grading_options = captured.GRADING
+    file_name = episode_set.FILE_NAME
+    grading_options = episode_set.GRADING
     unreachable_rule = screening.RULE
     why_solved = "The goal already holds, once the blocks rest and an empty hand is open."
     why_collided = "The oracle knocked another block at step {step}."
@@ -32,11 +32,11 @@ class BlocksRecoverer(Recoverer):
         self, folder: Path, source: dict[str, Any], episodes: list[BlocksEpisode], skipped: list[Skipped]
     ) -> None:
         """Write the set's JSON file into `folder`."""
-        captured.write_set(folder, source, episodes, skipped)
+        episode_set.write_set(folder, source, episodes, skipped)
 
-    def read_set(self, path: Path) -> captured.EpisodeSet:
+    def read_set(self, path: Path) -> episode_set.EpisodeSet:
         """The episode set in this folder or file, with every value checked."""
-        return captured.EpisodeSet(path)
+        return episode_set.EpisodeSet(path)
 
     def screen(self, episodes: Sequence[BlocksEpisode], config: BlocksOptions) -> Iterator[Screening]:
         """What holding still makes of each episode."""

@@ -10,16 +10,8 @@ from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import TwoModeEpisode
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.gain_switch import modes_of
-from robotrial.worlds.blocks.physics.indices import (
-    ARM,
-    FINGER,
-    GRIPPER,
-    PD_MODE,
-    POSE_WIDTH,
-    RECORDED_QPOS,
-    ROBOT_JOINTS,
-)
-from robotrial.worlds.blocks.workcell import Camera
+from robotrial.worlds.blocks.physics.indices import ARM, FINGER, GRIPPER, PD_MODE, RECORDED_QPOS, ROBOT_JOINTS
+from robotrial.worlds.blocks.workcell import POSE_SIZE, Camera
 
 
 def episode_at(episode: BlocksEpisode, states: np.ndarray, actions: np.ndarray, step: int) -> BlocksEpisode:
@@ -37,7 +29,7 @@ def episode_at(episode: BlocksEpisode, states: np.ndarray, actions: np.ndarray, 
     qpos = states[step, RECORDED_QPOS].astype(float)
     played = actions[:step]
 
-    poses = qpos[ROBOT_JOINTS:].reshape(-1, POSE_WIDTH).tolist()
+    poses = qpos[ROBOT_JOINTS:].reshape(-1, POSE_SIZE).tolist()
     blocks = [
         replace(block, position=tuple(pose[:3]), quaternion=tuple(pose[3:]))
         for block, pose in zip(episode.blocks, poses, strict=True)

@@ -17,7 +17,7 @@ from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes import support
 from robotrial.worlds.blocks.episodes.recorded import RecordedStart
 from robotrial.worlds.blocks.physics import kinematics
-from robotrial.worlds.blocks.physics.base import Loaded
+from robotrial.worlds.blocks.physics.base import LoadedScene
 from robotrial.worlds.blocks.workcell import ARM_JOINTS, Vector
 
 _POSITION_TOL_M = 0.01
@@ -48,7 +48,7 @@ def chord(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.minimum(np.linalg.norm(a - b, axis=-1), np.linalg.norm(a + b, axis=-1))
 
 
-def check_robot(recorded: RecordedStart, scene: Loaded) -> Iterator[Diff]:
+def check_robot(recorded: RecordedStart, scene: LoadedScene) -> Iterator[Diff]:
     """Compare the arm's joints, the finger and the hand's pose with the recorded ones."""
     arm = scene.qpos[:ARM_JOINTS]
     if recorded.joints:
@@ -101,7 +101,7 @@ def check_links(recorded: RecordedStart, data: mujoco.MjData) -> Iterator[Diff]:
             yield _soft(_rotation_gap(f"link_orientation/{link}", link, quaternion, body.xquat.copy()))
 
 
-def check_table(recorded: RecordedStart, scene: Loaded) -> Iterator[Diff]:
+def check_table(recorded: RecordedStart, scene: LoadedScene) -> Iterator[Diff]:
     """Compare the table with its recorded pose, and with its recorded change in height."""
     place = scene.table_top[:2]
     height = scene.table_top[2]
@@ -118,7 +118,7 @@ def check_table(recorded: RecordedStart, scene: Loaded) -> Iterator[Diff]:
         yield _distance("table_height_delta", "The table's height", recorded_height, height, _TABLE_HEIGHT_TOL_M, cause)
 
 
-def check_blocks(recorded: RecordedStart, scene: Loaded, names: Sequence[str]) -> Iterator[Diff]:
+def check_blocks(recorded: RecordedStart, scene: LoadedScene, names: Sequence[str]) -> Iterator[Diff]:
     """Compare the position, orientation and size of each block. `names` are in the order of the scene's blocks."""
     for name, pose, size in zip(names, scene.poses, scene.sizes, strict=True):
         recorded_pose = recorded.blocks[name]
@@ -129,7 +129,7 @@ def check_blocks(recorded: RecordedStart, scene: Loaded, names: Sequence[str]) -
             yield _largest_gap(f"cube_size/{name}", f"The size of {name} is", "m", recorded.edge[0], size, _SIZE_TOL_M)
 
 
-def check_support(recorded: RecordedStart, scene: Loaded, names: Sequence[str]) -> Iterator[Diff]:
+def check_support(recorded: RecordedStart, scene: LoadedScene, names: Sequence[str]) -> Iterator[Diff]:
     """Check that no block floats or sinks at its recorded pose.
 
     The recorded poses tell the true height of the table and size of the cubes, whatever their columns say.

@@ -18,7 +18,7 @@ from robotrial.helpers.images import resize
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import Block
 from robotrial.worlds.blocks.episodes.recorded import THUMBNAIL_SIZE
-from robotrial.worlds.blocks.physics.base import Loaded
+from robotrial.worlds.blocks.physics.base import LoadedScene
 from robotrial.worlds.blocks.verification.image_measures import (
     blurred_gray,
     edge_signature,
@@ -99,7 +99,7 @@ class View:
     """
 
     def __init__(
-        self, camera: workcell.Camera, drawn: dict[str, np.ndarray], blocks: Sequence[Block], scene: Loaded
+        self, camera: workcell.Camera, drawn: dict[str, np.ndarray], blocks: Sequence[Block], scene: LoadedScene
     ) -> None:
         self.name = camera.name
         self.rgb = drawn["rgb"]
@@ -259,7 +259,7 @@ def _find_spots(blocks: Sequence[Block], masks: np.ndarray) -> list[_Spot]:
     return spots
 
 
-def _block_masks(camera: workcell.Camera, depth: np.ndarray, scene: Loaded) -> np.ndarray:
+def _block_masks(camera: workcell.Camera, depth: np.ndarray, scene: LoadedScene) -> np.ndarray:
     """The pixels that show each block, with shape (blocks, height, width)."""
     points = _back_project(camera, depth)
 

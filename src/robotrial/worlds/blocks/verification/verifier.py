@@ -8,10 +8,10 @@ import numpy as np
 
 from robotrial.core.verification import Diff, Verification
 from robotrial.worlds.blocks import workcell
-from robotrial.worlds.blocks.cameras.visuals import Stage
+from robotrial.worlds.blocks.cameras.visuals import VisualModel
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.recorded import THUMBNAIL_SIZE, RecordedStart
-from robotrial.worlds.blocks.physics.base import Loaded
+from robotrial.worlds.blocks.physics.base import LoadedScene
 from robotrial.worlds.blocks.verification import geometry, pictures
 
 _Images = dict[str, dict[str, np.ndarray]]
@@ -30,9 +30,9 @@ class Verifier:
 
     def __init__(self, num_envs: int) -> None:
         self._num_envs = num_envs
-        self._stage_for = cache(Stage)  # One stage for each number of blocks.
+        self._visual_model_for = cache(VisualModel)  # One for each number of blocks.
 
-    def verify(self, episodes: Sequence[BlocksEpisode], scenes: Sequence[Loaded]) -> list[Verification]:
+    def verify(self, episodes: Sequence[BlocksEpisode], scenes: Sequence[LoadedScene]) -> list[Verification]:
         """Run all checks, and return one verification for each episode.
 
         Args:
@@ -54,7 +54,7 @@ class Verifier:
         return verifications
 
     def _compare(
-        self, episode: BlocksEpisode, scene: Loaded, recorded: RecordedStart, images: _Images
+        self, episode: BlocksEpisode, scene: LoadedScene, recorded: RecordedStart, images: _Images
     ) -> Iterator[Diff]:
         block_names = [block.name for block in episode.blocks]
         yield from geometry.check_robot(recorded, scene)
@@ -67,12 +67,12 @@ class Verifier:
         if not (recorded.links or recorded.camera_poses or recorded.intrinsics or frames):
             return
 
-        stage = self._stage_for(len(block_names))
-        stage.show(episode, _state_at_rest(scene))
-        yield from geometry.check_links(recorded, stage.data)
+        visual_model = self._visual_model_for(len(block_names))
+        visual_model.show(episode, _state_at_rest(scene))
+        yield from geometry.check_links(recorded, visual_model.data)
 
         for standard_camera in workcell.CAMERAS:
-            camera = stage.camera(standard_camera.name)
+            camera = visual_model.camera(standard_camera.name)
             yield from geometry.check_camera(recorded, camera)
 
             frame = frames.get(camera.name)
@@ -86,7 +86,7 @@ class Verifier:
                 yield from pictures.check_frame(frame, view)
 
     def _draw(
-        self, episodes: Sequence[BlocksEpisode], scenes: Sequence[Loaded], starts: Sequence[RecordedStart]
+        self, episodes: Sequence[BlocksEpisode], scenes: Sequence[LoadedScene], starts: Sequence[RecordedStart]
     ) -> dict[int, _Images]:
         """Draw the scenes that have a frame to be compared with. The result's keys are their places in `scenes`."""
         numbers = [number for number, recorded in enumerate(starts) if _has_usable_frame(recorded)]
@@ -118,12 +118,12 @@ def _images_at(batch: _Images, row: int) -> _Images:
     return images
 
 
-def _state_at_rest(scene: Loaded) -> np.ndarray:
+def _state_at_rest(scene: LoadedScene) -> np.ndarray:
     """The scene as a recorded state, which starts with the arm's velocities."""
     return np.concatenate([np.zeros(workcell.ARM_JOINTS), scene.qpos])
 
 
-def _describe_scene(episode: BlocksEpisode, scene: Loaded) -> dict[str, Any]:
+def _describe_scene(episode: BlocksEpisode, scene: LoadedScene) -> dict[str, Any]:
     context = {key: episode.provenance[key] for key in _CONTEXT_KEYS}
     context["table_top_z"] = round(float(scene.table_top[2]), 6)
     context["cube_size"] = round(float(scene.sizes.max()), 6)
