@@ -1,4 +1,4 @@
-"""Holds robotrial to a plain loop, on generated environments and policies under random layouts.
+"""Compares robotrial with a plain loop, on generated environments and policies, with random workers and slots.
 
 python benchmarks/differential.py [--loops N] [--runs N] [--first-seed N]
 """
@@ -22,6 +22,8 @@ from support.differential.checks import check_loop, check_run
 
 @dataclass(frozen=True)
 class Arguments:
+    """Compare robotrial with a plain loop on generated cases."""
+
     loops: int = 1000
     """Cases for the loop alone, in this process."""
     runs: int = 150
@@ -30,22 +32,31 @@ class Arguments:
     """Each case has the next seed, so that one that differs can be played again alone."""
 
 
-def count_differences(name: str, check: Callable[[int], Counter[str]], seeds: range) -> int:
-    seen: Counter[str] = Counter()
+def count_differences(label: str, check: Callable[[int], Counter[str]], seeds: range) -> int:
+    """Check the case of each seed in a temporary folder, print the totals, and return how many cases differ.
+
+    Args:
+        label: What the printed lines call these cases.
+        check: Raises if a seed's case differs from the plain loop. Otherwise it counts what the case has exercised.
+        seeds: One seed for each case.
+    """
+    exercised: Counter[str] = Counter()
     differences = 0
     for seed in seeds:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             try:
-                seen += check(seed)
+                exercised += check(seed)
             except Exception:
                 differences += 1
-                print(f"{name}, seed {seed}:\n{traceback.format_exc()}", flush=True)
-    counts = ", ".join(f"{kind} {count}" for kind, count in sorted(seen.items()))
-    print(f"{name}: {differences} of {len(seeds)} cases differ. {counts}", flush=True)
+                print(f"{label}, seed {seed}:\n{traceback.format_exc()}", flush=True)
+
+    counts = ", ".join(f"{kind} {count}" for kind, count in sorted(exercised.items()))
+    print(f"{label}: {differences} of {len(seeds)} cases differ. {counts}", flush=True)
     return differences
 
 
 def main(arguments: Arguments) -> int:
+    """Check the loop alone and then whole runs. Return the exit status, which is 1 if any case differs."""
     logging.disable()  # The faults are meant.
     first = arguments.first_seed
     differences = count_differences("Loops", check_loop, range(first, first + arguments.loops))

@@ -15,20 +15,27 @@ from workload import OPTIONS, serve_command
 
 NO_CAMERAS = {"obs_mode": "state"}
 
+_POLL_INTERVAL_S = 0.05
+
 
 class Process:
+    """A child process whose output goes to a file, and is shown only if the process fails."""
+
     def __init__(self, popen: subprocess.Popen[bytes], output: Path) -> None:
-        self.popen, self._output = popen, output
+        self.popen = popen
+        self._output = output
 
     def wait(self) -> None:
-        if self.popen.wait():
+        """Wait for the process to end. Raise a `RuntimeError` unless its status is 0."""
+        if self.popen.wait() != 0:
             raise self._failure()
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
+        """Wait for a condition to hold. Raise a `RuntimeError` if the process ends first."""
         while not condition():
             if self.popen.poll() is not None:
                 raise self._failure()
-            time.sleep(0.05)
+            time.sleep(_POLL_INTERVAL_S)
 
     def _failure(self) -> RuntimeError:
         return RuntimeError(f"{self.popen.args} ended with {self.popen.returncode}:\n{self._output.read_text()}")
@@ -38,12 +45,11 @@ class Process:
 def python(
     *arguments: object, environment: Mapping[str, str] | None = None, folder: Path | None = None
 ) -> Iterator[Process]:
-    """It is killed when the block ends."""
+    """Start this Python with the arguments, in `folder`. The process is killed when the block ends."""
+    command = [sys.executable, *map(str, arguments)]
     with (
         tempfile.NamedTemporaryFile() as output,
-        subprocess.Popen(
-            [sys.executable, *map(str, arguments)], stdout=output, stderr=output, env=environment, cwd=folder
-        ) as popen,
+        subprocess.Popen(command, stdout=output, stderr=output, env=environment, cwd=folder) as popen,
     ):
         try:
             yield Process(popen, Path(output.name))
@@ -52,25 +58,44 @@ def python(
 
 
 def free_port() -> int:
+    """Return a port on loopback that nothing uses now."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
 
 
 def listens(port: int) -> bool:
+    """Return whether a server accepts connections at this port on loopback."""
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def run_arguments(folder: Path, **options: Any) -> Sequence[str]:
-    """For `python`. The run goes to `folder`/run, and its policy notes each call in `folder`/calls."""
-    serve = serve_command(json.dumps({"log": str(folder / "calls")}))
-    options = OPTIONS | {"serve": serve, "output_dir": folder / "run"} | options
-    flags = (f"--{name.replace('_', '-')}={value}" for name, value in options.items() if value is not None)
-    return ["-m", "robotrial", "run", *flags]
+    """Return the arguments for `python` that run the workload.
+
+    Args:
+        folder: The run goes to `folder`/run, and its policy logs each call in `folder`/calls.
+        **options: Options of the run, over those of the workload. `None` leaves an option out.
+    """
+    policy_args = json.dumps({"log": str(folder / "calls")})
+    options = OPTIONS | {"serve": serve_command(policy_args), "output_dir": folder / "run"} | options
+
+    arguments = ["-m", "robotrial", "run"]
+    for name, value in options.items():
+        if value is not None:
+            flag = name.replace("_", "-")
+            arguments.append(f"--{flag}={value}")
+    return arguments
 
 
 def first_reply(folder: Path) -> float | None:
-    """When the policy first answered, by `time.monotonic`."""
-    calls = folder / "calls"
-    line, ended, _ = (calls.read_text() if calls.exists() else "").partition("\n")
-    return float(line.split()[1]) if ended else None
+    """Return when the policy first answered, by `time.monotonic`, or `None` if it has not yet."""
+    log = folder / "calls"
+    if not log.exists():
+        return None
+
+    first_line, newline, _ = log.read_text().partition("\n")
+    if not newline:  # The line is still being written.
+        return None
+
+    _start, end = first_line.split()
+    return float(end)

@@ -10,57 +10,98 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 import tyro
 from launching import NO_CAMERAS, python, run_arguments
-from workload import CAMERAS
+from workload import CAMERAS, gpu_names
 
 from robotrial.runner import machine
+
+_POLL_INTERVAL_S = 0.1
 
 
 @dataclass(frozen=True)
 class Arguments:
+    """Measure whether a worker's memory grows with the number of episodes."""
+
     num_envs: int = 50
     tenfold_cameras: bool = bool(machine.gpus())
     """Without them, the tenfold run is compared with a short run that has none either."""
 
 
+class Setting(NamedTuple):
+    """The size of one measured run, and whether it renders."""
+
+    episodes: int
+    cameras: bool
+
+
+class Peaks(NamedTuple):
+    """The peak resident memory of a run's processes."""
+
+    worker_mb: float
+    coordinator_mb: float
+
+
 def _peak_mb(pid: int) -> float:
-    """The kernel's own high-water mark, which misses no spike between two looks. 0 for a process that has ended."""
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) * 1024 / 1e6 if found else 0.0
+    """Read the kernel's high-water mark, which misses no spike between two polls. It is 0 once a process has ended."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    match = re.search(r"VmHWM:\s*(\d+)", status)
+    if match is None:
+        return 0.0
+
+    kibibytes = int(match[1])
+    return kibibytes * 1024 / 1e6
 
 
-def peaks(**options: Any) -> tuple[float, float]:
-    """Of the one worker and of the coordinator, in MB."""
-    worker = coordinator = 0.0
-    with tempfile.TemporaryDirectory() as folder, python(*run_arguments(Path(folder), num_workers=1, **options)) as run:
-        while run.popen.poll() is None:
-            with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
-                coordinator = max(coordinator, _peak_mb(run.popen.pid))
-                for child in psutil.Process(run.popen.pid).children():
-                    if "robotrial.runner.worker" in child.cmdline():
-                        worker = max(worker, _peak_mb(child.pid))
-            time.sleep(0.1)
-        run.wait()
-    if not worker:
+def measure_peaks(**options: Any) -> Peaks:
+    """Run the workload with one worker and these options, and watch its processes until it ends."""
+    worker_mb = 0.0
+    coordinator_mb = 0.0
+    with tempfile.TemporaryDirectory() as folder:
+        command = run_arguments(Path(folder), num_workers=1, **options)
+        with python(*command) as run:
+            while run.popen.poll() is None:
+                with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
+                    coordinator_mb = max(coordinator_mb, _peak_mb(run.popen.pid))
+                    for child in psutil.Process(run.popen.pid).children():
+                        if "robotrial.runner.worker" in child.cmdline():
+                            worker_mb = max(worker_mb, _peak_mb(child.pid))
+                time.sleep(_POLL_INTERVAL_S)
+            run.wait()
+
+    if not worker_mb:
         raise RuntimeError("No worker was found among the processes of the run.")
-    return worker, coordinator
+    return Peaks(worker_mb, coordinator_mb)
 
 
 def main(arguments: Arguments) -> None:
-    count, gpus = arguments.num_envs, ", ".join(card.name for card in machine.gpus()) or "none"
-    print(f"One worker with {count} environments. GPUs: {gpus}")
-    runs = [(count, CAMERAS)]
-    runs += [(10 * count, CAMERAS)] if arguments.tenfold_cameras else [(count, NO_CAMERAS), (10 * count, NO_CAMERAS)]
+    """Measure a short run and a tenfold one, two runs at a time, and print their peaks."""
+    num_envs = arguments.num_envs
+    print(f"One worker with {num_envs} environments. GPUs: {gpu_names()}")
+
+    settings = [Setting(num_envs, cameras=True)]
+    if not arguments.tenfold_cameras:
+        settings.append(Setting(num_envs, cameras=False))
+    settings.append(Setting(10 * num_envs, cameras=arguments.tenfold_cameras))
+
+    def measure(setting: Setting) -> Peaks:
+        sensors = CAMERAS if setting.cameras else NO_CAMERAS
+        return measure_peaks(num_envs=num_envs, num_episodes=setting.episodes, **sensors)
+
     with ThreadPoolExecutor(2) as pool:
-        found = list(pool.map(lambda run: peaks(num_envs=count, num_episodes=run[0], **run[1]), runs))
-    for (episodes, sensors), (worker, coordinator) in zip(runs, found, strict=True):
-        label = f"{episodes} episodes {'with' if sensors is CAMERAS else 'without'} cameras"
-        print(f"{label}: worker {worker:,.0f} MB, coordinator {coordinator:,.0f} MB")
-    print(f"At ten times the episodes, the worker's peak changes by {found[-1][0] / found[-2][0] - 1:+.1%}.")
+        all_peaks = list(pool.map(measure, settings))
+
+    for setting, peaks in zip(settings, all_peaks, strict=True):
+        cameras = "with cameras" if setting.cameras else "without cameras"
+        memory = f"worker {peaks.worker_mb:,.0f} MB, coordinator {peaks.coordinator_mb:,.0f} MB"
+        print(f"{setting.episodes} episodes {cameras}: {memory}")
+
+    short, tenfold = all_peaks[-2:]
+    growth = tenfold.worker_mb / short.worker_mb - 1
+    print(f"At ten times the episodes, the worker's peak changes by {growth:+.1%}.")
 
 
 if __name__ == "__main__":

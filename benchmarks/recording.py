@@ -1,4 +1,7 @@
-"""How long a dataset takes to write, from copies of the oracle's trials: python benchmarks/recording.py [ROWS]"""
+"""How long a dataset takes to write, from copies of the oracle's trials.
+
+python benchmarks/recording.py [ROWS]
+"""
 
 import resource
 import sys
@@ -6,7 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from robotrial.core.trial import Job
+from robotrial.core.task import Task
+from robotrial.core.trial import Job, Trial
 from robotrial.core.world import WorldOptions
 from robotrial.datasets.writer import write_dataset
 from robotrial.policies.choice import make_actor
@@ -15,27 +19,47 @@ from robotrial.rollout.loop import Loop
 from robotrial.runner.config import RunConfig
 from robotrial.worlds.registry import open_task
 
+_DEFAULT_ROWS = 1_000_000
+_REAL_TRIALS = 4
 
-def main(rows: int) -> None:
-    config = RunConfig(problem="stack3")
-    task, trials = open_task(config), []
-    jobs = [Job(index, task.source().load(index), 0) for index in range(4)]
-    loop = Loop(task.make_world(WorldOptions(len(jobs))), make_actor("oracle", config, task), config, task.control_hz)
+
+def play_oracle(task: Task, config: RunConfig, jobs: list[Job]) -> list[Trial]:
+    """Play all jobs at once with the oracle, in this process."""
+    world = task.make_world(WorldOptions(len(jobs)))
+    actor = make_actor("oracle", config, task)
+    loop = Loop(world, actor, config, task.control_hz)
     loop.add(jobs)
+
+    trials: list[Trial] = []
     while len(trials) < len(jobs):
         trials += loop.play_round()
+    return trials
+
+
+def main(rows: int) -> None:
+    """Fill a run store with about this many rows, and print what it costs to write them as a dataset."""
+    config = RunConfig(problem="stack3")
+    task = open_task(config)
+    jobs = [Job(index, task.source().load(index), 0) for index in range(_REAL_TRIALS)]
+    trials = play_oracle(task, config, jobs)
     entries = [Entry.of(jobs[trial.id], trial) for trial in trials]
-    count = rows * len(trials) // sum(len(trial.states) for trial in trials)
-    with tempfile.TemporaryDirectory() as name, open_store(Path(name), write=True, create=True) as store:
-        for number in range(count):
-            entry = entries[number % len(entries)]
-            store.add([entry._replace(outcome=entry.outcome._replace(id=number))])
+    real_rows = sum(len(trial.states) for trial in trials)
+    num_copies = rows * len(trials) // real_rows
+
+    with tempfile.TemporaryDirectory() as folder, open_store(Path(folder), write=True, create=True) as store:
+        for trial_id in range(num_copies):
+            entry = entries[trial_id % len(entries)]
+            outcome = entry.outcome._replace(id=trial_id)
+            store.add([entry._replace(outcome=outcome)])
+
         start = time.process_time()
-        frames = write_dataset(Path(name), store.rollouts, task.columns(), task.control_hz, {})
-        seconds = time.process_time() - start
+        written = write_dataset(Path(folder), store.rollouts, task.columns(), task.control_hz, {})
+        cpu_s = time.process_time() - start
+
+    cpu_s_per_million = cpu_s / written * 1e6
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{frames} rows of {count} trials: {seconds / frames * 1e6:.1f} CPU s per million rows, {peak_mb:.0f} MB")
+    print(f"{written} rows of {num_copies} trials: {cpu_s_per_million:.1f} CPU s per million rows, {peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else _DEFAULT_ROWS)

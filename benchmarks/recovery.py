@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,84 +29,156 @@ from robotrial.worlds.blocks.physics.cpu import CpuPhysics
 from robotrial.worlds.blocks.recovery.screening import screen
 from robotrial.worlds.blocks.world import BlocksWorld
 
-AIM, JITTER, RELEASE = 0.02, 0.01, 0.04
-"""The error of each joint in radians, by command and by step, and the chance to open the hand in each 0.2 s."""
-RUNS = (("stack2", 5, "last"), ("stack3", 9, "last"), ("stack3", 14, "last"), ("stack3", 14, "drop"))
-"""The problem, the time limit in seconds, and the state that is captured."""
+AIM_ERROR_RAD = 0.02
+"""The standard deviation of each joint's error that lasts for a whole command."""
+JITTER_RAD = 0.01
+"""The standard deviation of each joint's further error in each step."""
+RELEASE_CHANCE = 0.04
+"""The chance to open the hand in each 0.2 s."""
+
+_ARM_JOINTS = 7
+_GRIPPER_COLUMN = 7
+_HOLDING_STEPS = 25
+_UPRIGHT_COSINE = 0.7
+"""A block whose z axis has a smaller vertical part has toppled."""
+_RESTING_DISTANCE_M = 0.005
+
+
+class FailingRun(NamedTuple):
+    """A run that leaves failure states."""
+
+    problem: str
+    time_limit_s: int
+    captured_at: str
+    """Which state of a failed trial is captured, as in `robotrial capture --at`."""
+
+
+RUNS = (
+    FailingRun("stack2", 5, "last"),
+    FailingRun("stack3", 9, "last"),
+    FailingRun("stack3", 14, "last"),
+    FailingRun("stack3", 14, "drop"),
+)
 
 
 class Noisy(robotrial.LowLevel):
+    """The low-level oracle, with errors in its joint targets and a hand that sometimes lets go."""
+
     def __init__(self) -> None:
-        self._oracle, self._aims = OracleLowLevel(), {}
+        self._oracle = OracleLowLevel()
+        self._aim_errors: dict[int, np.ndarray] = {}
 
     def execute(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Chunk:
+        """Return the oracle's chunk, with noise from each trial's own seed."""
         chunk = self._oracle.execute(world, turn, commands, new)
-        for row, (slot, seed) in enumerate(zip(turn.slots.tolist(), turn.seeds.tolist(), strict=True)):
-            rng, actions = np.random.default_rng(seed), chunk.actions[:, row]
+        for row, slot in enumerate(turn.slots.tolist()):
+            rng = np.random.default_rng(int(turn.seeds[row]))
             if new[row]:
-                self._aims[slot] = rng.normal(0, AIM, 7)
-            if (actions[:, :7] != world.hold(turn.slots[[row]])[:, :7]).any():  # Or the errors of a wait would add up.
-                actions[:, :7] += self._aims[slot] + rng.normal(0, JITTER, (len(actions), 7))
-            if rng.random() < RELEASE:
-                actions[:, 7] = OPEN
+                self._aim_errors[slot] = rng.normal(0, AIM_ERROR_RAD, _ARM_JOINTS)
+
+            arm_targets = chunk.actions[:, row, :_ARM_JOINTS]
+            holding_targets = world.hold(turn.slots[[row]])[:, :_ARM_JOINTS]
+            is_moving = (arm_targets != holding_targets).any()
+            if is_moving:  # Or the errors of a wait would add up.
+                jitter = rng.normal(0, JITTER_RAD, arm_targets.shape)
+                arm_targets += self._aim_errors[slot] + jitter
+
+            if rng.random() < RELEASE_CHANCE:
+                chunk.actions[:, row, _GRIPPER_COLUMN] = OPEN
         return chunk
 
 
-def failures(folder: Path, scenes: int, seed: int) -> list[BlocksEpisode]:
-    """Of each run in turn. No two come from the same scene."""
-    sets = []
-    for number, (problem, seconds, at) in enumerate(RUNS):
-        options = {"num_episodes": scenes, "seed": seed + number, "episode_length_s": seconds, "videos": "none"}
-        run = robotrial.run(problem=problem, policy="recovery:Noisy", output_dir=folder / f"run{number}", **options)
-        source = EpisodeSet(robotrial.capture(run.folder, folder / f"set{number}", at=at).folder)
-        sets.append(map(source.load, source.indices))
-    return list(filter(None, chain(*zip_longest(*sets))))
+def capture_failures(folder: Path, scenes: int, seed: int) -> list[BlocksEpisode]:
+    """Make each of `RUNS`, and return their failure states, one of each run in turn. No two share a scene."""
+    episodes_by_run = []
+    for number, run in enumerate(RUNS):
+        result = robotrial.run(
+            problem=run.problem,
+            policy="recovery:Noisy",
+            num_episodes=scenes,
+            seed=seed + number,
+            episode_length_s=run.time_limit_s,
+            videos="none",
+            output_dir=folder / f"run{number}",
+        )
+        captured = robotrial.capture(result.folder, folder / f"set{number}", at=run.captured_at)
+        source = EpisodeSet(captured.folder)
+        episodes_by_run.append(map(source.load, source.indices))
+
+    interleaved = chain.from_iterable(zip_longest(*episodes_by_run))
+    return [episode for episode in interleaved if episode is not None]
+
+
+def choose_states(failures: list[BlocksEpisode], count: int) -> tuple[list[BlocksEpisode], Counter[str]]:
+    """Return the first `count` states that are reachable and unsolved, and the counts of those that were passed over.
+
+    The choice is made before the oracle has seen any state.
+    """
+    chosen: list[BlocksEpisode] = []
+    left_out: Counter[str] = Counter()
+    screenings = screen(failures, robotrial.RunConfig())
+    for episode, screening in zip(failures, screenings, strict=True):
+        if screening.goal_holds:
+            left_out["goal holds"] += 1
+        elif screening.unreachable:
+            left_out["unreachable"] += 1
+        else:
+            chosen.append(replace(episode, index=len(chosen)))
+            if len(chosen) == count:
+                break
+    return chosen, left_out
 
 
 def kinds_of(episode: BlocksEpisode) -> list[str]:
-    world, slot = BlocksWorld(CpuPhysics(1, 1)), np.array([0])
-    world.reset(slot, [episode])
+    """Return the rows of the table that an episode's start state belongs to."""
+    world = BlocksWorld(CpuPhysics(1, 1))
+    slots = np.array([0])
+    world.reset(slots, [episode])
     start = Snapshot.of(world, 0)
-    for _ in range(25):
-        world.step(slot, world.hold(slot))
-    free = [block for block in range(len(episode.blocks)) if block != start.held]
-    kinds = {
+
+    for _ in range(_HOLDING_STEPS):
+        world.step(slots, world.hold(slots))
+    drift_m = np.abs(world.state.block_pos[0] - start.positions).max()
+
+    free_blocks = [block for block in range(len(episode.blocks)) if block != start.held]
+    applies = {
         "A block in the hand": start.held is not None,
         "The hand closed on nothing": start.is_shut,
-        "A tilted block": not all(map(start.is_level, free)),
-        "A toppled block": any(start.poses[block, 2, 2] < 0.7 for block in free),
-        "A block that still falls or slides": np.abs(world.state.block_pos[0] - start.positions).max() > 0.005,
+        "A tilted block": not all(start.is_level(block) for block in free_blocks),
+        "A toppled block": any(start.poses[block, 2, 2] < _UPRIGHT_COSINE for block in free_blocks),
+        "A block that still falls or slides": drift_m > _RESTING_DISTANCE_M,
         "After a collision": episode.provenance["captured_reason"] == "knocked another block",
     }
-    return [kind for kind, applies in kinds.items() if applies] or ["None of these"]
+    kinds = [kind for kind in applies if applies[kind]]
+    return kinds or ["None of these"]
 
 
 def measure(folder: Path, count: int, seed: int) -> None:
-    """The states are the first that are reachable and unsolved, chosen before the oracle has seen any."""
-    found, chosen, left_out = failures(folder, count * 2 // 5, seed), [], Counter()
-    for episode, screening in zip(found, screen(found, robotrial.RunConfig()), strict=True):
-        if screening.goal_holds or screening.unreachable:
-            left_out["goal holds" if screening.goal_holds else "unreachable"] += 1
-            continue
-        chosen.append(replace(episode, index=len(chosen)))
-        if len(chosen) == count:
-            break
+    """Gather `count` failure states, recover from them, and print the recoveries by kind of state."""
+    failures = capture_failures(folder, scenes=count * 2 // 5, seed=seed)
+    chosen, left_out = choose_states(failures, count)
     write_set(folder / "set", {}, chosen, [])
     robotrial.recover(folder / "set", folder / "dataset", cameras=False, progress=True)
-    states = json.loads((folder / "dataset/recovery.json").read_text())["states"]
-    totals, solved = Counter(), Counter()
-    for episode, state in zip(chosen, states, strict=True):
-        for kind in ("All", *kinds_of(episode)):
-            totals[kind] += 1
-            solved[kind] += state["outcome"] == "recovered"
-    print("| State | Recovered |\n|---|---|")
+    report = json.loads((folder / "dataset/recovery.json").read_text())
+
+    totals: Counter[str] = Counter()
+    recovered: Counter[str] = Counter()
+    for episode, state in zip(chosen, report["states"], strict=True):
+        kinds = ["All", *kinds_of(episode)]
+        totals.update(kinds)
+        if state["outcome"] == "recovered":
+            recovered.update(kinds)
+
+    print("| State | Recovered |")
+    print("|---|---|")
     for kind, total in totals.most_common():
-        print(f"| {kind} | {solved[kind]} of {total} |")
-    low, high = wilson(solved["All"] / len(chosen), len(chosen))
+        print(f"| {kind} | {recovered[kind]} of {total} |")
+    low, high = wilson(recovered["All"] / len(chosen), len(chosen))
     print(f"95% interval: {low:.1%} to {high:.1%}. Left out beforehand: {dict(left_out)}")
 
 
 def main() -> None:
+    """Read the command line, and measure in the output folder or in a temporary one."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--states", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)

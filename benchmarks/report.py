@@ -26,69 +26,98 @@ from robotrial.results.summary import RunResult, summarize
 from robotrial.runner import machine
 
 _REAL_TRIALS = 20
+_OPENINGS = 5
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+"""JavaScript that gives the milliseconds from the request until the next frame has been painted."""
 
 
 @dataclass(frozen=True)
 class Arguments:
+    """Measure how long the report of a large run takes to write and to open."""
+
     trials: int = 10_000
     """The records of 20 real trials are repeated up to this number."""
 
 
 def large_run(folder: Path, trials: int) -> RunResult:
-    options = {
-        "problem": "stack2",
-        "policy": "oracle",
-        "num_episodes": _REAL_TRIALS,
-        "episode_length_s": 5,
-        "videos": "none",
-    }
-    small = robotrial.run(output_dir=folder / "small", **options)
-    records = [{key: value for key, value in record.items() if key != "video_path"} for record in small.records()]
+    """Make a small real run, and store a large one that repeats its records."""
+    small = robotrial.run(
+        problem="stack2",
+        policy="oracle",
+        num_episodes=_REAL_TRIALS,
+        episode_length_s=5,
+        videos="none",
+        output_dir=folder / "small",
+    )
+    records = [dict(record) for record in small.records()]
+    for record in records:
+        record.pop("video_path", None)
+
+    job = Job(0, Episode(index=0, prompt=""), 0)
+    entries = [Entry.of(job, Trial(index, _repeated(records, index))) for index in range(trials)]
     with open_store(folder, write=True, create=True) as store:
         store.begin(replace(small.header, episode_indices=list(range(trials))))
-        job = Job(0, Episode(index=0, prompt=""), 0)
-        store.add([Entry.of(job, Trial(i, records[i % len(records)] | {"episode_index": i})) for i in range(trials)])
+        store.add(entries)
         return summarize(store)
 
 
-def write(result: RunResult, records: list[dict[str, Any]]) -> Path:
-    """What the report adds to an export, which reads the records anyway."""
+def _repeated(records: list[dict[str, Any]], index: int) -> dict[str, Any]:
+    """Return the record of the large run's episode `index`."""
+    return records[index % len(records)] | {"episode_index": index}
+
+
+def write_report(result: RunResult, records: list[dict[str, Any]]) -> Path:
+    """Write the report from records in memory. This is what it adds to an export, which reads the records anyway."""
     report = RunReport(result)
     for index in range(result.header.num_trials):
-        report.add(records[index % len(records)] | {"episode_index": index})
+        report.add(_repeated(records, index))
     return report.write()
 
 
+def peak_mb_of_writing(result: RunResult, records: list[dict[str, Any]]) -> float:
+    """Write the report under tracemalloc, and return the most memory that it held."""
+    tracemalloc.start()
+    write_report(result, records)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak_bytes / 1e6
+
+
 def seconds_to_open(browser: Browser, path: Path) -> tuple[float, float]:
-    """From the request until the frame with the table is painted, in a new tab: by the clock, and of its CPU time."""
+    """Open the report in a new tab. Return the seconds until its table is painted: by the clock, and of CPU time."""
     with browser.new_page() as page:
         session = page.context.new_cdp_session(page)
         session.send("Performance.enable")
         page.goto(path.as_uri())
-        seconds = page.evaluate(_PAINTED) / 1000
-        metrics = {item["name"]: item["value"] for item in session.send("Performance.getMetrics")["metrics"]}
+        wall_s = page.evaluate(_PAINTED) / 1000
+
+        reply = session.send("Performance.getMetrics")
+        metrics = {metric["name"]: metric["value"] for metric in reply["metrics"]}
         assert page.locator("#rows tr").count()
-        return seconds, metrics["ProcessTime"]
+        return wall_s, metrics["ProcessTime"]
 
 
 def main(arguments: Arguments) -> None:
+    """Print the time and memory that writing takes, and the time that opening takes."""
     with tempfile.TemporaryDirectory() as folder:
         result = large_run(Path(folder), arguments.trials)
         records = list(islice(result.records(), _REAL_TRIALS))
-        began = time.process_time()
-        path = write(result, records)
-        seconds = time.process_time() - began
-        tracemalloc.start()
-        write(result, records)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+
+        start = time.process_time()
+        path = write_report(result, records)
+        writing_s = time.process_time() - start
+        peak_mb = peak_mb_of_writing(result, records)
+        file_mb = path.stat().st_size / 1e6
+
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            opening, busy = zip(*[seconds_to_open(browser, path) for _ in range(5)], strict=True)
+            openings = [seconds_to_open(browser, path) for _ in range(_OPENINGS)]
+        wall_s, cpu_s = zip(*openings, strict=True)
+
+        slowest = f"slowest of {_OPENINGS}: {max(wall_s):.2f}"
         print(f"{machine.cores()} cores under a load of {os.getloadavg()[0]:.1f}. Success: {result.success}")
-        print(f"Written in {seconds:.2f} s of CPU time, with {peak / 1e6:.1f} MB: {path.stat().st_size / 1e6:.1f} MB")
-        print(f"Opened in {median(opening):.2f} s (slowest of 5: {max(opening):.2f}), {median(busy):.2f} s of CPU time")
+        print(f"Written in {writing_s:.2f} s of CPU time, with {peak_mb:.1f} MB: {file_mb:.1f} MB")
+        print(f"Opened in {median(wall_s):.2f} s ({slowest}), {median(cpu_s):.2f} s of CPU time")
 
 
 if __name__ == "__main__":

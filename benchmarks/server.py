@@ -26,6 +26,8 @@ _ENVS = 50
 
 @dataclass(frozen=True)
 class Arguments:
+    """Measure how busy the policy server keeps a slow model."""
+
     clients: int = 16
     calls: int = 20
     """Of each client."""
@@ -33,12 +35,22 @@ class Arguments:
     model_s: float = 0.2
 
 
-def client(port: int, seed: int, arguments: Arguments) -> None:
-    random, rows = np.random.default_rng(seed), np.zeros(_ENVS, np.int64)
-    images = {name: {"rgb": np.ones((_ENVS, SIDE, SIDE, 3), np.uint8)} for name in ("front_camera", "gripper_camera")}
-    request = codec.encode({"images": images, "__seed__": rows, "__step__": rows})
+def encoded_request() -> bytes:
+    """Return a request as large as a worker's: both cameras' images for every environment."""
+    images = {}
+    for camera in ("front_camera", "gripper_camera"):
+        images[camera] = {"rgb": np.ones((_ENVS, SIDE, SIDE, 3), np.uint8)}
+
+    zeros = np.zeros(_ENVS, np.int64)
+    return codec.encode({"images": images, "__seed__": zeros, "__step__": zeros})
+
+
+def run_client(port: int, seed: int, arguments: Arguments) -> None:
+    """Call the server again and again. Each pause varies by up to a fifth, so that the clients drift apart."""
+    random = np.random.default_rng(seed)
+    request = encoded_request()
     with connect(f"ws://127.0.0.1:{port}", compression=None, proxy=None) as server:
-        server.recv()
+        server.recv()  # The policy's metadata.
         for _ in range(arguments.calls):
             time.sleep(arguments.pause_s * random.uniform(0.8, 1.2))
             server.send(request)
@@ -46,14 +58,20 @@ def client(port: int, seed: int, arguments: Arguments) -> None:
 
 
 def main(arguments: Arguments) -> None:
+    """Serve the slow model to all clients at once, and print the share of the time that it is busy."""
     port = free_port()
+    clients = [(port, seed, arguments) for seed in range(arguments.clients)]
     with tempfile.TemporaryDirectory() as folder:
-        settings = json.dumps({"delay_s": arguments.model_s, "log": f"{folder}/calls"})
-        serve = ["-m", "robotrial", "serve", "workload:Sway", "--policy-args", settings, "--port", port]
-        with python(*serve, folder=Path(__file__).parent) as server, multiprocessing.Pool(arguments.clients) as pool:
+        log = Path(folder, "calls")
+        policy_args = json.dumps({"delay_s": arguments.model_s, "log": str(log)})
+        serve = ["-m", "robotrial", "serve", "workload:Sway", "--policy-args", policy_args, "--port", port]
+        with (
+            python(*serve, folder=Path(__file__).parent) as server,
+            multiprocessing.Pool(arguments.clients) as pool,
+        ):
             server.wait_until(lambda: listens(port))
-            pool.starmap(client, [(port, seed, arguments) for seed in range(arguments.clients)], chunksize=1)
-        print(f"From its first call to its last, the model is busy {busy_share(Path(folder) / 'calls'):.1%}.")
+            pool.starmap(run_client, clients, chunksize=1)
+        print(f"From its first call to its last, the model is busy {busy_share(log):.1%}.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""The blocks world as a benchmark of vla-eval. As a script, it serves the workload's policy: PORT LOG"""
+"""The blocks world as a benchmark of vla-eval. As a script, this file serves the workload's policy.
+
+python benchmarks/vla_eval_adapter.py PORT LOG
+"""
 
 import sys
 from pathlib import Path
@@ -21,60 +24,87 @@ _SENSORS = Sensors(image_size=(SIDE, SIDE))
 
 
 class Blocks(StepBenchmark):
-    """Each episode's steps are appended to `log`. Between renderings, an observation is empty."""
+    """The workload in one environment, behind vla-eval's interface.
+
+    Args:
+        render_every: The steps from one rendering to the next. The observations between them are empty.
+        log: A file that gains a line for each episode: its number of steps.
+    """
 
     def __init__(self, render_every: int, log: str) -> None:
         super().__init__()
         set_image_format("raw")  # In place of PNG.
         task = open_task(RunConfig(**OPTIONS).with_defaults())
-        self._source, self._world = task.source(), task.make_world(WorldOptions(1))
-        self._render_every, self._log, self._steps = render_every, Path(log), 0
+        self._source = task.source()
+        self._world = task.make_world(WorldOptions(1))
+        self._render_every = render_every
+        self._log = Path(log)
+        self._steps = 0
 
     def get_tasks(self) -> list[dict[str, Any]]:
+        """List the workload's one task."""
         return [{"name": OPTIONS["problem"]}]
 
     def get_metadata(self) -> dict[str, Any]:
+        """Tell vla-eval the time limit."""
         return {"max_steps": STEPS}
 
     def reset(self, task: dict[str, Any]) -> None:
+        """Start the episode that vla-eval asks for."""
         self._world.reset(_SLOT, [self._source.load(task["episode_idx"])])
         self._steps = 0
 
     def step(self, action: dict[str, Any]) -> StepResult:
-        if faults := self._world.step(_SLOT, action["actions"][None]):
+        """Take one step and score it. `make_obs` renders, so the result holds no observation."""
+        faults = self._world.step(_SLOT, action["actions"][None])
+        if faults:
             raise RuntimeError(faults[0])
+
         self._steps += 1
         success = bool(self._world.evaluate().success[0])
-        return StepResult(None, float(success), success or self._steps == STEPS, {"success": success})
+        is_over = success or self._steps == STEPS
+        return StepResult(None, float(success), is_over, {"success": success})
 
     def make_obs(self, raw_obs: None, task: dict[str, Any]) -> dict[str, Any]:
-        if self._steps % self._render_every:
+        """Return the observation under vla-eval's keys, or an empty one between two renderings."""
+        if self._steps % self._render_every != 0:
             return {}
-        seen = self._world.observe(_SLOT, _SENSORS)
+
+        observation = self._world.observe(_SLOT, _SENSORS)
         return {
-            "images": {camera: view["rgb"][0] for camera, view in seen["images"].items()},
-            "task_description": seen["prompt"][0],
-            "state": seen["agent"]["joint_pos"][0],
+            "images": {camera: view["rgb"][0] for camera, view in observation["images"].items()},
+            "task_description": observation["prompt"][0],
+            "state": observation["agent"]["joint_pos"][0],
         }
 
     def get_step_result(self, step_result: StepResult) -> dict[str, Any]:
+        """Log the length of the episode that has ended, and return its success."""
         with self._log.open("a") as file:
             print(self._steps, file=file)
         return step_result.info
 
 
 class SwayServer(PredictModelServer):
-    """It buffers the chunks. It does not batch, as a policy that takes no time would only wait for the batch."""
+    """The workload's policy on vla-eval's server, which buffers the chunks.
+
+    It does not batch, as a policy that takes no time would only wait for the batch.
+    """
 
     def __init__(self, log: str) -> None:
         super().__init__(chunk_size=HORIZON)
         self._policy = Sway(log=log)
 
     def predict(self, obs: dict[str, Any], ctx: SessionContext) -> dict[str, Any]:
-        if [image.shape for image in obs["images"].values()] != [(SIDE, SIDE, 3)] * 2:
+        """Return the chunk that starts at this step, of shape (HORIZON, 8)."""
+        shapes = [image.shape for image in obs["images"].values()]
+        if shapes != [(SIDE, SIDE, 3)] * 2:
             raise ValueError("A chunk must begin with both pictures.")
-        return {"actions": self._policy.infer({"__step__": np.array([ctx.step])})["actions"][:, 0]}
+
+        reply = self._policy.infer({"__step__": np.array([ctx.step])})
+        return {"actions": reply["actions"][:, 0]}
 
 
 if __name__ == "__main__":
-    serve(SwayServer(sys.argv[2]), "127.0.0.1", int(sys.argv[1]))
+    port = int(sys.argv[1])
+    log = sys.argv[2]
+    serve(SwayServer(log), "127.0.0.1", port)

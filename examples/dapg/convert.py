@@ -13,6 +13,7 @@ from robotrial import InputError
 
 
 def read_policy(path: Path) -> Network:
+    """Read one pickled policy. Raise an `InputError` if the file holds anything else."""
     try:
         with path.open("rb") as file:
             return _as_network(pickles.load(file))
@@ -24,10 +25,12 @@ def read_policy(path: Path) -> Network:
 
 
 def _as_network(policy: pickles.Call) -> Network:
+    """Pick the layers and the normalisation out of a pickled `mjrl` Gaussian MLP."""
     model = policy.state["model"].state
     activation = model["nonlinearity"].arguments[1]
     if activation != "tanh":
         raise ValueError(f"its activation is {activation}, not tanh")
+
     layers = model["_modules"]["fc_layers"].state["_modules"].values()
     parameters = [layer.state["_parameters"] for layer in layers]
     return Network(
@@ -42,19 +45,24 @@ def _as_network(policy: pickles.Call) -> Network:
 
 
 def convert(source: Path, output_dir: Path) -> None:
-    """Nothing is written unless all pickles can be read."""
-    paths = sorted(source.glob("*.pickle")) if source.is_dir() else [source]
+    """Write an .npz file for a pickle, or for each in a folder. Nothing is written unless all can be read."""
+    paths = [source]
+    if source.is_dir():
+        paths = sorted(source.glob("*.pickle"))
     if not paths:
         raise InputError(f"{source} holds no .pickle file. Name the folder dapg/policies of a clone of hand_dapg.")
+
     networks = {path.stem: read_policy(path) for path in paths}
     output_dir.mkdir(parents=True, exist_ok=True)
     for name, network in networks.items():
         target = output_dir / f"{name}.npz"
         network.save(target)
-        print(f"{target}: layers of {', '.join(map(str, network.sizes))}")
+        sizes = ", ".join(map(str, network.sizes))
+        print(f"{target}: layers of {sizes}")
 
 
 def main() -> None:
+    """Convert what the command line names, and end with a one-line message if that fails."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path, help="A pickle, or a folder of them.")
     parser.add_argument("--output-dir", type=Path, required=True)

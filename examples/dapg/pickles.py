@@ -24,6 +24,7 @@ _EXPECTED = {
     "torch.nn.modules.linear.Linear",
     "torch.storage._load_from_bytes",
 }
+"""All that a DAPG policy's pickle names. A pickle that names anything else is refused."""
 _FLOAT32 = np.dtype("<f4")
 _COUNT_BYTES = 8
 
@@ -43,6 +44,8 @@ class Call:
 
 
 class _RestrictedUnpickler(pickle.Unpickler):
+    """Hands the pickle a subclass of `Call` for each class or function that it names."""
+
     def find_class(self, module: str, name: str) -> type:
         wanted = f"{module}.{name}"
         if wanted == "collections.OrderedDict":
@@ -56,28 +59,32 @@ class _RestrictedUnpickler(pickle.Unpickler):
 
 
 def load(file: BinaryIO) -> Any:
-    """The next pickle of a file, with a `Call` in place of each object."""
+    """Read the next pickle of a file, with a `Call` in place of each object."""
     return _RestrictedUnpickler(file).load()
 
 
 def read_tensor(call: Call) -> np.ndarray:
+    """Return the float32 array that a pickled tensor or parameter stands for."""
     if call.name == "torch._utils._rebuild_parameter":
         call = call.arguments[0]
     storage, offset, shape, strides = call.arguments[:4]
     values = _read_storage(storage.arguments[0])
     if math.prod(shape) * _FLOAT32.itemsize > len(values):
         raise ValueError(f"a tensor of shape {shape} is larger than its storage")
+
+    byte_offset = offset * _FLOAT32.itemsize
     byte_strides = [stride * _FLOAT32.itemsize for stride in strides]
     # This constructor refuses an offset or strides that reach outside the buffer.
-    return np.ndarray(shape, _FLOAT32, values, offset * _FLOAT32.itemsize, byte_strides).copy()
+    return np.ndarray(shape, _FLOAT32, values, byte_offset, byte_strides).copy()
 
 
 def _read_storage(content: bytes) -> bytes:
-    """A storage is five pickles, the number of its values, and the values."""
+    """Return the bytes of a storage's values. Before them come five pickles and the number of values."""
     file = io.BytesIO(content)
     _magic_number, _version, machine, _description, _keys = (load(file) for _ in range(5))
     if not machine["little_endian"]:
         raise ValueError("its tensors are big-endian")
+
     count = int.from_bytes(file.read(_COUNT_BYTES), "little")
     values = file.read()
     if len(values) != count * _FLOAT32.itemsize:

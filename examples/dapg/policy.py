@@ -14,7 +14,12 @@ from robotrial import BasePolicy, InputError
 
 
 class Expert(BasePolicy):
-    """`actions` is "sampled", as D4RL played these policies, or "mean"."""
+    """One of DAPG's experts, which acts on the state of its Adroit task.
+
+    Args:
+        weights: An .npz file that `examples.dapg.convert` wrote.
+        actions: "sampled", as D4RL played these policies, or "mean".
+    """
 
     reproducible = True
 
@@ -24,19 +29,24 @@ class Expert(BasePolicy):
         path = Path(weights)
         if path.suffix != ".npz":
             raise InputError(f"{path} is no .npz file. Convert a pickle with: python -m examples.dapg.convert")
+
         self._network = Network.load(path)
         self._is_sampled = actions == "sampled"
-        self._checkpoint = f"{path.stem} {hashlib.sha256(path.read_bytes()).hexdigest()[:12]}, {actions} actions"
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+        self._checkpoint = f"{path.stem} {digest[:12]}, {actions} actions"
 
     @property
     def metadata(self) -> dict[str, Any]:
+        """A checkpoint name that tells the weights and the kind of actions apart, and a request for no images."""
         return {"checkpoint": self._checkpoint, "obs_mode": "state"}
 
     def infer(self, obs: dict[str, Any]) -> dict[str, Any]:
+        """Return one action for each environment."""
         observations = obs["observation"]
         width = self._network.sizes[0]
         if np.shape(observations)[1:] != (width,):
             raise ValueError(f"{self._checkpoint} reads {width} numbers. Run it on the task that it was trained on.")
+
         # One row at a time, because the rounding of a matrix product depends on the size of the batch.
         rows = zip(observations, obs["__seed__"], strict=True)
         return {"actions": np.stack([self._act(observation, seed) for observation, seed in rows])}

@@ -14,16 +14,21 @@ from examples.dapg.tasks import STEPS
 
 PUBLISHED = {"Door": 2880.6, "Hammer": 12794.1, "Pen": 3076.8, "Relocate": 4233.9}
 """The expert scores in D4RL's d4rl/hand_manipulation_suite/__init__.py."""
+_RELATIVE_TOLERANCE = 0.05
+_STANDARD_ERRORS = 2
 
 
 def play(name: str, arguments: argparse.Namespace) -> Path:
     """Evaluate one expert, and return the run folder."""
-    policy_args = {"weights": str(arguments.weights / f"{name.lower()}-v0.npz"), "actions": "sampled"}
-    serve = [sys.executable, "-m", "robotrial", "serve", "examples.dapg.policy:Expert"]
-    serve += ["--policy-args", json.dumps(policy_args)]
-    task = f"gymnasium_robotics:AdroitHand{name}-v1"
+    weights = arguments.weights / f"{name.lower()}-v0.npz"
+    policy_args = json.dumps({"weights": str(weights), "actions": "sampled"})
+    serve = [sys.executable, "-m", "robotrial", "serve", "examples.dapg.policy:Expert", "--policy-args", policy_args]
+
     if arguments.old_collisions:
         task = f"examples.dapg.tasks:dapg/{name}-v0"
+    else:
+        task = f"gymnasium_robotics:AdroitHand{name}-v1"
+
     result = robotrial.run(
         task=task,
         task_args={"max_episode_steps": STEPS[name]},
@@ -41,19 +46,22 @@ def matches(name: str, folder: Path) -> bool:
     summary = json.loads((folder / "summary.json").read_text())
     ours = summary["env_return"]
     published = PUBLISHED[name]
+
     gap = ours["mean"] - published
-    is_near = abs(gap) <= max(0.05 * published, 2 * ours["standard_error"])
-    is_match = is_near and ours["n"] == summary["n_trials"]
+    tolerance = max(_RELATIVE_TOLERANCE * published, _STANDARD_ERRORS * ours["standard_error"])
+    is_complete = ours["n"] == summary["n_trials"]
+    is_match = abs(gap) <= tolerance and is_complete
+
+    verdict = "matches" if is_match else "differs"
     low, high = ours["ci95"]
-    print(
-        f"{name} {'matches' if is_match else 'differs'}: {gap / published:+.1%}. Published {published:,.0f}, ours "
-        f"{ours['mean']:,.0f} ({low:,.0f} to {high:,.0f}), {summary['n_success']} successes in {ours['n']} episodes.",
-        flush=True,
-    )
+    returns = f"Published {published:,.0f}, ours {ours['mean']:,.0f} ({low:,.0f} to {high:,.0f})"
+    successes = f"{summary['n_success']} successes in {ours['n']} episodes"
+    print(f"{name} {verdict}: {gap / published:+.1%}. {returns}, {successes}.", flush=True)
     return is_match
 
 
 def main() -> None:
+    """Evaluate each expert that the command line names, and exit with status 1 if any differs."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", type=Path, help="The output folder of examples.dapg.convert.")
     parser.add_argument("--output-dir", type=Path, required=True)
@@ -63,11 +71,16 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.num_episodes < 2:
         parser.error("A standard error needs at least 2 episodes.")
+
+    verdicts = []
     try:
-        verdicts = [matches(name, play(name, arguments)) for name in arguments.tasks]
+        for name in arguments.tasks:
+            folder = play(name, arguments)
+            verdicts.append(matches(name, folder))
     except robotrial.RobotrialError as error:
         sys.exit(f"Error: {error}")
-    sys.exit(0 if all(verdicts) else 1)
+    if not all(verdicts):
+        sys.exit(1)
 
 
 if __name__ == "__main__":

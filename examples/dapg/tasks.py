@@ -10,10 +10,11 @@ import gymnasium_robotics
 import mujoco
 
 STEPS = {"Door": 200, "Hammer": 200, "Pen": 100, "Relocate": 200}
+"""D4RL's step limit for each task."""
 
 
 def make(name: str, **arguments: Any) -> gymnasium.Env:
-    """MuJoCo 2 found one contact between two convex shapes, with libccd. These flags bring that back."""
+    """Make an Adroit task that, like MuJoCo 2, finds one contact between two convex shapes, with libccd."""
     env = gymnasium.make(f"AdroitHand{name}-v1", **arguments).unwrapped
     env.model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
     env.model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MULTICCD)

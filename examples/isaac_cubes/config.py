@@ -15,7 +15,13 @@ from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg
 from isaaclab_newton.renderers import NewtonWarpRendererCfg
 
 EDGE = 0.04
+"""The edge of a cube, in metres."""
 TABLE_TOP = (0.4888, 0.0, 0.01)
+"""The centre of the table's surface, in metres."""
+
+_TABLE_SIZE = (0.6, 0.8, 0.1)
+_TABLE_CENTRE = (TABLE_TOP[0], TABLE_TOP[1], TABLE_TOP[2] - _TABLE_SIZE[2] / 2)
+_CUBE_MASS_KG = 0.05
 _SOLVER = MJWarpSolverCfg(
     integrator="euler",  # Contacts do not see implicit damping, so a held cube would slip when the gantry accelerates.
     cone="elliptic",
@@ -27,6 +33,7 @@ _SOLVER = MJWarpSolverCfg(
 
 
 def _box(size: tuple[float, ...], color: tuple[float, ...], **properties: object) -> sim_utils.CuboidCfg:
+    """Describe a coloured box that collides. Without further `properties`, it is fixed in place."""
     return sim_utils.CuboidCfg(
         size=size,
         collision_props=sim_utils.UsdPhysicsCollisionCfg(),
@@ -37,20 +44,29 @@ def _box(size: tuple[float, ...], color: tuple[float, ...], **properties: object
 
 
 def _cube(name: str, color: tuple[float, ...], y: float) -> RigidObjectCfg:
-    body = {"rigid_props": sim_utils.UsdPhysicsRigidBodyCfg(), "mass_props": sim_utils.MassCfg(mass=0.05)}
+    """Describe a free cube that rests on the table at this y."""
+    spawn = _box(
+        (EDGE, EDGE, EDGE),
+        color,
+        rigid_props=sim_utils.UsdPhysicsRigidBodyCfg(),
+        mass_props=sim_utils.MassCfg(mass=_CUBE_MASS_KG),
+    )
+    position = (TABLE_TOP[0], y, TABLE_TOP[2] + EDGE / 2)
     return RigidObjectCfg(
         prim_path=f"{{ENV_REGEX_NS}}/{name}",
-        spawn=_box((EDGE,) * 3, color, **body),
-        init_state=RigidObjectCfg.InitialStateCfg(pos=(TABLE_TOP[0], y, TABLE_TOP[2] + EDGE / 2)),
+        spawn=spawn,
+        init_state=RigidObjectCfg.InitialStateCfg(pos=position),
     )
 
 
 @configclass
 class SceneCfg(InteractiveSceneCfg):
+    """What each environment holds. The cubes' names are those that a PDDL goal uses."""
+
     table = AssetBaseCfg(
         prim_path="{ENV_REGEX_NS}/Table",
-        spawn=_box((0.6, 0.8, 0.1), (0.7, 0.65, 0.55)),
-        init_state=AssetBaseCfg.InitialStateCfg(pos=(*TABLE_TOP[:2], TABLE_TOP[2] - 0.05)),
+        spawn=_box(_TABLE_SIZE, color=(0.7, 0.65, 0.55)),
+        init_state=AssetBaseCfg.InitialStateCfg(pos=_TABLE_CENTRE),
     )
     robot = ArticulationCfg(
         prim_path="{ENV_REGEX_NS}/Gripper",
@@ -82,6 +98,8 @@ class SceneCfg(InteractiveSceneCfg):
 
 @configclass
 class StackCubesCfg(DirectRLEnvCfg):
+    """The task: its goal, its time limit, its spaces and its physics, at 20 control steps a second."""
+
     pddl_goal = "(and (on_table block_red) (on block_green block_red) (on block_blue block_green))"
     episode_length_s = 8.0
     decimation = 5

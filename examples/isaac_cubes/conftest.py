@@ -1,3 +1,5 @@
+"""Keeps the tests of this example from fetching Isaac Lab's remote assets."""
+
 import pytest
 
 

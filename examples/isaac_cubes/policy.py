@@ -8,47 +8,82 @@ import numpy as np
 
 from robotrial import BasePolicy
 
-from .controls import CLOSED, HOME, STEP
+from .controls import CLOSED, HOME, OPEN, STEP
 
+_COLUMNS = len(STEP)
 _SETTLING_STEPS = 3
-_CLEARANCE = 0.003
+_IDLE_STEPS = 10
+_CLEARANCE_M = 0.003
+_ON = re.compile(r"\(on (\w+) (\w+)\)")
 
 
 class Scripted(BasePolicy):
+    """Builds the goal's towers from the bottom up, one cube in each chunk."""
+
     batched = False
     reproducible = True
 
     @property
     def metadata(self) -> dict[str, Any]:
+        """A request for the cubes' poses in place of images."""
         return {"obs_mode": "state"}
 
     def infer(self, obs: dict[str, Any]) -> dict[str, Any]:
-        poses, edge = dict(zip(obs["objects"]["names"], obs["objects"]["pose"], strict=True)), obs["objects"]["edge"]
-        missing = {
-            upper: lower
-            for upper, lower in re.findall(r"\(on (\w+) (\w+)\)", obs["goal"]["pddl"])
-            if np.linalg.norm(poses[upper][:3] - poses[lower][:3] - (0, 0, edge)) > edge / 3
-        }
-        for upper, lower in missing.items():
-            if lower not in missing:
-                place = _grasp(poses[lower]) + np.array([0, 0, edge + _CLEARANCE, 0])
-                return {"actions": _pick_and_place(obs["observation"]["policy"][:5], _grasp(poses[upper]), place)}
-        return {"actions": np.zeros((10, 5))}
+        """Return the actions that put the next cube in its place, or that hold still once all are there."""
+        objects = obs["objects"]
+        poses = dict(zip(objects["names"], objects["pose"], strict=True))
+        edge = objects["edge"]
+
+        unstacked = _unstacked(obs["goal"]["pddl"], poses, edge)
+        for upper, lower in unstacked.items():
+            if lower not in unstacked:
+                targets = obs["observation"]["policy"][:_COLUMNS]
+                pick = _grasp(poses[upper])
+                place = _grasp(poses[lower]) + np.array([0, 0, edge + _CLEARANCE_M, 0])
+                return {"actions": _pick_and_place(targets, pick, place)}
+        return {"actions": np.zeros((_IDLE_STEPS, _COLUMNS))}
+
+
+def _unstacked(goal: str, poses: dict[str, np.ndarray], edge: float) -> dict[str, str]:
+    """Map each cube that is not yet where the goal wants it to the cube that it belongs on."""
+    unstacked = {}
+    for upper, lower in _ON.findall(goal):
+        misplacement = poses[upper][:3] - poses[lower][:3] - (0, 0, edge)
+        if np.linalg.norm(misplacement) > edge / 3:
+            unstacked[upper] = lower
+    return unstacked
 
 
 def _grasp(pose: np.ndarray) -> np.ndarray:
-    """x, y, z, and the smallest yaw at which the pads meet two faces of an upright cube."""
+    """Return x, y, z, and the smallest yaw at which the pads meet two faces of an upright cube."""
     yaw = 2 * np.arctan2(pose[6], pose[3])
-    return np.array([*pose[:3], (yaw + np.pi / 4) % (np.pi / 2) - np.pi / 4])
+    smallest_yaw = (yaw + np.pi / 4) % (np.pi / 2) - np.pi / 4
+    return np.array([*pose[:3], smallest_yaw])
+
+
+def _above(grasp: np.ndarray) -> tuple[float, ...]:
+    """Return a grasp at the height at which the gripper travels."""
+    x, y, _, yaw = grasp
+    return x, y, HOME[2], yaw
 
 
 def _pick_and_place(start: np.ndarray, pick: np.ndarray, place: np.ndarray) -> np.ndarray:
-    over_pick, over_place = ((x, y, HOME[2], yaw) for x, y, _, yaw in (pick, place))
-    route = [start, (*over_pick, 0), (*pick, 0), (*pick, CLOSED), (*over_pick, CLOSED)]
-    route += [(*over_place, CLOSED), (*place, CLOSED), (*place, 0), (*over_place, 0)]
+    """Return (T, 5) actions that lead from the targets `start` through both grasps, with a pause at each waypoint."""
+    waypoints = [
+        start,
+        (*_above(pick), OPEN),
+        (*pick, OPEN),
+        (*pick, CLOSED),
+        (*_above(pick), CLOSED),
+        (*_above(place), CLOSED),
+        (*place, CLOSED),
+        (*place, OPEN),
+        (*_above(place), OPEN),
+    ]
     actions = []
-    for before, after in pairwise(np.array(route)):
-        way = (after - before) / STEP
-        steps = max(1, int(np.ceil(np.abs(way).max())))
-        actions += [way / steps] * steps + [np.zeros(5)] * _SETTLING_STEPS
+    for before, after in pairwise(np.array(waypoints)):
+        total_action = (after - before) / STEP
+        steps = max(1, int(np.ceil(np.abs(total_action).max())))
+        actions += [total_action / steps] * steps
+        actions += [np.zeros(_COLUMNS)] * _SETTLING_STEPS
     return np.array(actions)

@@ -10,12 +10,16 @@ from support.datasets import POSE, STATE, write_dataset
 
 import robotrial
 
-TASK, SCRIPTED = "isaac_cubes:StackCubes-v0", "isaac_cubes.policy:Scripted"
+TASK = "isaac_cubes:StackCubes-v0"
+SCRIPTED = "isaac_cubes.policy:Scripted"
 
 
 def run(folder, **options):
-    result = robotrial.run(**{"task": TASK, "num_envs": 8, "videos": "none", "output_dir": folder, **options})
-    return result, json.loads((result.folder / "eval_episodes.json").read_text())
+    """Run the task, and return the result and its records."""
+    defaults = {"task": TASK, "num_envs": 8, "videos": "none", "output_dir": folder}
+    result = robotrial.run(**defaults | options)
+    records = json.loads((result.folder / "eval_episodes.json").read_text())
+    return result, records
 
 
 def test_the_scripted_policy_stacks_the_cubes(tmp_path):
@@ -40,8 +44,8 @@ def test_the_scripted_policy_stacks_the_cubes(tmp_path):
 
 def test_zero_achieves_nothing(tmp_path):
     _, records = run(tmp_path / "run", policy="zero", num_episodes=40)
-    found = [(item["success"], item["partial_progress"], item["episode_len"]) for item in records]
-    assert found == [(False, 0, 160)] * 40
+    outcomes = [(record["success"], record["partial_progress"], record["episode_len"]) for record in records]
+    assert outcomes == [(False, 0, 160)] * 40
 
 
 def test_a_dataset_gives_the_starts_and_the_goals(tmp_path):
@@ -61,6 +65,6 @@ def test_a_dataset_gives_the_starts_and_the_goals(tmp_path):
 
     dataset = write_dataset(tmp_path / "data", 2, cells=cells)
     result, records = run(tmp_path / "run", policy=SCRIPTED, dataset_path=dataset, episode_length_s=3.5)
-    found = [(item["success"], item["num_goal_conjuncts_initial"], item["partial_progress"]) for item in records]
-    assert found == [(True, 1, 1), (False, 0, 0.5)]
+    outcomes = [(row["success"], row["num_goal_conjuncts_initial"], row["partial_progress"]) for row in records]
+    assert outcomes == [(True, 1, 1), (False, 0, 0.5)]
     assert any("arm position is not used" in note for note in result.notes)

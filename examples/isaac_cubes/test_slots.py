@@ -11,7 +11,9 @@ from robotrial.worlds.isaac.world import IsaacWorld
 from robotrial.worlds.registry import open_task
 
 TASK = "isaac_cubes:StackCubes-v0"
-FIRST, SECOND, BOTH = np.array([0]), np.array([1]), np.array([0, 1])
+FIRST = np.array([0])
+SECOND = np.array([1])
+BOTH = np.array([0, 1])
 MOVE = np.array([[0.5, 0.5, 0.3, 1, 1]])
 
 
@@ -31,18 +33,21 @@ def without_pddl(task):
 
 
 def play(world, slots, steps):
+    """Take this many steps of `MOVE` in the slots, none of which may fail."""
     for _ in range(steps):
         assert not world.step(slots, MOVE.repeat(len(slots), axis=0))
 
 
 def picture(world, slots):
+    """Return the slots' front images as signed integers, which can be subtracted."""
     return world.observe(slots, Sensors())["images"]["front_camera"]["rgb"].astype(int)
 
 
 def test_a_start_and_its_picture_depend_on_the_episode_alone(task, world):
     one, other = map(task.source().load, (3, 4))
     world.reset(BOTH, [one, other])
-    start, seen = world.record().copy(), picture(world, BOTH)
+    start = world.record().copy()
+    seen = picture(world, BOTH)
     assert np.abs(start[0] - start[1]).max() > 0.01
     play(world, BOTH, 3)
     moved = picture(world, SECOND)[0]
@@ -80,7 +85,12 @@ def test_evaluate_runs_once_a_step_and_the_reward_is_the_tasks_own(task, monkeyp
     world = without_pddl(task)
     calls = []
     evaluate = world.env.evaluate
-    monkeypatch.setattr(world.env, "evaluate", lambda: calls.append(1) or evaluate())
+
+    def counting_evaluate():
+        calls.append(1)
+        return evaluate()
+
+    monkeypatch.setattr(world.env, "evaluate", counting_evaluate)
     episode = task.source().load(0)
     tower = replace(episode, poses=tuple((0.4, 0.15, z, 1, 0, 0, 0) for z in (0.03, 0.07, 0.11)))
     world.reset(BOTH, [episode, tower])

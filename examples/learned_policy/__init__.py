@@ -1,1 +1,4 @@
-"""A small visuomotor network that learns from `robotrial generate`. docs/tutorial.md walks through it."""
+"""A small visuomotor network that learns from `robotrial generate`.
+
+docs/guide/turn-failures-into-data.md walks through it.
+"""

@@ -11,31 +11,62 @@ import tyro
 from torch import Tensor
 
 from examples.learned_policy.data import read_images, read_rows
-from examples.learned_policy.network import PROPOSALS, Network, heatmaps
+from examples.learned_policy.network import (
+    ARM_JOINTS,
+    JOINT_VELOCITIES,
+    PROPOSALS,
+    TARGET_POSITION,
+    Network,
+    heatmaps,
+)
 
 Rows = dict[str, Tensor]
 
 _PERCEPT_NOISE = (0.002, 0.002, 0.002, 0.002, 0.15, 0.15, 0.002, 0.002)
-"""About what the eyes get wrong. The hand trains on the true percept, with this noise."""
+"""About what the encoder gets wrong. The action head trains on the true percept, with this noise."""
+_VELOCITY_NOISE_RAD_S = 0.05
+_ACTION_WEIGHTS = (10, 10, 10, 10, 10, 10, 3, 1)
+"""How much an error counts in each joint target, and in the gripper's command."""
+_ALL_PROPOSALS_WEIGHT = 0.2 / PROPOSALS
+_CHOICE_WEIGHT = 0.02
+_ACTION_HEAD_BATCH_FACTOR = 16
+"""The action head sees no images, so it can afford a batch this many times the encoder's."""
+_STEPS_PER_REPORT = 1000
 
 
-def eyes_loss(network: Network, rows: Rows, batch: Tensor) -> Tensor:
-    front, wrist, heatmap = rows["front"][batch], rows["wrist"][batch], heatmaps(rows["point"][batch])
-    percept = network.eyes(front, wrist, heatmap, rows["states"][batch, 0], rows["skill"][batch])
+def encoder_errors(network: Network, rows: Rows, batch: Tensor) -> Tensor:
+    """Return the encoder's mean absolute error in each column of the percept, on the rows that `batch` lists."""
+    front = rows["front"][batch]
+    wrist = rows["wrist"][batch]
+    heatmap = heatmaps(rows["point"][batch])
+    recorded_state = rows["states"][batch, 0]
+
+    percept = network.eyes(front, wrist, heatmap, recorded_state, rows["skill"][batch])
     return (percept - rows["percept"][batch]).abs().mean(dim=0)
 
 
-def hand_loss(network: Network, rows: Rows, batch: Tensor) -> Tensor:
-    """The nearest proposal learns from each demonstration, and the logits learn which that is."""
-    state, percept = rows["states"][batch, torch.randint_like(batch, rows["states"].shape[1])], rows["percept"][batch]
-    state[:, 7:14] += 0.05 * torch.randn_like(state[:, 7:14])
+def action_head_loss(network: Network, rows: Rows, batch: Tensor) -> Tensor:
+    """Return the action head's loss on the rows that `batch` lists.
+
+    The nearest proposal learns from each demonstration, and the logits learn which that is. The other proposals
+    learn a little, so that none falls out of use.
+    """
+    noisy_copy = torch.randint_like(batch, rows["states"].shape[1])
+    state = rows["states"][batch, noisy_copy]
+    state[:, JOINT_VELOCITIES] += _VELOCITY_NOISE_RAD_S * torch.randn_like(state[:, JOINT_VELOCITIES])
+    percept = rows["percept"][batch]
     percept += torch.randn_like(percept) * percept.new_tensor(_PERCEPT_NOISE)
-    logits, chunks = network.hand(percept, state, rows["skill"][batch])
-    wanted = rows["chunk"][batch]
-    wanted[..., :7] -= state[:, None, :7]
-    errors = ((chunks - wanted[:, None]).abs() * state.new_tensor([10, 10, 10, 10, 10, 10, 3, 1])).mean(dim=(2, 3))
-    best, nearest = errors.min(dim=1)
-    return best.mean() + 0.2 / PROPOSALS * errors.mean() + 0.02 * torch.nn.functional.cross_entropy(logits, nearest)
+    logits, proposals = network.hand(percept, state, rows["skill"][batch])
+
+    demonstrated = rows["chunk"][batch]
+    demonstrated[..., :ARM_JOINTS] -= state[:, None, :ARM_JOINTS]
+    weighted_errors = (proposals - demonstrated[:, None]).abs() * state.new_tensor(_ACTION_WEIGHTS)
+    errors = weighted_errors.mean(dim=(2, 3))
+
+    nearest_errors, nearest = errors.min(dim=1)
+    imitation_loss = nearest_errors.mean() + _ALL_PROPOSALS_WEIGHT * errors.mean()
+    choice_loss = torch.nn.functional.cross_entropy(logits, nearest)
+    return imitation_loss + _CHOICE_WEIGHT * choice_loss
 
 
 def train(
@@ -50,25 +81,42 @@ def train(
     """Train on the rows of all the datasets, and write the weights to `output`."""
     torch.manual_seed(0)
     torch.backends.cudnn.benchmark = True
-    device, began = torch.device("cuda" if torch.cuda.is_available() else "cpu"), time.monotonic()
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    start = time.monotonic()
+
     rows = read_rows(datasets, device)
     rows |= read_images(datasets, len(rows["valid"]), device)
-    usable, network = rows["valid"].nonzero()[:, 0], Network().to(device)
+    valid_rows = rows["valid"].nonzero()[:, 0]
+
+    network = Network().to(device)
     if start_from:
         network.load_state_dict(torch.load(start_from, map_location=device, weights_only=True))
     optimizer = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=0.01, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, learning_rate, total_steps=steps, pct_start=0.05)
+
     for step in range(steps):
-        batch = usable[torch.randint(len(usable), (16 * batch_size,), device=device)]
-        eyes, hand = eyes_loss(network, rows, batch[:batch_size]), hand_loss(network, rows, batch)
+        draws = torch.randint(len(valid_rows), (_ACTION_HEAD_BATCH_FACTOR * batch_size,), device=device)
+        batch = valid_rows[draws]
+        percept_errors = encoder_errors(network, rows, batch[:batch_size])
+        action_loss = action_head_loss(network, rows, batch)
+        encoder_loss = (percept_errors / network.eyes.percept.scale).mean()
+
         optimizer.zero_grad()
-        ((eyes / network.eyes.percept.scale).mean() + hand).backward()
+        (encoder_loss + action_loss).backward()
         optimizer.step()
         schedule.step()
-        if step % 1000 == 0 or step == steps - 1:
-            errors = ", ".join(f"{error:.1f}" for error in 1000 * eyes[:3].detach())
-            print(f"Step {step}, {time.monotonic() - began:.0f} s: target off by {errors} mm, hand's loss {hand:.3f}")
-    torch.save({name: values.cpu() for name, values in network.state_dict().items()}, output)
+
+        if step % _STEPS_PER_REPORT == 0 or step == steps - 1:
+            _print_progress(step, time.monotonic() - start, percept_errors, action_loss)
+
+    weights = {name: values.cpu() for name, values in network.state_dict().items()}
+    torch.save(weights, output)
+
+
+def _print_progress(step: int, seconds: float, percept_errors: Tensor, action_loss: Tensor) -> None:
+    errors_mm = 1000 * percept_errors[TARGET_POSITION].detach()
+    errors = ", ".join(f"{error:.1f}" for error in errors_mm)
+    print(f"Step {step}, {seconds:.0f} s: target off by {errors} mm, hand's loss {action_loss:.3f}")
 
 
 if __name__ == "__main__":

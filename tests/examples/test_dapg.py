@@ -18,9 +18,19 @@ from examples.dapg.convert import convert
 from examples.dapg.policy import Expert
 
 _RANDOM = np.random.default_rng(0)
-W1, B1, W2, B2, IN_SHIFT, OUT_SHIFT, LOG_STD = (
-    _RANDOM.normal(size=shape).astype(np.float32) for shape in [(4, 3), 4, (2, 4), 2, 3, 2, 2]
-)
+
+
+def random_array(*shape):
+    return _RANDOM.normal(size=shape).astype(np.float32)
+
+
+W1 = random_array(4, 3)
+B1 = random_array(4)
+W2 = random_array(2, 4)
+B2 = random_array(2)
+IN_SHIFT = random_array(3)
+OUT_SHIFT = random_array(2)
+LOG_STD = random_array(2)
 IN_SCALE = np.float32([1, 2, 4])
 OUT_SCALE = np.float32([0.5, 3])
 
@@ -30,6 +40,7 @@ class Opcodes(bytes):
 
 
 def encode(value):
+    """Return the opcodes that build a value, which may hold `Opcodes` at any depth."""
     if isinstance(value, Opcodes):
         return value
     if isinstance(value, tuple):
@@ -41,23 +52,27 @@ def encode(value):
 
 
 def named(name):
+    """Return the opcodes that look up a dotted name."""
     return Opcodes(pickle.GLOBAL + "{}\n{}\n".format(*name.rsplit(".", 1)).encode())
 
 
 def called(name, *arguments):
+    """Return the opcodes that call a function."""
     return Opcodes(named(name) + encode(arguments) + pickle.REDUCE)
 
 
 def instance(name, **state):
+    """Return the opcodes that make an object with this state."""
     return Opcodes(named(name) + pickle.EMPTY_TUPLE + pickle.NEWOBJ + encode(state) + pickle.BUILD)
 
 
 def whole(value):
+    """Return a complete pickle of a value."""
     return pickle.PROTO + b"\x03" + encode(value) + pickle.STOP
 
 
 def tensor(array, offset=0, first_pickle=1):
-    """It is stored column by column, so that a reader has to heed the strides."""
+    """Return the opcodes of a tensor. It is stored column by column, so that a reader has to heed the strides."""
     header = b"".join(map(whole, [first_pickle, 1001, {"little_endian": True}, None, ["key"]]))
     content = header + array.size.to_bytes(8, "little") + array.tobytes("F")
     strides = (1, len(array))[: array.ndim]
@@ -66,6 +81,7 @@ def tensor(array, offset=0, first_pickle=1):
 
 
 def linear(weight, bias):
+    """Return the opcodes of a linear layer."""
     parameters = {"weight": weight, "bias": bias}
     wrapped = {
         key: called("torch._utils._rebuild_parameter", tensor(item), True, {}) for key, item in parameters.items()
@@ -74,6 +90,7 @@ def linear(weight, bias):
 
 
 def policy(log_std=None, activation="tanh"):
+    """Return the pickle of a policy with two layers."""
     layers = instance("torch.nn.modules.container.ModuleList", _modules={"0": linear(W1, B1), "1": linear(W2, B2)})
     model = instance(
         "mjrl.utils.fc_network.FCNetwork",
@@ -88,6 +105,7 @@ def policy(log_std=None, activation="tanh"):
 
 
 def converted(content):
+    """Write a pickle, convert its folder, and return the path of its weights."""
     Path("toy-v0.pickle").write_bytes(content)
     convert(Path(), Path("weights"))
     return "weights/toy-v0.npz"

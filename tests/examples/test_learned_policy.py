@@ -1,4 +1,4 @@
-"""The tutorial's network, in the environment that has torch."""
+"""The learned policy example, in the environment that has torch."""
 
 import json
 import shlex
@@ -19,12 +19,13 @@ def python(monkeypatch):
 
 
 def serving(python, arguments):
+    """Return the `--serve` command for the learned policy with these arguments."""
     serve = [python, "-m", "robotrial", "serve", "examples.learned_policy.policy:LearnedPolicy"]
     return shlex.join([*serve, "--policy-args", json.dumps(arguments)]) + " --port {port}"
 
 
 def test_the_shipped_weights_stack_two_blocks_from_pixels(python):
-    """As in the tutorial, one environment holds both the simulator and the network."""
+    """As in the learned policy example, one environment holds both the simulator and the network."""
     options = "--problem stack2 --seed 1 --num-episodes 1 --episode-length-s 12 --videos none --output-dir out"
     subprocess.run([python, "-m", "robotrial", "run", *options.split(), "--serve", serving(python, {})], check=True)
     assert [record["success"] for record in read_json("out/eval_episodes.json")] == [1]
@@ -34,8 +35,8 @@ def test_the_shipped_weights_stack_two_blocks_from_pixels(python):
 def test_it_trains_on_generated_demonstrations_and_serves_the_result(python):
     assert call("generate --problem stack2 --num-episodes 1 --image-size 128x128 --output-dir demos").status == 0
     train = "-m examples.learned_policy.train demos --steps 30 --batch-size 4 --output new.pt"
-    said = subprocess.run([python, *train.split()], stdout=subprocess.PIPE, text=True, check=True).stdout
-    first, last = (float(line.split()[-1]) for line in said.splitlines())
+    output = subprocess.run([python, *train.split()], stdout=subprocess.PIPE, text=True, check=True).stdout
+    first, last = (float(line.split()[-1]) for line in output.splitlines())
     assert last < first
     serve = serving(python, {"checkpoint": "new.pt"})
     result = robotrial.run(problem="stack2", num_episodes=1, episode_length_s=0.3, serve=serve, videos="none")
