@@ -1,3 +1,5 @@
+"""What holds for every test: Hypothesis draws the same examples each time, and the working directory is empty."""
+
 import pytest
 from hypothesis import HealthCheck, settings
 

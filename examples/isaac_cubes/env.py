@@ -95,7 +95,7 @@ class StackCubesEnv(DirectRLEnv):
             pose[:, 5] = half_yaw.sin()
             pose[:, 6] = half_yaw.cos()
 
-            at_rest = torch.zeros(count, 6, device=self.device)
+            at_rest = 0 * pose[:, :6]
             self.scene[name].write_root_pose_to_sim_index(root_pose=pose, env_ids=env_ids)
             self.scene[name].write_root_velocity_to_sim_index(root_velocity=at_rest, env_ids=env_ids)
 

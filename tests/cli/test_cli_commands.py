@@ -1,3 +1,5 @@
+"""The commands' exit statuses and messages, for good and bad input."""
+
 import json
 import os
 import shlex

@@ -1,3 +1,5 @@
+"""Options in a TOML file mean the same as flags, and a bad file is explained."""
+
 import json
 from pathlib import Path
 
@@ -11,6 +13,7 @@ CLEAN = f'task = "{TOY}"\npolicy = "zero"\nnum-episodes = 4\npolicy-seed = [1, 2
 
 
 def plan(text, flags=""):
+    """Write a file of options, and make a dry run with it."""
     Path("run.toml").write_bytes(text.encode())
     return call(f"run --config run.toml --dry-run {flags}")
 

@@ -23,6 +23,7 @@ def _mismatched_pyarrow(monkeypatch):
 
 
 def ended(line):
+    """Run a command in a process of its own, and return how it ended."""
     with started(line) as command:
         return command.end()
 
@@ -50,6 +51,7 @@ def test_doctor_fails_on_a_pyarrow_that_cannot_be_imported():
 
 @pytest.fixture
 def environment(monkeypatch):
+    """Environment variables that name no cache, with a home and a temporary folder in the working directory."""
     Path("tmp").mkdir()
     variables = {name: value for name, value in os.environ.items() if "CACHE" not in name}
     variables |= {"HOME": str(Path("home").absolute()), "TMPDIR": str(Path("tmp").absolute())}
@@ -61,12 +63,15 @@ def environment(monkeypatch):
 def test_the_blocks_world_starts_warp_under_a_read_only_home(environment):
     Path("home").mkdir(mode=0o555)
     code = (
-        "import warp, robotrial, robotrial.worlds as worlds; worlds.open_task(robotrial.RunConfig(problem='stack2'));"
-        "warp.init(); print(warp.config.kernel_cache_dir)"
+        "import warp, robotrial\n"
+        "from robotrial.worlds.registry import open_task\n"
+        "open_task(robotrial.RunConfig(problem='stack2'))\n"
+        "warp.init()\n"
+        "print(warp.config.kernel_cache_dir)\n"
     )
     words = [*shlex.split(UNPRIVILEGED), sys.executable, "-c", code]
-    said = subprocess.run(words, env=environment, capture_output=True, text=True, check=True).stdout
-    assert Path(said.splitlines()[-1]).is_relative_to(Path("tmp").absolute())
+    output = subprocess.run(words, env=environment, capture_output=True, text=True, check=True).stdout
+    assert Path(output.splitlines()[-1]).is_relative_to(Path("tmp").absolute())
 
 
 def test_a_cache_that_works_or_that_the_user_placed_stays(environment):

@@ -60,9 +60,12 @@ def test_one_value_given_twice_needs_no_word():
 @pytest.mark.parametrize("option", fields(RunConfig), ids=lambda option: option.name)
 def test_no_option_of_a_run_loses_a_value_in_silence(option, caplog):
     name = flag(option.name)
-    words = [name, flag(f"no_{option.name}")] if isinstance(option.default, bool) else [name, "41", name, "42"]
+    words = [name, "41", name, "42"]
+    if isinstance(option.default, bool):
+        words = [name, flag(f"no_{option.name}")]
+
     try:
-        said = settle_repeats(RunConfig, words)[-1] + caplog.text
+        outcome = settle_repeats(RunConfig, words)[-1] + caplog.text
     except InputError as error:
-        said = str(error)
-    assert "41,42" in said or f"{name} is given more than once" in said
+        outcome = str(error)
+    assert "41,42" in outcome or f"{name} is given more than once" in outcome

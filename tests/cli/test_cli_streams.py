@@ -15,6 +15,8 @@ RUN = f"run --task {TOY} --num-episodes 8 --num-envs 2 --num-workers 1 --videos 
 
 
 class Talkative(Seeker):
+    """A policy that prints in each call."""
+
     def infer(self, obs):
         print("Thinking.", flush=True)
         return super().infer(obs)
@@ -27,6 +29,7 @@ def _importable(monkeypatch):
 
 
 def start(line, output):
+    """Start a command that writes both its streams to a file descriptor, which is closed here."""
     process = subprocess.Popen(
         shlex.split(f"{ROBOTRIAL} {line}"), stdin=subprocess.DEVNULL, stdout=output, stderr=output
     )
@@ -35,6 +38,7 @@ def start(line, output):
 
 
 def abandoned_pipe():
+    """Return the writing end of a pipe whose reader has left."""
     reader, writer = os.pipe()
     os.close(reader)
     return writer

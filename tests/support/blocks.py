@@ -15,38 +15,48 @@ from robotrial.worlds.blocks.world import BlocksWorld
 
 
 def scene(goal, edge=0.04, **places):
-    """Each keyword names a block and gives its (x, y), with its level in a tower and its orientation if wanted."""
-    blocks = []
-    for name, place in places.items():
-        x, y, level, orientation = (*place, *(0, 1)[len(place) - 2 :])
-        quaternion = tuple(workcell.ORIENTATION_QUATERNIONS[orientation - 1])
-        blocks.append(Block.named(f"block_{name}", (x, y, workcell.TABLE_TOP + (level + 0.5) * edge), quaternion))
-    return BlocksEpisode(index=0, pddl_goal=goal, blocks=tuple(blocks), edge=edge)
+    """Return an episode with these blocks.
+
+    Each keyword names a block and gives its (x, y), with its level in a tower and its orientation if wanted.
+    """
+    blocks = tuple(_block(name, edge, *place) for name, place in places.items())
+    return BlocksEpisode(index=0, pddl_goal=goal, blocks=blocks, edge=edge)
+
+
+def _block(name, edge, x, y, level=0, orientation=1):
+    z = workcell.TABLE_TOP + (level + 0.5) * edge
+    quaternion = tuple(workcell.ORIENTATION_QUATERNIONS[orientation - 1])
+    return Block.named(f"block_{name}", (x, y, z), quaternion)
 
 
 def sampled(problem, count):
+    """Return the first episodes of a problem."""
     source = BlocksTask(RunConfig(problem=problem)).source()
     return [source.load(index) for index in range(count)]
 
 
 def started(episodes, physics=None, **options):
-    """A world with one episode in each slot, and the slots."""
-    world, slots = BlocksWorld(physics or CpuPhysics(len(episodes), 1), **options), np.arange(len(episodes))
+    """Return a world with one episode in each slot, and the slots."""
+    world = BlocksWorld(physics or CpuPhysics(len(episodes), 1), **options)
+    slots = np.arange(len(episodes))
     world.reset(slots, episodes)
     return world, slots
 
 
 def play(episodes, policy="oracle", num_envs=None, **options):
-    """The trials of these episodes, in their order. `policy` is a name or an actor."""
+    """Return the trials of these episodes, in their order. `policy` is a name or an actor."""
     config = RunConfig(problem="stack2", **options)
     task = BlocksTask(config)
     actor = make_actor(policy, config, task) if isinstance(policy, str) else policy
     world = task.make_world(WorldOptions(num_envs or len(episodes), control_mode=actor.control_mode))
-    loop, trials = Loop(world, actor, config, task.control_hz), []
-    jobs, begun = [Job(number, episode, 0) for number, episode in enumerate(episodes)], 0
+    loop = Loop(world, actor, config, task.control_hz)
+
+    jobs = [Job(number, episode, 0) for number, episode in enumerate(episodes)]
+    trials = []
+    num_started = 0
     while len(trials) < len(jobs):
-        new = jobs[begun : len(trials) + world.num_envs]
-        begun += len(new)
-        loop.add(new)
+        jobs_for_free_slots = jobs[num_started : len(trials) + world.num_envs]
+        num_started += len(jobs_for_free_slots)
+        loop.add(jobs_for_free_slots)
         trials += loop.play_round()
     return sorted(trials, key=lambda trial: trial.id)

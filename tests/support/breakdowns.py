@@ -28,14 +28,23 @@ class SecondTry(Seeker):
         self._tries = Counter()
 
     def infer(self, obs):
-        self._tries.update(obs["index"][obs["__reset__"]].tolist())
-        losing = np.array([index % 2 == 1 and self._tries[index] <= self._losses for index in obs["index"].tolist()])
+        starting = obs["index"][obs["__reset__"]]
+        self._tries.update(starting.tolist())
+
+        losing = np.array([self._loses(index) for index in obs["index"].tolist()])
         if (losing & (obs["__step__"] >= 2)).any():
             raise RuntimeError("IK did not converge")
-        return {"actions": super().infer(obs)["actions"] * ~losing[:, None]}
+
+        actions = super().infer(obs)["actions"]
+        return {"actions": actions * ~losing[:, None]}
+
+    def _loses(self, index):
+        return index % 2 == 1 and self._tries[index] <= self._losses
 
 
 class Liar(SecondTry):
+    """A `SecondTry` that claims to repeat."""
+
     reproducible = True
 
 
@@ -47,7 +56,9 @@ class Unlucky(Seeker):
         self._struck = set()
 
     def infer(self, obs):
-        due = {index for index in obs["index"][obs["__step__"] == 2].tolist() if index % 2} - self._struck
+        in_third_step = obs["index"][obs["__step__"] == 2]
+        odd_episodes = {index for index in in_third_step.tolist() if index % 2 == 1}
+        due = odd_episodes - self._struck
         if due:
             self._struck |= due
             raise MemoryError("another job took the card")

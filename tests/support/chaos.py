@@ -1,4 +1,4 @@
-"""Striking a real run with one fault after another, and checking its trials against those of an undisturbed run."""
+"""Injects one fault after another into a real run, and checks its trials against those of an undisturbed run."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import psutil
 
@@ -20,28 +21,39 @@ from robotrial.results.store import open_store
 from support.chaos_parts import first_draws
 from support.commands import call, hashes, started, wait_for
 
-TOY = "--task support.chaos_parts:Hanging", "support.chaos_parts:Brittle"
-GAMBLE = "--task support.chaos_parts:Hanging --episode-length-s 2", "support.chaos_parts:Gambler"
-BLOCKS = (
+
+class Setup(NamedTuple):
+    """A world, as flags of `robotrial run`, and the policy that is served for it."""
+
+    flags: str
+    policy: str
+
+
+TOY = Setup("--task support.chaos_parts:Hanging", "support.chaos_parts:Brittle")
+GAMBLE = Setup("--task support.chaos_parts:Hanging --episode-length-s 2", "support.chaos_parts:Gambler")
+BLOCKS = Setup(
     "--problem stack2 --obs-mode state --episode-length-s 0.4 --action-horizon 3",
     "robotrial.policies.baselines:RandomPolicy",
 )
-KINDS = (
-    *("kill_worker", "stop_worker", "hang_in_world", "hang_at_start"),
-    *("kill_server", "stall", "late", "garbage"),
-    *("kill_coordinator", "fill_disk", "second_command"),
-    *("raise_in_policy", "exit_in_policy", "wrong_shape"),
-)
+
+_WORKER_FAULTS = ("kill_worker", "stop_worker", "hang_in_world", "hang_at_start")
+_SERVER_FAULTS = ("kill_server", "stall", "late", "garbage")
+_COMMAND_FAULTS = ("kill_coordinator", "fill_disk", "second_command")
+_POLICY_FAULTS = ("raise_in_policy", "exit_in_policy", "wrong_shape")
+KINDS = _WORKER_FAULTS + _SERVER_FAULTS + _COMMAND_FAULTS + _POLICY_FAULTS
 GAMBLE_KINDS = (*KINDS, "nan_in_policy")
 """A NaN on order would change the trial of a policy that repeats. `Brittle` has NaNs of its own."""
-_WORKERS, _ENVS, _CALM, _TRIALS_PER_FAULT = 2, 4, 16, 64
-"""`_CALM` trials end between two faults, as a trial that is lost three times is rightly given up."""
+_WORKERS = 2
+_ENVS = 4
+_TRIALS_PER_FAULT = 64
+_TRIALS_BETWEEN_FAULTS = 16
+"""This many trials end between two faults, as a trial that is lost three times is rightly given up."""
 _OUT = Path("out")
 
 
 @contextmanager
 def unruly_server(policy, port, deadline_s, seed):
-    """Yields the process and its port."""
+    """Serve a policy with `UnrulyServer` in a new process. Yield the process and its port."""
     with subprocess.Popen(
         [sys.executable, "-m", "support.chaos_parts", json.dumps([policy, port, deadline_s, seed])],
         stdin=subprocess.PIPE,
@@ -55,22 +67,22 @@ def unruly_server(policy, port, deadline_s, seed):
 
 
 def measure_patience():
-    """A limit that a worker's start keeps by a wide margin, however loaded this machine is."""
+    """Return a limit in seconds that a worker's start keeps by a wide margin, however loaded this machine is."""
     start = time.monotonic()
     subprocess.run([sys.executable, "-c", "import robotrial.runner.worker"], check=True)
     return max(4, round(4 * (time.monotonic() - start)))
 
 
 def stored(folder):
-    """The bytes of every trial's states and actions."""
+    """Return the bytes of every trial's states and actions."""
     with open_store(Path(folder)) as store:
-        return [(one.states.tobytes(), one.actions.tobytes()) for one in store.rollouts()]
+        return [(rollout.states.tobytes(), rollout.actions.tobytes()) for rollout in store.rollouts()]
 
 
 def campaign(faults, seed, world=TOY, nodes=None):
-    """One run in the working directory, struck by `faults` in a seeded order. Returns how many of each landed."""
-    flags = f"{world[0]} --num-episodes {_TRIALS_PER_FAULT // 2 * (len(faults) + 1)} --policy-seed 1,2 --seed {seed}"
-    flags += " --videos none --no-save-lerobot"
+    """Make one run in the working directory under `faults`, in a seeded order. Return how many of each took effect."""
+    episodes = _TRIALS_PER_FAULT // 2 * (len(faults) + 1)
+    flags = f"{world.flags} --num-episodes {episodes} --policy-seed 1,2 --seed {seed} --videos none --no-save-lerobot"
     with ExitStack() as stack:
         chaos = Chaos(stack, flags, world, seed, nodes)
         for kind in chaos.random.sample(faults, len(faults)):
@@ -79,14 +91,15 @@ def campaign(faults, seed, world=TOY, nodes=None):
     if world == GAMBLE:
         check_against_first_draws()
     else:
-        check_against_undisturbed(f"{flags} --policy {world[1]}")
+        check_against_undisturbed(f"{flags} --policy {world.policy}")
     return chaos.landed
 
 
 def check_against_undisturbed(flags):
     """A policy that repeats must give the same bytes, and bounds that are the true rate."""
     with started(f"run {flags} --num-workers 1 --output-dir undisturbed") as command:
-        assert (ended := command.end()).status == 0, ended.err
+        ended = command.end()
+    assert ended.status == 0, ended.err
     assert hashes(_OUT) == hashes("undisturbed")
     assert stored(_OUT) == stored("undisturbed")
     result = robotrial.load(_OUT)
@@ -97,7 +110,8 @@ def check_against_undisturbed(flags):
 
 def check_against_first_draws():
     """Of a policy that does not repeat, every score that is trusted must be that of the trial's first try."""
-    result, draws = robotrial.load(_OUT), first_draws()
+    result = robotrial.load(_OUT)
+    draws = first_draws()
     assert len(draws) == result.header.num_trials
     for trial, record in enumerate(result.records()):
         assert record["in_doubt"] or record["success"] == draws[trial], record
@@ -106,27 +120,37 @@ def check_against_first_draws():
 
 
 def true_rate():
-    """The gambler's rate, had every first try counted."""
+    """Return the gambler's rate, had every first try counted."""
     return fmean(first_draws().values())
 
 
 class Chaos:
-    """Each fault is a method, which returns only once it has seen the fault take effect."""
+    """A run and its server. Each fault is a method, which returns only once it has seen the fault take effect."""
 
     def __init__(self, stack, flags, world, seed, nodes):
-        self._stack, self._policy, self._nodes = stack, world[1], nodes
-        self.random, self.landed, self._said = random.Random(seed), Counter(), ""
-        self._patience_s = measure_patience() * (1 if world in (TOY, GAMBLE) and not nodes else 3)
+        self._stack = stack
+        self._policy = world.policy
+        self._nodes = nodes
+        self.random = random.Random(seed)
+        self.landed = Counter()
+        self._stderr = ""
+
+        self._patience_s = measure_patience()
+        if nodes or world not in (TOY, GAMBLE):  # Such workers take longer to start.
+            self._patience_s *= 3
+
         self._start_server(0)
-        flags += f" --ray-address {nodes.address}" if nodes else ""
+        if nodes:
+            flags += f" --ray-address {nodes.address}"
         self._start(
             f"run {flags} --policy ws://127.0.0.1:{self._port} --num-workers {_WORKERS} --num-envs {_ENVS} "
             f"--worker-timeout-s {self._patience_s} --policy-timeout-s {self._patience_s / 2} --output-dir {_OUT}"
         )
 
     def strike(self, kind):
+        """Wait until all workers are connected and some more trials have ended, and then inject one fault."""
         self._wait(lambda: Path("clients").read_text() == str(_WORKERS))
-        goal = self._ended() + _CALM
+        goal = self._ended() + _TRIALS_BETWEEN_FAULTS
         self._wait(lambda: self._ended() >= goal, go=True)
         time.sleep(self.random.uniform(0, 0.05))
         assert self._command.process.poll() is None, self._command.end()
@@ -134,12 +158,15 @@ class Chaos:
         self.landed[kind] += 1
 
     def finish(self):
+        """Let the run end, and check that it has reported each hang and each bad reply."""
         self._wait(lambda: self._command.process.poll() == 0, go=True)
         self._end()
+
+        stderr = self._stderr
         hangs = sum(self.landed[kind] for kind in ("stop_worker", "hang_in_world", "hang_at_start"))
-        assert self._said.count("made no progress") >= hangs, self._said
-        assert self._said.count("did not answer within") >= self.landed["stall"] + self.landed["late"], self._said
-        assert self._said.count("cannot be read") + self._said.count("<html>") >= self.landed["garbage"], self._said
+        assert stderr.count("made no progress") >= hangs, stderr
+        assert stderr.count("did not answer within") >= self.landed["stall"] + self.landed["late"], stderr
+        assert stderr.count("cannot be read") + stderr.count("<html>") >= self.landed["garbage"], stderr
 
     def _kill_worker(self):
         self._signal_worker(signal.SIGKILL)
@@ -186,8 +213,7 @@ class Chaos:
 
     def _wrong_shape(self):
         Path("wrong_shape").touch()
-        wait_for(lambda: Path("go").touch() or self._command.process.poll() is not None)
-        ended = self._end()
+        ended = self._run_until_it_stops()
         assert ended.status == 2, ended
         assert "returned actions of shape" in ended.err, ended.err
         self._start(f"resume {_OUT}")
@@ -203,21 +229,25 @@ class Chaos:
         """The kernel then fails every write beyond a size, some of them half-way."""
         room = self.random.randrange(1000, 30_000)
         resource.prlimit(self._command.process.pid, resource.RLIMIT_FSIZE, (room, room))
-        wait_for(lambda: Path("go").touch() or self._command.process.poll() is not None)
-        ended = self._end()
+        ended = self._run_until_it_stops()
         assert ended.status == 1, ended
         assert "disk" in ended.err.splitlines()[-1], ended.err
         assert "resume" in ended.err.splitlines()[-1], ended.err
         self._start(f"resume {_OUT}")
 
     def _second_command(self):
-        lines = f"resume {_OUT}", f"resume {_OUT} --retry-errors", f"run {TOY[0]} --policy zero --output-dir {_OUT}"
+        lines = (
+            f"resume {_OUT}",
+            f"resume {_OUT} --retry-errors",
+            f"run {TOY.flags} --policy zero --output-dir {_OUT}",
+        )
         refused = call(self.random.choice(lines))
         assert refused.status == 2, refused
         assert "Another command is writing" in refused.err or "it holds a run" in refused.err, refused
 
     def _kill_node(self):
-        self._nodes.kill_node(self.random.choice([node for node in self._nodes.nodes[1:] if self._nodes.workers(node)]))
+        busy_nodes = [node for node in self._nodes.nodes[1:] if self._nodes.workers(node)]
+        self._nodes.kill_node(self.random.choice(busy_nodes))
         self._nodes.add_node()
 
     def _signal_worker(self, number):
@@ -226,6 +256,8 @@ class Chaos:
         self._wait(lambda: not worker.is_running())
 
     def _spoil_reply(self, name):
+        """Order the server to spoil one reply, and wait until a worker has logged the failed call."""
+
         def failed_calls():
             return sum(log.read_text().count("A call to the policy failed") for log in _OUT.glob("workers/*/*.log"))
 
@@ -234,17 +266,33 @@ class Chaos:
         self._wait(lambda: failed_calls() > before)
 
     def _order(self, name):
+        """Write the file that orders a fault, and wait until some process has taken it."""
         Path(name).touch()
         self._wait(lambda: not Path(name).exists())
 
     def _workers(self):
-        found = []
-        for child in self._nodes.workers() if self._nodes else psutil.Process(self._command.process.pid).children():
+        coordinator = self._command.process
+        processes = self._nodes.workers() if self._nodes else psutil.Process(coordinator.pid).children()
+        workers = []
+        for process in processes:
             with suppress(psutil.Error):
-                found += [child] if "robotrial.runner.worker" in child.cmdline() else []
-        return found
+                if "robotrial.runner.worker" in process.cmdline():
+                    workers.append(process)
+        return workers
+
+    def _run_until_it_stops(self):
+        """Let the server answer at full speed until the command ends, and return how it ended."""
+
+        def has_stopped():
+            Path("go").touch()
+            return self._command.process.poll() is not None
+
+        wait_for(has_stopped)
+        return self._end()
 
     def _wait(self, condition, go=False):
+        """Wait for a condition, and resume the run if it stops. With `go`, the server answers at full speed."""
+
         def look():
             if condition():
                 return True
@@ -260,6 +308,7 @@ class Chaos:
         wait_for(look)
 
     def _ended(self):
+        """Return how many trials have ended."""
         with open_store(_OUT) as store:
             return len(store.outcomes())
 
@@ -269,7 +318,7 @@ class Chaos:
     def _end(self):
         ended = self._command.end()
         assert "Traceback" not in ended.err, ended.err
-        self._said += ended.err
+        self._stderr += ended.err
         return ended
 
     def _start_server(self, port):

@@ -25,6 +25,7 @@ _REPLIES_PER_TURN = 8
 
 
 def take(name):
+    """Remove the file that orders a fault. Return whether this process got it, and so must commit the fault."""
     with suppress(FileNotFoundError):
         Path(name).unlink()
         return True
@@ -32,11 +33,14 @@ def take(name):
 
 
 def hang_if(asked):
+    """Block for good, if asked to."""
     if asked:
         threading.Event().wait()
 
 
 class Hanging(Toy):
+    """The toy task, which hangs on order: at its start, in a reset, or while it draws."""
+
     def make_world(self, options):
         hang_if(take("hang_at_start"))
         return super().make_world(options)
@@ -50,6 +54,8 @@ class Hanging(Toy):
 
 
 class HangingSeeker(Seeker):
+    """A policy that hangs on order."""
+
     def infer(self, obs):
         hang_if(take("hang_in_policy"))
         return super().infer(obs)
@@ -60,7 +66,8 @@ class Brittle(Seeker):
 
     def infer(self, obs):
         reply = super().infer(obs)
-        broken = (obs["index"] % 5 == 0) & (obs["__step__"] >= obs["index"] % 2 * 2)
+        first_broken_step = np.where(obs["index"] % 2 == 1, 2, 0)
+        broken = (obs["index"] % 5 == 0) & (obs["__step__"] >= first_broken_step)
         reply["actions"][:, broken] = np.nan
         return reply
 
@@ -85,7 +92,7 @@ class Gambler(Seeker):
 
 
 def first_draws():
-    """Whether the gambler's first try at each trial worked: what an undisturbed run would have scored."""
+    """Return whether the gambler's first try at each trial worked, which an undisturbed run would have scored."""
     draws = {}
     for line in Path("draws").read_text().splitlines():
         trial, works = map(int, line.split())
@@ -94,7 +101,7 @@ def first_draws():
 
 
 class UnrulyPolicy(BasePolicy):
-    """Another policy, which breaks down on order. One that knows when it is losing waits for such a try."""
+    """Wraps a policy, and breaks down on order. If that policy knows when it is losing, it waits for such a try."""
 
     def __init__(self, policy):
         self._policy = policy
@@ -126,8 +133,11 @@ class UnrulyServer(PolicyServer):
 
     def __init__(self, policy, port, deadline_s, seed):
         super().__init__(policy, port=port)
-        self.deadline_s, self.random, self._replies = deadline_s, random.Random(seed), count(1)
-        self._clients, self._counting = 0, threading.Lock()
+        self.deadline_s = deadline_s
+        self.random = random.Random(seed)
+        self._replies = count(1)
+        self._clients = 0
+        self._counting = threading.Lock()
         self._count(0)
 
     def _converse(self, connection):
@@ -138,11 +148,13 @@ class UnrulyServer(PolicyServer):
             self._count(-1)
 
     def _count(self, change):
+        """Keep the number of connected clients in the file `clients`."""
         with self._counting, replacing(Path("clients")) as file:
             self._clients += change
             file.write(str(self._clients))
 
     def pace(self):
+        """Hold a reply back until the file `go` exists, but for no more than a quarter of the client's deadline."""
         end = time.monotonic() + self.deadline_s / 4
         while not Path("go").exists() and time.monotonic() < end:
             time.sleep(0.03)
@@ -150,14 +162,20 @@ class UnrulyServer(PolicyServer):
             take("go")
 
     def garbage(self, reply):
+        """Return something unreadable in place of a reply."""
         cut = reply[: self.random.randrange(len(reply))]
         return self.random.choice([cut, reply + b"\0", b"\xc1" + self.random.randbytes(999), b"\x90", "<html>502"])
 
 
 class _Tampered:
+    """A connection that paces the replies after the greeting, and spoils one on order."""
+
     def __init__(self, connection, server):
-        self._connection, self._server, self._greeted = connection, server, False
-        self.recv, self.close = connection.recv, connection.close
+        self._connection = connection
+        self._server = server
+        self._greeted = False
+        self.recv = connection.recv
+        self.close = connection.close
 
     def send(self, reply):
         if self._greeted:

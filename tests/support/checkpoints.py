@@ -17,10 +17,16 @@ class Skilled(Seeker):
         self._skill = skill
 
     def infer(self, obs):
-        return {"actions": np.where((obs["index"] % 10 < self._skill)[:, None], super().infer(obs)["actions"], 0)}
+        solves = obs["index"] % 10 < self._skill
+        actions = super().infer(obs)["actions"]
+        return {"actions": np.where(solves[:, None], actions, 0)}
 
 
 if __name__ == "__main__":
+    checkpoint = sys.argv[1]
+    port = int(sys.argv[2])
     with Path("served.txt").open("a") as log:
-        print(sys.argv[1], file=log)
-    PolicyServer(Skilled(int(Path(sys.argv[1]).read_text())), port=int(sys.argv[2])).serve_forever()
+        print(checkpoint, file=log)
+
+    skill = int(Path(checkpoint).read_text())
+    PolicyServer(Skilled(skill), port=port).serve_forever()

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from unittest.mock import patch
 
@@ -29,19 +30,21 @@ _SETTINGS = {
 
 
 class Cluster:
-    """`address` is for `--ray-address`. `head` must live as long as a run does."""
+    """The nodes of a cluster, each a process. `address` is for `--ray-address`."""
 
     def __init__(self, folder):
         with socket.create_server((_LOOPBACK, 0)) as probe:
             self.address = f"{_LOOPBACK}:{probe.getsockname()[1]}"
-        self.nodes, self._folder = [], folder
+        self.nodes = []
+        self._folder = folder
 
     @property
     def head(self):
+        """The first node, which must live as long as a run does."""
         return self.nodes[0]
 
     def add_node(self, cpus=1, gpus=0):
-        """Returns the node once it has joined. Its GPUs need not exist."""
+        """Start a node, and return it once it has joined. Its GPUs need not exist."""
         role = "node" if self.nodes else "head"
         node = subprocess.Popen(
             [sys.executable, "-P", __file__, role, self.address, self._folder, str(cpus), str(gpus)],
@@ -57,7 +60,7 @@ class Cluster:
         return node
 
     def kill_node(self, node):
-        """As a power cut would."""
+        """Kill all of a node's processes at once, as a power cut would."""
         self.nodes.remove(node)
         for process in _family(node):
             with suppress(psutil.NoSuchProcess):
@@ -65,28 +68,32 @@ class Cluster:
         node.communicate()
 
     def workers(self, node=None):
-        """The processes of robotrial's actors and their workers."""
-        found = []
-        for process in (member for one in ([node] if node else self.nodes) for member in _family(one)):
+        """Return the processes of robotrial's actors and their workers, on one node or on all."""
+        nodes = [node] if node else self.nodes
+        workers = []
+        for process in chain.from_iterable(map(_family, nodes)):
             with suppress(psutil.Error):
                 line = " ".join(process.cmdline())
-                found += [process] if "ray::Host" in line or "robotrial.runner.worker" in line else []
-        return found
+                if "ray::Host" in line or "robotrial.runner.worker" in line:
+                    workers.append(process)
+        return workers
 
 
 def _family(node):
+    """Return a node's process and all its descendants."""
     leader = psutil.Process(node.pid)
     return [leader, *leader.children(recursive=True)]
 
 
 @contextmanager
 def cluster(cpus=1):
-    """A head with `cpus` cores. Runs must start inside the block, to inherit its settings."""
+    """Yield a cluster whose head has `cpus` cores. Runs must start inside the block, to inherit its settings."""
     with (
         tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as folder,  # Short sockets.
         patch.dict(os.environ, _SETTINGS | {"RAY_TMPDIR": folder}),
     ):
-        if constants := sys.modules.get("ray._private.ray_constants"):
+        constants = sys.modules.get("ray._private.ray_constants")
+        if constants:
             assert not constants.ENABLE_RAY_CLUSTER, "Ray was imported before it could be kept to loopback."
         made = Cluster(folder)
         try:
@@ -98,6 +105,7 @@ def cluster(cpus=1):
 
 
 def _be_node(role, address, folder, cpus, gpus):
+    """Run the head, or another node, in this process until its input closes."""
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
@@ -106,7 +114,11 @@ def _be_node(role, address, folder, cpus, gpus):
             """It asks the clouds' metadata addresses where it runs, even without dashboard and usage statistics."""
 
     head = role == "head"
-    place = {"gcs_server_port": int(address.split(":")[1]), "temp_dir": folder} if head else {"gcs_address": address}
+    if head:
+        _, port = address.split(":")
+        place = {"gcs_server_port": int(port), "temp_dir": folder}
+    else:
+        place = {"gcs_address": address}
     parameters = RayParams(
         node_ip_address=_LOOPBACK,
         num_cpus=int(cpus),

@@ -26,27 +26,41 @@ UNPRIVILEGED = "" if os.geteuid() else "setpriv --bounding-set=-dac_override --i
 
 
 class Ended(NamedTuple):
+    """A command's exit status, and what it printed to stdout and stderr."""
+
     status: int
     out: str
     err: str
 
 
 def call(line):
-    """A command in this process, which saves the start of Python. Its workers are still processes."""
-    logger, out, err = logging.getLogger("robotrial"), StringIO(), StringIO()
-    logging_before = logger.handlers, logger.propagate, logger.level
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    """Run a command in this process, which saves the start of Python. Its workers are still processes."""
+    out = StringIO()
+    err = StringIO()
     try:
-        with redirect_stdout(out), redirect_stderr(err):
+        with _restoring_logging_and_signals(), redirect_stdout(out), redirect_stderr(err):
             status = main(shlex.split(line))
     except SystemExit as stop:
         status = stop.code
-    finally:
-        logger.handlers, logger.propagate, level = logging_before
-        logger.setLevel(level)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
     return Ended(status, out.getvalue(), err.getvalue())
+
+
+@contextmanager
+def _restoring_logging_and_signals():
+    """Undo what a command sets up for its whole process."""
+    logger = logging.getLogger("robotrial")
+    log_handlers = logger.handlers
+    propagate = logger.propagate
+    level = logger.level
+    signal_handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        logger.handlers = log_handlers
+        logger.propagate = propagate
+        logger.setLevel(level)
+        for number, handler in signal_handlers.items():
+            signal.signal(number, handler)
 
 
 class Command:
@@ -54,7 +68,9 @@ class Command:
 
     def __init__(self, line):
         self._mark = uuid.uuid4().hex
-        path = os.pathsep.join([str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])])
+        path = str(Path(__file__).parents[1])
+        if os.environ.get("PYTHONPATH"):
+            path += os.pathsep + os.environ["PYTHONPATH"]
         self.process = subprocess.Popen(
             shlex.split(f"{ROBOTRIAL} {line}"),
             stdout=subprocess.PIPE,
@@ -65,25 +81,33 @@ class Command:
         )
 
     def signal(self, number):
+        """Send a signal to the whole process group, as a terminal does."""
         os.killpg(self.process.pid, number)
 
     def wait_for(self, condition):
+        """Wait for a condition, and fail if the command ends first."""
         wait_for(lambda: condition() or self.process.poll() is not None)
         assert self.process.poll() is None, self.process.communicate()
 
     def end(self):
-        """Waits for the command, and for every process that it started."""
+        """Wait for the command, and for every process that it started. Return how it ended."""
         out, err = self.process.communicate(timeout=_PATIENCE_S)
         wait_for(lambda: not self.family(), 30)
         return Ended(self.process.returncode, out, err)
 
     def family(self):
-        found = psutil.process_iter(["environ"])
-        return [process for process in found if (process.info["environ"] or {}).get(_MARK) == self._mark]
+        """Return the living processes that carry this command's mark."""
+        family = []
+        for process in psutil.process_iter(["environ"]):
+            variables = process.info["environ"] or {}
+            if variables.get(_MARK) == self._mark:
+                family.append(process)
+        return family
 
 
 @contextmanager
 def started(line):
+    """Yield a `Command`, and kill what is left of its processes when the block ends."""
     command = Command(line)
     try:
         yield command
@@ -95,6 +119,7 @@ def started(line):
 
 
 def wait_for(condition, seconds=_PATIENCE_S):
+    """Poll a condition until it holds, and fail if that takes too long."""
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "It did not happen in time."
@@ -102,6 +127,8 @@ def wait_for(condition, seconds=_PATIENCE_S):
 
 
 def parse_strict(text):
+    """Parse JSON, and fail on the NaN and Infinity that Python would accept."""
+
     def refuse(word):
         raise AssertionError(f"{word} is not JSON")
 
@@ -109,11 +136,12 @@ def parse_strict(text):
 
 
 def read_json(path):
+    """Read a file of strict JSON."""
     return parse_strict(Path(path).read_text(encoding="utf-8"))
 
 
 def hashes(folder):
-    """Each trial's trajectory hash, by episode and seed. No trial may be listed twice or out of order."""
+    """Return each trial's trajectory hash, by episode and seed. No trial may be listed twice or out of order."""
     records = read_json(Path(folder) / "eval_episodes.json")
     keys = [(record["episode_index"], record["policy_seed"]) for record in records]
     assert keys == sorted(set(keys))

@@ -11,6 +11,6 @@ TESTS = ROOT / "tests"
 
 @cache
 def python_of(name):
-    """The interpreter of an environment under requirements/, which is built on first use."""
+    """Return the interpreter of an environment under requirements/, which is built on first use."""
     built = subprocess.run([sys.executable, ROOT / "dev", "env", name], stdout=subprocess.PIPE, text=True, check=True)
     return Path(built.stdout.strip()) / "bin/python"

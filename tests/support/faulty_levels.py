@@ -13,6 +13,7 @@ PLANTED = ("high", "low", "both", None)
 
 
 def planted(index):
+    """Return which level is at fault in an episode: high, low, both or `None`."""
     return PLANTED[index % len(PLANTED)]
 
 
@@ -32,7 +33,8 @@ class WrongBlock(robotrial.HighLevel):
             episode = world.episodes[slot]
             if commands[row].skill == PICK and planted(episode.index) in ("high", "both"):
                 positions = world.state.block_pos[slot, : len(episode.blocks)]
-                wrong = (pointing.block_at(episode, positions, commands[row].point) + 1) % len(positions)
+                right = pointing.block_at(episode, positions, commands[row].point)
+                wrong = (right + 1) % len(positions)
                 commands[row] = Command(PICK, pointing.pixel_of(episode, positions[wrong]))
         return commands
 
@@ -48,8 +50,9 @@ class Dropping(robotrial.LowLevel):
         faulty = [planted(world.episodes[slot].index) in ("low", "both") for slot in turn.slots.tolist()]
         placing = [command.skill == PLACE for command in commands]
         state = world.state
-        high = state.block_pos[..., 2] > (state.table_top[:, 2] + 1.5 * state.edge)[:, None]
-        lifted = (state.grasped & high).any(axis=1)[turn.slots]
+        lifted_height = state.table_top[:, 2] + 1.5 * state.edge
+        is_high = state.block_pos[..., 2] > lifted_height[:, None]
+        lifted = (state.grasped & is_high).any(axis=1)[turn.slots]
         chunk.actions[:, lifted & faulty & placing, 7] = OPEN
         return chunk
 

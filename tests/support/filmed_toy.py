@@ -13,11 +13,16 @@ FILMED = "support.filmed_toy:Filmed"
 
 
 class FilmedSource(ToySource):
+    """Toy episodes, each of which names an episode of the dataset as its demonstration."""
+
     def load(self, index):
-        return replace(super().load(index), provenance=DatasetSource(Path("data")).load(index).provenance)
+        demonstration = DatasetSource(Path("data")).load(index)
+        return replace(super().load(index), provenance=demonstration.provenance)
 
 
 class Filmed(Toy):
+    """The toy task with demonstrations and joints. It fails to give the joints of episode 1."""
+
     def source(self):
         return FilmedSource(self.config.seed)
 
@@ -28,4 +33,4 @@ class Filmed(Toy):
 
 
 class FilmedUnstable(Filmed, Unstable):
-    pass
+    """`Filmed`, with a world that breaks down in one episode."""

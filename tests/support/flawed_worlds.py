@@ -7,14 +7,18 @@ from support.toy import Toy
 
 
 class Sound(World):
+    """A point mass with a camera, and no fault."""
+
     action_space = ActionSpace(-np.ones(2), np.ones(2))
 
     def __init__(self, num_envs):
         self.num_envs = num_envs
-        self.position, self.velocity = np.zeros((2, num_envs, 2))
+        self.position = np.zeros((num_envs, 2))
+        self.velocity = np.zeros((num_envs, 2))
 
     def reset(self, slots, episodes):
-        self.position[slots], self.velocity[slots] = [episode.target for episode in episodes], 0
+        self.position[slots] = [episode.target for episode in episodes]
+        self.velocity[slots] = 0
 
     def step(self, slots, actions):
         self.velocity[slots] += 0.01 * actions
@@ -35,38 +39,52 @@ class Sound(World):
 
 
 class Unseeded(Sound):
+    """Its starts have noise that no seed decides."""
+
     def reset(self, slots, episodes):
         super().reset(slots, episodes)
         self.position[slots] += np.random.default_rng().uniform(0, 1e-6, 2)
 
 
 class KeepsVelocity(Sound):
+    """A reset leaves the last episode's velocity."""
+
     def reset(self, slots, episodes):
         self.position[slots] = [episode.target for episode in episodes]
 
 
 class SharesActions(Sound):
+    """Each slot feels the actions of the others."""
+
     def step(self, slots, actions):
         return super().step(slots, actions + 1e-3 * (actions - actions.mean(axis=0)))
 
 
 class ResetsAllVelocities(Sound):
+    """The reset of one slot stops all of them."""
+
     def reset(self, slots, episodes):
         super().reset(slots, episodes)
         self.velocity[:] = 0
 
 
 class FeelsBatchSize(Sound):
+    """Its steps depend on the number of slots."""
+
     def step(self, slots, actions):
         return super().step(slots, actions * (1 + 1e-9 * self.num_envs))
 
 
 class FeelsSlot(Sound):
+    """Its steps depend on the slot's number."""
+
     def step(self, slots, actions):
         return super().step(slots, actions + 1e-9 * slots[:, None])
 
 
 class StepsAll(Sound):
+    """Slots move on although they are not stepped."""
+
     def step(self, slots, actions):
         self.velocity[slots] += 0.01 * actions
         self.position += self.velocity
@@ -74,6 +92,8 @@ class StepsAll(Sound):
 
 
 class StaleFrame(Sound):
+    """After a reset, it shows the last episode's picture."""
+
     def __init__(self, num_envs):
         super().__init__(num_envs)
         self.frames = super().picture(np.arange(num_envs))
@@ -88,18 +108,24 @@ class StaleFrame(Sound):
 
 
 class BlankFrame(StaleFrame):
+    """After a reset, it shows a black picture."""
+
     def reset(self, slots, episodes):
         super().reset(slots, episodes)
         self.frames[slots] = 0
 
 
 class DefaultFrame(StaleFrame):
+    """After a reset, it shows the same picture for every episode."""
+
     def reset(self, slots, episodes):
         super().reset(slots, episodes)
         self.frames[slots] = np.arange(3)
 
 
 class CountsInEvaluate(Sound):
+    """Its evaluation changes with each call."""
+
     def __init__(self, num_envs):
         super().__init__(num_envs)
         self.calls = np.zeros(num_envs)
@@ -114,33 +140,45 @@ class CountsInEvaluate(Sound):
 
 
 class SettlesInObserve(Sound):
+    """An observation changes its state."""
+
     def observe(self, slots, sensors):
         self.velocity[slots] *= 0.9
         return super().observe(slots, sensors)
 
 
 class ObservesAll(Sound):
+    """It observes every slot, whichever are asked for."""
+
     def observe(self, slots, sensors):
         return super().observe(np.arange(self.num_envs), sensors)
 
 
 class IgnoresWhichSlots(Sound):
+    """It observes the first slots in place of those that are asked for."""
+
     def observe(self, slots, sensors):
         return super().observe(np.arange(len(slots)), sensors)
 
 
 class ScoreAsSuccess(Sound):
+    """Its success is a number, and no bool."""
+
     def evaluate(self):
         return Evaluation(self.position[:, 0].copy())
 
 
 class Raises(Sound):
+    """It raises when its state is recorded."""
+
     def record(self):
         raise KeyError("[qpos]")
 
 
 def task_of(world):
+    """Return a toy task that makes worlds of this class."""
     return type(world.__name__, (Toy,), {"make_world": lambda self, options: world(options.num_envs)})
 
 
-NoisyTask, RaisingTask = task_of(Unseeded), task_of(Raises)
+NoisyTask = task_of(Unseeded)
+RaisingTask = task_of(Raises)

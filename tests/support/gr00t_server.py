@@ -37,12 +37,15 @@ ACTION_COLUMNS = {
 
 
 def split_actions(vectors):
-    """From (B, T, 12) in the environment's order to the `action.` keys."""
+    """Split (B, T, 12) actions, in the environment's order, into the `action.` keys."""
     return {key: np.asarray(vectors, np.float32)[..., columns] for key, columns in ACTION_COLUMNS.items()}
 
 
 def modality_of(key):
-    return key.split(".")[0] if key.startswith(("video.", "state.", "action.")) else "language"
+    """Return a flat key's modality: video, state, action or language."""
+    if key.startswith(("video.", "state.", "action.")):
+        return key.split(".")[0]
+    return "language"
 
 
 class Gr00tServer:
@@ -63,10 +66,19 @@ class Gr00tServer:
         api_token=None,
         checkpoint=None,
     ):
-        self.act, self.keys, self.action_keys, self.horizon, self.offsets = act, keys, action_keys, horizon, offsets
-        self.dialect, self.nested, self.takes_seed = dialect, nested, takes_seed
-        self.api_token, self.checkpoint = api_token, checkpoint
-        self.endpoints, self.last_request = [], None
+        self.act = act
+        self.keys = keys
+        self.action_keys = action_keys
+        self.horizon = horizon
+        self.offsets = offsets
+        self.dialect = dialect
+        self.nested = nested
+        self.takes_seed = takes_seed
+        self.api_token = api_token
+        self.checkpoint = checkpoint
+        self.endpoints = []
+        self.last_request = None
+
         self._stop = threading.Event()
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.REP)
@@ -84,7 +96,7 @@ class Gr00tServer:
         self._thread.join()
 
     def serve_forever(self):
-        """`act` may raise SystemExit, to end the server without a reply."""
+        """Answer requests until stopped. `act` may raise SystemExit, to end the server without a reply."""
         try:
             while not self._stop.is_set():
                 if self._socket.poll(20):
@@ -95,9 +107,10 @@ class Gr00tServer:
             self._context.destroy(linger=0)
 
     def answer(self, frame):
+        """Return the reply to one frame. An exception becomes a reply with an error."""
         try:
-            self.last_request = request = msgpack.unpackb(frame, object_hook=self._load)
-            reply = self._handle(request)
+            self.last_request = msgpack.unpackb(frame, object_hook=self._load)
+            reply = self._handle(self.last_request)
         except Exception as error:
             traceback.print_exc()
             reply = {"error": str(error)}
@@ -106,34 +119,49 @@ class Gr00tServer:
     def _handle(self, request):
         if self.api_token not in (None, request.get("api_token")):
             return {"error": "Unauthorized: Invalid API token"}
-        self.endpoints.append(endpoint := request.get("endpoint", "get_action"))
+
+        endpoint = request.get("endpoint", "get_action")
+        self.endpoints.append(endpoint)
         if endpoint == "ping":
             added = {"takes_seed": self.takes_seed, "checkpoint": self.checkpoint}
             return {"status": "ok", "message": "up"} | {key: value for key, value in added.items() if value}
         if endpoint == "get_modality_config":
             return {modality: self._config(modality) for modality in ("video", "state", "action", "language")}
         assert endpoint == "get_action", f"Unknown endpoint: {endpoint}"
-        data = dict(request["data"])
+        return self._get_action(dict(request["data"]))
+
+    def _get_action(self, data):
         if self.dialect == "n1.5":
             seed = data.pop("seed") if self.takes_seed else None
             assert set(data) == set(self.keys), f"unexpected keys in {list(data)}"
             return self.act(self._flat(data), seed)
+
         assert set(data) == {"observation", "options"}
-        actions = self.act(self._flat(data["observation"]), data["options"]["seed"] if self.takes_seed else None)
-        return [{self._name(key) if self.nested else key: value for key, value in actions.items()}, {}]
+        observation = self._flat(data["observation"])
+        seed = data["options"]["seed"] if self.takes_seed else None
+        actions = self.act(observation, seed)
+        if self.nested:
+            actions = {self._name(key): value for key, value in actions.items()}
+        return [actions, {}]
 
     def _name(self, key):
-        return key if self.dialect == "n1.5" or modality_of(key) == "language" else key.split(".", 1)[1]
+        """Return a flat key as this dialect's modality config spells it."""
+        if self.dialect == "n1.5" or modality_of(key) == "language":
+            return key
+        return key.split(".", 1)[1]
 
     def _config(self, modality):
-        config = {
-            "delta_indices": list(range(self.horizon) if modality == "action" else self.offsets),
-            "modality_keys": [self._name(k) for k in (*self.keys, *self.action_keys) if modality_of(k) == modality],
-        }
+        offsets = range(self.horizon) if modality == "action" else self.offsets
+        keys = [key for key in (*self.keys, *self.action_keys) if modality_of(key) == modality]
+        config = {"delta_indices": list(offsets), "modality_keys": [self._name(key) for key in keys]}
+        if self.dialect == "n1.5":
+            config = json.dumps(config)
+
         marker = "__ModalityConfig__" if self.dialect == "n1.7" else "__ModalityConfig_class__"
-        return {marker: True, "as_json": json.dumps(config) if self.dialect == "n1.5" else config}
+        return {marker: True, "as_json": config}
 
     def _flat(self, observation):
+        """Return an observation under flat keys, and check the type and shape of each value."""
         flat = {}
         for key in self.keys:
             modality = modality_of(key)
@@ -148,12 +176,16 @@ class Gr00tServer:
             flat[key] = value
         return flat
 
-    def _load(self, item):
-        if self.dialect == "n1.7":
-            return np.ndarray(item[b"shape"], item[b"type"], item[b"data"]) if item.get(b"nd") else item
-        return np.load(io.BytesIO(item["as_npy"])) if "__ndarray_class__" in item else item
+    def _load(self, mapping):
+        """Decode a map that stands for an array in this dialect, and return any other as it is."""
+        if self.dialect == "n1.7" and mapping.get(b"nd"):
+            return np.ndarray(mapping[b"shape"], mapping[b"type"], mapping[b"data"])
+        if self.dialect != "n1.7" and "__ndarray_class__" in mapping:
+            return np.load(io.BytesIO(mapping["as_npy"]))
+        return mapping
 
     def _dump(self, array):
+        """Encode an array in this dialect."""
         if self.dialect == "n1.7":
             return {
                 b"nd": True,
@@ -162,5 +194,6 @@ class Gr00tServer:
                 b"shape": array.shape,
                 b"data": array.tobytes(),
             }
-        np.save(file := io.BytesIO(), array, allow_pickle=False)
+        file = io.BytesIO()
+        np.save(file, array, allow_pickle=False)
         return {"__ndarray_class__": True, "as_npy": file.getvalue()}

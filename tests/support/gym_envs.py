@@ -16,18 +16,28 @@ class Reach(gymnasium.Env):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 30}
     observation_space = spaces.Box(-np.inf, np.inf, (4,), np.float64)
     action_space = spaces.Box(-1, 1, (2,))
-    dt, prompt = 0.05, "reach the target"
+    dt = 0.05
+    prompt = "reach the target"
 
     def __init__(self, render_mode=None, key="success", value=None, only_at_end=False, breaks_at=None, unseeded=False):
-        self.render_mode, self._key, self._value, self._only_at_end = render_mode, key, value, only_at_end
-        self._breaks_at, self._unseeded = breaks_at, unseeded
-        self._state, self._episodes, self._speed = np.zeros(4), 0, np.random.uniform(0.1, 0.2)
+        self.render_mode = render_mode
+        self._key = key
+        self._value = value
+        self._only_at_end = only_at_end
+        self._breaks_at = breaks_at
+        self._unseeded = unseeded
+        self._state = np.zeros(4)  # The point's x and y, and then the target's.
+        self._episodes = 0
+        self._speed = np.random.uniform(0.1, 0.2)
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
-        self._episodes, self._seed, self._ended = self._episodes + 1, seed, False
+        self._episodes += 1
+        self._seed = seed
+        self._ended = False
         generator = np.random.default_rng() if self._unseeded else self.np_random
-        self._state[:] = 0, 0, *generator.uniform(0.3, 1, 2)
+        self._state[:2] = 0
+        self._state[2:] = generator.uniform(0.3, 1, 2)
         return self._state, {}
 
     def step(self, action):
@@ -39,8 +49,12 @@ class Reach(gymnasium.Env):
         self._state[:2] += self._speed * np.clip(action, -1, 1) + noise
         there = self.gap() < 0.05
         self._ended = there or self._state[0] < -0.5
-        info = {"gap": self.gap(), "label": "text", self._key: there if self._value is None else self._value}
-        return self._state, 1.0, self._ended, False, {} if self._only_at_end and not self._ended else info
+
+        success = there if self._value is None else self._value
+        info = {"gap": self.gap(), "label": "text", self._key: success}
+        if self._only_at_end and not self._ended:
+            info = {}
+        return self._state, 1.0, self._ended, False, info
 
     def gap(self):
         return np.abs(self._state[2:] - self._state[:2]).max()
@@ -48,17 +62,22 @@ class Reach(gymnasium.Env):
     def render(self):
         np.random.random()
         frame = np.zeros((32, 48, 3), dtype=np.uint8)
-        for channel, (x, y) in enumerate(np.clip(self._state.reshape(2, 2) * 14 + 14, 0, 28).astype(int)):
+        corners = np.clip(self._state.reshape(2, 2) * 14 + 14, 0, 28).astype(int)
+        for channel, (x, y) in enumerate(corners):
             frame[y : y + 4, x : x + 4, channel] = 255
         return frame
 
 
 class Judged(Reach):
+    """It has an `evaluate`, which is easier to satisfy than the success in its info."""
+
     def evaluate(self):
         return {"success": np.array([self.gap() < 0.25]), "near": self.gap() < 0.5, "stats": {"x": self._state[0]}}
 
 
 class SelfResetting(Reach):
+    """It starts its next episode in the step that ends one, as a vector environment does."""
+
     def step(self, action):
         observation, reward, terminated, truncated, info = super().step(action)
         if terminated:
@@ -83,14 +102,18 @@ class Shaped(gymnasium.Env):
 
 
 class Seeker(BasePolicy):
+    """Heads for `Reach`'s target in chunks of two steps."""
+
     reproducible = True
 
     def infer(self, obs):
         assert "images" not in obs
-        return {"actions": np.tile(5 * (obs["observation"][:, 2:] - obs["observation"][:, :2]), (2, 1, 1))}
+        offset = obs["observation"][:, 2:] - obs["observation"][:, :2]
+        return {"actions": np.tile(5 * offset, (2, 1, 1))}
 
 
-_BOX, _CHOICE = spaces.Box(-1, 1, (2,)), spaces.Discrete(3, start=1)
+_BOX = spaces.Box(-1, 1, (2,))
+_CHOICE = spaces.Discrete(3, start=1)
 _NESTED = spaces.Dict(
     arm=_BOX, instruction=spaces.Text(8), pixels=spaces.Box(0, 255, (8, 8, 3), np.uint8), mode=_CHOICE
 )

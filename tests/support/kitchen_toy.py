@@ -1,4 +1,4 @@
-"""The toy as a saved set: 12 episodes of 3 objects, with two views. Episode 5 fails its verification."""
+"""The toy as a replay set: 12 episodes of 3 objects, with two views. Episode 5 fails its verification."""
 
 from dataclasses import dataclass
 
@@ -9,11 +9,15 @@ from support.toy import Toy, ToyEpisode, ToySource, ToyWorld
 
 @dataclass(frozen=True, kw_only=True)
 class SavedEpisode(ToyEpisode):
+    """An episode that belongs to the group of its object. One object's name looks like markup."""
+
     def groups(self):
         return {"object": ("jar", "[b]donut", "teapot")[self.index // 4], "layout": 1}
 
 
 class SavedSource(ToySource):
+    """Twelve episodes, of which the last four have a farther target."""
+
     indices = range(12)
 
     def load(self, index):
@@ -21,6 +25,8 @@ class SavedSource(ToySource):
 
 
 class CheckedWorld(ToyWorld):
+    """A world that refuses episode 5, has a note on the first two, and keeps a file for each."""
+
     def reset(self, slots, episodes):
         super().reset(slots, episodes)
         return {slot: "Episode 5 is not as it was saved." for slot in slots.tolist() if self.index[slot] == 5}
@@ -33,6 +39,8 @@ class CheckedWorld(ToyWorld):
 
 
 class Saved(Toy):
+    """The task, whose videos show two views side by side."""
+
     views = ("center", "wrist")
 
     def source(self):

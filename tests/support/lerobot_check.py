@@ -10,6 +10,7 @@ BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index
 
 
 def look(dataset):
+    """Read all of a dataset. Return its rows, and the facts that the test checks."""
     rows = [dataset[index] for index in range(len(dataset))]
     cameras = dataset.meta.video_keys
     return rows, {
@@ -23,17 +24,25 @@ def look(dataset):
 
 
 def write(root, dataset, rows):
-    features = {k: v for k, v in dataset.features.items() if v["dtype"] != "video" and k not in BOOKKEEPING}
+    """Write the rows as a new dataset without videos, with lerobot's own writer."""
+    features = {}
+    for key, feature in dataset.features.items():
+        if feature["dtype"] != "video" and key not in BOOKKEEPING:
+            features[key] = feature
+
     copy = LeRobotDataset.create("local/copy", dataset.fps, features=features, root=root, use_videos=False)
     for row in rows:
-        frame = {
-            key: row[key] if kind["dtype"] == "string" else np.asarray(row[key], kind["dtype"]).reshape(kind["shape"])
-            for key, kind in features.items()
-        }
+        frame = {key: _as_feature(row[key], feature) for key, feature in features.items()}
         copy.add_frame(frame | {"task": row["task"]})
         if row["is_last"]:
             copy.save_episode()
     copy.finalize()
+
+
+def _as_feature(value, feature):
+    if feature["dtype"] == "string":
+        return value
+    return np.asarray(value, feature["dtype"]).reshape(feature["shape"])
 
 
 if __name__ == "__main__":

@@ -8,15 +8,19 @@ from robotrial.core.policy import STEP, BasePolicy
 
 
 class SoupToBasket(BasePolicy):
-    batched, reproducible = False, True
+    """Puts the can of soup into the basket, on a fixed schedule."""
+
+    batched = False
+    reproducible = True
 
     @property
     def metadata(self):
         return {"obs_mode": "state"}
 
     def infer(self, obs):
-        can, basket = obs["objects"]["alphabet_soup_1_pos"], obs["objects"]["basket_1_pos"]
-        phases = [
+        can = obs["objects"]["alphabet_soup_1_pos"]
+        basket = obs["objects"]["basket_1_pos"]
+        phases = [  # The step at which each ends, the hand's target, and the gripper's command.
             (25, [*can[:2], 0.16], -1),
             (45, [*can[:2], 0.05], -1),
             (55, [*can[:2], 0.05], 1),

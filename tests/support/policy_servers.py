@@ -17,10 +17,12 @@ PATIENCE_S = 60
 
 
 def client_of(url, timeout_s=PATIENCE_S, waits=(0.01, 0.01)):
+    """Return a client that closes when its block ends, and hardly waits between reconnects."""
     return closing(WebSocketClient(url, timeout_s, waits))
 
 
 def seeded(*seeds):
+    """Return a request that holds only these seeds, one for each row."""
     return {SEED: np.array(seeds, dtype=np.int64)}
 
 
@@ -28,7 +30,9 @@ class Echo(BasePolicy):
     """Every action of a row is its seed. It raises for a negative one, and waits while `gate` is cleared."""
 
     def __init__(self, **attributes):
-        self.calls, self.entered, self.gate = [], threading.Event(), threading.Event()
+        self.calls = []
+        self.entered = threading.Event()
+        self.gate = threading.Event()
         self.gate.set()
         vars(self).update(attributes)
 
@@ -43,7 +47,7 @@ class Echo(BasePolicy):
 
 
 def stock_pack(message):
-    """Written apart from our codec, so that the two check each other."""
+    """Encode a message as openpi does. It is written apart from our codec, so that the two check each other."""
 
     def array(value):
         return {b"__ndarray__": True, b"data": value.tobytes(), b"dtype": value.dtype.str, b"shape": value.shape}
@@ -52,10 +56,14 @@ def stock_pack(message):
 
 
 def stock_unpack(data):
+    """Decode a message as openpi does."""
+
     def array(value):
         if b"__ndarray__" in value:
             return np.ndarray(value[b"shape"], value[b"dtype"], value[b"data"])
-        return np.dtype(value[b"dtype"]).type(value[b"data"]) if b"__npgeneric__" in value else value
+        if b"__npgeneric__" in value:
+            return np.dtype(value[b"dtype"]).type(value[b"data"])
+        return value
 
     return msgpack.unpackb(data, object_hook=array)
 
@@ -73,7 +81,11 @@ def stock_server(answer, greeting=None, port=0, **options):
     async def handle(connection):
         with suppress(ConnectionClosed):
             await connection.send(frame(greeting or {}))
-            while (reply := answer(stock_unpack(await connection.recv()))) is not None:
+            while True:
+                request = stock_unpack(await connection.recv())
+                reply = answer(request)
+                if reply is None:
+                    break
                 await connection.send(frame(reply))
 
     async def start():

@@ -19,13 +19,16 @@ class Rail(gymnasium.Env):
         self._strict = strict
         self._breaks_in_step = breaks_in_step
         self._tells_start = tells_start
-        vars(self).update({"dt": 0.1} if attributes is None else attributes)
+        if attributes is None:
+            attributes = {"dt": 0.1}
+        vars(self).update(attributes)
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
         self.position = self._starts.get(str(seed), 1.0 + seed % 4)
         self.steps = 0
-        return np.array([self.position]), self.info() if self._tells_start else {}
+        info = self.info() if self._tells_start else {}
+        return np.array([self.position]), info
 
     def step(self, action):
         if self._strict and action not in self.action_space:
@@ -48,7 +51,8 @@ class Puck(Rail):
     """As with a puck that an arm has to reach first, no action has an effect in the first step."""
 
     def move(self, distance):
-        self.position += distance if self.steps > 1 else 0
+        if self.steps > 1:
+            self.position += distance
 
 
 class Held(Rail):
@@ -69,6 +73,8 @@ class Held(Rail):
 
 
 class Driver(BasePolicy):
+    """Drives to 0 as fast as the action space allows."""
+
     reproducible = True
 
     def infer(self, obs):

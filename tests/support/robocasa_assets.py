@@ -33,26 +33,49 @@ OBJECT = """<mujoco model="placeholder"><asset/><worldbody><body><body name="obj
 
 
 def write_assets(folder):
+    """Write the assets under a folder, and return the value for ROBOCASA_ASSETS_PATH."""
     package = Path(find_spec("robocasa").origin).parent
     root = Path(folder).absolute() / "placeholders/robocasa/models/assets"  # RoboCasa looks for the last three names.
     shutil.copytree(package / "models/assets", root, dirs_exist_ok=True)
-    for source in [*root.rglob("*.yaml"), *root.rglob("*.xml"), *(package / "models").rglob("*.py")]:
-        for name in set(re.findall(r"textures/[\w/.-]+\.png", source.read_text())):
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            Image.new("RGB", (8, 8), tuple(_random(name).integers(90, 220, 3).tolist())).save(root / name)
-    for number, x, colour in [(1, 1.5, "white"), (2, 1.2, "light_blue")]:
-        (root / f"scenes/kitchen_layouts/test/layout00{number}.yaml").write_text(LAYOUT.format(x=x))
-        (root / f"scenes/kitchen_styles/test/style00{number}.yaml").write_text(STYLE.format(colour=colour))
-    for name, category in runpy.run_path(package / "models/objects/kitchen_objects.py")["OBJ_CATEGORIES"].items():
-        for registry in {"objaverse", "lightwheel"} & category.keys():
-            home = root / "objects" / category[registry].get("model_folders", [f"{registry}/{name}"])[0]
-            for instance in ("placeholder_0", "placeholder_1"):
-                path = home / instance / (name if category[registry].get("is_auxiliary_obj") else "") / "model.xml"
-                _write_object(path, _random(name + instance), category[registry].get("scale", 1))
+    _write_textures(root, package)
+    _write_kitchens(root)
+    _write_objects(root, package)
     return root
 
 
+def _write_textures(root, package):
+    """Write an image of one colour for each texture that RoboCasa's files name."""
+    sources = [*root.rglob("*.yaml"), *root.rglob("*.xml"), *(package / "models").rglob("*.py")]
+    for source in sources:
+        for name in set(re.findall(r"textures/[\w/.-]+\.png", source.read_text())):
+            colour = tuple(_random(name).integers(90, 220, 3).tolist())
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", (8, 8), colour).save(root / name)
+
+
+def _write_kitchens(root):
+    """Replace the first two layouts and styles."""
+    for number, x, colour in [(1, 1.5, "white"), (2, 1.2, "light_blue")]:
+        (root / f"scenes/kitchen_layouts/test/layout00{number}.yaml").write_text(LAYOUT.format(x=x))
+        (root / f"scenes/kitchen_styles/test/style00{number}.yaml").write_text(STYLE.format(colour=colour))
+
+
+def _write_objects(root, package):
+    """Write two boxes for each category of objects, in each registry that has the category."""
+    categories = runpy.run_path(package / "models/objects/kitchen_objects.py")["OBJ_CATEGORIES"]
+    for name, category in categories.items():
+        for registry in {"objaverse", "lightwheel"} & category.keys():
+            entry = category[registry]
+            model_folders = entry.get("model_folders", [f"{registry}/{name}"])
+            for instance in ("placeholder_0", "placeholder_1"):
+                folder = root / "objects" / model_folders[0] / instance
+                if entry.get("is_auxiliary_obj"):
+                    folder /= name
+                _write_object(folder / "model.xml", _random(name + instance), entry.get("scale", 1))
+
+
 def _random(name):
+    """Return a generator that is seeded by a name."""
     return np.random.default_rng(zlib.crc32(name.encode()))
 
 

@@ -14,10 +14,12 @@ KITCHENS = """--robosuite-args '{"layout_ids": [1, 2], "style_ids": [1, 2]}'"""
 
 
 def python():
+    """Return that environment's interpreter, quoted for a shell."""
     return shlex.quote(str(python_of("robocasa-placeholders")))
 
 
 def module(line, assets=""):
+    """Run `python -m LINE` there with these assets, and return how it ended."""
     variables = {"PYTHONPATH": Path(__file__).parents[1], "ROBOCASA_ASSETS_PATH": assets, "MUJOCO_GL": "osmesa"}
     command = shlex.split(f"{python()} -m {line}")
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
@@ -25,15 +27,17 @@ def module(line, assets=""):
 
 
 def succeed(line, assets=""):
+    """Run `python -m LINE` there, and fail unless its status is 0."""
     ended = module(line, assets)
     assert ended.status == 0, ended.out + ended.err
     return ended
 
 
 def records(folder):
+    """Return the records of a run folder."""
     return read_json(Path(folder) / "eval_episodes.json")
 
 
 def words(ended):
-    """All that was printed, without the terminal's line breaks."""
+    """Return all that a command printed, without the terminal's line breaks."""
     return " ".join((ended.out + ended.err).split())

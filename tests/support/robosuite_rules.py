@@ -21,7 +21,7 @@ DOWN = np.array([0, 0, -1, 0, 0, 0, 1.0])
 
 
 class Pressing(BasePolicy):
-    """Returns chunks of 20."""
+    """Presses down, in chunks of 20."""
 
     batched = False
     metadata = {"obs_mode": "state"}
@@ -31,33 +31,40 @@ class Pressing(BasePolicy):
 
 
 class PressingByFives(Pressing):
+    """Returns the same chunks, and asks for only five steps of each to be played."""
+
     metadata = {"obs_mode": "state", "action_horizon": 5}
 
 
 def plan_of(policy="zero", arguments=None, **options):
+    """Return the plan of one episode. `arguments` go to robosuite."""
     return make_plan(RunConfig(policy=policy, num_episodes=1, robosuite_args=json.dumps(arguments or {}), **options))
 
 
 def limit(**options):
+    """Return a plan's time limit in steps, and its notes."""
     plan = plan_of(**options)
     return {"steps": round(plan.config.episode_length_s * plan.task.control_hz), "notes": " ".join(plan.notes)}
 
 
 def play(plan):
+    """Play a plan's first trial in this process."""
     actor = make_actor(plan.config.policy, plan.config, plan.task)
     loop = Loop(plan.task.make_world(WorldOptions(1)), actor, plan.config, plan.task.control_hz)
     loop.add([plan.job(0)])
-    while not (trials := loop.play_round()):
-        pass
+    trials = []
+    while not trials:
+        trials = loop.play_round()
     return trials[0]
 
 
 def record(**options):
+    """Plan and play one trial, and return its record."""
     return dict(play(plan_of(**options)).record)
 
 
 def plain_loop(plan, action):
-    """The rewards of robosuite's own loop, until it is done."""
+    """Return the rewards of robosuite's own loop under one action, until it is done."""
     import robosuite
 
     episode = plan.source.load(0)
@@ -71,7 +78,8 @@ def plain_loop(plan, action):
         **episode.arguments,
     )
     env.reset()
-    rewards, done = [], False
+    rewards = []
+    done = False
     while not done:
         _, reward, done, _ = env.step(action.copy())
         rewards.append(float(reward))
@@ -79,6 +87,7 @@ def plain_loop(plan, action):
 
 
 def register_tasks():
+    """Define variants of Lift, which robosuite registers by their class names."""
     from robosuite.environments.manipulation.lift import Lift
 
     class Lifted(Lift):
@@ -107,6 +116,7 @@ def register_tasks():
 
 
 def saved_set(name, plan):
+    """Play a plan's first trial, write its files as a replay set, and return that folder."""
     for path, content in play(plan).files.items():
         Path(name, path).parent.mkdir(parents=True, exist_ok=True)
         Path(name, path).write_bytes(content)
@@ -114,6 +124,7 @@ def saved_set(name, plan):
 
 
 def refusal(**options):
+    """Return one trial's record, or the message with which its options are refused."""
     try:
         return record(**options)
     except InputError as error:
@@ -121,6 +132,7 @@ def refusal(**options):
 
 
 def facts():
+    """Gather all that the tests check."""
     kitchens = ("CloseDrawer", "PrepareCoffee", "PickPlaceCounterToCabinet", "Kitchen")
     found = {"limits": {task: limit(task=task) for task in (*kitchens, "Lift")}}
     register_tasks()

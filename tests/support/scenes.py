@@ -12,7 +12,7 @@ from robotrial.worlds.blocks.scoring.predicates import Predicates
 
 
 def conjunct_values(goal, names, positions, quaternions=None, edge=0.04, table_top=(0, 0, 0), **options):
-    """Whether each conjunct holds in one motionless scene. `options` are those of `Predicates`."""
+    """Return whether each conjunct holds in one motionless scene. `options` are those of `Predicates`."""
     positions = np.array([positions], dtype=float)
     state = BlocksState(
         joint_pos=np.array([[*workcell.HOME, 0]]),
@@ -24,10 +24,15 @@ def conjunct_values(goal, names, positions, quaternions=None, edge=0.04, table_t
         edge=np.array([edge]),
         table_top=np.array([table_top], dtype=float),
     )
-    batch = GoalBatch([load_goal(goal, tuple((name, ()) for name in names))])
-    return batch.evaluate(partial(Predicates(**options).holds, state))[0].astype(bool).tolist()
+    objects = tuple((name, ()) for name in names)
+    batch = GoalBatch([load_goal(goal, objects)])
+    values = batch.evaluate(partial(Predicates(**options).holds, state))
+    return values[0].astype(bool).tolist()
 
 
 def holds_at_start(episode, goal, **options):
-    names, positions, quaternions = zip(*((b.name, b.position, b.quaternion) for b in episode.blocks), strict=True)
+    """Return whether each conjunct of a goal holds in an episode's scene."""
+    names = [block.name for block in episode.blocks]
+    positions = [block.position for block in episode.blocks]
+    quaternions = [block.quaternion for block in episode.blocks]
     return conjunct_values(goal, names, positions, quaternions, episode.edge, episode.table_top, **options)

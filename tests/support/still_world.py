@@ -27,6 +27,7 @@ class StillWorld:
 
 
 def _view(size, colour, depth):
+    """Return one camera's images of one colour, for a batch of this size."""
     view = {"rgb": np.full((size, 360, 640, 3), colour, np.uint8)}
     if depth:
         view["depth"] = np.ones((size, 360, 640, 1), np.float32)
@@ -35,5 +36,6 @@ def _view(size, colour, depth):
 
 
 def turn_of(*slots, steps=0):
+    """Return a turn for these slots. Slot s has the trial 10 + s and the seed 100 + s."""
     slots = np.array(slots)
     return Turn(slots, trial_ids=slots + 10, steps=np.broadcast_to(steps, slots.shape), seeds=slots + 100)

@@ -15,13 +15,20 @@ import numpy as np
 from robotrial import ActionSpace, BasePolicy, Episode, EpisodeSource, Evaluation, InputError, Task, World
 from robotrial.policies import connecting
 
-STEP, REACH, BAD = 0.1, 0.06, 3
-"""The longest move along an axis, the distance that counts as there, and the episode that faults strike."""
-TOY, SEEKER = "support.toy:Toy", "support.toy:Seeker"
+STEP = 0.1
+"""The longest move along an axis."""
+REACH = 0.06
+"""The distance along each axis that counts as there."""
+BAD = 3
+"""The episode that faults strike."""
+TOY = "support.toy:Toy"
+SEEKER = "support.toy:Seeker"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToyEpisode(Episode):
+    """A target, with one conjunct for each axis."""
+
     target: tuple[float, float]
 
     @property
@@ -30,6 +37,8 @@ class ToyEpisode(Episode):
 
 
 class ToySource(EpisodeSource):
+    """Random targets. The file `unreadable_<index>` damages an episode, and `other_scenes` changes them all."""
+
     name = "toy"
 
     def __init__(self, seed):
@@ -44,11 +53,15 @@ class ToySource(EpisodeSource):
 
 
 class ToyWorld(World):
+    """One point in each slot, which starts at the origin. `on_reset` is called with each new episode."""
+
     action_space = ActionSpace(-np.ones(2), np.ones(2), "x and y")
 
     def __init__(self, num_envs, on_reset):
-        self.num_envs, self._on_reset = num_envs, on_reset
-        self.position, self.target = np.zeros((2, num_envs, 2))
+        self.num_envs = num_envs
+        self._on_reset = on_reset
+        self.position = np.zeros((num_envs, 2))
+        self.target = np.zeros((num_envs, 2))
         self.index = np.full(num_envs, -1)
         self._knocked = np.zeros(num_envs, dtype=int)
 
@@ -56,7 +69,9 @@ class ToyWorld(World):
         for slot, episode in zip(slots, episodes, strict=True):
             self._on_reset(episode)
             self._knocked[slot] = 0
-            self.position[slot], self.target[slot], self.index[slot] = 0, episode.target, episode.index
+            self.position[slot] = 0
+            self.target[slot] = episode.target
+            self.index[slot] = episode.index
 
     def step(self, slots, actions):
         self.position[slots] += STEP * np.clip(actions, -1, 1)
@@ -108,6 +123,8 @@ class Toy(Task):
 
 
 class UnstableWorld(ToyWorld):
+    """A world that reports a fault in each step of these `episodes`."""
+
     def __init__(self, num_envs, on_reset, episodes):
         super().__init__(num_envs, on_reset)
         self._episodes = episodes
@@ -127,10 +144,14 @@ class Unstable(Toy):
 
 
 class Wrecked(Unstable):
+    """Its world breaks down in all episodes but the first."""
+
     episodes = range(1, 1000)
 
 
 class Crashing(Toy):
+    """It kills its worker at the start of the episode `BAD`."""
+
     def on_reset(self, episode):
         if episode.index == BAD:
             os.kill(os.getpid(), signal.SIGKILL)
@@ -145,6 +166,8 @@ class Impatient(Toy):
 
 
 class Unbuildable(Toy):
+    """It raises when a worker makes its world."""
+
     def make_world(self, options):
         raise RuntimeError("no licence")
 
@@ -183,36 +206,46 @@ class Faulty(Seeker):
 
     def __init__(self, fault, episodes=(BAD,)):
         super().__init__()
-        self._fault, self._episodes = fault, episodes
+        self._fault = fault
+        self._episodes = episodes
 
     def infer(self, obs):
-        reply, rows = super().infer(obs), np.isin(obs["index"], self._episodes)
+        reply = super().infer(obs)
+        rows = np.isin(obs["index"], self._episodes)
         if rows.any():
             self._fault(reply["actions"], rows)
         return reply
 
 
 class WrongShape(Seeker):
+    """It returns five columns where the world takes two."""
+
     def infer(self, obs):
         return {"actions": np.zeros((2, len(obs["offset"]), 5))}
 
 
 class NotANumber(Faulty):
+    """It returns NaN in the episode `BAD`."""
+
     def __init__(self):
         super().__init__(lambda actions, rows: np.copyto(actions, np.nan, where=rows[:, None]))
 
 
 def height(world):
+    """A metric with one value for each slot."""
     return world.position[:, 1]
 
 
 def several(world):
+    """A metric with several awkward parts: a name like a formula, NaNs and infinities."""
     return {"=index": world.index, "odd_only": np.where(world.index % 2, 1, np.nan), "far": world.index + np.inf}
 
 
 def one_number(world):
+    """A faulty metric, with one value for all slots together."""
     return 1.0
 
 
 def taken_name(world):
+    """A faulty metric, whose name is that of a stat of the world."""
     return {"gap": world.index}

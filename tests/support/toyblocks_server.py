@@ -21,23 +21,26 @@ _DROPPED = {"__seed__", "__reset__", "__trial_id__", "__step__", "__episode_seed
 
 
 def check_array(obs, key, shape, dtype):
+    """Fail unless `obs[key]` is a finite array of this shape and dtype."""
     assert isinstance(obs[key], np.ndarray), key
     assert (obs[key].shape, obs[key].dtype) == (shape, dtype), f"{key} is {obs[key].dtype}{obs[key].shape}"
     assert np.isfinite(obs[key]).all(), key
 
 
 def check_texts(obs, key, size):
+    """Fail unless `obs[key]` is a list of `size` strings."""
     assert isinstance(obs[key], list), f"{key} must be a list, as an array of texts cannot become a tensor"
     assert [type(text) for text in obs[key]] == [str] * size, key
 
 
 class ManiFlow:
-    """`modes` is the ninth column of every chunk."""
+    """The low-level policy. `modes` is the ninth column of every chunk."""
 
     exclusive = False
 
     def __init__(self, modes=(1,) * STEPS, pictures=(), **metadata):
-        self.modes, self.requests = modes, []
+        self.modes = modes
+        self.requests = []
         self.metadata = {
             "policy_class": "ManiFlowMultiModalPolicy",
             "supports_batched_obs": True,
@@ -56,9 +59,12 @@ class ManiFlow:
 
     def infer(self, obs):
         self.requests.append(obs)
-        size, metadata = len(obs["agent_pos"]), self.metadata
+        size = len(obs["agent_pos"])
+        metadata = self.metadata
         pictures = {"target_heatmap", *metadata["obs_keys"]} - {"agent_pos"}
-        pictures |= {"target_front_crop_rgb"} if metadata["use_target_front_crop"] >= 0 else set()
+        if metadata["use_target_front_crop"] >= 0:
+            pictures.add("target_front_crop_rgb")
+
         assert set(obs) - _DROPPED == {"agent_pos", "task_name", *pictures}, sorted(obs)
         assert np.ndim(obs.get("__episode_seed__", 0)) == 0
         check_array(obs, "agent_pos", (size, 1, metadata["state_dim"]), np.float32)
@@ -83,7 +89,10 @@ class TwoLevel:
     exclusive = True
 
     def __init__(self, low, answers, **metadata):
-        self.low, self.answers, self.requests, self._calls = low, answers, [], {}
+        self.low = low
+        self.answers = answers
+        self.requests = []
+        self._calls = {}
         self.metadata = low.metadata | {
             "policy_class": "HLLLInferAdapter",
             "ll_policy_class": low.metadata["policy_class"],
@@ -102,7 +111,9 @@ class TwoLevel:
         self.requests.append(obs)
         if "target_heatmap" in obs:
             return self.low.infer(obs)
-        size, texts = len(obs["agent_pos"]), self._ask(obs)
+
+        size = len(obs["agent_pos"])
+        texts = self._ask(obs)
         if obs.get("hl_only", False):
             assert obs["hl_only"] is True
             reply = {"actions": np.zeros((1, size, 8), dtype=np.float32)}
@@ -123,6 +134,7 @@ class TwoLevel:
         return reply | {key: np.stack([rows] * len(reply["actions"])) for key, rows in further.items()}
 
     def _ask(self, obs):
+        """Check the high level's inputs, and return its text for each row."""
         size = len(obs["agent_pos"])
         assert obs["agent_pos"].ndim == 3
         for key, dtype in _STAMPS.items():
@@ -131,21 +143,26 @@ class TwoLevel:
         assert all(obs["hl_goal"]), "an empty goal marks an environment that is not scored"
         assert obs["hl_env_index"].max() < 128
         assert ("hl_gripper_rgb" in obs) != self.metadata["hl_front_view_only"]
-        for key in {"hl_front_rgb", *{"hl_gripper_rgb"} & set(obs)}:
-            check_array(obs, key, (size, *FRAME), np.uint8)
+        check_array(obs, "hl_front_rgb", (size, *FRAME), np.uint8)
+        if "hl_gripper_rgb" in obs:
+            check_array(obs, "hl_gripper_rgb", (size, *FRAME), np.uint8)
         if "hl_refresh" in obs:
             check_array(obs, "hl_refresh", (size,), bool)
+
         texts = []
-        for row, episode in enumerate(zip(obs["hl_env_index"].tolist(), obs["hl_episode_id"].tolist(), strict=True)):
+        episodes = zip(obs["hl_env_index"].tolist(), obs["hl_episode_id"].tolist(), strict=True)
+        for row, episode in enumerate(episodes):
             asked = "hl_refresh" not in obs or obs["hl_refresh"][row] or episode not in self._calls
-            self._calls[episode] = self._calls.get(episode, 0) + bool(asked)
-            texts.append(self.answers[min(self._calls[episode], len(self.answers)) - 1])
+            if asked:
+                self._calls[episode] = self._calls.get(episode, 0) + 1
+            answer_number = min(self._calls[episode], len(self.answers))
+            texts.append(self.answers[answer_number - 1])
         return texts
 
 
 @contextmanager
 def toyblocks_server(policy):
-    """Yields the address. As in ToyBlocks, the greeting does not say that a policy is exclusive."""
+    """Serve a stand-in, and yield the address. As in ToyBlocks, the greeting does not say that it is exclusive."""
     seat = threading.Semaphore(1 if policy.exclusive else 100)
 
     def handle(connection):

@@ -6,6 +6,8 @@ from robotrial import BasePolicy
 
 
 class NanAtOnce(BasePolicy):
+    """It returns NaN from the first step on."""
+
     reproducible = True
     metadata = {"obs_mode": "state"}
 

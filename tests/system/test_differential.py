@@ -24,7 +24,8 @@ def test_a_planted_fault_is_found(monkeypatch):
 
     def drop_the_last_reward(simulation, action):
         step(simulation, action)
-        simulation.reward *= not simulation.is_over
+        if simulation.is_over:
+            simulation.reward = 0.0
 
     monkeypatch.setattr(Simulation, "step", drop_the_last_reward)
     with pytest.raises(AssertionError, match="The plain loop"):

@@ -9,6 +9,8 @@ from support.differential.policy import Traits
 
 @dataclass(frozen=True)
 class Case:
+    """An environment, a policy and the options of a run."""
+
     habits: Habits
     traits: Traits
     registered_limit: int
@@ -24,16 +26,22 @@ class Case:
 
     @classmethod
     def draw(cls, seed, raises=True):
-        """Unless it `raises`, the policy answers every call."""
+        """Return the case of a seed. Unless it `raises`, the policy answers every call."""
         rng = random.Random(seed)
         limit = rng.randint(1, 20)
         habits = Habits.draw(rng, limit)
+        traits = Traits.draw(rng, habits.has_gear, raises)
+
+        asked_limit = None
         may_be_cut = habits.success_from != "last info"
+        if may_be_cut and rng.random() < 0.4:
+            asked_limit = rng.randint(1, 25)
+
         return cls(
             habits=habits,
-            traits=Traits.draw(rng, habits.has_gear, raises),
+            traits=traits,
             registered_limit=limit,
-            asked_limit=rng.randint(1, 25) if may_be_cut and rng.random() < 0.4 else None,
+            asked_limit=asked_limit,
             episode_end=rng.choice(["goal", "horizon"]),
             action_horizon=rng.choice([None, None, None, 1, 3]),
             seed=rng.choice([0, 1, 300]),
@@ -43,12 +51,16 @@ class Case:
         )
 
     def options(self):
-        """The arguments of `robotrial.run`, but for the policy and the layout."""
+        """Return the arguments of `robotrial.run`, but for the policy and the layout."""
+        episode_length_s = None
+        if self.asked_limit:
+            episode_length_s = self.asked_limit * self.habits.dt
+
         return {
             "task": f"support.differential.environment:{ID}",
             "task_args": asdict(self.habits) | {"max_episode_steps": self.registered_limit},
             "success_key": self.habits.success_key,
-            "episode_length_s": self.asked_limit and self.asked_limit * self.habits.dt,
+            "episode_length_s": episode_length_s,
             "episode_end": self.episode_end,
             "action_horizon": self.action_horizon,
             "seed": self.seed,

@@ -29,7 +29,7 @@ _MAX_RESUMES = 40
 
 
 def check_loop(seed):
-    """The loop alone, in this process. That is quick, but there is nobody to restart a trial."""
+    """Check the loop alone, in this process. That is quick, but there is nobody to restart a trial."""
     case = Case.draw(seed, raises=False)
     TRAITS_FILE.write_text(json.dumps(asdict(case.traits)))
     plan = make_plan(robotrial.RunConfig().updated(case.options() | {"policy": _POLICY}))
@@ -42,7 +42,7 @@ def check_loop(seed):
 
 
 def check_run(seed):
-    """A whole run with its workers, store and files. Where it stops, it is resumed under another layout."""
+    """Check a whole run with its workers, store and files. Where it stops, it is resumed under another layout."""
     case = Case.draw(seed)
     TRAITS_FILE.write_text(json.dumps(asdict(case.traits)))
     seen = _run_to_the_end(case, random.Random(f"layout {seed}"))
@@ -59,12 +59,14 @@ def check_run(seed):
             seen["given up"] += 1
         _check_trial(record, actions.get(_key(record)), plain)
         seen[plain.ending] += 1
-        seen["restarted"] += record["attempts"] > 1
+        if record["attempts"] > 1:
+            seen["restarted"] += 1
     _check_summary(read_json(_OUT / "summary.json"), expected)
     return seen
 
 
 def _run_to_the_end(case, rng):
+    """Run a case, and resume it until it is finished. Return where its policy ran, and the count of resumes."""
     is_served = rng.random() < 0.5
     seen = Counter(["served" if is_served else "in workers"])
     outputs = {
@@ -80,7 +82,8 @@ def _run_to_the_end(case, rng):
             if resumes:
                 robotrial.resume(_OUT, **layout)
             else:
-                robotrial.run(**{"policy": _POLICY} | case.options() | outputs | layout, output_dir=_OUT)
+                options = {"policy": _POLICY} | case.options() | outputs | layout
+                robotrial.run(**options, output_dir=_OUT)
         except robotrial.RobotrialError as error:
             if not any(words in str(error) for words in _EXPECTED_STOPS):
                 raise
@@ -95,12 +98,15 @@ def _key(record):
 
 
 def _check_trial(record, actions, plain):
+    """Compare one trial's record and actions with what the plain loop played."""
     context = f"robotrial: {dict(record)}\nThe plain loop: {plain}"
     if plain.ending == "error":
         assert record["success"] is None, context
         return
     steps = len(plain.actions)
-    first_success = plain.successes.index(True) + 1 if any(plain.successes) else None
+    first_success = None
+    if any(plain.successes):
+        first_success = plain.successes.index(True) + 1
     expected = {
         "success": plain.ending == "success",
         "success_once": any(plain.successes),
@@ -123,6 +129,7 @@ def _check_trial(record, actions, plain):
 
 
 def _check_summary(summary, trials):
+    """Compare summary.json with the counts and returns of the plain loop's trials."""
     scored = {key: trial for key, trial in trials.items() if trial.ending != "error"}
     successes = sum(trial.ending == "success" for trial in scored.values())
     errors = len(trials) - len(scored)

@@ -31,6 +31,8 @@ class CrashError(Exception):
 
 @dataclass(frozen=True)
 class Habits:
+    """How one generated environment observes, acts, reports success and ends."""
+
     observation: str
     has_gear: bool
     """Whether an action is a dict of a discrete gear and a move, and not only the move."""
@@ -53,6 +55,7 @@ class Habits:
 
     @classmethod
     def draw(cls, rng, limit):
+        """Return random habits, for an environment that is registered with this step limit."""
         source = rng.choice(["info", "info at the start too", "last info", "evaluate", "evaluate in step"])
         return cls(
             observation=rng.choice(list(_OBSERVATIONS)),
@@ -89,12 +92,15 @@ class Point(gymnasium.Env):
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
         self._position[:] = self.np_random.uniform(-2, 2, 2)
-        self._limit = self.np_random.integers(self.habits.own_limit) + 1 if self.habits.own_limit else None
+        self._limit = None
+        if self.habits.own_limit:
+            self._limit = self.np_random.integers(self.habits.own_limit) + 1
         self._steps = 0
         self._held = 0
         self._is_blind = False
         tells_start = self.habits.success_from in ("info at the start too", "evaluate in step")
-        return self._observe(), self._info() if tells_start else {}
+        info = self._info() if tells_start else {}
+        return self._observe(), info
 
     def step(self, action):
         habits = self.habits
@@ -102,8 +108,13 @@ class Point(gymnasium.Env):
             raise CrashError("the solver blew up")
         if habits.is_strict and action not in self.action_space:
             raise RejectedError("the motors cannot do that")
-        move = action["move"] if habits.has_gear else action
-        move *= 0.25 * action["gear"] if habits.has_gear else 0.5
+
+        if habits.has_gear:
+            move = action["move"]
+            move *= 0.25 * action["gear"]
+        else:
+            move = action
+            move *= 0.5
         self._position += np.clip(move, -1, 1) + np.random.normal(0, 0.05, 2)
         self._is_blind = random.random() < habits.flicker
         self._steps += 1
@@ -129,6 +140,7 @@ class Point(gymnasium.Env):
         return self._judge()
 
     def _judge(self):
+        """Check success. Each call counts towards the steps for which the goal must hold."""
         is_there = self._gap() < self.habits.radius and not self._is_blind
         self._held = self._held + 1 if is_there else 0
         return {self.habits.success_key: np.bool_(self._held >= self.habits.held_steps), "gap": self._gap()}
@@ -144,6 +156,8 @@ class Point(gymnasium.Env):
 
 
 class JudgedPoint(Point):
+    """A point that reports success through `evaluate`."""
+
     def evaluate(self):
         return self._judge()
 
@@ -152,6 +166,7 @@ class JudgedPoint(Point):
 
 
 def make(render_mode=None, **arguments):
+    """Make the environment that has these habits."""
     habits = Habits(**arguments)
     kind = JudgedPoint if "evaluate" in habits.success_from else Point
     return kind(habits, render_mode)

@@ -14,6 +14,8 @@ _MASK = 2**64 - 1
 
 @dataclass
 class Played:
+    """What happened in one trial of the plain loop."""
+
     ending: str = ""
     """success, failure, invalid action or error."""
     actions: list = field(default_factory=list)
@@ -25,11 +27,17 @@ class Played:
 
 
 def play_all(case):
-    """By episode and policy seed."""
-    states = random.getstate(), np.random.get_state()
-    trials = {(index, seed): _play(case, index, seed) for index in case.episodes for seed in sorted(case.policy_seeds)}
-    random.setstate(states[0])
-    np.random.set_state(states[1])
+    """Return each trial, by episode and policy seed. The global generators are left as they were."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
+
+    trials = {}
+    for index in case.episodes:
+        for seed in sorted(case.policy_seeds):
+            trials[index, seed] = _play(case, index, seed)
+
+    random.setstate(python_state)
+    np.random.set_state(numpy_state)
     return trials
 
 
@@ -46,6 +54,7 @@ def _play(case, index, policy_seed):
 
 
 def _run_episode(case, index, policy_seed, played):
+    """Play one episode, and note each step in `played`, which keeps them if the episode raises."""
     reset_seed = (case.seed * 10_000_000 + index) % (2**31 - 1)
     random.seed(reset_seed)
     np.random.seed(reset_seed)
@@ -58,18 +67,25 @@ def _run_episode(case, index, policy_seed, played):
     while True:
         seed = _request_seed(case, policy_seed, index, len(played.actions))
         played.has_mishap |= mishap(case.traits, seed) is not None
-        for row in mind.decide(observation, seed)[: case.action_horizon or case.traits.horizon]:
+        chunk = mind.decide(observation, seed)
+        horizon = case.action_horizon or case.traits.horizon
+        for row in chunk[:horizon]:
             observation, reward, terminated, truncated, info = env.step(_as_action(row))
-            said = env.unwrapped.evaluate() if case.habits.success_from == "evaluate" else info.get("final_info", info)
+            if case.habits.success_from == "evaluate":
+                evaluation = env.unwrapped.evaluate()
+            else:
+                evaluation = info.get("final_info", info)
+
             played.actions.append(row.tolist())
             played.rewards.append(float(np.sum(reward)))
-            played.successes.append(bool(said.get(key)))
-            played.last_gap = said.get("gap")
+            played.successes.append(bool(evaluation.get(key)))
+            played.last_gap = evaluation.get("gap")
             if terminated or truncated or (played.successes[-1] and case.episode_end == "goal"):
                 return
 
 
 def _as_action(row):
+    """Turn a row of numbers into an action of the environment, or raise a `RejectedError`."""
     if not all(abs(value) < 1e38 for value in row):
         raise RejectedError
     move = row[-2:].astype(np.float32)
@@ -82,7 +98,7 @@ def _as_action(row):
 
 
 def _request_seed(case, policy_seed, index, step):
-    """The plain sum, or the top 31 bits of SplitMix64 over the three."""
+    """Return a call's seed: the plain sum, or the top 31 bits of SplitMix64 over the three parts."""
     if case.seed_stride:
         return policy_seed + index * case.seed_stride + step
     value = 0

@@ -20,6 +20,8 @@ class PolicyError(Exception):
 
 @dataclass(frozen=True)
 class Traits:
+    """How one generated policy batches, chunks, remembers and breaks down."""
+
     has_gear: bool
     is_batched: bool
     chunk: int | None
@@ -36,6 +38,7 @@ class Traits:
 
     @classmethod
     def draw(cls, rng, has_gear, raises):
+        """Return random traits. Unless it `raises`, the policy has neither errors nor mishaps."""
         return cls(
             has_gear=has_gear,
             is_batched=rng.random() < 0.65,
@@ -57,7 +60,7 @@ class Mind:
         self._remembered = np.zeros(2)
 
     def decide(self, observation, seed):
-        """(T, D) actions, for one environment's observation."""
+        """Return (T, D) actions, for one environment's observation."""
         traits = self._traits
         position, others = _read(observation)
         self._remembered = traits.memory * self._remembered + position
@@ -80,9 +83,11 @@ class Mind:
 
 
 def mishap(traits, seed):
-    """What goes wrong the first time that a call has this seed, if anything does."""
+    """Return what goes wrong the first time that a call has this seed, or `None`."""
     rng = random.Random(f"mishap {seed}")
-    return rng.choice(["raise", "exit", "garble"]) if rng.random() < traits.mishap_rate else None
+    if rng.random() < traits.mishap_rate:
+        return rng.choice(["raise", "exit", "garble"])
+    return None
 
 
 class Generated(BasePolicy):
@@ -102,7 +107,10 @@ class Generated(BasePolicy):
         return {"checkpoint": "generated", "action_horizon": self._traits.horizon}
 
     def infer(self, obs):
-        rows = [_row(obs, index) for index in range(len(obs["__seed__"]))] if self.batched else [obs]
+        rows = [obs]
+        if self.batched:
+            rows = [_row(obs, index) for index in range(len(obs["__seed__"]))]
+
         chunks = []
         for row in rows:
             chunks.append(self._decide(row))
@@ -134,11 +142,14 @@ class Generated(BasePolicy):
 
 
 def _row(batch, index):
-    return {key: _row(part, index) for key, part in batch.items()} if isinstance(batch, dict) else batch[index]
+    """Return one environment's part of a nested batch."""
+    if isinstance(batch, dict):
+        return {key: _row(part, index) for key, part in batch.items()}
+    return batch[index]
 
 
 def _read(observation):
-    """The position, and a number that is made from all other parts."""
+    """Return an observation's position, and a number that is made from all its other parts."""
     if isinstance(observation, tuple):
         observation = {"0": observation[0], "1": observation[1]}
     if not isinstance(observation, dict):
@@ -146,6 +157,5 @@ def _read(observation):
     if "0" in observation:
         return np.array(observation["0"], float), int(observation["1"])
     extra = observation["extra"]
-    return np.array(observation["position"], float), int(extra["clock"]) + int(extra["pixels"].sum()) + len(
-        extra["word"]
-    )
+    others = int(extra["clock"]) + int(extra["pixels"].sum()) + len(extra["word"])
+    return np.array(observation["position"], float), others
