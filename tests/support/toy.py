@@ -7,13 +7,13 @@ import os
 import signal
 import time
 from dataclasses import dataclass
-from functools import partial
+from functools import partialmethod
 from pathlib import Path
 
 import numpy as np
 
 from robotrial import ActionSpace, BasePolicy, Episode, EpisodeSource, Evaluation, InputError, Task, World
-from robotrial.policies import connecting
+from robotrial.policies.websocket import WebSocketClient
 
 STEP = 0.1
 """The longest move along an axis."""
@@ -162,7 +162,7 @@ class Impatient(Toy):
 
     def __init__(self, config):
         super().__init__(config)
-        connecting.WebSocketClient = partial(connecting.WebSocketClient, reconnect_waits_s=(0.1, 0.1))
+        WebSocketClient.__init__ = partialmethod(WebSocketClient.__init__, reconnect_waits_s=(0.1, 0.1))
 
 
 class Unbuildable(Toy):
