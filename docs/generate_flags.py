@@ -9,7 +9,8 @@ from typing import Any, get_type_hints
 from unittest import mock
 
 from robotrial.cli import COMMANDS, command_module
-from robotrial.cli.run_flags import by_topic, field_docstrings
+from robotrial.cli.docstrings import field_docstrings
+from robotrial.cli.run_flags import by_topic
 from robotrial.config.conversion import choices_of
 from robotrial.config.options import Option
 from robotrial.config.text import flag

@@ -1,21 +1,18 @@
 """The flags of the commands that take a run's options, built from the options' own declarations."""
 
 import argparse
-import ast
-import inspect
 import itertools
 import logging
-import textwrap
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields, make_dataclass
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import tyro
 
 from robotrial.cli.config_file import read_config
+from robotrial.cli.docstrings import field_docstrings
 from robotrial.cli.parsing import parse
 from robotrial.config.options import Option, Options, Topic
 from robotrial.core.simulator import simulators
@@ -130,8 +127,17 @@ def _flags_class(kind: type, declared: Collection[Option], base: Options) -> Any
 
 def _joined(kind: type, options_class: type, groups: Iterable[tuple[str, Any]] = ()) -> Any:
     """A dataclass with the fields of `options_class`, then those of `kind`, and then the `groups`."""
-    namespace = {"__doc__": kind.__doc__}
-    return make_dataclass("Flags", groups, bases=(kind, options_class), namespace=namespace, frozen=True, kw_only=True)
+    return _make_class(groups, kind.__doc__ or "", bases=(kind, options_class))
+
+
+def _make_class(flags: Iterable[Any], description: str, bases: tuple[type, ...] = ()) -> type:
+    """A dataclass that only the parser uses. It gets no methods that it does not need, as each takes time to make."""
+    namespace = {"__doc__": description}
+    kind = make_dataclass(
+        "Flags", flags, bases=bases, namespace=namespace, frozen=True, kw_only=True, repr=False, eq=False
+    )
+    kind.__module__ = "builtins"  # The parser would search any other module's source for the class.
+    return kind
 
 
 def _own_arguments(parsed: Any, kind: Any) -> Any:
@@ -168,20 +174,7 @@ def _group_class(options: Sequence[Option], base: Options, description: str) -> 
         help_text = field_docstrings(option.owner).get(option.name, "")
         hint = Annotated[option.type, tyro.conf.arg(help=help_text)]  # type: ignore[name-defined]
         flags.append((option.name, hint, getattr(base, option.name, option.default)))
-    return make_dataclass("Group", flags, namespace={"__doc__": description}, frozen=True, kw_only=True)
-
-
-@cache
-def field_docstrings(group: type) -> dict[str, str]:
-    """The docstring under each field of a class. Python keeps none of them, so they are read from the source."""
-    definition = ast.parse(textwrap.dedent(inspect.getsource(group))).body[0]
-    assert isinstance(definition, ast.ClassDef)
-    docstrings = {}
-    for statement, following in itertools.pairwise(definition.body):
-        match statement, following:
-            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                docstrings[name] = inspect.cleandoc(text)
-    return docstrings
+    return _make_class(flags, description)
 
 
 def _values_of(parsed: Any, declared: dict[str, Option]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import importlib
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,7 +33,8 @@ objects: dict[str, bytes] = {}
 
 def registered(kind: str, built_in: Mapping[str, str] | None = None) -> dict[str, str]:
     """The `package.module:Name` of each plugin of a kind, by its short name. Nothing is imported."""
-    installed = {point.name: point.value for point in entry_points(group=GROUPS[kind])}
+    points = _entry_points(tuple(sys.path)).select(group=GROUPS[kind])
+    installed = {point.name: point.value for point in points}
     return installed | dict(built_in or {})
 
 
@@ -95,6 +97,12 @@ def as_names(value: Any) -> Any:
     if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
         return [as_name(item) for item in value]
     return as_name(value)
+
+
+@cache
+def _entry_points(search_path: tuple[str, ...]) -> Any:
+    """All entry points. Reading them takes long, so that is done once for each value of `sys.path`."""
+    return entry_points()
 
 
 def _is_importable(module: str) -> bool:
