@@ -1,9 +1,11 @@
 """Every module of a release, and every public name that it defined, is still found under its old path."""
 
 import importlib
+import multiprocessing
 import pkgutil
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from release import interface
@@ -27,11 +29,16 @@ def is_found(module, name):
     return new_name in PRESENT[f"robotrial.{new_module}"]
 
 
-def test_every_released_name_is_found_under_its_old_path(release):
-    modules = release.table("modules")
+def lost_names(modules):
     paths = [(module, name) for module, names in modules.items() for name in names]
     assert len(paths) > 900
-    assert [f"{module}:{name}" for module, name in paths if not is_found(module, name)] == []
+    return [f"{module}:{name}" for module, name in paths if not is_found(module, name)]
+
+
+def test_every_released_name_is_found_under_its_old_path(release):
+    # This imports Ray, which the process of the tests must not do before it is kept to loopback.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        assert process.submit(lost_names, release.table("modules")).result() == []
 
 
 def test_an_old_path_gives_the_same_object_as_the_new_one():

@@ -140,10 +140,10 @@ class UnrulyServer(PolicyServer):
         self._counting = threading.Lock()
         self._count(0)
 
-    def _converse(self, connection):
+    def _answer_requests(self, connection):
         self._count(1)
         try:
-            super()._converse(_Tampered(connection, self))
+            super()._answer_requests(_Tampered(connection, self))
         finally:
             self._count(-1)
 
