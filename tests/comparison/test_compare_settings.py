@@ -1,5 +1,6 @@
 """A comparison names every setting in which its runs differ."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from support.commands import call
 from support.toy import SEEKER, TOY, Seeker
 
 import robotrial
+from robotrial.comparison.settings import settings_of
 
 OPTIONS = {"task": TOY, "num_episodes": 4, "episode_length_s": 2, "videos": "none", "num_workers": 1}
 
@@ -58,3 +60,9 @@ def test_each_high_level_s_rule_of_success_is_named():
     comparison = robotrial.compare(levels)
     assert len(set(comparison.settings["rule of success"].values())) == 3
     assert any("--high-level (none: none; oracle: oracle; server: server)" in text for text in comparison.warnings)
+
+
+def test_an_option_that_an_older_run_lacks_counts_as_having_its_default():
+    args = json.loads(json.dumps(robotrial.RunConfig().to_json()))
+    declared = robotrial.RunConfig.declared()
+    assert settings_of({}, None, {}, declared) == settings_of(args, None, {}, declared)

@@ -1,7 +1,9 @@
 """Options that a user's task or simulator declares."""
 
 import pickle
-from dataclasses import dataclass, replace
+import subprocess
+import sys
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -104,3 +106,32 @@ def test_a_broken_simulator_stops_no_other_world(monkeypatch):
     ended = call("run --task CartPole-v1 --policy zero --num-episodes 1 --dry-run")
     assert ended.status == 0
     assert "A world is left out" in ended.err
+
+
+def test_a_subclass_of_run_config_may_change_defaults_and_add_what_it_likes():
+    @dataclass(frozen=True, kw_only=True)
+    class Mine(RunConfig):
+        problem: str | None = "stack3"
+        num_episodes: int | None = 2
+        seen: list = field(default_factory=list)
+
+        def check(self, limit):
+            return self.num_episodes <= limit
+
+    plan = make_plan(Mine(policy="zero", seen=[print]))
+    assert (plan.num_trials, plan.config.seen, plan.config.check(2)) == (2, [print], True)
+    assert plan.protocol == make_plan(RunConfig(problem="stack3", num_episodes=2, policy="zero")).protocol
+    with pytest.raises(InputError, match="must lie between"):
+        Mine(num_episodes=0)
+
+
+def test_a_folder_in_the_working_directory_does_not_pass_for_a_simulator():
+    Path("robosuite").mkdir()
+    command = [Path(sys.executable).with_name("robotrial"), "run", "--task", "Lift", "--policy", "zero", "--dry-run"]
+    assert "robosuite is not installed" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_help_is_given_although_the_task_is_not_found():
+    ended = call("run --task no_such_module:Task --help")
+    assert ended.status == 0
+    assert "--num-episodes" in ended.out

@@ -34,10 +34,10 @@ def parse_run(command: str, kind: type[Arguments], words: Sequence[str], base: C
     base = configured(words, base)
     declared = dict(base.declared())
     task = _peek(words).task or base.task
-    if task and _has_other_flags(words, kind, base):
-        declared |= base.for_task(task).declared()
     if _HELP_FLAGS.intersection(words):
-        declared = _installed_options() | declared
+        declared = _options_for_help(task) | declared
+    elif task and _has_other_flags(words, kind, base):
+        declared |= base.for_task(task).declared()
 
     parsed = parse(command, _flags_class(kind, declared.values(), base), words)
     return _own_arguments(parsed, kind), base.updated(_values_of(parsed, declared))
@@ -96,13 +96,16 @@ def _has_other_flags(words: Sequence[str], kind: Any, base: Options) -> bool:
     return False
 
 
-def _installed_options() -> dict[str, Option]:
-    """The options of the worlds and tasks that other packages have registered."""
+def _options_for_help(named_task: str | None) -> dict[str, Option]:
+    """The options of the worlds and tasks that other packages have registered, and those of a named task."""
     declared: dict[str, Option] = {}
     for simulator in simulators():
         if not simulator.is_built_in:
             declared |= simulator.options.declared()
-    for task in plugins.registered("task"):
+    tasks = list(plugins.registered("task"))
+    if named_task:
+        tasks.append(named_task)
+    for task in tasks:
         try:
             declared |= RunConfig.for_task(task).declared()
         except InputError as error:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from robotrial.comparison.model import Run
-from robotrial.config import conversion
 from robotrial.config.options import Option, Role
 from robotrial.config.text import flag
+from robotrial.helpers.formats import strict
 
 _NAMING = ("output_dir", "label")
 """The options that only name a run."""
@@ -33,7 +33,7 @@ def settings_of(
         record: The record of any one scored trial.
         declared: The options of every run. One that an older run lacks counts as having its default.
     """
-    defaults = {name: conversion.to_json(option.default) for name, option in declared.items()}
+    defaults = {name: strict(option.default) for name, option in declared.items()}
     options = {**defaults, **args}
     settings = {name: value for name, value in options.items() if name not in _NAMING}
 

@@ -67,7 +67,10 @@ class EpisodeOptions(Options):
     def sources(self) -> frozenset[str]:
         """The names of the given options that say where the episodes come from."""
         candidates = [name for name, declared in self.declared().items() if declared.traits.source]
-        return frozenset(name for name in candidates if self.is_given(name))
+        given = frozenset(name for name in candidates if self.is_given(name))
+        if not self.task:  # A script may pass an empty variable.
+            return given - {"task"}
+        return given
 
 
 @dataclass(frozen=True, kw_only=True)

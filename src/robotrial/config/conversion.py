@@ -39,7 +39,7 @@ def convert(name: str, value: Any, hint: Any) -> Any:
         return None
     try:
         return msgspec.convert(_as_builtin(value, kind), hint, dec_hook=_to_path)
-    except (msgspec.ValidationError, OverflowError) as error:
+    except (msgspec.ValidationError, OverflowError, UnicodeError) as error:
         if isinstance(kind, types.LiteralType):
             raise unknown(flag(name), str(value), map(str, choices_of(hint))) from error
         item_kind = getattr(kind, "item_type", kind)

@@ -126,16 +126,18 @@ class Options:
 
     topic: ClassVar[str] = "task"
     """The heading of this class's options in `--help`."""
+    _declares_options: ClassVar[bool] = True
+    """Whether the class's own fields are options, and its `check` is theirs."""
 
-    def __new__(cls, **values: Any) -> Self:
+    def __new__(cls, *_: Any, **values: Any) -> Self:
         return super().__new__(cls.class_for(values))
 
     def __post_init__(self) -> None:
         for name, declared in self.declared().items():
             self._settle(name, declared.convert(getattr(self, name)))
-        for ancestor in reversed(type(self).__mro__):
-            if "check" in vars(ancestor):
-                vars(ancestor)["check"](self)
+        for group in _groups_of(type(self)):
+            if "check" in vars(group):
+                group.check(self)
 
     def check(self) -> None:
         """Raise `InputError` for values that do not go together. Every class's own check runs, without `super`."""
@@ -186,24 +188,37 @@ class Options:
 
 
 @cache
-def _declared(group: type[Options]) -> dict[str, Option]:
-    hints = get_type_hints(group)
-    return {
-        item.name: Option(
-            name=item.name,
-            type=hints[item.name],
-            default=_default_of(item, group),
-            owner=next(ancestor for ancestor in group.__mro__ if item.name in get_annotations(ancestor)),
-            traits=item.metadata.get(Traits, Traits()),
-        )
-        for item in fields(group)
-    }
+def _declared(kind: type[Options]) -> dict[str, Option]:
+    """An option is as the first class that has it declares it, also if a subclass gives it another default."""
+    declared: dict[str, Option] = {}
+    for group in _groups_of(kind):
+        for name, own_field in _own_fields(group).items():
+            if name not in declared:
+                declared[name] = _option_of(own_field, group)
+    return declared
 
 
-def _default_of(item: Field[Any], group: type[Options]) -> Any:
-    if item.default is MISSING:
-        raise InputError(f"The option {item.name} of {group.__name__} has no default. Give it a constant one.")
-    return item.default
+def _groups_of(kind: type[Options]) -> list[type[Options]]:
+    """The classes that declare the options of a class, the most basic first."""
+    ancestors = [ancestor for ancestor in reversed(kind.__mro__) if issubclass(ancestor, Options)]
+    return [ancestor for ancestor in ancestors if ancestor._declares_options]
+
+
+def _own_fields(group: type[Options]) -> dict[str, Field[Any]]:
+    own_names = get_annotations(group)
+    return {candidate.name: candidate for candidate in fields(group) if candidate.name in own_names}
+
+
+def _option_of(own_field: Field[Any], group: type[Options]) -> Option:
+    name = own_field.name
+    if own_field.default is MISSING:
+        raise InputError(f"The option {name} of {group.__name__} has no default. Give it a constant one.")
+
+    hint = own_field.type
+    if isinstance(hint, str):  # Its module has `from __future__ import annotations`.
+        hint = get_type_hints(group)[name]
+    traits = own_field.metadata.get(Traits, Traits())
+    return Option(name=name, type=hint, default=own_field.default, owner=group, traits=traits)
 
 
 @cache

@@ -8,7 +8,7 @@ Example:
         def make_oracle(self): ...
 """
 
-from abc import ABC, abstractmethod
+from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -26,7 +26,22 @@ if TYPE_CHECKING:
     from robotrial.core.levels import HighOracle, LowLevel
 
 
-class Capability(ABC):  # noqa: B024
+class _FoundByMethods(ABCMeta):
+    """Makes `isinstance` also true for an object that has one of a capability's methods, without deriving from it."""
+
+    def __instancecheck__(cls: Any, holder: Any) -> bool:
+        if cls in type(holder).__mro__:
+            return True
+        if Capability not in cls.__bases__:  # A task that derives from a capability is no interface itself.
+            return super().__instancecheck__(holder)
+
+        namespaces = [getattr(holder, "__dict__", {})]
+        namespaces += [vars(ancestor) for ancestor in type(holder).__mro__]
+        defining = [namespace for namespace in namespaces if "_holds_stand_ins" not in namespace]
+        return any(cls._signs().intersection(namespace) for namespace in defining)
+
+
+class Capability(metaclass=_FoundByMethods):
     """The base of the interfaces below."""
 
     lacking: ClassVar[str] = "cannot do this."
@@ -43,15 +58,6 @@ class Capability(ABC):  # noqa: B024
     def missing_from(cls, holder: object) -> InputError:
         """The error for a task or world that lacks this capability."""
         return InputError(f"{type(holder).__name__} {cls.lacking}")
-
-    @classmethod
-    def __subclasshook__(cls, candidate: type) -> bool:
-        if Capability not in cls.__bases__:  # A task that derives from a capability is no interface itself.
-            return NotImplemented
-        defining = [ancestor for ancestor in candidate.__mro__ if not vars(ancestor).get("_holds_stand_ins")]
-        if any(name in vars(ancestor) for ancestor in defining for name in cls._signs()):
-            return True
-        return NotImplemented
 
     @classmethod
     def _signs(cls) -> frozenset[str]:

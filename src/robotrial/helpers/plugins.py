@@ -49,8 +49,11 @@ def locate(kind: str, name: str, built_in: Mapping[str, str] | None = None) -> t
             raise unknown(kind, name, [*known, "package.module:Name"])
         name = known[name]
 
-    if str(Path.cwd()) not in sys.path:
+    # Any folder there would pass for an installed package, so it is searched only when the user has named a plugin.
+    is_named_by_user = kind != "world" and not name.startswith("robotrial.")
+    if is_named_by_user and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+
     module, _, attribute = name.partition(":")
     if name not in objects and not _is_importable(module):
         raise InputError(f"Cannot find the module of the {kind} {name!r}. {_HOW}")

@@ -10,6 +10,7 @@ from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
 from robotrial.policies.clients import Client
 from robotrial.policies.gr00t.client import Gr00tClient
+from robotrial.policies.loaders import loader_of
 from robotrial.policies.websocket import WebSocketClient
 
 BUILT_IN = {
@@ -21,8 +22,7 @@ BUILT_IN = {
 
 def is_server(policy: str) -> bool:
     """Whether a policy's name is an address, `SCHEME://...`. `PREFIX:https://...` names a model, and is none."""
-    _, _, after_colon = policy.partition(":")
-    return after_colon.startswith("//")
+    return "://" in policy and loader_of(policy) is None
 
 
 def client_class(url: str) -> type[Client]:

@@ -27,7 +27,7 @@ def check_name(name: str, built_in_names: Iterable[str]) -> None:
         name: An entry point, `PREFIX:REST` or `package.module:Class`.
         built_in_names: The further names that the error offers.
     """
-    loader = _loader_of(name)
+    loader = loader_of(name)
     if loader is None:
         plugins.locate("policy", name, dict.fromkeys(built_in_names, ""))
     else:
@@ -41,7 +41,7 @@ def find_factory(name: str, built_in: Mapping[str, str] | None = None) -> Callab
         name: A key of `built_in`, an entry point, `PREFIX:REST` or `package.module:Class`.
         built_in: The `package.module:Class` for each short name.
     """
-    loader = _loader_of(name)
+    loader = loader_of(name)
     if loader is None:
         return plugins.load("policy", name, built_in)
 
@@ -50,7 +50,7 @@ def find_factory(name: str, built_in: Mapping[str, str] | None = None) -> Callab
     return partial(load, model)
 
 
-def _loader_of(name: str) -> str | None:
+def loader_of(name: str) -> str | None:
     """The `package.module:Name` of the loader for a name's prefix, or `None` if it has no registered prefix."""
     prefix, colon, _ = name.partition(":")
     if not colon:

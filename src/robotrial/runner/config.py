@@ -29,6 +29,8 @@ class RunConfig(
         result = robotrial.run(config)
     """
 
+    _declares_options = False  # What a program's subclass adds is its own business.
+
     if TYPE_CHECKING:
 
         def __init__(self, **options: Any) -> None: ...
@@ -36,7 +38,7 @@ class RunConfig(
     @classmethod
     def class_for(cls, values: Mapping[str, Any]) -> type[Self]:
         """This class, with the options of the task if `values` has names that it lacks."""
-        has_other_names = not values.keys() <= cls.declared().keys()
+        has_other_names = not values.keys() <= cls.__dataclass_fields__.keys()
         if has_other_names and values.get("task"):
             return cls.for_task(values["task"])
         return cls

@@ -32,7 +32,8 @@ def check_config(old: RunConfig, new: RunConfig) -> None:
     for name, value in new.changes_from(old).items():
         if new.declared()[name].is_free_on_resume or name in movable:
             continue
-        raise InputError(f"{flag(name)} was {getattr(old, name)} and is now {value}. {_ADVICE}")
+        old_value = getattr(old, name, new.declared()[name].default)  # A user's task may have gained the option.
+        raise InputError(f"{flag(name)} was {old_value} and is now {value}. {_ADVICE}")
 
 
 def check_protocol(old: dict[str, Any], new: dict[str, Any]) -> None:
@@ -98,7 +99,7 @@ def record_metadata(store: RunStore, metadata: dict[str, Any] | None, level: str
         return
     check_policy(store, metadata, level)
 
-    if stored_metadata is not None and store.outcomes():
+    if stored_metadata is not None and store.outcomes() and _differ_beyond_notes(stored_metadata, metadata):
         header.note(f"The {level}'s metadata changed during the run. The results have the latest.")
     for note in metadata.get("notes") or ():
         header.note(str(note))
@@ -148,3 +149,8 @@ def _identity_changes(old: dict[str, Any], new: dict[str, Any]) -> str:
     old_identity = {key: old.get(key) for key in IDENTITY}
     new_identity = {key: new.get(key) for key in IDENTITY}
     return "; ".join(differences(old_identity, new_identity))
+
+
+def _differ_beyond_notes(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Notes are left out, as a client adds its own, and their wording may differ between releases."""
+    return old | {"notes": None} != new | {"notes": None}

@@ -35,8 +35,9 @@ class SweepConfig(RunConfig):
         """Always true: the first checkpoint can be the baseline."""
         return True
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         """Refuse options that leave no place for the checkpoint."""
+        super().__post_init__()
         if self.serve is None and self.policy is not None:
             raise InputError("Without --serve, each entry of a sweep is a policy. List it there, and drop --policy.")
         if self.serve is not None and _PLACEHOLDER not in self.serve:

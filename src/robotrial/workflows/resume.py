@@ -50,8 +50,11 @@ def resume(
     stopwatch = Stopwatch()
     with serving_policy_object(options) as options, open_store(Path(folder).expanduser(), write=True) as store:
         header = store.header()
+        options = replacing_server(RunConfig.from_stored(header.args), options)
+        if _keeps_or_drops_server(header, options):
+            header.working_directory = str(Path.cwd())
+        _find_modules_in(header.working_directory)
         stored = stored_config(header)
-        options = replacing_server(stored, options)
         config = stored.updated(options)
         if options.get("output_dir"):
             _check_folder_is_kept(store, config)
@@ -67,7 +70,7 @@ def resume(
             store.forget_errors()
         if len(store.outcomes()) < plan.num_trials:
             _note_changes(header, stored, plan)
-        _update_options(header, stored, config_in_folder, is_serve_given="serve" in options)
+        _update_options(header, stored, config_in_folder)
         header.candidates = candidates or header.candidates
         store.save_header(header)
 
@@ -78,10 +81,11 @@ def resume(
 def stored_config(header: Header) -> RunConfig:
     """The options that a run was given, with those that a task of the user's own declares.
 
-    This may import the user's task. The user's modules are found from the run's working directory from now on.
+    A task that declares options is imported, and is looked for in the run's working directory too.
     """
-    if header.working_directory not in sys.path:
-        sys.path.append(header.working_directory)
+    has_options_of_task = not header.args.keys() <= RunConfig.declared().keys()
+    if has_options_of_task:
+        _find_modules_in(header.working_directory)
     return RunConfig(**header.args)
 
 
@@ -90,6 +94,16 @@ def needs_resume(result: RunResult, retry_errors: bool) -> bool:
     if result.n_unfinished and not result.stopped_early:
         return True
     return retry_errors and bool(result.errors)
+
+
+def _keeps_or_drops_server(header: Header, options: dict[str, Any]) -> bool:
+    """Whether a resume names the run's own `--serve` command, or none. The run then moves to the working directory."""
+    return "serve" in options and options["serve"] in (None, header.args["serve"])
+
+
+def _find_modules_in(folder: str) -> None:
+    if folder not in sys.path:
+        sys.path.append(folder)
 
 
 def _check_folder_is_kept(store: RunStore, config: RunConfig) -> None:
@@ -128,7 +142,7 @@ def _note_changes(header: Header, stored: RunConfig, plan: Plan) -> None:
         header.note("The metrics were changed on a resume, so some trials lack some of them.")
 
 
-def _update_options(header: Header, stored: RunConfig, config: RunConfig, is_serve_given: bool) -> None:
+def _update_options(header: Header, stored: RunConfig, config: RunConfig) -> None:
     """Put the options of this resume in the header.
 
     A new `--serve` command is left out, as its server may have another model. It is stored once that has been checked.
@@ -139,5 +153,3 @@ def _update_options(header: Header, stored: RunConfig, config: RunConfig, is_ser
     if is_new_command:
         for name in ("policy", *NOT_SERVED):
             header.args[name] = getattr(stored, name)
-    elif is_serve_given:
-        header.working_directory = str(Path.cwd())

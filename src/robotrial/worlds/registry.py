@@ -33,12 +33,23 @@ def find_simulator(config: CommonOptions) -> Simulator:
     for simulator in simulators():
         if simulator.offers(config):
             return simulator
-        if config.sources > {"task"} and simulator.offers(CommonOptions(task=config.task)):
+        if config.sources > {"task"} and _claims_task(simulator, config):
             break  # The task is this simulator's, and it takes no such second source.
     if is_named_by_task:
         return _SingleTask(str(config.task))
     flags = [flag(name) for name, declared in config.declared().items() if declared.traits.source]
-    raise InputError(f"Give exactly one of {', '.join(flags[:-1])} and {flags[-1]}, to say which episodes to run.")
+    raise InputError(
+        f"Give exactly one of {', '.join(flags[:-1])} and {flags[-1]}, to say which episodes to run. "
+        "robotrial run --help describes them."
+    )
+
+
+def _claims_task(simulator: Simulator, config: CommonOptions) -> bool:
+    """Whether a simulator would answer for `--task` if it stood alone, even if only with an error."""
+    try:
+        return simulator.offers(CommonOptions(task=config.task))
+    except InputError:
+        return True
 
 
 class _SingleTask(Simulator):
