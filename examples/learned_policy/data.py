@@ -157,6 +157,7 @@ def _true_percepts(table: pa.Table, point: np.ndarray, skill: np.ndarray) -> np.
     """Return what the encoder is to estimate. Only training sees the true poses."""
     pose_columns = [name for name in table.column_names if name.startswith(_STATE + "object_pose.block")]
     poses = np.stack([_column(table, name) for name in pose_columns], axis=1)
+    poses[poses[..., 2] <= workcell.FLOOR] = np.nan  # A block that the episode lacks is parked under the floor.
     positions = poses[..., :3]
     rows = np.arange(len(table))
 

@@ -23,7 +23,7 @@ class LearnedPolicy(BasePolicy):
         horizon: How many steps of each chunk are played before the next call.
     """
 
-    # `reproducible` stays false: the last bits of a matrix product vary with the size of the batch.
+    reproducible = True  # At one size of batch, as a matrix product's last bits vary with it: see --pad-batches.
 
     def __init__(self, checkpoint: str | Path = WEIGHTS, horizon: int = 8) -> None:
         self._checkpoint = Path(checkpoint)

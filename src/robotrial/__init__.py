@@ -39,11 +39,13 @@ if TYPE_CHECKING:
     from robotrial.results.summary import load as load
     from robotrial.runner.config import RunConfig as RunConfig
     from robotrial.workflows.capture import capture as capture
+    from robotrial.workflows.check_policy.check import check_policy as check_policy
     from robotrial.workflows.check_world.check import check_world as check_world
     from robotrial.workflows.collect import collect as collect
     from robotrial.workflows.collect import slice_set as slice_set
     from robotrial.workflows.compare import compare as compare
     from robotrial.workflows.diagnose.run import diagnose as diagnose
+    from robotrial.workflows.export import export as export
     from robotrial.workflows.generate import generate as generate
     from robotrial.workflows.recover import recover as recover
     from robotrial.workflows.render import render as render
@@ -81,11 +83,13 @@ _MODULES = {
     "load": "results.summary",
     "RunConfig": "runner.config",
     "capture": "workflows.capture",
+    "check_policy": "workflows.check_policy.check",
     "check_world": "workflows.check_world.check",
     "collect": "workflows.collect",
     "slice_set": "workflows.collect",
     "compare": "workflows.compare",
     "diagnose": "workflows.diagnose.run",
+    "export": "workflows.export",
     "generate": "workflows.generate",
     "recover": "workflows.recover",
     "render": "workflows.render",

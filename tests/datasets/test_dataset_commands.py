@@ -68,7 +68,7 @@ def test_records_and_episodes_name_each_other(run):
         episode = listed[record["output_lerobot_episode_index"]]
         for key in ("episode_index", "policy_seed", "success", "trajectory_sha256"):
             assert episode[f"trial/{key}"] == record[key]
-    assert read_json(run / "lerobot_dataset/meta/provenance.json")["format_version"] == 1
+    assert read_json(run / "lerobot_dataset/meta/provenance.json")["format_version"] == 2
     assert shapes(run / "lerobot_dataset") == dict.fromkeys((FRONT, WRIST), (36, 64, 3))
 
 
@@ -125,7 +125,7 @@ def test_generate_replaces_the_scenes_that_it_drops_and_can_be_repeated():
     assert [episode["trial/success"] for episode in listed] == [True, True]
     assert listed[1]["trial/episode_index"] == 2
     stats = read_json("data/meta/stats.json")["action.joint_target"]
-    assert stats["max"][3] < -0.15, "The zeros of the last rows are no actions."
+    assert stats["max"][3] < -0.15, "The closing rows hold no zeros."
     assert call(f"{line} --episode-length-s 4.28").status == 0
     assert episodes("data") == listed
     assert "--seed was 0 and is now 1" in call(f"{line} --episode-length-s 4.28 --seed 1").err
@@ -153,7 +153,7 @@ def test_lerobot_reads_our_datasets_and_we_evaluate_from_its_own(run, generated,
     script = Path(__file__).parents[1] / "support/lerobot_check.py"
     roots = [run / "lerobot_dataset", generated]
     offline = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_HOME": str(tmp_path / "cache")}
-    command = [python_of("torch"), "-P", script, tmp_path / "copy", *roots]
+    command = [python_of("lerobot"), "-P", script, tmp_path / "copy", *roots]
     ended = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
     of_run, of_generate = json.loads(ended.stdout.splitlines()[-1])

@@ -87,9 +87,14 @@ def test_a_recording_gives_the_episode_back_and_replays_bit_for_bit(seed, mode, 
     assert read.cameras[1].in_hand_frame == (episode.cameras[1] == workcell.WRIST_CAMERA)
 
     gripper = 1 - 2 * np.array(rows["action.gripper_position"])
-    actions = np.column_stack([rows["action.joint_target"], gripper, rows["action.pd_mode"]])
+    in_parts = np.column_stack([rows["action.joint_target"], gripper, rows["action.pd_mode"]])
+    actions = np.array(rows["action"])
+    has_switched = two_modes and set(rows["action.pd_mode"]) != {episode.pd_mode}
+    assert np.array_equal(actions, in_parts[:, : 8 + has_switched])
+    changes = np.float32(rows["action.joint_target"]) - np.float32(rows["observation.state.joint_position"])
+    assert np.array_equal(rows["action.relative_joint_target"], changes)
     assert rows["action.is_valid"] == [True] * STEPS + [False]
-    assert not np.any(rows["action"][-1] + rows["action.joint_target"][-1])
+    assert rows["action"][-1] == rows["action"][-2]
     world, slots = started([read])
     states = [world.record()[0]]
     for action in actions[:-1]:

@@ -9,7 +9,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from support.environments import ROOT
+from support.environments import OSMESA, ROOT
 
 _ROBOCASA = "robocasa-placeholders"
 
@@ -44,7 +44,7 @@ class Installation:
         return str(folder / "placeholders/robocasa/models/assets")
 
     def run_in_kitchen(self, line, cwd, assets):
-        self.run(line, cwd, environment=_ROBOCASA, ROBOCASA_ASSETS_PATH=assets, MUJOCO_GL="osmesa")
+        self.run(line, cwd, environment=_ROBOCASA, ROBOCASA_ASSETS_PATH=assets, **OSMESA)
 
     def python(self, environment="main"):
         """The interpreter of one of the commit's environments, which is built on first use."""

@@ -53,8 +53,15 @@ def result_files(folder):
         elif path.suffix == ".csv":
             contents[name] = list(csv.DictReader(path.read_text().splitlines()))
         elif path.suffix == ".parquet":
-            contents[name] = {column.name: {str(column.type): None} for column in pq.read_schema(path)}
+            contents[name] = {column.name: {_pinned_type(column): None} for column in pq.read_schema(path)}
     return contents
+
+
+def _pinned_type(column):
+    """The type of a Parquet column. Since format 2 the blocks world's `action` has its ninth value only if needed."""
+    if column.name == "action":
+        return str(column.type).replace("[9]", "[8]")
+    return str(column.type)
 
 
 def losses(old, new, unpinned=(), path=""):

@@ -80,8 +80,13 @@ def test_every_sensor_gives_the_same_bits(installed):
 def test_demonstrations_have_the_same_rows(installed):
     run_both(installed, "generate --problem mix --num-episodes 3 --num-workers 1 --no-cameras")
     old, new = (pq.read_table(f"{folder}/data/chunk-000/file-000.parquet") for folder in ("old", "new"))
-    for column in old.column_names:
-        assert json.dumps(new[column].to_pylist()) == json.dumps(old[column].to_pylist()), column  # NaN equals NaN.
+    # Format 2 has other closing rows, absolute targets in `action`, and absent blocks under the floor.
+    old, new = (table.filter(table["action.is_valid"]).to_pydict() for table in (old, new))
+    assert new["action.relative_joint_target"] == [action[:7] for action in old.pop("action")]
+    for column, cells in old.items():
+        if ".object_pose." in column:
+            cells = [[0.0, 0.0, -10.0, 1.0, 0.0, 0.0, 0.0] if np.isnan(pose[0]) else pose for pose in cells]
+        assert json.dumps(new[column]) == json.dumps(cells), column  # NaN equals NaN.
 
 
 def test_long_lists_of_episodes_still_compare(installed):

@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from release import cases
 from release.observing import describe_array, printed_json, read_rollouts, read_run
@@ -13,6 +15,9 @@ from support.commands import call, read_json
 
 import robotrial
 from robotrial.core.protocol import corrected_since
+from robotrial.datasets.attaching import trials_of
+from robotrial.datasets.layout import clip_path
+from robotrial.worlds.blocks.recordings.states import RecordedStates
 
 
 @pytest.mark.parametrize("name", cases.RUNS)
@@ -39,7 +44,11 @@ def test_a_finished_run_writes_its_files_again(release, name):
         Path(name, file_name).unlink()
     robotrial.resume(name, videos="none")
     unpinned = [*WORDING, "output_dir", "videos", "timing", "elapsed_seconds"]
-    assert losses(pinned, result_files(name), unpinned) == []
+    written = result_files(name)
+    for path in [path for path in pinned if path.startswith("lerobot_dataset/")]:
+        # The dataset is written in today's format, which keeps every column.
+        assert key_paths(pinned.pop(path)) <= key_paths(written[path])
+    assert losses(pinned, written, unpinned) == []
 
 
 @pytest.mark.parametrize("name", cases.COMPARISONS)
@@ -103,3 +112,31 @@ def test_a_dataset_is_verified_and_replayed(release):
     assert (record["success"], record["replay_first_divergence_step"]) == (True, None)
     if release.bits_repeat_here:
         assert record["replay_joint_pos_error_max"] == 0
+
+
+def test_a_dataset_gets_cameras_and_keeps_its_format(release):
+    root = Path("finished/lerobot_dataset").rename("alone")
+    rows = (root / "data/chunk-000/file-000.parquet").read_bytes()
+    for index, seed in trials_of(root):  # Clips that exist are not drawn again, which saves minutes.
+        clip = root / "renders" / clip_path("160x90", index, seed, "front_camera")
+        clip.parent.mkdir(parents=True)
+        shutil.copy("dataset/videos/observation.images.camera:front_camera/chunk-000/file-000.mp4", clip)
+
+    assert robotrial.render(root, cameras=["front_camera"], image_size="160x90").dataset == root.absolute()
+    assert (root / "data/chunk-000/file-000.parquet").read_bytes() == rows
+    assert read_json(root / "meta/provenance.json")["format_version"] == 1
+    episode, states = RecordedStates(root).load(0)
+    (pinned, *_) = read_rollouts("finished")
+    assert len(episode.blocks) == len(pinned.episode["blocks"])
+    np.testing.assert_array_equal(states[:, 7:], pinned.states[:, 7 : states.shape[1]])
+
+
+def test_a_resume_says_that_it_upgrades_the_dataset(release):
+    path = "finished/lerobot_dataset/data/chunk-000/file-000.parquet"
+    old = pq.read_table(path).to_pydict()
+    assert "written again in format 2" in call("resume finished --videos none").err
+    new = pq.read_table(path).to_pydict()
+    valid = np.array(old["action.is_valid"])
+    assert np.array_equal(np.array(new["action.relative_joint_target"])[valid], np.array(old["action"])[valid, :7])
+    assert np.array_equal(np.array(new["action"])[valid, :7], np.array(old["action.joint_target"])[valid])
+    assert "written again" not in call("resume finished --videos none").err

@@ -215,3 +215,21 @@ def test_robosuite_draws_in_software_where_the_job_has_no_card(listed, backend, 
     monkeypatch.setattr(RobosuiteTask, "with_budget", lambda _, config: config)  # It would ask the real robosuite.
     RobosuiteTask(RunConfig(task="Lift"))
     assert os.environ["MUJOCO_GL"] == backend
+
+
+@pytest.mark.usefixtures("_four_cards")
+@pytest.mark.parametrize(
+    ("listed", "chosen", "backend"),
+    [
+        ("2", {"PYOPENGL_PLATFORM": "osmesa"}, "osmesa"),
+        ("NoDevFiles", {"PYOPENGL_PLATFORM": "EGL"}, "egl"),
+        ("NoDevFiles", {"PYOPENGL_PLATFORM": ""}, "osmesa"),
+        ("2", {"PYOPENGL_PLATFORM": "egl", "MUJOCO_GL": "glfw"}, "glfw"),
+    ],
+)
+def test_the_backend_is_the_users_choice_for_mujoco_or_else_for_pyopengl(listed, chosen, backend, monkeypatch):
+    monkeypatch.delenv("MUJOCO_GL", raising=False)
+    for name, value in (chosen | {gpus.VISIBLE: listed}).items():
+        monkeypatch.setenv(name, value)
+    gpus.choose_opengl_backend()
+    assert os.environ["MUJOCO_GL"] == backend

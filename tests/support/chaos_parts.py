@@ -1,6 +1,7 @@
 """A server, a world and a policy that misbehave when a file in the working directory says so.
 
-Whoever takes the file commits the fault, so each strikes once. Run as a script, this file is the server.
+Whoever takes the file commits the fault, so each strikes once. The policy and the server spare the probes of a run's
+checks, as each of their faults is meant to hit a trial. Run as a script, this file is the server.
 """
 
 import json
@@ -18,7 +19,9 @@ import numpy as np
 
 from robotrial import BasePolicy, PolicyServer
 from robotrial.helpers.files import replacing
+from robotrial.policies import codec
 from robotrial.policies.clients import build_policy
+from robotrial.policies.probes.requests import is_probe
 from support.toy import Seeker, Toy
 
 _REPLIES_PER_TURN = 8
@@ -73,7 +76,7 @@ class Brittle(Seeker):
 
 
 class Gambler(Seeker):
-    """Unseeded: each try at a trial works half of the time. It writes every draw to the file `draws`."""
+    """Unseeded: each try at a trial works half of the time. It writes every trial's draws to the file `draws`."""
 
     reproducible = False
     stateful = True
@@ -85,8 +88,9 @@ class Gambler(Seeker):
     def infer(self, obs):
         for trial in obs["__trial_id__"][obs["__reset__"]].tolist():
             self._works[trial] = random.SystemRandom().random() < 0.5
-            with Path("draws").open("a") as file:
-                file.write(f"{trial} {int(self._works[trial])}\n")
+            if not is_probe(obs):
+                with Path("draws").open("a") as file:
+                    file.write(f"{trial} {int(self._works[trial])}\n")
         self.losing = np.array([not self._works[trial] for trial in obs["__trial_id__"].tolist()])
         return {"actions": super().infer(obs)["actions"] * ~self.losing[:, None]}
 
@@ -115,7 +119,7 @@ class UnrulyPolicy(BasePolicy):
     def infer(self, obs):
         reply = self._policy.infer(obs)
         losing = getattr(self._policy, "losing", np.ones(len(obs["__step__"]), dtype=bool))
-        if not losing.any():
+        if is_probe(obs) or not losing.any():
             return reply
         if take("raise_in_policy"):
             raise RuntimeError("IK did not converge")
@@ -168,17 +172,21 @@ class UnrulyServer(PolicyServer):
 
 
 class _Tampered:
-    """A connection that paces the replies after the greeting, and spoils one on order."""
+    """A connection that paces the replies to trials, and spoils one on order."""
 
     def __init__(self, connection, server):
         self._connection = connection
         self._server = server
-        self._greeted = False
-        self.recv = connection.recv
+        self._is_trial_waiting = False
         self.close = connection.close
 
+    def recv(self, decode):
+        request = self._connection.recv(decode=decode)
+        self._is_trial_waiting = not is_probe(codec.decode(request))
+        return request
+
     def send(self, reply):
-        if self._greeted:
+        if self._is_trial_waiting:
             self._server.pace()
             if take("stall"):
                 self._connection.recv()  # Until the client hangs up.
@@ -186,7 +194,6 @@ class _Tampered:
                 time.sleep(self._server.deadline_s * 1.5)
             elif take("garbage"):
                 reply = self._server.garbage(reply)
-        self._greeted = True
         self._connection.send(reply)
 
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from support.commands import Ended, read_json
-from support.environments import python_of
+from support.environments import OSMESA, python_of
 
 TASK = "--task PickPlaceCounterToCabinet"
 KITCHENS = """--robosuite-args '{"layout_ids": [1, 2], "style_ids": [1, 2]}'"""
@@ -20,7 +20,7 @@ def python():
 
 def module(line, assets=""):
     """Run `python -m LINE` there with these assets, and return how it ended."""
-    variables = {"PYTHONPATH": Path(__file__).parents[1], "ROBOCASA_ASSETS_PATH": assets, "MUJOCO_GL": "osmesa"}
+    variables = {"PYTHONPATH": Path(__file__).parents[1], "ROBOCASA_ASSETS_PATH": assets, **OSMESA}
     command = shlex.split(f"{python()} -m {line}")
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
     return Ended(done.returncode, done.stdout, done.stderr)

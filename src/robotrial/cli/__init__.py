@@ -25,9 +25,11 @@ COMMANDS = {
     "verify": "Check that the simulator rebuilds a dataset's scenes as they were recorded.",
     "generate": "Write the oracle's demonstrations as a LeRobot dataset.",
     "render": "Draw camera videos from the recorded states of a run or a dataset.",
+    "export": "Copy a dataset into LeRobot v2.1, which openpi and GR00T read.",
     "collect": "Keep the starts of a policy's episodes as a replay set.",
     "slice": "Copy the episodes of some objects to a new replay set.",
     "serve": "Serve a policy over a WebSocket.",
+    "check-policy": "Find in a minute what would spoil a long run of a policy.",
     "check-world": "Check that a world's resets repeat and its slots do not leak.",
     "doctor": "Say what works on this machine.",
 }
@@ -85,7 +87,7 @@ def _dispatch(command: str = "", *arguments: str) -> int:
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items())
+    commands = "\n".join(f"  {name:<14}{summary}" for name, summary in COMMANDS.items())
     return (
         "usage: robotrial COMMAND [OPTIONS]\n\nEvaluate robot policies in closed-loop simulation.\n\n"
         f"{commands}\n\nrobotrial COMMAND --help lists a command's options."

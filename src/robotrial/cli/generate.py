@@ -23,12 +23,18 @@ class Arguments:
     """A TOML file of these options. Flags override it."""
     cameras: bool = True
     """Draw the camera videos. `robotrial render` can add them later."""
+    encode_prompt: bool = False
+    """Write the prompt as numbers in observation.environment_state, which tells a policy such as ACT the goal."""
+    lean: bool = False
+    """Write only the columns that lerobot's policies read. It loads them faster, but no run can start from them."""
 
 
 def main(arguments: Sequence[str]) -> int:
     """Run the command with these words of the command line, and return its exit status."""
     parsed, config = parse_run("generate", Arguments, arguments, RunConfig())
-    demonstrations = robotrial.generate(config, cameras=parsed.cameras, progress=True)
+    demonstrations = robotrial.generate(
+        config, cameras=parsed.cameras, encode_prompt=parsed.encode_prompt, lean=parsed.lean, progress=True
+    )
 
     from robotrial.results.causes import failure_cause
 

@@ -18,9 +18,9 @@ class Arguments:
     """Serve a policy over openpi's WebSocket protocol. If ROBOTRIAL_API_KEY is set, clients must send that key."""
 
     policy: str
-    """package.module:Class, hf:MODEL, or zero, random or demo."""
+    """package.module:Class, lerobot:PATH, hf:MODEL, or zero, random or demo."""
     policy_args: str = "{}"
-    """The arguments of the class, as in '{"checkpoint": "step_1000.pt"}'."""
+    """The arguments of the class or loader, as in '{"checkpoint": "step_1000.pt"}'."""
     host: str = "127.0.0.1"
     """0.0.0.0 lets other machines connect."""
     port: int = 8000
@@ -31,6 +31,9 @@ class Arguments:
     """How long a request waits for those of the other workers."""
     max_request_mb: float = 2048
     """A larger request, in MiB, is refused."""
+    pad_batches: int | None = None
+    """Give the model batches of exactly this many rows, so that its trials repeat under any number of workers and
+    environments. 0 turns it off. By default the policy's metadata decides."""
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -41,8 +44,10 @@ def main(arguments: Sequence[str]) -> int:
 
     # These import NumPy, which --help does without.
     from robotrial.policies.clients import build_policy
+    from robotrial.policies.padding import check_size
     from robotrial.policies.server import PolicyServer
 
+    check_size(parsed.pad_batches)  # Before the model loads, which may take minutes.
     policy_args = parse_object("policy_args", parsed.policy_args, '{"checkpoint": "step_1000.pt"}')
     policy = build_policy(parsed.policy, BUILT_IN, **policy_args)
     server = PolicyServer(
@@ -52,6 +57,7 @@ def main(arguments: Sequence[str]) -> int:
         max_batch_size=parsed.max_batch_size,
         batch_wait_ms=parsed.batch_wait_ms,
         max_request_mb=parsed.max_request_mb,
+        pad_batches=parsed.pad_batches,
     )
 
     with suppress(KeyboardInterrupt):

@@ -14,8 +14,8 @@ _ASKED_BY_POLICY = ("obs_transform", "obs_mode", "image_size", "depth", "action_
 """The options whose defaults a policy's metadata can set."""
 _STATED_BY_POLICY = ("control_hz", "action_dim8")
 """The settings that are no options, and that only a policy's metadata gives."""
-_UNWARNED = ("policy", "serve", "policy_seed")
-"""The first two are what is compared. Seeds have warnings of their own."""
+_UNWARNED = ("policy", "policy_args", "serve", "policy_seed")
+"""The first three are what is compared. Seeds have warnings of their own."""
 _SUCCESS_RULE = "rule of success"
 
 

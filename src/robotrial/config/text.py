@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from robotrial.helpers.errors import InputError
@@ -32,6 +34,14 @@ def parse_size(size: Any) -> tuple[int, int]:
         f"The image size is {size!r}. "
         f"Write it as WIDTHxHEIGHT, each from {_SHORTEST_SIDE} to {_LONGEST_SIDE}, as in 224x224."
     )
+
+
+def as_json_text(value: Any) -> Any:
+    """A dict from Python or TOML as JSON text. Any other value is left for the check of its type."""
+    if isinstance(value, Mapping):
+        with suppress(TypeError, ValueError):
+            return json.dumps(dict(value))
+    return value
 
 
 def parse_object(name: str, text: str, example: str) -> dict[str, Any]:

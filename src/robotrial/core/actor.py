@@ -62,10 +62,19 @@ class Actor(ABC):
     """What a separate high-level model says about itself."""
     has_high_oracle: bool = False
     """Whether its commands come from the task's oracle."""
+    watched_steps: int = 0
+    """Before how many of a chunk's last steps `watch` is called. It is not before the first, which `act` has seen."""
 
     @abstractmethod
     def act(self, world: World, turn: Turn) -> Chunk:
         """The next actions of the trials in `turn`."""
+
+    def watch(self, world: World, slots: np.ndarray) -> None:  # noqa: B027
+        """Look at these slots while their chunk is played."""
+
+    def run_notes(self) -> list[str]:
+        """What a reader of the results should know about how the policy is played. It is asked after the first step."""
+        return []
 
     def report(self, slot: int) -> dict[str, Any]:
         """Further keys for the record of a slot's trial, when it ends."""

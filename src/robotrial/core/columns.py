@@ -1,6 +1,7 @@
 """The columns in which a task's rollouts are written to a dataset.
 
-Row t pairs state t with the action that leads to state t + 1.
+Row t pairs state t with the action that leads to state t + 1. Trainers read every row, also the closing one that no
+action follows, and normalise every column of observations. So that row repeats the last action, and no cell is NaN.
 """
 
 from collections.abc import Iterable, Sequence
@@ -27,7 +28,7 @@ Column = np.ndarray | Repeated
 class Columns:
     """Writes the recorded states and actions as they are. A world with a layout of its own derives from this.
 
-    NaN fills the rows that are narrower than the widest.
+    Zeros fill the rows that are narrower than the widest.
     """
 
     robot_type: str | None = None
@@ -52,6 +53,18 @@ class Columns:
             "action": joined(actions, self._action_width, closing_row=True),
         }
 
+    def names(self) -> dict[str, list[str]]:
+        """What the components of the columns are called, as far as the world knows."""
+        return {}
+
+    def least_deviations(self) -> dict[str, float]:
+        """For some columns, the least standard deviation to state of a component, which trainers divide it by."""
+        return {}
+
+    def scene_state(self, rollouts: Sequence[Rollout]) -> np.ndarray | None:
+        """What a policy without cameras needs to know of the scene, as (rows, width). `None` if the world has none."""
+        return None
+
     def video_key(self, camera: str) -> str:
         """The name of the dataset's feature that holds a camera's videos."""
         return f"observation.images.{camera}"
@@ -63,11 +76,14 @@ def lengths_of(rollouts: Iterable[Rollout]) -> np.ndarray:
 
 
 def joined(parts: Sequence[np.ndarray], width: int, closing_row: bool = False) -> np.ndarray:
-    """The (rows, columns) arrays one after the other, as float32. A value beyond that type's range is clipped.
+    """The (rows, columns) arrays one after the other, as finite float32.
+
+    A value beyond that type's range is clipped, and NaN becomes zero.
 
     Args:
-        width: The number of columns. A narrower part is filled with NaN.
-        closing_row: Add a row of zeros after each part, as a rollout has one action less than states.
+        width: The number of columns. A narrower part is filled with zeros.
+        closing_row: Repeat the last row of each part, as a rollout has one action less than states. An empty part
+            gets zeros.
     """
     gap = 1 if closing_row else 0
     num_rows = sum(len(part) + gap for part in parts)
@@ -77,6 +93,7 @@ def joined(parts: Sequence[np.ndarray], width: int, closing_row: bool = False) -
         end = start + len(part)
         used_width = min(width, part.shape[1])
         rows[start:end, :used_width] = part[:, :used_width].clip(-_LARGEST_FLOAT32, _LARGEST_FLOAT32)
-        rows[start:end, used_width:] = np.nan
+        if closing_row and len(part):
+            rows[end] = rows[end - 1]
         start = end + gap
-    return rows
+    return np.nan_to_num(rows, copy=False)

@@ -11,6 +11,8 @@ TRIAL_ID = "__trial_id__"
 """int64, one per environment: the key for whatever a policy remembers between calls."""
 STEP = "__step__"
 """int64, one per environment: how many steps the trial has taken."""
+SLOT = "__slot__"
+"""int64, one per environment, for a `stateful` policy: where the trial runs, unlike any place of any other client."""
 REPEATED = "__repeated__"
 """In a reply of our server: true if the model was asked for it twice, first in a merged call that failed."""
 
@@ -50,6 +52,7 @@ class BasePolicy(ABC):
 
         The keys `obs_transform`, `obs_mode`, `image_size`, `depth`, `action_horizon` and `control_mode` are
         defaults for the flags of those names. `control_hz` says how many of its actions make a second.
+        `history_steps` asks for so many consecutive observations, on an axis after that of the batch.
         """
         return {}
 

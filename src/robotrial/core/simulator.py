@@ -51,6 +51,10 @@ class Simulator(ABC):
     def offers(self, config: CommonOptions) -> bool:
         """Whether it has the episodes that `config` names. `config.sources` says by which options they are named."""
 
+    def has_task(self, name: str) -> bool:
+        """Whether a `--task` is certainly one of its own. It is then asked before those that guess by the spelling."""
+        return False
+
     @abstractmethod
     def open(self, config: Any) -> "Task":
         """The task that `config` names. `config` has the simulator's own `options`."""

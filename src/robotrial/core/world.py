@@ -21,6 +21,8 @@ class ActionSpace:
     """What the columns mean, for the message about a reply of the wrong shape."""
     optional_columns: int = 0
     """How many columns a policy may add. The world receives them only as a pd_mode."""
+    is_bounded: np.ndarray | None = None
+    """For each column, whether its bounds are the simulator's, and not made up for `random`. Unset: all are."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Sensors:
     """The width and height of the images. Unset: the world's own."""
     cameras_demanded: bool = False
     """Whether the policy has asked for images itself. `cameras` is also true for one that says nothing."""
+    as_features: bool = False
+    """Whether the policy reads only `HasFeatures.lerobot_features`. A world need not draw what is no feature."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ import av
 import numpy as np
 
 from robotrial.core.columns import Columns
-from robotrial.datasets import layout
+from robotrial.core.features import ENVIRONMENT_STATE
+from robotrial.datasets import layout, parquet
 from robotrial.datasets.statistics import Statistics
 from robotrial.datasets.writer import staging
 from robotrial.helpers.arrow import pa, pq
@@ -38,6 +39,8 @@ def trials_of(root: Path) -> list[tuple[int, int]]:
 
 def attach(root: Path, renders: Path, looks: Mapping[str, str], columns: Columns) -> list[str]:
     """Add videos to a dataset. A camera is added only if every episode has a clip of it, as lerobot needs.
+
+    The first camera takes the place of the scene's state, which a trainer would otherwise give a policy beside it.
 
     Args:
         root: The dataset's folder. It is changed in place.
@@ -71,6 +74,12 @@ def attach(root: Path, renders: Path, looks: Mapping[str, str], columns: Columns
         provenance.setdefault("videos", {})[camera] = look
         added.append(camera)
 
+    if added and provenance.get("environment_state") == "scene":
+        _remove_column(root, ENVIRONMENT_STATE)
+        info["features"].pop(ENVIRONMENT_STATE, None)
+        stats.pop(ENVIRONMENT_STATE, None)
+        provenance["environment_state"] = None
+
     layout.write_json(root / layout.INFO, info)
     layout.write_json(root / layout.STATS, stats)
     layout.write_json(root / layout.PROVENANCE, provenance)
@@ -96,6 +105,14 @@ def _link(source: Path, target: Path) -> None:
         os.link(source, target)
     except OSError:  # Some file systems have no hard links.
         shutil.copyfile(source, target)
+
+
+def _remove_column(root: Path, name: str) -> None:
+    """Write the data files again without a column."""
+    for path in layout.data_files(root):
+        table = parquet.read_columns(path, lambda column: column != name)
+        path.unlink()  # It may be a link to the file of a dataset that is in use.
+        pq.write_table(table, path)
 
 
 def _add_to_episode_list(path: Path, key: str, fps: float) -> None:

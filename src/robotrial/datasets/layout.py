@@ -10,8 +10,12 @@ from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import read_text, replacing
 from robotrial.helpers.formats import to_json
 
-FORMAT_VERSION = 1
-"""The version of what robotrial adds to LeRobot's format."""
+FORMAT_VERSION = 2
+"""The version of what robotrial adds to LeRobot's format.
+
+In version 1 the blocks world's `action` was relative, closing rows had zeros for actions, and NaN stood for what an
+episode lacks.
+"""
 IN_RUN = "lerobot_dataset"
 """The folder of a run's dataset, within the run's folder."""
 RENDERS = "renders"
@@ -25,9 +29,15 @@ VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.m
 SINGLE_DATA_FILE = "data.parquet"
 """Some datasets keep all their rows in this file, and have no `data/` folder."""
 
+V2_EPISODE_LIST = "meta/episodes.jsonl"
+V2_DATA_PATH = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
+V2_VIDEO_PATH = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+
 INFO = "meta/info.json"
 STATS = "meta/stats.json"
 PROVENANCE = "meta/provenance.json"
+MEASURED_STD = "measured_std"
+"""The key of the provenance that has the true standard deviations of the columns for which `STATS` has a floor."""
 
 TRIAL_COLUMNS = ("trial/episode_index", "trial/policy_seed")
 """The columns of the episode list that say which trial each of the dataset's episodes records."""

@@ -17,8 +17,6 @@ MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
 
 _VERSIONS = ("v2.0", "v2.1", "v3.0")
 _HIGHEST_FPS = 1e6
-_V2_EPISODE_LIST = "meta/episodes.jsonl"
-_V2_DATA_PATH = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
 _V3_LIST_COLUMNS = ("episode_index", "length", "data/chunk_index", "data/file_index")
 
 
@@ -62,7 +60,7 @@ class Metadata:
     @cached_property
     def is_v2(self) -> bool:
         """Whether each episode has files of its own, as in version 2. In version 3 episodes share them."""
-        return (self.root / _V2_EPISODE_LIST).is_file() and self._version != "v3.0"
+        return (self.root / layout.V2_EPISODE_LIST).is_file() and self._version != "v3.0"
 
     def v2_place(self, index: int) -> dict[str, int]:
         """The values that the path templates of version 2 take for an episode."""
@@ -87,8 +85,8 @@ class Metadata:
         return _whole_number(with_default, "chunks_size", lowest=1, source=self.root / layout.INFO)
 
     def _read_v2_list(self) -> dict[int, Location]:
-        path = self.root / _V2_EPISODE_LIST
-        template = self.info.get("data_path") or _V2_DATA_PATH
+        path = self.root / layout.V2_EPISODE_LIST
+        template = self.info.get("data_path") or layout.V2_DATA_PATH
         lines = read_text(path, limit_mb=1024).split("\n")
 
         locations: dict[int, Location] = {}

@@ -10,12 +10,17 @@ from robotrial.core.columns import Column, Repeated
 _QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 _LEAST_SAMPLE_ROWS = 10_000
 """The quantiles come from at least this many evenly spaced rows. The other figures come from all."""
+_QUANTILE_SPANS = (("q01", "q99"), ("q10", "q90"))
+"""The pairs of quantiles that trainers scale to -1 and 1."""
+_LEAST_SPAN = 0.01
+"""The share of a component's whole range that such a pair must cover, or rare values would be scaled to millions."""
 
 
 class Statistics:
     """Gathers the extremes, mean, standard deviation and quantiles of each component of one column.
 
-    NaN is left out, and a component that has nothing else gets zeros.
+    NaN is left out, and a component that has nothing else gets zeros. The figures are fit to normalise the same rows
+    with: no value is divided by a spread that is next to nothing beside it.
     """
 
     def __init__(self) -> None:
@@ -54,13 +59,17 @@ class Statistics:
         divisor = np.maximum(self._known_count, 1)
         mean = self._sum / divisor
         variance = np.maximum(self._sum_of_squares / divisor - mean**2, 0)
-        varies = self._highest > self._lowest  # Rounding must not give a constant a deviation.
+        varies = self._highest > self._lowest  # Rounding must not give a constant a deviation, or another mean.
+
+        # The two extremes alone give this much deviation, which rounding in the sums can lose.
+        least_deviation = (self._highest - self._lowest) / np.sqrt(2 * divisor)
+        deviation = np.maximum(np.sqrt(variance), least_deviation)
 
         figures = {
             "min": self._lowest,
             "max": self._highest,
-            "mean": mean,
-            "std": np.where(varies, np.sqrt(variance), 0),
+            "mean": np.where(varies, mean, self._lowest),
+            "std": np.where(varies, deviation, 0),
             **self._quantiles(width=len(mean)),
         }
         entry = {name: np.where(np.isfinite(values), values, 0).tolist() for name, values in figures.items()}
@@ -98,7 +107,10 @@ class Statistics:
         self._sample = np.concatenate([sample, table[places_in_table]])
 
     def _quantiles(self, width: int) -> dict[str, np.ndarray]:
-        """Each quantile of the `width` components, as the nearest value of the sample."""
+        """Each quantile of the `width` components, as the nearest value of the sample.
+
+        A pair of quantiles that covers next to none of a component's range is replaced by the extremes.
+        """
         sample = self._sample
         if sample is None or self._row_count == 0:
             sample = np.zeros((1, width))
@@ -111,6 +123,12 @@ class Statistics:
         for name, share in _QUANTILES.items():
             ranks = np.rint(share * last_known).astype(int)
             quantiles[name] = ordered[np.arange(width), ranks]
+
+        least_span = _LEAST_SPAN * (self._highest - self._lowest)
+        for low, high in _QUANTILE_SPANS:
+            is_narrow = quantiles[high] - quantiles[low] < least_span
+            quantiles[low] = np.where(is_narrow, self._lowest, quantiles[low])
+            quantiles[high] = np.where(is_narrow, self._highest, quantiles[high])
         return quantiles
 
 

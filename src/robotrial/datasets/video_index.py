@@ -14,7 +14,6 @@ from robotrial.helpers.errors import InputError, describe
 
 logger = logging.getLogger(__name__)
 
-_V2_VIDEO_PATH = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
 _SPAN_FIELDS = ("chunk_index", "file_index", "from_timestamp", "to_timestamp")
 """What the episode list of version 3 says about each video of an episode."""
 
@@ -69,7 +68,7 @@ class VideoIndex:
     def _find_clip(self, index: int, key: str) -> Clip | None:
         """The clip that the metadata names for an episode and a feature, whether or not its file exists."""
         if self._metadata.is_v2:
-            path = self._video_path(_V2_VIDEO_PATH, key, self._metadata.v2_place(index))
+            path = self._video_path(layout.V2_VIDEO_PATH, key, self._metadata.v2_place(index))
             return Clip(path, start_s=0.0, end_s=self._episodes[index].length / self._metadata.fps)
 
         spans, row_by_episode = self._v3_spans

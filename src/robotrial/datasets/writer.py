@@ -1,27 +1,37 @@
 """Writing rollouts as a LeRobot v3.0 dataset, one file at a time."""
 
 import json
+import logging
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from robotrial.core.columns import Column, Columns, Repeated, lengths_of
+from robotrial.core.features import ENVIRONMENT_STATE, STATE
+from robotrial.core.prompt_code import encode_prompts
 from robotrial.core.trial import Rollout
 from robotrial.datasets import layout
 from robotrial.datasets.statistics import Statistics
 from robotrial.helpers.arrow import pa, pq
 from robotrial.version import __version__
 
+logger = logging.getLogger(__name__)
+
+EnvironmentState = Literal["scene", "prompt"]
+"""What `observation.environment_state` can hold: the world's `Columns.scene_state`, or the code of the prompt."""
+
 _STATE_BYTES_PER_FILE = 2**23
 _OVERHEAD_BYTES_PER_ROW = 64
 """Counted on top of each state, so that a world with tiny states does not get files of very many rows."""
 
 _FOLDERS = ("meta", "data", "videos")
+_LEAN_COLUMNS = (STATE, ENVIRONMENT_STATE, "action", "timestamp", "frame_index", "episode_index", "index", "task_index")
+"""What lerobot's policies read. Its loader converts every column in every row of a chunk, so others only slow it."""
 _TRIAL_KEYS = ("episode_index", "policy_seed", "success", "trajectory_sha256")
 """The keys of a trial's record that the episode list repeats."""
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
@@ -55,8 +65,26 @@ def staging(root: Path) -> Iterator[Path]:
         shutil.rmtree(staged, ignore_errors=True)
 
 
+def warn_of_upgrade(root: Path) -> None:
+    """Say so if `root` holds a dataset of an older format, which is about to be written again in today's."""
+    version = layout.own_provenance(root).get("format_version", layout.FORMAT_VERSION)
+    if version < layout.FORMAT_VERSION:
+        logger.warning(
+            "%s is written again in format %d. Closing rows now repeat the last action, and no state is NaN. In the "
+            "blocks world, `action` is now what the world takes, and action.relative_joint_target has the old changes.",
+            root,
+            layout.FORMAT_VERSION,
+        )
+
+
 def write_dataset(
-    root: Path, rollouts: Callable[[], Iterable[Rollout]], columns: Columns, fps: float, provenance: Mapping[str, Any]
+    root: Path,
+    rollouts: Callable[[], Iterable[Rollout]],
+    columns: Columns,
+    fps: float,
+    provenance: Mapping[str, Any],
+    environment_state: EnvironmentState | None = None,
+    lean: bool = False,
 ) -> int:
     """Write a dataset without videos, in which each rollout is one episode.
 
@@ -66,6 +94,8 @@ def write_dataset(
         columns: The world's way of laying rollouts out in columns.
         fps: The number of rows per second.
         provenance: Where the rollouts come from, for `meta/provenance.json`.
+        environment_state: What to write as `observation.environment_state`. Unset: the dataset has no such column.
+        lean: Write only the columns that lerobot's policies read.
 
     Returns:
         The number of rows that were written.
@@ -73,13 +103,14 @@ def write_dataset(
     for rollout in rollouts():
         columns.survey(rollout)
 
-    writer = _Writer(root, columns, fps)
+    writer = _Writer(root, columns, fps, environment_state, lean)
     for number, batch in enumerate(_batches(rollouts())):
         writer.write_batch(layout.place(number), batch)
     writer.write_metadata()
 
     versions = {"format_version": layout.FORMAT_VERSION, "robotrial_version": __version__}
-    layout.write_json(root / layout.PROVENANCE, {**versions, **provenance})
+    content = {"environment_state": environment_state, "lean": lean, layout.MEASURED_STD: writer.measured_deviations}
+    layout.write_json(root / layout.PROVENANCE, {**versions, **content, **provenance})
     return writer.row_count
 
 
@@ -101,12 +132,17 @@ def _batches(rollouts: Iterable[Rollout]) -> Iterator[list[Rollout]]:
 class _Writer:
     """Writes the files of one dataset, and keeps the counts and statistics that its metadata needs."""
 
-    def __init__(self, root: Path, columns: Columns, fps: float) -> None:
+    def __init__(
+        self, root: Path, columns: Columns, fps: float, environment_state: EnvironmentState | None, lean: bool
+    ) -> None:
         self._root = root
         self._columns = columns
+        self._environment_state = environment_state
+        self._lean = lean
         self._fps = int(fps) if fps % 1 == 0 else fps
 
         self.row_count = 0
+        self.measured_deviations: dict[str, list[float]] = {}
         self._episode_count = 0
         self._task_indices: dict[str, int] = {}
         self._statistics: dict[str, Statistics] = defaultdict(Statistics)
@@ -115,7 +151,13 @@ class _Writer:
     def write_batch(self, place: dict[str, int], rollouts: Sequence[Rollout]) -> None:
         """Write one data file, and the file that lists its episodes."""
         lengths = lengths_of(rollouts)
-        columns = self._columns.build(rollouts) | self._common_columns(rollouts, lengths)
+        columns = {
+            **self._columns.build(rollouts),
+            **self._environment_column(rollouts, lengths),
+            **self._common_columns(rollouts, lengths),
+        }
+        if self._lean:
+            columns = {name: column for name, column in columns.items() if name in _LEAN_COLUMNS}
         table = pa.table({name: _to_arrow(column) for name, column in columns.items()})
 
         self._write_table(
@@ -136,8 +178,12 @@ class _Writer:
         tasks = {"task_index": list(self._task_indices.values()), "task": list(self._task_indices)}
         self._write_table("meta/tasks.parquet", pa.table(tasks, metadata=_TASKS_METADATA))
 
-        stats = {name: statistics.to_json() for name, statistics in self._statistics.items()}
-        layout.write_json(self._root / layout.STATS, stats)
+        self._write_statistics()
+
+        names = self._columns.names()
+        if self._environment_state == "prompt":
+            names.pop(ENVIRONMENT_STATE, None)
+        features = {field.name: _describe_feature(field.type, names.get(field.name)) for field in self._schema}
 
         info = {
             "codebase_version": "v3.0",
@@ -152,10 +198,31 @@ class _Writer:
             "splits": {"train": f"0:{self._episode_count}"},
             "data_path": layout.DATA_PATH,
             "video_path": layout.VIDEO_PATH,
-            "features": {field.name: _describe_feature(field.type) for field in self._schema},
+            "features": features,
         }
         info.update(self._columns.info or {})
         layout.write_json(self._root / layout.INFO, info)
+
+    def _write_statistics(self) -> None:
+        """Write `meta/stats.json`. Where the world sets a least deviation, note the measured ones."""
+        stats = {name: statistics.to_json() for name, statistics in self._statistics.items()}
+        for name, least in self._columns.least_deviations().items():
+            measured = stats[name]["std"]
+            self.measured_deviations[name] = measured
+            stats[name]["std"] = np.maximum(measured, least).tolist()
+        layout.write_json(self._root / layout.STATS, stats)
+
+    def _environment_column(self, rollouts: Sequence[Rollout], lengths: np.ndarray) -> dict[str, Column]:
+        """The column `observation.environment_state`, if the dataset has it."""
+        if self._environment_state == "prompt":
+            codes = encode_prompts([_task_of(rollout.record) for rollout in rollouts])
+            return {ENVIRONMENT_STATE: Repeated(codes, lengths)}
+
+        if self._environment_state == "scene":
+            scene_state = self._columns.scene_state(rollouts)
+            if scene_state is not None:
+                return {ENVIRONMENT_STATE: scene_state}
+        return {}
 
     def _common_columns(self, rollouts: Sequence[Rollout], lengths: np.ndarray) -> dict[str, Column]:
         """The columns that the datasets of all worlds have."""
@@ -202,15 +269,9 @@ class _Writer:
         return pa.table(columns)
 
     def _add_statistics(self, columns: Mapping[str, Column], table: pa.Table) -> None:
-        """Take in the numeric columns. The last row of an episode has no action, so it does not count for those."""
-        has_action = np.asarray(columns["action.is_valid"])
+        """Take in the numeric columns. The closing rows count too, because a trainer normalises them like any other."""
         for name, column in columns.items():
-            if pa.types.is_string(table[name].type):
-                continue
-            is_action = name == "action" or name.startswith("action.")
-            if is_action and isinstance(column, np.ndarray):
-                self._statistics[name].add(column[has_action])
-            else:
+            if not pa.types.is_string(table[name].type):
                 self._statistics[name].add(column)
 
     def _write_table(self, name: str, table: pa.Table, **options: Any) -> None:
@@ -244,7 +305,7 @@ def _to_arrow(column: Column) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(values, column.shape[1])
 
 
-def _describe_feature(cell_type: pa.DataType) -> dict[str, Any]:
+def _describe_feature(cell_type: pa.DataType, names: list[str] | None) -> dict[str, Any]:
     """A column's entry under `features` in `meta/info.json`."""
     if pa.types.is_fixed_size_list(cell_type):
         width = cell_type.list_size
@@ -252,7 +313,7 @@ def _describe_feature(cell_type: pa.DataType) -> dict[str, Any]:
     else:
         width = 1
         type_name = str(cell_type)
-    return {"dtype": _NUMPY_NAMES.get(type_name, type_name), "shape": [width], "names": None}
+    return {"dtype": _NUMPY_NAMES.get(type_name, type_name), "shape": [width], "names": names}
 
 
 def _task_of(record: Mapping[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -60,6 +61,20 @@ def placed_on(*numbers: int) -> dict[str, str]:
         return {}
     names = [_name_for_cuda(number) for number in dict.fromkeys(numbers)]
     return {VISIBLE: ",".join(names)}
+
+
+def choose_opengl_backend() -> None:
+    """Set MUJOCO_GL for rendering without a display, unless the user has. MuJoCo reads it when it is imported.
+
+    A backend that PYOPENGL_PLATFORM names is taken, as MuJoCo refuses any other.
+    """
+    if sys.platform != "linux":
+        return
+
+    backend = os.environ.get("PYOPENGL_PLATFORM", "").lower()
+    if backend not in ("egl", "osmesa"):
+        backend = "egl" if gpus() else "osmesa"
+    os.environ.setdefault("MUJOCO_GL", backend)
 
 
 def _name_for_cuda(number: int) -> str:

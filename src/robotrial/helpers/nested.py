@@ -1,6 +1,6 @@
 """Joining and splitting nested observations and replies along their batch axis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -17,6 +17,33 @@ def row_of(observation: Any, row: int, size: int) -> Any:
     if _has_rows(observation, size):
         return observation[row]
     return observation
+
+
+def take_rows(observation: Any, rows: Sequence[int], size: int) -> Any:
+    """A copy of these rows of a batch of `size` observations, as a batch. What has no batch axis stays as it is."""
+    if isinstance(observation, dict):
+        return {key: take_rows(value, rows, size) for key, value in observation.items()}
+    if isinstance(observation, list | tuple) and len(observation) == size:
+        return [observation[row] for row in rows]
+    if getattr(observation, "shape", ())[:1] == (size,):  # An array or a tensor.
+        return observation[list(rows)]
+    return observation
+
+
+def shallow_copy(observation: Any) -> Any:
+    """An observation with dicts of its own, which share their arrays with the original."""
+    if isinstance(observation, dict):
+        return {key: shallow_copy(value) for key, value in observation.items()}
+    return observation
+
+
+def leaves(message: Mapping[Any, Any], prefix: str = "", separator: str = "/") -> Iterator[tuple[str, Any]]:
+    """Each value of a nested mapping, after its keys joined by the separator."""
+    for key, value in message.items():
+        if isinstance(value, Mapping):
+            yield from leaves(value, f"{prefix}{key}{separator}", separator)
+        else:
+            yield f"{prefix}{key}", value
 
 
 def layout(observation: Any, size: int) -> Any:

@@ -43,13 +43,14 @@ def describe_run(header: Header) -> dict[str, Any]:
 def _write(store: RunStore, task: Task) -> None:
     """Write the dataset anew. A camera keeps the clips that it had, and else gets those of `--videos all`."""
     from robotrial.datasets.attaching import attach  # These need pyarrow, and a run goes on without it.
-    from robotrial.datasets.writer import staging, write_dataset
+    from robotrial.datasets.writer import staging, warn_of_upgrade, write_dataset
 
     root = store.folder / layout.IN_RUN
     renders = store.folder / layout.RENDERS
     provenance = {"run": describe_run(store.header())}
     columns = task.columns()
     earlier_clip_folders = layout.own_provenance(root).get("videos", {})
+    warn_of_upgrade(root)
 
     attached_cameras: list[str] = []
     with staging(root) as staged:

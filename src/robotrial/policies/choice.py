@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from robotrial.config.text import flag
 from robotrial.core.actor import Actor
 from robotrial.core.capabilities import HasLevels, HasOracle, ReplaysActions
 from robotrial.core.levels import LowLevel
@@ -14,9 +15,11 @@ from robotrial.policies.clients import Client, LocalClient, Wrap, build_policy
 from robotrial.policies.connecting import check_address, connect, is_server
 from robotrial.policies.model.actor import ModelActor
 from robotrial.policies.options import BUILT_IN_POLICIES
+from robotrial.policies.padding import padded
 from robotrial.policies.toyblocks import has_high_level, is_maniflow
 from robotrial.policies.two_level import choice as two_level
 from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS, NONE, ORACLE, SERVER, HighLevelOptions
+from robotrial.policies.vla_eval import hello as vla_eval_hello
 
 _BASELINES = {"zero": ZeroActor, "random": RandomActor}
 
@@ -30,10 +33,11 @@ def check_policy(config: HighLevelOptions, task: Task) -> None:
     two_level.check_high_level(config, task)
 
     policy = config.policy
+    _check_model_options(config)
     if policy is None:
         if config.serve is None:
             raise InputError(
-                "Name a --policy (oracle, zero, random, ws://HOST:PORT, gr00t://HOST:PORT, package.module:Class) "
+                "Name a --policy (oracle, zero, random, lerobot:PATH, ws://HOST:PORT, package.module:Class) "
                 "or --serve. For a dataset's own actions, use --replay."
             )
     elif is_server(policy):
@@ -48,6 +52,17 @@ def check_policy(config: HighLevelOptions, task: Task) -> None:
             make_actor(policy, config, task)
     else:
         loaders.check_name(policy, BUILT_IN_POLICIES)
+
+
+def _check_model_options(config: HighLevelOptions) -> None:
+    """Refuse the options for building a model where the run builds none. They would be recorded without effect."""
+    for name in ("policy_args", "pad_batches"):
+        if not config.is_given(name):
+            continue
+        if config.policy in BUILT_IN_POLICIES:
+            raise InputError(f"The policy {config.policy} has no model. Leave out {flag(name)}.")
+        if config.serve is not None or is_server(config.policy or ""):
+            raise InputError(f"{flag(name)} cannot reach a server. Give it to robotrial serve.")
 
 
 def is_replaced(config: HighLevelOptions) -> bool:
@@ -88,11 +103,11 @@ def make_actor(
     if is_server(policy):
         client = connect(policy, config.policy_timeout_s)
     else:
-        built = build_policy(policy, None, LowLevel)
+        built = build_policy(policy, None, LowLevel, **config.policy_arguments)
         if isinstance(built, LowLevel):
             low = _low_oracle(task) if config.ll_oracle else built
             return two_level.over_scripted(low, config, task, wrap=wrap_high)
-        client = LocalClient(built)
+        client = LocalClient(padded(built, config.pad_batches))
 
     if wrap is not None:
         client = wrap(client)
@@ -120,4 +135,8 @@ def _client_actor(client: Client, config: HighLevelOptions, task: Task, wrap_hig
     if has_high_level(client.metadata) and is_maniflow(client.metadata):
         raise InputError("This server always follows commands. Use --high-level server or --high-level oracle.")
     two_level.refuse_without_high_level(config)
+    if vla_eval_hello.KEY in client.metadata:
+        from robotrial.policies.vla_eval.actor import VlaEvalActor  # It imports SciPy.
+
+        return VlaEvalActor(client, config, task)
     return ModelActor(client, config, task)

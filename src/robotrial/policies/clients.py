@@ -111,9 +111,11 @@ def build_policy(
         policy = factory(**arguments)
     except Exception as error:
         logger.debug("The policy could not be built", exc_info=True)
+        if isinstance(error, InputError):  # It names the mend itself.
+            raise
         raise InputError(
             f"Building the policy {name} failed with {describe(error).rstrip('.')}. "
-            "Check its constructor, which gets arguments only from robotrial serve --policy-args."
+            "Check its constructor, which gets its arguments from --policy-args."
         ) from error
 
     if not isinstance(policy, BasePolicy | also):

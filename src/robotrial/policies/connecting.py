@@ -11,12 +11,14 @@ from robotrial.helpers.errors import InputError
 from robotrial.policies.clients import Client
 from robotrial.policies.gr00t.client import Gr00tClient
 from robotrial.policies.loaders import loader_of
+from robotrial.policies.vla_eval.client import VlaEvalClient
 from robotrial.policies.websocket import WebSocketClient
 
 BUILT_IN = {
     "ws": plugins.name_of(WebSocketClient),
     "wss": plugins.name_of(WebSocketClient),
     "gr00t": plugins.name_of(Gr00tClient),
+    "vla-eval": plugins.name_of(VlaEvalClient),
 }
 
 

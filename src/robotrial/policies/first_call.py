@@ -1,7 +1,8 @@
 """Keeping a worker's first exchange with the policy, as an .npz file and a JSON index."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,11 +35,15 @@ class _Call:
 class FirstCallRecorder:
     """Records the calls to a policy in a worker's first round: one, or one for each trial if it is unbatched.
 
+    Args:
+        max_calls: Further calls are not recorded.
+
     Attributes:
         calls: The calls so far, or `None` once their files have been taken.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, max_calls: float = math.inf) -> None:
+        self.max_calls = max_calls
         self.calls: list[_Call] | None = []
         self._jobs: dict[int, Job] = {}
 
@@ -100,7 +105,7 @@ class _RecordingClient(Relay):
         self._recorder = recorder
 
     def infer(self, observation: dict[str, Any]) -> dict[str, Any]:
-        if self._recorder.calls is None:
+        if self._recorder.calls is None or len(self._recorder.calls) >= self._recorder.max_calls:
             return self._client.infer(observation)
 
         call = _Call(nested.snapshot(observation))  # A policy in this process may write into its input.
@@ -124,7 +129,7 @@ def _index_message(message: Any, prefix: str, arrays: dict[str, np.ndarray]) -> 
         message = {"reply": message}
 
     entries: dict[str, Any] = {}
-    for path, value in _leaves(message):
+    for path, value in nested.leaves(message):
         while path in entries:  # As with {"a/b": ...} beside {"a": {"b": ...}}.
             path += "_"
         array = _as_plain_array(value)
@@ -135,15 +140,6 @@ def _index_message(message: Any, prefix: str, arrays: dict[str, np.ndarray]) -> 
             arrays[name] = array
             entries[path] = _index_array(array, name)
     return entries
-
-
-def _leaves(message: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value of a nested mapping, after its keys joined by slashes."""
-    for key, value in message.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}/")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _as_plain_array(value: Any) -> np.ndarray | None:

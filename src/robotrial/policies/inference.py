@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.policy import REPEATED, SEED, BasePolicy
+from robotrial.core.policy import REPEATED, SEED, SLOT, TRIAL_ID, BasePolicy
 from robotrial.helpers import nested
+from robotrial.policies.probes.requests import as_new_trials, is_probe, is_square
 
 logger = logging.getLogger(__name__)
 
@@ -72,6 +73,7 @@ class InferenceThread:
         self._max_batch_size = max_batch_size
         self._batch_wait_s = batch_wait_s
         self._merges = policy.batched
+        self._are_axes_known = False
 
         self._changed = threading.Condition()
         self._waiting: list[_Batch] = []
@@ -130,6 +132,8 @@ class InferenceThread:
 
     def _mergeable_size(self, observation: dict[str, Any]) -> int:
         """An observation's number of environments, or 0 if it must not be merged."""
+        if is_probe(observation):  # A check must know its batch's size, and its failure must cost no trial.
+            return 0
         # Only the seeds tell a batch from a single observation. Other clients' requests are passed on as they are.
         seeds = observation.get(SEED)
         if self._merges and isinstance(seeds, np.ndarray) and seeds.ndim == 1:
@@ -235,8 +239,26 @@ class InferenceThread:
         if not isinstance(reply, dict):
             raise TypeError(f"infer returned a {type(reply).__name__}. Return a dict, as in {{'actions': array}}.")
 
-        parts = _split_reply(nested.snapshot(reply), sizes)
+        reply = nested.snapshot(reply)
+        parts = _split_reply(reply, sizes)
+        if len(sizes) > 1 and "actions" in reply and not self._are_axes_known:
+            self._check_axes(observation, np.shape(reply["actions"]))
         return [{**part, "server_timing": {"infer_ms": infer_ms}} for part in parts]
+
+    def _check_axes(self, observation: dict[str, Any], shape: tuple[int, ...]) -> None:
+        """Raise `ValueError` if a merged call's actions, of this shape, have only by chance fitted their batch.
+
+        No client could tell from its part. So the policy is asked about one row, as a trial of its own.
+        """
+        if is_square(shape):
+            probe = as_new_trials(observation, [0])
+            if SLOT in probe:
+                probe[SLOT] = -probe[TRIAL_ID]  # No client has such a slot.
+            shape = np.shape(self._policy.infer(probe)["actions"])
+            if shape[-2:-1] != (1,):
+                self._merges = False
+                raise ValueError(f"For a batch of 1, infer returned actions of shape {shape}. Return (T, 1, D).")
+        self._are_axes_known = True
 
 
 def _split_reply(reply: dict[str, Any], sizes: list[int]) -> list[dict[str, Any]]:

@@ -14,10 +14,16 @@ from functools import partial
 from typing import Any
 
 from robotrial.helpers import plugins
+from robotrial.policies.lerobot import require_lerobot
 
 HUGGING_FACE = "hf:"
 """How the name of a vision-language model begins, which is on the Hugging Face Hub or in a folder."""
-BUILT_IN = {HUGGING_FACE.removesuffix(":"): "robotrial.policies.vlm:VisionLanguageModel"}
+LEROBOT = "lerobot:"
+"""How the name of a lerobot checkpoint begins. A run loads it once, in a server that all its workers call."""
+BUILT_IN = {
+    HUGGING_FACE.removesuffix(":"): "robotrial.policies.vlm:VisionLanguageModel",
+    LEROBOT.removesuffix(":"): "robotrial.policies.lerobot:load",
+}
 
 
 def check_name(name: str, built_in_names: Iterable[str]) -> None:
@@ -32,6 +38,8 @@ def check_name(name: str, built_in_names: Iterable[str]) -> None:
         plugins.locate("policy", name, dict.fromkeys(built_in_names, ""))
     else:
         plugins.locate("model loader", loader)
+    if name.startswith(LEROBOT):
+        require_lerobot()
 
 
 def find_factory(name: str, built_in: Mapping[str, str] | None = None) -> Callable[..., Any]:

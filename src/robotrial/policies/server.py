@@ -21,6 +21,7 @@ from robotrial.core.policy import BasePolicy, announce
 from robotrial.helpers.errors import InputError
 from robotrial.policies import codec
 from robotrial.policies.inference import InferenceThread
+from robotrial.policies.padding import PAD_BATCHES, padded
 from robotrial.policies.websocket import INSTANCE_HEADER, authorization
 from robotrial.version import __version__
 
@@ -51,6 +52,8 @@ class PolicyServer:
         max_batch_size: Requests are merged up to this many environments. A larger one is not split.
         batch_wait_ms: How long a request waits for those of the other clients.
         max_request_mb: A larger request, in MiB, is refused unread, and its connection is closed.
+        pad_batches: The policy gets batches of exactly this many rows, so that a network's trials repeat whatever
+            the number of workers and environments. 0 turns that off. `None` leaves it to the policy's metadata.
 
     Raises:
         InputError: If a limit is out of range, the metadata cannot be sent, or the port cannot be listened on.
@@ -65,8 +68,11 @@ class PolicyServer:
         max_batch_size: int = 256,
         batch_wait_ms: float = 2.0,
         max_request_mb: float = _MAX_REQUEST_MB,
+        pad_batches: int | None = None,
     ) -> None:
         _check_limits(max_batch_size, batch_wait_ms, max_request_mb)
+        policy = padded(policy, pad_batches)
+        merge_limit = _merge_limit(max_batch_size, policy.metadata.get(PAD_BATCHES))
         self._authorization = authorization()
         self._instance = uuid.uuid4().hex
         self._greeting = _encode_greeting(policy, metadata or {})
@@ -88,7 +94,7 @@ class PolicyServer:
 
         self.port: int = self._server.socket.getsockname()[1]
         self.url = f"ws://{host}:{self.port}"
-        self._inference = InferenceThread(policy, max_batch_size, batch_wait_ms / 1000)
+        self._inference = InferenceThread(policy, merge_limit, batch_wait_ms / 1000)
         self._listener = threading.Thread(target=self._server.serve_forever, name="policy server", daemon=True)
 
     def serve_forever(self) -> None:
@@ -169,6 +175,15 @@ def _check_limits(max_batch_size: int, batch_wait_ms: float, max_request_mb: flo
         raise InputError(f"--max-batch-size is {max_batch_size}. It must be at least 1.")
     if not 0 <= batch_wait_ms <= _MAX_BATCH_WAIT_MS:
         raise InputError(f"--batch-wait-ms is {batch_wait_ms}. It must lie between 0 and {_MAX_BATCH_WAIT_MS}.")
+
+
+def _merge_limit(max_batch_size: int, pad_batches: int | None) -> int:
+    """Up to how many environments requests are merged. Under padding, that is a number of whole padded batches."""
+    if pad_batches is None:
+        return max_batch_size
+    if pad_batches == 1:  # Merging would save no call, and would make each client wait for the others' rows.
+        return 1
+    return math.ceil(max_batch_size / pad_batches) * pad_batches
 
 
 def _encode_greeting(policy: BasePolicy, further_metadata: dict[str, Any]) -> bytes:

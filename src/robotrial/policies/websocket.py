@@ -1,33 +1,32 @@
 """The client of openpi's WebSocket protocol, which is also ToyBlocks'."""
 
-import os
-import socket
-import threading
-import time
+import logging
 from contextlib import ExitStack, suppress
-from http import HTTPStatus
 from typing import Any
 
-from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus, InvalidURI, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidURI, WebSocketException
 from websockets.frames import CloseCode
-from websockets.sync.client import ClientConnection, connect
+from websockets.sync.client import ClientConnection
 from websockets.uri import parse_uri
 
 from robotrial.core.policy import REPEATED
-from robotrial.helpers.errors import InputError, PolicyCallError, PolicyUnavailableError, describe
+from robotrial.helpers.errors import InputError, PolicyCallError, describe
 from robotrial.policies import codec
 from robotrial.policies.clients import IDENTITY, Client
-from robotrial.policies.proxies import may_use_proxy
+from robotrial.policies.sockets import API_KEY_VARIABLE as API_KEY_VARIABLE
+from robotrial.policies.sockets import RECONNECT_WAITS_S, Dialer, check_idle, deadline
+from robotrial.policies.sockets import authorization as authorization
 from robotrial.policies.toyblocks import is_stateful
 
-API_KEY_VARIABLE = "ROBOTRIAL_API_KEY"
+logger = logging.getLogger(__name__)
+
 INSTANCE_HEADER = "Robotrial-Instance"
 """The header in which robotrial's server sends a text that no other server process has."""
-RECONNECT_WAITS_S = (0.1, 0.2, 0.4, 0.8, 1.5, 2.0, 2.0, 2.0, 3.0, 3.0)
 
 _MAX_SENDS = 3
 """How often a request is sent if the connection keeps dropping."""
-_REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+_USUAL_GREETING_S = 10
+"""After this long without a greeting, the user is told that the server may speak another protocol."""
 
 
 def check_url(url: str) -> str:
@@ -40,20 +39,8 @@ def check_url(url: str) -> str:
         ) from error
 
 
-def authorization() -> str | None:
-    """The value of the Authorization header, or `None` if the environment has no API key."""
-    key = os.environ.get(API_KEY_VARIABLE, "").strip()
-    if not key:
-        return None
-    if not (key.isascii() and key.isprintable()):  # The library's own error would quote the key.
-        raise InputError(f"{API_KEY_VARIABLE} has a character that cannot be sent. Use one line of ASCII.")
-    return f"Api-Key {key}"
-
-
 class WebSocketClient(Client):
     """The wire formats `ws://` and `wss://`.
-
-    Pings are off, as a server that infers on its event loop cannot answer them. Each call has a deadline instead.
 
     Args:
         url: The server's address.
@@ -64,17 +51,16 @@ class WebSocketClient(Client):
     def __init__(
         self, url: str, timeout_s: float = 600.0, reconnect_waits_s: tuple[float, ...] = RECONNECT_WAITS_S
     ) -> None:
-        self._may_use_proxy = may_use_proxy(check_url(url))
+        check_url(url)
+        self._dialer = Dialer(url, url, reconnect_waits_s)
         self._url = url
         self.timeout_s = timeout_s
-        self._reconnect_waits_s = reconnect_waits_s
         self._connection: ClientConnection | None = None
         self._exit_stack = ExitStack()
 
-        # What shows whether a later connection reaches the same model, and the same process.
-        self._first_identity: dict[str, str] | None = None
+        # What shows whether a later connection reaches the same process.
         self._server_instance: str | None = None
-        self._may_be_replaced = False
+        self._has_connected = False
 
         self._connect()
 
@@ -93,11 +79,13 @@ class WebSocketClient(Client):
         for _ in range(max_sends):
             connection = self._connection or self._connect()
             try:
-                _check_idle(connection)
+                check_idle(connection)
                 if was_sent:
                     self.repeated_calls += 1
                 was_sent = True
-                frame = self._exchange(connection, request)
+                with deadline([connection], self.timeout_s):
+                    connection.send(request)
+                    frame = connection.recv()
                 return self._read_reply(frame)
             except (OSError, WebSocketException) as error:
                 cause = describe(error)
@@ -112,31 +100,6 @@ class WebSocketClient(Client):
         """Close the connection. The next call opens another."""
         self._exit_stack.close()
         self._connection = None
-
-    def _exchange(self, connection: ClientConnection, request: bytes) -> str | bytes:
-        """Send a request and wait for its reply. Sending has no time-out, so the deadline shuts the socket down."""
-        expired = threading.Event()
-
-        def expire() -> None:
-            expired.set()
-            with suppress(OSError):
-                connection.socket.shutdown(socket.SHUT_RDWR)
-
-        deadline = threading.Timer(self.timeout_s, expire)
-        deadline.daemon = True
-        deadline.start()
-        try:
-            connection.send(request)
-            return connection.recv()
-        except (OSError, WebSocketException) as error:
-            if not expired.is_set():
-                raise
-            raise PolicyCallError(
-                f"The policy server did not answer within {self.timeout_s:g} s. "
-                "If it needs longer, raise --policy-timeout-s."
-            ) from error
-        finally:
-            deadline.cancel()
 
     def _read_reply(self, frame: str | bytes) -> dict[str, Any]:
         """Decode a reply. A text frame is the traceback of the server's failure."""
@@ -167,77 +130,38 @@ class WebSocketClient(Client):
 
     def _connect(self) -> ClientConnection:
         """Connect, with further attempts while the server may still be starting."""
-        for wait_s in (0, *self._reconnect_waits_s):
-            time.sleep(wait_s)
-            try:
-                return self._connect_once()
-            except (ImportError, OSError, ValueError, WebSocketException) as error:  # SOCKS needs another package.
-                self.close()
-                cause = describe(error)
-                # The server has been away since the run greeted it. One that is busy with another client has not.
-                if isinstance(error, OSError | InvalidHandshake):
-                    self._may_be_replaced = True
-                if isinstance(error, InvalidStatus) and error.response.status_code in _REFUSALS:
-                    raise InputError(f"{self._url} refused us. Put its key in {API_KEY_VARIABLE}.") from error
-                if isinstance(error, ImportError | TimeoutError):
-                    break
-
-        advice = "Start it, or correct the address."
-        if self._may_use_proxy:
-            advice += " A proxy is set. To go around it, add the server's host to no_proxy."
-        raise PolicyUnavailableError(f"Cannot reach the policy server at {self._url} ({cause}). {advice}")
-
-    def _connect_once(self) -> ClientConnection:
-        """Open a connection, and read the metadata that the server sends first."""
-        key = authorization()
-        connecting = connect(
-            self._url,
-            additional_headers={"Authorization": key} if key else None,
-            proxy=True if self._may_use_proxy else None,
-            compression=None,
-            max_size=codec.MAX_MESSAGE_BYTES,
-            ping_interval=None,
-            open_timeout=self.timeout_s,  # A stock server takes no connection while it infers for another.
-            close_timeout=1,
-        )
-        connection = self._exit_stack.enter_context(connecting)
+        connection = self._dialer.connect(self._exit_stack, self.timeout_s, self._read_greeting)
         self._connection = connection
-
-        greeting = connection.recv(self.timeout_s)
-        if isinstance(greeting, str):
-            raise ValueError(f"it said {greeting[:200]!r}; a server for one client needs --num-workers 1")
-        metadata = codec.decode(greeting)
-        self._check_same_model(metadata)
-        self.metadata = metadata
-
         self._count_connection(connection)
         return connection
 
-    def _check_same_model(self, metadata: dict[str, Any]) -> None:
-        """Raise `PolicyUnavailableError` if the metadata names another model than that of the first connection."""
-        identity = {key: str(metadata.get(key)) for key in IDENTITY}
-        if self._first_identity is None:
-            self._first_identity = identity
+    def _read_greeting(self, connection: ClientConnection) -> None:
+        """Read the metadata that the server sends first."""
+        greeting = self._await_greeting(connection)
+        if isinstance(greeting, str):
+            raise ValueError(f"it said {greeting[:200]!r}; a server for one client needs --num-workers 1")
+        metadata = codec.decode(greeting)
+        self._dialer.check_same_model({key: metadata.get(key) for key in IDENTITY})
+        self.metadata = metadata
 
-        changes = []
-        for key, first_value in self._first_identity.items():
-            if identity[key] != first_value:
-                changes.append(f"{key} was {first_value} and is now {identity[key]}")
-        if changes:
-            self.close()
-            raise PolicyUnavailableError(
-                f"Another policy now answers at {self._url}: its {'; '.join(changes)}. Start the first one again."
-            )
+    def _await_greeting(self, connection: ClientConnection) -> str | bytes:
+        if self.timeout_s <= _USUAL_GREETING_S:
+            return connection.recv(self.timeout_s)
+        with suppress(TimeoutError):
+            return connection.recv(_USUAL_GREETING_S)
+        logger.warning("%s sends no greeting. If it is a server of vla-eval, write vla-eval://HOST:PORT.", self._url)
+        return connection.recv(self.timeout_s - _USUAL_GREETING_S)
 
     def _count_connection(self, connection: ClientConnection) -> None:
         """Count each connection after the first as a reconnection, unless the server shows that it is the same."""
         assert connection.response is not None
         instance = ",".join(connection.response.headers.get_all(INSTANCE_HEADER))
         is_same_process = instance != "" and instance == self._server_instance
-        if self._may_be_replaced and not is_same_process:
+        may_be_replaced = self._has_connected or self._dialer.missed_server
+        if may_be_replaced and not is_same_process:
             self.reconnections += 1
         self._server_instance = instance
-        self._may_be_replaced = True
+        self._has_connected = True
 
 
 def _encode(observation: dict[str, Any]) -> bytes:
@@ -252,12 +176,3 @@ def _encode(observation: dict[str, Any]) -> bytes:
             "Lower --num-envs, or shrink the images with an --obs-transform."
         )
     return request
-
-
-def _check_idle(connection: ClientConnection) -> None:
-    """Raise `ConnectionClosed` if the server has hung up since its last reply, or `PolicyCallError` if it sent more."""
-    try:
-        connection.recv(timeout=0)
-    except TimeoutError:
-        return
-    raise PolicyCallError("The policy server sent a message that answers no request.")

@@ -48,6 +48,7 @@ class Loop:
     ) -> None:
         self._world = world
         self._actor = actor
+        self._watched_steps = actor.watched_steps
         self._config = config
         self._after_first_step = after_first_step
         self._metrics = UserMetrics(config.metric)
@@ -113,6 +114,8 @@ class Loop:
         faults: dict[int, str] = {}
         for index, actions in enumerate(chunk.actions):
             rows = np.flatnonzero(~has_ended & (index < lengths))
+            if self._watched_steps and index > 0:
+                self._show_actor(slots[rows], lengths[rows] - index)
             if len(rows) > 0:
                 has_ended[rows] = self._step(slots[rows], actions[rows], faults)
 
@@ -159,6 +162,12 @@ class Loop:
             chunk = self._actor.act(self._world, turn)
         self._policy_calls[slots] += 1
         return chunk
+
+    def _show_actor(self, slots: np.ndarray, steps_left: np.ndarray) -> None:
+        """Let the actor watch those slots that are near the end of their chunks."""
+        watched = slots[steps_left <= self._watched_steps]
+        if len(watched) > 0:
+            self._actor.watch(self._world, watched)
 
     def _step(self, slots: np.ndarray, actions: np.ndarray, faults: dict[int, str]) -> np.ndarray:
         """Play one action in each slot. Returns which have ended, and adds to `faults` why any could not step."""

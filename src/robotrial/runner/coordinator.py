@@ -16,7 +16,7 @@ from robotrial.helpers.files import replacing
 from robotrial.results.statistics import Tally
 from robotrial.results.store import Entry, Outcome, RunStore
 from robotrial.runner.attempts import AttemptLog
-from robotrial.runner.messages import Died, Files, Message, Report, Started, Stepping
+from robotrial.runner.messages import Died, Files, Message, Notes, Report, Started, Stepping
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import Pool
 from robotrial.runner.progress import ProgressBar
@@ -152,6 +152,9 @@ class Coordinator:
                 self._on_start(worker, message)
             case Stepping():
                 self._stopwatch.book(self._store, "trials")
+                self._keep_notes(message.notes)
+            case Notes():
+                self._keep_notes(message.texts)
             case Files():
                 self._write_files(message.contents)
             case Died():
@@ -170,6 +173,15 @@ class Coordinator:
         self._started.add(worker)
         self._failed_starts[worker] = 0
         self._attempts.begin(self._running[worker])
+
+    def _keep_notes(self, notes: Iterable[str]) -> None:
+        """Print and store the notes that no other worker has sent."""
+        for note in notes:
+            header = self._store.header()
+            if note not in header.notes:
+                logger.info("%s", note)
+                header.note(note)
+                self._store.save_header(header)
 
     def _on_report(self, worker: int, report: Report) -> list[Entry]:
         """Take in a worker's report. Returns the trials that are now to be stored."""

@@ -70,17 +70,21 @@ def new_store(folder: Path | None, name: str) -> Iterator[RunStore]:
     Raises:
         InputError: If the folder cannot be made or is in use.
     """
-    try:
-        if folder is None:
-            folder = _make_default_folder(name)
-        else:
-            folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make {error.filename}: {error.strerror}. Choose another --output-dir.") from error
-
+    folder = make_folder(folder, name)
     with open_store(folder, write=True, create=True) as store:
         check_folder(folder)  # Again, now that no other command can write to it.
         yield store
+
+
+def make_folder(folder: Path | None, name: str, flag: str = "--output-dir") -> Path:
+    """Make the folder that `flag` has named, or else a new one under `runs/`, which is named after `name`."""
+    try:
+        if folder is None:
+            return _make_default_folder(name)
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make {error.filename}: {error.strerror}. Choose another {flag}.") from error
+    return folder
 
 
 def _make_default_folder(run_name: str) -> Path:

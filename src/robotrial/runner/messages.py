@@ -99,6 +99,16 @@ class Started:
 class Stepping:
     """The worker's first step is done, so the kernels of the cameras and the physics are loaded. Start-up is over."""
 
+    notes: tuple[str, ...] = ()
+    """What its actor has found out about how the policy is played."""
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What the worker's checks have found out about the policy, for the readers of the results."""
+
+    texts: tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -122,5 +132,5 @@ class Died:
     """Whether it was ended from outside or by a signal, and not by an exception of its own."""
 
 
-Message = Report | Started | Stepping | Progress | Files | Died | RobotrialError
+Message = Report | Started | Stepping | Notes | Progress | Files | Died | RobotrialError
 """What the coordinator gets from a worker. An error stops the run."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from robotrial.policies.choice import is_replaced, is_server
+from robotrial.policies.loaders import LEROBOT
 from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.toyblocks import MAX_TWO_LEVEL_ENVS, has_high_level, is_exclusive
 from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS
@@ -44,11 +45,21 @@ class Pool(Protocol):
         """The messages that have arrived, each with its worker's number, after a wait of at most `timeout_s`."""
 
 
+def serves_model(config: RunConfig) -> bool:
+    """Whether the run starts a server for the model that `--policy` names. A cluster's workers could not reach it."""
+    is_checkpoint = (config.policy or "").startswith(LEROBOT)
+    return is_checkpoint and _is_policy_asked(config) and config.ray_address is None
+
+
+def _is_policy_asked(config: RunConfig) -> bool:
+    return not config.replay and not is_replaced(config)
+
+
 def loads_model(config: RunConfig) -> bool:
     """Whether each worker holds a model of its own, as the policy or as the high level."""
     models = []
-    is_policy_asked = not config.replay and not is_replaced(config)
-    if is_policy_asked and config.policy is not None and config.policy not in BUILT_IN_POLICIES:
+    is_built_in_workers = _is_policy_asked(config) and not serves_model(config)
+    if is_built_in_workers and config.policy is not None and config.policy not in BUILT_IN_POLICIES:
         models.append(config.policy)
     if config.high_level is not None and config.high_level not in BUILT_IN_HIGH_LEVELS:
         models.append(config.high_level)

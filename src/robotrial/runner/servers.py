@@ -1,16 +1,20 @@
 """A run's policy servers: starting those of `--serve`, serving a policy object, and asking for their metadata."""
 
 import logging
+import re
+import shlex
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from robotrial.core.policy import BasePolicy
-from robotrial.helpers.errors import PolicyUnavailableError
+from robotrial.helpers.errors import InputError, PolicyUnavailableError, RobotrialError
 from robotrial.helpers.formats import strict
 from robotrial.policies.choice import fetch_metadata, is_server
 from robotrial.policies.server import PolicyServer
@@ -19,6 +23,7 @@ from robotrial.runner.children import Child
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import worker_folder
 from robotrial.runner.plan import replicas
+from robotrial.runner.pool import choose_size, serves_model
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +35,10 @@ _DEFAULT_PORT = 80
 _QUOTED_LOG_LINES = 12
 _CONNECT_TIMEOUT_S = 1
 _RETRY_INTERVAL_S = 0.1
+_REFUSAL = re.compile(
+    rf"^Error: (.*)\nThe command ended with status {InputError.exit_status}\.", re.DOTALL | re.MULTILINE
+)
+"""The end of the log of a `robotrial serve` that has refused its input."""
 
 
 @contextmanager
@@ -88,7 +97,48 @@ def check_memory(config: RunConfig, workers: int) -> None:
 
 
 @contextmanager
-def serving(config: RunConfig, workers: int, run: Path, home: Path) -> Iterator[tuple[list[str], Callable[[], None]]]:
+def started_servers(
+    config: RunConfig, num_trials: int, run: Path, home: Path
+) -> Iterator[tuple[RunConfig, Callable[[], None] | None]]:
+    """Start the servers of `--serve`, or the one that holds a lerobot checkpoint for all workers.
+
+    Args:
+        config: The run's options.
+        num_trials: How many trials are to run.
+        run: The folder that gets the servers' logs.
+        home: The directory in which the servers run.
+
+    Yields:
+        The options for the workers, in which `policy` has the servers' addresses, and a check that the servers live.
+    """
+    is_own_server = serves_model(config)
+    if is_own_server:
+        config = _with_serve_command(config)
+    if config.serve is None:
+        yield config, None
+        return
+
+    num_workers, _ = choose_size(config, num_trials)
+    with serving(config, num_workers, run, home, is_own_server) as (urls, check_servers):
+        if config.server_per_worker:
+            config = replace(config, num_workers=len(urls))
+        yield replace(config, policy=",".join(urls), **NOT_SERVED), check_servers
+
+
+def _with_serve_command(config: RunConfig) -> RunConfig:
+    """The options with a `--serve` that builds the model of `--policy`."""
+    arguments = [str(config.policy), "--policy-args", config.policy_args]
+    if config.pad_batches is not None:
+        arguments += ["--pad-batches", str(config.pad_batches)]
+    command = shlex.join([sys.executable, "-m", "robotrial", "serve", *arguments])
+    command = command.replace("{port}", "{po''rt}")  # The user's text stays text. The shell joins the halves again.
+    return replace(config, serve=f"{command} --port {{port}}", policy=None, policy_args="{}", pad_batches=None)
+
+
+@contextmanager
+def serving(
+    config: RunConfig, workers: int, run: Path, home: Path, is_own_server: bool = False
+) -> Iterator[tuple[list[str], Callable[[], None]]]:
     """Start the servers of `--serve`, wait until they take connections, and stop them at the end.
 
     Args:
@@ -96,6 +146,7 @@ def serving(config: RunConfig, workers: int, run: Path, home: Path) -> Iterator[
         workers: How many workers the run has.
         run: The run's folder, which gets the servers' logs.
         home: The directory in which the command runs.
+        is_own_server: Whether the run has written the command itself, so that the messages must not blame `--serve`.
 
     Yields:
         The servers' addresses, and a function that raises `PolicyUnavailableError` if a server has ended.
@@ -128,7 +179,17 @@ def serving(config: RunConfig, workers: int, run: Path, home: Path) -> Iterator[
             ended = [candidate for candidate in servers.values() if candidate.status is not None]
             suspect = ended[0] if ended else server
             log_tail = suspect.last_words(_QUOTED_LOG_LINES)
+            if is_own_server and ended:
+                raise _own_server_error(suspect, log_tail) from error
             raise PolicyUnavailableError(f"{error} The end of {suspect.log}:\n{log_tail}") from error
+
+
+def _own_server_error(server: Child, log_tail: str) -> RobotrialError:
+    """Why the `robotrial serve` that a run has started for itself has ended."""
+    refusal = _REFUSAL.search(log_tail)
+    if refusal is not None:
+        return InputError(refusal[1])
+    return PolicyUnavailableError(f"The model's process has ended. The end of {server.log}:\n{log_tail}")
 
 
 def _start(command: str, directory: Path, log: Path, gpus: tuple[int, ...]) -> Child:

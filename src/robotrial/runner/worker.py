@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 
 from robotrial.core.actor import Actor
 from robotrial.core.capabilities import DrawsVideos, HasCameras
+from robotrial.core.record import Attempt
 from robotrial.core.trial import Job, Trial
 from robotrial.core.world import WorldOptions
 from robotrial.helpers import plugins, video
@@ -20,11 +21,13 @@ from robotrial.helpers.formats import strict
 from robotrial.policies.choice import make_actor
 from robotrial.policies.clients import Client, LocalClient
 from robotrial.policies.first_call import FirstCallRecorder
+from robotrial.policies.probes.prober import model_of
+from robotrial.policies.probes.run_checks import RunChecks
 from robotrial.results.store import Entry
 from robotrial.rollout.loop import Loop
 from robotrial.runner.attempts import is_known_to_repeat, with_history
 from robotrial.runner.children import die_with_parent
-from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Report, Setup, Started, Stepping
+from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Notes, Report, Setup, Started, Stepping
 from robotrial.runner.watchdog import Heartbeat, HeartbeatClient
 from robotrial.worlds.registry import open_task
 
@@ -52,13 +55,15 @@ class Worker:
         # Set by `_start`.
         self._actor: Actor | None = None
         self._loop: Loop | None = None
+        self._checks: RunChecks | None = None
         self._server_clients: list[Client] = []
         self._is_known_to_repeat = False
 
-        # The trials that have not ended.
+        # The trials that have not been reported.
         self._deferred_jobs: list[Job] = []
         self._running_jobs: dict[int, Job] = {}
         self._repeated_calls: Counter[int] = Counter()
+        self._ended: dict[int, Trial] = {}
 
     def work(self, order: list[Job] | Draw | DrawCameras) -> Report:
         """Draw the videos of an order, or add its jobs and play until a trial ends."""
@@ -81,6 +86,9 @@ class Worker:
         actor = make_actor(str(config.policy), config, self._task, self._wrap_policy_client, self._wrap_client)
         self._actor = actor
         self._is_known_to_repeat = is_known_to_repeat(config, self._task, actor)
+        model = model_of(actor)
+        if model is not None:
+            self._checks = RunChecks(model)
         self._heartbeat.beat()
 
         world = self._task.make_world(WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode))
@@ -101,7 +109,8 @@ class Worker:
 
     def _on_first_step(self) -> None:
         clock.take()  # The time so far counts as start-up.
-        self._send(Stepping())
+        assert self._actor is not None
+        self._send(Stepping(tuple(self._actor.run_notes())))
 
     # Playing trials.
 
@@ -114,13 +123,14 @@ class Worker:
         self._add_jobs(self._loop, self._deferred_jobs + jobs)
         self._deferred_jobs = []
         try:
-            trials = self._play_until_a_trial_ends(self._loop)
+            while not (self._ended and self._passes_checks()):
+                self._play_round(self._loop)
         except PolicyCallError as error:
             logger.exception("A call to the policy failed")
-            self._running_jobs.clear()
-            self._repeated_calls.clear()
-            return Report(failure=str(error), lost=self._loop.clear(str(error)))
+            return Report(failure=str(error), lost=self._drop_trials(self._loop, str(error)))
 
+        trials = list(self._ended.values())
+        self._ended.clear()
         for trial in trials:
             _log_outcome(trial)
         with clock.timing("scoring"):
@@ -133,19 +143,42 @@ class Worker:
         if self._first_call_recorder is not None:
             self._first_call_recorder.expect(jobs)
 
-    def _play_until_a_trial_ends(self, loop: Loop) -> list[Trial]:
-        while True:
-            repeated_before = self._count_repeated_calls()
-            try:
-                ended = loop.play_round()
-            finally:  # A first call that fails is the one that is most worth seeing.
-                self._send_first_call()
+    def _play_round(self, loop: Loop) -> None:
+        repeated_before = self._count_repeated_calls()
+        try:
+            ended = loop.play_round()
+        finally:  # A first call that fails is the one that is most worth seeing.
+            self._send_first_call()
 
-            if self._count_repeated_calls() > repeated_before:
-                self._repeated_calls.update(self._running_jobs.keys())
-            if ended:
-                return ended
-            self._heartbeat.beat()
+        if self._count_repeated_calls() > repeated_before:
+            self._repeated_calls.update(self._running_jobs.keys() - self._ended.keys())
+        self._ended |= {trial.id: trial for trial in ended}
+        self._heartbeat.beat()
+
+    def _passes_checks(self) -> bool:
+        """Make the checks of the policy that are due. Returns whether the trials that have ended may be reported."""
+        if self._checks is None:
+            return True
+        with clock.timing("policy"):
+            has_passed = self._checks.admit(self._ended.keys(), is_idle=len(self._ended) == len(self._running_jobs))
+
+        self._is_known_to_repeat &= self._checks.repeats
+        if self._checks.notes:
+            self._send(Notes(tuple(self._checks.notes)))
+            self._checks.notes.clear()
+        return has_passed
+
+    def _drop_trials(self, loop: Loop, reason: str) -> dict[int, Attempt]:
+        """Forget all trials that have not been reported. Returns the attempt that each has lost, by trial."""
+        lost = loop.clear(reason)
+        for trial in self._ended.values():
+            if trial.actions is not None:
+                lost[trial.id] = Attempt.after(trial.actions, reason)
+
+        self._ended.clear()
+        self._running_jobs.clear()
+        self._repeated_calls.clear()
+        return lost
 
     def _count_repeated_calls(self) -> int:
         return sum(client.repeated_calls for client in self._server_clients)

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,7 @@ from robotrial.runner.local_pool import LocalPool
 from robotrial.runner.plan import Plan, replicas
 from robotrial.runner.pool import Pool, choose_size
 from robotrial.runner.progress import ProgressBar
-from robotrial.runner.servers import NOT_SERVED, high_level_metadata, replica_metadata, serving
+from robotrial.runner.servers import high_level_metadata, replica_metadata, started_servers
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.runner.trial_videos import draw_videos, missing_videos
 from robotrial.workflows.baseline import Baseline, EarlyStopper
@@ -101,7 +101,8 @@ def _run_trials_and_draw(
         return
 
     with ExitStack() as servers:
-        config, check_servers = servers.enter_context(_started_servers(plan.config, trials_left, store))
+        starting = started_servers(plan.config, trials_left, store.folder, _server_directory(plan.config, store))
+        config, check_servers = servers.enter_context(starting)
         policy, high_level = _record_served_models(config, store)
         resume_checks.record_serve_command(store, plan.config)
 
@@ -112,26 +113,11 @@ def _run_trials_and_draw(
             _draw_missing_videos(plan, store, pool, bar, stopwatch)
 
 
-@contextmanager
-def _started_servers(
-    config: RunConfig, num_trials: int, store: RunStore
-) -> Iterator[tuple[RunConfig, Callable[[], None] | None]]:
-    """Start the servers of `--serve`, if it is given.
-
-    Yields:
-        The options for the workers, in which `policy` has the servers' addresses, and a check that the servers live.
-    """
-    if config.serve is None:
-        yield config, None
-        return
-
-    is_stored_command = config.serve == store.header().args["serve"]
-    directory = _working_directory(store) if is_stored_command else Path.cwd()
-    num_workers, _ = choose_size(config, num_trials)
-    with serving(config, num_workers, store.folder, directory) as (urls, check_servers):
-        if config.server_per_worker:
-            config = replace(config, num_workers=len(urls))
-        yield replace(config, policy=",".join(urls), **NOT_SERVED), check_servers
+def _server_directory(config: RunConfig, store: RunStore) -> Path:
+    """Where the servers run: where the run was started, unless a resume has given another `--serve`."""
+    if config.serve == store.header().args["serve"]:
+        return _working_directory(store)
+    return Path.cwd()
 
 
 def _record_served_models(config: RunConfig, store: RunStore) -> tuple[_Metadata, _Metadata]:

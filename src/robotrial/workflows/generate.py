@@ -11,7 +11,7 @@ from robotrial.core.capabilities import HasCameras
 from robotrial.core.trial import Rollout
 from robotrial.datasets import layout
 from robotrial.datasets.attaching import attach
-from robotrial.datasets.writer import staging, write_dataset
+from robotrial.datasets.writer import EnvironmentState, staging, warn_of_upgrade, write_dataset
 from robotrial.helpers.errors import InputError
 from robotrial.outputs.dataset import describe_run
 from robotrial.results.store import FILE_NAME, open_store
@@ -50,13 +50,22 @@ class Demonstrations:
 
 
 def generate(
-    config: RunConfig | None = None, /, *, cameras: bool = True, progress: bool = False, **options: Any
+    config: RunConfig | None = None,
+    /,
+    *,
+    cameras: bool = True,
+    encode_prompt: bool = False,
+    lean: bool = False,
+    progress: bool = False,
+    **options: Any,
 ) -> Demonstrations:
     """Write the oracle's demonstrations as a LeRobot dataset, as `robotrial generate` does. Call it again to resume.
 
     Args:
         config: The options to start from. Unset: the defaults.
-        cameras: Draw the camera videos, at `image_size`.
+        cameras: Draw the camera videos, at `image_size`. Without any, the dataset has the scene's state instead.
+        encode_prompt: Write the prompt as numbers in `observation.environment_state`, for a policy that reads no text.
+        lean: Write only the columns that lerobot's policies read, which it loads several times faster.
         progress: Show the progress bars and each run's closing table.
         options: Fields of `RunConfig`. `output_dir` is the dataset's folder.
 
@@ -66,11 +75,19 @@ def generate(
     config = (config or RunConfig()).updated(options)
     if config.output_dir is None:
         raise InputError("Name the dataset's folder with --output-dir.")
-    return record_demonstrations(config, config.output_dir, cameras=cameras, progress=progress)
+    return record_demonstrations(
+        config, config.output_dir, cameras=cameras, encode_prompt=encode_prompt, lean=lean, progress=progress
+    )
 
 
 def record_demonstrations(
-    config: RunConfig, output_dir: Path, *, cameras: bool = True, progress: bool = False
+    config: RunConfig,
+    output_dir: Path,
+    *,
+    cameras: bool = True,
+    encode_prompt: bool = False,
+    lean: bool = False,
+    progress: bool = False,
 ) -> Demonstrations:
     """Run the oracle on the episodes that `config` names, and write its successes to `output_dir`.
 
@@ -98,11 +115,18 @@ def record_demonstrations(
     if cameras:
         clip_folders |= render_runs(run_folders, task, renders, sizes, progress)
 
+    environment_state: EnvironmentState | None = None
+    if encode_prompt:
+        environment_state = "prompt"
+    elif not clip_folders:
+        environment_state = "scene"
+
     read_rollouts = partial(_successful_rollouts, run_folders)
     provenance = {"run": describe_run(results[0].header), "dropped_trials": len(dropped)}
+    warn_of_upgrade(output_dir)
     # The first run's lock keeps a second command from writing the dataset at the same time.
     with open_store(run_folders[0], write=True), staging(output_dir) as staged:
-        num_frames = write_dataset(staged, read_rollouts, columns, task.control_hz, provenance)
+        num_frames = write_dataset(staged, read_rollouts, columns, task.control_hz, provenance, environment_state, lean)
         attach(staged, renders, clip_folders, columns)
     return Demonstrations(output_dir, num_successes, num_frames, dropped, results)
 

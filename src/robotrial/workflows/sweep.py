@@ -105,7 +105,10 @@ def _prepare(checkpoints: Sequence[str | Path], sweep_config: SweepConfig) -> tu
 def _plan_for_any_checkpoint(config: RunConfig) -> Plan:
     if config.serve:
         return make_plan(config)
-    return make_plan(replace(config, policy="zero"))  # A plan needs a policy, and the protocol depends on none.
+
+    # A plan needs a policy, and the protocol depends on none.
+    plan = make_plan(replace(config, policy="zero", policy_args="{}", pad_batches=None))
+    return replace(plan, config=replace(plan.config, policy_args=config.policy_args, pad_batches=config.pad_batches))
 
 
 def _run_checkpoints(

@@ -30,7 +30,8 @@ def find_simulator(config: CommonOptions) -> Simulator:
     is_named_by_task = config.sources == {"task"}
     if is_named_by_task and config.task in plugins.registered("task"):
         return _SingleTask(str(config.task))
-    for simulator in simulators():
+    certain_first = sorted(simulators(), key=lambda simulator: not simulator.has_task(str(config.task)))
+    for simulator in certain_first:
         if simulator.offers(config):
             return simulator
         if config.sources > {"task"} and _claims_task(simulator, config):

@@ -71,7 +71,7 @@ def test_evaluate_comes_before_info_with_flat_and_nested_stats():
     assert record["stats/x/final"] > 0
     assert plan.protocol["world"] == {
         "name": "gymnasium",
-        "version": 2,
+        "version": 3,
         "id": "toy/Judged-v1",
         "arguments": {"value": False},
         "success": {"from": "evaluate", "key": "success"},
@@ -93,7 +93,7 @@ def test_an_exception_of_the_environment_is_an_error_of_its_trial():
 @pytest.mark.parametrize(
     ("task", "options", "message"),
     [
-        ("Reach-v0", {"task_args": {"key": "is_success"}}, "no key 'success'; it has .*'is_success'.*--success-key"),
+        ("Reach-v0", {"task_args": {"key": "solved"}}, "no key 'success'; it has .*'solved'.*--success-key"),
         ("Reach-v0", {"task_args": {"value": 0.3}}, "must be true or false"),
         ("toy/Judged-v1", {"success_key": "done"}, r"evaluate\(\) has no key 'done'"),
         ("Raech-v0", {}, "Did you mean 'Reach-v0'"),

@@ -65,7 +65,9 @@ def test_a_collection_is_recorded_as_a_dataset(collected):
     assert np.bincount(table["episode_index"]).tolist() == lengths
     assert np.flatnonzero(table["next.reward"]).tolist() == [sum(lengths) - 2]
     for row in table.take([0, lengths[0]]).to_pylist():
-        assert np.isfinite(row["observation.state"]).sum() == row["state_size"]
+        assert np.isfinite(row["observation.state"]).all()
+        assert 0 < row["state_size"] <= len(row["observation.state"])
+        assert not any(row["observation.state"][row["state_size"] :])
         assert len(row["action"]) == 12
 
 

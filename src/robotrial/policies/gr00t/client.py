@@ -11,7 +11,7 @@ from robotrial.helpers.errors import InputError, PolicyCallError, PolicyUnavaila
 from robotrial.policies.clients import Client
 from robotrial.policies.gr00t import dialects
 from robotrial.policies.gr00t.address import endpoint_of
-from robotrial.policies.websocket import API_KEY_VARIABLE
+from robotrial.policies.sockets import API_KEY_VARIABLE
 
 if TYPE_CHECKING:
     from robotrial.policies.gr00t.link import Link

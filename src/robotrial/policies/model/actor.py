@@ -1,5 +1,6 @@
 """The actor for a model: it observes, transforms, sends, and cuts the reply into the chunk that is played."""
 
+import secrets
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -7,21 +8,27 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.actor import Actor, Chunk, Turn
-from robotrial.core.policy import RESET, SEED, STEP, TRIAL_ID
+from robotrial.core.policy import RESET, SEED, SLOT, STEP, TRIAL_ID
 from robotrial.core.task import Task
 from robotrial.core.world import ActionSpace, World
 from robotrial.helpers import nested
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import InputError
 from robotrial.policies.clients import Client
+from robotrial.policies.model.history import History
+from robotrial.policies.model.listener import ModelListener
 from robotrial.policies.model.modes import PLAY_MODE, ModeColumn, with_lasting_stop
 from robotrial.policies.model.postprocessing import postprocess
 from robotrial.policies.model.prompts import SentPrompts, prompts_in
 from robotrial.policies.model.settings import ModelSettings
+from robotrial.policies.model.shapes import as_chunk, shape_error
 from robotrial.policies.options import PolicyOptions
 
 _TOYBLOCKS_SEED = "__episode_seed__"
 """The key of the one seed that a ToyBlocks server takes, at the start of a trial."""
+_SLOT_BITS = 20
+_CLIENT_BITS = 42
+"""A slot's key is its number under so many random bits, which tell one client's slots from another's."""
 
 
 def control_keys(turn: Turn) -> dict[str, np.ndarray]:
@@ -39,6 +46,7 @@ class ModelActor(Actor):
 
     Attributes:
         ends_skills: Whether the model says, in an extra action column, when it has finished a skill.
+        listener: It is told of each exchange with the model.
     """
 
     metadata: dict[str, Any]
@@ -50,6 +58,16 @@ class ModelActor(Actor):
         self.metadata = client.metadata
         self._settings = ModelSettings(config, self.metadata, task)
         self.control_mode = self._settings.control_mode
+        self.listener = ModelListener()
+
+        self._first_slot_key = secrets.randbits(_CLIENT_BITS) << _SLOT_BITS
+        self._is_transform_bound = False
+        self._task = task
+
+        self._history: History | None = None
+        if self._settings.history_steps is not None:
+            self._history = History(self._settings.history_steps)
+            self.watched_steps = self._settings.history_steps - 1
 
         self._mode_column: ModeColumn | None = None
         if self._settings.mode_kind is not None:
@@ -61,6 +79,16 @@ class ModelActor(Actor):
         if self._ends_trials and not self.ends_skills:
             raise InputError("--episode-end ll_done needs a policy that stops: one whose action_dim8 is play_mode.")
 
+    @property
+    def is_batched(self) -> bool:
+        """Whether the model gets all trials of a turn in one call."""
+        return self._settings.batched
+
+    @property
+    def unpacks_replies(self) -> bool:
+        """Whether a user's transform makes the actions out of a reply, for which it may use the last observation."""
+        return not self._settings.transform.unpack_reply.__module__.startswith("robotrial.")
+
     def act(self, world: World, turn: Turn) -> Chunk:
         """Ask the model for each trial's next chunk. Its stop ends a trial only under `--episode-end ll_done`."""
         observation = self.observe(world, turn)
@@ -68,6 +96,17 @@ class ModelActor(Actor):
         if self._ends_trials:
             return chunk
         return replace(chunk, done=None)
+
+    def watch(self, world: World, slots: np.ndarray) -> None:
+        """Keep the observation of a step at which the model is not asked, for the history of its next call."""
+        assert self._history is not None
+        with clock.timing("rendering"):
+            observation = world.observe(slots, self._settings.sensors)
+        self._history.add(slots, self._settings.transform.transform(observation))
+
+    def run_notes(self) -> list[str]:
+        """The notes of the transform."""
+        return list(self._settings.transform.run_notes)
 
     @clock.timing("rendering")
     def observe(self, world: World, turn: Turn) -> dict[str, Any]:
@@ -93,10 +132,13 @@ class ModelActor(Actor):
             The chunk, and the model's replies: one for the batch, or one for each trial.
         """
         space = world.action_space
-        request = self._transform_observation(turn, observation)
-        request |= further or {}
-        request |= control_keys(turn)
+        if not self._is_transform_bound:
+            self._settings.transform.bind_world(self._task, space)
+            self._is_transform_bound = True
 
+        self.listener.observed(turn, observation, further)
+        request = self.build_request(turn, observation, further)
+        self.listener.sent(request)
         if self._settings.batched:
             chunk, replies = self._ask_as_batch(request, turn, space)
         else:
@@ -106,6 +148,24 @@ class ModelActor(Actor):
         if self._mode_column is not None and has_extra_column:
             chunk = self._mode_column.apply(world, turn, chunk)
         return chunk, replies
+
+    def build_request(self, turn: Turn, observation: dict[str, Any], further: dict[str, Any] | None) -> dict[str, Any]:
+        """The batched request for an observation, which also becomes the latest step of its slots' history."""
+        request = self._transform_observation(turn, observation)
+        if self._history is not None:
+            self._history.restart(turn.slots[turn.steps == 0])
+            self._history.add(turn.slots, request)
+            request = self._history.stacked(turn.slots, request)
+
+        request |= further or {}
+        request |= control_keys(turn)
+        if self.metadata.get("stateful"):
+            request[SLOT] = self._first_slot_key + turn.slots
+        return request
+
+    def ask_aside(self, request: dict[str, Any]) -> np.ndarray:
+        """The actions for a request that is no part of a trial, in the shape in which the model returns them."""
+        return self._array_in(self._ask(request))
 
     def report(self, slot: int) -> dict[str, Any]:
         """The prompts that a slot's trial was sent, its stops, and a note if its chunks were resampled."""
@@ -136,7 +196,11 @@ class ModelActor(Actor):
 
     def _ask_as_batch(self, request: dict[str, Any], turn: Turn, space: ActionSpace) -> tuple[Chunk, list[Any]]:
         reply = self._ask(request)
-        actions = self._read_actions(reply, len(turn.slots), space)
+        received = self._array_in(reply)
+        chunk = self._as_chunk(received, len(turn.slots), space)
+        self.listener.received(chunk.swapaxes(0, 1), received.shape)
+
+        actions = self._for_world(chunk, space, received.shape, len(turn.slots))
         if self._settings.resampler is None:
             return Chunk(actions), [reply]
 
@@ -150,7 +214,13 @@ class ModelActor(Actor):
             reply = self._ask(nested.row_of(request, row, size))
             replies.append(deepcopy(reply))  # A model in this process may write its next reply into the same buffers.
 
-        actions_by_trial = [self._read_actions(reply, None, space)[:, 0] for reply in replies]
+        arrays = [self._array_in(reply) for reply in replies]
+        chunks = [self._as_chunk(received, None, space) for received in arrays]
+        self.listener.received(chunk[:, 0] for chunk in chunks)
+
+        actions_by_trial = []
+        for chunk, received in zip(chunks, arrays, strict=True):
+            actions_by_trial.append(self._for_world(chunk, space, received.shape, None)[:, 0])
         return self._stack_trials(actions_by_trial, turn), replies
 
     def _ask(self, request: dict[str, Any]) -> Any:
@@ -176,17 +246,15 @@ class ModelActor(Actor):
             padded.append(np.pad(actions, ((0, missing_steps), (0, 0))))
         return Chunk(np.stack(padded, axis=1), lengths)
 
-    def _read_actions(self, reply: Any, size: int | None, space: ActionSpace) -> np.ndarray:
-        """The (T, B, D) actions in a reply. `size` is B, or `None` for a request without a batch axis."""
-        received = self._array_in(reply)
-        batch_shape = () if size is None else (size,)
-        is_one_step = received.shape[:-1] == batch_shape
-        is_chunk = received.shape[1:-1] == batch_shape
-        has_columns = received.size > 0 and received.ndim > len(batch_shape)
-        if not has_columns or not (is_one_step or is_chunk):
-            raise self._shape_error(received, batch_shape, space)
+    def _as_chunk(self, received: np.ndarray, size: int | None, space: ActionSpace) -> np.ndarray:
+        """A reply's actions as (T, B, D). `size` is B, or `None` for a request without a batch axis."""
+        chunk = as_chunk(received, size)
+        if chunk is None:
+            raise shape_error(received.shape, size, self._least_width(space), space)
+        return chunk
 
-        chunk = received.reshape(-1, size or 1, received.shape[-1])
+    def _for_world(self, chunk: np.ndarray, space: ActionSpace, shape: tuple[int, ...], size: int | None) -> np.ndarray:
+        """The part of a chunk that is played, in the world's columns. It came in this `shape`, for `size` rows."""
         chunk = chunk[: self._settings.horizon]
         world_width = len(space.low)
         played_width = world_width
@@ -195,7 +263,7 @@ class ModelActor(Actor):
         actions = postprocess(self._settings.transform, chunk, played_width)
 
         if not self._least_width(space) <= actions.shape[-1] <= world_width + space.optional_columns:
-            raise self._shape_error(received, batch_shape, space)
+            raise shape_error(shape, size, self._least_width(space), space)
         if self._mode_column is None:
             return actions[..., :world_width]
         return actions
@@ -221,12 +289,3 @@ class ModelActor(Actor):
         if self.ends_skills:
             return len(space.low) + 1
         return len(space.low)
-
-    def _shape_error(self, received: np.ndarray, batch_shape: tuple[int, ...], space: ActionSpace) -> InputError:
-        step_shape = (*batch_shape, self._least_width(space))
-        chunk_shape = ", ".join(map(str, ("T", *step_shape)))
-        columns = space.description or "the actions"
-        return InputError(
-            f"The policy returned actions of shape {received.shape}. Return ({chunk_shape}) "
-            f"for a chunk of T steps, or {step_shape} for one step. The columns are {columns}."
-        )

@@ -1,7 +1,7 @@
 """How a model is called. Each setting is taken from the flags, else from its metadata, else from its transform."""
 
 import math
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, get_args
 
 from robotrial.config.common import ControlMode, ObsMode
@@ -17,6 +17,7 @@ from robotrial.policies.transforms import load_transform
 
 _LOWEST_HZ = 0.1
 _HIGHEST_HZ = 10_000
+_LONGEST_HISTORY = 1000
 
 
 class ModelSettings:
@@ -33,6 +34,7 @@ class ModelSettings:
         horizon: How many actions of a chunk are played. `None` for all.
         resampler: What fits chunks to the world's rate. `None` if each action is played for one step.
         sensors: What the model is shown.
+        history_steps: The length of a request's axis of time. `None` if it has none.
         batched: Whether all environments go into one request.
         mode_kind: What the model's extra action column means. `None` if it has none.
 
@@ -43,6 +45,9 @@ class ModelSettings:
     def __init__(self, config: PolicyOptions, metadata: dict[str, Any], task: Task | None) -> None:
         self._config = config
         self._metadata = metadata
+
+        if config.feature_map and "lerobot_inputs" not in metadata:
+            raise InputError("--feature-map is for lerobot checkpoints. Give this policy an --obs-transform instead.")
 
         default_transform = "maniflow" if is_maniflow(metadata) else None
         transform_name = config.obs_transform or metadata.get("obs_transform", default_transform)
@@ -59,6 +64,7 @@ class ModelSettings:
 
         self.mode_kind: str | None = metadata.get("action_dim8")
         _check_choice("action_dim8", self.mode_kind, (PD_MODE, PLAY_MODE))
+        self.history_steps = self._read_history_steps()
 
     def _stated(self, name: str) -> Any:
         """The first value that the flags, the metadata or the transform give for a setting, or `None`."""
@@ -92,6 +98,19 @@ class ModelSettings:
         if is_same_rate(policy_hz, task.control_hz):
             return None
         return Resampler(float(policy_hz), float(task.control_hz), self.control_mode)
+
+    def _read_history_steps(self) -> int | None:
+        steps = self._stated("history_steps")
+        if steps is None:
+            return None
+        if not isinstance(steps, Integral) or not 1 <= int(steps) <= _LONGEST_HISTORY:
+            raise InputError(f"The policy's history_steps is {steps!r}. Make it a number from 1 to {_LONGEST_HISTORY}.")
+        if self.resampler is not None or self.mode_kind is not None:
+            raise InputError(
+                "A policy with history_steps must act at the world's rate, and have no mode column. "
+                "Take history_steps out of its metadata, and keep the observations in the policy."
+            )
+        return int(steps)
 
     def _read_sensors(self) -> Sensors:
         obs_mode = self._stated("obs_mode")

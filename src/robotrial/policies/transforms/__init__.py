@@ -13,9 +13,12 @@ BUILT_IN = {
     "droid": "robotrial.policies.transforms.droid:DroidTransform",
     "droid_jointpos": "robotrial.policies.transforms.droid:DroidJointPositionTransform",
     "libero": "robotrial.policies.transforms.libero:LiberoTransform",
+    "lerobot": "robotrial.policies.lerobot.transform:LeRobotTransform",
     "gr00t": "robotrial.policies.transforms.gr00t:Gr00tTransform",
     "gr00t_robocasa365": "robotrial.policies.transforms.gr00t:Gr00tTransform",
     "gr00t_nvidia": "robotrial.policies.transforms.gr00t:NvidiaGr00tTransform",
+    "vla_eval": "robotrial.policies.transforms.vla_eval:VlaEvalTransform",
+    "vla_eval_robocasa365": "robotrial.policies.transforms.vla_eval:VlaEvalRoboCasa365Transform",
 }
 
 

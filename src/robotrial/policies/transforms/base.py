@@ -1,10 +1,13 @@
 """The interface of an observation transform."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from robotrial.config.common import ControlMode, ObsMode
+from robotrial.core.task import Task
+from robotrial.core.world import ActionSpace
 from robotrial.policies.options import PolicyOptions
 
 
@@ -37,10 +40,17 @@ class BaseObsTransform:
     """How many of the model's actions make a second. Unset: one for each step of the world."""
     batched: bool = False
     """Whether the server takes batches. A stock openpi server does not, and does not say so."""
+    history_steps: int | None = None
+    """How many consecutive transformed observations are sent, as (B, steps, ...). Unset: one, without that axis."""
+    run_notes: Sequence[str] = ()
+    """What the run prints and keeps about the transform. It is read after the first step."""
 
     def __init__(self, config: PolicyOptions, metadata: dict[str, Any]) -> None:
         self.config = config
         self.metadata = metadata
+
+    def bind_world(self, task: Task | None, action_space: ActionSpace) -> None:
+        """Learn what the model is to play, before the first observation. Raises `InputError` if it cannot."""
 
     def transform(self, obs: dict[str, Any]) -> dict[str, Any]:
         """Turn an observation into a request. Both are batches, even if the server is then sent one row at a time."""

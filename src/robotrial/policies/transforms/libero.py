@@ -6,6 +6,7 @@ import numpy as np
 
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.images import resize_with_pad
+from robotrial.helpers.rotations import axis_angle
 from robotrial.policies.transforms.base import BaseObsTransform
 
 SIDE = 224
@@ -43,15 +44,3 @@ class LiberoTransform(BaseObsTransform):
         request["observation/state"] = np.concatenate([agent["eef_pos"], rotation, agent["gripper_qpos"]], axis=1)
         request["prompt"] = obs["prompt"]
         return request
-
-
-def axis_angle(quaternions: np.ndarray) -> np.ndarray:
-    """Turn (B, 4) xyzw quaternions into (B, 3) rotation vectors, with angles up to 2 pi.
-
-    The hand is near half a turn, where SciPy's shortest rotation would flip its sign.
-    """
-    vectors, half_cosines = np.split(quaternions.astype(np.float64), [3], axis=1)
-    half_sines = np.linalg.norm(vectors, axis=1, keepdims=True)
-    half_angles = np.arctan2(half_sines, half_cosines)
-    nonzero_half_sines = np.where(half_sines > 0, half_sines, 1)
-    return vectors * 2 * half_angles / nonzero_half_sines

@@ -74,6 +74,11 @@ class TwoLevelActor(Actor):
         self.has_high_oracle = isinstance(high, HighOracle)
         self.success_steps = _ORACLE_SUCCESS_STEPS if self.has_high_oracle else None
 
+    @property
+    def low(self) -> LowLevel:
+        """The low level."""
+        return self._low
+
     def act(self, world: World, turn: Turn) -> Chunk:
         """Ask the high level for the trials where it is due, and the low level for all."""
         for slot in turn.slots[turn.steps == 0].tolist():

@@ -106,6 +106,8 @@ def over_model(client: Client, config: HighLevelOptions, task: Task, wrap: Wrap 
     """
     name = high_level_of(config, client.metadata)
     model = ModelActor(client, config, task)
+    if model.watched_steps:
+        raise InputError("A policy that sees several steps at once cannot take commands. Use --high-level none.")
     if config.async_hl and not model.ends_skills:
         raise InputError("--async-hl needs a low level that ends its skills: one whose action_dim8 is play_mode.")
 

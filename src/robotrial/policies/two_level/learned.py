@@ -104,6 +104,11 @@ class LearnedLowLevel(LowLevel):
         self._frames: dict[int, dict[int, np.ndarray]] = {}
         """For each slot, earlier images of the front camera, by step."""
 
+    @property
+    def model(self) -> ModelActor:
+        """The actor that calls the model."""
+        return self._model
+
     def execute(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Chunk:
         """Ask the model for a chunk towards each command."""
         observation = self._model.observe(world, turn)

@@ -25,6 +25,7 @@ class BlocksSimulator(CapturesStates, ChecksInstallation, Simulator):
             version=3,
             rule="the tolerances for cubes of under 3 cm or over 5 cm follow their size, and a held cube is not let go",
         ),
+        Correction(world=WORLD_NAME, version=4, rule="a cube that is held askew counts as grasped, and can be dropped"),
     )
 
     def offers(self, config: CommonOptions) -> bool:

@@ -22,6 +22,7 @@ from robotrial.core.capabilities import (
 )
 from robotrial.core.columns import Columns
 from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.levels import HighOracle, LowLevel
 from robotrial.core.task import Task
 from robotrial.core.world import World, WorldOptions
@@ -31,6 +32,7 @@ from robotrial.worlds.blocks.cameras.captions import with_commands
 from robotrial.worlds.blocks.episodes.content import from_content
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
+from robotrial.worlds.blocks.features import lerobot_features
 from robotrial.worlds.blocks.options import WORLD_NAME, BlocksOptions
 from robotrial.worlds.blocks.oracle.high_level import OracleHighLevel
 from robotrial.worlds.blocks.oracle.low_level import OracleLowLevel
@@ -49,7 +51,7 @@ from robotrial.worlds.blocks.world import BlocksWorld
 if TYPE_CHECKING:
     from robotrial.worlds.blocks.cameras.video import ObservationRenderer, VideoRenderer
 
-WORLD_VERSION = 3
+WORLD_VERSION = 4
 """The world's version in protocols. It goes up with any change to the model, its pictures or its grading that can
 change a score."""
 
@@ -57,7 +59,15 @@ _SIMULATOR_PACKAGES = ("mujoco-core", "mujoco-warp", "warp-lang")
 
 
 class BlocksTask(
-    HasLevels, ReplaysActions, DrawsVideos, HasCameras, RestoresEpisodes, ReadsRecordedStates, HasJoints, Task
+    HasLevels,
+    ReplaysActions,
+    DrawsVideos,
+    HasCameras,
+    RestoresEpisodes,
+    ReadsRecordedStates,
+    HasJoints,
+    HasFeatures,
+    Task,
 ):
     """Arranging cubes as a PDDL goal says, from the starts of a problem, a dataset or an episode set."""
 
@@ -97,6 +107,10 @@ class BlocksTask(
         if self.config.control_mode not in (None, ABSOLUTE):
             raise InputError("The oracle sends absolute joint targets. Leave out --control-mode.")
         return OracleLowLevel(self.config.go_home)
+
+    def lerobot_features(self, observation: dict[str, Any]) -> dict[str, Feature]:
+        """An observation under the names that it has in a dataset of `robotrial generate`."""
+        return lerobot_features(observation)
 
     def protocol(self) -> dict[str, Any]:
         """The world's version, the physics and its packages' versions, and the options of the grading."""

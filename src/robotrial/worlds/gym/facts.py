@@ -10,8 +10,9 @@ from typing import Any
 from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.gym.evaluating import has_evaluate
 from robotrial.worlds.gym.generators import GlobalGenerators
+from robotrial.worlds.gym.prompts import wrapper_attribute
 from robotrial.worlds.gym.simulation import RGB, Recipe
-from robotrial.worlds.gym.spaces import ActionCodec, check_observations
+from robotrial.worlds.gym.spaces import ActionCodec, check_observations, has_picture
 
 # The attributes under which environments state these things, in the order of preference.
 _RATE_NAMES = ("control_hz", "control_freq")
@@ -38,6 +39,8 @@ class Facts:
     """Whether its success is read from `evaluate()`, and not from a step's `info`."""
     modules: frozenset[str]
     """The top-level modules that the environment and its simulator come from."""
+    has_picture: bool = False
+    """Whether the environment's own observation holds a picture."""
 
     def packages(self) -> dict[str, str]:
         """The versions of Gymnasium and of the distributions that provide `modules`, by name."""
@@ -64,6 +67,7 @@ def read_facts(recipe: Recipe) -> Facts:
             f"gymnasium.make cannot build {recipe.spec.id} ({describe(error)}). Its arguments go in --task-args."
         ) from error
 
+    benchmark_modules = set(recipe.benchmark.modules) if recipe.benchmark else set()
     with closing(env):
         check_observations(env.observation_space)
         return Facts(
@@ -72,7 +76,8 @@ def read_facts(recipe: Recipe) -> Facts:
             control_hz=_control_hz(env),
             max_steps=_max_steps(env),
             has_evaluate=has_evaluate(env),
-            modules=_modules(env),
+            modules=_modules(env) | benchmark_modules,
+            has_picture=has_picture(env.observation_space),
         )
 
 
@@ -89,7 +94,7 @@ def _control_hz(env: Any) -> float | None:
 
 def _max_steps(env: Any) -> int | None:
     """The limit of the outermost `TimeLimit`, or else the environment's own."""
-    steps = _first_positive([_wrapper_attribute(env, name) for name in _STEP_LIMIT_NAMES])
+    steps = _first_positive([wrapper_attribute(env, name) for name in _STEP_LIMIT_NAMES])
     if steps is None:
         return None
     return int(steps)
@@ -101,13 +106,6 @@ def _first_positive(candidates: Iterable[Any]) -> float | None:
         if isinstance(value, Real) and 0 < float(value) < _UNLIMITED:
             return float(value)
     return None
-
-
-def _wrapper_attribute(env: Any, name: str) -> Any:
-    try:
-        return env.get_wrapper_attr(name)
-    except AttributeError:
-        return None
 
 
 def _modules(env: Any) -> frozenset[str]:

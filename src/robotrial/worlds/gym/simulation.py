@@ -1,6 +1,8 @@
 """One episode in a Gymnasium environment of its own, so that nothing of an earlier episode can reach it."""
 
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -11,14 +13,15 @@ import numpy as np
 
 from robotrial.helpers.errors import InputError
 from robotrial.worlds.gym import spaces
+from robotrial.worlds.gym.benchmarks.base import Benchmark
 from robotrial.worlds.gym.evaluating import has_evaluate, watching_evaluate
 from robotrial.worlds.gym.generators import GlobalGenerators
+from robotrial.worlds.gym.opengl import free_own_context, use_own_context
+from robotrial.worlds.gym.prompts import find_prompt
 from robotrial.worlds.gym.verdict import EVALUATE, INFO, Verdict, as_number, judge
 
 RGB = "rgb_array"
 """Gymnasium's render mode for frames as arrays."""
-_PROMPT_NAMES = ("prompt", "instruction", "language_instruction", "task_description", "get_language_instruction")
-"""The keys, attributes and methods under which environments give their instruction, in the order of preference."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,14 @@ class Recipe:
     """The key of success in the environment's `evaluate()` or `info`."""
     rendered: bool = False
     """Whether the environment is built to render frames."""
+    benchmark: Benchmark | None = None
+    """What builds the environment, if the task was named as a benchmark."""
 
     def make(self) -> Any:
         """Build a new environment."""
         arguments: dict[str, Any] = {"disable_env_checker": True} | self.arguments
+        if self.benchmark is not None:
+            return self.benchmark.make(arguments)
         if not self.rendered:
             return gymnasium.make(self.spec.id, **arguments)
 
@@ -91,6 +98,8 @@ class Simulation:
 
         with self._generators.in_use():
             self.env = recipe.make()
+            # It also runs for a simulation that is dropped, as are those of a world that is no longer used.
+            self._free_context = weakref.finalize(self, free_own_context, self.env)
             # A wrapper may draw from it before it passes the seed on, and an environment may ignore the seed.
             self.env.unwrapped.np_random = np.random.default_rng(seed)
             with watching_evaluate(self.env) as evaluations:
@@ -112,7 +121,7 @@ class Simulation:
 
     def step(self, action: Any) -> None:
         """Take one step with an action of the environment's own space, and judge its result."""
-        with self._generators.in_use():
+        with self._in_use(self._generators):
             with watching_evaluate(self.env) as evaluations:
                 # An environment may clip or scale its action in place.
                 observation, reward, terminated, truncated, info = self.env.step(deepcopy(action))
@@ -149,14 +158,14 @@ class Simulation:
         """
         if not has_evaluate(self.env) or self.verdict.success is not None:
             return bool(self.verdict.success)
-        with self._generators.in_use():
+        with self._in_use(self._generators):
             verdict = judge(self.env.unwrapped.evaluate(), EVALUATE, self._success_key)
         return bool(verdict.success)
 
     def render(self) -> np.ndarray:
         """(height, width, 3) uint8: the environment's own frame."""
         # Rendering gets generators of its own, so that a trial is the same with and without pictures.
-        with GlobalGenerators(self.steps).in_use():
+        with self._in_use(GlobalGenerators(self.steps)):
             frame = spaces.to_array(self.env.render())
 
         is_batch_of_one = frame.ndim == 4 and len(frame) == 1
@@ -166,24 +175,26 @@ class Simulation:
             raise InputError(f"render() gave {frame.dtype} of shape {frame.shape}. Return (height, width, 3) uint8.")
         return frame[..., :3]
 
+    def picture(self, benchmark: Benchmark, size: tuple[int, int]) -> np.ndarray:
+        """(height, width, 3) uint8: what a benchmark's camera sees, at the width and height of `size`."""
+        use_own_context(self.env)
+        return benchmark.picture(self.env, size)
+
     def prompt(self) -> str:
         """The present instruction, from the observation, the info or the environment itself. Empty if there is none."""
-        mappings = [source for source in (self.observation, self._info) if isinstance(source, Mapping)]
-        for name in _PROMPT_NAMES:
-            attribute = getattr(self.env.unwrapped, name, None)
-            if attribute and name.startswith("get_"):
-                attribute = attribute()
-
-            candidates = [mapping.get(name) for mapping in mappings]
-            candidates.append(attribute)
-            for candidate in candidates:
-                if isinstance(candidate, str):
-                    return candidate
-        return ""
+        return find_prompt(self.env, self.observation, self._info)
 
     def close(self) -> None:
         """Close the environment. The attributes can still be read."""
+        self._free_context()
         self.env.close()
+
+    @contextmanager
+    def _in_use(self, generators: GlobalGenerators) -> Iterator[None]:
+        """Give the environment what all environments of a process share: random generators, and OpenGL."""
+        use_own_context(self.env)
+        with generators.in_use():
+            yield
 
     def _before_autoreset(self, observation: Any, info: Any) -> tuple[Any, Any]:
         """The last observation and info of an episode. An environment that resets itself keeps them in its info."""

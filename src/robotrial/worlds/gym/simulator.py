@@ -6,6 +6,7 @@ from robotrial.config.common import CommonOptions
 from robotrial.core.protocol import Correction
 from robotrial.core.simulator import Simulator
 from robotrial.helpers import extras
+from robotrial.worlds.gym.benchmarks import is_benchmark, open_benchmark
 from robotrial.worlds.gym.options import GymOptions
 
 if TYPE_CHECKING:
@@ -26,16 +27,32 @@ class GymSimulator(Simulator):
                 "and a policy that asks for images gets them"
             ),
         ),
+        Correction(
+            world="gymnasium",
+            version=3,
+            rule="the pictures of a MuJoCo environment no longer turn black when another trial of its worker ends",
+        ),
     )
 
+    def has_task(self, name: str) -> bool:
+        """Whether `name` is that of a benchmark, such as PushT."""
+        return is_benchmark(name)
+
     def offers(self, config: CommonOptions) -> bool:
-        """Whether `config` names only a task, and that is meant as the id of an environment."""
+        """Whether `config` names only a task, and that is a benchmark or is meant as the id of an environment."""
         from robotrial.worlds.gym.registry import is_gym_id
 
-        return config.sources == {"task"} and is_gym_id(str(config.task))
+        if config.sources != {"task"}:
+            return False
+        name = str(config.task)
+        return is_benchmark(name) or is_gym_id(name)
 
     def open(self, config: GymOptions) -> "Task":
-        """The environment that `config` names, as a task. Raises `InputError` if Gymnasium is not installed."""
+        """The environment that `config` names, as a task. Raises `InputError` if its packages are not installed."""
+        from robotrial.worlds.gym.registry import parse_task_args
+
+        # A benchmark names its own extra, which brings Gymnasium with it.
+        open_benchmark(str(config.task), parse_task_args(config.task_args))
         extras.require("gym")
         from robotrial.worlds.gym.task import GymTask
 

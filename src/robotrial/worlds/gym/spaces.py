@@ -51,7 +51,8 @@ class ActionCodec:
         low = np.where(np.isfinite(self._low), self._low, self.still - 1) - margin
         high = np.where(np.isfinite(self._high), self._high, self.still + 1) + margin
         description = ", ".join(f"{name}: {part}" for name, part in leaves)
-        self.action_space = ActionSpace(low, high, description)
+        is_bounded = np.isfinite(self._low) & np.isfinite(self._high)
+        self.action_space = ActionSpace(low, high, description, is_bounded=is_bounded)
 
     def decode(self, row: np.ndarray) -> Any:
         """The environment's action for a row. Columns of whole numbers are rounded, and nothing is clipped.
@@ -102,6 +103,17 @@ class ActionCodec:
 def check_observations(space: spaces.Space) -> None:
     """Raise `InputError` if an observation space has a part without a fixed shape."""
     list(_leaves(space, "observation", (*_ARRAY_SPACES, spaces.Text)))
+
+
+def is_picture(shape: tuple[int, ...], dtype: Any) -> bool:
+    """Whether an array of this shape and type is a picture: uint8, with its channels last."""
+    return dtype == np.uint8 and len(shape) == 3 and shape[-1] in (1, 3, 4)
+
+
+def has_picture(space: spaces.Space) -> bool:
+    """Whether some part of an observation space is a picture."""
+    parts = [part for _, part in _leaves(space, "observation", (*_ARRAY_SPACES, spaces.Text))]
+    return any(isinstance(part, spaces.Box) and is_picture(part.shape, part.dtype) for part in parts)
 
 
 def to_array(value: Any) -> np.ndarray:

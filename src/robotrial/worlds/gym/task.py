@@ -10,19 +10,23 @@ import numpy as np
 
 from robotrial.core.capabilities import DrawsVideos
 from robotrial.core.episode import Episode
+from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.task import Task
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError, RobotrialError
+from robotrial.worlds.gym.benchmarks import open_benchmark
 from robotrial.worlds.gym.episodes import GymEpisode, ResetSeeds
 from robotrial.worlds.gym.facts import read_facts
+from robotrial.worlds.gym.features import lerobot_features
 from robotrial.worlds.gym.limits import is_longer, seconds_of, steps_within
 from robotrial.worlds.gym.options import GymOptions
 from robotrial.worlds.gym.probes import Probes
 from robotrial.worlds.gym.registry import find_environment, parse_task_args
 from robotrial.worlds.gym.simulation import RGB, Recipe, Simulation
+from robotrial.worlds.gym.success_key import find_success_key
 from robotrial.worlds.gym.world import GymWorld, resized
 
-VERSION = 2
+VERSION = 3
 """Goes up with any change to this world that can change a score."""
 CONTROL_HZ = 10.0
 """The control rate of an environment that states none."""
@@ -32,7 +36,7 @@ _COMPARED_STARTS = 5
 """How many first episodes must start alike for the warning that the environment may ignore its seed."""
 
 
-class GymTask(DrawsVideos, Task):
+class GymTask(DrawsVideos, HasFeatures, Task):
     """A registered Gymnasium environment. Building the task builds one environment, to read its spaces and limits."""
 
     config: GymOptions
@@ -40,8 +44,8 @@ class GymTask(DrawsVideos, Task):
     def __init__(self, config: GymOptions) -> None:
         if config.physics == "gpu":
             raise InputError("A Gymnasium environment chooses its own physics, by --task-args. Leave out --physics.")
-        self._arguments = parse_task_args(config.task_args)
-        recipe = Recipe(find_environment(str(config.task)), self._arguments, config.success_key)
+        recipe = _read_recipe(config)
+        self._arguments = recipe.arguments
         self._facts = read_facts(recipe)
         self.control_hz = self._facts.control_hz or CONTROL_HZ
 
@@ -62,6 +66,12 @@ class GymTask(DrawsVideos, Task):
             raise InputError(f"{recipe.spec.id} has no render mode {RGB}. Use --obs-mode state, without a render_mode.")
         self._recipe = replace(recipe, rendered=wants_frames)
 
+        if recipe.benchmark is None and not config.is_given("success_key"):
+            first_seed = self.source().load(0).reset_seed
+            success_key = find_success_key(recipe, self._facts.codec, first_seed, self._step_limit)
+            self._recipe = replace(self._recipe, success_key=success_key)
+        self.config = replace(self.config, success_key=self._recipe.success_key)  # The workers need not look again.
+
     @property
     def repeats(self) -> bool:  # type: ignore[override]
         """Whether the same episode and actions give the same trajectory, as far as the first episode shows."""
@@ -69,7 +79,9 @@ class GymTask(DrawsVideos, Task):
 
     def source(self) -> ResetSeeds:
         """The environment's episodes under the run's seed."""
-        return ResetSeeds(self._recipe.spec.id, self.config.seed)
+        benchmark = self._recipe.benchmark
+        name = self._recipe.spec.id if benchmark is None else benchmark.name
+        return ResetSeeds(name, self.config.seed)
 
     def make_world(self, options: WorldOptions) -> World:
         """Build a world whose slots each hold one environment."""
@@ -83,7 +95,7 @@ class GymTask(DrawsVideos, Task):
     def protocol(self) -> dict[str, Any]:
         """The environment's id, arguments and packages, and where its success is read."""
         success_origin = "evaluate" if self._facts.has_evaluate else "info"
-        return {
+        protocol = {
             "name": "gymnasium",
             "version": VERSION,
             "id": self._recipe.spec.id,
@@ -91,6 +103,16 @@ class GymTask(DrawsVideos, Task):
             "success": {"from": success_origin, "key": self.config.success_key},
             "packages": self._facts.packages(),
         }
+        if self._recipe.benchmark is not None:
+            protocol["benchmark"] = self._recipe.benchmark.name
+        return protocol
+
+    def lerobot_features(self, observation: dict[str, Any]) -> dict[str, Feature]:
+        """The observation under the names that LeRobot's own evaluation gives its parts."""
+        features = lerobot_features(observation)
+        benchmark = self._recipe.benchmark
+        sources = {} if benchmark is None else benchmark.feature_sources()
+        return {name: replace(feature, source=sources.get(name, feature.source)) for name, feature in features.items()}
 
     def notes(self, episodes: Sequence[GymEpisode]) -> list[str]:
         """Warnings about an assumed rate, a changed step limit, and an environment that does not follow its seed."""
@@ -174,3 +196,14 @@ class GymTask(DrawsVideos, Task):
             if len(starts) > 1:
                 return False
         return True
+
+
+def _read_recipe(config: GymOptions) -> Recipe:
+    """How to build the benchmark or the registered environment that `--task` names."""
+    arguments = parse_task_args(config.task_args)
+    benchmark = open_benchmark(str(config.task), arguments)
+    if benchmark is None:
+        return Recipe(find_environment(str(config.task)), arguments, config.success_key)
+
+    success_key = config.success_key if config.is_given("success_key") else benchmark.success_key
+    return Recipe(find_environment(benchmark.env_id), benchmark.arguments, success_key, benchmark=benchmark)

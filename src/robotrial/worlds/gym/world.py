@@ -12,6 +12,7 @@ from robotrial.core.world import Evaluation, InvalidAction, Sensors, World
 from robotrial.helpers.errors import InputError, describe
 from robotrial.helpers.images import resize
 from robotrial.worlds.gym.facts import Facts
+from robotrial.worlds.gym.features import PIXELS
 from robotrial.worlds.gym.probes import Probes
 from robotrial.worlds.gym.simulation import RGB, Ending, Recipe, Simulation
 from robotrial.worlds.gym.spaces import NoSuchActionError, stack
@@ -77,16 +78,29 @@ class GymWorld(KnowsOutcomeAtStart, World):
         """The environments' own observations, with their prompts and rendered frames where there are any."""
         if sensors.depth:
             raise InputError("A Gymnasium task has depth only in its own observations. Leave out --depth.")
-        if sensors.cameras_demanded and not self._recipe.rendered:
+        benchmark = self._recipe.benchmark
+        reads_own_picture = sensors.as_features and self._facts.has_picture
+        reads_frames = benchmark is None and not reads_own_picture
+        if reads_frames and sensors.cameras_demanded and not self._recipe.rendered:
             self._start_rendering()
 
         simulations = [self._simulations[slot] for slot in slots.tolist()]
-        observation = {"observation": stack([simulation.observation for simulation in simulations])}
+        observation: dict[str, Any] = {"observation": stack([simulation.observation for simulation in simulations])}
 
         prompts = [simulation.prompt() for simulation in simulations]
         if any(prompts):
             observation["prompt"] = prompts
-        if sensors.cameras and self._recipe.rendered:
+
+        is_asked_for_pictures = sensors.cameras_demanded or self._recipe.rendered
+        if not (sensors.cameras and is_asked_for_pictures):
+            return observation
+        if benchmark is not None:
+            size = sensors.image_size or benchmark.image_size
+            if sensors.as_features and not benchmark.draws_any_size:
+                size = benchmark.image_size  # The policy's transform resizes, and says so.
+            pictures = [simulation.picture(benchmark, size) for simulation in simulations]
+            observation["observation"][PIXELS] = np.stack(pictures)
+        elif reads_frames and self._recipe.rendered:
             frames = [resized(simulation.render(), sensors.image_size) for simulation in simulations]
             observation["images"] = {"render": {"rgb": np.stack(frames)}}
         return observation

@@ -282,4 +282,5 @@ def _action_space(space: Any) -> ActionSpace:
     # Most tasks state no bounds. Only the policy `random` reads these.
     low = np.nan_to_num(space.low, neginf=-1)
     high = np.nan_to_num(space.high, posinf=1)
-    return ActionSpace(low, high, "the task's actions")
+    is_bounded = np.isfinite(space.low) & np.isfinite(space.high)
+    return ActionSpace(low, high, "the task's actions", is_bounded=is_bounded)

@@ -1,9 +1,7 @@
 """RoboCasa and robosuite as a `Task`, whose episodes come from a replay set or are sampled."""
 
 import json
-import os
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -16,16 +14,18 @@ import numpy as np
 from robotrial.core.capabilities import DrawsVideos, HasCameras
 from robotrial.core.columns import Columns
 from robotrial.core.episode import EpisodeSource
+from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.replay_sets import CollectsReplaySets
 from robotrial.core.task import Task
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError
-from robotrial.helpers.gpus import gpus
+from robotrial.helpers.gpus import choose_opengl_backend
 from robotrial.worlds.robosuite.arguments import CONTROL_HZ, TARGETS, parse_arguments
 from robotrial.worlds.robosuite.columns import RobosuiteColumns
 from robotrial.worlds.robosuite.episodes.episode import SavedEpisode
 from robotrial.worlds.robosuite.episodes.sampled import SampledScenes
 from robotrial.worlds.robosuite.episodes.source import ReplaySet
+from robotrial.worlds.robosuite.features import from_lerobot_actions, robosuite_features
 from robotrial.worlds.robosuite.limits import CHUNK, Limit, first_version_limit, own_limit
 from robotrial.worlds.robosuite.options import RobosuiteOptions
 from robotrial.worlds.robosuite.stages import load_stages
@@ -35,7 +35,7 @@ VERSION = 2
 _DEFAULT_VIDEO_HEIGHT = 256
 
 
-class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, Task):
+class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Task):
     """A RoboCasa or robosuite task. It can be built, and can read its episodes, where neither is installed."""
 
     config: RobosuiteOptions
@@ -51,7 +51,8 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, Task):
         self._limit_notes: list[str] = []
         self.control_hz = self._arguments.get("control_freq", CONTROL_HZ)
 
-        _choose_opengl_backend()
+        if find_spec("robosuite"):
+            choose_opengl_backend()
         with_limit = self.with_budget(config)
         super().__init__(replace(with_limit, num_envs=config.num_envs or 1))
 
@@ -92,6 +93,14 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, Task):
         replay_set.fingerprint()  # It reads every episode, so a damaged set is refused before anything else.
         return replay_set
 
+    def lerobot_features(self, observation: dict[str, Any]) -> dict[str, Feature]:
+        """An observation as lerobot's RoboCasa environment gives it."""
+        return robosuite_features(observation)
+
+    def from_lerobot_actions(self, actions: np.ndarray) -> np.ndarray:
+        """A checkpoint's actions as lerobot's RoboCasa environment plays them."""
+        return from_lerobot_actions(actions)
+
     def protocol(self) -> dict[str, Any]:
         """The simulator's packages, and this world's rules. Raises `InputError` if robosuite is not installed."""
         if find_spec("robosuite") is None:
@@ -130,14 +139,12 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, Task):
 
     def make_world(self, options: WorldOptions) -> World:
         """Build a world whose slots each hold one robosuite environment."""
-        from robotrial.worlds.robosuite.world import RobosuiteWorld
-
         if options.control_mode is not None:
             raise InputError(
                 f"The control mode {options.control_mode} is for the blocks world. A robosuite task takes its own "
                 "actions: choose the controller with controller_configs in --robosuite-args."
             )
-        return RobosuiteWorld(self.config, options.num_envs, self.control_hz)
+        return self._build_world(options.num_envs)
 
     def columns(self) -> Columns:
         """The dataset columns of MuJoCo's flattened states."""
@@ -185,6 +192,11 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, Task):
                 simulation.family.pose(simulation.env, state)
                 yield {name: simulation.cameras.render(name, *size) for name, size in sizes.items()}
 
+    def _build_world(self, num_envs: int) -> World:
+        from robotrial.worlds.robosuite.world import RobosuiteWorld
+
+        return RobosuiteWorld(self.config, num_envs, self.control_hz)
+
     def _readable_replay_set(self, config: RobosuiteOptions) -> ReplaySet | None:
         """The replay set that `config` names, if there is one that can be read here.
 
@@ -211,10 +223,3 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, Task):
         if replay_set is None or replay_set.task is None:
             return None
         return own_limit(replay_set.task, replay_set.arguments)
-
-
-def _choose_opengl_backend() -> None:
-    """Set MUJOCO_GL, unless the user has. MuJoCo reads it when it is imported."""
-    if sys.platform == "linux" and find_spec("robosuite"):
-        backend = "egl" if gpus() else "osmesa"
-        os.environ.setdefault("MUJOCO_GL", backend)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.core.benchmarks import NamesTasks
 from robotrial.core.capabilities import KeepsFiles
 from robotrial.core.rules import Rules
 from robotrial.core.trial import rollout_folder
@@ -35,7 +36,7 @@ class _Trial:
     stage_flags: dict[str, bool] = field(default_factory=dict)
 
 
-class RobosuiteWorld(KeepsFiles, World):
+class RobosuiteWorld(KeepsFiles, NamesTasks, World):
     """A world that builds a new robosuite environment for every trial, and steps its slots one after another."""
 
     def __init__(self, config: RobosuiteOptions, num_envs: int, control_hz: float) -> None:
@@ -146,6 +147,11 @@ class RobosuiteWorld(KeepsFiles, World):
     def files(self, slot: int) -> dict[str, bytes]:
         """The trial's ep_meta.json, and under `--save-episodes` its part of the replay set."""
         return self._trials[slot].files
+
+    def benchmark_task(self, slot: int) -> dict[str, Any]:
+        """The name of the task's class, and the episode's index."""
+        episode = self._trials[slot].simulation.episode
+        return {"name": episode.task, "episode_idx": episode.index}
 
     def _check_rate(self, simulation: Simulation) -> None:
         rate = simulation.env.control_freq

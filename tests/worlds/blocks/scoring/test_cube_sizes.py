@@ -161,5 +161,4 @@ def test_a_run_under_the_tolerances_of_one_size_still_compares_under_a_note():
     new = make_plan(RunConfig(problem="stack2", policy="zero", num_episodes=1)).protocol
     old = new | {"world": new["world"] | {"version": 2}}
     assert protocol_changes(old, new) == corrected_since(new) == []
-    (rule,) = corrected_since(old)
-    assert "cubes of under 3 cm or over 5 cm" in rule
+    assert "cubes of under 3 cm or over 5 cm" in corrected_since(old)[0]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from support.commands import read_json
-from support.environments import TESTS, python_of
+from support.environments import OSMESA, TESTS, python_of
 from support.policy_servers import stock_server
 
 from robotrial.helpers.images import resize_with_pad
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.xdist_group("libero")
 
 
 def module(line):
-    variables = {"PYTHONPATH": TESTS, "MUJOCO_GL": "osmesa"}
+    variables = {"PYTHONPATH": TESTS, **OSMESA}
     command = [python_of("libero"), "-m", *shlex.split(line)]
     return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
 

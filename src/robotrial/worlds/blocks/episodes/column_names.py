@@ -38,6 +38,7 @@ SOURCE_PROBLEM = "source_problem"
 
 # The actions.
 JOINT_TARGET = "action.joint_target"
+RELATIVE_JOINT_TARGET = "action.relative_joint_target"
 GRIPPER_TARGET = "action.gripper_position"
 GRIPPER_RAW = "action.gripper_raw"
 PD_MODE = "action.pd_mode"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.datasets import clips
+from robotrial.datasets import clips, layout
 from robotrial.datasets.clips import Clip
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.helpers.arrow import pa
@@ -60,6 +60,12 @@ class DatasetReader:
         if column_names.GOAL in columns or column_names.object_names(columns):
             self._is_recognised = True
             return
+
+        if layout.own_provenance(self.dataset.root).get("lean"):
+            raise InputError(
+                f"{self.dataset.root} has only the columns for training, so its scenes cannot be rebuilt. "
+                "Repeat the `robotrial generate` that wrote it without --lean."
+            )
 
         robot_type = self.dataset.info.get("robot_type")
         about_robot = f", and its robot is {robot_type!r:.80}" if robot_type else ""

@@ -78,8 +78,8 @@ def _read_actions(rows: pa.Table, episode: BlocksEpisode) -> tuple[np.ndarray, t
     for column in (JOINT_TARGET, GRIPPER_TARGET):
         if column not in rows.column_names:
             raise InputError(
-                f"--replay needs the column {column}. Export the dataset with it: the column action is relative, "
-                "and cannot stand in."
+                f"--replay needs the column {column}. Export the dataset with it: the column action is relative in "
+                "some datasets, and cannot stand in."
             )
 
     valid = _valid_rows(rows)

@@ -77,9 +77,24 @@ class BlocksState:
 
     @cached_property
     def grasped(self) -> np.ndarray:
-        """(slots, blocks): whether a block lies between the pads, and they have closed onto it."""
-        return (self._is_between_pads() & self._has_closed_on_cube()).T
+        """(slots, blocks): whether a block lies between the pads, and they have closed onto its faces."""
+        return (self._is_between_pads & self._has_closed_on_cube()).T
 
+    @cached_property
+    def held(self) -> np.ndarray:
+        """(slots, blocks): whether a block is `grasped`, or is pinched askew, which keeps the pads further apart."""
+        has_closed = kinematics.finger_gap(self.finger) < WIDEST_GAP - _MAX_PLAY_M
+        askew = (self._is_between_pads & has_closed & self._is_finger_still).T & ~self.grasped
+        in_doubt = np.flatnonzero(askew.any(axis=1))
+        if len(in_doubt):
+            askew[in_doubt] &= self.is_gripping(in_doubt)[:, None]
+        return self.grasped | askew
+
+    @property
+    def _is_finger_still(self) -> np.ndarray:
+        return np.abs(self.joint_vel[:, FINGER]) < _FINGER_STILL_BELOW_RAD_S
+
+    @cached_property
     def _is_between_pads(self) -> np.ndarray:
         """(blocks, slots): whether a block is midway between the pads, and overlaps their faces."""
         position, axes = self.hand_pose
@@ -98,7 +113,6 @@ class BlocksState:
     def _has_closed_on_cube(self) -> np.ndarray:
         """(slots,): whether the fingers have stopped about one cube's edge apart."""
         gap = kinematics.finger_gap(self.finger)
-        is_still = np.abs(self.joint_vel[:, FINGER]) < _FINGER_STILL_BELOW_RAD_S
         # A cube that nearly fills the open hand is not grasped before the fingers have moved.
         play = np.minimum(_MAX_PLAY_M * sizes.shrink(self.edge), (WIDEST_GAP - self.edge) / 2)
-        return is_still & (gap > _MIN_GAP_EDGES * self.edge) & (gap < self.edge + play)
+        return self._is_finger_still & (gap > _MIN_GAP_EDGES * self.edge) & (gap < self.edge + play)

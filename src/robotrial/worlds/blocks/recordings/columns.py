@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.columns import Column, Columns, Repeated, joined, lengths_of
+from robotrial.core.features import STATE
 from robotrial.core.trial import Rollout
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes import column_names
@@ -16,12 +17,19 @@ from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import STIFF, TwoModeEpisode
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.recordings import state_layout
-from robotrial.worlds.blocks.recordings.action_columns import action_columns
+from robotrial.worlds.blocks.recordings.action_columns import action_columns, switches_gains
 from robotrial.worlds.blocks.recordings.annotations import annotations
 from robotrial.worlds.blocks.recordings.camera_columns import camera_columns
+from robotrial.worlds.blocks.recordings.component_names import component_names
 
 _TABLE_QUATERNION = (0.5**0.5, 0, 0, -(0.5**0.5))
 """ToyBlocks' table is turned by a quarter about the vertical."""
+_PARKED_POSE = (0, 0, -10, 1, 0, 0, 0)
+"""The pose of a block that an episode lacks. As in ToyBlocks, it is under the floor."""
+_LEAST_JOINT_DEVIATION_RAD = 0.1
+"""The oracle holds joints 3 and 5 within a milliradian. On that scale, a learned policy's slightest error is huge."""
+VIDEO_PREFIX = f"{column_names.IMAGES_PREFIX}camera:"
+"""How the names of the cameras' videos begin."""
 
 
 class BlocksColumns(Columns):
@@ -32,10 +40,18 @@ class BlocksColumns(Columns):
     def __init__(self) -> None:
         self.info = {"toyblocks_row_layout": {"layout": "state_then_action", "version": 2}}
         self._block_names: set[str] = set()
+        self._most_blocks = 0
+        self._switches_gains = False
 
     def survey(self, rollout: Rollout) -> None:
-        """Note the rollout's blocks, as every file has a column for each block of the whole dataset."""
-        self._block_names.update(block["name"] for block in rollout.episode["blocks"])
+        """Note the rollout's blocks and whether it switches gains, as every file has the same columns."""
+        block_names = [block["name"] for block in rollout.episode["blocks"]]
+        self._block_names.update(block_names)
+        self._most_blocks = max(self._most_blocks, len(block_names))
+
+        has_mode_column = rollout.actions.shape[1] > workcell.ARM_JOINTS + 1
+        if has_mode_column and not self._switches_gains:
+            self._switches_gains = switches_gains(rollout, from_content(rollout.episode))
 
     def build(self, rollouts: Sequence[Rollout]) -> dict[str, Column]:
         """Build all columns, with one row per state, for these rollouts one after the other."""
@@ -45,22 +61,38 @@ class BlocksColumns(Columns):
         return {
             **_robot_columns(robot_states),
             **self._block_columns(rollouts, episodes, len(robot_states)),
-            **action_columns(rollouts, episodes, robot_states[:, state_layout.ARM_ANGLES]),
+            **action_columns(rollouts, episodes, robot_states[:, state_layout.ARM_ANGLES], self._switches_gains),
             **annotations(rollouts, episodes),
             **camera_columns(rollouts, episodes, lengths),
             **_constant_columns(rollouts, episodes, lengths),
         }
 
+    def names(self) -> dict[str, list[str]]:
+        """What the components of the columns are called."""
+        return component_names(self._block_names, self._most_blocks, self._switches_gains)
+
+    def least_deviations(self) -> dict[str, float]:
+        """The same floor for the joints' angles and for their targets."""
+        return {STATE: _LEAST_JOINT_DEVIATION_RAD, "action": _LEAST_JOINT_DEVIATION_RAD}
+
+    def scene_state(self, rollouts: Sequence[Rollout]) -> np.ndarray:
+        """The poses of each episode's blocks in their order, as `objects` of an observation has them, then zeros."""
+        poses_by_trial = []
+        for rollout in rollouts:
+            width = workcell.POSE_SIZE * len(rollout.episode["blocks"])
+            poses_by_trial.append(rollout.states[:, state_layout.ROBOT_WIDTH :][:, :width])
+        return joined(poses_by_trial, workcell.POSE_SIZE * self._most_blocks)
+
     def video_key(self, camera: str) -> str:
         """The name of the feature that holds a camera's video."""
-        return f"{column_names.IMAGES_PREFIX}camera:{camera}"
+        return VIDEO_PREFIX + camera
 
     def _block_columns(
         self, rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode], row_count: int
     ) -> dict[str, Column]:
-        """The pose of each block. It is NaN in the episodes that lack the block."""
+        """The pose of each block. It is parked in the episodes that lack the block."""
         shape = (row_count, workcell.POSE_SIZE)
-        poses = {name: np.full(shape, np.nan, dtype=np.float32) for name in sorted(self._block_names)}
+        poses = {name: np.full(shape, _PARKED_POSE, dtype=np.float32) for name in sorted(self._block_names)}
 
         start = 0
         for rollout, episode in zip(rollouts, episodes, strict=True):
@@ -75,7 +107,7 @@ class BlocksColumns(Columns):
 def _robot_columns(states: np.ndarray) -> dict[str, Column]:
     joints = states[:, state_layout.ARM_ANGLES]
     return {
-        "observation.state": states[:, state_layout.ARM_AND_FINGER_ANGLES],
+        STATE: states[:, state_layout.ARM_AND_FINGER_ANGLES],
         column_names.JOINT_POSITION: joints,
         column_names.JOINT_VELOCITY: states[:, state_layout.ARM_VELOCITIES],
         column_names.GRIPPER_POSITION: states[:, state_layout.FINGER_ANGLE],

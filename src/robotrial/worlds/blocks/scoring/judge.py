@@ -231,7 +231,7 @@ class Judge:
 
     def _note_drops(self, slots: np.ndarray, state: BlocksState, heights: np.ndarray, shrink: np.ndarray) -> None:
         capacity = heights.shape[1]
-        held_heights = np.where(state.grasped[slots], heights, self._last_held_height[slots, :capacity])
+        held_heights = np.where(state.held[slots], heights, self._last_held_height[slots, :capacity])
         self._last_held_height[slots, :capacity] = held_heights
 
         is_below = heights < held_heights - DROP_HEIGHT * shrink
@@ -248,7 +248,7 @@ class Judge:
         capacity = state.block_pos.shape[1]
         rise = state.block_pos[..., 2] - self._start_height[:, :capacity]
         raised = rise > LIFT_HEIGHT * sizes.shrink(state.edge[:, None])
-        grasped = state.grasped & self._movable[:, :capacity]
+        grasped = state.held & self._movable[:, :capacity]
         return {"grasped": grasped.any(axis=1), "lifted": (grasped & raised).any(axis=1)}
 
     def _goal_block_speeds(self, velocities: np.ndarray) -> np.ndarray:

@@ -166,7 +166,7 @@ class SubGoals:
                 return None
             return pointing.block_at(history.episode, positions, command.point)
 
-        grasped = np.flatnonzero(state.grasped[slot])
+        grasped = np.flatnonzero(state.held[slot])
         if len(grasped):
             return int(grasped[0])
         if history.last_pick is not None:

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from robotrial.core.features import Feature
+from robotrial.core.world import World
 from robotrial.helpers.errors import InputError
+from robotrial.worlds.robosuite.features import libero_features
 from robotrial.worlds.robosuite.installation import version_numbers
 from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, STEP_LIMITS, Suite, parse_name
 from robotrial.worlds.robosuite.options import RobosuiteOptions
@@ -38,6 +41,10 @@ class LiberoTask(RobosuiteTask):
             )
         return Suite(str(config.task), self._arguments)
 
+    def lerobot_features(self, observation: dict[str, Any]) -> dict[str, Feature]:
+        """An observation as lerobot's LIBERO environment and its processor give it."""
+        return libero_features(observation)
+
     def protocol(self) -> dict[str, Any]:
         """robosuite's protocol, with the rules by which LIBERO's episodes start."""
         return super().protocol() | {"libero": {"version": VERSION, "idle_steps": IDLE_STEPS}}
@@ -51,3 +58,8 @@ class LiberoTask(RobosuiteTask):
             f"MuJoCo is {version}. LIBERO's users report darker floors from 3.3.3 on, and start states that settle "
             "differently from 3.4 on. Use 3.3.1 or older to compare with published scores."
         ]
+
+    def _build_world(self, num_envs: int) -> World:
+        from robotrial.worlds.robosuite.libero.world import LiberoWorld
+
+        return LiberoWorld(self.config, num_envs, self.control_hz)

@@ -1,0 +1,179 @@
+"""Copying a dataset that robotrial wrote into the layout of LeRobot v2.1, which openpi and GR00T read."""
+
+import math
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import av
+
+from robotrial.datasets import layout, parquet
+from robotrial.datasets.episode_statistics import episode_statistics
+from robotrial.datasets.lerobot import LeRobotDataset
+from robotrial.datasets.modality import describe_modalities
+from robotrial.helpers.arrow import pa, pc, pq
+from robotrial.helpers.errors import InputError, describe
+from robotrial.helpers.files import replacing
+from robotrial.helpers.formats import to_json
+from robotrial.helpers.lfs import refuse_pointer
+from robotrial.version import __version__
+
+FORMAT = "robotrial export"
+FORMAT_VERSION = 1
+
+_KEYS_OF_V3 = ("data_files_size_in_mb", "video_files_size_in_mb")
+_MEND = "Copy the dataset again."
+
+
+def write_v21(dataset: LeRobotDataset, root: Path) -> None:
+    """Write a dataset's rows, videos and metadata into an empty folder. No video is encoded again.
+
+    Args:
+        dataset: A dataset that robotrial wrote.
+        root: The folder to write into.
+
+    Raises:
+        InputError: If a file is missing or damaged. Metadata that is malformed may raise one of `metadata.MALFORMED`.
+    """
+    provenance = layout.own_provenance(dataset.root)
+    statistics = dataset.read_json(layout.STATS)
+    features = dataset.info["features"]
+    video_keys = [key for key, feature in features.items() if feature["dtype"] == "video"]
+    columns = [key for key in features if key not in video_keys]
+    counts_closing_actions = provenance["format_version"] > 1
+    measured_deviations = provenance.get(layout.MEASURED_STD, {})
+
+    episodes = _read_episode_list(dataset)
+    with replacing(root / "meta/episodes_stats.jsonl") as statistics_file:
+        for episode in episodes:
+            rows = _copy_rows(dataset, episode, columns, root)
+            for key in video_keys:
+                _copy_video(dataset.root, episode, key, root)
+
+            figures = episode_statistics(rows, statistics, counts_closing_actions, measured_deviations)
+            statistics_file.write(to_json({"episode_index": episode["episode_index"], "stats": figures}) + "\n")
+
+    _write_lines(root / layout.V2_EPISODE_LIST, map(_without_places, episodes))
+    _write_lines(root / "meta/tasks.jsonl", _read_tasks(dataset.root))
+    layout.write_json(root / layout.INFO, _info(dataset.info, len(episodes), len(video_keys)))
+    layout.write_json(root / layout.STATS, _without_counts(statistics))
+    layout.write_json(root / "meta/modality.json", describe_modalities(features))
+
+    # It has no `robotrial_version` of its own, so that no command takes it for a v3.0 dataset that it may change.
+    origin = {"format": FORMAT, "format_version": FORMAT_VERSION, "exported_by": __version__, "source": provenance}
+    layout.write_json(root / layout.PROVENANCE, origin)
+
+
+def _read_episode_list(dataset: LeRobotDataset) -> list[dict[str, Any]]:
+    """Each episode's row in the list under `meta/episodes`, in their order."""
+    episodes = []
+    for path in layout.episode_list_files(dataset.root):
+        episodes += parquet.read_columns(path, lambda name: True).to_pylist()
+
+    count = dataset.info["total_episodes"]
+    if [episode["episode_index"] for episode in episodes] != list(range(count)):
+        raise InputError(f"{dataset.root / 'meta/episodes'} does not list the episodes 0 to {count - 1}. {_MEND}")
+    return episodes
+
+
+def _read_tasks(root: Path) -> list[dict[str, Any]]:
+    table = parquet.read_columns(root / "meta/tasks.parquet", lambda name: True)
+    return table.select(["task_index", "task"]).to_pylist()
+
+
+def _copy_rows(dataset: LeRobotDataset, episode: Mapping[str, Any], columns: list[str], root: Path) -> pa.Table:
+    """Write an episode's data file. Returns its rows, as the source has them."""
+    index = episode["episode_index"]
+    rows = dataset.rows(index, columns)
+    if rows.shape != (episode["length"], len(columns)):
+        raise InputError(
+            f"Episode {index} of {dataset.root} has {rows.num_rows} rows and {rows.num_columns} columns, but meta/ "
+            f"lists {episode['length']} and {len(columns)}. {_MEND}"
+        )
+
+    path = root / layout.V2_DATA_PATH.format(**_place(index))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(_without_nan(rows), path)
+    return rows
+
+
+def _without_nan(rows: pa.Table) -> pa.Table:
+    """The rows with zeros for NaN in the lists of all columns but observations and actions, which never change.
+
+    lerobot's converter to v3.0 turns NaN into an empty cell, and its loader then fails on that row.
+    """
+    for position, field in enumerate(rows.schema):
+        holds_floats = pa.types.is_fixed_size_list(field.type) and pa.types.is_floating(field.type.value_type)
+        if holds_floats and not field.name.startswith(("observation.", "action")):
+            values = rows[field.name].combine_chunks().flatten()
+            zero = pa.scalar(0, values.type)
+            filled = pc.if_else(pc.is_nan(values), zero, values)
+            rows = rows.set_column(position, field, pa.FixedSizeListArray.from_arrays(filled, type=field.type))
+    return rows
+
+
+def _copy_video(source_root: Path, episode: Mapping[str, Any], key: str, root: Path) -> None:
+    """Copy the file that shows an episode to one camera. In robotrial's datasets, it shows no other episode."""
+    if ".." in Path(key).parts:
+        raise InputError(f"{source_root / layout.INFO} has a video named {key!r}, outside the dataset. {_MEND}")
+
+    source_place = {field: episode[f"videos/{key}/{field}"] for field in ("chunk_index", "file_index")}
+    source = source_root / layout.VIDEO_PATH.format(video_key=key, **source_place)
+    index = episode["episode_index"]
+    frame_count = _count_frames(source)
+    if episode[f"videos/{key}/from_timestamp"] != 0 or frame_count != episode["length"]:
+        raise InputError(
+            f"{source} has {frame_count} frames, and is not the video of just the {episode['length']} rows of episode "
+            f"{index}. {_MEND}"
+        )
+
+    target = root / layout.V2_VIDEO_PATH.format(video_key=key, **_place(index))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+
+
+def _count_frames(path: Path) -> int:
+    """The number of frames that a video's header states. None is decoded."""
+    try:
+        with av.open(str(path)) as container:
+            return container.streams.video[0].frames
+    except (av.FFmpegError, IndexError) as error:
+        refuse_pointer(path)
+        raise InputError(f"Cannot read {path} ({describe(error)}). {_MEND}") from error
+
+
+def _place(index: int) -> dict[str, int]:
+    return {"episode_chunk": index // layout.CHUNK_SIZE, "episode_index": index}
+
+
+def _without_places(episode: Mapping[str, Any]) -> dict[str, Any]:
+    """An episode's entry in the list, without what says where it is in the files of v3.0."""
+    trial = {key: value for key, value in episode.items() if key.startswith("trial/")}
+    return {"episode_index": episode["episode_index"], "tasks": episode["tasks"], "length": episode["length"], **trial}
+
+
+def _without_counts(statistics: Mapping[str, Any]) -> dict[str, Any]:
+    """The statistics for GR00T, which indexes every figure by component. A count has only one value."""
+    by_feature = {}
+    for name, figures in statistics.items():
+        by_feature[name] = {figure: values for figure, values in figures.items() if figure != "count"}
+    return by_feature
+
+
+def _info(source_info: Mapping[str, Any], episode_count: int, camera_count: int) -> dict[str, Any]:
+    info = {key: value for key, value in source_info.items() if key not in _KEYS_OF_V3}
+    return info | {
+        "codebase_version": "v2.1",
+        "total_videos": episode_count * camera_count,
+        "total_chunks": math.ceil(episode_count / layout.CHUNK_SIZE),
+        "chunks_size": layout.CHUNK_SIZE,
+        "data_path": layout.V2_DATA_PATH,
+        "video_path": layout.V2_VIDEO_PATH if camera_count else None,
+    }
+
+
+def _write_lines(path: Path, entries: Iterable[Mapping[str, Any]]) -> None:
+    with replacing(path) as file:
+        for entry in entries:
+            file.write(to_json(entry) + "\n")

@@ -1,0 +1,1 @@
+"""`robotrial check-policy`: finding in a minute what would spoil a long run."""
