@@ -37,13 +37,20 @@ def shallow_copy(observation: Any) -> Any:
     return observation
 
 
-def leaves(message: Mapping[Any, Any], prefix: str = "", separator: str = "/") -> Iterator[tuple[str, Any]]:
-    """Each value of a nested mapping, after its keys joined by the separator."""
-    for key, value in message.items():
+def paths(tree: Mapping[Any, Any], outer_keys: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each innermost value of a nested mapping, after the keys that lead to it."""
+    for key, value in tree.items():
+        path = (*outer_keys, key)
         if isinstance(value, Mapping):
-            yield from leaves(value, f"{prefix}{key}{separator}", separator)
+            yield from paths(value, path)
         else:
-            yield f"{prefix}{key}", value
+            yield path, value
+
+
+def leaves(tree: Mapping[Any, Any], separator: str = "/") -> Iterator[tuple[str, Any]]:
+    """Each innermost value of a nested mapping, after its keys joined by the separator."""
+    for path, value in paths(tree):
+        yield separator.join(map(str, path)), value
 
 
 def layout(observation: Any, size: int) -> Any:

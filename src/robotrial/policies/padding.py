@@ -129,7 +129,7 @@ class _Padded(BasePolicy):
     def _infer_part(self, obs: dict[str, Any], rows: range, num_rows: int) -> tuple[dict[str, Any], Any]:
         """Call the model once, for these rows of a batch. Returns the reply to them alone, and its batch axes."""
         sources = np.minimum(rows.start + np.arange(self._size), rows[-1])
-        part = _take(obs, sources, num_rows)
+        part = nested.take_rows(obs, sources.tolist(), num_rows)
         _mark_fillers(part, len(rows))
 
         reply = self.model.infer(part)
@@ -146,17 +146,6 @@ class _Padded(BasePolicy):
 
         reply_to_no_rows = nested.rows_of_reply(reply, slice(0), self._size)
         return own_reply, _batch_axes(own_reply, reply_to_no_rows)
-
-
-def _take(value: Any, rows: np.ndarray, num_rows: int) -> Any:
-    """A copy of these rows of a batch of `num_rows` observations. What has no batch axis stays as it is."""
-    if isinstance(value, dict):
-        return {key: _take(inner, rows, num_rows) for key, inner in value.items()}
-    if isinstance(value, list | tuple) and len(value) == num_rows:
-        return [value[row] for row in rows]
-    if getattr(value, "shape", ())[:1] == (num_rows,):
-        return value[rows]
-    return value
 
 
 def _mark_fillers(part: dict[str, Any], num_real: int) -> None:

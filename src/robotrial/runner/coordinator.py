@@ -152,7 +152,6 @@ class Coordinator:
                 self._on_start(worker, message)
             case Stepping():
                 self._stopwatch.book(self._store, "trials")
-                self._keep_notes(message.notes)
             case Notes():
                 self._keep_notes(message.texts)
             case Files():

@@ -99,13 +99,10 @@ class Started:
 class Stepping:
     """The worker's first step is done, so the kernels of the cameras and the physics are loaded. Start-up is over."""
 
-    notes: tuple[str, ...] = ()
-    """What its actor has found out about how the policy is played."""
-
 
 @dataclass(frozen=True)
 class Notes:
-    """What the worker's checks have found out about the policy, for the readers of the results."""
+    """What the worker's actor or checks have found out about the policy, for the readers of the results."""
 
     texts: tuple[str, ...]
 

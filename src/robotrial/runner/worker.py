@@ -109,8 +109,9 @@ class Worker:
 
     def _on_first_step(self) -> None:
         clock.take()  # The time so far counts as start-up.
+        self._send(Stepping())
         assert self._actor is not None
-        self._send(Stepping(tuple(self._actor.run_notes())))
+        self._send(Notes(tuple(self._actor.run_notes())))
 
     # Playing trials.
 

@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from robotrial.helpers import nested
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import replacing
 
@@ -48,13 +49,10 @@ def _percent(share: float | None, digits: int = 1) -> str:
     return f"{share:.{digits}%}"
 
 
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flattened(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each leaf of a nested dict as text, after its keys joined by dots."""
-    for key, value in values.items():
-        name = f"{prefix}{key}"
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{name}.")
-        elif isinstance(value, str):
+    for name, value in nested.leaves(values, separator="."):
+        if isinstance(value, str):
             yield name, value
         else:
             yield name, json.dumps(value)

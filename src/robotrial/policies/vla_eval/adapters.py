@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robotrial.helpers import nested
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.rotations import axis_angle
 from robotrial.policies.options import PolicyOptions
@@ -239,7 +240,8 @@ def _camera(obs: dict[str, Any], name: str) -> np.ndarray:
 
 def _all_cameras(obs: dict[str, Any]) -> dict[str, np.ndarray]:
     """The images inside an environment's own observation, and then those that the world has rendered."""
-    cameras = {name: array for name, array in _arrays(obs.get("observation"), "observation") if _is_image(array)}
+    own = {"observation": obs.get("observation")}
+    cameras = {name: array for name, array in _arrays(own) if _is_image(array)}
     for name, camera in obs.get("images", {}).items():
         cameras[name] = camera["rgb"]
     return cameras
@@ -252,19 +254,17 @@ def _state_vector(obs: dict[str, Any]) -> np.ndarray:
         parts = [agent[name] for name in ("joint_pos", "gripper_qpos") if name in agent]
     else:
         without_cameras = {key: value for key, value in obs.items() if key != "images"}
-        parts = [array for _, array in _arrays(without_cameras, "") if not _is_image(array)]
+        parts = [array for _, array in _arrays(without_cameras) if not _is_image(array)]
     if not parts:
         raise InputError("The server asks for a state, and this world gives none. Write an --obs-transform.")
     return np.hstack([part.reshape(len(part), -1) for part in parts]).astype(np.float32)
 
 
-def _arrays(value: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
+def _arrays(observation: dict[str, Any]) -> Iterator[tuple[str, np.ndarray]]:
     """Each array of numbers in a nested observation, in order, with its own key."""
-    if isinstance(value, Mapping):
-        for key, inner in value.items():
-            yield from _arrays(inner, str(key))
-    elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        yield name, value
+    for path, value in nested.paths(observation):
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            yield str(path[-1]), value
 
 
 def _is_image(array: np.ndarray) -> bool:

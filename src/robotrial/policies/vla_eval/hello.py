@@ -49,7 +49,3 @@ class Hello(msgspec.Struct, frozen=True):
     def asks(self, parameter: str) -> bool:
         """Whether the server turns a switch of the benchmark on."""
         return bool(self.observation_params.get(parameter))
-
-    def action_format(self, name: str) -> str:
-        """The declared format of one part of the actions, or `RAW`."""
-        return self.action_spec.get(name, Component()).format

@@ -1,11 +1,12 @@
 """A Gymnasium observation under the names that LeRobot's evaluation loop gives its parts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from robotrial.core.features import ENVIRONMENT_STATE, IMAGE, IMAGES_PREFIX, STATE, Feature
+from robotrial.helpers import nested
 from robotrial.worlds.gym.spaces import is_picture
 
 PIXELS = "pixels"
@@ -29,8 +30,13 @@ def _own_features(own: Any) -> dict[str, Feature]:
         name = IMAGE if feature.is_image else STATE
         return {name: feature}
 
+    if not isinstance(own, Mapping):  # The observation is a text.
+        return {}
+
     features: dict[str, Feature] = {}
-    for path, values in _arrays(own, ()):
+    for path, values in nested.paths(own):
+        if not isinstance(values, np.ndarray):
+            continue
         key = ".".join(path)
         feature = _feature(values, f"the environment's {key}")
         if key in _RENAMED:
@@ -40,15 +46,6 @@ def _own_features(own: Any) -> dict[str, Feature]:
         else:  # A key such as `state` gives way to `agent_pos`, as it does in LeRobot.
             features.setdefault(f"observation.{key}", feature)
     return features
-
-
-def _arrays(part: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
-    """Each array of a nested observation, with the keys that lead to it. Texts are left out."""
-    if isinstance(part, np.ndarray):
-        yield path, part
-    elif isinstance(part, Mapping):
-        for key, inner_part in part.items():
-            yield from _arrays(inner_part, (*path, key))
 
 
 def _feature(values: np.ndarray, source: str) -> Feature:

@@ -96,8 +96,6 @@ class GymWorld(KnowsOutcomeAtStart, World):
             return observation
         if benchmark is not None:
             size = sensors.image_size or benchmark.image_size
-            if sensors.as_features and not benchmark.draws_any_size:
-                size = benchmark.image_size  # The policy's transform resizes, and says so.
             pictures = [simulation.picture(benchmark, size) for simulation in simulations]
             observation["observation"][PIXELS] = np.stack(pictures)
         elif reads_frames and self._recipe.rendered:

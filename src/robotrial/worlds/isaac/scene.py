@@ -10,6 +10,7 @@ import torch
 from isaaclab.app import launch_simulation
 from isaaclab.sensors import CameraCfg
 
+from robotrial.helpers.nested import paths
 from robotrial.worlds.gym.evaluating import has_evaluate, watching_evaluate
 from robotrial.worlds.gym.generators import GlobalGenerators
 from robotrial.worlds.isaac.states import State
@@ -65,7 +66,7 @@ class Scene:
     def state(self) -> State:
         """The present state of the assets in all slots."""
         nested = self.env.scene.get_state(is_relative=True)
-        return {path: values.cpu().numpy() for path, values in _leaves(nested)}
+        return {path: values.cpu().numpy() for path, values in paths(nested)}
 
     def snapshot(self) -> Snapshot:
         """Save all slots as they are now."""
@@ -208,13 +209,3 @@ def _gpus_in_use() -> Sequence[int]:
     if not torch.cuda.is_initialized():
         return []
     return range(torch.cuda.device_count())
-
-
-def _leaves(tree: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """The innermost values of nested dicts, each with the keys that lead to it."""
-    for key, child in tree.items():
-        child_path = (*path, key)
-        if isinstance(child, Mapping):
-            yield from _leaves(child, child_path)
-        else:
-            yield child_path, child

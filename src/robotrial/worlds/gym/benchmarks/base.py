@@ -25,8 +25,6 @@ class Benchmark(ABC):
     """The key of success in a step's `info`."""
     image_size: tuple[int, int]
     """The width and height of the picture for a policy that states none."""
-    draws_any_size = True
-    """Whether a picture of another size is drawn at that size, and not resized."""
     modules: tuple[str, ...] = ()
     """Modules whose versions belong to the protocol, besides those that a new environment shows."""
 

@@ -25,7 +25,6 @@ class MetaWorld(Benchmark):
     env_id = "metaworld:Meta-World/MT1"
     success_key = "success"
     image_size = (480, 480)
-    draws_any_size = False
 
     def __init__(self, name: str, arguments: dict[str, Any]) -> None:
         known_names = [_PREFIX + env_name for env_name in _env_names()]
