@@ -6,9 +6,13 @@ from support.commands import call
 from support.gym_envs import Reach
 from support.gym_runs import planned, played, records, started
 
-from robotrial import InputError, RunConfig
-from robotrial.core.world import Sensors
+from robotrial import BasePolicy, InputError, RunConfig
+from robotrial.core.world import Sensors, WorldOptions
 from robotrial.helpers import extras
+from robotrial.policies.clients import LocalClient
+from robotrial.policies.lerobot.mapping import Input
+from robotrial.policies.model.actor import ModelActor
+from robotrial.rollout.loop import Loop
 from robotrial.runner.plan import make_plan
 from robotrial.worlds.gym.features import lerobot_features
 from robotrial.worlds.gym.prompts import find_prompt
@@ -30,6 +34,22 @@ class Pictured(Reach):
     def render(self):
         self.frames += 1
         return super().render()
+
+
+class PictureReader(BasePolicy):
+    """It announces itself as a served lerobot checkpoint with one camera does."""
+
+    @property
+    def metadata(self):
+        return {
+            "obs_transform": "lerobot",
+            "obs_mode": "rgb",
+            "lerobot_inputs": [vars(Input("observation.image", [3, 8, 8], is_image=True))],
+            "lerobot_action": vars(Input("action", list(Reach.action_space.shape))),
+        }
+
+    def infer(self, obs):
+        return {"actions": np.zeros((len(obs["observation.image"]), *Reach.action_space.shape))}
 
 
 class TwoKeys(Reach):
@@ -104,6 +124,16 @@ def test_no_frame_is_rendered_for_a_checkpoint_that_gets_the_environments_own_pi
     assert for_another_policy["images"]["render"]["rgb"].shape == (2, 32, 48, 3)
     [feature] = plan.task.lerobot_features(for_another_policy).values()
     assert feature.values[:, 0, 0, 0].tolist() == [0, 1]
+
+
+def test_a_checkpoints_actor_tells_the_world_that_it_reads_only_features(registered):
+    plan = registered(Pictured)
+    world = plan.task.make_world(WorldOptions(1))
+    actor = ModelActor(LocalClient(PictureReader()), plan.config, plan.task)
+    loop = Loop(world, actor, plan.config, plan.task.control_hz)
+    loop.add([plan.job(0)])
+    loop.play_round()
+    assert [env.unwrapped.frames for env in world.envs] == [0]
 
 
 def test_is_success_needs_no_flag_and_gives_the_run_that_the_flag_gives():

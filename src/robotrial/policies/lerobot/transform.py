@@ -24,6 +24,7 @@ class LeRobotTransform(BaseObsTransform):
     """Sends a checkpoint the inputs that its metadata lists, under their own names, and the prompt as `task`."""
 
     batched = True
+    reads_features = True
     run_notes: list[str]
 
     def __init__(self, config: PolicyOptions, metadata: dict[str, Any]) -> None:

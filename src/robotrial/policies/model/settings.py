@@ -124,6 +124,7 @@ class ModelSettings:
             state="state" in obs_mode,
             image_size=parse_size(image_size) if image_size else None,
             cameras_demanded=has_cameras and model_asks_for_cameras,
+            as_features=self.transform.reads_features,
         )
 
 

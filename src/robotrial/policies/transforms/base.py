@@ -32,6 +32,8 @@ class BaseObsTransform:
     """Whether each camera's image comes with its depth and intrinsics."""
     image_size: tuple[int, int] | None = None
     """The width and height of the images that the transform is given."""
+    reads_features: bool = False
+    """Whether it reads only the task's features for lerobot, so that a world need draw nothing else."""
     action_horizon: int | None = None
     """How many actions of a chunk are played. Unset: the task's number, else all."""
     control_mode: ControlMode | None = None
