@@ -11,6 +11,7 @@ MODULES = {
     "goals": ("pddl",),
     "gr00t": ("zmq",),
     "gym": ("gymnasium",),
+    "hdf5": ("h5py",),
     "lerobot": ("lerobot",),
     "plots": ("matplotlib",),
     "pusht": ("gym_pusht",),
