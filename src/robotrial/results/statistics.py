@@ -105,10 +105,11 @@ class Tally:
         if not self._n:
             return Rate(0, 0, None, None)
         rate = self._count / self._n
-        return Rate(self._count, self._n, rate, wilson(rate, self._effective_n(rate)))
+        return Rate(self._count, self._n, rate, wilson(rate, self.effective_n()))
 
-    def _effective_n(self, rate: float) -> float:
-        """How many independent trials would give the variance that is seen between scenes."""
+    def effective_n(self) -> float:
+        """How many independent trials would give the variance that is seen between scenes. It needs an outcome."""
+        rate = self._count / self._n
         scenes = self.scenes
         if scenes in (1, self._n) or rate in (0, 1):
             return scenes
