@@ -60,6 +60,18 @@ def test_tasks_take_turns_and_one_alone_keeps_its_episodes(root):
     np.testing.assert_array_equal(episode.state, STATES[1, 2])
 
 
+@pytest.mark.parametrize(
+    ("name", "own_name"), [("libero_long", "libero_10"), ("LIBERO-Long", "libero_10"), ("libero-long:1", "libero_10:1")]
+)
+def test_libero_long_is_libero_10(root, name, own_name):
+    (root / "benchmark/libero_suite_task_map.py").write_text(f"libero_task_map = {{'libero_10': {NAMES}}}")
+    for folder in ("bddl_files", "init_files"):
+        (root / folder / "libero_goal").rename(root / folder / "libero_10")
+    assert suite(name).name == own_name
+    assert suite(name).load(1).digest() == suite(own_name).load(1).digest()
+    assert open_task(RunConfig(task=name)).config.episode_length_s * 20 == 520
+
+
 def test_the_hash_follows_the_content_and_not_the_files(root):
     before = suite().fingerprint()
     path = installation.states_file("libero_goal", NAMES[0])

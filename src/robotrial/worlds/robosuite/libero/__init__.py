@@ -2,7 +2,7 @@
 
 import re
 
-_KNOWN_SUITE = r"libero[_-](spatial|object|goal|10|90)(:.*)?"
+_KNOWN_SUITE = r"libero[_-](spatial|object|goal|10|long|90)(:.*)?"
 _OTHER_SUITE = r"libero(_[a-z0-9]+)?(:\d+)?"
 """A name that may be a misspelt suite. It is taken for one, so that the error can list the suites."""
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.config.common import MAX_SEED
 from robotrial.core.episode import EpisodeSource
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.helpers.files import read_text
@@ -16,11 +17,14 @@ from robotrial.helpers.hashing import digest
 from robotrial.worlds.robosuite.episodes.pickles import PickledArray, load_data
 from robotrial.worlds.robosuite.episodes.sampled import SampledEpisode
 from robotrial.worlds.robosuite.libero import installation
+from robotrial.worlds.robosuite.options import LiberoLoop
 
 STEP_LIMITS = {"libero_spatial": 220, "libero_object": 280, "libero_goal": 300, "libero_10": 520, "libero_90": 400}
 """The most steps of a trial in each suite, as in openpi's evaluation."""
 IDLE_STEPS = 10
 """How many steps the objects get to settle before the policy acts, as in openpi's evaluation."""
+_OTHER_NAMES = {"libero_long": "libero_10"}
+"""The names that papers give to suites, and LIBERO's own for them."""
 _FILE_LIMIT_MB = 16
 _MAX_TASK_DIGITS = 9
 
@@ -45,6 +49,29 @@ class LiberoEpisode(SampledEpisode):
         return {"libero_task": self.task, "start_state": self.seed}
 
 
+@dataclass(frozen=True, kw_only=True)
+class LoopEpisode(LiberoEpisode):
+    """A LIBERO episode as a harness plays it, in an environment that it has reset for each earlier start state."""
+
+    reset_seeds: tuple[int | None, ...]
+    """The seed that is set before each reset, or `None`. The last reset is this episode's, and places its fixtures."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    """How a harness seeds and resets the one environment that it keeps for a task."""
+
+    name: LiberoLoop
+    seed: int
+
+    def reset_seeds(self, start: int) -> tuple[int | None, ...]:
+        """The seed that is set before each reset, or `None`, up to the reset for the start state of this number."""
+        if self.name == "openpi":
+            return (self.seed, *[None] * start)
+        episode_seeds = [(self.seed + number) % (MAX_SEED + 1) for number in range(start + 1)]
+        return (None, *episode_seeds)  # lerobot resets a new environment once before it seeds it.
+
+
 class Suite(EpisodeSource):
     """The episodes of a suite such as libero_spatial, or of one of its tasks such as libero_spatial:3.
 
@@ -53,10 +80,11 @@ class Suite(EpisodeSource):
 
     hashed_whole = True
 
-    def __init__(self, name: str, arguments: dict[str, Any]) -> None:
+    def __init__(self, name: str, arguments: dict[str, Any], loop: Loop | None = None) -> None:
         suite, only_task = parse_name(name)
         self._suite = suite
         self._arguments = arguments
+        self._loop = loop
         self._task_names = installation.task_names(suite)
         task_count = len(self._task_names)
 
@@ -80,7 +108,7 @@ class Suite(EpisodeSource):
     def load(self, index: int) -> LiberoEpisode:
         """The episode of this index."""
         start, task = divmod(index, len(self._task_names))
-        return LiberoEpisode(
+        episode = LiberoEpisode(
             index=index,
             prompt=language(self._task_names[task]),
             task=f"{self._suite}:{task}",
@@ -88,15 +116,20 @@ class Suite(EpisodeSource):
             seed=start,
             state=self._start_states[task][start],
         )
+        if self._loop is None:
+            return episode
+        return LoopEpisode(**vars(episode), reset_seeds=self._loop.reset_seeds(start))
 
     def fingerprint(self) -> str:
         """A hash of the start states' numbers and the task definitions' words, however their files hold them."""
-        parts = []
+        parts: list[Any] = []
         for task, states in self._start_states.items():
             name = self._task_names[task]
             definition = read_text(installation.goal_file(self._suite, name), _FILE_LIMIT_MB)
             states_hash = hashlib.sha256(states.tobytes()).hexdigest()
             parts.append([name, definition.split(), states_hash])
+        if self._loop is not None:
+            parts.append([self._loop.name, self._loop.seed])
         return digest(parts)
 
 
@@ -104,8 +137,9 @@ def parse_name(name: str) -> tuple[str, int | None]:
     """Split a --task such as libero_spatial:3 into the suite and the task's number, which is `None` if absent."""
     suite, colon, number = name.lower().partition(":")
     suite = suite.replace("-", "_")
+    suite = _OTHER_NAMES.get(suite, suite)
     if suite not in STEP_LIMITS:
-        raise unknown("LIBERO suite", suite, STEP_LIMITS)
+        raise unknown("LIBERO suite", suite, [*STEP_LIMITS, *_OTHER_NAMES])
 
     if not colon:
         return suite, None
