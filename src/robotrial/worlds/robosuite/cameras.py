@@ -1,8 +1,8 @@
 """Rendering on demand. robosuite's own renderer draws at every step, and setting it up disturbs the physics."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import cache
 from typing import Any
 
@@ -22,8 +22,10 @@ _SOFTWARE_STRIDE = 4
 class Cameras:
     """Renders the cameras of one robosuite environment. Its buffers are allocated for the first image."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, as_observed: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+        """`as_observed` gives the context in which the scene is read. Unset: it is drawn as it is now."""
         self._env = env
+        self._as_observed = as_observed
         self._model = env.sim.model._model
         self._data = env.sim.data._data
         self._context: Any = None
@@ -43,7 +45,8 @@ class Cameras:
         camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
         camera.fixedcamid = self._model.camera(name).id
         all_categories = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(self._model, self._data, self._options, None, camera, all_categories, self._scene)
+        with self._as_observed():
+            mujoco.mjv_updateScene(self._model, self._data, self._options, None, camera, all_categories, self._scene)
 
         viewport = mujoco.MjrRect(0, 0, width, height)
         image = np.empty((height, width, 3), dtype=np.uint8)

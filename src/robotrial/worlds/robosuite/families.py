@@ -1,6 +1,7 @@
 """What differs between the benchmarks that are built on robosuite: how a task is made, restored and checked."""
 
 import glob
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -115,6 +116,17 @@ class Family:
         """Take one step, then check success once, as the benchmarks' own loops do. Some checks count their calls."""
         _, reward, done, _ = env.step(action)
         return Outcome(bool(env._check_success()), float(reward), bool(done))
+
+    def observe(self, env: Any) -> dict[str, Any]:
+        """robosuite's observables, by name.
+
+        They are measured anew: robosuite's cache is stale after a restore, and its clock shifts with each reset.
+        """
+        return env._get_observations(force_update=True)
+
+    def as_observed(self) -> AbstractContextManager[None]:
+        """A context in which the scene is as it was at the moment that `observe` describes."""
+        return nullcontext()
 
     def pose(self, env: Any, state: np.ndarray) -> None:
         """Make the environment look as it does in a flattened `state`: the time, qpos and qvel."""

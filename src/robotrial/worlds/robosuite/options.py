@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from robotrial.config.common import CommonOptions
 from robotrial.config.options import Role, option
 from robotrial.helpers import plugins
 
 _ELSEWHERE = "is for RoboCasa and robosuite tasks. Leave it out."
+
+LiberoLoop = Literal["openpi", "lerobot"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +24,8 @@ class RobosuiteOptions(CommonOptions):
     """A replay set. Each trial starts from one of its saved episodes, restored exactly."""
     robosuite_args: str = option("{}", Role.RULES, elsewhere=_ELSEWHERE)
     """Further arguments of robosuite.make, as in '{"robots": "Panda"}'."""
+    libero_loop: LiberoLoop | None = option(None, Role.EPISODES, elsewhere="is for LIBERO's suites. Leave it out.")
+    """Place LIBERO's fixtures and time its observations as this harness does under --seed. OpenVLA's is openpi's."""
     repair_masses: bool = option(False, Role.RULES, elsewhere=_ELSEWHERE)
     """Undo the change of masses that a saved XML has. This changes the benchmark."""
     stages: tuple[str, ...] = option((), Role.RULES, read=plugins.as_names, elsewhere=_ELSEWHERE)

@@ -61,7 +61,7 @@ class Simulation:
         else:
             self.meta = self.family.read_meta(self.env)
         self.prompt = self._read_prompt()
-        self.cameras = Cameras(self.env)
+        self.cameras = Cameras(self.env, self.family.as_observed)
         self.start = deepcopy(self.observe())
 
         # Version 1 of this world counted its check at the reset, and played on after a task had ended the episode.
@@ -79,11 +79,8 @@ class Simulation:
         return np.concatenate([[data.time], data.qpos, data.qvel])
 
     def observe(self) -> dict[str, Any]:
-        """robosuite's observables, by name.
-
-        They are always measured anew: robosuite's cache is stale after a restore, and its clock shifts with each reset.
-        """
-        return self.env._get_observations(force_update=True)
+        """robosuite's observables, by name."""
+        return self.family.observe(self.env)
 
     def step(self, action: np.ndarray) -> str | None:
         """Take one control step. Returns the reason if the simulation broke down, and otherwise `None`."""

@@ -77,6 +77,8 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
     def source(self) -> EpisodeSource:
         """The replay set if one is named, and otherwise the scenes that the task's own reset samples."""
         config = self.config
+        if config.libero_loop is not None:
+            raise InputError("--libero-loop is for LIBERO's suites. Leave it out.")
         if config.replay_state_root is None:
             return SampledScenes(str(config.task), self._arguments, config.seed, config.per_object)
         if TARGETS in self._arguments:

@@ -1,7 +1,7 @@
 """How a LIBERO task is made and started."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -11,7 +11,8 @@ from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.robosuite.arguments import without_cameras
 from robotrial.worlds.robosuite.families import FIXED_ARGUMENTS, Family, Outcome, SceneError
 from robotrial.worlds.robosuite.libero import installation
-from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, language, parse_name
+from robotrial.worlds.robosuite.libero.loops import SampledScene, rehearsal
+from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, LoopEpisode, language, parse_name
 
 _PLACEMENT_ATTEMPTS = 100
 _OPEN_GRIPPER = -1.0
@@ -24,6 +25,7 @@ class Libero(Family):
         suite, number = parse_name(task)
         self._suite = suite
         self._name = installation.task_names(suite)[number or 0]
+        self._sampled_scene: SampledScene | None = None
 
     def make(self, task: str, arguments: dict[str, Any], seed: int, target: str | None) -> Any:
         """Build the task's environment from its BDDL file. `start` seeds it, and it has no target to choose."""
@@ -44,8 +46,11 @@ class Libero(Family):
     def start(self, env: Any, episode: Any) -> None:
         """Set the episode's official start state, and let the objects settle."""
         # The reset places the fixtures. They are part of the model, so the start state does not.
-        env.seed(episode.seed)
-        _retry_placement(env.reset)
+        if isinstance(episode, LoopEpisode):
+            _reset_after_others(env, episode.reset_seeds)
+            self._sampled_scene = SampledScene(env)
+        else:
+            _reset(env, episode.seed, env.reset)
 
         model_size = len(env.sim.get_state().flatten())
         if len(episode.state) != model_size:
@@ -65,10 +70,24 @@ class Libero(Family):
         _, reward, success, _ = env.step(action)
         return Outcome(bool(success), float(reward))
 
+    def observe(self, env: Any) -> dict[str, Any]:
+        """robosuite's observables. In a harness's loop they are those that the last step returned."""
+        if self._sampled_scene is None:
+            return super().observe(env)
+        return env._get_observations()
+
+    def as_observed(self) -> AbstractContextManager[None]:
+        """A context in which the scene is as it was at the moment that `observe` describes."""
+        if self._sampled_scene is None:
+            return super().as_observed()
+        return self._sampled_scene.shown()
+
     def pose(self, env: Any, state: np.ndarray) -> None:
         """Make the environment look as it does in a flattened `state`, with the stove lit if it is on."""
         super().pose(env, state)
         env._post_process()
+        if self._sampled_scene is not None:  # As LIBERO's set_init_state. It also moves the observables' clock on.
+            env._update_observables(force=True)
 
     def read_meta(self, env: Any) -> dict[str, Any]:
         """The task's instruction and name, and the poses of its fixtures. LIBERO has no ep_meta of its own."""
@@ -82,6 +101,23 @@ class Libero(Family):
     def describe(self, meta: dict[str, Any]) -> dict[str, Any]:
         """No further keys: a LIBERO episode gives its own to the trial's record."""
         return {}
+
+
+def _reset_after_others(env: Any, seeds: Sequence[int | None]) -> None:
+    """Leave `env` as one reset for each of `seeds` would. Only the last one is carried out in full."""
+    *earlier_seeds, last_seed = seeds
+    if earlier_seeds:
+        rehearse = rehearsal(env)
+        for seed in earlier_seeds:
+            _reset(env, seed, rehearse)
+    _reset(env, last_seed, env.reset)
+
+
+def _reset(env: Any, seed: int | None, reset: Callable[[], Any]) -> None:
+    """Call `reset` until it succeeds, after setting the `seed` if there is one."""
+    if seed is not None:
+        env.seed(seed)
+    _retry_placement(reset)
 
 
 def _retry_placement(sample: Callable[[], Any]) -> Any:

@@ -17,6 +17,7 @@ from robotrial.helpers.hashing import digest
 from robotrial.worlds.robosuite.episodes.pickles import PickledArray, load_data
 from robotrial.worlds.robosuite.episodes.sampled import SampledEpisode
 from robotrial.worlds.robosuite.libero import installation
+from robotrial.worlds.robosuite.libero.goal import read_conjuncts
 from robotrial.worlds.robosuite.options import LiberoLoop
 
 STEP_LIMITS = {"libero_spatial": 220, "libero_object": 280, "libero_goal": 300, "libero_10": 520, "libero_90": 400}
@@ -38,6 +39,11 @@ class LiberoEpisode(SampledEpisode):
 
     state: np.ndarray
     """The start state: the time, qpos and qvel."""
+
+    @property
+    def conjuncts(self) -> tuple[str, ...]:
+        """The parts of the task's BDDL goal."""
+        return task_conjuncts(str(self.task))
 
     def groups(self) -> dict[str, Any]:
         """The task's number and instruction, by which the results are broken down."""
@@ -146,6 +152,13 @@ def parse_name(name: str) -> tuple[str, int | None]:
     if not number.isdecimal() or len(number) > _MAX_TASK_DIGITS:
         raise InputError(f"--task is {name[:50]!r}. Name one task by its number, as in {suite}:3.")
     return suite, int(number)
+
+
+def task_conjuncts(task: str) -> tuple[str, ...]:
+    """The parts of the BDDL goal of a task such as libero_spatial:3."""
+    suite, number = parse_name(task)
+    name = installation.task_names(suite)[number or 0]
+    return read_conjuncts(installation.goal_file(suite, name))
 
 
 def language(name: str) -> str:

@@ -9,7 +9,7 @@ from robotrial.core.world import World
 from robotrial.helpers.errors import InputError
 from robotrial.worlds.robosuite.features import libero_features
 from robotrial.worlds.robosuite.installation import version_numbers
-from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, STEP_LIMITS, Suite, parse_name
+from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, STEP_LIMITS, Loop, Suite, parse_name
 from robotrial.worlds.robosuite.options import RobosuiteOptions
 from robotrial.worlds.robosuite.task import RobosuiteTask
 
@@ -39,7 +39,10 @@ class LiberoTask(RobosuiteTask):
                 "LIBERO has its own start states, so none are collected or restored. "
                 "Use robotrial run, without --replay-state-root, --save-episodes and --repair-masses."
             )
-        return Suite(str(config.task), self._arguments)
+        loop = None
+        if config.libero_loop is not None:
+            loop = Loop(config.libero_loop, config.seed)
+        return Suite(str(config.task), self._arguments, loop)
 
     def lerobot_features(self, observation: dict[str, Any]) -> dict[str, Feature]:
         """An observation as lerobot's LIBERO environment and its processor give it."""
@@ -47,7 +50,10 @@ class LiberoTask(RobosuiteTask):
 
     def protocol(self) -> dict[str, Any]:
         """robosuite's protocol, with the rules by which LIBERO's episodes start."""
-        return super().protocol() | {"libero": {"version": VERSION, "idle_steps": IDLE_STEPS}}
+        rules: dict[str, Any] = {"version": VERSION, "idle_steps": IDLE_STEPS}
+        if self.config.libero_loop is not None:
+            rules |= {"loop": self.config.libero_loop, "seed": self.config.seed}
+        return super().protocol() | {"libero": rules}
 
     def notes(self, episodes: Sequence[Any]) -> list[str]:
         """A warning if the installed MuJoCo is newer than those of the published scores."""
