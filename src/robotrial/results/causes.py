@@ -15,16 +15,20 @@ def failure_cause(record: Mapping[str, Any]) -> str | None:
         return None
     if record.get("invalid_action") is not None:
         return INVALID_ACTION
-    if record.get("collision") and not _dropped_first(record):
+    if record.get("collision") and not _dropped_before(record, "collision_step"):
         return "knocked another block" if "pddl_goal" in record else "collided"
+    if record.get("wrong_object") and not _dropped_before(record, "wrong_object_step"):
+        return "took the wrong object"
     if record.get("dropped"):
         return "dropped"
     if record.get("success_once"):
         return "lost the goal again"
 
-    stage = next_stage(record.get("stages", {}))
+    stage = lost_before(record)
     if stage != "success":
         return f"never {stage.replace('_', ' ')}"
+    if record.get("goal_part_undone"):
+        return "undid part of the goal"
     was_truncated = record.get("truncated") and not record.get("terminated")
     if record.get("timed_out") or was_truncated:
         return "timed out"
@@ -38,6 +42,18 @@ def outcome_of(record: Mapping[str, Any]) -> str:
     return failure_cause(record) or "error"
 
 
+def lost_before(record: Mapping[str, Any]) -> str:
+    """The stage that a failed trial did not get to, or `success` if it passed them all.
+
+    A world whose stages can be reached in several orders names it itself, as `missed_stage`.
+    """
+    stages = record.get("stages", {})
+    missed_stage = record.get("missed_stage")
+    if isinstance(missed_stage, str) and missed_stage in stages:
+        return missed_stage
+    return next_stage(stages)
+
+
 def next_stage(stages: dict[str, bool]) -> str:
     """The stage after the furthest one that a trial reached. After the last comes `success`."""
     following = "success"
@@ -48,10 +64,10 @@ def next_stage(stages: dict[str, bool]) -> str:
     return following
 
 
-def _dropped_first(record: Mapping[str, Any]) -> bool:
-    """Whether the drop came before the collision. A falling object that hits another counts as a drop."""
+def _dropped_before(record: Mapping[str, Any], step_key: str) -> bool:
+    """Whether the drop came before another event. A falling object that hits another counts as a drop."""
     drop_step = record.get("drop_step")
-    collision_step = record.get("collision_step")
-    if drop_step is None or collision_step is None:
+    other_step = record.get(step_key)
+    if drop_step is None or other_step is None:
         return False
-    return drop_step <= collision_step
+    return drop_step <= other_step

@@ -1,7 +1,7 @@
 """robosuite environments behind the batched `World` interface."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -96,7 +96,8 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
 
         agent = {}
         objects = {}
-        for name, values in _stack_observables(simulations).items():
+        observations = [simulation.observe() for simulation in simulations]
+        for name, values in stack_observables(observations).items():
             if name.startswith("robot"):
                 agent[name.removeprefix(_FIRST_ROBOT_PREFIX)] = values
             else:
@@ -115,17 +116,14 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         success = np.zeros(self.num_envs, dtype=bool)
         over = np.zeros(self.num_envs, dtype=bool)
         reward = np.zeros(self.num_envs)
-        stages: dict[str, np.ndarray] = {}
 
         for slot, trial in self._trials.items():
             simulation = trial.simulation
             success[slot] = simulation.outcome.success
             reward[slot] = simulation.outcome.reward
             over[slot] = simulation.is_over
-            for name, holds in trial.stage_flags.items():
-                if name not in stages:
-                    stages[name] = np.zeros(self.num_envs, dtype=bool)
-                stages[name][slot] = holds
+
+        stages = self._by_name({slot: trial.stage_flags for slot, trial in self._trials.items()})
         return Evaluation(success, stages=stages, over=over, reward=reward)
 
     def record(self) -> np.ndarray:
@@ -152,6 +150,16 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         """The name of the task's class, and the episode's index."""
         episode = self._trials[slot].simulation.episode
         return {"name": episode.task, "episode_idx": episode.index}
+
+    def _by_name(self, flags: Mapping[int, Mapping[str, bool]]) -> dict[str, np.ndarray]:
+        """The flags of each slot, as one array for each name. It is NaN in the slots that lack the name."""
+        arrays: dict[str, np.ndarray] = {}
+        for slot, named_flags in flags.items():
+            for name, holds in named_flags.items():
+                if name not in arrays:
+                    arrays[name] = np.full(self.num_envs, np.nan)
+                arrays[name][slot] = holds
+        return arrays
 
     def _check_rate(self, simulation: Simulation) -> None:
         rate = simulation.env.control_freq
@@ -180,10 +188,8 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         return files
 
 
-def _stack_observables(simulations: Sequence[Simulation]) -> dict[str, np.ndarray]:
-    """The observables that all these simulations have, each as (simulations, size) float32."""
-    observations = [simulation.observe() for simulation in simulations]
-
+def stack_observables(observations: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    """The observables that all these observations have, each as (observations, size) float32."""
     stacked = {}
     for name in observations[0]:
         if name.endswith("-state"):  # These only join the others.

@@ -1,16 +1,22 @@
-"""The robosuite world with what only LIBERO has: suites, and a controller that can take absolute poses."""
+"""The robosuite world with what only LIBERO has: suites, BDDL goals, and a controller for absolute poses."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robotrial.core.benchmarks import TakesHandPoses
-from robotrial.core.world import ActionSpace
+from robotrial.core.world import ActionSpace, Evaluation, Sensors
+from robotrial.goals.progress import conjunct_key
 from robotrial.helpers.errors import InputError
+from robotrial.worlds.robosuite.libero.goal import conjunct_texts, find_subtasks
+from robotrial.worlds.robosuite.libero.scene import Scene
+from robotrial.worlds.robosuite.libero.stages import STAGES, StageTracker
 from robotrial.worlds.robosuite.libero.suites import parse_name
-from robotrial.worlds.robosuite.world import RobosuiteWorld
+from robotrial.worlds.robosuite.options import RobosuiteOptions
+from robotrial.worlds.robosuite.world import RobosuiteWorld, stack_observables
 
 _POSE_CONTROLLER = "OSC_POSE"
 _REACH_M = 2.0
@@ -24,14 +30,66 @@ _POSE_SPACE = ActionSpace(
 class LiberoWorld(TakesHandPoses, RobosuiteWorld):
     """A robosuite world whose episodes are LIBERO's."""
 
-    _takes_poses = False
+    def __init__(self, config: RobosuiteOptions, num_envs: int, control_hz: float) -> None:
+        super().__init__(config, num_envs, control_hz)
+        self._takes_poses = False
+        self._scenes: dict[int, Scene] = {}
+        self._trackers: dict[int, StageTracker] = {}
 
     def reset(self, slots: np.ndarray, episodes: Sequence[Any]) -> dict[int, str]:
         """Build an environment for each episode. Its objects always settle under relative actions."""
         faults = super().reset(slots, episodes)
+        for slot in slots.tolist():
+            self._scenes.pop(slot, None)
+            self._trackers.pop(slot, None)
+            if slot not in faults:
+                self._start_tracking(slot)
+
         if self._takes_poses:
             self.use_hand_poses()
         return faults
+
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
+        """Step these slots in turn, and follow their stages. Returns the reason for each that broke down."""
+        faults = super().step(slots, actions)
+        for slot in slots.tolist():
+            if slot not in faults:
+                self._trackers[slot].advance(self._scenes[slot].read())
+        return faults
+
+    def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
+        """robosuite's observation. The true state also has the `fixtures` and the `goal`."""
+        observation = super().observe(slots, sensors)
+        if sensors.state:
+            fixture_states = [self._scenes[slot].fixture_state() for slot in slots.tolist()]
+            problems = [self._trials[slot].simulation.env.parsed_problem for slot in slots.tolist()]
+            observation["fixtures"] = stack_observables(fixture_states)
+            observation["goal"] = [" ".join(conjunct_texts(problem)) for problem in problems]
+        return observation
+
+    def evaluate(self) -> Evaluation:
+        """LIBERO's own success, each conjunct of the goal, and the goal's stages unless `--stages` names others."""
+        evaluation = super().evaluate()
+
+        conjuncts = {}
+        for slot, tracker in self._trackers.items():
+            conjuncts[slot] = {conjunct_key(index): holds for index, holds in enumerate(tracker.reading.conjuncts)}
+        stats = self._by_name(conjuncts) | {"goal_success": evaluation.success}
+        if self._user_stages:
+            return replace(evaluation, stats=stats)
+
+        # Every stage is always listed, so that their order does not depend on which task came first.
+        stages = {name: np.full(self.num_envs, np.nan) for name in STAGES}
+        stages |= self._by_name({slot: tracker.stages() for slot, tracker in self._trackers.items()})
+        return replace(evaluation, stats=stats, stages=stages)
+
+    def report(self, slot: int) -> dict[str, Any]:
+        """robosuite's keys, and those from which the cause of a failure follows."""
+        tracker = self._trackers[slot]
+        keys = super().report(slot) | tracker.mishaps()
+        if not self._user_stages:
+            keys["missed_stage"] = tracker.missed_stage()
+        return keys
 
     def use_hand_poses(self) -> None:
         """Switch the controller of each running trial, and of each later one, to absolute poses."""
@@ -68,6 +126,15 @@ class LiberoWorld(TakesHandPoses, RobosuiteWorld):
         episode: Any = simulation.episode
         suite, number = parse_name(episode.task)
         return {"name": simulation.prompt, "suite": suite, "task_id": number, "episode_idx": episode.seed}
+
+    def _start_tracking(self, slot: int) -> None:
+        env = self._trials[slot].simulation.env
+        scene = Scene(env)
+        start = scene.read()
+        open_joints = {name for name, joint in start.joints.items() if joint.is_open}
+        subtasks = find_subtasks(env, start.conjuncts, open_joints)
+        self._scenes[slot] = scene
+        self._trackers[slot] = StageTracker(subtasks, start)
 
     def _controller(self, slot: int) -> Any:
         robot = self._trials[slot].simulation.env.robots[0]

@@ -1,0 +1,1 @@
+"""Scripted policies for LIBERO, which act on the true state."""
