@@ -152,7 +152,7 @@ def test_unclear_files_are_refused(name, text, message):
     ],
 )
 def test_bad_usage(line, message):
-    results("a", ()), results("b", ()), write("far.csv", "episode,success\n900,1\n")
+    results("a", ()), results("b", ()), write("far.csv", "episode,success\n1,\n900,1\n")
     ended = call(f"compare {line}")
     assert ended.status == 2
     assert message in ended.err

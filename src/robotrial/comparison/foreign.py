@@ -12,6 +12,7 @@ from robotrial.comparison.rows import EPISODE, first_key, make_row, whole
 from robotrial.comparison.steps import model_paths, read_labels, steps_in
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import read_text
+from robotrial.results.averaging import average_of
 from robotrial.results.store import FILE_NAME
 
 FILES = ("eval_episodes.json", "episodes.jsonl", "simulation_results.csv")
@@ -59,6 +60,7 @@ def load_foreign(path: Path) -> Run:
         labels=read_labels(robotrial_summary.get("config", {})),
         steps=steps_in(model_paths(summary)),
         decision=robotrial_summary.get("decision"),
+        average=average_of(protocol),
     )
 
     notes = []

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from robotrial.comparison.model import Run
-from robotrial.results.statistics import Rate, Tally
+from robotrial.results.statistics import Rate
 
 Groups = dict[str, dict[str, list[int]]]
 """Episode indices by kind of group and group, as in `{"object": {"mug": [0, 3], "can": [1, 2]}}`."""
@@ -26,21 +26,14 @@ def find_groups(runs: Sequence[Run]) -> Groups:
 
 def rates_of(runs: Sequence[Run], scenes: list[int]) -> dict[str, Rate]:
     """Each run's success rate in the episodes with the indices `scenes`, by run name."""
-    rates = {}
-    for run in runs:
-        tally = Tally()
-        for index in scenes:
-            for row in run.scenes.get(index, ()):
-                tally.add(index, bool(row.success))
-        rates[run.name] = tally.rate()
-    return rates
+    return {run.name: run.success_in(scenes) for run in runs}
 
 
 def _group_names(runs: Sequence[Run]) -> dict[str, dict[int, str]]:
     """Each episode's group, by kind of group and episode index. Where trials disagree, the first one holds."""
     names: dict[str, dict[int, str]] = defaultdict(dict)
     for run in runs:
-        for row in run.rows:
+        for row in (*run.rows, *run.unplayed):
             for kind, name in row.groups.items():
                 names[kind].setdefault(row.episode_index, name)
     return names

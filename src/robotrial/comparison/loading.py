@@ -12,6 +12,7 @@ from robotrial.comparison.settings import settings_of
 from robotrial.comparison.steps import model_paths, parse_steps, read_labels, steps_in
 from robotrial.config.options import Option
 from robotrial.helpers.errors import InputError
+from robotrial.results.averaging import average_of
 from robotrial.results.notes import Notes
 from robotrial.results.store import FILE_NAME, Header, open_store
 from robotrial.results.summary import read_records
@@ -82,6 +83,7 @@ def _load_store(folder: Path, declared: Mapping[str, Option] | None) -> Run:
         decision=decision,
         notes=tuple(notes.of_measurement()),
         settings=settings,
+        average=average_of(header.protocol),
     )
 
 

@@ -44,11 +44,11 @@ class Measure:
             return EpisodeMeans(seen, worst=seen, best=seen)
         return EpisodeMeans(seen, worst=self._means_with(run, self.lowest), best=self._means_with(run, self.highest))
 
-    def effect(self, a: Sequence[float], b: Sequence[float]) -> Effect:
-        """The paired test of two runs' means in the same episodes."""
+    def effect(self, a: Sequence[float], b: Sequence[float], weights: Sequence[float] | None) -> Effect:
+        """The paired test of two runs' means in the same episodes. A return is always pooled over the episodes."""
         if self.name == RETURN:
             return paired.unbounded_effect(a, b)
-        return paired.effect(a, b, limit=self.highest - self.lowest)
+        return paired.effect(a, b, limit=self.highest - self.lowest, weights=weights)
 
     def _trusts_all(self, run: Run) -> bool:
         return not run.n_untrusted and all(map(self._trusts, run.rows))
@@ -67,12 +67,11 @@ class Measure:
             else:
                 ended[row.episode_index].append(stand_in)
 
-        listed_seeds = run.n_trials // len(run.episode_indices)
         means = {}
         for index in run.episode_indices:
             values = [value for value in ended[index] if value is not None]
             if run.n_unfinished:
-                values += [stand_in] * (listed_seeds - len(ended[index]))
+                values += [stand_in] * (run.listed_seeds - len(ended[index]))
             if values:
                 means[index] = fmean(values)
         return means

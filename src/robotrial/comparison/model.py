@@ -1,18 +1,15 @@
 """The data classes of a comparison. In a pair of runs a and b, a difference is always b minus a.
 
-Runs are paired by episode. Each episode starts from its own scene, so the names that count scenes count episodes.
+Each episode starts from its own scene, so the names that count scenes count episodes.
 """
 
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
-from statistics import fmean
 from typing import Any, Literal
 
+from robotrial.comparison.runs import Row as Row
+from robotrial.comparison.runs import Run as Run
 from robotrial.comparison.serialization import as_json
-from robotrial.results.statistics import Rate, Tally
+from robotrial.results.statistics import Rate
 
 Verdict = Literal["a_better", "b_better", "not_separated"]
 
@@ -20,155 +17,12 @@ PROGRESS = "partial_progress"
 RETURN = "env_return"
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
-    """What a comparison needs to know about one ended trial."""
-
-    episode_index: int
-    policy_seed: int | None
-    """`None` where a file made without robotrial does not give it."""
-    success: bool | None
-    """`None` if the trial ended in an error."""
-    error: str | None = None
-    partial_progress: float | None = None
-    stages: dict[str, bool] = field(default_factory=dict)
-    """Whether the trial reached each stage."""
-    groups: dict[str, str] = field(default_factory=dict)
-    """The episode's group of each kind, as in `{"object": "mug"}`."""
-    prompt: str | None = None
-    video_path: Path | None = None
-    """An absolute path, or `None` if there is no such file."""
-    trajectory_sha256: str | None = None
-    episode_sha256: str | None = None
-    env_return: float | None = None
-    restarted: bool = False
-    """Whether the trial took more than one attempt."""
-    in_doubt: bool = False
-    """Whether the trial had a second chance that may have changed its score."""
-    broke_down: bool = False
-    """Whether the trial failed by an invalid action."""
-
-    @property
-    def trusted_success(self) -> bool | None:
-        """The trial's success, or `None` if it has no score or one that is in doubt."""
-        if self.in_doubt:
-            return None
-        return self.success
-
-
-@dataclass(frozen=True, repr=False)
-class Run:
-    """The trials of one run, made by robotrial or by another harness."""
-
-    name: str
-    """A name that is unique in the comparison."""
-    folder: Path
-    rows: tuple[Row, ...]
-    """The trials that have ended."""
-    episode_indices: tuple[int, ...]
-    """The listed episodes, ended or not."""
-    n_trials: int
-    """The number of listed trials, ended or not."""
-    protocol: dict[str, Any] | None = None
-    """`None` for results made without robotrial."""
-    labels: dict[str, str] = field(default_factory=dict)
-    steps: int | None = None
-    """The checkpoint's training steps."""
-    decision: dict[str, Any] | None = None
-    """What the anytime-valid test of --stop-when-decided found."""
-    notes: tuple[str, ...] = ()
-    """How the run's files were read where there was a choice, and what limits its result."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    """The run's options, and those that the policy asked for. Empty for results made without robotrial."""
-
-    def __repr__(self) -> str:
-        return f"<Run {self.name}: {self.success}>"
-
-    @cached_property
-    def scenes(self) -> dict[int, list[Row]]:
-        """The scored trials by episode index. An episode without any is left out."""
-        scored = defaultdict(list)
-        for row in self.rows:
-            if row.success is not None:
-                scored[row.episode_index].append(row)
-        return dict(scored)
-
-    def means(self, value: Callable[[Row], float | None] = lambda row: row.success) -> dict[int, float]:
-        """Average a value over the scored trials of each episode.
-
-        Args:
-            value: Gives a trial's value, or `None` to leave the trial out. The default is its success.
-
-        Returns:
-            The mean by episode index, for the episodes that have a value.
-        """
-        means = {}
-        for index, rows in self.scenes.items():
-            known = [number for number in map(value, rows) if number is not None]
-            if known:
-                means[index] = fmean(known)
-        return means
-
-    @cached_property
-    def success(self) -> Rate:
-        """The success rate of the scored trials."""
-        tally = Tally()
-        for index, rows in self.scenes.items():
-            for row in rows:
-                tally.add(index, bool(row.success))
-        return tally.rate()
-
-    @cached_property
-    def n_seeds(self) -> int:
-        """The largest number of scored trials that one episode has."""
-        return max(map(len, self.scenes.values()), default=0)
-
-    @property
-    def n_errors(self) -> int:
-        """The number of trials that ended in an error."""
-        return len(self.rows) - self.success.n
-
-    @property
-    def n_unfinished(self) -> int:
-        """The number of listed trials that have not ended."""
-        return self.n_trials - len(self.rows)
-
-    @property
-    def n_restarted(self) -> int:
-        """The number of trials that took more than one attempt."""
-        return sum(1 for row in self.rows if row.restarted)
-
-    @cached_property
-    def n_in_doubt(self) -> int:
-        """The number of trials whose score a second chance may have changed."""
-        return sum(1 for row in self.rows if row.in_doubt)
-
-    @property
-    def n_untrusted(self) -> int:
-        """The number of listed trials that have no score, or one that is in doubt."""
-        return self.n_errors + self.n_unfinished + self.n_in_doubt
-
-    @cached_property
-    def bounds(self) -> tuple[float, float]:
-        """The success rate if every trial without a trustworthy score had failed, and if each had succeeded."""
-        outcomes = [row.trusted_success for row in self.rows]
-        worst = outcomes.count(True) / self.n_trials
-        best = 1 - outcomes.count(False) / self.n_trials
-        return worst, best
-
-    @property
-    def assured_rate(self) -> float:
-        """The share of the ended trials that are trustworthy successes. Runs are ranked by it."""
-        successes = sum(1 for row in self.rows if row.trusted_success)
-        return successes / len(self.rows)
-
-
 @dataclass(frozen=True)
 class Effect:
-    """The difference between two runs on one measure, over the episodes that both have scored."""
+    """The difference between two runs on one measure."""
 
     n_scenes: int
-    """The number of those episodes."""
+    """The number of episodes that both have scored, on which they are paired. 0 if the test is unpaired."""
     mean_a: float
     mean_b: float
     difference: float
@@ -179,9 +33,19 @@ class Effect:
     p_unadjusted: float
     verdict: Verdict
     test: str
-    """`mcnemar`, `sign_flip`, or `betting`, which is anytime-valid and has Bonferroni's correction."""
+    """Paired: `mcnemar`, `sign_flip`, or `betting`, which is anytime-valid and has Bonferroni's correction.
+
+    Unpaired: `boschloo`, `fisher`, `stratified` or `permutation`.
+    """
     withheld: bool = False
     """Whether the verdict is `not_separated` because the trials without a trustworthy score could change it."""
+    n_unpaired: tuple[int, int] | None = None
+    """In an unpaired test, the number of scenes of run a and of run b."""
+
+    @property
+    def paired(self) -> bool:
+        """Whether the runs are compared scene by scene."""
+        return self.n_unpaired is None
 
 
 @dataclass(frozen=True)
@@ -205,7 +69,7 @@ class Needed:
     difference: float
     """The difference in success rate that the test is planned for."""
     episodes: int
-    """The number of episodes, with as many seeds as now."""
+    """The number of episodes of each run, with as many seeds as now."""
     seeds: int | None
     """The number of seeds, on the present episodes. `None` if no number of seeds would do."""
     seeds_at_least: bool
@@ -235,7 +99,7 @@ class Comparison:
     """The result of `robotrial.compare`: two or more runs, and the tests of each pair of them."""
 
     runs: tuple[Run, ...]
-    """The runs in the order given. The first is the baseline."""
+    """The runs in the order given. The first is the baseline. A scene has the index that it has in its first run."""
     pairs: tuple[Pair, ...]
     letters: dict[str, str]
     """The letters of each run, by its name. Runs that share a letter are not separated, and `a` holds the best."""
@@ -262,6 +126,11 @@ class Comparison:
         if len({run.steps for run in with_steps}) < 2:
             return []
         return sorted(with_steps, key=lambda run: run.steps or 0)
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether all runs are compared scene by scene."""
+        return all(pair.success.paired for pair in self.pairs)
 
     @property
     def baseline_pairs(self) -> list[Pair]:

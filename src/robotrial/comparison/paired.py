@@ -32,29 +32,45 @@ _LARGEST_DENOMINATOR = 10_000
 _normal_quantile = NormalDist().inv_cdf
 
 
-def effect(a: Sequence[float], b: Sequence[float], limit: float = 1.0) -> Effect:
+def effect(
+    a: Sequence[float], b: Sequence[float], limit: float = 1.0, weights: Sequence[float] | None = None
+) -> Effect:
     """Test two runs on a measure with limits, such as success.
 
     Args:
         a: The mean of run a in each episode.
         b: The mean of run b in the same episodes.
         limit: The largest difference that the measure allows.
+        weights: The share of the average that each episode has. Unset: they count equally.
     """
     differences = np.round(np.subtract(b, a, dtype=float), _DIFFERENCE_DECIMALS)
-    difference = float(np.round(differences.mean(), _MEAN_DECIMALS)) + 0.0  # The sum turns -0.0 into 0.0.
-    p = p_value(differences)
-    is_binary = {*a, *b} <= {0, 1}
+    difference = float(np.average(differences, weights=weights))
+    difference = rounded(difference)
+    p = p_value(differences * _relative(weights))
+    is_binary = weights is None and {*a, *b} <= {0, 1}
     return Effect(
         n_scenes=len(differences),
-        mean_a=float(np.mean(a)),
-        mean_b=float(np.mean(b)),
+        mean_a=float(np.average(a, weights=weights)),
+        mean_b=float(np.average(b, weights=weights)),
         difference=difference,
-        ci95=interval(differences, limit),
+        ci95=interval(differences, limit, weights),
         p_value=p,
         p_unadjusted=p,
         verdict=verdict(difference, p),
         test="mcnemar" if is_binary else "sign_flip",
     )
+
+
+def rounded(difference: float) -> float:
+    """A difference of two means without its rounding error, so that equal means differ by exactly 0."""
+    return float(np.round(difference, _MEAN_DECIMALS)) + 0.0  # The sum turns -0.0 into 0.0.
+
+
+def _relative(weights: Sequence[float] | None) -> np.ndarray:
+    """The weights as shares of the largest."""
+    if weights is None:
+        return np.ones(1)
+    return np.divide(weights, max(weights))
 
 
 def unbounded_effect(a: Sequence[float], b: Sequence[float]) -> Effect:
@@ -135,14 +151,24 @@ def _fair_binomial(tosses: int) -> np.ndarray:
     return np.exp(log_ways - tosses * math.log(2))
 
 
-def interval(differences: Sequence[float] | np.ndarray, limit: float = 1.0) -> tuple[float, float]:
+def interval(
+    differences: Sequence[float] | np.ndarray, limit: float = 1.0, weights: Sequence[float] | None = None
+) -> tuple[float, float]:
     """A 95% interval for the mean difference, after adding one episode won and one lost.
 
     With one seed this is Bonett and Price's interval. The two episodes keep it honest when few others differ.
+    Where episodes have `weights`, the two weigh as much as the heaviest.
     """
     padded = np.append(differences, [1.0, -1.0])
     centre = padded.mean()
-    half_width = _normal_quantile(1 - ALPHA / 2) * padded.std() / math.sqrt(len(padded))
+    standard_error = padded.std() / math.sqrt(len(padded))
+    if weights is not None:
+        shares = np.append(_relative(weights), [1.0, 1.0])
+        shares /= shares.sum()
+        centre = shares @ padded
+        standard_error = np.linalg.norm(shares * (padded - centre))
+
+    half_width = _normal_quantile(1 - ALPHA / 2) * standard_error
     low = max(-limit, centre - half_width)
     high = min(limit, centre + half_width)
     return float(low), float(high)
@@ -157,7 +183,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted[np.argsort(order)].tolist()
 
 
-def needed(differences: Sequence[float], seeds: int, noise: float | None, alpha: float = ALPHA) -> Needed:
+def needed(differences: Sequence[float] | np.ndarray, seeds: int, noise: float | None, alpha: float = ALPHA) -> Needed:
     """Estimate by a normal approximation how many episodes, or seeds, would separate two runs.
 
     Args:
@@ -185,9 +211,10 @@ def needed(differences: Sequence[float], seeds: int, noise: float | None, alpha:
     if room_for_seed_variance > 0 and seed_variance > 0:
         more_seeds = max(seeds + 1, math.ceil(seeds * seed_variance / room_for_seed_variance))
 
-    return Needed(target, _round_up_to_two_digits(episodes), more_seeds, seeds_at_least=noise is None)
+    return Needed(target, round_up_to_two_digits(episodes), more_seeds, seeds_at_least=noise is None)
 
 
-def _round_up_to_two_digits(number: int) -> int:
+def round_up_to_two_digits(number: int) -> int:
+    """The next number that has only zeros after its first two digits."""
     unit = 10 ** max(0, len(str(number)) - 2)
     return math.ceil(number / unit) * unit

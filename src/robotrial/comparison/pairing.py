@@ -1,4 +1,4 @@
-"""Testing every pair of runs, episode by episode, with a correction for the number of tests."""
+"""Testing every pair of runs, with a correction for the number of tests."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,8 +7,12 @@ from itertools import combinations
 from statistics import fmean
 from typing import NamedTuple
 
-from robotrial.comparison import paired
+import numpy as np
+
+from robotrial.comparison import paired, unpaired
+from robotrial.comparison.design import Design, Means
 from robotrial.comparison.groups import Groups
+from robotrial.comparison.matching import aligned
 from robotrial.comparison.measures import SUCCESS, EpisodeMeans, Measure, further_measures
 from robotrial.comparison.model import Effect, Flip, Needed, Pair, Row, Run
 from robotrial.comparison.sequential import ALPHA
@@ -26,28 +30,51 @@ class _Test(NamedTuple):
 
 _Family = dict[_Test, Effect]
 """The results of the tests that one correction covers."""
-_Means = dict[int, float]
-"""A run's mean by episode index."""
+_Designs = Mapping[tuple[str, str], Design]
+"""The design of each pair that is tested, by the names of its runs."""
+
+
+def success_effect(a: Run, b: Run) -> Effect:
+    """The test of two runs' success, without a correction: paired on the scenes that they share, and else unpaired.
+
+    To test some episodes alone, pass `run.restricted_to(indices)`. The protocols are not checked.
+
+    Raises:
+        InputError: If the runs have no scored trials that can be held against each other.
+    """
+    if a.name == b.name:
+        b = replace(b, name=f"{b.name} (2)")
+    a, b = aligned([a, b])
+    if a.decision or b.decision:
+        effect = anytime_effects([a, b])[a.name, b.name]
+    else:
+        family = _test_family(SUCCESS, _means_by_run(SUCCESS, [a, b]), {(a.name, b.name): Design.of(a, b)})
+        effect = family.get(_Test(a.name, b.name))
+    if effect is None:
+        raise _nothing_in_common(a, b)
+    return effect
 
 
 def make_pairs(runs: Sequence[Run], groups: Groups) -> list[Pair]:
-    """Compare each run with each later one.
+    """Compare each run with each later one. The runs are `aligned`: one episode index is one scene in all of them.
 
     Holm's correction covers all pairs: for success, for each metric, and for all the groups of one kind. A pair with
     a run that was free to stop early gets only the anytime-valid test of success.
 
     Raises:
-        InputError: If two runs have no scored episode in common.
+        InputError: If two runs have no scored trials that can be held against each other.
     """
     run_pairs = list(combinations(runs, 2))
     anytime = anytime_effects(runs)
-    fixed_sample = [(a.name, b.name) for a, b in run_pairs if (a.name, b.name) not in anytime]
+    designs = {(a.name, b.name): Design.of(a, b, runs) for a, b in run_pairs}
+    fixed_sample = {names: design for names, design in designs.items() if names not in anytime}
+    by_scene = {names: design for names, design in fixed_sample.items() if design.is_paired}
 
     success_means = _means_by_run(SUCCESS, runs)
     success = _test_family(SUCCESS, success_means, fixed_sample)
     success |= {_Test(a, b): effect for (a, b), effect in anytime.items() if effect is not None}
     metrics = {
-        measure.name: _test_family(measure, _means_by_run(measure, runs), fixed_sample)
+        measure.name: _test_family(measure, _means_by_run(measure, runs), by_scene)
         for measure in further_measures(runs)
     }
     breakdown = {kind: _test_family(SUCCESS, success_means, fixed_sample, groups[kind]) for kind in groups}
@@ -56,17 +83,18 @@ def make_pairs(runs: Sequence[Run], groups: Groups) -> list[Pair]:
     for a, b in run_pairs:
         test = _Test(a.name, b.name)
         if test not in success:
-            raise InputError(f"{a.name} and {b.name} have no scored episode in common. Run both on the same episodes.")
+            raise _nothing_in_common(a, b)
         effect = success[test]
+        design = designs[a.name, b.name]
         means_a = success_means[a.name]
         means_b = success_means[b.name]
 
         bounds = None
         if (a.name, b.name) not in anytime:
-            bounds = _difference_bounds(means_a, means_b)
+            bounds = _difference_bounds(design, means_a, means_b)
         needed = None
         if effect.verdict == "not_separated" and not effect.withheld:
-            needed = _needed_size(a, b, means_a.seen, means_b.seen, ALPHA / len(run_pairs))
+            needed = _needed_size(a, b, design, ALPHA / len(run_pairs))
 
         pair = Pair(
             a=a.name,
@@ -82,6 +110,10 @@ def make_pairs(runs: Sequence[Run], groups: Groups) -> list[Pair]:
     return pairs
 
 
+def _nothing_in_common(a: Run, b: Run) -> InputError:
+    return InputError(f"{a.name} and {b.name} have no scored episode in common. Run both on the same episodes.")
+
+
 def _means_by_run(measure: Measure, runs: Sequence[Run]) -> dict[str, EpisodeMeans]:
     return {run.name: measure.episode_means(run) for run in runs}
 
@@ -89,14 +121,14 @@ def _means_by_run(measure: Measure, runs: Sequence[Run]) -> dict[str, EpisodeMea
 def _test_family(
     measure: Measure,
     means: Mapping[str, EpisodeMeans],
-    name_pairs: Sequence[tuple[str, str]],
+    designs: _Designs,
     groups: Mapping[str, list[int]] | None = None,
 ) -> _Family:
     """Test these pairs of runs on each of the `groups` of episodes, or else on all episodes.
 
     A verdict stands only if it is the same when the trials without a trustworthy score all go one way, or the other.
     """
-    run_tests = partial(_run_tests, measure, name_pairs, groups)
+    run_tests = partial(_run_tests, measure, designs, groups)
     seen = {name: run_means.seen for name, run_means in means.items()}
     family = run_tests(seen, seen)
     if all(run_means.is_certain for run_means in means.values()):
@@ -116,28 +148,30 @@ def _test_family(
 
 def _run_tests(
     measure: Measure,
-    name_pairs: Sequence[tuple[str, str]],
+    designs: _Designs,
     groups: Mapping[str, list[int]] | None,
-    means_as_a: Mapping[str, _Means],
-    means_as_b: Mapping[str, _Means],
+    means_as_a: Mapping[str, Means],
+    means_as_b: Mapping[str, Means],
 ) -> _Family:
     """The corrected tests, in which a run has `means_as_a` where it is run a, and `means_as_b` where it is run b."""
     family = {}
-    for a, b in name_pairs:
+    for (a, b), design in designs.items():
         means_a = means_as_a[a]
         means_b = means_as_b[b]
         if groups is None:
-            episodes_by_test = {_Test(a, b): list(means_a)}
+            episodes_by_test = {_Test(a, b): list(means_a | means_b)}
         else:
             episodes_by_test = {_Test(a, b, group): episodes for group, episodes in groups.items()}
 
         for test, episodes in episodes_by_test.items():
-            shared = [index for index in episodes if index in means_a and index in means_b]
-            if shared:
-                values_a = [means_a[index] for index in shared]
-                values_b = [means_b[index] for index in shared]
-                family[test] = measure.effect(values_a, values_b)
+            effect = design.effect(measure, _within(means_a, episodes), _within(means_b, episodes))
+            if effect is not None:
+                family[test] = effect
     return _holm_corrected(family)
+
+
+def _within(means: Means, episodes: list[int]) -> Means:
+    return {index: means[index] for index in episodes if index in means}
 
 
 def _holm_corrected(family: _Family) -> _Family:
@@ -157,7 +191,7 @@ def _effects_by_group(family: _Family, a: Run, b: Run, groups: Mapping[str, list
     return effects
 
 
-def _flips(a: Run, b: Run, rates_a: _Means, rates_b: _Means) -> Iterator[Flip]:
+def _flips(a: Run, b: Run, rates_a: Means, rates_b: Means) -> Iterator[Flip]:
     for index in sorted(rates_a.keys() & rates_b.keys()):
         a_solves = rates_a[index] > 0.5
         b_solves = rates_b[index] > 0.5
@@ -172,19 +206,24 @@ def _example_trial(rows: list[Row], success: bool) -> Row:
     return max(rows, key=lambda row: (row.success == success, row.video_path is not None))
 
 
-def _difference_bounds(a: EpisodeMeans, b: EpisodeMeans) -> tuple[float, float] | None:
+def _difference_bounds(design: Design, a: EpisodeMeans, b: EpisodeMeans) -> tuple[float, float] | None:
     """The lowest and highest difference that two runs' trials without a trustworthy score allow."""
     if a.is_certain and b.is_certain:
         return None
-    shared = a.worst.keys() & b.worst.keys()
-    lowest = fmean(b.worst[index] - a.best[index] for index in shared)
-    highest = fmean(b.best[index] - a.worst[index] for index in shared)
-    return lowest, highest
+    return design.difference(a.best, b.worst), design.difference(a.worst, b.best)
 
 
-def _needed_size(a: Run, b: Run, rates_a: _Means, rates_b: _Means, alpha: float) -> Needed:
+def _needed_size(a: Run, b: Run, design: Design, alpha: float) -> Needed:
+    rates_a = a.means()
+    rates_b = b.means()
+    if not design.is_paired:
+        return unpaired.needed(design.blocks(rates_a, rates_b), alpha)
+
     shared = sorted(rates_a.keys() & rates_b.keys())
-    differences = [rates_b[index] - rates_a[index] for index in shared]
+    differences = np.array([rates_b[index] - rates_a[index] for index in shared])
+    weights = design.weights(shared)
+    if weights is not None:  # The plain mean of these is the weighted mean, and varies as much.
+        differences *= np.multiply(weights, len(shared))
     seeds = min(a.n_seeds, b.n_seeds)
     seed_variance = None
     if seeds > 1:
@@ -192,7 +231,7 @@ def _needed_size(a: Run, b: Run, rates_a: _Means, rates_b: _Means, alpha: float)
     return paired.needed(differences, seeds, seed_variance, alpha)
 
 
-def _seed_variance(run: Run, rates: _Means, episodes: list[int]) -> float:
+def _seed_variance(run: Run, rates: Means, episodes: list[int]) -> float:
     """The variance that the seeds give to an episode's success rate, averaged over these episodes."""
     variances = []
     for index in episodes:

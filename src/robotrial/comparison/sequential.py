@@ -42,7 +42,14 @@ class BettingTest:
         verdict: `a_better`, `b_better`, or `not_separated` until the test has decided.
     """
 
-    def __init__(self, alpha: float = ALPHA) -> None:
+    def __init__(self, alpha: float = ALPHA, weights: Sequence[float] | None = None) -> None:
+        """Start a test.
+
+        Args:
+            alpha: The level of the test.
+            weights: The share of the average that each episode has, in the order in which they will be added.
+                Unset: they count equally.
+        """
         self.alpha = alpha
         self.scenes = 0
         self.scenes_with_errors = 0
@@ -51,8 +58,11 @@ class BettingTest:
         self._lead_counts: Counter[tuple[float, float]] = Counter()
         self._log_wealth = np.zeros((2, len(_STAKES)))  # The bets on b, then those on a.
         self._peak_log_wealth = 0.0
-        self._scored_episodes = 0
+        self._scored_weight = 0.0
         self._sum_of_differences = 0.0
+
+        # A lead counts in proportion to its episode's weight. The heaviest count in full, so no bet can lose it all.
+        self._scales = None if weights is None else np.divide(weights, max(weights))
 
     @property
     def decided(self) -> bool:
@@ -67,19 +77,20 @@ class BettingTest:
     @property
     def difference(self) -> float | None:
         """The mean of b minus a, over the episodes in which both have a score. `None` if there are none."""
-        if not self._scored_episodes:
+        if not self._scored_weight:
             return None
-        return self._sum_of_differences / self._scored_episodes
+        return self._sum_of_differences / self._scored_weight
 
     def add(self, a: Outcomes, b: Outcomes) -> None:
         """Take the two runs' outcomes in one more episode."""
         if self.decided:
             return
-        self._count_episode(a, b)
+        scale = 1.0 if self._scales is None else float(self._scales[self.scenes])
+        self._count_episode(a, b, scale)
 
         least_lead_of_b = _mean(b, error=0) - _mean(a, error=1)
         least_lead_of_a = _mean(a, error=0) - _mean(b, error=1)
-        leads = (least_lead_of_b, least_lead_of_a)
+        leads = (scale * least_lead_of_b, scale * least_lead_of_a)
         self._lead_counts[leads] += 1
         self._log_wealth += _log_gains_at_zero(leads)
         self._peak_log_wealth = max(self._peak_log_wealth, _log_mean(self._log_wealth))
@@ -104,9 +115,11 @@ class BettingTest:
 
         low = self._find_edge(leads, counts, inside=centre, outside=-1.0)
         high = self._find_edge(leads, counts, inside=centre, outside=1.0)
+        mean_scale = 1.0 if self._scales is None else float(self._scales.mean())
+        low, high = np.clip(np.divide([low, high], mean_scale), -1, 1).tolist()
         return low, high
 
-    def _count_episode(self, a: Outcomes, b: Outcomes) -> None:
+    def _count_episode(self, a: Outcomes, b: Outcomes, scale: float) -> None:
         self.scenes += 1
         if None in a or None in b:
             self.scenes_with_errors += 1
@@ -114,8 +127,9 @@ class BettingTest:
         scores_a = [score for score in a if score is not None]
         scores_b = [score for score in b if score is not None]
         if scores_a and scores_b:
-            self._scored_episodes += 1
-            self._sum_of_differences += sum(scores_b) / len(scores_b) - sum(scores_a) / len(scores_a)
+            difference = sum(scores_b) / len(scores_b) - sum(scores_a) / len(scores_a)
+            self._scored_weight += scale
+            self._sum_of_differences += scale * difference
 
     def _find_edge(self, leads: np.ndarray, counts: np.ndarray, inside: float, outside: float) -> float:
         """Bisect for the end of the interval, between a mean `inside` it and one `outside`."""

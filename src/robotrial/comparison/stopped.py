@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 from statistics import fmean
 from typing import cast
 
+from robotrial.comparison.design import Design
 from robotrial.comparison.model import Effect, Run, Verdict
 from robotrial.comparison.sequential import ALPHA, BettingTest, identity, shuffled
 from robotrial.helpers.hashing import digest
@@ -38,7 +40,7 @@ def anytime_effects(runs: Sequence[Run]) -> dict[tuple[str, str], Effect | None]
     effects = {}
     for a, b in run_pairs:
         if a.decision or b.decision:
-            effects[a.name, b.name] = _effect(a, b, level_of(a, b))
+            effects[a.name, b.name] = _effect(a, b, Design.of(a, b, runs), level_of(a, b))
     return effects
 
 
@@ -46,18 +48,19 @@ def _identity_of(run: Run) -> str:
     return identity((row.episode_index, row.policy_seed or 0, row.trusted_success) for row in run.rows)
 
 
-def _effect(a: Run, b: Run, alpha: float) -> Effect | None:
+def _effect(a: Run, b: Run, design: Design, alpha: float) -> Effect | None:
     """Repeat the test from the stored trials. Against its baseline, that gives a run's own decision."""
     stopped_run = b if b.decision else a
     listed_in_both = set(a.episode_indices) & set(b.episode_indices)
     order = shuffled(listed_in_both, digest(stopped_run.protocol))
     outcomes = _outcomes_in_order(a, b, order)
+    run_test = partial(_run_test, outcomes, alpha, design.weights(order))
 
-    test = _run_test(outcomes, alpha)
+    test = run_test()
     withheld = False
     if not test.decided and test.scenes_with_errors > 0:
-        favouring_a = _run_test(outcomes, alpha, stand_in_a=True, stand_in_b=False)
-        favouring_b = _run_test(outcomes, alpha, stand_in_a=False, stand_in_b=True)
+        favouring_a = run_test(stand_in_a=True, stand_in_b=False)
+        favouring_b = run_test(stand_in_a=False, stand_in_b=True)
         withheld = favouring_a.decided or favouring_b.decided
 
     means_a = a.means()
@@ -65,12 +68,13 @@ def _effect(a: Run, b: Run, alpha: float) -> Effect | None:
     scored_in_both = means_a.keys() & means_b.keys()
     if not scored_in_both:
         return None
-    episodes = scored_in_both.intersection(order[: test.scenes])
+    episodes = sorted(scored_in_both.intersection(order[: test.scenes]))
     if not episodes:
-        episodes = scored_in_both
+        episodes = sorted(scored_in_both)
 
-    mean_a = fmean(means_a[index] for index in episodes)
-    mean_b = fmean(means_b[index] for index in episodes)
+    weights = design.weights(episodes)
+    mean_a = fmean([means_a[index] for index in episodes], weights)
+    mean_b = fmean([means_b[index] for index in episodes], weights)
     return Effect(
         n_scenes=len(episodes),
         mean_a=mean_a,
@@ -105,18 +109,18 @@ def _ended_episodes(run: Run) -> dict[int, _Outcomes]:
     if not run.n_unfinished:
         return dict(by_episode)
 
-    listed_seeds = run.n_trials // len(run.episode_indices)
-    return {index: outcomes for index, outcomes in by_episode.items() if len(outcomes) >= listed_seeds}
+    return {index: outcomes for index, outcomes in by_episode.items() if len(outcomes) >= run.listed_seeds}
 
 
 def _run_test(
     outcomes: Sequence[tuple[_Outcomes, _Outcomes]],
     alpha: float,
+    weights: Sequence[float] | None,
     stand_in_a: bool | None = None,
     stand_in_b: bool | None = None,
 ) -> BettingTest:
     """The test after these episodes, with each run's stand-in for its outcomes that cannot be trusted."""
-    test = BettingTest(alpha)
+    test = BettingTest(alpha, weights)
     for outcomes_a, outcomes_b in outcomes:
         test.add(_filled(outcomes_a, stand_in_a), _filled(outcomes_b, stand_in_b))
     return test

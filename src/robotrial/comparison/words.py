@@ -1,12 +1,28 @@
 """The sentences and phrases that describe a comparison."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from robotrial.comparison.model import Effect, Needed, Pair
+from robotrial.comparison.model import Effect, Needed, Pair, Run
 from robotrial.comparison.sequential import ALPHA
+
+UNPAIRED_TESTS = {
+    "boschloo": "Boschloo's exact test",
+    "fisher": "Fisher's exact test",
+    "stratified": "the exact Cochran-Mantel-Haenszel test, within each task",
+    "permutation": "a permutation test of the scenes, within each task",
+}
+"""Each unpaired test in words, by its name in `Effect.test`."""
 
 _WITHHELD = "the trials without a trustworthy score could change the verdict"
 _P_RESOLUTION = 0.001
+_AVERAGES = {
+    "episodes": "Success is pooled over the episodes.",
+    "tasks": "Success is the mean over the tasks.",
+    "suites": "Success is the mean over the suites of their means over tasks.",
+}
 
 
 def listed(names: Sequence[str]) -> str:
@@ -31,10 +47,45 @@ def p_text(p: float) -> str:
     return f"{p:.3f}"
 
 
-def advice(needed: Needed) -> str:
+def sample(effect: Effect) -> str:
+    """What a test rests on, as in `on 50 scenes` or `in 20 and 25 unpaired episodes`."""
+    if effect.n_unpaired is None:
+        return f"on {effect.n_scenes:,} scenes"
+    n_a, n_b = effect.n_unpaired
+    return f"in {n_a:,} and {n_b:,} unpaired episodes"
+
+
+def benchmark_title(protocol: Mapping[str, Any] | None) -> str | None:
+    """The benchmark of a protocol, as in `libero@openpi, version 1`. `None` if it has none."""
+    benchmark = (protocol or {}).get("benchmark")
+    if not benchmark:
+        return None
+    title = benchmark["name"]
+    if benchmark.get("variant"):
+        title += f"@{benchmark['variant']}, version {benchmark['version']}"
+    if benchmark.get("changes"):
+        title += f", with {'; '.join(benchmark['changes'])}"
+    return str(title)
+
+
+def protocol_notes(runs: Sequence[Run]) -> Iterator[str]:
+    """A sentence for each benchmark that the runs name, with its way of averaging."""
+    names_by_sentence = defaultdict(list)
+    for run in runs:
+        title = benchmark_title(run.protocol)
+        if title is not None:
+            names_by_sentence[f"{title}. {_AVERAGES[run.average]}"].append(run.name)
+    for sentence, names in names_by_sentence.items():
+        whose = "" if len(names) == len(runs) else f" of {listed(names)}"
+        yield f"Benchmark{whose}: {sentence}"
+
+
+def advice(needed: Needed, paired: bool = True) -> str:
     """A clause that says how many episodes, or seeds, would settle a difference."""
     size = f"about {needed.episodes:,} episodes"
-    if needed.seeds and needed.seeds_at_least:
+    if not paired:
+        size += " of each"
+    elif needed.seeds and needed.seeds_at_least:
         size += f", or at least {needed.seeds} seeds on the present ones,"
     elif needed.seeds:
         size += f", or about {needed.seeds} seeds on the present ones,"
@@ -89,9 +140,9 @@ def _verdict_on_many(ranking: Sequence[str], pairs: Sequence[Pair], rate_name: s
 def _verdict_on_two(pair: Pair) -> str:
     effect = pair.success
     if effect.verdict == "b_better":
-        return f"{pair.b} is better than {pair.a}: {_evidence(effect, effect.mean_b, effect.mean_a)}."
+        return f"{pair.b} is better than {pair.a}: {_evidence(_swapped(effect))}."
 
-    evidence = _evidence(effect, effect.mean_a, effect.mean_b)
+    evidence = _evidence(effect)
     if effect.verdict == "a_better":
         return f"{pair.a} is better than {pair.b}: {evidence}."
 
@@ -101,15 +152,23 @@ def _verdict_on_two(pair: Pair) -> str:
         if pair.bounds:
             sentence += f" (they allow {span(pair.bounds)})"
     elif pair.needed:
-        sentence += f"; {advice(pair.needed)}"
+        sentence += f"; {advice(pair.needed, effect.paired)}"
     return f"{sentence}."
 
 
-def _evidence(effect: Effect, first_rate: float, second_rate: float) -> str:
+def _evidence(effect: Effect) -> str:
     """As in `80.0% against 60.0% on 50 scenes (p = 0.012)`."""
     significance = f"p = {p_text(effect.p_value)}"
     if effect.p_value < _P_RESOLUTION:
         significance = f"p < {_P_RESOLUTION}"
     if effect.test == "betting":
         significance = f"anytime-valid {significance}"
-    return f"{first_rate:.1%} against {second_rate:.1%} on {effect.n_scenes:,} scenes ({significance})"
+    return f"{effect.mean_a:.1%} against {effect.mean_b:.1%} {sample(effect)} ({significance})"
+
+
+def _swapped(effect: Effect) -> Effect:
+    """An effect with the rate and the size of run b in the place of a's, to name b first."""
+    sizes = None
+    if effect.n_unpaired is not None:
+        sizes = effect.n_unpaired[::-1]
+    return replace(effect, mean_a=effect.mean_b, mean_b=effect.mean_a, n_unpaired=sizes)

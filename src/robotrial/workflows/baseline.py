@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from robotrial.comparison.sequential import ALPHA, BettingTest, identity, shuffled
+from robotrial.comparison.weights import uneven_weights
 from robotrial.core.protocol import protocol_changes
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.formats import strict
 from robotrial.helpers.hashing import digest
 from robotrial.outputs.commands import resume_command
+from robotrial.results.averaging import Stratum, average_of
 from robotrial.results.store import Decision, RunStore, open_store
-from robotrial.results.summary import RunResult
+from robotrial.results.summary import RunResult, read_records
 from robotrial.runner.plan import Plan
 
 
@@ -25,6 +27,8 @@ class Baseline:
     """The success of each episode's trials, by episode index. `None` is a trial without a trustworthy score."""
     sha256: str
     """A hash of the outcomes, by which a comparison recognises the baseline after it has moved."""
+    strata: dict[int, Stratum] = field(default_factory=dict)
+    """The suite and task of each episode, if the benchmark averages over them."""
 
 
 def load_baseline(plan: Plan) -> Baseline | None:
@@ -43,6 +47,9 @@ def load_baseline(plan: Plan) -> Baseline | None:
     with open_store(folder) as store:
         header = store.header()
         outcomes = store.trusted_outcomes()
+        strata = {}
+        if average_of(header.protocol) != "episodes":
+            strata = {record["episode_index"]: Stratum.of(record["groups"]) for record in read_records(store)}
 
     changes = protocol_changes(header.protocol, strict(plan.protocol))
     if changes:
@@ -60,7 +67,7 @@ def load_baseline(plan: Plan) -> Baseline | None:
     for outcome in outcomes:
         by_episode[outcome.episode_index].append(outcome.success)
     sha256 = identity((outcome.episode_index, outcome.policy_seed, outcome.success) for outcome in outcomes)
-    return Baseline(folder.absolute(), by_episode, sha256)
+    return Baseline(folder.absolute(), by_episode, sha256, strata)
 
 
 def conclude(result: RunResult, show: bool) -> RunResult:
@@ -99,7 +106,9 @@ class EarlyStopper:
 
         header = store.header()
         self._episode_order = shuffled(plan.episode_indices, digest(header.protocol))
-        self._test = BettingTest(ALPHA / header.candidates)
+        strata = {index: baseline.strata.get(index, Stratum()) for index in self._episode_order}
+        weights = uneven_weights(average_of(header.protocol), strata)
+        self._test = BettingTest(ALPHA / header.candidates, weights)
 
         self._success_by_trial: dict[int, int | None] = {}
         self.see((outcome.id, outcome.success) for outcome in store.trusted_outcomes())

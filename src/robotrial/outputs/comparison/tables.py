@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from robotrial.comparison import settings
 from robotrial.comparison.model import PROGRESS, RETURN, Comparison, Effect, Pair
-from robotrial.comparison.words import advice, p_text, span
+from robotrial.comparison.words import UNPAIRED_TESTS, advice, p_text, protocol_notes, sample, span
 from robotrial.results.statistics import Rate
 
 _SHOWN_GROUPS = 12
@@ -68,7 +68,7 @@ def _runs_table(comparison: Comparison) -> Table:
         note += f" Each {corrected} has Holm's correction for {n_fixed_sample} pairs."
     if len(comparison.pairs) > _MAX_PAIRS:
         note += " The pairs with the first run follow. --json has them all."
-    return Table("Runs", header, rows, (note,))
+    return Table("Runs", header, rows, (*protocol_notes(comparison.runs), note))
 
 
 def _curve_table(comparison: Comparison) -> Table:
@@ -98,7 +98,7 @@ def _settings_table(comparison: Comparison) -> Table:
 
 
 def _pair_table(pair: Pair) -> Table:
-    title = f"From {pair.a} to {pair.b}, on {pair.success.n_scenes:,} scenes"
+    title = f"From {pair.a} to {pair.b}, {sample(pair.success)}"
     header = ["Measure", "Mean", "Difference [95%]", "p", "Better"]
     rows = [_effect_row(pair, "success", pair.success)]
     rows += [_effect_row(pair, measure, effect) for measure, effect in pair.metrics.items()]
@@ -106,10 +106,12 @@ def _pair_table(pair: Pair) -> Table:
     notes = [*_flip_notes(pair), *_group_notes(pair)]
     if pair.success.test == "betting":
         notes.append("The interval and p are anytime-valid.")
+    if not pair.success.paired:
+        notes.append(f"The test is {UNPAIRED_TESTS[pair.success.test]}.")
     if pair.bounds:
         notes.append(f"With the trials that have no trustworthy score, the difference could be {span(pair.bounds)}.")
     if pair.needed:
-        notes.append(f"Not separated: {advice(pair.needed)}.")
+        notes.append(f"Not separated: {advice(pair.needed, pair.success.paired)}.")
     return Table(title, header, rows, tuple(notes))
 
 

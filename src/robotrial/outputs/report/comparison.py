@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from robotrial.comparison import settings
+from robotrial.comparison import settings, words
 from robotrial.comparison.model import RETURN, Comparison, Flip, Pair, Row, Run
 from robotrial.outputs.commands import resume_command
 from robotrial.outputs.report.page import write_page
@@ -26,6 +26,8 @@ def write_comparison(comparison: Comparison, path: str | Path) -> Path:
         flips=_flips_data(comparison, path.parent),
         reach=_axis_reach(comparison),
         settings=_settings_table(comparison),
+        protocol_notes=list(words.protocol_notes(comparison.runs)),
+        unpaired_tests=words.UNPAIRED_TESTS,
     )
 
 
