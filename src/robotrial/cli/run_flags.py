@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 
 import tyro
 
-from robotrial.cli.config_file import read_config
+from robotrial.cli.config_file import read_config, read_options
 from robotrial.cli.docstrings import field_docstrings
 from robotrial.cli.parsing import parse
 from robotrial.config.options import Option, Options, Topic
@@ -40,7 +40,8 @@ def parse_run(command: str, kind: type[Arguments], words: Sequence[str], base: C
         declared |= base.for_task(task).declared()
 
     parsed = parse(command, _flags_class(kind, declared.values(), base), words)
-    return _own_arguments(parsed, kind), base.updated(_values_of(parsed, declared))
+    config = base.updated(_values_of(parsed, declared))
+    return _own_arguments(parsed, kind), config.overriding(_named_options(words))
 
 
 def parse_with_options(
@@ -76,6 +77,19 @@ def configured(arguments: Sequence[str], base: Config) -> Config:
     return read_config(early.config, base, early.task)
 
 
+def _named_options(words: Sequence[str]) -> list[str]:
+    """The names of the options that the flags and the file of `--config` give a value."""
+    names = [_option_name(word).removeprefix("no_") for word in words if word.startswith("--")]
+    file = _peek(words).config
+    if file is not None:
+        names += read_options(file)
+    return names
+
+
+def _option_name(word: str) -> str:
+    return word.partition("=")[0].removeprefix("--").replace("-", "_")
+
+
 def _peek(words: Sequence[str]) -> argparse.Namespace:
     """The values of `--task` and `--config`, which decide what the other flags are and mean."""
     parser = argparse.ArgumentParser(prog="robotrial", add_help=False, allow_abbrev=False)
@@ -89,7 +103,7 @@ def _has_other_flags(words: Sequence[str], kind: Any, base: Options) -> bool:
     """Whether any flag may be one of a user's task. Only then is the task imported here."""
     known = {*base.declared(), *(item.name for item in fields(kind))}
     for word in words:
-        name = word.partition("=")[0].removeprefix("--").replace("-", "_")
+        name = _option_name(word)
         is_known = name in known or name.removeprefix("no_") in known
         if word in _HELP_FLAGS or (word.startswith("--") and not is_known):
             return True

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from robotrial.config.conversion import is_collection
 from robotrial.config.options import Options, Role, Topic, option
-from robotrial.config.text import parse_size
+from robotrial.config.text import parse_size, split_tasks
 from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
 
@@ -29,6 +29,15 @@ _DEFAULTS: dict[str, Any] = {"episode_length_s": 30.0}
 _SMOKE_TEST_DEFAULTS: dict[str, Any] = {"episode_length_s": 3.0, "num_episodes": 10, "num_envs": 2, "num_workers": 1}
 
 
+def _read_task(value: Any) -> Any:
+    """The name of a class, or several names as one text."""
+    if is_collection(value):
+        value = ",".join(map(str, plugins.as_names(value)))
+    if isinstance(value, str) and "," in value:
+        return ",".join(split_tasks(value))
+    return plugins.as_name(value)
+
+
 def _read_indices(value: Any) -> Any:
     if isinstance(value, Integral):
         return str(value)
@@ -43,10 +52,12 @@ class EpisodeOptions(Options):
 
     topic: ClassVar[str] = Topic.EPISODES
 
-    task: str | None = option(None, Role.EPISODES, read=plugins.as_name, source=True, main=True)
-    """A task of an installed world, such as CartPole-v1 or Lift, or your own as package.module:Task."""
+    task: str | None = option(None, Role.EPISODES, read=_read_task, source=True, main=True)
+    """A benchmark of robotrial tasks or its file, a task such as Lift or package.module:Task, or several as a,b."""
     num_episodes: int | None = option(None, Role.EPISODES, between=(1, MAX_EPISODES), main=True)
-    """How many episodes to run. Unset: all of a dataset or set, or 100 that are sampled."""
+    """How many episodes to run. Unset: all of a benchmark, dataset or set, or 100 that are sampled."""
+    episodes_per_task: int | None = option(None, Role.EPISODES, between=(1, MAX_EPISODES), main=True)
+    """How many episodes to run of each task of a benchmark, suite or mix."""
     episode_indices: str | None = option(None, Role.EPISODES, read=_read_indices)
     """Which episodes to run, as "0,3,10-19" or @FILE."""
     per_object: int | None = option(None, Role.EPISODES, between=(1, MAX_EPISODES))
@@ -55,13 +66,16 @@ class EpisodeOptions(Options):
     """Refuse a dataset or set that holds another number of episodes."""
     seed: int = option(0, Role.EPISODES, between=(0, MAX_SEED))
     """Seeds the scenes that are sampled, and nothing else."""
+    override: tuple[str, ...] = option((), Role.EPISODES)
+    """The options whose default value wins over a benchmark's setting. A flag such as --seed 0 adds itself."""
     smoke_test: bool = option(False, Role.EPISODES)
     """Default to 10 episodes of 3 seconds, in 1 worker with 2 environments."""
 
     def check(self) -> None:
         """Refuse a task that only this process has."""
-        if self.task in plugins.objects:
-            raise InputError(f"The workers cannot import the task {self.task}. Move it to a module of its own.")
+        for name in split_tasks(self.task or ""):
+            if name in plugins.objects:
+                raise InputError(f"The workers cannot import the task {name}. Move it to a module of its own.")
 
     @property
     def sources(self) -> frozenset[str]:
@@ -117,6 +131,8 @@ class RuleOptions(Options):
     """If above 0, each time limit is the length of the episode's demonstration times this."""
     episode_end: Literal["goal", "horizon", "ll_done"] = option("goal", Role.RULES)
     """End a trial when its goal is reached, only at the time limit, or when a play-mode policy stops."""
+    min_goal_steps: int = option(1, Role.RULES, between=(1, 10**9))
+    """The goal counts only once it has held after this many steps in all."""
     collision: Literal["end", "penalize", "off"] = option("end", Role.RULES)
     """Moving an object that should stay fails the trial at once, fails it at its end, or is allowed."""
     physics: Literal["cpu", "gpu"] = option("cpu", Role.RULES)

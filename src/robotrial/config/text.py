@@ -22,6 +22,20 @@ def split_list(text: str) -> list[str]:
     return re.findall(r"[^\s,;]+", text)
 
 
+def split_tasks(text: str) -> list[str]:
+    """The distinct items of a `--task`, which are separated by commas. A file's name may have spaces in it."""
+    items = [item.strip() for item in text.split(",")]
+    return list(dict.fromkeys(item for item in items if item))
+
+
+def by_option_name(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A TOML table with each key spelled as the name of an option. A key may be written as a flag, in any case."""
+    options = {key.lower().lstrip("-").replace("-", "_"): value for key, value in table.items()}
+    if len(options) < len(table):
+        raise InputError("An option is given in two spellings. Remove one.")
+    return options
+
+
 def parse_size(size: Any) -> tuple[int, int]:
     """An image's width and height, from 224x224, 224 or a pair of numbers."""
     found = re.fullmatch(r"\W*(\d{1,4})(?:[ x,*]+(\d{1,4}))?\W*", str(size).lower())

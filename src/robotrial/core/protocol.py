@@ -65,18 +65,27 @@ def corrections() -> list[Correction]:
     return [*_SCORING_CORRECTIONS, *of_worlds]
 
 
+def task_protocols(protocol: Mapping[str, Any]) -> list[Any]:
+    """The `scoring` and the `world` of each task of a run. A run of one task has them at the top of its protocol."""
+    if "tasks" in protocol:
+        return list(protocol["tasks"].values())
+    return [protocol]
+
+
 def corrected_since(protocol: Mapping[str, Any]) -> list[str]:
     """The rules that have been corrected since a run under this protocol began."""
-    return [correction.rule for correction in corrections() if correction.is_lacking_in(protocol)]
+    of_tasks = task_protocols(protocol)
+    return [correction.rule for correction in corrections() if any(map(correction.is_lacking_in, of_tasks))]
 
 
 def protocol_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """The differences between two protocols, apart from the corrections that only one of them has."""
     old = deepcopy(old)
     new = deepcopy(new)
-    for correction in corrections():
-        _even_out(correction, earlier=old, later=new)
-        _even_out(correction, earlier=new, later=old)
+    for old_task, new_task in zip(task_protocols(old), task_protocols(new), strict=False):
+        for correction in corrections():
+            _even_out(correction, earlier=old_task, later=new_task)
+            _even_out(correction, earlier=new_task, later=old_task)
     return list(differences(old, new))
 
 

@@ -21,6 +21,7 @@ class Rules:
     expert_timeout_scale: float = 0.0
     episode_end: str = "goal"
     collision: str = "end"
+    min_goal_steps: int = 1
 
     @classmethod
     def of(cls, config: CommonOptions, control_hz: float) -> "Rules":
@@ -32,6 +33,7 @@ class Rules:
                 expert_timeout_scale=1.0,
                 episode_end="recording",
                 collision="off" if config.collision == "end" else config.collision,
+                min_goal_steps=config.min_goal_steps,
             )
         seconds = config.with_defaults().episode_length_s
         assert seconds is not None
@@ -41,11 +43,15 @@ class Rules:
             expert_timeout_scale=float(config.expert_timeout_scale),
             episode_end=config.episode_end,
             collision=config.collision,
+            min_goal_steps=config.min_goal_steps,
         )
 
     def protocol(self) -> dict[str, Any]:
         """The part `scoring` of a run's protocol."""
-        return {"version": SCORING_VERSION, **asdict(self)}
+        protocol = {"version": SCORING_VERSION, **asdict(self)}
+        if self.min_goal_steps == 1:  # Stored protocols lack the key.
+            del protocol["min_goal_steps"]
+        return protocol
 
     def step_limit(self, episode: Episode) -> int:
         """The most control steps that a trial of this episode may take."""

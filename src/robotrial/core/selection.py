@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from robotrial.config.common import MAX_EPISODES
 from robotrial.core.episode import EpisodeSource
@@ -57,11 +58,12 @@ def select(available: Sequence[int] | None, listed: str | None, count: int | Non
 
     indices = parse_indices(listed)
     if available is not None:
-        _check_available(indices, available)
+        check_available(indices, available)
     return indices[:count]
 
 
-def _check_available(indices: list[int], available: Sequence[int]) -> None:
+def check_available(indices: list[int], available: Sequence[int]) -> None:
+    """Raise `InputError` if one of these episodes is not among the `available` ones."""
     missing = set(indices).difference(available)
     if missing:
         raise InputError(
@@ -85,13 +87,30 @@ def check_count(source: EpisodeSource, expected: int) -> None:
 
 def first_of_each_object(source: EpisodeSource, indices: list[int], count: int) -> list[int]:
     """The first `count` of these episodes for each object, or for each task where they name no object."""
-    seen: Counter[str] = Counter()
-    kept = []
+    names = []
     for index in indices:
         groups = source.load(index).groups()
         name = groups.get("object", groups.get("task"))
         if name is None:
             raise InputError(f"Episode {index} names no object, which --per-object needs. Use --episode-indices.")
+        names.append(name)
+    return _first_of_each(indices, names, count)
+
+
+def first_of_each_task(source: EpisodeSource, indices: list[int], count: int | None) -> list[int]:
+    """The first `count` of these episodes for each task. Those that name none are of one task. Unset: all."""
+    if count is None or not indices:
+        return indices
+    if "task" not in source.load(indices[0]).groups():
+        return indices[:count]
+    names = [source.load(index).groups().get("task") for index in indices]
+    return _first_of_each(indices, names, count)
+
+
+def _first_of_each(indices: list[int], names: list[Any], count: int) -> list[int]:
+    seen: Counter[Any] = Counter()
+    kept = []
+    for index, name in zip(indices, names, strict=True):
         seen[name] += 1
         if seen[name] <= count:
             kept.append(index)

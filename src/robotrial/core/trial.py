@@ -30,6 +30,8 @@ class Job:
     earlier_attempts: tuple[Attempt, ...] = ()
     after_reconnect: bool = False
     """Whether its worker connected to the policy later than the run's first workers."""
+    task_options: Mapping[str, Any] = field(default_factory=dict)
+    """In a benchmark or a mix: how the options of the episode's task differ from those of the run."""
 
 
 @dataclass(frozen=True)

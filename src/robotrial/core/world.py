@@ -48,7 +48,10 @@ class Evaluation:
     stats: dict[str, np.ndarray] = field(default_factory=dict)
     """Metrics. NaN means that one does not apply."""
     stages: dict[str, np.ndarray] = field(default_factory=dict)
-    """Steps on the way to success, in order. A trial has reached a stage if its flag was ever true."""
+    """Steps on the way to success, in order. A trial has reached a stage if its flag was ever true.
+
+    NaN in place of a flag means that the slot's task has no such stage.
+    """
     disturbed: np.ndarray | None = None
     """How many objects have so far been moved that should have stayed. `None` if this is not tracked."""
     over: np.ndarray | None = None
@@ -103,6 +106,9 @@ class World(ReleasedWorldMethods, ABC):
     def report(self, slot: int) -> dict[str, Any]:
         """Further keys for the record of a slot's trial, when it ends. The texts under `notes` go into the summary."""
         return {}
+
+    def close(self) -> None:
+        """Free what the slots hold. A worker calls this before it builds the world of another task."""
 
 
 @dataclass(frozen=True)

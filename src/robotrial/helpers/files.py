@@ -1,6 +1,7 @@
 """Reading the text files that users name, checking their output folders, and writing files whole or not at all."""
 
 import os
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,15 @@ def read_text(path: Path, limit_mb: int) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_toml(path: Path, example: str) -> dict[str, Any]:
+    """The table in a user's TOML file of at most 1 MB. `example` is a line of such a file, for the error."""
+    text = read_text(path, limit_mb=1)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML ({error}). Write lines such as: {example}") from error
 
 
 def is_occupied(folder: Path) -> bool:

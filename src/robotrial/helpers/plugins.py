@@ -1,4 +1,4 @@
-"""The registries: finding a world, task, policy, wire format, model loader, transform or metric by its name.
+"""The registries: finding a world, task, benchmark, policy, wire format, loader, transform or metric by its name.
 
 A name is that of a built-in, that of an entry point of an installed package, or `package.module:Name`.
 """
@@ -18,6 +18,7 @@ from robotrial.helpers.errors import InputError, describe, unknown
 GROUPS = {
     "world": "robotrial.worlds",
     "task": "robotrial.tasks",
+    "benchmark": "robotrial.benchmarks",
     "policy": "robotrial.policies",
     "wire format": "robotrial.wire_formats",
     "model loader": "robotrial.model_loaders",

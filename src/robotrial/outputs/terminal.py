@@ -43,6 +43,7 @@ def print_result(result: RunResult, console: Console) -> None:
 def _main_table(result: RunResult) -> Table:
     rows = [
         ("Run", result.header.name),
+        *_benchmark_rows(result),
         *_success_rows(result),
         *_outcome_rows(result),
         *_time_rows(result),
@@ -54,6 +55,13 @@ def _main_table(result: RunResult) -> Table:
     for label, value in rows:
         table.add_row(Text(label), Text(value))
     return table
+
+
+def _benchmark_rows(result: RunResult) -> _Rows:
+    if result.benchmark is not None:
+        yield "Benchmark", result.benchmark
+    if result.average is not None:
+        yield "Average", result.average
 
 
 def _success_rows(result: RunResult) -> _Rows:

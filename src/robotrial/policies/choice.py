@@ -78,7 +78,12 @@ def fetch_metadata(config: HighLevelOptions, url: str | None = None) -> dict[str
 
 
 def make_actor(
-    policy: str, config: HighLevelOptions, task: Task, wrap: Wrap | None = None, wrap_high: Wrap | None = None
+    policy: str,
+    config: HighLevelOptions,
+    task: Task,
+    wrap: Wrap | None = None,
+    wrap_high: Wrap | None = None,
+    models: dict[str, Client | LowLevel] | None = None,
 ) -> Actor:
     """Build the actor for a policy. This loads its model or connects to its server.
 
@@ -88,6 +93,7 @@ def make_actor(
         task: The task, which supplies the oracles and the recorded actions.
         wrap: Applied to the policy's client.
         wrap_high: Applied to the client of a separate high level.
+        models: What earlier calls have loaded or connected to, by `policy`. It is used again, and added to.
     """
     if config.replay:
         return ReplaysActions.of(task).make_replayer()
@@ -100,18 +106,31 @@ def make_actor(
     if policy in _BASELINES:
         return _baseline_actor(policy, config)
 
+    if models is None:
+        models = {}
+    if policy not in models:
+        models[policy] = _open_model(policy, config, wrap)
+
+    model = models[policy]
+    if isinstance(model, LowLevel):
+        low = _low_oracle(task) if config.ll_oracle else model
+        return two_level.over_scripted(low, config, task, wrap=wrap_high)
+    return _client_actor(model, config, task, wrap_high)
+
+
+def _open_model(policy: str, config: HighLevelOptions, wrap: Wrap | None) -> Client | LowLevel:
+    """Connect to a policy's server, or build it in this process."""
     if is_server(policy):
         client = connect(policy, config.policy_timeout_s)
     else:
         built = build_policy(policy, None, LowLevel, **config.policy_arguments)
         if isinstance(built, LowLevel):
-            low = _low_oracle(task) if config.ll_oracle else built
-            return two_level.over_scripted(low, config, task, wrap=wrap_high)
+            return built
         client = LocalClient(padded(built, config.pad_batches))
 
-    if wrap is not None:
-        client = wrap(client)
-    return _client_actor(client, config, task, wrap_high)
+    if wrap is None:
+        return client
+    return wrap(client)
 
 
 def _low_oracle(task: Task) -> LowLevel:

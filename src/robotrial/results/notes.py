@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from robotrial.core.protocol import corrected_since
+from robotrial.core.protocol import corrected_since, task_protocols
 from robotrial.results.store import Header
 
 _SHOWN_NOTES = 10
@@ -18,6 +18,7 @@ class Notes:
 
     def __init__(self, header: Header) -> None:
         self._header = header
+        self._ends_at_goal = any(task["scoring"]["episode_end"] == "goal" for task in task_protocols(header.protocol))
         self._remarks: Counter[str] = Counter()
         self._invalid_actions: Counter[str] = Counter()
         self._after_reconnect: list[int] = []
@@ -53,7 +54,7 @@ class Notes:
         if "env_return" not in record:
             return
         self._has_rewards = True
-        if record["success"] and self._header.args["episode_end"] == "goal":
+        if record["success"] and self._ends_at_goal:
             self._has_cut_returns = True
 
     def of_trials(self) -> Iterator[str]:

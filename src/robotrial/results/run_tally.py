@@ -7,12 +7,24 @@ from typing import Any
 
 from robotrial.core.divergence import Divergence
 from robotrial.core.record import ERROR
+from robotrial.results.averaging import (
+    SUITE,
+    TASK,
+    AveragedTally,
+    Stratum,
+    average_of,
+    listed_episodes,
+    stratum_weights,
+)
 from robotrial.results.causes import failure_cause, next_stage
+from robotrial.results.funnel import merged_order
 from robotrial.results.notes import Notes
 from robotrial.results.skills import SkillTally
 from robotrial.results.statistics import Mean, Rate, Tally
 from robotrial.results.store import Header
 
+_DIGITS = 14
+"""A sum of weights is off beyond these."""
 _REWARD_KEYS = ("env_return", "env_max_reward")
 
 
@@ -21,10 +33,11 @@ class RunTally:
 
     def __init__(self, header: Header) -> None:
         self._header = header
-        self.success = Tally()
+        self._average = average_of(header.protocol)
+        self._listed = listed_episodes(header.protocol)
+        self.success = AveragedTally(self._average)
         self.collisions = Tally()
-        self.by_seed = {seed: Tally() for seed in sorted(header.args["policy_seed"])}
-        self.stages: dict[str, Tally] = defaultdict(Tally)
+        self.by_seed = {seed: AveragedTally(self._average) for seed in sorted(header.args["policy_seed"])}
         self.skills = SkillTally()
         self.divergence = Divergence()
         self.remarks = Notes(header)
@@ -38,7 +51,10 @@ class RunTally:
         self.n_restarted = 0
         self.doubted: Counter[bool] = Counter()  # By success.
 
-        self._groups: dict[str, dict[Any, Tally]] = defaultdict(lambda: defaultdict(Tally))
+        self._stages: dict[str, Tally] = defaultdict(Tally)
+        self._stage_orders: set[tuple[str, ...]] = set()
+        self._trusted: Counter[tuple[Stratum, bool]] = Counter()  # By task and success.
+        self._groups: dict[str, dict[Any, AveragedTally]] = defaultdict(dict)
         self._rewards: dict[str, dict[int, list[float]]] = {key: defaultdict(list) for key in _REWARD_KEYS}
 
     def add(self, record: Mapping[str, Any]) -> None:
@@ -63,6 +79,22 @@ class RunTally:
             breakdown[kind] = {str(name): tallies[name].rate() for name in names}
         return breakdown
 
+    def stages(self) -> dict[str, Rate]:
+        """How often each stage was reached, among the trials whose task has it."""
+        return {name: self._stages[name].rate() for name in merged_order(self._stage_orders)}
+
+    def averaged_bounds(self) -> tuple[float, float] | None:
+        """The average of several tasks if every trial without a trustworthy score had failed, and if each had won."""
+        if len(self._listed) < 2:
+            return None
+        worst = 0.0
+        best = 0.0
+        for stratum, weight in stratum_weights(self._average, self._listed).items():
+            num_trials = self._listed[stratum] * len(self.by_seed)
+            worst += weight * self._trusted[stratum, True] / num_trials
+            best += weight * (1 - self._trusted[stratum, False] / num_trials)
+        return round(worst, _DIGITS), round(best, _DIGITS)
+
     def mean_reward(self, key: str) -> Mean | None:
         """The mean of `env_return` or `env_max_reward`, or `None` if no trial has a finite one."""
         by_scene = self._rewards[key]
@@ -82,6 +114,13 @@ class RunTally:
             )
 
         n_scored = self.success.rate().n
+        if n_scored and len(self._listed) > 1:
+            unscored = len(self._listed) - len(self._groups[TASK])
+            if unscored:
+                notes.append(
+                    f"No trial was scored in {unscored} of the {len(self._listed)} tasks. The rate lacks them."
+                )
+
         is_unfinished = n_scored + self.errors.total() < header.num_trials
         if is_unfinished and header.decided:
             notes.append("The run stopped as soon as it was decided. That tends to overstate its gap to the baseline.")
@@ -92,15 +131,22 @@ class RunTally:
     def _add_outcome(self, record: Mapping[str, Any]) -> None:
         scene = record["episode_index"]
         success = record["success"]
-        self.success.add(scene, success)
-        self.by_seed[record["policy_seed"]].add(scene, success)
+        stratum = Stratum.of(record["groups"])
+        self.success.add(stratum, scene, success)
+        self.by_seed[record["policy_seed"]].add(stratum, scene, success)
         for kind, name in record["groups"].items():
-            self._groups[kind][name].add(scene, success)
+            tallies = self._groups[kind]
+            if name not in tallies:
+                tallies[name] = AveragedTally(self._average if kind == SUITE else "episodes")
+            tallies[name].add(stratum, scene, success)
         if record.get("in_doubt"):
             self.doubted[success] += 1
+        else:
+            self._trusted[stratum, success] += 1
 
+        self._stage_orders.add(tuple(record["stages"]))
         for name, reached in record["stages"].items():
-            self.stages[name].add(scene, reached)
+            self._stages[name].add(scene, reached)
         cause = failure_cause(record)
         if cause is not None:
             self.causes[cause] += 1

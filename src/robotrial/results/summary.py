@@ -13,11 +13,12 @@ from robotrial.core.verification import RECORD_KEY
 from robotrial.helpers.formats import strict
 from robotrial.helpers.hashing import digest
 from robotrial.results import videos
+from robotrial.results.benchmarks import describe_average, describe_benchmark
 from robotrial.results.causes import failure_cause
 from robotrial.results.causes import next_stage as next_stage
 from robotrial.results.run_tally import RunTally
 from robotrial.results.skills import Skills
-from robotrial.results.statistics import Mean, Rate, rates_of
+from robotrial.results.statistics import Mean, Rate
 from robotrial.results.store import FORMAT_VERSION, WORKERS, Header, RunStore, open_store
 
 REGRESSION_STATUS = 3
@@ -39,7 +40,7 @@ class RunResult:
     folder: Path
     header: Header
     success: Rate
-    """The success rate of the scored trials."""
+    """The success rate of the scored trials. That of a benchmark or a mix is averaged as its protocol says."""
     n_scenes: int
     by_seed: dict[int, Rate]
     stages: dict[str, Rate]
@@ -81,6 +82,8 @@ class RunResult:
     solved_at_start: list[int] = field(default_factory=list)
     lost_at_start: list[int] = field(default_factory=list)
     """These two list the episodes whose outcome was settled before the policy acted."""
+    averaged_bounds: tuple[float, float] | None = None
+    """The `bounds` of a run of several tasks."""
 
     def __repr__(self) -> str:
         return f"<RunResult {self.folder}: {self.success}>"
@@ -124,6 +127,8 @@ class RunResult:
     @property
     def bounds(self) -> tuple[float, float]:
         """The success rate if every trial without a trustworthy score had failed, and if each had succeeded."""
+        if self.averaged_bounds is not None:
+            return self.averaged_bounds
         total = self.header.num_trials
         sure_successes = self.success.count - self.doubted_successes
         sure_failures = self.success.n - self.success.count - self.doubted_failures
@@ -134,6 +139,16 @@ class RunResult:
         """The stages and then success, each with the trials that got no further than the one before."""
         rates = {**self.stages, "success": self.success}
         return [Step(name, rate, self.lost_before.get(name, 0)) for name, rate in rates.items()]
+
+    @property
+    def benchmark(self) -> str | None:
+        """The run's benchmark with its variant, its version and any changes to it, in words."""
+        return describe_benchmark(self.header.protocol)
+
+    @property
+    def average(self) -> str | None:
+        """How the success rate of a run of several tasks is averaged, in words."""
+        return describe_average(self.header.protocol)
 
     @property
     def protocol_sha256(self) -> str:
@@ -169,6 +184,7 @@ class RunResult:
         return {
             "format_version": FORMAT_VERSION,
             "name": header.name,
+            "benchmark": header.protocol.get("benchmark"),
             "n_episodes": self.success.n,
             "n_success": self.success.count,
             "success_rate": self.success.rate,
@@ -250,8 +266,8 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         header=header,
         success=tally.success.rate(),
         n_scenes=tally.success.scenes,
-        by_seed=rates_of(tally.by_seed),
-        stages=rates_of(tally.stages),
+        by_seed={seed: of_seed.rate() for seed, of_seed in tally.by_seed.items()},
+        stages=tally.stages(),
         lost_before=dict(tally.lost_before),
         breakdown=tally.breakdown(),
         skills=tally.skills.skills(),
@@ -273,6 +289,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         env_max_reward=tally.mean_reward("env_max_reward"),
         solved_at_start=sorted(tally.remarks.solved_at_start),
         lost_at_start=sorted(tally.remarks.lost_at_start),
+        averaged_bounds=tally.averaged_bounds(),
     )
 
 

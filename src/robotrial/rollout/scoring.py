@@ -1,5 +1,6 @@
 """When a trial ends, and what it scores."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ class Scoreboard:
         self.steps = np.zeros(num_envs, dtype=np.int64)
         self._step_limits = np.zeros(num_envs, dtype=np.int64)
         self._success_streaks = np.zeros(num_envs, dtype=np.int64)
+        self._goal_steps = np.zeros(num_envs, dtype=np.int64)
 
         self._outcomes = NamedTape(num_envs)
         self._stages = NamedTape(num_envs)
@@ -46,6 +48,7 @@ class Scoreboard:
         self._step_limits[slots] = [self._rules.step_limit(episode) for episode in episodes]
         self.steps[slots] = 0
         self._success_streaks[slots] = 0
+        self._goal_steps[slots] = 0
         self._has_reward[slots] = evaluation.reward is not None
         self._returns[slots] = 0
         self._max_rewards[slots] = -np.inf
@@ -54,6 +57,8 @@ class Scoreboard:
     def advance(self, slots: np.ndarray, evaluation: Evaluation) -> np.ndarray:
         """Take the evaluation after a step of these slots. Returns which of them have ended."""
         self.steps[slots] += 1
+        if self._rules.min_goal_steps > 1:
+            evaluation = self._once_held_enough(slots, evaluation)
         self._write(slots, evaluation)
         if evaluation.reward is not None:
             rewards = evaluation.reward[slots]
@@ -120,6 +125,12 @@ class Scoreboard:
             measures=self._measures(slot, episode),
         )
 
+    def _once_held_enough(self, slots: np.ndarray, evaluation: Evaluation) -> Evaluation:
+        """The evaluation after a step, without success for the trials whose goal has held after too few steps."""
+        holds = np.asarray(evaluation.success, dtype=bool)
+        self._goal_steps[slots] += holds[slots]
+        return replace(evaluation, success=holds & (self._goal_steps >= self._rules.min_goal_steps))
+
     def _rewards(self, slot: int) -> tuple[float | None, float | None]:
         """The sum and the greatest of a trial's rewards. Each is `None` where there is none."""
         if not self._has_reward[slot]:
@@ -130,7 +141,7 @@ class Scoreboard:
         return total, float(self._max_rewards[slot])
 
     def _stages_reached(self, slot: int) -> dict[str, bool]:
-        """Whether each stage held after any step of a trial."""
+        """Whether each stage held after any step of a trial. One that was NaN throughout is none of its stages."""
         reached = {}
         for name, values in self._stages.read(slot, self.steps[slot] + 1).items():
             held = values[1:] > 0

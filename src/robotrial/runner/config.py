@@ -1,7 +1,7 @@
 """All options of a run in one flat dataclass, joined from the packages and worlds that declare them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from robotrial.config.common import CommonOptions
@@ -46,8 +46,30 @@ class RunConfig(
     @classmethod
     def for_task(cls, task: Any) -> type[Self]:
         """This class, with the options that a task of the user's own declares. Finding them imports the task."""
-        simulator = find_simulator(CommonOptions(task=task))
-        return cls.including(simulator.options)
+        from robotrial.runner.benchmarks.names import plain_tasks  # It reads benchmarks by this class.
+
+        names = plain_tasks(str(CommonOptions(task=task).task))
+        simulators = [find_simulator(CommonOptions(task=name)) for name in names]
+        return cls.including(*(simulator.options for simulator in simulators))
+
+    def overriding(self, names: Iterable[str]) -> Self:
+        """A copy in which these options, which the user has named, win over a benchmark's settings.
+
+        Only one that was named with its default value needs this, as nothing else shows that it was given.
+        """
+        from robotrial.runner.benchmarks.names import find_benchmark
+
+        declared = self.declared()
+        at_default = [name for name in names if name in declared and not self.is_given(name)]
+        at_default = [name for name in at_default if getattr(self, name) is not None]
+        if not at_default or self.sources != {"task"}:
+            return self
+        benchmark = find_benchmark(str(self.task))
+        if benchmark is None:
+            return self
+
+        overridden = [name for name in at_default if benchmark.sets_otherwise(name, getattr(self, name))]
+        return replace(self, override=tuple(sorted({*self.override, *overridden})))
 
     @classmethod
     def from_stored(cls, args: Mapping[str, Any]) -> Self:

@@ -139,7 +139,7 @@ class Coordinator:
 
         finished_ids = {outcome.id for outcome in finished}
         unfinished_ids = [trial_id for trial_id in order if trial_id not in finished_ids]
-        return TrialQueue(unfinished_ids, shuffle=self._stopping_rule is None)
+        return TrialQueue(unfinished_ids, shuffle=self._stopping_rule is None, task_of=self._plan.place_of)
 
     # Messages from the workers.
 

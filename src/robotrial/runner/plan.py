@@ -1,27 +1,28 @@
 """What a run will do: its list of trials and its protocol. Bad input is refused here, before any work."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
-from robotrial.config.options import Role
 from robotrial.config.text import split_list
 from robotrial.core.episode import Episode, EpisodeSource
-from robotrial.core.rules import Rules
-from robotrial.core.selection import check_count, first_of_each_object, select
+from robotrial.core.selection import check_count, first_of_each_object, first_of_each_task, select
 from robotrial.core.task import Task
 from robotrial.core.trial import Job
 from robotrial.helpers import extras
-from robotrial.helpers.hashing import digest
 from robotrial.policies.choice import check_policy, is_server
 from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
 from robotrial.rollout.metrics import UserMetrics
 from robotrial.runner import machine
+from robotrial.runner.benchmarks.joined import own_indices, split_index
+from robotrial.runner.benchmarks.lineup import Lineup, open_lineup, refuse_shared_episodes
 from robotrial.runner.config import RunConfig
-from robotrial.worlds.registry import open_task
+from robotrial.runner.parts import Part
 
 CHECKED_EPISODES = 256
-"""How many episodes are read before the run. A later one that cannot be run ends as an error of its trials."""
+"""How many episodes of a task are read before the run. A later one that cannot be run ends as an error."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,9 @@ class Plan:
     """A run's trials and protocol. A trial's id is its place in the list, which is ordered by episode and seed."""
 
     config: RunConfig
-    """The run's options, with the task's defaults filled in."""
+    """The run's options, with the task's defaults filled in unless it runs a benchmark or a mix."""
     task: Task
+    """The run's task, or the first of its tasks."""
     source: EpisodeSource
     episode_indices: list[int]
     first_episodes: dict[int, Episode]
@@ -38,6 +40,8 @@ class Plan:
     protocol: dict[str, Any]
     notes: list[str]
     """What a reader of the results should know."""
+    parts: tuple[Part, ...] = ()
+    """The tasks of a benchmark or a mix, which take turns in the episodes' indices. Empty for a plain task."""
 
     @property
     def num_trials(self) -> int:
@@ -79,7 +83,26 @@ class Plan:
         episode = self.first_episodes.get(episode_index)
         if episode is None:
             episode = self.source.load(episode_index)
-        return Job(trial_id, episode, policy_seed)
+        if not self.parts:
+            return Job(trial_id, episode, policy_seed)
+        part = self.parts[self.place_of(trial_id)]
+        return Job(trial_id, episode, policy_seed, task_options=part.options_beyond(self.config))
+
+    def place_of(self, trial_id: int) -> int:
+        """The place of a trial's task among the run's tasks."""
+        if len(self.parts) < 2:
+            return 0
+        episode_index, _ = self.key(trial_id)
+        _, place = split_index(episode_index, len(self.parts))
+        return place
+
+    def of_first_task(self) -> "Plan":
+        """The plan for running the first trial's task alone, on its episodes of this run."""
+        if not self.parts:
+            return self
+        place = self.place_of(0)
+        indices = own_indices(self.episode_indices, len(self.parts))[place]
+        return _plan_of_task(self.parts[place], indices)
 
 
 def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan:
@@ -94,34 +117,72 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan
     """
     if config.smoke_test:  # Its defaults come before the task's own.
         config = config.with_defaults()
-    task = open_task(config)
-    config = task.config.with_defaults()
-    source = task.source()
+    lineup = open_lineup(config)
+    if lineup is None:
+        part = Part.open(config)
+        plan = _plan_of_task(part, _choose_episodes(part.config, part.source, fixed_indices))
+    else:
+        plan = _plan_of_lineup(lineup, lineup.choose_episodes(fixed_indices))
 
-    indices = _choose_episodes(config, source, fixed_indices)
-    first_episodes = {index: source.load(index) for index in indices[:CHECKED_EPISODES]}
-
-    rules = Rules.of(config, task.control_hz)
-    for episode in first_episodes.values():
-        rules.step_limit(episode)  # It refuses an episode for which the rules give no time limit.
-    _check_policies(config, task)
+    config = plan.config
     UserMetrics(config.metric)  # It refuses a metric that cannot be loaded.
     machine.check_gpus(config.gpus)
-
-    protocol: dict[str, Any] = {
-        "episodes": _episodes_protocol(config, source, indices, first_episodes),
-        "scoring": rules.protocol(),
-        "world": task.protocol(),
-    }
-    unstated_rules = _unstated_rules(config, task)
-    if unstated_rules:
-        protocol["options"] = unstated_rules
-
-    notes = task.notes(list(first_episodes.values())) + check_diagnostics(config)
+    notes = plan.notes + check_diagnostics(config)
     wants_gpu = bool(config.gpus) or config.physics == "gpu"
     if wants_gpu and not config.ray_address and not machine.gpus():
         notes.append("No GPU was found. Work that was meant for one runs on the CPU, many times slower.")
-    return Plan(config, task, source, indices, first_episodes, protocol, notes)
+    return replace(plan, notes=notes)
+
+
+def _plan_of_task(part: Part, indices: list[int]) -> Plan:
+    first_episodes = part.read(indices[:CHECKED_EPISODES])
+    _check_policies(part.config, part.task)
+    protocol = part.protocol(indices, first_episodes)
+    notes = part.task.notes(list(first_episodes.values()))
+    return Plan(part.config, part.task, part.source, indices, first_episodes, protocol, notes)
+
+
+def _plan_of_lineup(lineup: Lineup, indices: list[int]) -> Plan:
+    """The plan of a benchmark or a mix, joined from those of its tasks that have episodes in it."""
+    plans = {}
+    by_place = own_indices(indices, len(lineup.parts))
+    for entry, part, own in zip(lineup.entries, lineup.parts, by_place, strict=True):
+        if own:
+            with lineup.naming(entry):
+                plans[entry.name] = _plan_of_task(part, own)
+
+    protocols = {name: plan.protocol for name, plan in plans.items()}
+    refuse_shared_episodes({name: plan.first_episodes for name, plan in plans.items()}, protocols)
+    tasks = [plan.task for plan in plans.values()]
+    notes = _joined_notes({name: plan.notes for name, plan in plans.items()})
+
+    config = lineup.config
+    kinds_of_dataset = {(type(task.columns()), task.control_hz) for task in tasks}
+    if config.save_lerobot and len(kinds_of_dataset) > 1:
+        config = replace(config, save_lerobot=False)
+        notes.append("No dataset is written, as the tasks differ in their simulator or their control rate.")
+
+    return Plan(
+        config=config,
+        task=tasks[0],
+        source=lineup.source,
+        episode_indices=indices,
+        first_episodes={index: lineup.source.load(index) for index in indices[:CHECKED_EPISODES]},
+        protocol=lineup.protocol(indices, protocols),
+        notes=notes,
+        parts=tuple(lineup.parts),
+    )
+
+
+def _joined_notes(by_task: Mapping[str, list[str]]) -> list[str]:
+    """Each note of the tasks once. One that is not about all of them begins with their names."""
+    notes = []
+    for note in dict.fromkeys(chain.from_iterable(by_task.values())):
+        names = [name for name, own_notes in by_task.items() if note in own_notes]
+        if len(names) < len(by_task):
+            note = f"{', '.join(names)}: {note}"
+        notes.append(note)
+    return notes
 
 
 def replicas(config: RunConfig) -> list[str]:
@@ -151,7 +212,11 @@ def _choose_episodes(config: RunConfig, source: EpisodeSource, fixed_indices: li
     listed = config.episode_indices
     if fixed_indices is not None:
         listed = ",".join(map(str, fixed_indices))
-    indices = select(source.indices, listed, config.num_episodes)
+    count = config.num_episodes
+    if count is None and source.indices is None:
+        count = config.episodes_per_task
+    indices = select(source.indices, listed, count)
+    indices = first_of_each_task(source, indices, config.episodes_per_task)
 
     if config.per_object is not None:
         return first_of_each_object(source, indices, config.per_object)
@@ -165,41 +230,3 @@ def _check_policies(config: RunConfig, task: Task) -> None:
         check_policy(config, task)
     for url in urls:
         check_policy(replace(config, policy=url), task)
-
-
-def _episodes_protocol(
-    config: RunConfig, source: EpisodeSource, indices: list[int], first_episodes: dict[int, Episode]
-) -> dict[str, Any]:
-    """The part of the protocol that identifies the episodes. The source's fingerprint stands in for unread ones."""
-    has_unread_episodes = len(first_episodes) < len(indices)
-    fingerprint = source.fingerprint() if has_unread_episodes else None
-    episode_hashes = [episode.digest() for episode in first_episodes.values()]
-    protocol = {"count": len(indices), "sha256": digest([indices, episode_hashes, fingerprint])}
-
-    if fingerprint is not None or config.replay:  # An episode's hash leaves out its recorded actions.
-        content_sha256 = source.content_sha256(indices)
-        if content_sha256:
-            protocol["content_sha256"] = content_sha256
-    if source.hashed_whole:
-        protocol["set_sha256"] = source.fingerprint()
-    return protocol
-
-
-def _unstated_rules(config: RunConfig, task: Task) -> dict[str, Any]:
-    """The rules of a task of the user's own, which may heed them and leave them out of its protocol.
-
-    The options that the task declares are always listed, as their defaults may change.
-    """
-    if type(task).__module__.startswith("robotrial."):
-        return {}
-
-    scoring_rules = {field.name for field in fields(Rules)}
-    values = config.to_json()
-    rules = {}
-    for name, option in config.declared().items():
-        if option.role is not Role.RULES or name in scoring_rules:
-            continue
-        is_declared_by_task = name not in RunConfig.declared()
-        if is_declared_by_task or config.is_given(name):
-            rules[name] = values[name]
-    return rules

@@ -1,4 +1,4 @@
-"""A worker: a process with one world and one policy client, which plays the trials and draws the videos it is given.
+"""A worker: a process with one policy and one world at a time, which plays trials and draws videos as it is told.
 
 It runs as `python -m robotrial.runner.worker FD`, where FD is its end of the connection to the coordinator.
 """
@@ -13,12 +13,11 @@ from robotrial.core.actor import Actor
 from robotrial.core.capabilities import DrawsVideos, HasCameras
 from robotrial.core.record import Attempt
 from robotrial.core.trial import Job, Trial
-from robotrial.core.world import WorldOptions
+from robotrial.core.world import World, WorldOptions
 from robotrial.helpers import plugins, video
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import PolicyCallError, RobotrialError, describe
 from robotrial.helpers.formats import strict
-from robotrial.policies.choice import make_actor
 from robotrial.policies.clients import Client, LocalClient
 from robotrial.policies.first_call import FirstCallRecorder
 from robotrial.policies.probes.prober import model_of
@@ -26,10 +25,11 @@ from robotrial.policies.probes.run_checks import RunChecks
 from robotrial.results.store import Entry
 from robotrial.rollout.loop import Loop
 from robotrial.runner.attempts import is_known_to_repeat, with_history
+from robotrial.runner.benchmarks.joined import JoinedEpisode, own_job
 from robotrial.runner.children import die_with_parent
 from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Notes, Report, Setup, Started, Stepping
 from robotrial.runner.watchdog import Heartbeat, HeartbeatClient
-from robotrial.worlds.registry import open_task
+from robotrial.runner.worker_tasks import OpenTask, WorkerTasks
 
 logger = logging.getLogger(__name__)
 
@@ -38,26 +38,30 @@ class Worker:
     """Carries out the coordinator's orders.
 
     The world and the policy are built with the first jobs, as a worker that only draws videos never needs them.
+    Jobs of another task come only when no trial is under way.
     """
 
     def __init__(self, setup: Setup, send: Callable[[Message], None]) -> None:
-        """Open the task. `send` passes a message to the coordinator in the midst of an order."""
+        """`send` passes a message to the coordinator in the midst of an order."""
         self._setup = setup
         self._send = send
         self._heartbeat = Heartbeat(send)
         plugins.objects.update(setup.objects)
-        self._task = open_task(setup.config)
+        self._tasks = WorkerTasks(setup.config, self._wrap_policy_client, self._wrap_client)
 
         self._first_call_recorder: FirstCallRecorder | None = None
         if setup.config.save_first_batch_data or setup.config.save_diagnostic_plots:
             self._first_call_recorder = FirstCallRecorder()
 
-        # Set by `_start`.
+        # Set by `_turn_to`.
+        self._playing: OpenTask | None = None
         self._actor: Actor | None = None
+        self._world: World | None = None
         self._loop: Loop | None = None
         self._checks: RunChecks | None = None
         self._server_clients: list[Client] = []
         self._is_known_to_repeat = False
+        self._has_stepped = False
 
         # The trials that have not been reported.
         self._deferred_jobs: list[Job] = []
@@ -75,25 +79,36 @@ class Worker:
 
     def close(self) -> None:
         """Close the connections to the policy."""
-        if self._actor is not None:
-            self._actor.close()
+        self._tasks.close()
 
     # Starting.
 
-    def _start(self) -> None:
-        """Load the policy and build the world."""
-        config = self._setup.config
-        actor = make_actor(str(config.policy), config, self._task, self._wrap_policy_client, self._wrap_client)
-        self._actor = actor
-        self._is_known_to_repeat = is_known_to_repeat(config, self._task, actor)
+    def _start(self, first: OpenTask) -> None:
+        """Load the policy and build the first world."""
+        actor = self._tasks.actor_of(first)
         model = model_of(actor)
         if model is not None:
             self._checks = RunChecks(model)
+        self._turn_to(first)
+        self._send(Started(strict(actor.metadata), strict(actor.high_level_metadata), actor.has_high_oracle))
+
+    @clock.timing("resets")
+    def _turn_to(self, opened: OpenTask) -> None:
+        """Make a task the one that is played. Its world takes the place of any other."""
+        if opened is self._playing:
+            return
+        if self._world is not None:
+            self._world.close()
+
+        task = opened.task
+        actor = self._tasks.actor_of(opened)
+        self._playing = opened
+        self._actor = actor
+        self._is_known_to_repeat = is_known_to_repeat(opened.config, task, actor)
         self._heartbeat.beat()
 
-        world = self._task.make_world(WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode))
-        self._loop = Loop(world, actor, config, self._task.control_hz, self._on_first_step)
-        self._send(Started(strict(actor.metadata), strict(actor.high_level_metadata), actor.has_high_oracle))
+        self._world = task.make_world(WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode))
+        self._loop = Loop(self._world, actor, opened.config, task.control_hz, self._on_first_step)
 
     def _wrap_client(self, client: Client) -> Client:
         """Have a level's client send heartbeats. A server's client is kept, to ask it about lost connections."""
@@ -108,8 +123,10 @@ class Worker:
         return client
 
     def _on_first_step(self) -> None:
-        clock.take()  # The time so far counts as start-up.
-        self._send(Stepping())
+        if not self._has_stepped:
+            self._has_stepped = True
+            clock.take()  # The time so far counts as start-up.
+            self._send(Stepping())
         assert self._actor is not None
         self._send(Notes(tuple(self._actor.run_notes())))
 
@@ -117,12 +134,15 @@ class Worker:
 
     def _play(self, jobs: list[Job]) -> Report:
         if self._loop is None:
-            self._start()
+            self._start(self._tasks.get(jobs[0].task_options))
             self._deferred_jobs = jobs  # The worker reports first, so that no attempt begins off the record.
             return Report()
 
-        self._add_jobs(self._loop, self._deferred_jobs + jobs)
+        jobs = self._deferred_jobs + jobs
         self._deferred_jobs = []
+        if jobs:
+            self._turn_to(self._tasks.get(jobs[0].task_options))
+        self._add_jobs(self._loop, jobs)
         try:
             while not (self._ended and self._passes_checks()):
                 self._play_round(self._loop)
@@ -132,15 +152,13 @@ class Worker:
 
         trials = list(self._ended.values())
         self._ended.clear()
-        for trial in trials:
-            _log_outcome(trial)
         with clock.timing("scoring"):
             entries = [self._to_entry(trial) for trial in trials]
         return Report(entries, seconds=clock.take())
 
     def _add_jobs(self, loop: Loop, jobs: list[Job]) -> None:
         self._running_jobs |= {job.id: job for job in jobs}
-        loop.add(jobs)
+        loop.add([own_job(job) for job in jobs])
         if self._first_call_recorder is not None:
             self._first_call_recorder.expect(jobs)
 
@@ -163,7 +181,6 @@ class Worker:
         with clock.timing("policy"):
             has_passed = self._checks.admit(self._ended.keys(), is_idle=len(self._ended) == len(self._running_jobs))
 
-        self._is_known_to_repeat &= self._checks.repeats
         if self._checks.notes:
             self._send(Notes(tuple(self._checks.notes)))
             self._checks.notes.clear()
@@ -197,13 +214,17 @@ class Worker:
         job = self._running_jobs.pop(trial.id)
         repeated_calls = self._repeated_calls.pop(trial.id, 0)
         reconnected = any(job.after_reconnect or client.reconnections for client in self._server_clients)
-        trial = with_history(trial, job, self._is_known_to_repeat, repeated_calls, reconnected)
+        repeats = self._is_known_to_repeat and (self._checks is None or self._checks.repeats)
+        trial = with_history(trial, job, repeats, repeated_calls, reconnected)
+        if isinstance(job.episode, JoinedEpisode):
+            trial = job.episode.adopt(trial)
+        _log_outcome(trial)
         return Entry.of(job, trial)
 
     # Drawing videos.
 
     def _draw_trial(self, order: Draw) -> Report:
-        task = self._task
+        task = self._tasks.get(order.job.task_options).task
         if not isinstance(task, DrawsVideos):
             return Report()
 
@@ -212,7 +233,7 @@ class Worker:
             clips = video.Clips(cameras, task.control_hz)
 
             # Each frame passes through all of these steps before the next is drawn.
-            frames = task.draw_trial(order.job.episode, order.states, order.actions)
+            frames = task.draw_trial(own_job(order.job).episode, order.states, order.actions)
             frames = self._heartbeat.along(frames)
             frames = clips.tap(frames)
             frames = task.annotate(frames, order.record)
@@ -223,8 +244,9 @@ class Worker:
             return Report(failure=describe(error))
 
     def _draw_cameras(self, order: DrawCameras) -> Report:
-        images = HasCameras.of(self._task).film(order.episode, order.states, order.sizes)
-        clips = video.encode_cameras(self._heartbeat.along(images), self._task.control_hz)
+        task = self._tasks.get({}).task
+        images = HasCameras.of(task).film(order.episode, order.states, order.sizes)
+        clips = video.encode_cameras(self._heartbeat.along(images), task.control_hz)
         return Report(videos=clips)
 
 

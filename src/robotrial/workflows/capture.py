@@ -71,7 +71,7 @@ def capture(
 
     with open_store(run) as store:
         header = store.header()
-        recoverer = _find_recoverer(run, header.protocol["world"].get("name"))
+        recoverer = _find_recoverer(run, header.protocol.get("world", {}).get("name"))
         episodes, skipped = _gather(store, recoverer, at, successes, max_states)
         num_ended = len(store.outcomes())
     if not episodes:

@@ -21,6 +21,8 @@ from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.results import videos
 from robotrial.results.store import FILE_NAME, RunStore, locked, open_store
 from robotrial.runner import machine
+from robotrial.runner.benchmarks.joined import split_index
+from robotrial.runner.benchmarks.lineup import open_lineup
 from robotrial.runner.config import RunConfig
 from robotrial.runner.drawing import Drawing, DrawingError
 from robotrial.runner.local_pool import LocalPool
@@ -80,23 +82,27 @@ def render(
     asked = RunConfig(image_size=image_size, episode_indices=episode_indices, num_workers=num_workers, gpus=gpus)
 
     with _open_recording(folder) as recording:
-        task = recording.task
-        size_text = asked.image_size or task.config.image_size
-        size = parse_size(size_text) if size_text else None
-        sizes = HasCameras.of(task).camera_sizes(size, cameras)
-
         renders = folder / layout.RENDERS
         trials = _choose_trials(recording.trials, asked.episode_indices, policy_seed)
-        requests = [_CameraClips(trial, renders, sizes) for trial in trials]
-        config = replace(task.config, num_workers=asked.num_workers, gpus=asked.gpus)
-        _draw_missing(requests, config, renders, sizes, progress)
-
         clips = []
-        for request in requests:
-            clips += request.paths()
+        clip_folders: dict[str, str] = {}
+        for task in recording.tasks:
+            own_trials = [trial for trial in trials if trial.task is task]
+            if not own_trials:
+                continue
+            size_text = asked.image_size or task.config.image_size
+            size = parse_size(size_text) if size_text else None
+            sizes = HasCameras.of(task).camera_sizes(size, cameras)
+            clip_folders |= _clip_folders(sizes)
+
+            requests = [_CameraClips(trial, renders, sizes) for trial in own_trials]
+            config = replace(task.config, num_workers=asked.num_workers, gpus=asked.gpus)
+            _draw_missing(requests, config, renders, sizes, progress)
+            for request in requests:
+                clips += request.paths()
 
         is_own_dataset = bool(layout.own_provenance(recording.dataset))
-        if is_own_dataset and attach_to_finished(recording.dataset, renders, _clip_folders(sizes), task.columns()):
+        if is_own_dataset and attach_to_finished(recording.dataset, renders, clip_folders, trials[0].task.columns()):
             return Rendered(clips, recording.dataset)
     return Rendered(clips, None)
 
@@ -107,7 +113,7 @@ def render_runs(folders: Sequence[Path], task: Task, renders: Path, sizes: Sizes
         stores = [stack.enter_context(open_store(folder, write=True)) for folder in folders]
         requests = []
         for store in stores:
-            for trial in _trials_of_run(store, task, only_successes=True):
+            for trial in _trials_of_run(store, [task], only_successes=True):
                 requests.append(_CameraClips(trial, renders, sizes))
         _draw_missing(requests, task.config, renders, sizes, progress)
     return _clip_folders(sizes)
@@ -124,6 +130,7 @@ def check_sizes(sizes: Sizes) -> None:
 class _RecordedTrial:
     """A trial of a run, or an episode of a dataset, whose states are recorded."""
 
+    task: Task
     listed_index: int
     """The index by which `--episode-indices` chooses it. A dataset numbers its episodes anew."""
     episode_index: int
@@ -136,7 +143,7 @@ class _RecordedTrial:
 class _Recording:
     """A run or a dataset that is open for drawing."""
 
-    task: Task
+    tasks: list[Task]
     trials: list[_RecordedTrial]
     dataset: Path
     """The dataset's folder. A run need not have written one."""
@@ -173,27 +180,36 @@ def _open_recording(folder: Path) -> Iterator[_Recording]:
     """Open the run or the dataset in a folder, and keep other commands from writing to it."""
     if (folder / FILE_NAME).is_file():
         with open_store(folder, write=True) as store:
-            task = open_task(stored_config(store.header()))
-            yield _Recording(task, _trials_of_run(store, task), folder / layout.IN_RUN)
+            tasks = _open_tasks(stored_config(store.header()))
+            yield _Recording(tasks, _trials_of_run(store, tasks), folder / layout.IN_RUN)
     elif LeRobotDataset.exists(folder):
         with locked(folder):
             task = open_task(RunConfig(dataset_path=folder))
-            yield _Recording(task, _trials_of_dataset(folder, task), folder)
+            yield _Recording([task], _trials_of_dataset(folder, task), folder)
     else:
         raise InputError(f"{folder} is neither a run nor a dataset. Name a folder with {FILE_NAME} or {layout.INFO}.")
 
 
-def _trials_of_run(store: RunStore, task: Task, only_successes: bool = False) -> list[_RecordedTrial]:
-    """The scored trials of a run. The task's source is opened only for an episode that cannot be restored."""
-    open_source: Callable[[], EpisodeSource] = cache(task.source)
+def _open_tasks(config: RunConfig) -> list[Task]:
+    """The tasks of a run, in the order in which they take turns."""
+    lineup = open_lineup(config)
+    if lineup is None:
+        return [open_task(config)]
+    return [part.task for part in lineup.parts]
 
-    def load(trial_id: int) -> tuple[Episode, np.ndarray]:
+
+def _trials_of_run(store: RunStore, tasks: Sequence[Task], only_successes: bool = False) -> list[_RecordedTrial]:
+    """The scored trials of a run. A task's source is opened only for an episode that cannot be restored."""
+    source_openers: list[Callable[[], EpisodeSource]] = [cache(task.source) for task in tasks]
+
+    def load(trial_id: int, place: int, own_index: int) -> tuple[Episode, np.ndarray]:
         (rollout,) = store.rollouts(trial_id=trial_id)
+        task = tasks[place]
         episode = None
         if isinstance(task, RestoresEpisodes):
             episode = task.restore(rollout.episode)
         if episode is None:
-            episode = open_source().load(rollout.record["episode_index"])
+            episode = source_openers[place]().load(own_index)
             if episode.digest() != rollout.record["episode_sha256"]:
                 raise InputError(f"Episode {episode.index} has changed since the run. Put its files back.")
         return episode, rollout.states
@@ -203,7 +219,9 @@ def _trials_of_run(store: RunStore, task: Task, only_successes: bool = False) ->
         if outcome.success is None or (only_successes and not outcome.success):
             continue
         index = outcome.episode_index
-        trials.append(_RecordedTrial(index, index, outcome.policy_seed, partial(load, outcome.id)))
+        own_index, place = split_index(index, len(tasks))
+        loader = partial(load, outcome.id, place, own_index)
+        trials.append(_RecordedTrial(tasks[place], index, index, outcome.policy_seed, loader))
     return trials
 
 
@@ -217,7 +235,7 @@ def _trials_of_dataset(root: Path, task: Task) -> list[_RecordedTrial]:
     trials = []
     for index in recorded.indices:
         episode_index, policy_seed = original_trials.get(index, (index, 0))
-        trials.append(_RecordedTrial(index, episode_index, policy_seed, partial(recorded.load, index)))
+        trials.append(_RecordedTrial(task, index, episode_index, policy_seed, partial(recorded.load, index)))
     return trials
 
 

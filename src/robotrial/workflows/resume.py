@@ -55,7 +55,7 @@ def resume(
             header.working_directory = str(Path.cwd())
         _find_modules_in(header.working_directory)
         stored = stored_config(header)
-        config = stored.updated(options)
+        config = stored.updated(options).overriding(options)
         if options.get("output_dir"):
             _check_folder_is_kept(store, config)
         resume_checks.check_config(stored, config)

@@ -46,7 +46,7 @@ def run(
     stopwatch = Stopwatch()
     policy = options.get("policy")
     with serving_policy_object(options) as options:
-        config = (config or RunConfig()).updated(options)
+        config = (config or RunConfig()).updated(options).overriding(options)
         check_folder(config.output_dir)
         plan = make_plan(config)
         baseline = load_baseline(plan)

@@ -64,7 +64,7 @@ def sweep(
         result = robotrial.sweep(["zero", "oracle"], problem="stack2", output_dir="out")
         print(result.comparison.verdict)
     """
-    sweep_config = SweepConfig(**(config or RunConfig()).values()).updated(options)
+    sweep_config = SweepConfig(**(config or RunConfig()).values()).updated(options).overriding(options)
     folder, entries = _prepare(checkpoints, sweep_config)
 
     baseline = sweep_config.baseline or entries[0].folder

@@ -10,6 +10,7 @@ from robotrial.runner.config import RunConfig
 _TOPICS_OF_THE_WHOLE_RUN = (Topic.WORKERS, Topic.OUTPUT, Topic.COMPARISON)
 _OPTIONS_OF_THE_WHOLE_RUN = {
     "num_episodes",
+    "episodes_per_task",
     "per_object",
     "episode_indices",
     "policy_seed",

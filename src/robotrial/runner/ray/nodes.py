@@ -4,6 +4,7 @@ import ipaddress
 import math
 import socket
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -74,9 +75,10 @@ class NodeCheck:
         packages: The packages whose versions a node has to report.
     """
 
-    def __init__(self, config: RunConfig, world: dict[str, Any]) -> None:
-        """`world` is the world's part of the run's protocol."""
-        self._required_versions = versions(_packages_named_by(world))
+    def __init__(self, config: RunConfig, world: dict[str, Any], *other_worlds: dict[str, Any]) -> None:
+        """`world` is the world's part of the run's protocol. A run of several tasks has one for each."""
+        named_packages = chain.from_iterable(map(_packages_named_by, (world, *other_worlds)))
+        self._required_versions = versions(list(dict.fromkeys(named_packages)))
         self._numerical_versions = versions(_NUMERICAL_PACKAGES)
         self.packages = [*self._required_versions, *self._numerical_versions]
 

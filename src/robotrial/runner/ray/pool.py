@@ -13,6 +13,7 @@ from typing import Any, Self
 import ray
 from ray.exceptions import RayError
 
+from robotrial.core.protocol import task_protocols
 from robotrial.policies.toyblocks import is_exclusive
 from robotrial.results.store import RunStore
 from robotrial.runner.config import RunConfig
@@ -66,7 +67,8 @@ class RayPool:
         if config.gpus:
             logger.warning("Ray assigns the workers' GPUs. --gpus places only the servers of --serve.")
         self._store = store
-        self._node_check = NodeCheck(config, store.header().protocol["world"])
+        worlds = [task["world"] for task in task_protocols(store.header().protocol)]
+        self._node_check = NodeCheck(config, *worlds)
         self._wants_whole_gpu = config.physics == "gpu" or loads_model(config)
 
         self._fixed_size: int | None = None

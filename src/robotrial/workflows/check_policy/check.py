@@ -80,7 +80,8 @@ def check_policy(
     deadline = time.monotonic() + budget_s
     with ExitStack() as stack:
         options = stack.enter_context(serving_policy_object(options))
-        plan = make_plan((config or RunConfig()).updated(options))
+        config = (config or RunConfig()).updated(options).overriding(options)
+        plan = _of_one_task(make_plan(config))
         check_memory(plan.config, choose_size(plan.config, plan.num_trials)[0])
 
         folder = make_folder(Path(pictures_dir) if pictures_dir else None, f"check {plan.name}", "--pictures-dir")
@@ -93,6 +94,15 @@ def check_policy(
         wraps = [recorder.wrap for recorder in recorders.values()]
         actor = stack.enter_context(closing(make_actor(_one_policy(served), served, plan.task, *wraps)))
         return _Session(plan, actor, recorders, budget_s).run(folder, deadline)
+
+
+def _of_one_task(plan: Plan) -> Plan:
+    """The plan that is checked. Of several tasks it has the first, and a note says so."""
+    first = plan.of_first_task()
+    if len(plan.parts) < 2:
+        return replace(first, notes=plan.notes)
+    note = f"Of the run's tasks, only {first.source.name} was checked. Name another with --task to check that."
+    return replace(first, notes=[*plan.notes, note])
 
 
 def _one_policy(config: RunConfig) -> str:

@@ -38,6 +38,7 @@ _POLICY_OPTIONS = _options_under(Topic.POLICY, Topic.SERVER) - {"policy_seed", "
 """The options that go when the policy holds neither level. The seeds and the deadline also serve a high level."""
 
 _DEBUGGING_OPTIONS = {"save_first_batch_data", "save_diagnostic_plots", "wandb", "wandb_project"}
+_OF_THE_EPISODES = {"num_episodes", "episodes_per_task", "per_object", "expert_timeout_scale"}
 _REPORTING_OPTIONS = _options_under(Topic.COMPARISON) | _DEBUGGING_OPTIONS
 """The options that only the arm as is keeps."""
 
@@ -131,7 +132,7 @@ def _reset(config: RunConfig, names: set[str], **changes: object) -> RunConfig:
 def _probe_high_level(plan: Plan) -> str:
     """Run the policy for one step, as only a loaded policy says which levels it has."""
     logger.info("Running one step to see which levels the policy has. --high-level spares this.")
-    config = _reset(plan.config, _REPORTING_OPTIONS | {"num_episodes", "per_object", "expert_timeout_scale"})
+    config = _reset(plan.config, _REPORTING_OPTIONS | _OF_THE_EPISODES)
     with tempfile.TemporaryDirectory() as folder:
         result = run(
             config,

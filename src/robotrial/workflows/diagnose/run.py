@@ -97,7 +97,7 @@ def stored_options(folder: Path) -> tuple[Path, RunConfig]:
 
 def _new_options(base: RunConfig, options: dict[str, Any]) -> RunConfig:
     """The options for a diagnosis that starts from no folder. They always have an `output_dir`."""
-    config = base.updated(options)
+    config = base.updated(options).overriding(options)
     if config.baseline is not None:
         raise InputError("A diagnosis takes no --baseline. Compare its as_is folder with `robotrial compare`.")
     folder = config.output_dir or Path("runs") / f"{datetime.now():%Y%m%d_%H%M%S}_diagnosis"

@@ -1,0 +1,94 @@
+"""One task of a run, opened and checked. A benchmark has one such part for each of its entries."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from robotrial.config.options import Role
+from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.rules import Rules
+from robotrial.core.task import Task
+from robotrial.helpers.hashing import digest
+from robotrial.runner.config import RunConfig
+from robotrial.worlds.registry import open_task
+
+
+@dataclass(frozen=True)
+class Part:
+    """A task with its options and its episodes."""
+
+    config: RunConfig
+    """The options of a run of this task alone, with its defaults filled in."""
+    task: Task
+    source: EpisodeSource
+
+    @classmethod
+    def open(cls, config: RunConfig) -> "Part":
+        """The task that these options name. Raises `InputError` if there is none."""
+        task = open_task(config)
+        return cls(task.config.with_defaults(), task, task.source())
+
+    @property
+    def rules(self) -> Rules:
+        """When the task's trials end."""
+        return Rules.of(self.config, self.task.control_hz)
+
+    def options_beyond(self, config: RunConfig) -> dict[str, Any]:
+        """The task's options that differ from a run's, and can change a score."""
+        declared = self.config.declared()
+        changes = self.config.changes_from(config)
+        return {name: value for name, value in changes.items() if declared[name].role is not Role.MACHINERY}
+
+    def read(self, indices: Sequence[int]) -> dict[int, Episode]:
+        """These episodes, by index. Raises `InputError` if one cannot be run."""
+        episodes = {index: self.source.load(index) for index in indices}
+        rules = self.rules
+        for episode in episodes.values():
+            rules.step_limit(episode)  # It refuses an episode for which the rules give no time limit.
+        return episodes
+
+    def protocol(self, indices: list[int], first_episodes: Mapping[int, Episode]) -> dict[str, Any]:
+        """The protocol of a run of these episodes."""
+        protocol = {
+            "episodes": self._episodes_protocol(indices, first_episodes),
+            "scoring": self.rules.protocol(),
+            "world": self.task.protocol(),
+        }
+        unstated_rules = self._unstated_rules()
+        if unstated_rules:
+            protocol["options"] = unstated_rules
+        return protocol
+
+    def _episodes_protocol(self, indices: list[int], first_episodes: Mapping[int, Episode]) -> dict[str, Any]:
+        """The part of the protocol that identifies the episodes. The source's fingerprint stands in for unread ones."""
+        has_unread_episodes = len(first_episodes) < len(indices)
+        fingerprint = self.source.fingerprint() if has_unread_episodes else None
+        episode_hashes = [episode.digest() for episode in first_episodes.values()]
+        protocol = {"count": len(indices), "sha256": digest([indices, episode_hashes, fingerprint])}
+
+        if fingerprint is not None or self.config.replay:  # An episode's hash leaves out its recorded actions.
+            content_sha256 = self.source.content_sha256(indices)
+            if content_sha256:
+                protocol["content_sha256"] = content_sha256
+        if self.source.hashed_whole:
+            protocol["set_sha256"] = self.source.fingerprint()
+        return protocol
+
+    def _unstated_rules(self) -> dict[str, Any]:
+        """The rules of a task of the user's own, which may heed them and leave them out of its protocol.
+
+        The options that the task declares are always listed, as their defaults may change.
+        """
+        if type(self.task).__module__.startswith("robotrial."):
+            return {}
+
+        scoring_rules = {field.name for field in fields(Rules)}
+        values = self.config.to_json()
+        rules = {}
+        for name, option in self.config.declared().items():
+            if option.role is not Role.RULES or name in scoring_rules:
+                continue
+            is_declared_by_task = name not in RunConfig.declared()
+            if is_declared_by_task or self.config.is_given(name):
+                rules[name] = values[name]
+        return rules
