@@ -11,6 +11,7 @@ from examples.libero.arm import CLOSED, DOWN, OPEN, Arm, yawed
 Script = Iterator[np.ndarray | str]
 
 _UP = np.array([0.0, 0.0, 1.0])
+_TOWARDS_ROBOT = np.array([-1.0, 0.0, 0.0])
 _HANDLE_FROM_REGION = 0.113
 """How far a drawer's handle is in front of the middle of the drawer."""
 
@@ -60,13 +61,12 @@ def pick(arm: Arm, name: str) -> Script:
     """Take an object from above, and lift it."""
     grip = GRIPS[kind_of(name)]
     position = position_of(arm, name)
-    yaw = _closing_yaw(arm, name, grip)
-    target = position + grip.height * _UP
-    if grip.rim:
-        target[1] += grip.rim if position[1] < 0.1 else -grip.rim  # The cabinets stand at the table's sides.
+    side, tilt = _grasping_side(arm, name, grip)
+    target = position + grip.height * _UP + grip.rim * side
 
-    arm.rotation = yawed(yaw)
-    above = target + 0.11 * _UP
+    leaning = Rotation.from_rotvec(tilt * np.cross(_UP, side))
+    arm.rotation = leaning * yawed(np.arctan2(side[1], side[0]) % np.pi - np.pi / 2)
+    above = target + 0.11 * leaning.apply(_UP)
     yield from arm.move_to_height(max(arm.position[2], above[2]))
     yield from arm.move(np.array([*above[:2], max(above[2], arm.position[2] - 0.08)]))
     yield from arm.move(above, tolerance=0.008, max_steps=15)
@@ -74,7 +74,9 @@ def pick(arm: Arm, name: str) -> Script:
     yield "reached"
     yield from arm.grip(CLOSED)
     yield "grasped"
-    yield from arm.move(target + 0.13 * _UP, tolerance=0.02)
+    if tilt:
+        yield from arm.move(target + 0.03 * _UP + 0.07 * side, tolerance=0.02, max_steps=20)
+    yield from arm.move_to_height(target[2] + 0.13)
     yield "lifted"
 
 
@@ -112,8 +114,8 @@ def push(arm: Arm, name: str, destination: str) -> Script:
         distance = np.linalg.norm(remaining)
         if distance < 0.01:
             break
-        ahead = plate[:2] + 0.075 * remaining / distance
-        yield from arm.move(np.array([*ahead, start[2] - 0.03]), tolerance=0, max_steps=1)
+        ahead = plate[:2] + 0.11 * remaining / distance
+        yield from arm.move(np.array([*ahead, start[2] - 0.015]), tolerance=0, max_steps=1)
         if np.linalg.norm(plate[:2] - start[:2]) > 0.04:
             yield "pushed"
     yield "placed"
@@ -190,10 +192,22 @@ def _outward(arm: Arm, region: str) -> np.ndarray:
     return -np.array(arm.obs["fixtures"][f"{_joint_of(region)}_axis"], dtype=float)
 
 
-def _closing_yaw(arm: Arm, name: str, grip: Grip) -> float:
-    """The least turn of the hand that makes the fingers close along an object's narrow axis."""
-    if grip.narrow_axis is None:
-        return 0.0
-    orientation = Rotation.from_quat(np.array(arm.obs["objects"][f"{name}_quat"]))
-    x, y, _ = orientation.apply(np.array(grip.narrow_axis, dtype=float))
-    return float(np.arctan2(y, x) % np.pi - np.pi / 2)
+def _grasping_side(arm: Arm, name: str, grip: Grip) -> tuple[np.ndarray, float]:
+    """The level direction along which the fingers close on an object, and the angle by which the hand leans there."""
+    if grip.narrow_axis is not None:
+        orientation = Rotation.from_quat(np.array(arm.obs["objects"][f"{name}_quat"]))
+        return orientation.apply(np.array(grip.narrow_axis, dtype=float)), 0.0
+
+    position = position_of(arm, name)
+    drawers = [key.replace("_level_qpos", "_region") for key in arm.obs["fixtures"] if key.endswith("_level_qpos")]
+    for drawer in drawers:
+        offset = position - position_of(arm, drawer)
+        distance = np.linalg.norm(offset[:2])
+        if not grip.rim or is_shut_drawer(arm, drawer) or distance > 0.22 or offset[2] > 0.03:
+            continue
+        if distance < 0.07:  # It stands in the drawer.
+            return _TOWARDS_ROBOT, 0.0
+        return (_TOWARDS_ROBOT + _outward(arm, drawer)) / np.sqrt(2), 0.3
+
+    towards_middle = 1.0 if position[1] < 0.1 else -1.0  # The cabinets stand at the table's sides.
+    return np.array([0.0, towards_middle, 0.0]), 0.0
