@@ -46,6 +46,9 @@ def play(scripts, slots=1, chunk=4, success_steps=1, **options):
     [
         ("++++", {}, {"success": True, "episode_len": 3, "first_success_step": 3, "timed_out": False}),
         ("", {}, {"success": False, "episode_len": 12, "timed_out": True, "policy_steps": 3, "partial_progress": 0}),
+        ("+++", {"min_goal_steps": 4}, {"success": True, "episode_len": 6, "first_success_step": 6}),
+        ("+++-+-+", {"min_goal_steps": 3}, {"success": True, "episode_len": 7}),
+        ("........+++", {"min_goal_steps": 3}, {"success": False, "success_once": False, "timed_out": True}),
         ("xxx", {}, {"success": False, "partial_progress": 0.5, "stages": {"moved": True, "near": False}}),
         ("+++", {"episode_end": "horizon"}, {"success": True, "episode_len": 12, "return": 10, "timed_out": False}),
         ("++++", {"episode_end": "horizon"}, {"success": False, "success_once": True}),

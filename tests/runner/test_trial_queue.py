@@ -40,3 +40,21 @@ def test_a_long_run_is_shuffled_but_keeps_neighbours_together():
     assert sorted(order) == list(range(85_003))
     assert len({trial // 1000 for trial in order[:100]}) <= 4
     assert len({trial // 8500 for trial in order[:8500]}) >= 10
+
+
+@given(st.integers(0, 60), st.integers(1, 5), st.integers(1, 8), st.randoms(use_true_random=False))
+def test_a_worker_plays_one_task_at_a_time_and_every_trial_once(count, num_tasks, slots, random):
+    queue = TrialQueue(range(count), task_of=lambda trial_id: trial_id % num_tasks)
+    running = []
+    ended = []
+    while queue or running:
+        running += queue.take(running, slots)
+        assert len({trial_id % num_tasks for trial_id in running}) == 1
+        ended.append(running.pop(random.randrange(len(running))))
+    assert sorted(ended) == list(range(count))
+
+
+def test_idle_workers_keep_the_tasks_level():
+    queue = TrialQueue(range(40), task_of=lambda trial_id: trial_id % 4)
+    first_tasks = [queue.take([], 1)[0] % 4 for _ in range(8)]
+    assert sorted(first_tasks) == [0, 0, 1, 1, 2, 2, 3, 3]

@@ -97,12 +97,12 @@ class Plan:
         return place
 
     def of_first_task(self) -> "Plan":
-        """The plan for running the first trial's task alone, on its episodes of this run."""
+        """The plan for running the first task that has episodes in this run alone, on those episodes."""
         if not self.parts:
             return self
-        place = self.place_of(0)
-        indices = own_indices(self.episode_indices, len(self.parts))[place]
-        return _plan_of_task(self.parts[place], indices)
+        by_place = own_indices(self.episode_indices, len(self.parts))
+        place = next(place for place, indices in enumerate(by_place) if indices)
+        return _plan_of_task(self.parts[place], by_place[place])
 
 
 def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan:

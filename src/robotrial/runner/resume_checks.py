@@ -12,6 +12,7 @@ from robotrial.helpers.formats import strict
 from robotrial.policies.choice import is_server
 from robotrial.policies.clients import IDENTITY
 from robotrial.results.store import RunStore, open_store
+from robotrial.runner.benchmarks.names import names_a_file
 from robotrial.runner.config import RunConfig
 from robotrial.runner.messages import Started
 
@@ -26,9 +27,12 @@ _ADVICE = "A run keeps to one protocol and one policy. Undo the change, or start
 def check_config(old: RunConfig, new: RunConfig) -> None:
     """Refuse a change to an option that a resume must keep.
 
-    A server may move to another address. Its model is compared by `check_policy`.
+    A server may move to another address. Its model is compared by `check_policy`. A benchmark's file may move too, as
+    the protocol holds what it says.
     """
     movable = _server_options(old) & _server_options(new)
+    if names_a_file(old.task or "") and names_a_file(new.task or ""):
+        movable.add("task")
     for name, value in new.changes_from(old).items():
         if new.declared()[name].is_free_on_resume or name in movable:
             continue

@@ -42,6 +42,11 @@ def plain_tasks(task: str) -> list[str]:
     return [entry.settings["task"] for entry in benchmark.entries if "task" in entry.settings]
 
 
+def names_a_file(task: str) -> bool:
+    """Whether a `--task` has the path of a benchmark's file among its items."""
+    return any(_IN_FILE.fullmatch(item) for item in split_tasks(task))
+
+
 def benchmark_names() -> list[str]:
     """The names of the shipped benchmarks, and of those that installed packages have registered."""
     return sorted({*_shipped(), *plugins.registered("benchmark")})

@@ -91,8 +91,8 @@ def check_policy(
         served, _ = stack.enter_context(started_servers(on_this_machine, 1, folder, Path.cwd()))
 
         recorders = {"": FirstCallRecorder(max_calls=1), "high_level_": FirstCallRecorder(max_calls=1)}
-        wraps = [recorder.wrap for recorder in recorders.values()]
-        actor = stack.enter_context(closing(make_actor(_one_policy(served), served, plan.task, *wraps)))
+        wrap, wrap_high = [recorder.wrap for recorder in recorders.values()]
+        actor = stack.enter_context(closing(make_actor(_one_policy(served), served, plan.task, wrap, wrap_high)))
         return _Session(plan, actor, recorders, budget_s).run(folder, deadline)
 
 
@@ -101,7 +101,8 @@ def _of_one_task(plan: Plan) -> Plan:
     first = plan.of_first_task()
     if len(plan.parts) < 2:
         return replace(first, notes=plan.notes)
-    note = f"Of the run's tasks, only {first.source.name} was checked. Name another with --task to check that."
+    name = next(iter(plan.protocol["tasks"]))
+    note = f"Of the run's tasks only the first, {name}, was checked. Name another alone to check that."
     return replace(first, notes=[*plan.notes, note])
 
 
