@@ -12,9 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from robotrial.core.policy import RESET, STEP, BasePolicy
+from examples.libero.policy import Expert
+from robotrial.core.policy import RESET, SLOT, STEP, BasePolicy
 from robotrial.helpers import plugins
-from support.libero_policy import SoupToBasket
+from robotrial.worlds.robosuite.libero.goal import conjunct_texts
+from robotrial.worlds.robosuite.libero.scene import Scene
 
 SEEDS = {"openpi": 7, "openvla": 0, "lerobot": 1000}
 _STEP_LIMITS = {"libero_spatial": 220, "libero_object": 280, "libero_goal": 300, "libero_10": 520}
@@ -43,11 +45,11 @@ class Shaky(BasePolicy):
         return {"actions": shake(obs, 0.5).clip(-1, 1).astype(np.float32)}
 
 
-class ShakySoup(SoupToBasket):
-    """Puts the soup of libero_object:0 into the basket about every other time."""
+class ShakyExpert(Expert):
+    """The scripted expert, with a tremor that sometimes costs it the task."""
 
     def infer(self, obs):
-        actions = super().infer(obs)["actions"] + shake(obs, 0.6)
+        actions = super().infer(obs)["actions"] + shake(obs, 0.3)
         return {"actions": actions.clip(-1, 1).astype(np.float32)}
 
 
@@ -80,7 +82,7 @@ def play(harness, task, episodes, policy, max_steps=None):
 
         states = [env.get_sim_state().tolist()]
         for step in range(max_steps or own_limit):
-            request = _as_request(raw, prompt) | {STEP: step, RESET: step == 0}
+            request = as_request(env.env, raw, prompt, step)
             raw, _, success, _ = env.step(policy.infer(request)["actions"].tolist())
             states.append(env.get_sim_state().tolist())
             if success:
@@ -88,15 +90,18 @@ def play(harness, task, episodes, policy, max_steps=None):
         yield {"success": bool(success), "episode_len": len(states) - 1, "states": states}
 
 
-def _as_request(raw, prompt):
-    """What `env.step` has returned, under the keys that robotrial gives a policy."""
-    request = {"agent": {}, "objects": {}, "images": {}, "prompt": prompt}
+def as_request(env, raw, prompt, step):
+    """What `env.step` has returned, and the fixtures and the goal, under the keys that robotrial gives a policy."""
+    request = {"agent": {}, "objects": {}, "images": {}, "prompt": prompt, STEP: step, RESET: step == 0, SLOT: 0}
     for name, value in raw.items():
         if name.endswith("_image"):
             request["images"][name.removesuffix("_image")] = {"rgb": value[::-1]}
         elif not name.endswith("-state"):
             group = "agent" if name.startswith("robot0_") else "objects"
             request[group][name.removeprefix("robot0_")] = np.float32(value)
+
+    request["fixtures"] = {name: np.float32(value) for name, value in Scene(env).fixture_state().items()}
+    request["goal"] = " ".join(conjunct_texts(env.parsed_problem))
     return request
 
 

@@ -146,6 +146,10 @@ class Family:
         env.set_ep_meta(deepcopy(meta))  # A reset writes into it.
         env.reset()
 
+    def relocate(self, env: Any, xml: str) -> str:
+        """A saved model's XML, with the paths that its assets have on this machine."""
+        return env.edit_model_xml(xml)
+
     def load(self, env: Any, xml: str) -> list[str]:
         """Put a saved model in place of the sampled one, and return warnings for the trial's notes."""
         for element in ElementTree.fromstring(xml).iterfind("asset/*[@file]"):

@@ -21,7 +21,9 @@ class RobosuiteOptions(CommonOptions):
 
     # A resume may find the set in another place: the protocol covers what it holds.
     replay_state_root: Path | None = option(None, Role.EPISODES, source=True, free_on_resume=True)
-    """A replay set. Each trial starts from one of its saved episodes, restored exactly."""
+    """A replay set, or an HDF5 file of robomimic or LIBERO. Each trial starts from one of its saved episodes."""
+    demo_mask: str | None = option(None, Role.EPISODES, elsewhere="is for an HDF5 file. Leave it out.")
+    """Run only the demonstrations that the HDF5 file lists under this mask, such as valid."""
     robosuite_args: str = option("{}", Role.RULES, elsewhere=_ELSEWHERE)
     """Further arguments of robosuite.make, as in '{"robots": "Panda"}'."""
     libero_loop: LiberoLoop | None = option(None, Role.EPISODES, elsewhere="is for LIBERO's suites. Leave it out.")

@@ -132,7 +132,7 @@ class Simulation:
     def _restore_model(self, episode: SavedEpisode, repair_masses: bool) -> str:
         """Load the episode's model, note it if saving has changed its masses, and return the XML that was loaded."""
         self.family.prepare(self.env, episode.meta)
-        saved_xml = self.env.edit_model_xml(episode.xml)
+        saved_xml = self.family.relocate(self.env, episode.xml)
         repaired_xml = masses.repaired(self.env, saved_xml)
 
         if repaired_xml and repair_masses:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,8 +30,22 @@ def _explains_first_limit(earlier_steps: float, later_steps: float) -> bool:
     return was_default or was_rounded
 
 
+def _with_libero_task(config: RobosuiteOptions, root: Path) -> RobosuiteOptions:
+    """`config` with the task of the file `root`, if that is one of LIBERO's. A worker then needs no file to know it."""
+    from robotrial.worlds.robosuite.episodes.demonstrations import read_header
+    from robotrial.worlds.robosuite.episodes.hdf5 import is_hdf5
+    from robotrial.worlds.robosuite.libero.demonstrations import task_of
+
+    if not is_hdf5(root) or not root.is_file():  # A worker on another machine may not see it.
+        return config
+    header = read_header(root)
+    if header.bddl_file is None:
+        return config
+    return replace(config, task=task_of(root, header, None))
+
+
 class RobosuiteSimulator(SlicesReplaySets, Simulator):
-    """Offers replay sets, LIBERO's suites, and the tasks that robosuite registers under their class names."""
+    """Offers replay sets, HDF5 files, LIBERO's suites, and the tasks that robosuite knows by their class names."""
 
     options = RobosuiteOptions
     rank = 1
@@ -58,6 +73,9 @@ class RobosuiteSimulator(SlicesReplaySets, Simulator):
 
     def open(self, config: RobosuiteOptions) -> "Task":
         """The LIBERO suite, or else the RoboCasa or robosuite task, that `config` names."""
+        if not config.task and config.replay_state_root is not None:
+            config = _with_libero_task(config, config.replay_state_root)
+
         if config.task and is_libero_name(config.task):
             from robotrial.worlds.robosuite.libero.task import LiberoTask
 

@@ -1,4 +1,4 @@
-"""RoboCasa and robosuite as a `Task`, whose episodes come from a replay set or are sampled."""
+"""RoboCasa and robosuite as a `Task`, whose episodes come from a replay set or an HDF5 file, or are sampled."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from importlib.metadata import distributions
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,11 @@ from robotrial.helpers.errors import InputError
 from robotrial.helpers.gpus import choose_opengl_backend
 from robotrial.worlds.robosuite.arguments import CONTROL_HZ, TARGETS, parse_arguments
 from robotrial.worlds.robosuite.columns import RobosuiteColumns
+from robotrial.worlds.robosuite.episodes.demonstrations import Demonstrations
 from robotrial.worlds.robosuite.episodes.episode import SavedEpisode
+from robotrial.worlds.robosuite.episodes.hdf5 import is_hdf5
 from robotrial.worlds.robosuite.episodes.sampled import SampledScenes
-from robotrial.worlds.robosuite.episodes.source import ReplaySet
+from robotrial.worlds.robosuite.episodes.source import ReplaySet, SavedEpisodes
 from robotrial.worlds.robosuite.features import from_lerobot_actions, robosuite_features
 from robotrial.worlds.robosuite.limits import CHUNK, Limit, first_version_limit, own_limit
 from robotrial.worlds.robosuite.options import RobosuiteOptions
@@ -75,16 +78,19 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
         return replace(config, episode_length_s=limit.steps / self.control_hz)
 
     def source(self) -> EpisodeSource:
-        """The replay set if one is named, and otherwise the scenes that the task's own reset samples."""
+        """The replay set or HDF5 file if one is named, and otherwise the episodes that the task itself offers."""
         config = self.config
+        root = config.replay_state_root
+        if config.demo_mask is not None and (root is None or not is_hdf5(root)):
+            raise InputError("--demo-mask is for an HDF5 file under --replay-state-root. Leave it out.")
+        if root is None:
+            return self._own_episodes()
         if config.libero_loop is not None:
-            raise InputError("--libero-loop is for LIBERO's suites. Leave it out.")
-        if config.replay_state_root is None:
-            return SampledScenes(str(config.task), self._arguments, config.seed, config.per_object)
+            raise InputError("Saved episodes have their own scenes. Leave out --libero-loop.")
         if TARGETS in self._arguments:
             raise InputError("Saved episodes have their objects. To choose among them, use robotrial slice.")
 
-        replay_set = ReplaySet(config.replay_state_root, config.task, self._arguments)
+        replay_set = self._saved_episodes(root, config)
         name = replay_set.name
         if replay_set.task is None:
             raise InputError(f"{name} does not name its task. Add it, as in --task PickPlaceCounterToCabinet.")
@@ -199,7 +205,20 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
 
         return RobosuiteWorld(self.config, num_envs, self.control_hz)
 
-    def _readable_replay_set(self, config: RobosuiteOptions) -> ReplaySet | None:
+    def _own_episodes(self) -> EpisodeSource:
+        """The scenes that the task's own reset samples."""
+        config = self.config
+        if config.libero_loop is not None:
+            raise InputError("--libero-loop is for LIBERO's suites. Leave it out.")
+        return SampledScenes(str(config.task), self._arguments, config.seed, config.per_object)
+
+    def _saved_episodes(self, root: Path, config: RobosuiteOptions) -> SavedEpisodes:
+        """The episodes of an HDF5 file, or of a replay set's folder."""
+        if is_hdf5(root):
+            return Demonstrations(root, config.task, self._arguments, config.demo_mask)
+        return ReplaySet(root, config.task, self._arguments)
+
+    def _readable_replay_set(self, config: RobosuiteOptions) -> SavedEpisodes | None:
         """The replay set that `config` names, if there is one that can be read here.
 
         A worker on another machine may not see the set. Its limit is filled in already.
@@ -207,11 +226,11 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
         if config.replay_state_root is None:
             return None
         try:
-            return ReplaySet(config.replay_state_root, config.task, self._arguments)
+            return self._saved_episodes(config.replay_state_root, config)
         except (InputError, OSError):
             return None
 
-    def _find_limit(self, config: RobosuiteOptions, replay_set: ReplaySet | None) -> Limit | None:
+    def _find_limit(self, config: RobosuiteOptions, replay_set: SavedEpisodes | None) -> Limit | None:
         """The limit to fill in. `None` if `config` has its own, or if `source` or `protocol` is going to refuse it."""
         if replay_set is not None:
             first_episode = replay_set.load(replay_set.indices[0])

@@ -28,7 +28,7 @@ class RobosuiteEpisode(Episode):
 
 @dataclass(frozen=True, kw_only=True)
 class SavedEpisode(RobosuiteEpisode):
-    """An episode of a replay set: a MuJoCo model, a start state, and a description of the scene."""
+    """An episode of a replay set or an HDF5 file: a MuJoCo model, a start state, and a description of the scene."""
 
     xml_gz: bytes
     """The model's XML, compressed with gzip."""
@@ -62,7 +62,10 @@ class SavedEpisode(RobosuiteEpisode):
             blobs[name] = array.tobytes()
 
         hashes = {name: hashlib.sha256(blob).hexdigest() for name, blob in blobs.items()}
-        return {"index": self.index, "task": self.task, "arguments": self.arguments, "meta": self.meta, **hashes}
+        content = {"index": self.index, "task": self.task, "arguments": self.arguments, "meta": self.meta, **hashes}
+        if self.expert_seconds is not None:
+            content["expert_seconds"] = self.expert_seconds
+        return content
 
     def files(self) -> dict[str, bytes]:
         """The episode's three files, by their paths in a replay set.

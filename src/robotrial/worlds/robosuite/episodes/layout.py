@@ -38,7 +38,7 @@ def read_layout(root: Path) -> Layout:
         InputError: If the folder holds no episodes, or if its manifest is damaged.
     """
     if not root.is_dir():
-        raise InputError(f"{root} is not a folder. Name the folder of a replay set.")
+        raise InputError(f"{root} is not a folder. Name the folder of a replay set, or for robotrial run an HDF5 file.")
     if (root / "episodes" / MANIFEST).is_file():
         root = root / "episodes"
     entries = {path.name.lower(): path for path in root.iterdir()}

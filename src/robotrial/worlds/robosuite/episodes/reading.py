@@ -86,8 +86,11 @@ def _read_xml(path: Path) -> bytes:
     with open_file(path, "rb") as file:
         content = file.read(LIMITS_MB[XML] * BYTES_PER_MB + 1)  # One byte more shows that it is too large.
     check_size(len(content), XML)
+    return checked_xml(content.decode("utf-8-sig"))
 
-    xml = content.decode("utf-8-sig")
+
+def checked_xml(xml: str) -> bytes:
+    """A model's XML, compressed. Raises `SyntaxError` if it is not XML, and `ValueError` if it is not MuJoCo's."""
     if ElementTree.fromstring(xml).tag != "mujoco":
         raise ValueError("it is no MuJoCo model")
     return compress(xml)
@@ -133,7 +136,11 @@ def _read_meta(path: Path) -> dict[str, Any]:
         loaded = load_data(path.read_bytes())
     if isinstance(loaded, str):  # Demonstrations keep it as text.
         loaded = json.loads(loaded)
-    meta = plain_meta(loaded)
+    return checked_meta(plain_meta(loaded))
+
+
+def checked_meta(meta: dict[str, Any]) -> dict[str, Any]:
+    """An ep_meta with whole numbers as its ids. Raises `ValueError` if RoboCasa's keys are not as it writes them."""
     _refuse_misspelt_keys(meta)
 
     for key in ("layout_id", "style_id"):  # As 3.0 or "3", one layout would count as two.

@@ -1,5 +1,6 @@
-"""A replay set as a source of episodes."""
+"""Saved episodes as a source, and the replay set that holds them in a folder."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,8 @@ from robotrial.worlds.robosuite.episodes.manifest import MANIFEST, manifest_file
 from robotrial.worlds.robosuite.episodes.reading import read_episode
 
 
-class ReplaySet(EpisodeSource):
-    """A folder of saved RoboCasa or robosuite episodes.
+class SavedEpisodes(EpisodeSource):
+    """Episodes that each have a saved model and start state.
 
     Attributes:
         task: The task's name, or `None` if neither the set nor the caller says it.
@@ -25,6 +26,29 @@ class ReplaySet(EpisodeSource):
 
     hashed_whole = True
     indices: list[int]
+    task: str | None
+    arguments: dict[str, Any]
+    step_limit: int | None = None
+    _root: Path
+    _fingerprint: str | None = None
+
+    @abstractmethod
+    def load(self, index: int) -> SavedEpisode:
+        """Read the episode of this index. Raises `InputError` if a part of it is missing or damaged."""
+
+    def fingerprint(self) -> str:
+        """A hash of the episodes' content. It does not depend on the set's layout, place or kind of ep_meta file."""
+        if self._fingerprint is None:
+            self._fingerprint = digest([self.load(index).digest() for index in self.indices])
+        return self._fingerprint
+
+    def provenance(self) -> dict[str, Any]:
+        """The set's place, task and size."""
+        return {"replay_state_root": str(self._root), "task": self.task, "episodes_in_set": len(self.indices)}
+
+
+class ReplaySet(SavedEpisodes):
+    """A folder of saved RoboCasa or robosuite episodes."""
 
     def __init__(self, root: Path, task: str | None = None, arguments: dict[str, Any] | None = None) -> None:
         """Find the set's episodes. Their files are read only when they are loaded.
@@ -45,7 +69,6 @@ class ReplaySet(EpisodeSource):
         self.step_limit = layout.step_limit
         self._root = root.absolute()
         self._files = layout.episodes
-        self._fingerprint: str | None = None
 
     def load(self, index: int) -> SavedEpisode:
         """Read the episode of this index. Raises `InputError` if one of its files is missing or damaged."""
@@ -54,16 +77,6 @@ class ReplaySet(EpisodeSource):
         if episode.snapshot and self.step_limit is None:
             return replace(episode, is_of_first_version=True)
         return episode
-
-    def fingerprint(self) -> str:
-        """A hash of the episodes' content. It does not depend on the set's layout, place or kind of ep_meta file."""
-        if self._fingerprint is None:
-            self._fingerprint = digest([self.load(index).digest() for index in self.indices])
-        return self._fingerprint
-
-    def provenance(self) -> dict[str, Any]:
-        """The set's folder, task and size."""
-        return {"replay_state_root": str(self._root), "task": self.task, "episodes_in_set": len(self.indices)}
 
     def write(self, indices: Sequence[int], folder: Path) -> None:
         """Write these episodes to `folder` as a new replay set, in which they keep their indices."""

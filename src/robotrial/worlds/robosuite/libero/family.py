@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
+from copy import deepcopy
 from importlib import import_module
+from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -16,6 +19,9 @@ from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, LoopEpisode, la
 
 _PLACEMENT_ATTEMPTS = 100
 _OPEN_GRIPPER = -1.0
+_ROBOSUITE_ASSETS = "/robosuite/models/assets/"
+_LIBERO_ASSETS = "/assets/"
+"""The package around this folder had another name when the demonstrations were recorded."""
 
 
 class Libero(Family):
@@ -32,16 +38,21 @@ class Libero(Family):
         wrapper_class = installation.env_wrapper().ControlEnv
         goal_file = installation.goal_file(self._suite, self._name)
         keywords = without_cameras(arguments) | FIXED_ARGUMENTS
+        controller = keywords.pop("controller_configs", None)
 
         try:
             wrapper = _retry_placement(lambda: wrapper_class(str(goal_file), **keywords))
-            return wrapper.env
         except SceneError:
             raise
         except Exception as error:
             raise InputError(
                 f"Cannot make {task}: {describe(error)}. Check --robosuite-args and the assets."
             ) from error
+
+        if controller is not None:  # The wrapper takes only a controller's name. Each reset builds the robots anew.
+            for robot_config in wrapper.env.robot_configs:
+                robot_config["controller_config"] = deepcopy(controller)
+        return wrapper.env
 
     def start(self, env: Any, episode: Any) -> None:
         """Set the episode's official start state, and let the objects settle."""
@@ -85,9 +96,33 @@ class Libero(Family):
     def pose(self, env: Any, state: np.ndarray) -> None:
         """Make the environment look as it does in a flattened `state`, with the stove lit if it is on."""
         super().pose(env, state)
-        env._post_process()
+        self.refresh(env)
         if self._sampled_scene is not None:  # As LIBERO's set_init_state. It also moves the observables' clock on.
             env._update_observables(force=True)
+
+    def prepare(self, env: Any, meta: dict[str, Any]) -> None:
+        """Reset before a saved model is loaded. The task's definition says all that the predicates need."""
+        _retry_placement(env.reset)
+
+    def relocate(self, env: Any, xml: str) -> str:
+        """A saved model's XML, with the paths that robosuite's and LIBERO's assets have on this machine."""
+        folders = {
+            _ROBOSUITE_ASSETS: import_module("robosuite.models").assets_root,
+            _LIBERO_ASSETS: env.custom_asset_dir,
+        }
+        root = ElementTree.fromstring(xml)
+        for element in root.iterfind("asset/*[@file]"):
+            saved_path = element.attrib["file"].replace("\\", "/")
+            for marker, folder in folders.items():
+                if marker in saved_path:
+                    _, _, within_folder = saved_path.rpartition(marker)
+                    element.set("file", str(Path(folder, within_folder)))
+                    break
+        return ElementTree.tostring(root, encoding="unicode")
+
+    def refresh(self, env: Any) -> None:
+        """Light the stove if the state has it on."""
+        env._post_process()
 
     def read_meta(self, env: Any) -> dict[str, Any]:
         """The task's instruction and name, and the poses of its fixtures. LIBERO has no ep_meta of its own."""

@@ -131,9 +131,8 @@ class Suite(EpisodeSource):
         parts: list[Any] = []
         for task, states in self._start_states.items():
             name = self._task_names[task]
-            definition = read_text(installation.goal_file(self._suite, name), _FILE_LIMIT_MB)
             states_hash = hashlib.sha256(states.tobytes()).hexdigest()
-            parts.append([name, definition.split(), states_hash])
+            parts.append([name, definition_words(self._suite, name), states_hash])
         if self._loop is not None:
             parts.append([self._loop.name, self._loop.seed])
         return digest(parts)
@@ -165,6 +164,11 @@ def language(name: str) -> str:
     """A task's instruction. LIBERO's benchmark takes it from the task's `name`: the file's wording may be another."""
     without_scene = re.sub(r"^[A-Z_]+SCENE\d+_", "", name)
     return without_scene.replace("_", " ")
+
+
+def definition_words(suite: str, name: str) -> list[str]:
+    """The words of a task's BDDL file, whatever its spaces and line ends."""
+    return read_text(installation.goal_file(suite, name), _FILE_LIMIT_MB).split()
 
 
 def read_states(path: Path) -> np.ndarray:
