@@ -19,16 +19,18 @@ REGRESSION = 3
 
 @dataclass(frozen=True)
 class Arguments:
-    """Pair two or more runs by episode, and say whether one is really better."""
+    """Say whether one of two or more runs is really better, scene by scene where they have the same scenes."""
 
     runs: Annotated[list[Path], tyro.conf.Positional]
-    """Run folders, or results made without robotrial. The first is the baseline."""
+    """Run folders, results made without robotrial, or counts such as 14/20. The first is the baseline."""
     names: str = ""
     """A name for each run, as in base,mimicgen. Unset: its label name=, else its folder's."""
     label: Annotated[list[str], tyro.conf.UseAppendAction] = field(default_factory=list)
     """A fact about one run, as in base:steps=60000. Before the colon goes its folder, or its entry of --names."""
     force: bool = False
     """Compare runs under unlike protocols, on the episodes that they share."""
+    unpaired: bool = False
+    """Pair no episodes, as where their numbers do not stand for scenes."""
     json: bool = False
     """Print JSON."""
     markdown: bool = False
@@ -49,7 +51,9 @@ def main(arguments: Sequence[str]) -> int:
     if parsed.names:
         names = [name.strip() for name in parsed.names.split(",")]
     labels = _labels_by_run(parsed, names)
-    comparison = robotrial.compare(parsed.runs, force=parsed.force, names=names, labels=labels)
+    comparison = robotrial.compare(
+        parsed.runs, force=parsed.force, names=names, labels=labels, unpaired=parsed.unpaired
+    )
 
     _print_comparison(comparison, parsed)
     if parsed.html:

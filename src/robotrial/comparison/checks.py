@@ -4,9 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from robotrial.comparison.design import task_name
+from robotrial.comparison.matching import aligned
 from robotrial.comparison.model import Pair, Run
 from robotrial.comparison.words import listed, span
-from robotrial.core.protocol import protocol_changes
+from robotrial.core.protocol import differences, protocol_changes
+
+_NAMED_DIFFERENCES = 4
+_VISIBLE_GAP = 0.0005
+"""A smaller gap between two rates is lost in their rounding."""
 
 
 def unlike_protocols(runs: Sequence[Run]) -> list[str]:
@@ -29,6 +35,9 @@ def unlike_protocols(runs: Sequence[Run]) -> list[str]:
 def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
     """The warnings about a comparison, apart from those on protocols and settings that differ."""
     yield from _unknown_protocols(runs)
+    yield from _unpaired(pairs)
+    yield from _reweighted_rates(runs, pairs)
+    yield from _unlike_conditions(runs)
     yield from _unequal_training(runs)
     yield from _seed_problems(runs)
     yield from _early_stopping(runs)
@@ -40,21 +49,86 @@ def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
 
 
 def _protocol_changes(a: Run, b: Run) -> Iterator[str]:
-    episodes_a = set(a.episode_indices)
-    episodes_b = set(b.episode_indices)
-    if episodes_a != episodes_b:
-        shared = episodes_a & episodes_b
-        yield f"the list of episodes differs ({len(episodes_a)} and {len(episodes_b)} episodes, {len(shared)} shared)"
-
-    changed = _disagreeing_episodes(a, b, "episode_sha256")
-    if changed:
-        yield f"{len(changed)} of the episodes are other scenes under the same number, first episode {min(changed)}"
-
+    episode_changes = list(_episode_changes(a, b))
+    yield from episode_changes
     if a.protocol is not None and b.protocol is not None:
-        already_reported: dict[str, None] = {}
-        if changed or episodes_a != episodes_b:
-            already_reported = {"episodes": None}
+        already_reported = {"episodes": None} if episode_changes else {}
         yield from protocol_changes(a.protocol | already_reported, b.protocol | already_reported)
+
+
+def _episode_changes(a: Run, b: Run) -> Iterator[str]:
+    """How two runs differ in their episodes. Other harnesses' results may share none, if they have the same tasks."""
+    aligned_a, aligned_b = aligned([a, b])
+    if set(aligned_a.episode_indices) == set(aligned_b.episode_indices):
+        return
+    if _is_robotrials(a) and _is_robotrials(b):
+        changed = _disagreeing_episodes(a, b, "episode_sha256")
+        if changed and set(a.episode_indices) == set(b.episode_indices):
+            yield f"{len(changed)} of the episodes are other scenes under the same number, first episode {min(changed)}"
+            return
+    elif aligned_a.episodes.keys().isdisjoint(aligned_b.episodes):
+        yield from _task_changes(aligned_a, aligned_b)
+        return
+
+    shared = set(aligned_a.episode_indices).intersection(aligned_b.episode_indices)
+    sizes = f"{len(a.episode_indices)} and {len(b.episode_indices)} episodes"
+    yield f"the list of episodes differs ({sizes}, {len(shared)} shared)"
+
+
+def _is_robotrials(run: Run) -> bool:
+    """Whether robotrial has chosen the run's episodes, and they are to be paired."""
+    is_numbered = all(row.numbered for row in run.rows)
+    return is_numbered and (run.protocol is not None or any(row.episode_sha256 for row in run.rows))
+
+
+def _task_changes(a: Run, b: Run) -> Iterator[str]:
+    tasks_a = set(filter(None, map(task_name, a.strata.values())))
+    tasks_b = set(filter(None, map(task_name, b.strata.values())))
+    if tasks_a and tasks_b and tasks_a != tasks_b:
+        sizes = f"{len(tasks_a)} and {len(tasks_b)} tasks, {len(tasks_a & tasks_b)} shared"
+        yield f"the tasks differ ({sizes}), as only one has {min(tasks_a ^ tasks_b)!r}"
+
+
+def _unpaired(pairs: Sequence[Pair]) -> Iterator[str]:
+    unpaired = [pair for pair in pairs if not pair.success.paired]
+    if not unpaired:
+        return
+    who = f"{unpaired[0].a} and {unpaired[0].b}"
+    if len(unpaired) > 1:
+        who += f", like {len(unpaired) - 1} more of the pairs,"
+    yield (
+        f"{who} are not known to have a scene in common, so their test is unpaired. It holds if their scenes were "
+        "drawn in the same way, and their number was fixed beforehand."
+    )
+
+
+def _reweighted_rates(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
+    """A sentence on the first unpaired test whose rates are not the runs' own."""
+    rates = {run.name: run.success.rate or 0.0 for run in runs}
+    for pair in pairs:
+        effect = pair.success
+        gap = max(abs(effect.mean_a - rates[pair.a]), abs(effect.mean_b - rates[pair.b]))
+        if not effect.paired and gap >= _VISIBLE_GAP:
+            yield (
+                f"{pair.a} and {pair.b} do not weigh their tasks and scenes alike. Their test does, and so has "
+                f"{effect.mean_a:.1%} and {effect.mean_b:.1%} in place of {rates[pair.a]:.1%} and {rates[pair.b]:.1%}."
+            )
+            return
+
+
+def _unlike_conditions(runs: Sequence[Run]) -> Iterator[str]:
+    """Where the files of another harness show that a suite was run otherwise than in the first run that has it."""
+    first_runs: dict[str, Run] = {}
+    for run in runs:
+        changes: list[str] = []
+        for suite, conditions in run.conditions.items():
+            changes += differences(first_runs.setdefault(suite, run).conditions[suite], conditions)
+        distinct = list(dict.fromkeys(changes))
+        if distinct:
+            shown = "; ".join(distinct[:_NAMED_DIFFERENCES])
+            if len(distinct) > _NAMED_DIFFERENCES:
+                shown += f"; and {len(distinct) - _NAMED_DIFFERENCES} more"
+            yield f"{run.name} was run with other settings: {shown}. That alone can change a score."
 
 
 def _disagreeing_episodes(a: Run, b: Run, field: str) -> list[int]:
@@ -91,7 +165,7 @@ def _unequal_training(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _seed_problems(runs: Sequence[Run]) -> Iterator[str]:
-    with_one_seed = [run.name for run in runs if run.n_seeds == 1]
+    with_one_seed = [run.name for run in runs if run.n_seeds == 1 and run.rows[0].numbered]
     if with_one_seed:
         yield (
             f"There is only one seed for {listed(with_one_seed)}, and the seed alone can move a rate a long way. "

@@ -15,6 +15,11 @@ Means = dict[int, float]
 """A run's mean by episode index."""
 
 
+def task_name(stratum: Stratum) -> str | None:
+    """The name of a stratum's task. Where results are given only by suite, the suite stands for it."""
+    return stratum.task or stratum.suite
+
+
 @dataclass(frozen=True)
 class Design:
     """What the test of two aligned runs needs to know, apart from their scores."""
@@ -30,11 +35,14 @@ class Design:
     def of(cls, a: Run, b: Run, others: Sequence[Run] = ()) -> "Design":
         """The design for two runs. The `others` can tell the task of an episode that has ended in neither."""
         leader, follower = sorted((a, b), key=lambda run: run.average == "episodes")
+        informants = [follower, leader]
+        if a.n_unfinished and b.n_unfinished:
+            informants = [*others, *informants]
         known: dict[int, Stratum] = {}
-        for run in (*others, follower, leader):
+        for run in informants:
             known |= {index: run.strata[index] for index in run.episodes}
 
-        is_paired = not a.episodes.keys().isdisjoint(b.episodes)
+        is_paired = set(a.episode_indices) == set(b.episode_indices) or not a.episodes.keys().isdisjoint(b.episodes)
         return cls(is_paired, leader.average, follower.completed(known) | leader.completed(known))
 
     def weights(self, episodes: Sequence[int]) -> list[float] | None:
@@ -76,7 +84,7 @@ class Design:
         if not shared or None in by_task_a or None in by_task_b:
             return [unpaired.Block(1.0, list(means_a.values()), list(means_b.values()))]
 
-        stratum_of = {self.strata[index].task: self.strata[index] for index in (*means_b, *means_a)}
+        stratum_of = {task_name(self.strata[index]): self.strata[index] for index in (*means_b, *means_a)}
         weights = stratum_weights(self.average, {stratum_of[task]: 1 for task in shared})
         blocks = []
         for task in shared:
@@ -91,5 +99,5 @@ class Design:
     def _by_task(self, means: Means) -> dict[str | None, list[float]]:
         by_task = defaultdict(list)
         for index, mean in means.items():
-            by_task[self.strata[index].task].append(mean)
+            by_task[task_name(self.strata[index])].append(mean)
         return dict(by_task)

@@ -1,6 +1,7 @@
-"""Loading results that have no run store: the exact-replay protocol's files, and ToyBlocks'."""
+"""Loading results that have no run store: robotrial's exports, the exact-replay protocol's files, and ToyBlocks'."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -20,9 +21,16 @@ FILES = ("eval_episodes.json", "episodes.jsonl", "simulation_results.csv")
 
 _TOYBLOCKS_EPISODE_KEY = "source_dataset_episode_idx"
 _TOYBLOCKS_START_KEYS = ("source_dataset_path", "init_frame_index")
+_OWN_KEYS = ("episode_sha256", "target_mesh_keys", "in_cab", _TOYBLOCKS_EPISODE_KEY)
+"""A file of another name is one of these harnesses' if it has such a key."""
 
 _Starts = dict[tuple[int, int | None], list[str] | None]
 """The dataset and start frame of each episode and seed that has been read. `None` outside ToyBlocks."""
+
+
+def is_known_record(record: Mapping[str, Any]) -> bool:
+    """Whether a record is one of robotrial, of the exact-replay protocol or of ToyBlocks."""
+    return any(key in record for key in _OWN_KEYS)
 
 
 def load_foreign(path: Path) -> Run:
@@ -50,12 +58,8 @@ def load_foreign(path: Path) -> Run:
     if not isinstance(protocol, dict):
         protocol = None
 
-    run = Run(
-        name=name,
-        folder=folder,
-        rows=tuple(sorted(rows, key=lambda row: (row.episode_index, row.policy_seed or 0))),
-        episode_indices=tuple(sorted({row.episode_index for row in rows})),
-        n_trials=len(rows),
+    run = replace(
+        Run.of(name, folder, rows),
         protocol=protocol,
         labels=read_labels(robotrial_summary.get("config", {})),
         steps=steps_in(model_paths(summary)),
@@ -79,7 +83,8 @@ def _result_files(path: Path) -> list[Path]:
 
     mend = "Name a run's folder, or a file of results."
     if path.is_dir():
-        raise InputError(f"{path} has none of {', '.join([FILE_NAME, *FILES])}. {mend}")
+        names = ", ".join([FILE_NAME, *FILES])
+        raise InputError(f"{path} has none of {names}, nor results of lerobot-eval or vla-eval. {mend}")
     raise InputError(f"{path} does not exist. {mend}")
 
 

@@ -5,17 +5,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from robotrial.comparison.foreign import load_foreign
+from robotrial.comparison import records
+from robotrial.comparison.counts import parse_fraction
+from robotrial.comparison.foreign import FILES, is_known_record, load_foreign
+from robotrial.comparison.harnesses.loading import load_harness_run
 from robotrial.comparison.model import Run
 from robotrial.comparison.rows import make_row
 from robotrial.comparison.settings import settings_of
+from robotrial.comparison.sheets import load_sheet, run_of_count
 from robotrial.comparison.steps import model_paths, parse_steps, read_labels, steps_in
+from robotrial.comparison.words import listed
 from robotrial.config.options import Option
 from robotrial.helpers.errors import InputError
 from robotrial.results.averaging import average_of
 from robotrial.results.notes import Notes
 from robotrial.results.store import FILE_NAME, Header, open_store
 from robotrial.results.summary import read_records
+
+_NAMED_POLICIES = 3
 
 
 def load_run(
@@ -29,27 +36,57 @@ def load_run(
         declared: The options of every run, from `RunConfig.declared()`. Without them, the run gets no `settings`.
 
     Raises:
+        InputError: If the path holds no results that can be read, or those of several policies.
+    """
+    run, *others = load_runs(path, labels, declared)
+    if others:
+        names = listed([other.name for other in (run, *others)][:_NAMED_POLICIES])
+        raise InputError(f"{path} holds several policies, such as {names}. Give each a file of its own.")
+    return run
+
+
+def load_runs(
+    path: str | Path, labels: Mapping[str, object] | None = None, declared: Mapping[str, Option] | None = None
+) -> list[Run]:
+    """Load a run for each policy that a path holds. Only a table with a column for the policy has more than one.
+
+    Args:
+        path: A run folder, results made without robotrial, or a count such as `14/20`.
+        labels: Labels that add to each run's own, or replace them. `name` and `steps` also set those fields.
+        declared: The options of every run, from `RunConfig.declared()`. Without them, a run gets no `settings`.
+
+    Raises:
         InputError: If the path holds no results that can be read.
     """
     path = Path(path).expanduser()
     if path.name == FILE_NAME:
         path = path.parent
+    given_labels = {key.lower(): str(value) for key, value in (labels or {}).items()}
 
     try:
-        run = _load_unlabelled(path, declared)
+        runs = _load_unlabelled(path, given_labels, declared)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-
-    all_labels = dict(run.labels)
-    for key, value in (labels or {}).items():
-        all_labels[key.lower()] = str(value)
-    return _labelled(run, all_labels)
+    return [_labelled(run, run.labels | given_labels) for run in runs]
 
 
-def _load_unlabelled(path: Path, declared: Mapping[str, Option] | None) -> Run:
+def _load_unlabelled(path: Path, labels: Mapping[str, str], declared: Mapping[str, Option] | None) -> list[Run]:
     if (path / FILE_NAME).is_file():
-        return _load_store(path, declared)
-    return load_foreign(path)
+        return [_load_store(path, declared)]
+    count = parse_fraction(path.as_posix())
+    if count is not None and not path.exists():
+        return [run_of_count(path.as_posix(), count)]
+    if path.name in FILES or any((path / name).is_file() for name in FILES):
+        return [load_foreign(path)]
+
+    harness_run = load_harness_run(path, labels)
+    if harness_run is not None:
+        return [harness_run]
+    if path.is_file():
+        lines = list(records.read_records(path))
+        if not any(is_known_record(record) for _, record in lines[:1]):
+            return load_sheet(path, lines)
+    return [load_foreign(path)]
 
 
 def _load_store(folder: Path, declared: Mapping[str, Option] | None) -> Run:

@@ -74,6 +74,8 @@ class Needed:
     """The number of seeds, on the present episodes. `None` if no number of seeds would do."""
     seeds_at_least: bool
     """Whether `seeds` is only a lower bound, because a run has one seed."""
+    trials: int | None = None
+    """For an unpaired test, the number of trials of each run in those episodes."""
 
 
 @dataclass(frozen=True)

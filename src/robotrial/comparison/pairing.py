@@ -37,7 +37,7 @@ _Designs = Mapping[tuple[str, str], Design]
 def success_effect(a: Run, b: Run) -> Effect:
     """The test of two runs' success, without a correction: paired on the scenes that they share, and else unpaired.
 
-    To test some episodes alone, pass `run.restricted_to(indices)`. The protocols are not checked.
+    The protocols are not checked.
 
     Raises:
         InputError: If the runs have no scored trials that can be held against each other.
@@ -216,15 +216,15 @@ def _difference_bounds(design: Design, a: EpisodeMeans, b: EpisodeMeans) -> tupl
 def _needed_size(a: Run, b: Run, design: Design, alpha: float) -> Needed:
     rates_a = a.means()
     rates_b = b.means()
+    seeds = min(a.n_seeds, b.n_seeds)
     if not design.is_paired:
-        return unpaired.needed(design.blocks(rates_a, rates_b), alpha)
+        return unpaired.needed(design.blocks(rates_a, rates_b), seeds, alpha)
 
     shared = sorted(rates_a.keys() & rates_b.keys())
     differences = np.array([rates_b[index] - rates_a[index] for index in shared])
     weights = design.weights(shared)
     if weights is not None:  # The plain mean of these is the weighted mean, and varies as much.
         differences *= np.multiply(weights, len(shared))
-    seeds = min(a.n_seeds, b.n_seeds)
     seed_variance = None
     if seeds > 1:
         seed_variance = _seed_variance(a, rates_a, shared) + _seed_variance(b, rates_b, shared)

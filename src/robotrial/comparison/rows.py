@@ -8,13 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from robotrial.comparison.columns import EPISODE as EPISODE
+from robotrial.comparison.columns import SUCCESS
+from robotrial.comparison.matching import LIBERO_START, RESET_SEED
 from robotrial.comparison.model import PROGRESS, RETURN, Row
-from robotrial.comparison.records import SUCCESS
 from robotrial.helpers.errors import InputError
+from robotrial.results.averaging import SUITE, TASK
 from robotrial.results.causes import INVALID_ACTION
 
-EPISODE = ("episode_index", "episode_idx", "episode_id", "episode", "source_dataset_episode_idx")
-"""The keys under which a record may give its episode."""
+TICKS = ("\N{CHECK MARK}", "\N{HEAVY CHECK MARK}", "\N{WHITE HEAVY CHECK MARK}", "\N{BALLOT BOX WITH CHECK}")
+_CROSSES = ("\N{BALLOT X}", "\N{HEAVY BALLOT X}", "\N{CROSS MARK}", "\N{MULTIPLICATION SIGN}", "\N{BALLOT BOX}")
+_EMOJI_STYLE = "\N{VARIATION SELECTOR-16}"
 
 _ERROR_KEYS = ("error", "exception", "failure_reason")
 """vla-eval gives a `failure_reason` only for what is no fault of the policy, such as a server's time-out."""
@@ -23,8 +27,10 @@ _STAGE_KEYS = ("grasped", "lifted", "in_cab")
 _GROUP_KEYS = {"object": "target_mesh_keys", "goal": "pddl_goal", "layout": "layout_id", "style": "style_id"}
 
 _BLANK_WORDS = {"", "none", "null", "nan", "na", "n/a", "#n/a", "-"}
-_TRUE_WORDS = {"true", "t", "yes", "y"}
-_FALSE_WORDS = {"false", "f", "no", "n"}
+_TRUE_WORDS = {"true", "t", "yes", "y", "success", "succeeded", "successful", "pass", "passed", "ok", *TICKS}
+_FALSE_WORDS = {"false", "f", "no", "n", "fail", "failed", "failure", "unsuccessful", *_CROSSES}
+_VOID_WORDS = {"error", "void", "invalid"}
+"""In place of an outcome, these mark a trial that does not count."""
 _NO_ERROR_WORDS = {"false", "0", "0.0"}
 _QUOTED_CHARACTERS = 40
 """How much of a bad value an error message quotes."""
@@ -50,7 +56,8 @@ def make_row(record: Mapping[str, Any], folder: Path, index: int) -> Row:
         InputError: If the record has no outcome, or a value that cannot be read.
     """
     success, error = _outcome(record)
-    prompt = _text(record.get("prompt")) or _text(record.get("language"))
+    prompt = cell_text(record.get("prompt")) or cell_text(record.get("language"))
+    libero_task = _libero_task(record)
     return Row(
         episode_index=index,
         policy_seed=whole(record, "policy_seed"),
@@ -61,35 +68,37 @@ def make_row(record: Mapping[str, Any], folder: Path, index: int) -> Row:
         groups=_groups(record, prompt),
         prompt=prompt,
         video_path=_video_path(record, folder),
-        trajectory_sha256=_text(record.get("trajectory_sha256")),
-        episode_sha256=_text(record.get("episode_sha256")),
+        trajectory_sha256=cell_text(record.get("trajectory_sha256")),
+        episode_sha256=cell_text(record.get("episode_sha256")),
         env_return=_return(record),
-        restarted=_text(record.get("attempts")) not in (None, "1", "1.0"),
+        restarted=cell_text(record.get("attempts")) not in (None, "1", "1.0"),
         in_doubt=success is not None and bool(_boolean(record, "in_doubt")),
-        broke_down=_text(record.get("failure_cause")) == INVALID_ACTION,
+        broke_down=cell_text(record.get("failure_cause")) == INVALID_ACTION,
+        scene_keys=_scene_keys(record, libero_task),
+        task_key=libero_task,
     )
 
 
 def first_key(record: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
     """The first of these keys whose value in the record is not blank."""
     for key in keys:
-        if _text(record.get(key)) is not None:
+        if cell_text(record.get(key)) is not None:
             return key
     return None
 
 
 def whole(record: Mapping[str, Any], key: str) -> int | None:
     """A record's value as a whole number, or `None` if it is blank. Raises `InputError` for anything else."""
-    text = _text(record.get(key))
+    text = cell_text(record.get(key))
     if text is None:
         return None
     match = _WHOLE_NUMBER.fullmatch(text)
     if match is None:
-        raise _bad_value(key, text, "a whole number, as in 1200")
+        raise bad_value(key, text, "a whole number, as in 1200")
     return int(match[1])
 
 
-def _text(value: Any) -> str | None:
+def cell_text(value: Any) -> str | None:
     """A value as stripped text, or `None` if it is one of the ways to write a blank."""
     text = str(value).strip()
     if text.lower() in _BLANK_WORDS:
@@ -97,21 +106,52 @@ def _text(value: Any) -> str | None:
     return text
 
 
-def _bad_value(key: str, text: str, expected: str) -> InputError:
+def bad_value(key: str, text: str, expected: str) -> InputError:
+    """The error for a cell that does not hold what is `expected`."""
     return InputError(f"{key} is {text[:_QUOTED_CHARACTERS]!r}. It takes {expected}.")
 
 
+def is_yes_or_no(text: str) -> bool:
+    """Whether a cell can be the outcome of one trial."""
+    return _truth_of(text) is not None or text.lower() in _VOID_WORDS
+
+
+def _truth_of(text: str) -> bool | None:
+    word = text.lower().removesuffix(_EMOJI_STYLE)
+    if word in _TRUE_WORDS:
+        return True
+    if word in _FALSE_WORDS:
+        return False
+    if _ZERO_OR_ONE.fullmatch(word):
+        return word.startswith("1")
+    return None
+
+
 def _boolean(record: Mapping[str, Any], key: str) -> bool | None:
-    text = _text(record.get(key))
+    text = cell_text(record.get(key))
     if text is None:
         return None
-    if text.lower() in _TRUE_WORDS:
-        return True
-    if text.lower() in _FALSE_WORDS:
-        return False
-    if _ZERO_OR_ONE.fullmatch(text):
-        return text.startswith("1")
-    raise _bad_value(key, text, "true, false, 1 or 0")
+    if not is_yes_or_no(text):
+        raise bad_value(key, text, "true, false, 1 or 0, yes or no")
+    return _truth_of(text)
+
+
+def _libero_task(record: Mapping[str, Any]) -> str | None:
+    """`libero_goal 3` for a trial of libero_goal:3."""
+    task = cell_text(record.get("libero_task"))
+    return task and task.replace(":", " ")
+
+
+def _scene_keys(record: Mapping[str, Any], libero_task: str | None) -> dict[str, str]:
+    """What identifies a trial's scene in other harnesses too."""
+    keys = {}
+    reset_seed = cell_text(record.get("reset_seed"))
+    if reset_seed is not None:
+        keys[RESET_SEED] = reset_seed.removesuffix(".0")
+    start_state = cell_text(record.get("start_state"))
+    if libero_task is not None and start_state is not None:
+        keys[LIBERO_START] = f"{libero_task} {start_state}"
+    return keys
 
 
 def _outcome(record: Mapping[str, Any]) -> tuple[bool | None, str | None]:
@@ -135,31 +175,31 @@ def _outcome(record: Mapping[str, Any]) -> tuple[bool | None, str | None]:
 
 def _error_message(record: Mapping[str, Any]) -> str | None:
     for key in _ERROR_KEYS:
-        message = _text(record.get(key))
+        message = cell_text(record.get(key))
         if message is not None and message.lower() not in _NO_ERROR_WORDS:
             return message
     return None
 
 
 def _progress(record: Mapping[str, Any]) -> float | None:
-    text = _text(record.get(PROGRESS))
+    text = cell_text(record.get(PROGRESS))
     if text is None:
         return None
     with suppress(ValueError):
         progress = float(text.replace(",", "."))
         if progress <= 1:
             return max(-1.0, progress)  # ToyBlocks does not clip it.
-    raise _bad_value(PROGRESS, text, "a number from -1 to 1")
+    raise bad_value(PROGRESS, text, "a number from -1 to 1")
 
 
 def _return(record: Mapping[str, Any]) -> float | None:
-    text = _text(record.get(RETURN))
+    text = cell_text(record.get(RETURN))
     if text is None:
         return None
     try:
         env_return = float(text.replace(",", "."))
     except ValueError:
-        raise _bad_value(RETURN, text, "a number, as in -12.5") from None
+        raise bad_value(RETURN, text, "a number, as in -12.5") from None
     if not math.isfinite(env_return):
         return None
     return env_return
@@ -182,7 +222,7 @@ def _groups(record: Mapping[str, Any], prompt: str | None) -> dict[str, str]:
     """The episode's group of each kind. An episode without any is grouped by its prompt."""
     groups = {}
     for kind, key in _GROUP_KEYS.items():
-        name = _text(record.get(key))
+        name = cell_text(record.get(key))
         if name is not None:
             groups[kind] = _POINT_ZERO.sub("", name)
     if "object" in groups:  # It is a list, or a list written as text.
@@ -190,6 +230,8 @@ def _groups(record: Mapping[str, Any], prompt: str | None) -> dict[str, str]:
         groups["object"] = ", ".join(name.strip() for name in objects)
     if isinstance(record.get("groups"), dict):
         groups |= {kind: str(name) for kind, name in record["groups"].items()}
+    elif "episode_sha256" not in record:  # In robotrial's own records, these keys are the world's.
+        groups |= {kind: str(record[kind]) for kind in (SUITE, TASK) if isinstance(record.get(kind), str | int)}
 
     groups = {kind: name for kind, name in groups.items() if name}
     if not groups and prompt:
@@ -198,7 +240,7 @@ def _groups(record: Mapping[str, Any], prompt: str | None) -> dict[str, str]:
 
 
 def _video_path(record: Mapping[str, Any], folder: Path) -> Path | None:
-    name = _text(record.get("video_path"))
+    name = cell_text(record.get("video_path"))
     # Unlike Path.is_file, this does not raise for another machine's path that may not be read.
     if name is None or not os.path.isfile(folder / name):  # noqa: PTH113
         return None

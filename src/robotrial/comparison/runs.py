@@ -1,8 +1,8 @@
 """The trials of one run, made by robotrial or by another harness, as a comparison sees them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import fsum
 from pathlib import Path
@@ -83,18 +83,18 @@ class Run:
     """What counts equally in the run's success rate."""
     unplayed: tuple[Row, ...] = ()
     """A row without an outcome for each episode that has not ended, where the files tell its task and scene."""
+    conditions: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """What another harness's files say about how each suite was run, such as its limit of steps."""
 
     def __repr__(self) -> str:
         return f"<Run {self.name}: {self.success}>"
 
-    def restricted_to(self, episode_indices: Collection[int]) -> "Run":
-        """The run as if it had listed only these of its episodes."""
-        kept = set(episode_indices).intersection(self.episode_indices)
-        rows = tuple(row for row in self.rows if row.episode_index in kept)
-        n_trials = len(rows)
-        if self.n_unfinished:
-            n_trials = len(kept) * self.listed_seeds
-        return replace(self, rows=rows, episode_indices=tuple(sorted(kept)), n_trials=n_trials)
+    @classmethod
+    def of(cls, name: str, folder: Path, rows: Sequence[Row]) -> "Run":
+        """The run of unknown protocol that lists these trials and no others."""
+        in_order = sorted(rows, key=lambda row: (row.episode_index, row.policy_seed or 0))
+        episode_indices = sorted({row.episode_index for row in rows})
+        return cls(name, folder, tuple(in_order), tuple(episode_indices), n_trials=len(rows))
 
     @cached_property
     def episodes(self) -> dict[int, Row]:

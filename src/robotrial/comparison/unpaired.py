@@ -63,8 +63,8 @@ def effect(blocks: Sequence[Block]) -> Effect:
     )
 
 
-def needed(blocks: Sequence[Block], alpha: float) -> Needed:
-    """Estimate how many scenes of each run would separate two runs whose true rates are those seen."""
+def needed(blocks: Sequence[Block], seeds: int, alpha: float) -> Needed:
+    """Estimate how many scenes of each run, with this many seeds, would separate two runs at the rates seen."""
     a, b = _sides(blocks)
     low, high = sorted((a.rate, b.rate))
     if high - low <= _TINY:
@@ -86,7 +86,8 @@ def needed(blocks: Sequence[Block], alpha: float) -> Needed:
 
     scenes_per_trial = fmean(side.n_scenes / side.effective_n for side in (a, b))
     episodes = max(min(a.n_scenes, b.n_scenes) + 1, math.ceil(trials * scenes_per_trial - _TINY))
-    return Needed(difference, paired.round_up_to_two_digits(episodes), seeds=None, seeds_at_least=False)
+    episodes = paired.round_up_to_two_digits(episodes)
+    return Needed(difference, episodes, seeds=None, seeds_at_least=False, trials=episodes * seeds)
 
 
 def _sides(blocks: Sequence[Block]) -> tuple[_Side, _Side]:

@@ -80,11 +80,13 @@ def protocol_notes(runs: Sequence[Run]) -> Iterator[str]:
         yield f"Benchmark{whose}: {sentence}"
 
 
-def advice(needed: Needed, paired: bool = True) -> str:
+def advice(needed: Needed) -> str:
     """A clause that says how many episodes, or seeds, would settle a difference."""
     size = f"about {needed.episodes:,} episodes"
-    if not paired:
-        size += " of each"
+    if needed.trials == needed.episodes:
+        size = f"about {needed.trials:,} trials of each"
+    elif needed.trials:
+        size += f" of each, or {needed.trials:,} trials,"
     elif needed.seeds and needed.seeds_at_least:
         size += f", or at least {needed.seeds} seeds on the present ones,"
     elif needed.seeds:
@@ -152,7 +154,7 @@ def _verdict_on_two(pair: Pair) -> str:
         if pair.bounds:
             sentence += f" (they allow {span(pair.bounds)})"
     elif pair.needed:
-        sentence += f"; {advice(pair.needed, effect.paired)}"
+        sentence += f"; {advice(pair.needed)}"
     return f"{sentence}."
 
 

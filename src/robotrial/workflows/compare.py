@@ -8,7 +8,8 @@ from pathlib import Path
 from robotrial.comparison import checks, settings, words
 from robotrial.comparison.groups import find_groups, rates_of
 from robotrial.comparison.letters import letters
-from robotrial.comparison.loading import load_run
+from robotrial.comparison.loading import load_runs
+from robotrial.comparison.matching import aligned, without_scenes
 from robotrial.comparison.model import Comparison, Run
 from robotrial.comparison.pairing import make_pairs
 from robotrial.helpers.errors import InputError
@@ -23,14 +24,18 @@ def compare(
     force: bool = False,
     names: Sequence[str] = (),
     labels: Sequence[Mapping[str, object]] = (),
+    unpaired: bool = False,
 ) -> Comparison:
-    """Pair two or more runs by episode and test their differences, as `robotrial compare` does.
+    """Test the differences between two or more runs, as `robotrial compare` does.
+
+    Runs are paired on the scenes that they share. Those that share none get an unpaired test.
 
     Args:
-        folders: Run folders, or results made without robotrial. The first is the baseline.
+        folders: Run folders, results made without robotrial, or counts such as `14/20`. The first is the baseline.
         force: Compare runs under unlike protocols, with a warning.
         names: A name for each run. Unset: its label `name`, else the name of its folder.
         labels: Labels for each run, as in `[{"steps": 1500}, {"steps": 30000}]`.
+        unpaired: Pair no episodes, as where their numbers do not stand for scenes.
 
     Raises:
         InputError: If a run cannot be read, or if the protocols differ and `force` is not set.
@@ -42,8 +47,11 @@ def compare(
     if isinstance(folders, str | Path):
         folders = [folders]
     runs = _load_runs(list(folders), names, labels)
+    if unpaired:
+        runs = [without_scenes(run) for run in runs]
 
     warnings = _check_protocols(runs, force)
+    runs = aligned(runs)
     groups = find_groups(runs)
     pairs = make_pairs(runs, groups)
     breakdown = {}
@@ -74,50 +82,63 @@ def _check_protocols(runs: Sequence[Run], force: bool) -> list[str]:
     if not differences:
         return []
     if not force:
-        raise InputError(
-            f"The protocols differ. {differences} Run them under one protocol, "
-            "or add --force to compare them on their shared episodes anyway."
-        )
+        mend = "Run them under one protocol, or add --force to compare them anyway, on the episodes that they share."
+        if "list of episodes" in differences and any(run.protocol is None for run in runs):
+            mend += " --unpaired tests all their trials without pairing them."
+        raise InputError(f"The protocols differ. {differences} {mend}")
     return [f"The protocols differ, so the policies may not be the cause of a difference. {differences}"]
 
 
 def _load_runs(folders: list[str | Path], names: Sequence[str], labels: Sequence[Mapping[str, object]]) -> list[Run]:
-    _check_arguments(len(folders), names, labels)
+    if len(folders) > MAX_RUNS:
+        raise _wrong_number(len(folders))
+    _check_one_each(len(folders), "sets of labels", labels)
 
-    runs = []
+    runs: list[Run] = []
+    paths = []
     for position, folder in enumerate(folders):
-        run_labels: dict[str, object] = {}
-        if labels:
-            run_labels.update(labels[position])
-        if names:
-            run_labels["name"] = names[position]
-        runs.append(load_run(folder, run_labels, RunConfig.declared()))
+        own_labels = labels[position] if labels else {}
+        own_runs = load_runs(folder, own_labels, RunConfig.declared())
+        runs += own_runs
+        paths += [str(Path(folder))] if len(own_runs) == 1 else [f"{folder}: {run.name}" for run in own_runs]
+        if len(own_runs) > 1 and any(labels):
+            raise InputError(f"{folder} holds several policies, so labels have no one run. Give each policy a file.")
 
-    for run in runs:
+    if not 2 <= len(runs) <= MAX_RUNS:
+        raise _wrong_number(len(runs))
+    for run, path in zip(runs, paths, strict=True):
         if not run.scenes:
-            raise InputError(f"{run.folder} has no scored trial. Finish the run, or leave it out.")
-    return _with_unique_names(runs, folders)
+            raise InputError(f"{path} has no scored trial. Finish the run, or leave it out.")
+    if names:
+        return _with_names(runs, names)
+    return _with_unique_names(runs, paths)
 
 
-def _check_arguments(n_runs: int, names: Sequence[str], labels: Sequence[Mapping[str, object]]) -> None:
-    if not 2 <= n_runs <= MAX_RUNS:
-        raise InputError(f"A comparison takes 2 to {MAX_RUNS} runs, not {n_runs}. Name each run's folder.")
-    for kind, given in (("names", names), ("sets of labels", labels)):
-        if given and len(given) != n_runs:
-            raise InputError(f"There are {n_runs} runs and {len(given)} {kind}. Give one for each run.")
+def _wrong_number(n_runs: int) -> InputError:
+    return InputError(f"A comparison takes 2 to {MAX_RUNS} runs, not {n_runs}. Name each run's folder.")
+
+
+def _check_one_each(n_runs: int, kind: str, given: Sequence[object]) -> None:
+    if given and len(given) != n_runs:
+        raise InputError(f"There are {n_runs} runs and {len(given)} {kind}. Give one for each run.")
+
+
+def _with_names(runs: list[Run], names: Sequence[str]) -> list[Run]:
+    _check_one_each(len(runs), "names", names)
     if len(set(names)) < len(names) or not all(names):
         raise InputError("A name is empty or given twice. Give each run a name of its own.")
+    return [replace(run, name=name, labels=run.labels | {"name": name}) for run, name in zip(runs, names, strict=True)]
 
 
-def _with_unique_names(runs: list[Run], folders: list[str | Path]) -> list[Run]:
+def _with_unique_names(runs: list[Run], paths: list[str]) -> list[Run]:
     """Runs that share a name go by their paths. If names still repeat, every run also gets its position."""
     counts = Counter(run.name for run in runs)
     names = []
-    for run, folder in zip(runs, folders, strict=True):
+    for run, path in zip(runs, paths, strict=True):
         if counts[run.name] == 1:
             names.append(run.name)
         else:
-            names.append(str(Path(folder)))
+            names.append(path)
 
     if len(set(names)) < len(names):
         names = [f"{name} ({position})" for position, name in enumerate(names, 1)]

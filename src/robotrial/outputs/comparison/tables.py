@@ -111,7 +111,7 @@ def _pair_table(pair: Pair) -> Table:
     if pair.bounds:
         notes.append(f"With the trials that have no trustworthy score, the difference could be {span(pair.bounds)}.")
     if pair.needed:
-        notes.append(f"Not separated: {advice(pair.needed, pair.success.paired)}.")
+        notes.append(f"Not separated: {advice(pair.needed)}.")
     return Table(title, header, rows, tuple(notes))
 
 
