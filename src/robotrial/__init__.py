@@ -12,6 +12,7 @@ from robotrial.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from robotrial.comparison.model import Comparison as Comparison
+    from robotrial.comparison.table.model import Table as Table
     from robotrial.config.options import Options as Options
     from robotrial.config.options import Role as Role
     from robotrial.config.options import option as option
@@ -52,10 +53,12 @@ if TYPE_CHECKING:
     from robotrial.workflows.resume import resume as resume
     from robotrial.workflows.run import run as run
     from robotrial.workflows.sweep import sweep as sweep
+    from robotrial.workflows.table import table as table
     from robotrial.workflows.verify import verify as verify
 
 _MODULES = {
     "Comparison": "comparison.model",
+    "Table": "comparison.table.model",
     "Options": "config.options",
     "Role": "config.options",
     "option": "config.options",
@@ -96,6 +99,7 @@ _MODULES = {
     "resume": "workflows.resume",
     "run": "workflows.run",
     "sweep": "workflows.sweep",
+    "table": "workflows.table",
     "verify": "workflows.verify",
 }
 

@@ -17,6 +17,7 @@ COMMANDS = {
     "run": "Evaluate a policy.",
     "resume": "Finish a run that was stopped.",
     "compare": "Say whether one run is really better than another.",
+    "table": "Give policies by suite or task, in Markdown, LaTeX or CSV.",
     "sweep": "Run several checkpoints under one protocol, and compare them.",
     "diagnose": "Say which level of a two-level policy is to blame for its failures.",
     "capture": "Keep the states of a run's failed trials as an episode set.",
@@ -31,6 +32,7 @@ COMMANDS = {
     "serve": "Serve a policy over a WebSocket.",
     "check-policy": "Find in a minute what would spoil a long run of a policy.",
     "check-world": "Check that a world's resets repeat and its slots do not leak.",
+    "tasks": "List the benchmarks, and say which are installed.",
     "doctor": "Say what works on this machine.",
 }
 _FILE_SYSTEM_REFUSALS = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT)

@@ -1,0 +1,1 @@
+"""The table of a paper: policies by suites or tasks."""
