@@ -92,7 +92,8 @@ def cut(run: Run) -> list[Part]:
 
 def _listed_episodes(run: Run) -> Mapping[Stratum, int]:
     """The number of episodes in each task. Only a benchmark's protocol has it for those that have not ended."""
-    return listed_episodes(run.protocol) or Counter(Stratum.of(row.groups) for row in run.episodes.values())
+    described = (row for _, row in sorted(run.episodes.items()))
+    return listed_episodes(run.protocol) or Counter(Stratum.of(row.groups) for row in described)
 
 
 def _count_episodes(rows: Sequence[Row]) -> int:

@@ -47,6 +47,8 @@ def mixed_protocols(policies: Sequence[Policy], episodes: Episodes) -> list[str]
                     findings[key] = unlike_protocols(runs)
                 continue
             runs = [_as_run(first_name, first, part, episodes), _as_run(policy.name, part, first, episodes)]
+            if first.is_unplayed_a_bound or part.is_unplayed_a_bound:
+                runs = _on_shared_episodes(*runs)
             for sentence in unlike_protocols(runs):
                 groups_by_sentence[sentence][part.group] = None
 
@@ -67,6 +69,16 @@ def _as_run(name: str, part: Part, other: Part, episodes: Episodes) -> Run:
     if _variant(part) and _variant(other):
         protocol["benchmark"] = _variant(part)
     return replace(episodes.run_of(name, [part], "episodes"), protocol=protocol)
+
+
+def _on_shared_episodes(a: Run, b: Run) -> list[Run]:
+    """Two runs without the unplayed episodes that only one has, as they may belong to another task."""
+    shared = set(a.episode_indices) & set(b.episode_indices)
+    runs = []
+    for run in (a, b):
+        kept = shared | {row.episode_index for row in run.rows}
+        runs.append(replace(run, episode_indices=tuple(sorted(kept))))
+    return runs
 
 
 def _variant(part: Part) -> str | None:

@@ -141,11 +141,7 @@ def _rate_figure(success: Rate, remarks: tuple[str, ...], bold: bool = False) ->
 
 
 def _percent(rate: float) -> str:
-    """A rate with one decimal, which reads 0.0 or 100.0 only if it is exactly that."""
-    percent = 100 * rate
-    if 0 < rate < 1:
-        percent = min(99.9, max(0.1, percent))
-    return f"{percent:.1f}"
+    return f"{100 * rate:.1f}"
 
 
 def _explanations(table: Table) -> Iterator[str]:
