@@ -64,17 +64,17 @@ def placed_on(*numbers: int) -> dict[str, str]:
 
 
 def choose_opengl_backend() -> None:
-    """Set MUJOCO_GL for rendering without a display, unless the user has. MuJoCo reads it when it is imported.
+    """Set MUJOCO_GL for rendering without a display, unless the user has. MuJoCo reads it when it is imported."""
+    if sys.platform == "linux":
+        os.environ.setdefault("MUJOCO_GL", preferred_opengl_backend())
 
-    A backend that PYOPENGL_PLATFORM names is taken, as MuJoCo refuses any other.
-    """
-    if sys.platform != "linux":
-        return
 
+def preferred_opengl_backend() -> str:
+    """EGL on a GPU, and else OSMesa. One that PYOPENGL_PLATFORM names comes first, as MuJoCo refuses any other."""
     backend = os.environ.get("PYOPENGL_PLATFORM", "").lower()
-    if backend not in ("egl", "osmesa"):
-        backend = "egl" if gpus() else "osmesa"
-    os.environ.setdefault("MUJOCO_GL", backend)
+    if backend in ("egl", "osmesa"):
+        return backend
+    return "egl" if gpus() else "osmesa"
 
 
 def _name_for_cuda(number: int) -> str:

@@ -8,7 +8,6 @@ from support.gym_runs import planned, played, records, started
 
 from robotrial import BasePolicy, InputError, RunConfig
 from robotrial.core.world import Sensors, WorldOptions
-from robotrial.helpers import extras
 from robotrial.policies.clients import LocalClient
 from robotrial.policies.lerobot.mapping import Input
 from robotrial.policies.model.actor import ModelActor
@@ -172,10 +171,9 @@ def test_the_prompt_is_the_first_text_among_the_places_that_may_hold_it(attribut
 
 
 @pytest.mark.parametrize("name", ["pusht", "PushT", "PUSHT"])
-def test_pusht_without_its_package_names_the_extra(name, monkeypatch):
-    monkeypatch.setitem(extras.MODULES, "pusht", ("no_such_module",))
+def test_pusht_without_its_package_names_the_extra(name):
     ended = call(f"run --task {name} --policy zero")
     [line] = ended.err.strip().splitlines()
     assert ended.status == 2
-    assert "'pusht' extra" in line
+    assert "[pusht]" in line
     assert "pip install" in line

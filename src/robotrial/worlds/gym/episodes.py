@@ -5,9 +5,7 @@ from typing import Any
 
 from robotrial.config.common import MAX_EPISODES
 from robotrial.core.episode import Episode, EpisodeSource
-
-_SEED_MODULUS = 2**31 - 1
-"""Every reset seed is below this, and so fits a signed 32-bit integer."""
+from robotrial.worlds.gym.options import SEED_MODULUS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,17 +22,28 @@ class GymEpisode(Episode):
 
 
 class ResetSeeds(EpisodeSource):
-    """The episodes of one environment, whose reset seeds count up from a start that the run's seed sets."""
+    """The episodes of one environment, whose reset seeds count up.
 
-    def __init__(self, env_id: str, seed: int) -> None:
+    Args:
+        env_id: The environment's id.
+        seed: The run's seed. Each has a range of reset seeds of its own.
+        first_seed: Where in that range they start.
+        num_starts: How many episodes there are. Unset: any number.
+    """
+
+    def __init__(self, env_id: str, seed: int, first_seed: int = 0, num_starts: int | None = None) -> None:
         self.name = env_id
+        self.indices = None if num_starts is None else range(num_starts)
         self._seed = seed
+        self._first_seed = first_seed
 
     def load(self, index: int) -> GymEpisode:
-        """The episode of this index. Under the run seed 0, its reset seed is the index."""
-        reset_seed = (self._seed * MAX_EPISODES + index) % _SEED_MODULUS
+        """The episode of this index. By default, its reset seed is the index."""
+        reset_seed = (self._seed * MAX_EPISODES + self._first_seed + index) % SEED_MODULUS
         return GymEpisode(index=index, task=self.name, reset_seed=reset_seed)
 
     def fingerprint(self) -> str:
-        """The environment's id and the run's seed."""
+        """The environment's id, the run's seed, and the first reset seed unless it is 0."""
+        if self._first_seed:
+            return f"{self.name} {self._seed} from {self._first_seed}"
         return f"{self.name} {self._seed}"

@@ -1,8 +1,9 @@
 """What an environment says about itself: its spaces, its rate, its time limit and its packages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import packages_distributions, version
 from numbers import Real
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.gym.evaluating import has_evaluate
 from robotrial.worlds.gym.generators import GlobalGenerators
+from robotrial.worlds.gym.headless import explaining_missing_opengl
 from robotrial.worlds.gym.prompts import wrapper_attribute
 from robotrial.worlds.gym.simulation import RGB, Recipe
 from robotrial.worlds.gym.spaces import ActionCodec, check_observations, has_picture
@@ -44,7 +46,7 @@ class Facts:
 
     def packages(self) -> dict[str, str]:
         """The versions of Gymnasium and of the distributions that provide `modules`, by name."""
-        providers = packages_distributions()
+        providers = _providers()
         names = {"gymnasium"}
         for module in self.modules:
             names.update(name.lower() for name in providers.get(module, ()))
@@ -60,14 +62,16 @@ def read_facts(recipe: Recipe) -> Facts:
     if recipe.spec.entry_point is None:
         raise InputError(f"{recipe.spec.id} is only a vector environment. Name the id of a single one.")
     try:
-        with GlobalGenerators(0).in_use():
+        with GlobalGenerators(0).in_use(), explaining_missing_opengl():
             env = recipe.make()
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"gymnasium.make cannot build {recipe.spec.id} ({describe(error)}). Its arguments go in --task-args."
         ) from error
 
-    benchmark_modules = set(recipe.benchmark.modules) if recipe.benchmark else set()
+    adapter_modules = set(recipe.adapter.modules) if recipe.adapter else set()
     with closing(env):
         check_observations(env.observation_space)
         return Facts(
@@ -76,9 +80,15 @@ def read_facts(recipe: Recipe) -> Facts:
             control_hz=_control_hz(env),
             max_steps=_max_steps(env),
             has_evaluate=has_evaluate(env),
-            modules=_modules(env) | benchmark_modules,
+            modules=_modules(env) | adapter_modules,
             has_picture=has_picture(env.observation_space),
         )
+
+
+@cache
+def _providers() -> Mapping[str, list[str]]:
+    """The distributions of each top-level module. Finding them reads the list of files of every distribution."""
+    return packages_distributions()
 
 
 def _control_hz(env: Any) -> float | None:

@@ -12,6 +12,7 @@ from robotrial.config.text import parse_object
 from robotrial.core.task import Task
 from robotrial.helpers import extras, plugins
 from robotrial.helpers.errors import InputError, describe
+from robotrial.worlds.gym.headless import set_up_without_display
 from robotrial.worlds.gym.versions import require_gymnasium
 
 _VERSION_SUFFIX = re.compile(r"-v\d+$")
@@ -89,6 +90,8 @@ def _suggestion(env_id: str) -> str:
 
 def _import(module_name: str, task: str) -> ModuleType:
     """Import the module that a --task names. If that fails, its exception is the cause of the `InputError`."""
+    if find_spec("isaaclab") is None:  # Isaac Lab has renderers of its own, and imports MuJoCo only to simulate.
+        set_up_without_display()
     plugins.locate("task", task)  # It also finds modules in the working directory.
     try:
         return import_module(module_name)

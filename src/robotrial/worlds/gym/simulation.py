@@ -13,9 +13,10 @@ import numpy as np
 
 from robotrial.helpers.errors import InputError
 from robotrial.worlds.gym import spaces
-from robotrial.worlds.gym.benchmarks.base import Benchmark
+from robotrial.worlds.gym.adapters.base import Adapter, Pixels
 from robotrial.worlds.gym.evaluating import has_evaluate, watching_evaluate
 from robotrial.worlds.gym.generators import GlobalGenerators
+from robotrial.worlds.gym.headless import explaining_missing_opengl
 from robotrial.worlds.gym.opengl import free_own_context, use_own_context
 from robotrial.worlds.gym.prompts import find_prompt
 from robotrial.worlds.gym.verdict import EVALUATE, INFO, Verdict, as_number, judge
@@ -36,14 +37,16 @@ class Recipe:
     """The key of success in the environment's `evaluate()` or `info`."""
     rendered: bool = False
     """Whether the environment is built to render frames."""
-    benchmark: Benchmark | None = None
-    """What builds the environment, if the task was named as a benchmark."""
+    adapter: Adapter | None = None
+    """What builds the environment, if the task has a name of its own."""
+    prompt: str | None = None
+    """The instruction to the policy. Unset: the environment's own."""
 
     def make(self) -> Any:
         """Build a new environment."""
         arguments: dict[str, Any] = {"disable_env_checker": True} | self.arguments
-        if self.benchmark is not None:
-            return self.benchmark.make(arguments)
+        if self.adapter is not None:
+            return self.adapter.make(arguments)
         if not self.rendered:
             return gymnasium.make(self.spec.id, **arguments)
 
@@ -94,9 +97,10 @@ class Simulation:
         self.info_disagreed = False
         self.first_ending: Ending | None = None
         self._success_key = recipe.success_key
+        self._given_prompt = recipe.prompt
         self._generators = GlobalGenerators(seed)
 
-        with self._generators.in_use():
+        with self._generators.in_use(), explaining_missing_opengl():
             self.env = recipe.make()
             # It also runs for a simulation that is dropped, as are those of a world that is no longer used.
             self._free_context = weakref.finalize(self, free_own_context, self.env)
@@ -175,13 +179,16 @@ class Simulation:
             raise InputError(f"render() gave {frame.dtype} of shape {frame.shape}. Return (height, width, 3) uint8.")
         return frame[..., :3]
 
-    def picture(self, benchmark: Benchmark, size: tuple[int, int]) -> np.ndarray:
-        """(height, width, 3) uint8: what a benchmark's camera sees, at the width and height of `size`."""
+    def pixels(self, adapter: Adapter, size: tuple[int, int] | None) -> Pixels:
+        """What an adapter's cameras see, at the width and height of `size`, or else at their own."""
         use_own_context(self.env)
-        return benchmark.picture(self.env, size)
+        with explaining_missing_opengl():
+            return adapter.pixels(self.env, size)
 
     def prompt(self) -> str:
-        """The present instruction, from the observation, the info or the environment itself. Empty if there is none."""
+        """The present instruction: the run's, or else the environment's. Empty if there is none."""
+        if self._given_prompt is not None:
+            return self._given_prompt
         return find_prompt(self.env, self.observation, self._info)
 
     def close(self) -> None:
@@ -193,7 +200,7 @@ class Simulation:
     def _in_use(self, generators: GlobalGenerators) -> Iterator[None]:
         """Give the environment what all environments of a process share: random generators, and OpenGL."""
         use_own_context(self.env)
-        with generators.in_use():
+        with generators.in_use(), explaining_missing_opengl():
             yield
 
     def _before_autoreset(self, observation: Any, info: Any) -> tuple[Any, Any]:

@@ -6,8 +6,8 @@ from robotrial.config.common import CommonOptions
 from robotrial.core.protocol import Correction
 from robotrial.core.simulator import Simulator
 from robotrial.helpers import extras
-from robotrial.worlds.gym.benchmarks import is_benchmark, open_benchmark
-from robotrial.worlds.gym.options import GymOptions
+from robotrial.worlds.gym.adapters import has_adapter, open_adapter
+from robotrial.worlds.gym.options import GymTaskOptions
 
 if TYPE_CHECKING:
     from robotrial.core.task import Task
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class GymSimulator(Simulator):
     """Offers every environment of Gymnasium's registry. It is asked last, and explains a name that nobody has."""
 
-    options = GymOptions
+    options = GymTaskOptions
     rank = 3
     corrections = (
         Correction(
@@ -35,24 +35,21 @@ class GymSimulator(Simulator):
     )
 
     def has_task(self, name: str) -> bool:
-        """Whether `name` is that of a benchmark, such as PushT."""
-        return is_benchmark(name)
+        """Whether `name` is that of an adapter, such as PushT."""
+        return has_adapter(name)
 
     def offers(self, config: CommonOptions) -> bool:
-        """Whether `config` names only a task, and that is a benchmark or is meant as the id of an environment."""
+        """Whether `config` names only a task, and that has an adapter or is meant as the id of an environment."""
         from robotrial.worlds.gym.registry import is_gym_id
 
         if config.sources != {"task"}:
             return False
         name = str(config.task)
-        return is_benchmark(name) or is_gym_id(name)
+        return has_adapter(name) or is_gym_id(name)
 
-    def open(self, config: GymOptions) -> "Task":
+    def open(self, config: GymTaskOptions) -> "Task":
         """The environment that `config` names, as a task. Raises `InputError` if its packages are not installed."""
-        from robotrial.worlds.gym.registry import parse_task_args
-
-        # A benchmark names its own extra, which brings Gymnasium with it.
-        open_benchmark(str(config.task), parse_task_args(config.task_args))
+        open_adapter(config)  # An adapter names its own package, which brings Gymnasium with it.
         extras.require("gym")
         from robotrial.worlds.gym.task import GymTask
 

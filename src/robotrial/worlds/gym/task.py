@@ -14,17 +14,20 @@ from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.task import Task
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError, RobotrialError
-from robotrial.worlds.gym.benchmarks import open_benchmark
+from robotrial.worlds.gym.adapters import open_adapter
 from robotrial.worlds.gym.episodes import GymEpisode, ResetSeeds
 from robotrial.worlds.gym.facts import read_facts
 from robotrial.worlds.gym.features import lerobot_features
+from robotrial.worlds.gym.frames import resized
+from robotrial.worlds.gym.headless import set_up_without_display
 from robotrial.worlds.gym.limits import is_longer, seconds_of, steps_within
-from robotrial.worlds.gym.options import GymOptions
+from robotrial.worlds.gym.maniskill import prepare_if_maniskill
+from robotrial.worlds.gym.options import GymTaskOptions
 from robotrial.worlds.gym.probes import Probes
 from robotrial.worlds.gym.registry import find_environment, parse_task_args
 from robotrial.worlds.gym.simulation import RGB, Recipe, Simulation
 from robotrial.worlds.gym.success_key import find_success_key
-from robotrial.worlds.gym.world import GymWorld, resized
+from robotrial.worlds.gym.world import GymWorld
 
 VERSION = 3
 """Goes up with any change to this world that can change a score."""
@@ -39,12 +42,13 @@ _COMPARED_STARTS = 5
 class GymTask(DrawsVideos, HasFeatures, Task):
     """A registered Gymnasium environment. Building the task builds one environment, to read its spaces and limits."""
 
-    config: GymOptions
+    config: GymTaskOptions
 
-    def __init__(self, config: GymOptions) -> None:
+    def __init__(self, config: GymTaskOptions) -> None:
         if config.physics == "gpu":
             raise InputError("A Gymnasium environment chooses its own physics, by --task-args. Leave out --physics.")
         recipe = _read_recipe(config)
+        prepare_if_maniskill(recipe.spec.id)
         self._arguments = recipe.arguments
         self._facts = read_facts(recipe)
         self.control_hz = self._facts.control_hz or CONTROL_HZ
@@ -66,7 +70,7 @@ class GymTask(DrawsVideos, HasFeatures, Task):
             raise InputError(f"{recipe.spec.id} has no render mode {RGB}. Use --obs-mode state, without a render_mode.")
         self._recipe = replace(recipe, rendered=wants_frames)
 
-        if recipe.benchmark is None and not config.is_given("success_key"):
+        if recipe.adapter is None and not config.is_given("success_key"):
             first_seed = self.source().load(0).reset_seed
             success_key = find_success_key(recipe, self._facts.codec, first_seed, self._step_limit)
             self._recipe = replace(self._recipe, success_key=success_key)
@@ -75,13 +79,14 @@ class GymTask(DrawsVideos, HasFeatures, Task):
     @property
     def repeats(self) -> bool:  # type: ignore[override]
         """Whether the same episode and actions give the same trajectory, as far as the first episode shows."""
-        return bool(self._first_episode_repeats)
+        return self._recipe.adapter is not None or bool(self._first_episode_repeats)
 
     def source(self) -> ResetSeeds:
         """The environment's episodes under the run's seed."""
-        benchmark = self._recipe.benchmark
-        name = self._recipe.spec.id if benchmark is None else benchmark.name
-        return ResetSeeds(name, self.config.seed)
+        adapter = self._recipe.adapter
+        if adapter is None:
+            return ResetSeeds(self._recipe.spec.id, self.config.seed, self.config.first_seed)
+        return ResetSeeds(adapter.name, self.config.seed, self.config.first_seed, adapter.num_starts)
 
     def make_world(self, options: WorldOptions) -> World:
         """Build a world whose slots each hold one environment."""
@@ -103,15 +108,17 @@ class GymTask(DrawsVideos, HasFeatures, Task):
             "success": {"from": success_origin, "key": self.config.success_key},
             "packages": self._facts.packages(),
         }
-        if self._recipe.benchmark is not None:
-            protocol["benchmark"] = self._recipe.benchmark.name
+        if self._recipe.adapter is not None:
+            protocol["benchmark"] = self._recipe.adapter.name
+        if self.config.prompt is not None:
+            protocol["prompt"] = self.config.prompt
         return protocol
 
     def lerobot_features(self, observation: dict[str, Any]) -> dict[str, Feature]:
         """The observation under the names that LeRobot's own evaluation gives its parts."""
         features = lerobot_features(observation)
-        benchmark = self._recipe.benchmark
-        sources = {} if benchmark is None else benchmark.feature_sources()
+        adapter = self._recipe.adapter
+        sources = {} if adapter is None else adapter.feature_sources()
         return {name: replace(feature, source=sources.get(name, feature.source)) for name, feature in features.items()}
 
     def notes(self, episodes: Sequence[GymEpisode]) -> list[str]:
@@ -128,6 +135,8 @@ class GymTask(DrawsVideos, HasFeatures, Task):
             else:
                 notes.append(f"{run_limit} The environment states no limit.")
 
+        if self._recipe.adapter is not None:
+            return notes + self._recipe.adapter.notes
         if self._first_episode_repeats is False:
             notes.append(
                 "The environment does not repeat under its reset seed, so a rerun plays other episodes, and two runs "
@@ -198,12 +207,14 @@ class GymTask(DrawsVideos, HasFeatures, Task):
         return True
 
 
-def _read_recipe(config: GymOptions) -> Recipe:
-    """How to build the benchmark or the registered environment that `--task` names."""
-    arguments = parse_task_args(config.task_args)
-    benchmark = open_benchmark(str(config.task), arguments)
-    if benchmark is None:
-        return Recipe(find_environment(str(config.task)), arguments, config.success_key)
+def _read_recipe(config: GymTaskOptions) -> Recipe:
+    """How to build the environment that `--task` names, by its adapter or its id."""
+    set_up_without_display()
+    adapter = open_adapter(config)
+    if adapter is None:
+        spec = find_environment(str(config.task))
+        return Recipe(spec, parse_task_args(config.task_args), config.success_key, prompt=config.prompt)
 
-    success_key = config.success_key if config.is_given("success_key") else benchmark.success_key
-    return Recipe(find_environment(benchmark.env_id), benchmark.arguments, success_key, benchmark=benchmark)
+    spec = find_environment(adapter.env_id)
+    success_key = config.success_key if config.is_given("success_key") else adapter.success_key
+    return Recipe(spec, adapter.arguments, success_key, adapter=adapter, prompt=config.prompt)

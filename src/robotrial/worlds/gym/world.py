@@ -10,9 +10,9 @@ import numpy as np
 from robotrial.core.capabilities import KnowsOutcomeAtStart
 from robotrial.core.world import Evaluation, InvalidAction, Sensors, World
 from robotrial.helpers.errors import InputError, describe
-from robotrial.helpers.images import resize
 from robotrial.worlds.gym.facts import Facts
 from robotrial.worlds.gym.features import PIXELS
+from robotrial.worlds.gym.frames import resized
 from robotrial.worlds.gym.probes import Probes
 from robotrial.worlds.gym.simulation import RGB, Ending, Recipe, Simulation
 from robotrial.worlds.gym.spaces import NoSuchActionError, stack
@@ -78,9 +78,9 @@ class GymWorld(KnowsOutcomeAtStart, World):
         """The environments' own observations, with their prompts and rendered frames where there are any."""
         if sensors.depth:
             raise InputError("A Gymnasium task has depth only in its own observations. Leave out --depth.")
-        benchmark = self._recipe.benchmark
+        adapter = self._recipe.adapter
         reads_own_picture = sensors.as_features and self._facts.has_picture
-        reads_frames = benchmark is None and not reads_own_picture
+        reads_frames = adapter is None and not reads_own_picture
         if reads_frames and sensors.cameras_demanded and not self._recipe.rendered:
             self._start_rendering()
 
@@ -94,10 +94,9 @@ class GymWorld(KnowsOutcomeAtStart, World):
         is_asked_for_pictures = sensors.cameras_demanded or self._recipe.rendered
         if not (sensors.cameras and is_asked_for_pictures):
             return observation
-        if benchmark is not None:
-            size = sensors.image_size or benchmark.image_size
-            pictures = [simulation.picture(benchmark, size) for simulation in simulations]
-            observation["observation"][PIXELS] = np.stack(pictures)
+        if adapter is not None:
+            pixels = [simulation.pixels(adapter, sensors.image_size) for simulation in simulations]
+            observation["observation"][PIXELS] = stack(pixels)
         elif reads_frames and self._recipe.rendered:
             frames = [resized(simulation.render(), sensors.image_size) for simulation in simulations]
             observation["images"] = {"render": {"rgb": np.stack(frames)}}
@@ -158,6 +157,12 @@ class GymWorld(KnowsOutcomeAtStart, World):
             report["notes"] = notes
         return report
 
+    def close(self) -> None:
+        """Close the environment of every slot."""
+        while self._simulations:
+            _, simulation = self._simulations.popitem()
+            simulation.close()
+
     def _step(self, simulation: Simulation, row: np.ndarray) -> str | None:
         """Step one simulation. Returns the reason if the step could not be taken, and otherwise `None`."""
         try:
@@ -213,13 +218,6 @@ class GymWorld(KnowsOutcomeAtStart, World):
                 "action of zero. Unless this is a task of one step, the policy had no chance."
             )
         return notes
-
-
-def resized(frame: np.ndarray, size: tuple[int, int] | None) -> np.ndarray:
-    """An RGB frame at the width and height of `size`, or as it is if that is `None`."""
-    if size is None:
-        return frame
-    return resize(frame[None], *size)[0]
 
 
 def _log_fault(summary: str, error: Exception) -> str:

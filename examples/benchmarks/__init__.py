@@ -1,0 +1,1 @@
+"""Scripted policies for the Gymnasium benchmarks, and the loops of those benchmarks without robotrial."""

@@ -1,0 +1,62 @@
+"""A ManiSkill environment that gives the observations of two of its modes, and goes on after a success."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+import numpy as np
+from mani_skill.envs.utils.observations import parse_obs_mode_to_struct  # type: ignore[import-not-found]
+from mani_skill.utils.common import flatten_state_dict  # type: ignore[import-not-found]
+
+from robotrial.worlds.gym.spaces import to_array
+
+
+class SingleScene(gymnasium.Wrapper):
+    """Takes an environment of one scene under the `obs_mode` state, and leaves out its axis of scenes.
+
+    That mode shows the objects' poses. `agent_pos` has only what a policy gets beside its pictures under the mode rgb.
+    """
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self._scene = env.unwrapped
+        self.task_description = env.spec.id
+        first = self._by_lerobot_keys(self._scene.get_obs(), self._scene.get_info())
+        parts = {key: gymnasium.spaces.Box(-np.inf, np.inf, row.shape, dtype=row.dtype) for key, row in first.items()}
+        self.observation_space = gymnasium.spaces.Dict(**parts)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Start the scene of this seed."""
+        state, info = self.env.reset(seed=seed, options=options)
+        return self._by_lerobot_keys(state, info), info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        """Take one step. As in ManiSkill's evaluation, only the step limit ends an episode."""
+        state, reward, _, truncated, info = self.env.step(action)
+        return self._by_lerobot_keys(state, info), reward, False, bool(truncated), info
+
+    def pictures(self) -> dict[str, np.ndarray]:
+        """By the name of each camera, (height, width, 3) uint8: its picture under the `obs_mode` rgb."""
+        with self._in_mode("rgb"):
+            cameras = self._scene._get_obs_sensor_data()
+        return {name: to_array(textures["rgb"][0]) for name, textures in cameras.items()}
+
+    def _by_lerobot_keys(self, state: Any, info: dict[str, Any]) -> dict[str, np.ndarray]:
+        with self._in_mode("rgb"):
+            beside_pictures = flatten_state_dict(self._scene._get_obs_state_dict(info), use_torch=True)
+        return {"agent_pos": to_array(beside_pictures[0]), "environment_state": to_array(state[0])}
+
+    @contextmanager
+    def _in_mode(self, obs_mode: str) -> Iterator[None]:
+        """Observe under another mode for a while. ManiSkill takes a mode only when an environment is built."""
+        own_mode = self._scene.obs_mode
+        self._set_mode(obs_mode)
+        try:
+            yield
+        finally:
+            self._set_mode(own_mode)
+
+    def _set_mode(self, obs_mode: str) -> None:
+        self._scene._obs_mode = obs_mode
+        self._scene.obs_mode_struct = parse_obs_mode_to_struct(obs_mode)
