@@ -132,11 +132,15 @@ class _Benchmark:
         self._places_by_name = {name: sorted(own_places) for name, own_places in places.items()}
 
     def rows(self) -> list[Row]:
-        """A row for each listed episode, in the order of the tasks' names and the episodes' numbers."""
+        """A row for each listed episode. The indices follow the tasks' names and the episodes' numbers."""
+        # Shards each list a part of a task, so all scenes are numbered first.
+        starts = [(self._task(task.task, each), _number(each)) for task in self._result.tasks for each in task.episodes]
+        for task_of_start, number in sorted(starts, key=lambda start: (start[0].name, start[1])):
+            self._scenes.setdefault((task_of_start, number), len(self._scenes))
+
         rows = []
-        for task in sorted(self._result.tasks, key=lambda task: task.task):
-            episodes = sorted(task.episodes, key=lambda episode: (episode.task_idx or 0, _number(episode)))
-            own_rows = [self._played_row(task, episode) for episode in episodes]
+        for task in self._result.tasks:
+            own_rows = [self._played_row(task, episode) for episode in task.episodes]
             stated = task.success_rate if task.mean_success is None else task.mean_success
             self._rate_mismatches += rate_mismatch(f"success in {task.task}", stated, own_rows)
             rows += own_rows
