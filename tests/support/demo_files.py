@@ -2,6 +2,7 @@
 
 python -m support.demo_files lift FILE                  in RoboCasa's environment, with robosuite's own collector
 python -m support.demo_files libero FILE                in LIBERO's, laid out as its published files are
+python -m support.demo_files old-lift FILE              in LIBERO's, whose robosuite is 1.4
 """
 
 import json
@@ -85,8 +86,23 @@ def write_lift(path):
             demo.attrs["model_file"] = from_another_machine(demo.attrs["model_file"])
 
 
+def write_old_lift(path):
+    """One step of Lift, in robomimic's layout."""
+    import robosuite
+
+    controller = robosuite.load_controller_config(default_controller="OSC_POSE")
+    arguments = {"robots": ["Panda"], "controller_configs": controller, "has_offscreen_renderer": False}
+    env_args = json.dumps({"env_name": "Lift", "type": 1, "env_kwargs": arguments})
+    env = robosuite.make("Lift", **arguments, use_camera_obs=False)
+
+    with h5py.File(path, "w") as file:
+        file["data/demo_0/states"] = [env.sim.get_state().flatten()]
+        file["data/demo_0"].attrs["model_file"] = env.sim.model.get_xml()
+        file["data"].attrs["env_args"] = env_args
+
+
 def write_libero(path):
-    """Two demonstrations of libero_goal:7, which turn the stove on, under other gains than the default."""
+    """A demonstration of libero_goal:7, which turns the stove on, under other gains than the default."""
     import robosuite
     from libero.libero import benchmark
     from libero.libero.envs import TASK_MAPPING
@@ -121,8 +137,7 @@ def write_libero(path):
         data.attrs["env_args"] = env_args
         data.attrs["bddl_file_name"] = f"libero/libero/bddl_files/libero_goal/{definition.name}"
         data.attrs["problem_info"] = json.dumps({"problem_name": problem, "language_instruction": "Another wording"})
-        for number in (2, 10):
-            _record_libero(env, data.create_group(f"demo_{number}"))
+        _record_libero(env, data.create_group("demo_10"))
 
 
 def _record_libero(env, demo):
@@ -153,4 +168,4 @@ def _record_libero(env, demo):
 
 
 if __name__ == "__main__":
-    {"lift": write_lift, "libero": write_libero}[sys.argv[1]](sys.argv[2])
+    {"lift": write_lift, "old-lift": write_old_lift, "libero": write_libero}[sys.argv[1]](sys.argv[2])

@@ -47,6 +47,11 @@ def advice_for(error: Exception) -> str:
         return f"RoboCasa needs a later robosuite than the release 1.5.2. {_BUILD_ADVICE}"
     if "unexpected keyword argument 'seed'" in str(error):
         return f"Only from robosuite 1.5.2 on does a task take a seed. {_BUILD_ADVICE}"
+    if "controller is specified, but not imported" in str(error):
+        return (
+            "If controller_configs is in the form of robosuite 1.4, write it as 1.5 does, with body_parts. "
+            "An HDF5 file that 1.4 has recorded cannot be used, as its models name other robot parts and assets."
+        )
     if version_numbers(mujoco_version) >= _FIRST_UNSUPPORTED_MUJOCO:
         return f"robosuite 1.5.2 runs on MuJoCo 3.3 to 3.9, and this environment has {mujoco_version}. {_BUILD_ADVICE}"
     return "Check --robosuite-args."

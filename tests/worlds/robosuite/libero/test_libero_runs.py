@@ -1,31 +1,16 @@
 """The real LIBERO, with its assets and start states."""
 
-import os
-import shlex
-import subprocess
-
 import av
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from support.commands import read_json
-from support.environments import OSMESA, TESTS, python_of
+from support.libero_runs import module, succeed
 from support.policy_servers import stock_server
 
 from robotrial.helpers.images import resize_with_pad
 
 pytestmark = pytest.mark.xdist_group("libero")
-
-
-def module(line):
-    variables = {"PYTHONPATH": TESTS, **OSMESA}
-    command = [python_of("libero"), "-m", *shlex.split(line)]
-    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
-
-
-def succeed(line):
-    done = module(line)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_a_script_puts_the_soup_in_the_basket():

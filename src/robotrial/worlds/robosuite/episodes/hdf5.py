@@ -1,8 +1,11 @@
 """Reading a user's HDF5 file, which may be damaged, may claim any size, and may point to other files."""
 
 import math
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,8 @@ from robotrial.worlds.robosuite.episodes.file_kinds import BYTES_PER_MB
 
 READ_LIMIT_MB = 64
 """The most that one read may unpack. The file itself may be of any size, as its images are never read."""
+_PATIENCE_S = 20
+"""How long HDF5 may take over the texts of one group."""
 _SUFFIXES = (".hdf5", ".h5")
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
@@ -44,6 +49,9 @@ def opened(path: Path, advice: str) -> Iterator[Any]:
 
     try:
         with h5py.File(path, "r", locking=False) as file:  # Many network drives cannot lock.
+            status = path.stat()
+            if not _is_safe_to_read(path.absolute(), status.st_size, status.st_mtime_ns):
+                raise ValueError("it is so damaged that HDF5 hangs or crashes on it")
             yield file
     except InputError:
         raise
@@ -91,6 +99,14 @@ def text(member: Any, name: str) -> str | None:
     if isinstance(content, bytes):
         content = content.decode()
     return content.removeprefix("\ufeff")
+
+
+@cache
+def _is_safe_to_read(path: Path, *_version: int) -> bool:
+    """Whether another process survives reading the file's texts. It is asked once for each version of a file."""
+    command = [sys.executable, "-m", f"{__name__}_probe", str(path), str(_PATIENCE_S)]
+    was_killed = subprocess.run(command, capture_output=True, check=False).returncode < 0
+    return not was_killed
 
 
 def _member(parent: Any, name: str, kind: type) -> Any:
