@@ -83,6 +83,18 @@ def test_the_hash_follows_the_content_and_not_the_files(root):
     assert suite().fingerprint() != before
 
 
+def test_a_harnesses_loop_has_episodes_of_its_own(root):
+    def opened(**options):
+        return open_task(RunConfig(task="libero_goal", **options)).source()
+
+    assert opened(libero_loop="openpi", seed=7).load(5).reset_seeds == (7, None, None)
+    assert opened(libero_loop="lerobot", seed=2**32 - 2).load(5).reset_seeds == (None, 2**32 - 2, 2**32 - 1, 0)
+
+    sources = [opened(seed=seed, libero_loop=loop) for loop in (None, "openpi", "lerobot") for seed in (0, 7)]
+    assert len({source.fingerprint() for source in sources}) == 5  # Without a loop, the seed has no effect.
+    assert len({source.load(0).digest() for source in sources}) == 5
+
+
 class Trap:
     def __reduce__(self):
         return os.mkdir, ("sprung",)
