@@ -128,7 +128,7 @@ def _mistaken(arm: Arm, goal: list[list[str]]) -> list[list[str]]:
 
 def _other_object(arm: Arm, name: str) -> str | None:
     """The object nearest to `name` that the goal does not mention and the scripts can hold."""
-    names = [key.removesuffix("_pos") for key in arm.obs["objects"] if key.endswith("_pos")]
+    names = skills.object_names(arm)
     others = [other for other in names if skills.kind_of(other) in skills.GRIPS and other not in arm.obs["goal"]]
     position = skills.position_of(arm, name)
     return min(others, key=lambda other: np.linalg.norm(skills.position_of(arm, other) - position), default=None)

@@ -51,6 +51,12 @@ def kind_of(name: str) -> str:
     return name.rpartition("_")[0]
 
 
+def object_names(arm: Arm) -> list[str]:
+    """The loose objects of the scene."""
+    keys = [key for key in arm.obs["objects"] if key.endswith("_pos") and "_to_robot" not in key]
+    return [key.removesuffix("_pos") for key in keys]
+
+
 def position_of(arm: Arm, name: str) -> np.ndarray:
     """Where an object or a region is."""
     state = arm.obs["objects"] | arm.obs["fixtures"]
@@ -210,4 +216,9 @@ def _grasping_side(arm: Arm, name: str, grip: Grip) -> tuple[np.ndarray, float]:
         return (_TOWARDS_ROBOT + _outward(arm, drawer)) / np.sqrt(2), 0.3
 
     towards_middle = 1.0 if position[1] < 0.1 else -1.0  # The cabinets stand at the table's sides.
-    return np.array([0.0, towards_middle, 0.0]), 0.0
+    side = np.array([0.0, towards_middle, 0.0])
+    outer_finger = position + (grip.rim + 0.04) * side
+    neighbours = [position_of(arm, other) for other in object_names(arm) if other != name]
+    if any(np.linalg.norm(neighbour - outer_finger) < 0.07 for neighbour in neighbours):
+        side = -side
+    return side, 0.0

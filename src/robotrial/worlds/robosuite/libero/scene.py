@@ -1,4 +1,4 @@
-"""What the hand is doing to each object, drawer, door and knob of a LIBERO scene. Reading it changes nothing."""
+"""What the hand is doing to each object, drawer, door and knob of a LIBERO scene. The simulation is only read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +10,11 @@ import numpy as np
 REACH_DISTANCE = 0.04
 """The hand has reached a thing if the point between its fingertips is this near, in metres: half its opening."""
 MOVE_DISTANCE = 0.02
-"""How far an object must be from its start to count as lifted or pushed, in metres."""
+"""How far an object must rise to count as lifted, or travel to count as pushed, in metres."""
 DROP_SPEED = 0.3
 """An object is falling if it sinks faster than this, in metres per second."""
+CARRY_STEPS = 4
+"""An object that hangs from the hand for so many steps in a row is held, and has not just been knocked into the air."""
 _OPPOSED_COSINE = -0.5
 """Two fingers squeeze an object if the cosine of the angle between their contacts' normals is below this."""
 
@@ -91,19 +93,27 @@ class Scene:
         self._geoms |= {name: self._geoms_under(joint.bodyid[0]) for name, joint in self._joints.items()}
 
         self._start_positions = self._data.xpos.copy()
+        self._lowest_heights = self._data.xpos[:, 2].copy()  # In a demonstration, objects may start in the air.
         self._start_qpos = self._data.qpos.copy()
+        self._hanging_steps = dict.fromkeys(self._bodies, 0)
 
     def read(self) -> Reading:
-        """The scene as the last step left it."""
+        """The scene as the last step left it. Call this after every step."""
+        self._lowest_heights = np.minimum(self._lowest_heights, self._data.xpos[:, 2])
         contacts = _Contacts(self._data)
         touched = np.zeros(self._model.ngeom, dtype=bool)
         touched[contacts.touched_by(self._hand)] = True
         reached = touched | (self._distances_from_hand() < REACH_DISTANCE)
 
+        in_hand = self._hand.copy()
+        for name in self._bodies:
+            if touched[self._geoms[name]].any():
+                in_hand |= self._geoms[name]
+
         goal = self._env.parsed_problem["goal_state"]
         return Reading(
             conjuncts=tuple(bool(self._env._eval_predicate(conjunct)) for conjunct in goal),
-            objects={name: self._read_object(name, contacts, touched, reached) for name in self._bodies},
+            objects={name: self._read_object(name, contacts, in_hand, reached) for name in self._bodies},
             joints={name: self._read_joint(name, reached) for name in self._joints},
         )
 
@@ -122,30 +132,37 @@ class Scene:
             state[f"{name}_axis"] = joint.xaxis
         return state
 
-    def _read_object(self, name: str, contacts: _Contacts, touched: np.ndarray, reached: np.ndarray) -> ObjectReading:
+    def _read_object(self, name: str, contacts: _Contacts, in_hand: np.ndarray, reached: np.ndarray) -> ObjectReading:
+        """Read one object. `in_hand` has the geoms of the hand, and of the objects that it touches."""
         body = self._bodies[name]
         geoms = self._geoms[name]
         position = self._data.xpos[body]
-        is_reached = bool(reached[geoms].any())
         vertical_speed = self._data.qvel[self._model.body_dofadr[body] + 2]
         is_falling = bool(vertical_speed < -DROP_SPEED)
-        if not touched[geoms].any():
-            return ObjectReading(height=position[2], is_reached=is_reached, is_falling=is_falling)
+        if not in_hand[geoms].any():
+            self._hanging_steps[name] = 0
+            return ObjectReading(height=position[2], is_reached=bool(reached[geoms].any()), is_falling=is_falling)
 
         shift = position - self._start_positions[body]
-        has_risen = shift[2] > MOVE_DISTANCE
-        has_travelled = np.linalg.norm(shift[:2]) > MOVE_DISTANCE
-        is_in_the_air = self._hand[contacts.touched_by(geoms)].all()
-        is_grasped = self._is_squeezed(geoms, contacts)
+        has_travelled = bool(np.linalg.norm(shift[:2]) > MOVE_DISTANCE)
+        has_risen = bool(position[2] - self._lowest_heights[body] > MOVE_DISTANCE)
+        partners = contacts.touched_by(geoms)
+
+        # It may hang from one finger, or be pinched together with its neighbour.
+        if has_risen and in_hand[partners].all():
+            self._hanging_steps[name] += 1
+        else:
+            self._hanging_steps[name] = 0
+        is_grasped = self._hanging_steps[name] >= CARRY_STEPS or self._is_squeezed(geoms, contacts)
 
         # An object that is taken from a cabinet's top to the table need never rise.
-        is_carried_away = is_in_the_air and has_travelled
+        is_carried_away = has_travelled and bool(self._hand[partners].all())
         return ObjectReading(
             height=position[2],
             is_reached=True,
             is_grasped=is_grasped,
-            is_lifted=is_grasped and bool(has_risen or is_carried_away),
-            is_pushed=bool(has_travelled),
+            is_lifted=is_grasped and (has_risen or is_carried_away),
+            is_pushed=has_travelled,
             is_falling=is_falling,
         )
 

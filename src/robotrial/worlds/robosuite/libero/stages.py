@@ -62,8 +62,10 @@ class StageTracker:
     def advance(self, reading: Reading) -> None:
         """Take the reading after a step."""
         self._step += 1
-        for name in _taken(reading) - _taken(self.reading):
-            self._taken_steps[name] = self._step
+        newly_taken = _taken(reading) - _taken(self.reading)
+        if any(reading.objects[name].is_grasped for name in self._objects):  # What comes along with it is no mistake.
+            newly_taken -= set(self._subtasks.wrong_parts)
+        self._taken_steps |= dict.fromkeys(newly_taken, self._step)
         self.reading = reading
 
         for index, holds in enumerate(reading.conjuncts):
