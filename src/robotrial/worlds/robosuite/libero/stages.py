@@ -154,9 +154,11 @@ class StageTracker:
         steps = self._taken_steps
         last_tries = [steps.get(move.name, 0) for move in self._subtasks.moves if not self._is_placed(move)]
         for operation in self._subtasks.operations:
-            is_waiting = operation.is_last and len(self._placed) < len(self._objects)
-            if operation not in self._done_operations and not is_waiting:
-                last_tries.append(max((steps.get(joint, 0) for joint in operation.joints), default=0))
+            parts = list(operation.joints)
+            if operation.is_last:  # To fill a container is a step towards closing it.
+                parts += self._objects
+            if operation not in self._done_operations:
+                last_tries.append(max((steps.get(part, 0) for part in parts), default=0))
         if not last_tries:
             return None
 
