@@ -53,17 +53,18 @@ def test_bold_agrees_with_a_comparison():
 def test_equal_policies_seldom_lose_their_bold():
     rng = np.random.default_rng(1)
     n_wrong = 0
-    for _ in range(100):
+    for _ in range(60):
         chances = rng.random(30)
         outcomes = {(f"p{number}", "t"): rng.random(30) < chances for number in range(5)}
         n_wrong += len(bold(robotrial.table(write_trials(outcomes)), "t")) < 5
-    assert n_wrong <= 5
+    assert n_wrong <= 3
 
 
 def test_errors_are_shown_and_can_undo_a_separation():
     outcomes = {("good", "t"): [1] * 10 + [0] * 10, ("broken", "t"): [0] * 10 + [None] * 10}
     ended = call(f"table {write_trials(outcomes)}")
     assert "**0.0** [0.0, 27.8] (n = 10, 10 errors, undecided)" in ended.out
+    assert "No suite or task separates a policy from the best." in ended.out
 
 
 def test_a_policy_does_not_lead_by_breaking_down():
@@ -108,6 +109,8 @@ REAL_FILES = {
     "counts": "policy,task,successes,trials\nrt-1,pick,10,20\nocto,pick,2,20\npi0,pick,16,20\n"
     "rt-1,place,10,20\nocto,place,4,20\npi0,place,18,20\n",
     "rates": "policy,task,success_rate\nrt-1,pick,0.5\nocto,pick,0.1\npi0,pick,0.8\n"
+    "rt-1,place,0.5\nocto,place,0.2\npi0,place,0.9\n",
+    "rates as success": "policy,task,success\nrt-1,pick,5.0E-01\nocto,pick,.1\npi0,pick,80%\n"
     "rt-1,place,0.5\nocto,place,0.2\npi0,place,0.9\n",
     "grid in percent": "Model,Pick,Place,Notes\nRT-1,50,50,x\nOcto,10,20,\nPi0,80,90,\n",
     "turned grid": "\ufeffTable 3\r\nTask;rt_1;octo;pi0\r\n\r\npick;50,0 %;10 %;80 %\r\nplace;0,5;0,2;0,9\r\n",

@@ -72,7 +72,9 @@ def test_a_name_is_plain_text_in_markdown(name):
 
 def test_the_caption_has_no_markup_from_names():
     html = MarkdownIt("commonmark").enable("table").render(as_text(named_table(NAMES[:4]), "markdown"))
-    assert set(re.findall("<([a-z]+)", html)) == {"table", "thead", "tbody", "tr", "th", "td", "strong", "p"}
+    _, caption_and_notes = html.split("</table>")
+    assert set(re.findall("<([a-z]+)", caption_and_notes)) == {"p", "ul", "li"}
+    assert "[1] *new* &lt;b&gt;|&lt;/b&gt;" in caption_and_notes
 
 
 def test_csv_is_one_table_without_formulas():

@@ -30,6 +30,7 @@ RUNS = {
     "seeker": f"--task points.toml --episodes-per-task 12 --policy {SEEKER}",
     "still": "--task points.toml --episodes-per-task 12 --policy zero",
     "hasty": f"--task points.toml@short --episodes-per-task 12 --policy {SEEKER}",
+    "part": "--task points.toml/far --episodes-per-task 12 --policy zero",
     "mix": f"--task {NEAR},{FAR} --episode-length-s 2 --policy zero --policy-seed 1,2",
     "near": f"--task {NEAR} --episode-length-s 2 --policy {SEEKER}",
     "far": f"--task {FAR} --episode-length-s 2 --policy {SEEKER}",
@@ -92,7 +93,7 @@ def test_the_caption_states_the_protocol():
 def test_by_task_states_n_once():
     ended = call("table still seeker --by task")
     assert "| near 0: go there " in ended.out
-    assert "n = 12 trials in each cell, and 60 in the average." in ended.out
+    assert "n = 12 in each cell, and 60 in the average." in ended.out
     assert ended.out.count("n = ") == 1
 
 
@@ -108,6 +109,15 @@ def test_unlike_protocols_are_refused_unless_forced():
     lines = list(csv.DictReader(io.StringIO(call("table seeker hasty --force --format csv").out)))
     assert all("was 2.0 and is now 1.5" in line["notes"] for line in lines)
     assert "Step limit: 15 at 10 Hz." in lines[4]["protocol"]
+
+
+def test_a_part_of_a_benchmark_does_not_pass_for_the_whole():
+    assert "Only these parts of the benchmark were run: far." in robotrial.table("part").protocol
+    table = robotrial.table(["seeker", "part"])
+    assert table.cell("part", "far").success.n == 36
+    assert table.cell("part", "Average").success.rate is None
+    with pytest.raises(robotrial.InputError, match="benchmark was points@short, version 1 and is now points@long"):
+        robotrial.table(["hasty", "part"])
 
 
 def test_runs_of_one_policy_join_and_stand_beside_a_mix():

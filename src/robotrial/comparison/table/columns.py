@@ -1,6 +1,7 @@
 """The columns of a table, and the place in them of results whose harness names the tasks in its own way."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,7 +14,8 @@ from robotrial.results.averaging import Average, Stratum
 
 def spelling(name: str) -> str:
     """A name without what differs between two spellings of it, such as `LIBERO-Goal` and `libero_goal`."""
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+    plain = unicodedata.normalize("NFKC", name)
+    return re.sub(r"[\s_-]+", " ", plain).strip().casefold()
 
 
 def names_of(part: Part) -> Iterator[str]:
@@ -22,7 +24,12 @@ def names_of(part: Part) -> Iterator[str]:
         return
     instruction = part.title.removeprefix(f"{part.stratum.task}: ")
     yield from map(spelling, (part.stratum.task, part.title, instruction))
-    yield from (spelling(row.task_key) for row in part.rows[:1] if row.task_key)
+    yield from _keys_of(part)
+
+
+def _keys_of(part: Part) -> list[str]:
+    """The spelling of the name that every harness can give the task, whatever it calls the suite, if there is one."""
+    return [spelling(row.task_key) for row in part.rows[:1] if row.task_key]
 
 
 def with_common_tasks(policies: Sequence[Policy]) -> list[Policy]:
@@ -52,9 +59,12 @@ def _placed(part: Part, policy: Policy, named: Sequence[Part]) -> Part:
 
     suite, task = part.stratum
     is_alone_in_group = sum(1 for other in policy.parts if other.group == part.group) == 1
+    names = set(names_of(part))
+    keys = set(_keys_of(part))
     for other in named:
         is_same_group = spelling(other.group) == spelling(part.group)
-        if (suite is None or is_same_group) and set(names_of(part)) & set(names_of(other)):
+        own_names = names if suite is None or is_same_group else keys
+        if not own_names.isdisjoint(names_of(other)):
             return replace(part, stratum=other.stratum, title=other.title)
         if is_same_group and other.stratum.suite is None and is_alone_in_group:  # A suite of one task.
             return replace(part, stratum=other.stratum, title=other.title)
@@ -88,11 +98,12 @@ def make_columns(parts: Sequence[Part], by: By | None) -> dict[Column, set[Strat
     coarse = next((part for part in parts if part.stratum.task is None and part.stratum.suite in with_tasks), None)
     if by == "task" and coarse is not None:
         raise InputError(f"{coarse.run.name} has one result for all of {coarse.title}. Use --by suite.")
-    groups = list(dict.fromkeys(part.group for part in parts))
+    known_first = sorted(parts, key=lambda part: part.rules is None)
+    groups = list(dict.fromkeys(part.group for part in known_first))
     is_by_suite = by == "suite" or (by is None and (len(groups) > 1 or coarse is not None))
 
     titles: dict[Stratum, str] = {}
-    for part in sorted(parts, key=lambda part: (groups.index(part.group), _number_of(part))):
+    for part in sorted(known_first, key=lambda part: (groups.index(part.group), _number_of(part))):
         titles[part.stratum] = max(titles.get(part.stratum, ""), part.title, key=len)
 
     columns: dict[Column, set[Stratum]] = {}

@@ -84,7 +84,7 @@ def _on_shared_episodes(a: Run, b: Run) -> list[Run]:
 def _variant(part: Part) -> str | None:
     """The benchmark that a task was played in, as in `libero@openpi, version 1`."""
     benchmark = benchmark_of(part.run)
-    if benchmark.get("version") is None:
+    if not _is_of_one_benchmark(part):
         return (part.rules or {}).get("origin")
     name, _, _ = benchmark["name"].partition("/")
     if benchmark.get("variant") is not None:
@@ -100,9 +100,18 @@ def describe(parts: Mapping[str, Sequence[Part]]) -> str:
     sentences = []
     if known:
         sentences += [f"{title}: {_values(facet, known)}." for title, facet in _FACETS.items()]
+    names = [benchmark_of(part.run)["name"] for _, part in known if _is_of_one_benchmark(part)]
+    if names and all("/" in name for name in names):
+        chosen = dict.fromkeys(name.partition("/")[2] for name in names)
+        sentences.append(f"Only these parts of the benchmark were run: {some_of(list(chosen))}.")
     if unknown:
         sentences.append(f"The protocol of {some_of(unknown)} is unknown.")
     return " ".join(sentences)
+
+
+def _is_of_one_benchmark(part: Part) -> bool:
+    """Whether a part's run was of a benchmark or a part of one, and neither a plain run nor a mix."""
+    return benchmark_of(part.run).get("version") is not None
 
 
 def describe_average(average: Average, parts: Sequence[Part]) -> str:

@@ -17,9 +17,13 @@ from robotrial.comparison.rows import bad_value, cell_text
 from robotrial.helpers.errors import InputError
 from robotrial.results.averaging import Stratum
 
-_RATE = re.compile(r"(?P<number>[0-9]{1,3}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20})\s*(?P<percent>%?)")
-_OF_TRIALS = (*columns.OUTCOME, *columns.SUCCESSES, *columns.TRIALS, *columns.MAYBE_TRIALS)
-"""The columns that only a table of trials or counts has."""
+_RATE = re.compile(
+    r"(?P<number>(?:[0-9]{1,3}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20})(?:[eE][+-]?[0-9]{1,2})?)\s*(?P<percent>%?)"
+)
+_NO_OUTCOME = re.compile(r"%|[.,]0*[1-9]")
+"""Finds what shows a cell to be a rate, and not one trial's 0 or 1."""
+_OF_COUNTS = (*columns.SUCCESSES, *columns.TRIALS, *columns.MAYBE_TRIALS)
+"""The columns that only a table of counts has."""
 _DASHES = ("\N{EN DASH}", "\N{EM DASH}")
 
 _Line = tuple[str, dict[str, Any]]
@@ -79,7 +83,12 @@ def _has_only_rates(lines: Sequence[_Line]) -> bool:
         return False
     _, first_record = lines[0]
     has_fractions = any(parse_fraction(value) for _, record in lines for value in record.values())
-    return not has_fractions and not columns.find(first_record, _OF_TRIALS)
+    if has_fractions or columns.find(first_record, _OF_COUNTS):
+        return False
+    if not columns.find(first_record, columns.OUTCOME):
+        return True
+    success_keys = columns.find(first_record, columns.SUCCESS)
+    return any(_NO_OUTCOME.search(record[key]) for key in success_keys for _, record in lines)
 
 
 def _written_rates(path: Path, lines: Sequence[_Line]) -> Iterator[_WrittenRate]:
@@ -88,7 +97,7 @@ def _written_rates(path: Path, lines: Sequence[_Line]) -> Iterator[_WrittenRate]
     policy_key, suite_key, task_key = (
         next(iter(columns.find(headings, names)), None) for names in (columns.POLICY, columns.SUITE, columns.TASK)
     )
-    rate_keys = columns.find(headings, columns.RATE)[:1]
+    rate_keys = columns.find(headings, (*columns.RATE, *columns.SUCCESS))[:1]
     is_grid = not rate_keys
     if is_grid:
         other_keys = [key for key in headings if key and key not in (policy_key, suite_key, task_key)]

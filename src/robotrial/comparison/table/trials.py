@@ -79,7 +79,7 @@ def _matched_trials(parts: Sequence[Part]) -> list[_Trials]:
             trials[row.episode_index].append(row)
         played.append(trials)
 
-    listed = []
+    listed: list[_Trials] = []
     for part, own in zip(parts, played, strict=True):
         of_others = {scene: None for other in _alike(part, parts, played) for scene in other if scene not in own}
         unplayed = islice(chain(of_others, count(-1, -1)), part.n_unplayed)

@@ -13,16 +13,20 @@ PREAMBLE = r"\usepackage{booktabs,graphicx}"
 
 _PAGE_LINES = 40
 """The lines of small type that fit into one float, on the small page of the class `article`."""
+_SPACE_LINES = 0.3
+"""The space below a row of several lines."""
 _LINE_CHARACTERS = 75
 """About how many characters of a caption or a note fit into one line of that page."""
 _NAME_CHARACTERS = 40
+_NAME_CHARACTERS_BESIDE_FEW = 65
 _HEADING_CHARACTERS = 18
-_MOST_COLUMNS_WITH_INTERVAL_BESIDE = 3
+_FEW_COLUMNS = 2
+"""Up to this many, there is room for long names, and for each interval beside its rate."""
 
 
 def as_latex(table: Table) -> str:
     """The floats. A table that is too long or too wide for one page is continued in further floats."""
-    floats = []
+    floats: list[str] = []
     for grid in grids(table):
         floats += map(_format_float, _pages(grid))
     return f"% The preamble needs {PREAMBLE}\n" + "\n\n".join(floats) + "\n"
@@ -70,8 +74,10 @@ def _height(item: Line | str) -> float:
     if isinstance(item, str):
         return math.ceil(len(item) / _LINE_CHARACTERS)
     heights = [len(_figure_lines(figure, len(item.figures))) for figure in item.figures]
-    name_height = len(_wrapped(item.name, _NAME_CHARACTERS))
-    return max(name_height, *heights)
+    height = max(len(_name_lines(item)), *heights)
+    if height > 1:
+        return height + _SPACE_LINES
+    return height
 
 
 def _format_float(grid: Grid) -> str:
@@ -99,9 +105,11 @@ def _format_tabular(grid: Grid) -> list[str]:
     for line in grid.lines:
         if line.is_average and line is not grid.lines[0]:
             source.append(r"\midrule")
-        name = _stacked(_wrapped(line.name, _NAME_CHARACTERS), "t", "l")
+        name = _stacked(_name_lines(line), "t", "l")
         figures = [_stacked(_figure_lines(figure, len(line.figures)), "t", "c") for figure in line.figures]
         source.append(_format_row([name, *figures]))
+        if _height(line) > 1 and line is not grid.lines[-1]:
+            source.append(r"\addlinespace[3pt]")
     return [*source, r"\bottomrule", r"\end{tabular}}"]
 
 
@@ -120,9 +128,15 @@ def _figure_lines(figure: Figure, n_columns: int) -> list[str]:
     lines = [value]
     if figure.interval:
         lines.append(rf"{{\scriptsize {figure.interval}}}")
-    if n_columns <= _MOST_COLUMNS_WITH_INTERVAL_BESIDE:
+    if n_columns <= _FEW_COLUMNS:
         lines = [" ".join(lines)]
     return lines + [rf"{{\scriptsize {escape(remark)}}}" for remark in figure.remarks]
+
+
+def _name_lines(line: Line) -> list[str]:
+    if len(line.figures) <= _FEW_COLUMNS:
+        return _wrapped(line.name, _NAME_CHARACTERS_BESIDE_FEW)
+    return _wrapped(line.name, _NAME_CHARACTERS)
 
 
 def _wrapped(text: str, width: int) -> list[str]:

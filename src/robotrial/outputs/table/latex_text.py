@@ -80,7 +80,7 @@ def _escape_character(character: str) -> str:
     if character.isascii() and character.isprintable():
         return character
 
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and marks and all(mark in _ACCENTS for mark in marks):
         for mark in marks:
             base = f"\\{_ACCENTS[mark]}{{{base}}}"

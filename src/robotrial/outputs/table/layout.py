@@ -110,9 +110,9 @@ def _n_sentence(common_n: dict[Column, int]) -> Iterator[str]:
     if cell_n is None:
         return
     if AVERAGE in common_n:
-        yield f"n = {cell_n:,} trials in each cell, and {common_n[AVERAGE]:,} in the average."
+        yield f"n = {cell_n:,} in each cell, and {common_n[AVERAGE]:,} in the average."
     else:
-        yield f"n = {cell_n:,} trials in each cell."
+        yield f"n = {cell_n:,} in each cell."
 
 
 def _cell_figure(cell: Cell, shows_n: bool) -> Figure:
@@ -145,7 +145,7 @@ def _percent(rate: float) -> str:
 
 
 def _explanations(table: Table) -> Iterator[str]:
-    """The meaning of each kind of remark that the cells have."""
+    """The meaning of each kind of remark that the cells have, and of bold that is everywhere."""
     cells = table.cells.values()
     if any(cell.n_errors for cell in cells):
         yield "Trials that ended in an error have no score, and are left out of the rates and of n."
@@ -155,6 +155,9 @@ def _explanations(table: Table) -> Iterator[str]:
         yield "A score in doubt had a second chance, and its policy or world is not known to repeat. It is counted."
     if any(cell.success.rate is None and cell.n_tasks > 1 for cell in cells):
         yield "A suite or an average has no rate unless each of its tasks has a scored trial."
+    rated = [cell for (_, column), cell in table.cells.items() if column != AVERAGE and cell.success.rate is not None]
+    if rated and all(cell.bold for cell in rated):
+        yield "No suite or task separates a policy from the best. That may be for lack of trials."
     if any(cell.withheld for cell in cells):
         yield "Undecided: the trials without a trustworthy score could undo the separation from the best."
 
