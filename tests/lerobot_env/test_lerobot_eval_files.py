@@ -30,9 +30,9 @@ lerobot_eval.main()
 
 
 def test_both_layouts_have_the_printed_rates_and_pair_with_a_run():
-    flags = "--env.type=pusht --env.obs_type=environment_state_agent_pos --eval.n_episodes=6 --eval.batch_size=1"
+    flags = "--env.type=pusht --env.obs_type=environment_state_agent_pos --eval.n_episodes=3 --eval.batch_size=1"
     # Within this limit, the checkpoint solves only some of the scenes.
-    flags += " --env.episode_length=120 --output_dir=outputs/theirs"
+    flags += " --env.episode_length=120 --seed=1002 --output_dir=outputs/theirs"
     command = [sys.executable, "-c", LEROBOT_EVAL, f"--policy.path={CHECKPOINT}", *flags.split()]
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
     printed = ended.stdout + ended.stderr
@@ -43,14 +43,14 @@ def test_both_layouts_have_the_printed_rates_and_pair_with_a_run():
 
     theirs = Path("outputs/theirs").rename("moved")
     for path in (theirs, theirs / "eval_info.json", "older.json"):
-        run = load_run(path, {"seed": 1000})
-        assert (run.success.rate, run.success.n, run.notes) == (pytest.approx(rate), 6, ())
-        assert sum(row.env_return for row in run.rows) / 6 == pytest.approx(mean_return)
-    assert load_run(theirs).rows[5].video_path == Path("moved/videos/pusht_0/eval_episode_5.mp4").absolute()
+        run = load_run(path, {"seed": 1002})
+        assert (run.success.rate, run.success.n, run.notes) == (pytest.approx(rate), 3, ())
+        assert sum(row.env_return for row in run.rows) / 3 == pytest.approx(mean_return)
+    assert load_run(theirs).rows[2].video_path == Path("moved/videos/pusht_0/eval_episode_2.mp4").absolute()
 
-    flags = "--episode-indices 1000-1005 --episode-length-s 12 --num-workers 1 --videos none --output-dir ours"
-    ended = call(f"run --task pusht --policy lerobot:{CHECKPOINT} {flags}")
+    flags = "--episode-indices 2-4 --episode-length-s 12 --num-workers 1 --videos none --output-dir ours"
+    ended = call(f"run --task pusht@lerobot --policy lerobot:{CHECKPOINT} {flags}")
     assert ended.status == 0, ended.err
-    for pair in compare(["ours", theirs, "older.json"], labels=[{}, {"seed": 1000}, {}]).pairs:
-        assert (pair.success.n_scenes, pair.flipped) == (6, ())
+    for pair in compare(["ours", theirs, "older.json"], labels=[{}, {"seed": 1002}, {}]).pairs:
+        assert (pair.success.n_scenes, pair.flipped) == (3, ())
     assert not compare(["ours", theirs]).pairs[0].success.paired

@@ -45,7 +45,7 @@ def means(blocks: Sequence[Block]) -> tuple[float, float]:
 
 
 def effect(blocks: Sequence[Block]) -> Effect:
-    """Test whether two runs differ in success. No test here exceeds its level, however few the trials."""
+    """Test whether two runs differ in success. With equal numbers of seeds, the test is exact."""
     a, b = _sides(blocks)
     difference = paired.rounded(b.rate - a.rate)
     test, p = _test(blocks)
@@ -165,7 +165,7 @@ def _permutation_p(blocks: Sequence[Block]) -> float:
     """Deal each block's scenes out to the two runs at random, and count the deals that differ as much as the real one.
 
     The real deal is counted among them, which makes the test exact. The difference is measured in standard errors, so
-    that the test also holds for runs with unequal numbers of seeds, whose scenes vary unequally.
+    that the test nearly holds for runs with unequal numbers of seeds, whose scenes vary unequally.
     """
     random = np.random.default_rng(0)
     differences = np.zeros(_PERMUTATIONS + 1)
