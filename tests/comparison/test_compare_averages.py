@@ -69,6 +69,13 @@ def test_every_output_has_the_benchmarks_average_and_name():
 
 
 @pytest.mark.usefixtures("_runs")
+def test_an_export_has_the_average_or_says_that_it_is_pooled():
+    assert load_run("seeker/eval_episodes.json").success == load_run("seeker").success
+    flat = load_run("seeker/simulation_results.csv")
+    assert (flat.average, "names no tasks" in flat.notes[0]) == ("episodes", True)
+
+
+@pytest.mark.usefixtures("_runs")
 def test_unfinished_trials_count_with_the_weight_of_their_task():
     with closing(sqlite3.connect("seeker/run.sqlite")) as database, database:
         database.execute("DELETE FROM trials WHERE episode_index IN (0, 2)")  # Two of the eight.

@@ -42,6 +42,11 @@ def tally(path):
         "success,episodes\n2,3\n",
         "success\n2 of 3\n",
         "success_rate,n\n0.67,3\n",
+        "status,success_rate,n\npassed,0.67,3\n",
+        "Success (%),trials\n67,3\n",
+        "success,successes,trials\n67,2,3\n",
+        "success,trials\n1,1\n1,2\n",
+        "episode,success,total\n4,1,9\n5,0,9\n6,1,9\n",
         "Success rate (%),rollouts\n66.7,3\n",
     ],
 )
@@ -52,7 +57,7 @@ def test_two_successes_in_three_trials(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "policy,task,success\nBase,Pick,1\nbase ,pick,0\nnew,Pick,1\nBase,pour,0\nnew,pour,1\n",
+        "policy,task,success\nBase,Pick,1\nbase ,pick.,0\nnew,Pick,1\nBase,pour,0\nnew,pour,1\n",
         "Checkpoint,Task,Successes,Trials\nBase,Pick,1,2\nBase,pour,0,1\nBase,Total,1,3\nnew,Pick,1,1\nnew,pour,1,1\n",
         "model,task,score\nBase,Pick,1/2 (50%)\nBase,pour,0/1\nnew,Pick,1 / 1\nnew,pour,1/1\n",
         "Policy,Pick,pour,Overall\nBase,1/2,0/1,1/3\nnew,1/1,1/1,2/2\n",
@@ -145,6 +150,7 @@ def test_a_trial_that_does_not_count_is_an_error():
         ("success_rate,trials\n0.73,20\n", "no count in 20 trials gives 0.73"),
         ("task,success_rate\na,0.7\n", "a column named trials"),
         (f"trial,success\n1,{TICK}\n2,\n", "line 3: success is blank among ticks"),
+        ("n,success\n1,1\n2,0\n3,2\n", "line 4: success is '2'"),
         ("trial,success\n1,x\n", "success is 'x'"),
         ("task,worked\npick,success\npour,fail\n", "no column named success"),
     ],

@@ -40,9 +40,10 @@ class CountColumns(NamedTuple):
     """The keys of the columns that give a table's counts."""
 
     successes: str
-    """Its cells are numbers, fractions, or rates if it is named as a rate."""
+    """Its cells are numbers, fractions or rates."""
     trials: str | None = None
     failures: str | None = None
+    is_rate: bool = False
     in_percent: bool = False
 
     @classmethod
@@ -52,48 +53,27 @@ class CountColumns(NamedTuple):
         Raises:
             InputError: If the table could be either.
         """
-        counted = columns.find(keys, columns.SUCCESSES)
-        found = counted or columns.find(keys, (*columns.OUTCOME, *columns.RATE))
-        if not found:
+        sizes = columns.find(keys, (*columns.TRIALS, *columns.MAYBE_TRIALS))
+        failures = columns.find(keys, columns.FAILURES)
+        names = [*columns.SUCCESS, *columns.SUCCESSES, *columns.RATE, *columns.OUTCOME]
+        if sizes or failures:
+            names = [*columns.SUCCESSES, *names]
+        key = next(iter(columns.find(keys, names)), None)
+        if key is None:
             return None
-        key = found[0]
         cells = [text for text in (cell_text(record.get(key)) for record in records) if text is not None]
         if any(map(parse_fraction, cells)):
             return cls(key)
 
-        is_rate = columns.plain(key) in columns.RATE
-        might_be_trials = not counted and not is_rate and all(map(is_yes_or_no, cells))
-        if might_be_trials and not all(cell.isdigit() for cell in cells):
-            return None
-        sizes = columns.find(keys, (*columns.TRIALS, *columns.MAYBE_TRIALS))
-        if might_be_trials:
-            return cls._of_ones_and_zeros(key, sizes, records)
-
-        failures = columns.find(keys, columns.FAILURES)
-        sizes += columns.find(keys, ["attempts"])
-        if not (counted or is_rate or sizes or failures):
-            return None
         names_percent = "%" in key or key.startswith("pc_")
-        in_percent = is_rate and (names_percent or any(map(_is_above_one, cells)))
-        return cls(key, next(iter(sizes), None), next(iter(failures), None), in_percent)
+        is_rate = names_percent or columns.plain(key) in columns.RATE or any("%" in cell for cell in cells)
+        if is_rate or columns.plain(key) in columns.SUCCESSES:
+            sizes += columns.find(keys, ["attempts"])
+        elif not (sizes or failures) or _lists_trials(keys, records, key, cells, sizes):
+            return None
 
-    @classmethod
-    def _of_ones_and_zeros(
-        cls, key: str, sizes: Sequence[str], records: Sequence[Mapping[str, Any]]
-    ) -> "CountColumns | None":
-        """A column `success` of ones and zeros lists trials, unless the column beside it counts them."""
-        if not sizes:
-            return None
-        cells = [cell_text(record.get(sizes[0])) for record in records]
-        counts_up = cells[:2] in (["0", "1"], ["1", "2"])
-        if counts_up:
-            return None
-        if columns.plain(sizes[0]) in columns.TRIALS:
-            return cls(key, sizes[0])
-        raise InputError(
-            f"{key} and {sizes[0]} may be counts, or the outcome and number of one trial. "
-            "Name them successes and trials, or success and trial."
-        )
+        in_percent = is_rate and (names_percent or any(map(_is_above_one, cells)))
+        return cls(key, next(iter(sizes), None), next(iter(failures), None), is_rate, in_percent)
 
     def read(self, record: Mapping[str, Any]) -> Count | None:
         """The count in one record, or `None` if its cells are blank. Raises `InputError` if it is unclear."""
@@ -108,9 +88,9 @@ class CountColumns(NamedTuple):
         fraction = parse_fraction(text)
         if fraction is not None:
             return fraction.checked()
-        if columns.plain(self.successes) in columns.RATE and trials is not None:
+        if self.is_rate and trials is not None:
             return self._count_of_rate(text, trials).checked()
-        if trials is None and failures is None:
+        if self.is_rate or (trials is None and failures is None):
             raise bad_value(self.successes, text, "a count as in 14/20, or a column named trials beside it")
 
         successes = whole(record, self.successes) or 0
@@ -140,3 +120,23 @@ class CountColumns(NamedTuple):
 def _is_above_one(text: str) -> bool:
     match = _RATE.fullmatch(text)
     return match is not None and not match[3] and float(f"{match[1] or 0}.{match[2] or 0}") > 1
+
+
+def _lists_trials(
+    keys: Sequence[str], records: Sequence[Mapping[str, Any]], key: str, cells: Sequence[str], sizes: Sequence[str]
+) -> bool:
+    """Whether the `cells` of a column such as `success` are outcomes, though a column beside it may count trials."""
+    numbers = [cell_text(record.get(size)) for size in sizes[:1] for record in records[:3]]
+    is_numbered = numbers in (["0", "1", "2"], ["1", "2", "3"]) or columns.find(keys, (*columns.EPISODE, "trial"))
+    if is_numbered:
+        return True
+    if not all(map(is_yes_or_no, cells)):
+        return False
+    if not sizes or not all(cell.isdigit() for cell in cells):
+        return True
+    if columns.plain(sizes[0]) in columns.TRIALS:
+        return False
+    raise InputError(
+        f"{key} and {sizes[0]} may be counts, or the outcome and number of one trial. "
+        "Name them successes and trials, or success and trial."
+    )

@@ -4,6 +4,7 @@ An episode has keys of several kinds. Two episodes are the same scene if they ag
 have. So two runs of robotrial are matched by their hashes alone, whatever their numbers say.
 """
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -62,11 +63,16 @@ def without_scenes(run: Run) -> Run:
     return replace(run, rows=tuple(map(anonymous, run.rows)), unplayed=tuple(map(anonymous, run.unplayed)))
 
 
+def folded(name: str) -> str:
+    """A name without what typing it again may change: its case, its form of Unicode and a full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
 def task_key(row: Row) -> str | None:
     """What identifies a trial's task across runs, or `None` if it names no task."""
     if TASK not in row.groups:
         return None
-    return row.task_key or row.groups[TASK].casefold()
+    return row.task_key or folded(row.groups[TASK])
 
 
 class _Scenes:

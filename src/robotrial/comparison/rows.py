@@ -27,7 +27,7 @@ _STAGE_KEYS = ("grasped", "lifted", "in_cab")
 _GROUP_KEYS = {"object": "target_mesh_keys", "goal": "pddl_goal", "layout": "layout_id", "style": "style_id"}
 
 _BLANK_WORDS = {"", "none", "null", "nan", "na", "n/a", "#n/a", "-"}
-_TRUE_WORDS = {"true", "t", "yes", "y", "success", "succeeded", "successful", "pass", "passed", "ok", *TICKS}
+_TRUE_WORDS = {"true", "t", "yes", "y", "success", "succeeded", "successful", "pass", "passed", *TICKS}
 _FALSE_WORDS = {"false", "f", "no", "n", "fail", "failed", "failure", "unsuccessful", *_CROSSES}
 _VOID_WORDS = {"error", "void", "invalid"}
 """In place of an outcome, these mark a trial that does not count."""

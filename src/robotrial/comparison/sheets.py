@@ -12,10 +12,11 @@ from typing import Any
 
 from robotrial.comparison import columns
 from robotrial.comparison.counts import Count, CountColumns, parse_fraction
-from robotrial.comparison.matching import NAMED_SCENE, TASK_NUMBER, TASK_SEED, task_key
+from robotrial.comparison.matching import NAMED_SCENE, TASK_NUMBER, TASK_SEED, folded, task_key
 from robotrial.comparison.records import MAX_TRIALS, TABLE_SUFFIXES, read_headings
 from robotrial.comparison.rows import EPISODE, TICKS, cell_text, first_key, make_row, whole
 from robotrial.comparison.runs import Row, Run
+from robotrial.comparison.words import listed
 from robotrial.helpers.errors import InputError
 from robotrial.results.averaging import SUITE, TASK
 
@@ -38,7 +39,7 @@ def load_sheet(path: Path, lines: list[_Line]) -> list[Run]:
         lines = _long_form(path, lines)
         lines = [(place, _without_own_reason(record)) for place, record in lines]
     keys = list({key: None for _, record in lines for key in record})
-    lines = _without_summaries(lines, keys)
+    lines, notes = _without_summaries(lines, keys)
     try:
         count_columns = CountColumns.of(keys, [record for _, record in lines])
     except InputError as error:
@@ -52,7 +53,7 @@ def load_sheet(path: Path, lines: list[_Line]) -> list[Run]:
     else:
         rows_by_policy = _counted_rows(lines_by_policy, count_columns)
 
-    runs = [Run.of(name, path.parent, rows) for name, rows in rows_by_policy.items() if rows]
+    runs = [replace(Run.of(name, path.parent, rows), notes=notes) for name, rows in rows_by_policy.items() if rows]
     if not runs:
         raise InputError(f"{path} holds no trials. Check that it is the right file.")
     return runs
@@ -96,15 +97,20 @@ def _without_own_reason(record: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in record.items() if key != "failure_reason"}
 
 
-def _without_summaries(lines: list[_Line], keys: Sequence[str]) -> list[_Line]:
-    """The lines without those that add others up, such as `Total`. A table of nothing else keeps them."""
+def _without_summaries(lines: list[_Line], keys: Sequence[str]) -> tuple[list[_Line], tuple[str, ...]]:
+    """The lines without those that add others up, such as `Total`, and a note of them. Lone ones stay."""
     label_keys = [*keys[:1], *columns.find(keys, (*columns.POLICY, *columns.SUITE, *columns.TASK))]
     kept = []
+    summaries = set()
     for place, record in lines:
         labels = [str(record.get(key)).strip(" :*").casefold() for key in label_keys]
-        if not any(map(_SUMMARY.fullmatch, labels)):
+        own_summaries = set(filter(_SUMMARY.fullmatch, labels))
+        summaries |= own_summaries
+        if not own_summaries:
             kept.append((place, record))
-    return kept or lines
+    if not kept or not summaries:
+        return lines, ()
+    return kept, (f"The lines named {listed(sorted(summaries))} are left out, as sums of the others.",)
 
 
 def _named(lines: list[_Line], keys: Sequence[str], is_counted: bool) -> Iterator[_Line]:
@@ -123,7 +129,7 @@ def _named(lines: list[_Line], keys: Sequence[str], is_counted: bool) -> Iterato
             if own_keys and not name and kind != SUITE:
                 advice = " A line that adds others up needs the word Total." if is_counted else ""
                 raise InputError(f"{place}: {own_keys[0]} is blank. Give it on every line.{advice}")
-            names[kind] = spellings.setdefault((kind, name.casefold()), name)
+            names[kind] = spellings.setdefault((kind, folded(name)), name)
         named_lines.append((place, record | names))
 
     suites_by_task = defaultdict(set)
@@ -149,7 +155,7 @@ def _filled(lines: list[_Line], keys: list[str]) -> list[str]:
 def _policy_keys(lines: list[_Line], keys: Sequence[str]) -> list[str]:
     """The columns that name a policy together: those that vary, such as a model and its checkpoint, or the first."""
     policy_keys = _filled(lines, columns.find(keys, columns.POLICY))
-    varying = [key for key in policy_keys if len({_name_in(record, key).casefold() for _, record in lines}) > 1]
+    varying = [key for key in policy_keys if len({folded(_name_in(record, key)) for _, record in lines}) > 1]
     return varying or policy_keys[:1]
 
 
@@ -186,7 +192,7 @@ def _trial_rows(lines: list[_Line], keys: Sequence[str], folder: Path) -> list[R
     episode_key = next(filter(None, (first_key(record, EPISODE) for _, record in lines)), None)
     scene_key = next(iter(_filled(lines, columns.find(keys, columns.SCENE))), None)
 
-    rows = []
+    rows: list[Row] = []
     scenes = []
     for place, record in lines:
         if outcome_key in record:
@@ -229,7 +235,7 @@ def _with_scene(row: Row, record: dict[str, Any], episode_key: str | None, scene
         if task:
             keys[TASK_NUMBER] = scene
     elif scene_key is not None:
-        name = " ".join(_name_in(record, scene_key).casefold().split())
+        name = " ".join(folded(_name_in(record, scene_key)).split())
         if not name:
             raise InputError(f"only some trials have {scene_key}. Give it for all.")
         scene = f"{task} {name.removesuffix('.0')}"

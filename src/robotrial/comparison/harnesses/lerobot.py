@@ -112,13 +112,13 @@ def _episode_rows(info: _Info, folder: Path) -> list[Row]:
 
 def _rows_by_group(tasks: list[_Task], folder: Path, first_seed: int | None) -> dict[str, list[Row]]:
     """The rows of the newer layout. They are sorted by task, as tasks that run in parallel are listed as they end."""
-    ids_by_group = defaultdict(list)
+    ids_by_group: dict[str, list[int]] = defaultdict(list)
     for task in tasks:
         if task.task_id in ids_by_group[task.task_group]:
             raise InputError(f"task {task.task_id} of {task.task_group} is listed twice. Remove one.")
         ids_by_group[task.task_group].append(task.task_id)
 
-    rows_by_group = defaultdict(list)
+    rows_by_group: dict[str, list[Row]] = defaultdict(list)
     n_rows = 0
     for task in sorted(tasks, key=lambda task: (task.task_group, task.task_id)):
         # A plain environment is written as task 0 of a group with its name.

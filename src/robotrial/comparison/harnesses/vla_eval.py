@@ -126,7 +126,7 @@ class _Benchmark:
         self._played: dict[_Task, set[int]] = defaultdict(set)
         self._rate_mismatches: list[str] = []
 
-        places = defaultdict(set)
+        places: dict[str, set[int]] = defaultdict(set)
         for task in result.tasks:
             places[task.task].update(episode.task_idx or 0 for episode in task.episodes)
         self._places_by_name = {name: sorted(own_places) for name, own_places in places.items()}
