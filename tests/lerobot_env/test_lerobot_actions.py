@@ -14,7 +14,7 @@ from robotrial.policies.padding import padded
 
 EPISODES = range(7)
 _COMMON = {"num_episodes": len(EPISODES), "num_workers": 1, "videos": "none", "save_lerobot": False}
-_PUSHT = {"task": "pusht", "episode_length_s": STEPS / 10}
+_PUSHT = {"task": "pusht", "first_seed": 0, "episode_length_s": STEPS / 10}
 _DESCRIBED = {"task": "described_pusht:DescribedPushT-v0"}
 
 

@@ -5,12 +5,14 @@ import os
 import shlex
 import subprocess
 import sys
+import tomllib
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import pytest
 from lerobot_loop import run_actions
-from support.environments import python_of
+from support.environments import ROOT, python_of
 from tiny_checkpoints import save_checkpoint
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -33,7 +35,7 @@ def finished(*command, **variables):
 def with_metaworld(*arguments, **variables):
     """Run this environment's Python as that of a user who has installed lerobot[metaworld]."""
     [packages] = python_of("lerobot-metaworld").parents[1].glob("lib/*/site-packages")
-    return finished(sys.executable, *arguments, PYTHONPATH=str(packages), **variables)
+    return finished(sys.executable, *arguments, PYTHONPATH=f"{packages}:{ROOT}", **variables)
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +57,21 @@ def test_pictures_states_prompts_rewards_and_successes_are_those_of_lerobots_env
     assert [line.split(maxsplit=2)[2] for line in ended.stdout.splitlines()] == ["solved"] * 4
 
 
+def test_every_task_of_mt50_ends_as_in_lerobots_environment():
+    flags = "-m examples.benchmarks.check mt50@lerobot --episodes-per-task 1"
+    ended = with_metaworld(*flags.split(), MUJOCO_GL="osmesa")
+    episodes, successes, own_successes, equal = map(int, ended.stdout.splitlines()[-1].split()[1:])
+    assert equal == episodes == 50
+    assert 0 < successes == own_successes < episodes
+
+
+def test_the_suites_of_mt50_are_lerobots_groups():
+    table = json.loads((files("lerobot") / "envs/metaworld_config.json").read_text())
+    groups = {task: group for group, tasks in table["DIFFICULTY_TO_TASKS"].items() for task in tasks}
+    tasks = tomllib.loads((files("robotrial") / "worlds/gym/benchmarks/mt50.toml").read_text())["tasks"]
+    assert {name: entry["suite"] for name, entry in tasks.items()} == groups
+
+
 def test_a_checkpoint_acts_as_in_lerobots_loop_and_the_mapping_is_printed(checkpoint):
     folder, expected = checkpoint
     ended = with_metaworld(*RUN.split(), "--policy", f"lerobot:{folder}")
@@ -66,5 +83,10 @@ def test_a_checkpoint_acts_as_in_lerobots_loop_and_the_mapping_is_printed(checkp
 def test_a_served_checkpoint_acts_the_same_in_an_environment_without_lerobot(checkpoint):
     folder, expected = checkpoint
     server = shlex.join([sys.executable, "-m", "robotrial", "serve", f"lerobot:{folder}"]) + " --port {port}"
-    finished(python_of("metaworld"), *RUN.split(), "--serve", server, "--task-args", json.dumps({"prompt": ""}))
+    finished(
+        python_of("metaworld"),
+        *RUN.split(),
+        "--serve",
+        server,
+    )
     np.testing.assert_array_equal(run_actions("run"), expected)

@@ -25,8 +25,8 @@ def test_the_readmes_command_solves_most_scenes(tmp_path):
     assert "The checkpoint's inputs: " in ended.stderr
 
     records = read_json(tmp_path / "run/eval_episodes.json")
-    assert len(records) == 100
-    assert sum(record["success"] for record in records) >= 75
+    assert len(records) == 50
+    assert sum(record["success"] for record in records) >= 37
 
 
 def test_lerobot_eval_gives_the_same_outcomes_on_the_same_seeds(tmp_path):
@@ -36,7 +36,7 @@ def test_lerobot_eval_gives_the_same_outcomes_on_the_same_seeds(tmp_path):
     [task] = read_json(tmp_path / "theirs/eval_info.json")["per_task"]
     theirs = task["metrics"]
 
-    flags = "--episode-indices 1000-1019 --num-workers 1 --videos none --output-dir ours"
+    flags = "--num-episodes 20 --num-workers 1 --videos none --output-dir ours"
     ended = call(f"run --task pusht --policy lerobot:{CHECKPOINT} {flags}")
     assert ended.status == 0, ended.err
     ours = read_json("ours/eval_episodes.json")

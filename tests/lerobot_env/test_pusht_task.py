@@ -35,7 +35,7 @@ def test_pictures_keypoints_and_rewards_are_those_that_lerobot_gets(size):
     )
     with_keypoints = gymnasium.make(PLAIN_ID, obs_type="environment_state_agent_pos")
     plan = planned()
-    world = started(plan, 1000)
+    world = started(plan, 0)
     seen = with_pixels.reset(seed=1000)[0] | with_keypoints.reset(seed=1000)[0]
     first_keypoints = seen["environment_state"]
 
@@ -66,7 +66,7 @@ def test_nothing_is_drawn_unless_the_policy_or_a_flag_asks():
 def test_one_protocol_serves_every_spelling_and_every_kind_of_policy():
     plan = planned()
     assert planned("PushT", obs_mode="rgb", image_size="384x384").protocol == plan.protocol
-    assert (plan.task.control_hz, plan.config.episode_length_s, plan.notes) == (10, 30, [])
+    assert (plan.task.control_hz, plan.task.config.episode_length_s, plan.notes) == (10, 30, [])
     assert plan.protocol["world"]["success"] == {"from": "info", "key": "is_success"}
     assert {"gym-pusht", "pymunk"} <= set(plan.protocol["world"]["packages"])
 
@@ -81,9 +81,9 @@ def test_the_kind_of_observation_is_not_an_argument():
 
 
 def test_a_run_plays_lerobots_episodes_with_rewards_and_videos(tmp_path):
-    robotrial.run(task="pusht", policy="random", episode_indices="1000", num_workers=1, output_dir=tmp_path / "run")
+    robotrial.run(task="pusht", policy="random", num_episodes=1, num_workers=1, output_dir=tmp_path / "run")
     [record] = json.loads((tmp_path / "run/eval_episodes.json").read_text())
     assert (record["reset_seed"], record["episode_len"], record["success"]) == (1000, 300, False)
     assert record["env_max_reward"] == pytest.approx(record["stats/coverage/max"] / 0.95)
-    with av.open(tmp_path / "run/videos/episode_001000_seed_0.mp4") as video:
+    with av.open(tmp_path / "run/videos/episode_000000_seed_0.mp4") as video:
         assert len(list(video.decode(video=0))) == 301
