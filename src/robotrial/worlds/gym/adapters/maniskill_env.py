@@ -6,10 +6,14 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import sapien  # type: ignore[import-not-found]
 from mani_skill.envs.utils.observations import parse_obs_mode_to_struct  # type: ignore[import-not-found]
 from mani_skill.utils.common import flatten_state_dict  # type: ignore[import-not-found]
 
 from robotrial.worlds.gym.spaces import to_array
+
+_renderers: dict[str, Any] = {}
+"""By device, an empty renderer. Without one, SAPIEN drops its compiled shaders whenever the last scene is closed."""
 
 
 class SingleScene(gymnasium.Wrapper):
@@ -23,8 +27,9 @@ class SingleScene(gymnasium.Wrapper):
         self._scene = env.unwrapped
         self.task_description = env.spec.id
         first = self._by_lerobot_keys(self._scene.get_obs(), self._scene.get_info())
-        parts = {key: gymnasium.spaces.Box(-np.inf, np.inf, row.shape, dtype=row.dtype) for key, row in first.items()}
-        self.observation_space = gymnasium.spaces.Dict(**parts)
+        self.observation_space = gymnasium.spaces.Dict(
+            {key: gymnasium.spaces.Box(-np.inf, np.inf, row.shape, dtype=row.dtype) for key, row in first.items()}
+        )
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Start the scene of this seed."""
@@ -36,11 +41,23 @@ class SingleScene(gymnasium.Wrapper):
         state, reward, _, truncated, info = self.env.step(action)
         return self._by_lerobot_keys(state, info), reward, False, bool(truncated), info
 
+    def render(self) -> Any:
+        """The frame of the camera that watches the scene from outside."""
+        self._keep_shaders()
+        return self.env.render()
+
     def pictures(self) -> dict[str, np.ndarray]:
         """By the name of each camera, (height, width, 3) uint8: its picture under the `obs_mode` rgb."""
+        self._keep_shaders()
         with self._in_mode("rgb"):
             cameras = self._scene._get_obs_sensor_data()
         return {name: to_array(textures["rgb"][0]) for name, textures in cameras.items()}
+
+    def _keep_shaders(self) -> None:
+        """Compiling them takes longer on a CPU than a whole episode."""
+        device = self._scene.backend.render_device
+        if device.name not in _renderers:
+            _renderers[device.name] = sapien.render.RenderSystem(device)
 
     def _by_lerobot_keys(self, state: Any, info: dict[str, Any]) -> dict[str, np.ndarray]:
         with self._in_mode("rgb"):
