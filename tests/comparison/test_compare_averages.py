@@ -69,10 +69,9 @@ def test_every_output_has_the_benchmarks_average_and_name():
 
 
 @pytest.mark.usefixtures("_runs")
-def test_an_export_has_the_average_or_says_that_it_is_pooled():
-    assert load_run("seeker/eval_episodes.json").success == load_run("seeker").success
-    flat = load_run("seeker/simulation_results.csv")
-    assert (flat.average, "names no tasks" in flat.notes[0]) == ("episodes", True)
+@pytest.mark.parametrize("file", ["eval_episodes.json", "episodes.jsonl", "simulation_results.csv"])
+def test_an_export_has_the_runs_average(file):
+    assert load_run(f"seeker/{file}").success == load_run("seeker").success
 
 
 @pytest.mark.usefixtures("_runs")

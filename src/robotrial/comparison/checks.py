@@ -37,7 +37,7 @@ def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
     yield from _unknown_protocols(runs)
     yield from _unpaired(pairs)
     yield from _reweighted_rates(runs, pairs)
-    yield from _unlike_conditions(runs)
+    yield from unlike_conditions(runs)
     yield from _unequal_training(runs)
     yield from _seed_problems(runs)
     yield from _early_stopping(runs)
@@ -116,7 +116,7 @@ def _reweighted_rates(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[st
             return
 
 
-def _unlike_conditions(runs: Sequence[Run]) -> Iterator[str]:
+def unlike_conditions(runs: Sequence[Run]) -> Iterator[str]:
     """Where the files of another harness show that a suite was run otherwise than in the first run that has it."""
     first_runs: dict[str, Run] = {}
     for run in runs:

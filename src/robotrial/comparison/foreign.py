@@ -13,7 +13,7 @@ from robotrial.comparison.rows import EPISODE, first_key, make_row, whole
 from robotrial.comparison.steps import model_paths, read_labels, steps_in
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import read_text
-from robotrial.results.averaging import TASK, average_of, listed_episodes
+from robotrial.results.averaging import average_of
 from robotrial.results.store import FILE_NAME
 
 FILES = ("eval_episodes.json", "episodes.jsonl", "simulation_results.csv")
@@ -70,10 +70,6 @@ def load_foreign(path: Path) -> Run:
     notes = []
     if not is_numbered:
         notes.append(f"{main_file.name} does not number its episodes, so they are paired by their order in the file.")
-    lacks_tasks = not any(TASK in row.groups for row in rows)
-    if lacks_tasks and run.average != "episodes" and len(listed_episodes(protocol)) > 1:
-        run = replace(run, average="episodes")
-        notes.append(f"{main_file.name} names no tasks, so its trials are pooled. Name its folder for the average.")
     notes += _summary_mismatches(run, summary)
     return replace(run, notes=tuple(notes))
 

@@ -16,7 +16,7 @@ _STATED_BY_POLICY = ("control_hz", "action_dim8")
 """The settings that are no options, and that only a policy's metadata gives."""
 _UNWARNED = ("policy", "policy_args", "serve", "policy_seed")
 """The first three are what is compared. Seeds have warnings of their own."""
-_SUCCESS_RULE = "rule of success"
+SUCCESS_RULE = "rule of success"
 
 
 def settings_of(
@@ -44,7 +44,7 @@ def settings_of(
     for name in _STATED_BY_POLICY:
         settings[name] = metadata.get(name)
 
-    settings[_SUCCESS_RULE] = _success_rule(settings["episode_end"], record)
+    settings[SUCCESS_RULE] = success_rule(settings["episode_end"], record)
     return settings
 
 
@@ -77,7 +77,7 @@ def warnings(settings: Mapping[str, Mapping[str, Any]], declared: Mapping[str, O
 
 def title(name: str) -> str:
     """A setting's name for a reader: its flag, if it has one."""
-    if name == _SUCCESS_RULE:
+    if name == SUCCESS_RULE:
         return f"the {name}"
     if name in _STATED_BY_POLICY:
         return f"the policy's {name}"
@@ -100,7 +100,7 @@ def _can_change_score(name: str, declared: Mapping[str, Option]) -> bool:
     return declared[name].role in (Role.POLICY, Role.RULES)
 
 
-def _success_rule(episode_end: str, record: Mapping[str, Any]) -> str:
+def success_rule(episode_end: str, record: Mapping[str, Any]) -> str:
     """When a trial is judged. Under `goal` that depends on who gives commands, which only the records show."""
     if episode_end == "horizon":
         return "the goal holds at the time limit"

@@ -2,7 +2,7 @@
 
 import csv
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from robotrial.outputs import verification
 from robotrial.outputs.eval_results import EvalResults
 from robotrial.outputs.report.run import RunReport
 from robotrial.results import skills
+from robotrial.results.averaging import Stratum
 from robotrial.results.store import RunStore
 from robotrial.results.summary import RunResult, read_records, summarize
 
@@ -58,7 +59,7 @@ def _write_trial_files(store: RunStore, result: RunResult, eval_results: EvalRes
         replacing(folder / "simulation_results.csv") as csv_file,
     ):
         csv_writer = csv.writer(csv_file)
-        column_names = _flat_row({}, result.stages).keys()
+        column_names = _flat_row({}, result).keys()
         csv_writer.writerow(csv_cells(column_names))
 
         json_file.write("[")
@@ -67,7 +68,7 @@ def _write_trial_files(store: RunStore, result: RunResult, eval_results: EvalRes
             json_file.write(f"{separator}\n{to_json(record)}")
             separator = ","
 
-            row = _flat_row(record, result.stages)
+            row = _flat_row(record, result)
             jsonl_file.write(to_json(row) + "\n")
             csv_writer.writerow(csv_cells(row.values()))
             if result.header.views:
@@ -79,8 +80,11 @@ def _write_trial_files(store: RunStore, result: RunResult, eval_results: EvalRes
         json_file.write("\n]\n")
 
 
-def _flat_row(record: Mapping[str, Any], stages: Iterable[str]) -> dict[str, Any]:
-    """A trial in the columns of the exact-replay protocol, whose reward is the highest of any step."""
+def _flat_row(record: Mapping[str, Any], result: RunResult) -> dict[str, Any]:
+    """A trial in the columns of the exact-replay protocol, whose reward is the highest of any step.
+
+    A benchmark's or a mix's trial also has its suite and its task.
+    """
 
     def pick(*keys: str) -> dict[str, Any]:
         return {key: record.get(key) for key in keys}
@@ -89,6 +93,9 @@ def _flat_row(record: Mapping[str, Any], stages: Iterable[str]) -> dict[str, Any
     if "return" in record:
         reward = float(record["return"] > 0)
     reached = record.get("stages", {})
+    place = {}
+    if "benchmark" in result.header.protocol:
+        place = Stratum.of(record.get("groups", {}))._asdict()
 
     return {
         **pick("episode_index", "policy_seed", "status", "success"),
@@ -96,9 +103,10 @@ def _flat_row(record: Mapping[str, Any], stages: Iterable[str]) -> dict[str, Any
         **pick("policy_steps", "video_path", "layout_id", "style_id"),
         "language": record.get("prompt"),
         **pick("target_mesh_keys"),
-        **{stage: reached.get(stage) for stage in stages},
+        **{stage: reached.get(stage) for stage in result.stages},
         **pick("partial_progress", "episode_len", "trajectory_sha256", "error"),
         **pick("failure_cause", "attempts", "in_doubt", "env_return", "env_max_reward"),
+        **place,
     }
 
 

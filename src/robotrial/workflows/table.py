@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from robotrial.comparison.checks import _unlike_conditions
+from robotrial.comparison.checks import unlike_conditions
 from robotrial.comparison.foreign import FILES
 from robotrial.comparison.loading import load_runs
 from robotrial.comparison.model import Run
@@ -139,4 +139,4 @@ def _notes_of_runs(policies: Sequence[Policy]) -> Iterator[str]:
                     names_by_note[note][policy.name] = None
     for note, names in names_by_note.items():
         yield f"{some_of(list(names))}: {note}"
-    yield from _unlike_conditions([replace(run, name=policy.name) for policy in policies for run in policy.runs])
+    yield from unlike_conditions([replace(run, name=policy.name) for policy in policies for run in policy.runs])

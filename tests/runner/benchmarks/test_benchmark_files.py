@@ -63,9 +63,8 @@ def test_a_new_gymnasium_benchmark_is_one_file():
     assert "mine, version 1" in ended.out
     assert "Benchmark: mine, version 1" in Path("named/report.html").read_text()
 
-    call(
-        f"run --task support.gym_envs:Reach-v0 --policy {SEEKER} --num-episodes 6 --episode-length-s 0.3 --output-dir flags"
-    )
+    flags = "--task support.gym_envs:Reach-v0 --num-episodes 6 --episode-length-s 0.3"
+    call(f"run {flags} --policy {SEEKER} --output-dir flags")
     assert hashes("named") == hashes("flags")
     assert 0 < read_json("named/summary.json")["n_success"] < 6
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from robotrial.comparison.checks import unlike_protocols
 from robotrial.comparison.model import Run
-from robotrial.comparison.settings import _SUCCESS_RULE, _success_rule
+from robotrial.comparison.settings import SUCCESS_RULE, success_rule
 from robotrial.comparison.table.parts import Part, benchmark_of
 from robotrial.comparison.table.policies import Policy
 from robotrial.comparison.table.trials import Episodes
@@ -198,9 +198,9 @@ def _success(part: Part) -> str:
     if episode_end == "recording":
         return "the recorded actions reach the goal"
 
-    text = _success_rule(episode_end, {})
+    text = success_rule(episode_end, {})
     if part.run.settings.get("episode_end") == episode_end:  # This one also knows who gave the commands.
-        text = part.run.settings[_SUCCESS_RULE]
+        text = part.run.settings[SUCCESS_RULE]
     if "min_goal_steps" in scoring:
         text += f", once it has held after {scoring['min_goal_steps']} steps in all"
     return text

@@ -15,14 +15,14 @@ _MARKUP = re.compile(
 
 def as_markdown(comparison: Comparison) -> str:
     """The text that `robotrial compare --markdown` prints: the verdict, the warnings and the tables."""
-    blocks = [f"**{_escape(comparison.verdict)}**"]
+    blocks = [f"**{escape(comparison.verdict)}**"]
     if comparison.warnings:
-        blocks.append("\n".join(f"- Warning: {_escape(warning)}" for warning in comparison.warnings))
+        blocks.append("\n".join(f"- Warning: {escape(warning)}" for warning in comparison.warnings))
 
     for table in tables(comparison):
-        blocks.append(f"### {_escape(table.title)}")
+        blocks.append(f"### {escape(table.title)}")
         blocks.append(_format_table(table))
-        blocks += [_escape(note) for note in table.notes]
+        blocks += [escape(note) for note in table.notes]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -32,10 +32,10 @@ def _format_table(table: Table) -> str:
 
 
 def _format_row(cells: Sequence[str]) -> str:
-    return "| " + " | ".join(map(_escape, cells)) + " |"
+    return "| " + " | ".join(map(escape, cells)) + " |"
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     """Text on one line, in which names and prompts cannot be taken for markup."""
     one_line = " ".join(text.split())
     return _MARKUP.sub(r"\\\g<0>", one_line)

@@ -1,7 +1,7 @@
 """A table of results as Markdown."""
 
 from robotrial.comparison.table.model import Table
-from robotrial.outputs.comparison.markdown import _escape as escape
+from robotrial.outputs.comparison.markdown import escape
 from robotrial.outputs.table.layout import Figure, Grid, grids
 
 
