@@ -63,9 +63,9 @@ class SavedEpisode(RobosuiteEpisode):
 
         hashes = {name: hashlib.sha256(blob).hexdigest() for name, blob in blobs.items()}
         content = {"index": self.index, "task": self.task, "arguments": self.arguments, "meta": self.meta, **hashes}
-        if self.expert_seconds is not None:
-            content["expert_seconds"] = self.expert_seconds
-        return content
+        if self.expert_seconds is None:
+            return content
+        return {**content, "expert_seconds": self.expert_seconds}
 
     def files(self) -> dict[str, bytes]:
         """The episode's three files, by their paths in a replay set.

@@ -1,6 +1,6 @@
 """The starts of the demonstrations in one of LIBERO's HDF5 files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -43,7 +43,8 @@ class LiberoDemonstrations(Demonstrations):
         """Read the start of this demonstration. Raises `InputError` if that is missing or damaged."""
         prompt = language(self._task_name)
         meta = {"lang": prompt, "name": self._task_name}
-        return LiberoDemonstration(**vars(super().load(index)) | {"prompt": prompt, "meta": meta})
+        episode = replace(super().load(index), prompt=prompt, meta=meta)
+        return LiberoDemonstration(**vars(episode))
 
     def fingerprint(self) -> str:
         """A hash of the episodes' content, and of the words of the task's definition."""
