@@ -213,7 +213,7 @@ def _grasping_side(arm: Arm, name: str, grip: Grip) -> tuple[np.ndarray, float]:
             continue
         if distance < 0.07:  # It stands in the drawer.
             return _TOWARDS_ROBOT, 0.0
-        return (_TOWARDS_ROBOT + _outward(arm, drawer)) / np.sqrt(2), 0.3
+        return 0.8 * _TOWARDS_ROBOT + 0.6 * _outward(arm, drawer), 0.55
 
     towards_middle = 1.0 if position[1] < 0.1 else -1.0  # The cabinets stand at the table's sides.
     side = np.array([0.0, towards_middle, 0.0])
