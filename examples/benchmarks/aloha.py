@@ -25,6 +25,8 @@ _WRIST_TO_FINGERTIPS = 0.21
 _DOWN = np.pi / 2
 _MAX_TURN = 0.06
 """How far a joint's target may lead the joint, in radians."""
+_MISJUDGED = 0.3
+"""A hand aims this share of the way from an object to the table's middle, so it misses those that lie far out."""
 _OPEN = 1.0
 _CLOSED = 0.0
 
@@ -75,7 +77,8 @@ def _insert(peg: np.ndarray, socket: np.ndarray, step: int) -> tuple[np.ndarray,
 def _pick(facing: int, x: float, y: float, step: int) -> np.ndarray:
     """Go above a place on the table, go down, and close the gripper."""
     height = np.interp(step, (60, 100), (0.12, 0.02))
-    return _joints(facing, (x, y, height), _DOWN, _OPEN if step < 115 else _CLOSED)
+    aimed_y = y + _MISJUDGED * (_MIDDLE_Y - y)
+    return _joints(facing, (x, aimed_y, height), _DOWN, _OPEN if step < 115 else _CLOSED)
 
 
 def _joints(facing: int, place: tuple[float, ...], pitch: float, gripper: float, roll: float = 0.0) -> np.ndarray:

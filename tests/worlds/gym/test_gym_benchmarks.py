@@ -28,7 +28,7 @@ def run(environment, flags, **variables):
     ("environment", "task", "episodes_per_task", "num_tasks"),
     [
         ("robotics", "fetch", 5, 4),
-        ("robotics", "aloha@gym_aloha", 10, 2),
+        ("robotics", "aloha", 10, 2),
         ("metaworld", "mt10", 3, 10),
         ("maniskill", "maniskill", 2, 16),
         ("maniskill", "maniskill@success_at_end", 1, 16),
