@@ -96,7 +96,7 @@ def test_the_prompt_is_the_users_or_from_their_table_or_from_lerobots_and_is_in_
 @pytest.mark.parametrize("text", ["", "[]", '{"TASK_DESCRIPTIONS": {"reach-v3": " "}}', "[" * 100_000], ids=range(4))
 def test_a_table_without_the_sentence_is_refused(text):
     Path("own.json").write_text(text)
-    with pytest.raises(InputError, match="has no sentence for reach-v3"):
+    with pytest.raises(InputError, match=r"own\.json (is not JSON|has no sentence for reach-v3)"):
         opened(task_args={"sentences": "own.json"})
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from robotrial.config.common import MAX_SEED
 from robotrial.config.text import flag
 from robotrial.core.features import ENVIRONMENT_STATE, IMAGE, STATE
-from robotrial.helpers.errors import InputError, unknown
+from robotrial.helpers.errors import InputError, describe, unknown
 from robotrial.helpers.files import read_text
 from robotrial.worlds.gym.adapters.base import Adapter, Pixels, import_simulator
 from robotrial.worlds.gym.frames import resized
@@ -133,7 +133,11 @@ def _read_sentence(table: Path, env_name: str) -> str:
     text = read_text(table, _TABLE_LIMIT_MB)
     try:
         sentence = json.loads(text)["TASK_DESCRIPTIONS"][env_name]
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{table} is not JSON ({describe(error)}). Name a copy of lerobot/{_LEROBOT_TABLE}."
+        ) from error
+    except (LookupError, TypeError):
         sentence = None
     if not isinstance(sentence, str) or not sentence.strip():
         raise InputError(
