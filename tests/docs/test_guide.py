@@ -158,7 +158,7 @@ def test_the_flags_of_all_commands_exist():
 
 def test_the_flags_in_the_text_exist():
     known = set()
-    for command in ("run", "resume", "compare", "capture", "generate", "serve", "check-policy", "check-world"):
+    for command in ("run", "resume", "compare", "table", "capture", "generate", "serve", "check-policy", "check-world"):
         known |= flags_of(command)
     for page in PAGES:
         if page.name != "flags.md":

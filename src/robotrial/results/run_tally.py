@@ -16,7 +16,7 @@ from robotrial.results.averaging import (
     listed_episodes,
     stratum_weights,
 )
-from robotrial.results.causes import failure_cause, next_stage
+from robotrial.results.causes import failure_cause, lost_before
 from robotrial.results.funnel import merged_order
 from robotrial.results.notes import Notes
 from robotrial.results.skills import SkillTally
@@ -150,7 +150,7 @@ class RunTally:
         cause = failure_cause(record)
         if cause is not None:
             self.causes[cause] += 1
-            self.lost_before[next_stage(record["stages"])] += 1
+            self.lost_before[lost_before(record)] += 1
 
     def _add_measures(self, record: Mapping[str, Any]) -> None:
         scene = record["episode_index"]

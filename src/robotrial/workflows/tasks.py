@@ -1,12 +1,16 @@
 """Listing the benchmarks that `--task` knows by name."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
-from robotrial.helpers.errors import unknown
+from robotrial.helpers.errors import InputError, unknown
 from robotrial.helpers.formats import strict
-from robotrial.runner.benchmarks.file import BenchmarkFile, Variant, read_benchmark
-from robotrial.runner.benchmarks.names import benchmark_names, find_file, missing_modules
+from robotrial.runner.benchmarks.file import Variant, read_benchmark
+from robotrial.runner.benchmarks.names import find_file, missing_modules
+from robotrial.worlds.registry import benchmark_names
+
+logger = logging.getLogger(__name__)
 
 
 def list_benchmarks(names: Sequence[str] = ()) -> list[dict[str, Any]]:
@@ -16,21 +20,27 @@ def list_benchmarks(names: Sequence[str] = ()) -> list[dict[str, Any]]:
         names: The names or files of the benchmarks. Unset: all that have a name here.
 
     Raises:
-        InputError: If a name is unknown, or a file is wrong.
+        InputError: If one of the `names` is unknown, or its file is wrong.
     """
+    if names:
+        return [_describe(name) for name in names]
+
     described = []
-    for name in names or benchmark_names():
-        path = find_file(name)
-        if path is not None:
-            described.append(_describe(name, read_benchmark(path)))
-        elif names:
-            raise unknown("benchmark", name, benchmark_names())
+    for name in benchmark_names():
+        try:
+            described.append(_describe(name))
+        except InputError as error:  # One package's broken file must not hide the others.
+            logger.warning("The benchmark %s is left out. %s", name, error)
     return described
 
 
-def _describe(task: str, file: BenchmarkFile) -> dict[str, Any]:
+def _describe(name: str) -> dict[str, Any]:
+    path = find_file(name)
+    if path is None:
+        raise unknown("benchmark", name, benchmark_names())
+    file = read_benchmark(path)
     return {
-        "task": task,
+        "task": name,
         "about": file.about,
         "file": str(file.path),
         "installed": not missing_modules(file),

@@ -1,5 +1,6 @@
 """Finding the simulator that has a run's episodes, and opening its task."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from robotrial.config.common import CommonOptions
@@ -7,7 +8,7 @@ from robotrial.config.options import Options
 from robotrial.config.text import flag
 from robotrial.core.simulator import Simulator, simulators
 from robotrial.helpers import caches, plugins
-from robotrial.helpers.errors import InputError
+from robotrial.helpers.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from robotrial.core.task import Task
@@ -37,12 +38,34 @@ def find_simulator(config: CommonOptions) -> Simulator:
         if config.sources > {"task"} and _claims_task(simulator, config):
             break  # The task is this simulator's, and it takes no such second source.
     if is_named_by_task:
-        return _SingleTask(str(config.task))
+        name = str(config.task)
+        if ":" not in name:
+            refuse_benchmark(name)
+            raise unknown("task", name, [*benchmark_names(), *plugins.registered("task"), "package.module:Name"])
+        return _SingleTask(name)
     flags = [flag(name) for name, declared in config.declared().items() if declared.traits.source]
     raise InputError(
         f"Give exactly one of {', '.join(flags[:-1])} and {flags[-1]}, to say which episodes to run. "
         "robotrial run --help describes them."
     )
+
+
+def shipped_benchmarks() -> dict[str, Path]:
+    """The files of the benchmarks that come with robotrial's simulators, by name."""
+    return {path.stem: path for path in Path(__file__).parent.glob("*/benchmarks/*.toml")}
+
+
+def benchmark_names() -> list[str]:
+    """The names of the shipped benchmarks, and of those that installed packages have registered."""
+    return sorted({*shipped_benchmarks(), *plugins.registered("benchmark")})
+
+
+def refuse_benchmark(name: str) -> None:
+    """Raise `InputError` if a name that no simulator has is that of a benchmark, a benchmark's file or a mix."""
+    if name.lower() in benchmark_names() or name.lower().endswith(".toml") or "," in name:
+        raise InputError(
+            f"{name} names a benchmark or a mix, and one plain task is needed here. Name one of its tasks."
+        )
 
 
 def _claims_task(simulator: Simulator, config: CommonOptions) -> bool:

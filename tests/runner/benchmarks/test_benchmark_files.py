@@ -14,8 +14,9 @@ import robotrial
 from robotrial import InputError, RunConfig
 from robotrial.helpers import plugins
 from robotrial.runner.benchmarks.file import read_benchmark
-from robotrial.runner.benchmarks.names import benchmark_names, find_file
+from robotrial.runner.benchmarks.names import find_file
 from robotrial.runner.plan import make_plan
+from robotrial.worlds.registry import benchmark_names
 
 REACH = """
 name = "reach"
@@ -172,6 +173,7 @@ def test_paths_count_from_the_file():
 
 
 def test_a_package_names_its_benchmark_by_a_path_or_an_entry_point(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
     shutil.copy("reach.toml", "in_module.toml")
     assert protocol("support.mixed_toys:BENCHMARK@strict") == protocol("reach.toml@strict")
 
@@ -179,10 +181,14 @@ def test_a_package_names_its_benchmark_by_a_path_or_an_entry_point(monkeypatch, 
     Path("mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
     entry_point = f"[{plugins.GROUPS['benchmark']}]\nmine = support.mixed_toys:BENCHMARK\n"
     Path("mine-1.dist-info/entry_points.txt").write_text(entry_point)
-    monkeypatch.syspath_prepend(tmp_path / ".")
     monkeypatch.syspath_prepend(tmp_path / "mine-1.dist-info")  # The entry points are read once for each search path.
     assert protocol("mine") == protocol()
     assert "Two ways to reach." in call("tasks").out
+
+    Path("in_module.toml").unlink()
+    listed = call("tasks")
+    assert "The benchmark mine is left out" in listed.err
+    assert "libero" in listed.out
 
 
 @pytest.mark.parametrize(
@@ -231,6 +237,11 @@ def test_a_wrong_file_is_refused_with_its_cause(text, message):
 def test_a_wrong_name_is_refused_with_its_mend(task, message):
     with pytest.raises(InputError, match=message):
         protocol(task)
+
+
+@pytest.mark.parametrize("task", ["fetch", "reach.toml", "CartPole-v1,Acrobot-v1"])
+def test_a_command_for_one_task_says_so(task):
+    assert "one plain task is needed here" in call(f"check-world --task {task}").err
 
 
 @pytest.mark.parametrize("name", benchmark_names())

@@ -18,7 +18,7 @@ _CONDITION_NAMES = {
     "goal_gripper_open_trace": "gripper open",
     "goal_success_trace": "whole goal",
 }
-_EVENT_NAMES = {"drop_step": "drop", "collision_step": "collision"}
+_EVENT_NAMES = {"drop_step": "drop", "collision_step": "collision", "wrong_object_step": "wrong object"}
 _SHOWN_HASH_DIGITS = 16
 
 

@@ -1,7 +1,6 @@
 """Finding the benchmark, or the mix of tasks, that a `--task` names."""
 
 import re
-from importlib.resources import files
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -11,6 +10,7 @@ from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
 from robotrial.runner.benchmarks.benchmark import Benchmark, mix
 from robotrial.runner.benchmarks.file import BenchmarkFile, read_benchmark
+from robotrial.worlds.registry import shipped_benchmarks
 
 _CHOICE = r"(?:/(?P<part>[^@]+))?(?:@(?P<variant>[^@/]+))?"
 _IN_FILE = re.compile(r"(?P<name>.+\.toml)" + _CHOICE, re.IGNORECASE)
@@ -47,11 +47,6 @@ def names_a_file(task: str) -> bool:
     return any(_IN_FILE.fullmatch(item) for item in split_tasks(task))
 
 
-def benchmark_names() -> list[str]:
-    """The names of the shipped benchmarks, and of those that installed packages have registered."""
-    return sorted({*_shipped(), *plugins.registered("benchmark")})
-
-
 def find_file(name: str) -> Path | None:
     """The file of the benchmark that has this name, path or `package.module:Name`."""
     if name.lower().endswith(".toml"):
@@ -62,7 +57,7 @@ def find_file(name: str) -> Path | None:
         return _registered_path(name)
     if _IN_MODULE.fullmatch(name):
         return _path_in_module(name)
-    return _shipped().get(name.lower())
+    return shipped_benchmarks().get(name.lower())
 
 
 def missing_modules(file: BenchmarkFile) -> list[str]:
@@ -102,11 +97,6 @@ def _refuse_variant_of_task(name: str, variant: str | None) -> None:
             f"{name} is no benchmark, so it has no variant {variant!r}. Name a suite or task within its benchmark, as "
             "in libero/libero_goal@lerobot. robotrial tasks lists them."
         )
-
-
-def _shipped() -> dict[str, Path]:
-    worlds = Path(str(files("robotrial.worlds")))
-    return {path.stem: path for path in worlds.glob("*/benchmarks/*.toml")}
 
 
 def _registered_path(name: str) -> Path:

@@ -14,6 +14,7 @@ from robotrial.helpers import extras, plugins
 from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.gym.headless import set_up_without_display
 from robotrial.worlds.gym.versions import require_gymnasium
+from robotrial.worlds.registry import benchmark_names, refuse_benchmark
 
 _VERSION_SUFFIX = re.compile(r"-v\d+$")
 
@@ -50,6 +51,7 @@ def find_environment(name: str) -> Any:
         _import(module_name, name)  # This registers its environments.
     spec = _look_up(env_id)
     if spec is None:
+        refuse_benchmark(name)
         raise InputError(
             f"Unknown task {name!r}.{_suggestion(env_id)} Name a Gymnasium environment with the module that "
             "registers it, as in my_package:Reach-v0, or a Task as package.module:Name."
@@ -80,7 +82,7 @@ def _suggestion(env_id: str) -> str:
     """A question that names the known task most like `env_id`, or an empty text if none is."""
     from gymnasium import registry
 
-    known_names = [*registry, *entry_points(group=plugins.GROUPS["task"]).names]
+    known_names = [*registry, *benchmark_names(), *entry_points(group=plugins.GROUPS["task"]).names]
     by_lower_case = {name.lower(): name for name in known_names}
     matches = get_close_matches(env_id.lower(), by_lower_case, n=1)
     if not matches:

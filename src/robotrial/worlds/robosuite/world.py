@@ -146,6 +146,12 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         """The trial's ep_meta.json, and under `--save-episodes` its part of the replay set."""
         return self._trials[slot].files
 
+    def close(self) -> None:
+        """Close the environment of every slot."""
+        while self._trials:
+            _, trial = self._trials.popitem()
+            trial.simulation.close()
+
     def benchmark_task(self, slot: int) -> dict[str, Any]:
         """The name of the task's class, and the episode's index."""
         episode = self._trials[slot].simulation.episode

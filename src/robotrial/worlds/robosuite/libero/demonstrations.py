@@ -9,7 +9,7 @@ from robotrial.helpers.hashing import digest
 from robotrial.worlds.robosuite.episodes.demonstrations import Demonstrations, Header
 from robotrial.worlds.robosuite.episodes.episode import SavedEpisode
 from robotrial.worlds.robosuite.libero import installation
-from robotrial.worlds.robosuite.libero.suites import STEP_LIMITS, definition_words, language, parse_name
+from robotrial.worlds.robosuite.libero.suites import STEP_LIMITS, definition_words, language, parse_name, task_conjuncts
 
 _KEPT_ARGUMENTS = ("robots", "controller_configs", "control_freq")
 """The recorded arguments that bear on the physics. The cameras stay those of the suites."""
@@ -25,6 +25,11 @@ class LiberoDemonstration(SavedEpisode):
     def seed(self) -> int:
         """The demonstration's number, which stands where a suite's episode has that of its start state."""
         return self.index
+
+    @property
+    def conjuncts(self) -> tuple[str, ...]:
+        """The parts of the task's BDDL goal."""
+        return task_conjuncts(str(self.task))
 
     def groups(self) -> dict[str, Any]:
         """The task's number and instruction, by which the results are broken down."""
