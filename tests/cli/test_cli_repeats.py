@@ -16,7 +16,7 @@ PLAN = f"run --task {TOY} --policy zero --dry-run"
 
 
 @pytest.mark.parametrize("command", ["run", "sweep zero", "diagnose", "generate", "collect", "check-world", "resume x"])
-@pytest.mark.parametrize("flags", ["--task a --task b", "--problem=a --problem b", "--dataset_path a --dataset-path b"])
+@pytest.mark.parametrize("flags", ["--problem=a --problem b", "--dataset_path a --dataset-path b"])
 def test_two_sources_of_episodes_are_refused(command, flags):
     ended = call(f"{command} {flags}")
     assert ended.status == 2
@@ -32,6 +32,10 @@ def test_lists_are_joined():
     assert plan["config"]["label"] == ["a=1", "b=2"]
     assert plan["trials"] == 4 * 4
     assert ended.err == ""
+
+
+def test_tasks_are_joined():
+    assert settle_repeats(RunConfig, ["--task", "a", "--task=b,c"])[-1] == "--task=a,b,c"
 
 
 def test_a_card_that_is_named_twice_stays_twice():

@@ -64,7 +64,7 @@ def refuse_benchmark(name: str) -> None:
     """Raise `InputError` if a name that no simulator has is that of a benchmark, a benchmark's file or a mix."""
     if name.lower() in benchmark_names() or name.lower().endswith(".toml") or "," in name:
         raise InputError(
-            f"{name} names a benchmark or a mix, and one plain task is needed here. Name one of its tasks."
+            f"{name} names a benchmark or a mix, and one plain task is needed here. Name such a task."
         )
 
 

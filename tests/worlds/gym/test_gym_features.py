@@ -171,9 +171,8 @@ def test_the_prompt_is_the_first_text_among_the_places_that_may_hold_it(attribut
 
 
 @pytest.mark.parametrize("name", ["pusht", "PushT", "PUSHT"])
-def test_pusht_without_its_package_names_the_extra(name):
+def test_pusht_without_its_package_names_the_command(name):
     ended = call(f"run --task {name} --policy zero")
     [line] = ended.err.strip().splitlines()
     assert ended.status == 2
-    assert "[pusht]" in line
-    assert "pip install" in line
+    assert "pip install gym-pusht" in line
