@@ -1,12 +1,12 @@
 """The sentences and phrases that describe a comparison."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from robotrial.comparison.model import Effect, Needed, Pair, Run
 from robotrial.comparison.sequential import ALPHA
+from robotrial.results.benchmarks import describe_benchmark
 
 UNPAIRED_TESTS = {
     "boschloo": "Boschloo's exact test",
@@ -55,25 +55,12 @@ def sample(effect: Effect) -> str:
     return f"in {n_a:,} and {n_b:,} unpaired episodes"
 
 
-def benchmark_title(protocol: Mapping[str, Any] | None) -> str | None:
-    """The benchmark of a protocol, as in `libero@openpi, version 1`. `None` if it has none."""
-    benchmark = (protocol or {}).get("benchmark")
-    if not benchmark:
-        return None
-    title = benchmark["name"]
-    if benchmark.get("variant"):
-        title += f"@{benchmark['variant']}, version {benchmark['version']}"
-    if benchmark.get("changes"):
-        title += f", with {'; '.join(benchmark['changes'])}"
-    return str(title)
-
-
 def protocol_notes(runs: Sequence[Run]) -> Iterator[str]:
     """A sentence for each benchmark that the runs name, with its way of averaging."""
     names_by_sentence = defaultdict(list)
     for run in runs:
-        title = benchmark_title(run.protocol)
-        if title is not None:
+        if run.protocol is not None and "benchmark" in run.protocol:
+            title = describe_benchmark(run.protocol) or run.protocol["benchmark"]["name"]
             names_by_sentence[f"{title}. {_AVERAGES[run.average]}"].append(run.name)
     for sentence, names in names_by_sentence.items():
         whose = "" if len(names) == len(runs) else f" of {listed(names)}"

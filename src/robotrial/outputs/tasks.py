@@ -7,6 +7,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from robotrial.results.benchmarks import versioned_name
+
 _Described = Mapping[str, Any]
 """A benchmark or a variant, as `robotrial tasks --json` gives it."""
 
@@ -33,10 +35,8 @@ def print_protocol(benchmark: _Described, console: Console) -> None:
     console.out("\n".join(filter(None, lines)), highlight=False)
 
     for variant in benchmark["variants"]:
-        name = benchmark["task"]
-        if variant["name"]:
-            name += f"@{variant['name']}"
-        console.print(Text(f"\n{name}, version {variant['version']}", style="bold"))
+        name = versioned_name(benchmark["task"], variant["name"], variant["version"])
+        console.print(Text(f"\n{name}", style="bold"))
         if variant["about"]:
             console.print(Text(variant["about"]))
 

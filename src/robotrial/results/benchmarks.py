@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from robotrial.core.protocol import task_protocols
+
 _AVERAGES = {
     "episodes": "all episodes pooled",
     "tasks": "the mean of the tasks",
@@ -11,18 +13,26 @@ _AVERAGES = {
 
 
 def describe_benchmark(protocol: Mapping[str, Any]) -> str | None:
-    """The name, variant and version of a run's benchmark, and the run's changes to it. `None` without a benchmark."""
+    """The name, variant and version of each benchmark in a run, with the run's changes. `None` if it has none."""
     benchmark = protocol.get("benchmark")
-    if benchmark is None or benchmark["version"] is None:
+    if benchmark is None:
         return None
-    name = benchmark["name"]
-    if benchmark["variant"] is not None:
-        name += f"@{benchmark['variant']}"
 
-    text = f"{name}, version {benchmark['version']}"
+    if benchmark["version"] is None:
+        origins = [task["origin"] for task in task_protocols(protocol) if "origin" in task]
+        text = "; ".join(dict.fromkeys(origins))
+    else:
+        text = versioned_name(benchmark["name"], benchmark["variant"], benchmark["version"])
     if benchmark["changes"]:
         text += f", changed: {'; '.join(benchmark['changes'])}"
-    return text
+    return text or None
+
+
+def versioned_name(name: str, variant: str | None, version: int | None) -> str:
+    """Words such as "libero@openpi, version 1"."""
+    if variant is not None:
+        name += f"@{variant}"
+    return f"{name}, version {version}"
 
 
 def describe_average(protocol: Mapping[str, Any]) -> str | None:

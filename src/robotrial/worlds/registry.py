@@ -63,9 +63,7 @@ def benchmark_names() -> list[str]:
 def refuse_benchmark(name: str) -> None:
     """Raise `InputError` if a name that no simulator has is that of a benchmark, a benchmark's file or a mix."""
     if name.lower() in benchmark_names() or name.lower().endswith(".toml") or "," in name:
-        raise InputError(
-            f"{name} names a benchmark or a mix, and one plain task is needed here. Name such a task."
-        )
+        raise InputError(f"{name} names a benchmark or a mix, and one plain task is needed here. Name such a task.")
 
 
 def _claims_task(simulator: Simulator, config: CommonOptions) -> bool:

@@ -13,6 +13,7 @@ from support.toy import TOY
 import robotrial
 from robotrial import InputError, RunConfig
 from robotrial.helpers import plugins
+from robotrial.results.benchmarks import describe_benchmark
 from robotrial.runner.benchmarks.file import read_benchmark
 from robotrial.runner.benchmarks.names import find_file
 from robotrial.runner.plan import make_plan
@@ -106,6 +107,8 @@ def test_a_mix_says_where_each_task_is_from():
     origins = {name: task.get("origin") for name, task in mixed["tasks"].items()}
     assert origins == {"reach/plain": "reach@Strict, version 2", "reach/judged": "reach@Strict, version 2", TOY: None}
     assert step_limits(mixed) == {"reach/plain": 12, "reach/judged": 10, TOY: 300}
+    assert describe_benchmark(mixed) == "reach@Strict, version 2"
+    assert describe_benchmark(protocol(f"reach.toml,{TOY}", seed=1)) == "reach@paper, version 3, changed: --seed 1"
 
 
 @pytest.mark.parametrize(
@@ -154,6 +157,7 @@ def test_a_resume_finds_the_file_from_elsewhere_and_refuses_a_changed_one(monkey
 
 def test_a_file_as_windows_saves_it_gives_the_same_protocol():
     retyped = REACH.replace("max_steps", "Max-Steps").replace('"horizon"', '"Horizon"').replace('"suites"', '"SUITES"')
+    retyped = retyped.replace("= 12", '= "12"').replace("= 3", '= "3"')
     Path("my reach.TOML").write_text(retyped.replace("[tasks]", "[Tasks]"), encoding="utf-8-sig", newline="\r\n")
     assert protocol("my reach.TOML@strict") == protocol("reach.toml@strict")
 

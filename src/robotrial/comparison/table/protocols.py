@@ -15,6 +15,7 @@ from robotrial.comparison.table.policies import Policy
 from robotrial.comparison.table.trials import Episodes
 from robotrial.comparison.words import listed
 from robotrial.results.averaging import Average, Stratum
+from robotrial.results.benchmarks import versioned_name
 
 _MOST_NAMES = 4
 _MOST_VALUES = 6
@@ -87,9 +88,7 @@ def _variant(part: Part) -> str | None:
     if not _is_of_one_benchmark(part):
         return (part.rules or {}).get("origin")
     name, _, _ = benchmark["name"].partition("/")
-    if benchmark.get("variant") is not None:
-        name = f"{name}@{benchmark['variant']}"
-    return f"{name}, version {benchmark['version']}"
+    return versioned_name(name, benchmark.get("variant"), benchmark["version"])
 
 
 def describe(parts: Mapping[str, Sequence[Part]]) -> str:

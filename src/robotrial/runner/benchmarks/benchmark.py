@@ -8,6 +8,7 @@ from typing import Any
 from robotrial.config.text import parse_object
 from robotrial.helpers.errors import InputError
 from robotrial.results.averaging import Average
+from robotrial.results.benchmarks import versioned_name
 
 MAX_STEPS = "max_steps"
 CONTROL_HZ = "control_hz"
@@ -48,9 +49,9 @@ class Benchmark:
     """`None` for a mix, which has no protocol of its own."""
 
     @property
-    def is_mix(self) -> bool:
-        """Whether its tasks were listed on the command line."""
-        return self.version is None
+    def has_named_protocol(self) -> bool:
+        """Whether it is from a file, or is a mix that has tasks from one."""
+        return self.version is not None or any(entry.origin for entry in self.entries)
 
     def sets_otherwise(self, name: str, value: Any) -> bool:
         """Whether any entry has another value than this for a setting."""
@@ -97,9 +98,7 @@ def mix(members: Sequence[Benchmark | str]) -> Benchmark:
 def _entries_in_mix(benchmark: Benchmark) -> list[Entry]:
     """A benchmark's entries, under names that say where they are from."""
     family, _, _ = benchmark.name.partition("/")
-    origin = f"{family}, version {benchmark.version}"
-    if benchmark.variant is not None:
-        origin = f"{family}@{benchmark.variant}, version {benchmark.version}"
+    origin = versioned_name(family, benchmark.variant, benchmark.version)
 
     entries = []
     for entry in benchmark.entries:

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 
 from robotrial.config.common import CommonOptions
-from robotrial.config.conversion import convert
 from robotrial.config.options import Role
 from robotrial.config.text import as_json_text, by_option_name
 from robotrial.helpers.errors import InputError, unknown
@@ -201,11 +200,12 @@ def _completed(entry: Entry) -> Entry:
 
 def _read_settings(table: _Table, folder: Path) -> Settings:
     """The settings in a table, with paths counted from `folder`. Those of a user's own task stay as they are."""
-    _split(table, _Limits)
+    limits, _ = _split(table, _Limits)
     if MAX_STEPS in table and "episode_length_s" in table:
         raise InputError(f"it has both {MAX_STEPS} and episode_length_s. Remove one.")
 
-    settings = dict(table)
+    converted = msgspec.structs.asdict(limits)
+    settings = {name: converted.get(name, value) for name, value in table.items()}
     declared = RunConfig.declared()
     for name in table.keys() & declared.keys():
         if not _is_setting(name):
@@ -222,8 +222,11 @@ def _is_setting(option: str) -> bool:
 
 
 def _read_average(text: str) -> Average:
-    average: Average = convert("average", text, Average)
-    return average
+    averages: tuple[Average, ...] = get_args(Average)
+    for average in averages:
+        if average == text.lower():
+            return average
+    raise unknown("average", text, averages)
 
 
 def _split(table: Mapping[str, Any], kind: type[_Keys]) -> tuple[_Keys, _Table]:
@@ -231,7 +234,7 @@ def _split(table: Mapping[str, Any], kind: type[_Keys]) -> tuple[_Keys, _Table]:
     spelled = by_option_name(table)
     others = {name: value for name, value in spelled.items() if name not in kind.__struct_fields__}
     try:
-        return msgspec.convert(spelled, kind), others
+        return msgspec.convert(spelled, kind, strict=False), others
     except msgspec.ValidationError as error:
         raise InputError(f"a value does not fit. {error}.") from error
 

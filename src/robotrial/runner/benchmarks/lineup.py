@@ -162,7 +162,7 @@ class Lineup:
 
     def _changes(self, indices: list[int], sizes: Counter[Stratum]) -> list[str]:
         """A few words for each way in which the user's options make this another protocol than the named one."""
-        if self._benchmark.is_mix:
+        if not self._benchmark.has_named_protocol:
             return []
         changes = []
         named_indices = self._first_episodes(None, None)

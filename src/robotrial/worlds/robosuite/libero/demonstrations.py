@@ -9,7 +9,7 @@ from robotrial.helpers.hashing import digest
 from robotrial.worlds.robosuite.episodes.demonstrations import Demonstrations, Header
 from robotrial.worlds.robosuite.episodes.episode import SavedEpisode
 from robotrial.worlds.robosuite.libero import installation
-from robotrial.worlds.robosuite.libero.suites import STEP_LIMITS, definition_words, language, parse_name, task_conjuncts
+from robotrial.worlds.robosuite.libero.suites import STEP_LIMITS, OfLiberoTask, definition_words, language, parse_name
 
 _KEPT_ARGUMENTS = ("robots", "controller_configs", "control_freq")
 """The recorded arguments that bear on the physics. The cameras stay those of the suites."""
@@ -18,23 +18,13 @@ _UNDIVIDED_SUITE = "libero_100"
 
 
 @dataclass(frozen=True, kw_only=True)
-class LiberoDemonstration(SavedEpisode):
-    """One LIBERO task from the start of a demonstration. `task` is as in libero_spatial:3."""
+class LiberoDemonstration(OfLiberoTask, SavedEpisode):
+    """One LIBERO task from the start of a demonstration."""
 
     @property
     def seed(self) -> int:
         """The demonstration's number, which stands where a suite's episode has that of its start state."""
         return self.index
-
-    @property
-    def conjuncts(self) -> tuple[str, ...]:
-        """The parts of the task's BDDL goal."""
-        return task_conjuncts(str(self.task))
-
-    def groups(self) -> dict[str, Any]:
-        """The task's number and instruction, by which the results are broken down."""
-        _, number = parse_name(str(self.task))
-        return {"task": f"{number}: {self.prompt}"}
 
     def details(self) -> dict[str, Any]:
         """The task and the kind of restore, for the trial's record."""

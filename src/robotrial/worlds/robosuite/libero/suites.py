@@ -30,15 +30,11 @@ _FILE_LIMIT_MB = 16
 _MAX_TASK_DIGITS = 9
 
 
-@dataclass(frozen=True, kw_only=True)
-class LiberoEpisode(SampledEpisode):
-    """One LIBERO task from one of its official start states.
+class OfLiberoTask:
+    """What an episode has by its LIBERO task, wherever its start comes from. `task` is as in libero_spatial:3."""
 
-    `task` is as in libero_spatial:3. `seed` is the number of the start state, and also places the fixtures.
-    """
-
-    state: np.ndarray
-    """The start state: the time, qpos and qvel."""
+    task: str | None
+    prompt: str
 
     @property
     def conjuncts(self) -> tuple[str, ...]:
@@ -49,6 +45,17 @@ class LiberoEpisode(SampledEpisode):
         """The task's number and instruction, by which the results are broken down."""
         _, number = parse_name(str(self.task))
         return {"task": f"{number}: {self.prompt}"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiberoEpisode(OfLiberoTask, SampledEpisode):
+    """One LIBERO task from one of its official start states.
+
+    `seed` is the number of the start state, and also places the fixtures.
+    """
+
+    state: np.ndarray
+    """The start state: the time, qpos and qvel."""
 
     def details(self) -> dict[str, Any]:
         """The task and the number of the start state, for the trial's record."""
