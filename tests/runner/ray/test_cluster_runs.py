@@ -75,6 +75,15 @@ def test_two_nodes_give_the_hashes_and_videos_of_a_local_run(cluster):
         assert next(video.decode(video=0)).to_ndarray(format="rgb24").std() > 1
 
 
+def test_the_nodes_play_the_tasks_of_a_benchmark(cluster):
+    Path("two.toml").write_text(f'task = "{TOY}"\n[tasks]\nnear.max_steps = 6\nfar = {{ seed = 1, max_steps = 9 }}')
+    command = f"run --task two.toml --policy {SEEKER} {SIZE}"
+    assert call(f"{command} --output-dir local").status == 0
+    with started(f"{command} --output-dir spread --ray-address {cluster.address}") as spread:
+        assert spread.end().status == 0
+    assert hashes("spread") == hashes("local")
+
+
 def test_nodes_that_leave_and_join_change_nothing(cluster, local_hashes):
     Path("hold").touch()
     with started(f"{HELD} --ray-address {cluster.address} --output-dir run") as command:

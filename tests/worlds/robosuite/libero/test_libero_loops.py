@@ -71,3 +71,16 @@ def test_the_four_suites_are_planned_as_one_run(variant, trials, spatial_steps):
     limits = [20 * task["scoring"]["episode_length_s"] for task in protocol["tasks"].values()]
     assert (plan["trials"], len(protocol["episodes"]["by_task"])) == (trials, 40)
     assert limits == [spatial_steps, 280, 300, 520]
+
+
+@slow
+def test_a_worker_that_turns_to_another_suite_draws_the_same_images():
+    """`Shaky` seeds its noise with every bit of the images."""
+    flags = "--episodes-per-task 2 --episode-length-s 0.15 --policy support.libero_loops:Shaky --videos none"
+    succeed(f"robotrial run --task libero_spatial:0,libero_goal:1 {flags} --output-dir mixed")
+    succeed(f"robotrial run --task libero_goal:1 {flags} --output-dir alone")
+
+    mixed = [record for record in read_json("mixed/eval_episodes.json") if record["libero_task"] == "libero_goal:1"]
+    alone = read_json("alone/eval_episodes.json")
+    assert [record["trajectory_sha256"] for record in mixed] == [record["trajectory_sha256"] for record in alone]
+    assert len(alone) == 2
