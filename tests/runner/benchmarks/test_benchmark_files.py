@@ -94,6 +94,12 @@ def test_a_variant_wins_over_the_file_and_merges_its_arguments():
     assert strict["tasks"]["plain"]["world"]["arguments"] == {"key": "success", "only_at_end": False}
 
 
+def test_a_users_step_limit_wins_however_it_is_given():
+    in_seconds = protocol(episode_length_s=2)
+    as_argument = protocol(task_args={"max_episode_steps": 40})
+    assert step_limits(in_seconds) == step_limits(as_argument) == {"plain": 40, "judged": 40}
+
+
 @pytest.mark.parametrize(("part", "name"), [("hard", "hard"), ("Judged", "judged")])
 def test_a_suite_or_a_task_runs_alone(part, name):
     alone = protocol(f"reach.toml/{part}@strict")

@@ -15,8 +15,8 @@ CONTROL_HZ = "control_hz"
 """These two are the settings that are no options of a run."""
 
 _TIME_LIMITS = {MAX_STEPS, "episode_length_s"}
-_TABLES = ("task_args", "robosuite_args")
-"""The options that hold a JSON object."""
+_TABLES = {"task_args": "max_episode_steps", "robosuite_args": "horizon"}
+"""The options that hold a JSON object, each with its key for a step limit."""
 
 Settings = dict[str, Any]
 """Options of a run, `max_steps` and `control_hz`, by name."""
@@ -65,7 +65,7 @@ class Benchmark:
 def overlaid(below: Mapping[str, Any], above: Mapping[str, Any]) -> Settings:
     """Settings in which those `above` win. Tables of arguments are merged by key."""
     merged = dict(below)
-    if _TIME_LIMITS & above.keys():
+    if _has_time_limit(above):
         merged = {name: value for name, value in below.items() if name not in _TIME_LIMITS}
     merged |= above
 
@@ -74,6 +74,14 @@ def overlaid(below: Mapping[str, Any], above: Mapping[str, Any]) -> Settings:
             arguments = parse_object(name, below[name], "{}") | parse_object(name, above[name], "{}")
             merged[name] = json.dumps(arguments)
     return merged
+
+
+def _has_time_limit(settings: Mapping[str, Any]) -> bool:
+    """Whether these settings state a time limit, in any of the ways."""
+    for name, limit_key in _TABLES.items():
+        if limit_key in parse_object(name, settings.get(name, "{}"), "{}"):
+            return True
+    return bool(_TIME_LIMITS & settings.keys())
 
 
 def mix(members: Sequence[Benchmark | str]) -> Benchmark:
