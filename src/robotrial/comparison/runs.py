@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import fsum
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from robotrial.results.averaging import Average, AveragedTally, Stratum, listed_episodes, stratum_weights
+from robotrial.results.averaging import Average, AveragedTally, Stratum, averaged_bounds, listed_episodes
 from robotrial.results.statistics import Rate
 
 
@@ -204,11 +203,8 @@ class Run:
         listed_trials = Counter(self.strata[row.episode_index] for row in self.rows)
         if self.n_unfinished:
             listed_trials = Counter([*self.strata.values()] * self.listed_seeds)
-        weights = stratum_weights(self.average, listed_trials)
         counts = Counter((self.strata[row.episode_index], row.trusted_success) for row in self.rows)
-        won = fsum(weights[stratum] * counts[stratum, True] / n for stratum, n in listed_trials.items())
-        lost = fsum(weights[stratum] * counts[stratum, False] / n for stratum, n in listed_trials.items())
-        return min(1.0, won), max(0.0, 1 - lost)
+        return averaged_bounds(self.average, listed_trials, counts)
 
     @property
     def assured_rate(self) -> float:

@@ -109,11 +109,12 @@ def _even_out(correction: Correction, earlier: dict[str, Any], later: dict[str, 
     earlier[correction.part]["version"] = correction.version
     for path in correction.added_keys:
         _remove(later, path)
-    if correction.explains_limit and correction.explains_limit(_step_limit(earlier), _step_limit(later)):
+    if correction.explains_limit and correction.explains_limit(limit_in_steps(earlier), limit_in_steps(later)):
         earlier["scoring"]["episode_length_s"] = later["scoring"]["episode_length_s"]
 
 
-def _step_limit(protocol: Mapping[str, Any]) -> float:
+def limit_in_steps(protocol: Mapping[str, Any]) -> float:
+    """The time limit of one task's protocol in steps, before it is rounded up to whole ones."""
     scoring = protocol["scoring"]
     return round(scoring["episode_length_s"] * scoring["control_hz"], 6)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
+from math import fsum
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from robotrial.results.statistics import Rate, Tally, wilson
@@ -13,6 +14,8 @@ Average = Literal["episodes", "tasks", "suites"]
 
 SUITE = "suite"
 TASK = "task"
+_DIGITS = 14
+"""A sum of weights is off beyond these."""
 
 
 class Stratum(NamedTuple):
@@ -57,6 +60,22 @@ def episode_weights(average: Average, strata: Mapping[_Episode, Stratum]) -> dic
     sizes = Counter(strata.values())
     weights = stratum_weights(average, sizes)
     return {episode: weights[stratum] / sizes[stratum] for episode, stratum in strata.items()}
+
+
+def averaged_bounds(
+    average: Average, listed: Mapping[Stratum, int], trusted: Counter[tuple[Stratum, bool | None]]
+) -> tuple[float, float]:
+    """The average if every trial without a trustworthy score had failed, and if each had succeeded.
+
+    Args:
+        average: What counts equally.
+        listed: The number of trials that each task lists.
+        trusted: The number of trustworthy scores, by task and success.
+    """
+    weights = stratum_weights(average, listed)
+    won = fsum(weights[stratum] * trusted[stratum, True] / n for stratum, n in listed.items())
+    lost = fsum(weights[stratum] * trusted[stratum, False] / n for stratum, n in listed.items())
+    return round(won, _DIGITS), round(max(0.0, 1 - lost), _DIGITS)
 
 
 def _suite_weights(strata: Collection[Stratum]) -> dict[Stratum, float]:

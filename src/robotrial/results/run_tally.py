@@ -13,8 +13,8 @@ from robotrial.results.averaging import (
     AveragedTally,
     Stratum,
     average_of,
+    averaged_bounds,
     listed_episodes,
-    stratum_weights,
 )
 from robotrial.results.causes import failure_cause, lost_before
 from robotrial.results.funnel import merged_order
@@ -23,8 +23,6 @@ from robotrial.results.skills import SkillTally
 from robotrial.results.statistics import Mean, Rate, Tally
 from robotrial.results.store import Header
 
-_DIGITS = 14
-"""A sum of weights is off beyond these."""
 _REWARD_KEYS = ("env_return", "env_max_reward")
 
 
@@ -53,7 +51,7 @@ class RunTally:
 
         self._stages: dict[str, Tally] = defaultdict(Tally)
         self._stage_orders: set[tuple[str, ...]] = set()
-        self._trusted: Counter[tuple[Stratum, bool]] = Counter()  # By task and success.
+        self._trusted: Counter[tuple[Stratum, bool | None]] = Counter()  # By task and success.
         self._groups: dict[str, dict[Any, AveragedTally]] = defaultdict(dict)
         self._rewards: dict[str, dict[int, list[float]]] = {key: defaultdict(list) for key in _REWARD_KEYS}
 
@@ -87,13 +85,8 @@ class RunTally:
         """The average of several tasks if every trial without a trustworthy score had failed, and if each had won."""
         if len(self._listed) < 2:
             return None
-        worst = 0.0
-        best = 0.0
-        for stratum, weight in stratum_weights(self._average, self._listed).items():
-            num_trials = self._listed[stratum] * len(self.by_seed)
-            worst += weight * self._trusted[stratum, True] / num_trials
-            best += weight * (1 - self._trusted[stratum, False] / num_trials)
-        return round(worst, _DIGITS), round(best, _DIGITS)
+        listed_trials = {stratum: n * len(self.by_seed) for stratum, n in self._listed.items()}
+        return averaged_bounds(self._average, listed_trials, self._trusted)
 
     def mean_reward(self, key: str) -> Mean | None:
         """The mean of `env_return` or `env_max_reward`, or `None` if no trial has a finite one."""

@@ -13,7 +13,7 @@ from robotrial.config.options import Option, Role
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.hashing import digest
 from robotrial.policies.connecting import is_server
-from robotrial.results.store import open_store
+from robotrial.results.store import Header, open_store
 
 _CHECKPOINT = "checkpoint"
 
@@ -68,7 +68,7 @@ def join_notes(policies: Sequence[Policy], declared: Mapping[str, Option]) -> It
     for policy in policies:
         if len(policy.runs) == 1:
             continue
-        described = [_policy_settings(run, declared) for run in policy.runs if run.settings]
+        described = [_policy_settings(run, _header(run), declared) for run in policy.runs if run.settings]
         differing = {name for a, b in combinations(described, 2) for name in a if a[name] != b[name]}
         if differing:
             titles = sorted(_title(name) for name in differing)
@@ -83,16 +83,19 @@ def _title(name: str) -> str:
     return settings.title(name)
 
 
-def _policy_settings(run: Run, declared: Mapping[str, Option]) -> dict[str, object]:
+def _policy_settings(run: Run, header: Header, declared: Mapping[str, Option]) -> dict[str, object]:
     """The options of a stored run that say which policy plays, and the checkpoints that its levels have named."""
     names = [name for name, option in declared.items() if option.role is Role.POLICY and name != "policy_seed"]
-    return {name: run.settings.get(name) for name in names} | {_CHECKPOINT: _checkpoints(run)}
+    return {name: run.settings.get(name) for name in names} | {_CHECKPOINT: _checkpoints(header)}
 
 
-def _checkpoints(run: Run) -> list[object]:
-    """The checkpoint in the metadata of the policy, and in that of the high level."""
+def _header(run: Run) -> Header:
     with open_store(run.folder) as store:
-        header = store.header()
+        return store.header()
+
+
+def _checkpoints(header: Header) -> list[object]:
+    """The checkpoint in the metadata of the policy, and in that of the high level."""
     return [(metadata or {}).get(_CHECKPOINT) for metadata in (header.policy_metadata, header.high_level_metadata)]
 
 
@@ -100,18 +103,17 @@ def _identity(run: Run, declared: Mapping[str, Option]) -> str | None:
     """A hash that only runs of one policy share. `None` if the policy is unknown, as an address may serve any."""
     if not run.settings:
         return None
-    checkpoint, high_level_checkpoint = _checkpoints(run)
+    header = _header(run)
+    checkpoint, high_level_checkpoint = _checkpoints(header)
     if is_server(run.settings["policy"] or "") and not (checkpoint or run.settings["serve"]):
         return None
     if is_server(run.settings["high_level"] or "") and not high_level_checkpoint:
         return None
-    with open_store(run.folder) as store:
-        start_of_paths = store.header().working_directory
-    return digest([_policy_settings(run, declared), start_of_paths])
+    return digest([_policy_settings(run, header, declared), header.working_directory])
 
 
 def _policy_name(run: Run) -> str:
-    checkpoint, _ = _checkpoints(run)
+    checkpoint, _ = _checkpoints(_header(run))
     return str(checkpoint or run.settings["serve"] or run.settings["policy"] or run.name)
 
 

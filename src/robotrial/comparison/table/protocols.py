@@ -14,6 +14,7 @@ from robotrial.comparison.table.parts import Part, benchmark_of
 from robotrial.comparison.table.policies import Policy
 from robotrial.comparison.table.trials import Episodes
 from robotrial.comparison.words import listed
+from robotrial.core.protocol import limit_in_steps
 from robotrial.results.averaging import Average, Stratum
 from robotrial.results.benchmarks import versioned_name
 
@@ -185,7 +186,7 @@ def _step_limit(part: Part) -> str:
         return _UNKNOWN
     if scoring.get("expert_timeout_scale"):
         return f"{scoring['expert_timeout_scale']:g} times the demonstration's"
-    steps = round(scoring["episode_length_s"] * scoring["control_hz"], 6)
+    steps = limit_in_steps(part.rules or {})
     return f"{math.ceil(steps):,} at {scoring['control_hz']:g} Hz"
 
 
