@@ -1,27 +1,16 @@
 """The rollout loop, which plays trials. It knows no simulator and no model."""
 
-import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from robotrial.core.actor import Actor, Chunk, Turn
-from robotrial.core.capabilities import KeepsFiles, KnowsOutcomeAtStart, VerifiesScenes
-from robotrial.core.record import Attempt, Playthrough, TrialRecord
-from robotrial.core.rules import Rules
-from robotrial.core.trial import Job, Trial, file_stem, new_record
-from robotrial.core.verification import Verification
-from robotrial.core.world import Evaluation, InvalidAction, World
+from robotrial.core.actor import Actor
+from robotrial.core.record import Attempt
+from robotrial.core.trial import Job, Trial
+from robotrial.core.world import World
 from robotrial.helpers.clock import clock
-from robotrial.rollout.metrics import UserMetrics, step_table
 from robotrial.rollout.options import RolloutOptions
-from robotrial.rollout.scoring import Scoreboard
-from robotrial.rollout.seeds import request_seeds
-from robotrial.rollout.tape import Tape
-
-_NOT_FINITE = InvalidAction("The policy returned a NaN or infinite action. Check its weights and its normalisation.")
+from robotrial.rollout.slots import Slots
 
 
 class Loop:
@@ -48,57 +37,20 @@ class Loop:
     ) -> None:
         self._world = world
         self._actor = actor
-        self._watched_steps = actor.watched_steps
-        self._config = config
-        self._after_first_step = after_first_step
-        self._metrics = UserMetrics(config.metric)
-
-        # The world as each capability that the loop uses, or `None` if it lacks it.
-        self._scene_verifier = world if isinstance(world, VerifiesScenes) else None
-        self._file_keeper = world if isinstance(world, KeepsFiles) else None
-        self._outcome_knower = world if isinstance(world, KnowsOutcomeAtStart) else None
-
-        num_envs = world.num_envs
-        self._board = Scoreboard(num_envs, Rules.of(config, control_hz), actor.success_steps)
-        self._states = Tape(num_envs)
-        self._actions = Tape(num_envs)
+        self._slots = Slots(world, actor, config, control_hz, after_first_step)
         self._refused: list[Trial] = []
 
-        # By slot.
-        self._jobs: dict[int, Job] = {}
-        self._verification_records: dict[int, dict[str, Any]] = {}
-        self._trial_ids = np.zeros(num_envs, dtype=np.int64)
-        self._episode_indices = np.zeros(num_envs, dtype=np.int64)
-        self._policy_seeds = np.zeros(num_envs, dtype=np.int64)
-        self._policy_calls = np.zeros(num_envs, dtype=np.int64)
-        self._trials_started = np.zeros(num_envs, dtype=np.int64)
-
-    @clock.timing("resets")
     def add(self, jobs: Sequence[Job]) -> None:
         """Start trials in free slots. One whose scene is not as it should be ends as an error in the next round."""
         if not jobs:
             return
-        slots = self._assign_slots(jobs)
-
-        faults = self._world.reset(slots, [job.episode for job in jobs]) or {}
-        faults |= self._verify_scenes(slots, faults)
-        for slot, reason in faults.items():
-            job = self._jobs.pop(slot)
-            self._refused.append(Trial.refused(job, reason, self._verification_records[slot]))
-
-        started = slots[~np.isin(slots, list(faults))]
-        if len(started) > 0:
-            episodes = [self._jobs[slot].episode for slot in started.tolist()]
-            self._board.start(started, episodes, self._evaluate())
-            self._record_states(started)
+        free_slots = np.setdiff1d(np.arange(self._world.num_envs), self._slots.running())
+        self._refused += self._slots.start(free_slots[: len(jobs)], jobs)
 
     def clear(self, reason: str = "") -> dict[int, Attempt]:
         """Drop the running trials. Returns the attempt that each has lost for this `reason`, by trial."""
-        lost = {job.id: Attempt.after(self._played_actions(slot), reason) for slot, job in self._jobs.items()}
-        self._jobs.clear()
-        return lost
+        return self._slots.clear(reason)
 
-    @clock.timing("scoring")
     def play_round(self) -> list[Trial]:
         """Ask the actor for one chunk, and play it. Returns the trials that have ended."""
         if self._refused:
@@ -106,158 +58,7 @@ class Loop:
             self._refused = []
             return refused
 
-        slots = np.array(sorted(self._jobs))
-        chunk = self._ask_actor(slots)
-        lengths = chunk.played()
-
-        has_ended = np.zeros(len(slots), dtype=bool)
-        faults: dict[int, str] = {}
-        for index, actions in enumerate(chunk.actions):
-            rows = np.flatnonzero(~has_ended & (index < lengths))
-            if self._watched_steps and index > 0:
-                self._show_actor(slots[rows], lengths[rows] - index)
-            if len(rows) > 0:
-                has_ended[rows] = self._step(slots[rows], actions[rows], faults)
-
-        if chunk.done is not None and self._config.episode_end != "horizon":
-            has_taken_step = self._board.steps[slots] > 0
-            has_ended |= chunk.done & has_taken_step
-        return [self._finish(slot, faults.get(slot)) for slot in slots[has_ended].tolist()]
-
-    def _assign_slots(self, jobs: Sequence[Job]) -> np.ndarray:
-        """Put the jobs into the first free slots, and return those."""
-        free_slots = [slot for slot in range(self._world.num_envs) if slot not in self._jobs]
-        slots = free_slots[: len(jobs)]
-        for slot, job in zip(slots, jobs, strict=True):
-            self._jobs[slot] = job
-            self._trial_ids[slot] = job.id
-            self._episode_indices[slot] = job.episode.index
-            self._policy_seeds[slot] = job.policy_seed
-            self._policy_calls[slot] = 0
-            self._trials_started[slot] += 1
-        return np.array(slots)
-
-    def _verify_scenes(self, slots: np.ndarray, reset_faults: dict[int, str]) -> dict[int, str]:
-        """Compare the scenes that were reset without a fault with their recordings. Returns the errors, by slot."""
-        verifications: dict[int, Verification] = {}
-        if self._scene_verifier is not None:
-            has_fault = np.isin(slots, list(reset_faults))
-            verifications = self._scene_verifier.verify(slots[~has_fault])
-
-        for slot in slots.tolist():
-            self._verification_records[slot] = {}
-        errors = {}
-        for slot, verification in verifications.items():
-            self._verification_records[slot] = verification.to_record()
-            error = verification.error
-            if error:
-                errors[slot] = error
-        return errors
-
-    def _ask_actor(self, slots: np.ndarray) -> Chunk:
-        steps = self._board.steps[slots]
-        seeds = request_seeds(self._policy_seeds[slots], self._episode_indices[slots], steps, self._config.seed_stride)
-        turn = Turn(slots, self._trial_ids[slots], steps, seeds)
+        slots = self._slots.running()
         with clock.timing("policy"):
-            chunk = self._actor.act(self._world, turn)
-        self._policy_calls[slots] += 1
-        return chunk
-
-    def _show_actor(self, slots: np.ndarray, steps_left: np.ndarray) -> None:
-        """Let the actor watch those slots that are near the end of their chunks."""
-        watched = slots[steps_left <= self._watched_steps]
-        if len(watched) > 0:
-            self._actor.watch(self._world, watched)
-
-    def _step(self, slots: np.ndarray, actions: np.ndarray, faults: dict[int, str]) -> np.ndarray:
-        """Play one action in each slot. Returns which have ended, and adds to `faults` why any could not step."""
-        can_step = np.isfinite(actions).all(axis=1)
-        faults |= dict.fromkeys(slots[~can_step].tolist(), _NOT_FINITE)
-
-        world_faults = None
-        with clock.timing("physics"):
-            if can_step.any():
-                world_faults = self._world.step(slots[can_step], actions[can_step])
-        if self._after_first_step is not None:
-            self._after_first_step()
-            self._after_first_step = None
-        if world_faults:
-            faults |= world_faults
-            can_step &= ~np.isin(slots, list(world_faults))
-
-        has_ended = ~can_step
-        if can_step.any():
-            stepped = slots[can_step]
-            self._actions.write(stepped, self._board.steps[stepped], actions[can_step])
-            has_ended[can_step] = self._board.advance(stepped, self._evaluate())
-            self._record_states(stepped)
-        return has_ended
-
-    def _evaluate(self) -> Evaluation:
-        """The world's evaluation, with the user's metrics among its stats."""
-        evaluation = self._world.evaluate()
-        stats = self._metrics.add_to(evaluation.stats, self._world)
-        return replace(evaluation, stats=stats)
-
-    def _record_states(self, slots: np.ndarray) -> None:
-        states = self._world.record()[slots]
-        self._states.write(slots, self._board.steps[slots], states)
-
-    def _played_actions(self, slot: int) -> np.ndarray:
-        """The (steps, action size) actions that a slot's trial has played so far."""
-        steps = int(self._board.steps[slot])
-        if steps == 0:
-            return np.zeros((0, len(self._world.action_space.low)))
-        actions, _ = self._actions.read(slot, steps)
-        return actions
-
-    def _finish(self, slot: int, fault: str | None) -> Trial:
-        """End a slot's trial. `fault` says why its last step could not be taken, if it could not."""
-        job = self._jobs.pop(slot)
-        actions = self._played_actions(slot)
-        states, _ = self._states.read(slot, len(actions) + 1)
-
-        # An invalid action is the policy's own failure, and is scored. Any other fault is an error.
-        invalid_action = None
-        error = fault
-        if isinstance(fault, InvalidAction):
-            invalid_action = str(fault)
-            error = None
-
-        record = self._reported_record(slot, job, error)
-        if fault is None:
-            record = record.extended("policy", self._actor.review(job.episode, states))
-        playthrough = Playthrough(
-            sim_env_idx=slot,
-            episode_idx_for_sim_env=int(self._trials_started[slot]) - 1,
-            episode_len=len(actions),
-            policy_steps=int(self._policy_calls[slot]),
-        )
-        record = replace(record, playthrough=playthrough)
-
-        files = self._world_files(slot)
-        if error is None:
-            score = self._board.score(slot, job.episode, invalid_action, self._outcome_at_start(slot))
-            trajectory_sha256 = hashlib.sha256(states.tobytes() + actions.tobytes()).hexdigest()
-            record = replace(record, score=score, trajectory_sha256=trajectory_sha256)
-            if self._config.save_step_metrics:
-                name = f"step_metrics/{file_stem(job.episode.index, job.policy_seed)}.csv"
-                files = files | {name: step_table(self._board.history(slot))}
-        return Trial(job.id, record, states.astype(np.float32), actions, files)
-
-    def _reported_record(self, slot: int, job: Job, error: str | None) -> TrialRecord:
-        """A new record of a slot's trial, with the keys that the world and the actor report."""
-        record = new_record(job, error)
-        record = record.extended("world", self._verification_records[slot])
-        record = record.extended("world", self._world.report(slot))
-        return record.extended("policy", self._actor.report(slot))
-
-    def _world_files(self, slot: int) -> dict[str, bytes]:
-        if self._file_keeper is None:
-            return {}
-        return self._file_keeper.files(slot)
-
-    def _outcome_at_start(self, slot: int) -> bool | None:
-        if self._outcome_knower is None:
-            return None
-        return self._outcome_knower.outcome_at_start(slot)
+            chunk = self._actor.act(self._world, self._slots.turn(slots))
+        return self._slots.play(slots, chunk)
