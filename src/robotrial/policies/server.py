@@ -9,6 +9,7 @@ import traceback
 import uuid
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -20,6 +21,7 @@ from websockets.sync.server import ServerConnection, serve
 from robotrial.core.policy import BasePolicy, announce
 from robotrial.helpers.errors import InputError
 from robotrial.policies import codec
+from robotrial.policies.frames import RequestConnection
 from robotrial.policies.inference import InferenceThread
 from robotrial.policies.padding import PAD_BATCHES, padded
 from robotrial.policies.websocket import INSTANCE_HEADER, authorization
@@ -76,6 +78,8 @@ class PolicyServer:
         self._authorization = authorization()
         self._instance = uuid.uuid4().hex
         self._greeting = _encode_greeting(policy, metadata or {})
+        max_size = math.ceil(max_request_mb * _BYTES_PER_MB)
+        create_connection: Any = partial(RequestConnection, max_size=max_size)
 
         try:
             self._server = serve(
@@ -85,9 +89,10 @@ class PolicyServer:
                 process_request=self._check_request,
                 process_response=self._add_instance_header,
                 compression=None,
-                max_size=math.ceil(max_request_mb * _BYTES_PER_MB),
+                max_size=max_size,
                 ping_interval=None,  # A model that holds the interpreter for minutes would miss its pongs.
                 logger=_transport_logger,
+                create_connection=create_connection,
             )
         except (OSError, OverflowError) as error:
             raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from error
@@ -134,6 +139,7 @@ class PolicyServer:
         response.headers[INSTANCE_HEADER] = self._instance
 
     def _handle_client(self, connection: ServerConnection) -> None:
+        assert isinstance(connection, RequestConnection)
         with suppress(ConnectionClosed):
             if not self._inference.admit():
                 connection.send("This policy serves one client at a time, and it has one.")
@@ -144,12 +150,12 @@ class PolicyServer:
             finally:
                 self._inference.leave()
 
-    def _answer_requests(self, connection: ServerConnection) -> None:
+    def _answer_requests(self, connection: RequestConnection) -> None:
         """Send the metadata, and then a reply to each request. A failure sends its traceback, and hangs up."""
         connection.send(self._greeting)
         previous_timing: dict[str, float] = {}
         while True:
-            message = connection.recv(decode=False)
+            message = connection.receive_request()
             start = time.perf_counter()
             try:
                 reply = self._inference.infer(codec.decode(message))
@@ -164,6 +170,7 @@ class PolicyServer:
                 connection.close(CloseCode.INTERNAL_ERROR, "The traceback is in the previous frame.")
                 return
 
+            del message  # It is large, and is not to be kept while the next one arrives.
             connection.send(data)
             previous_timing = {"prev_total_ms": (time.perf_counter() - start) * 1000}
 

@@ -11,7 +11,7 @@ from websockets.uri import parse_uri
 
 from robotrial.core.policy import REPEATED
 from robotrial.helpers.errors import InputError, PolicyCallError, describe
-from robotrial.policies import codec
+from robotrial.policies import codec, frames
 from robotrial.policies.clients import IDENTITY, Client
 from robotrial.policies.sockets import API_KEY_VARIABLE as API_KEY_VARIABLE
 from robotrial.policies.sockets import RECONNECT_WAITS_S, Dialer, check_idle, deadline
@@ -27,6 +27,9 @@ _MAX_SENDS = 3
 """How often a request is sent if the connection keeps dropping."""
 _USUAL_GREETING_S = 10
 """After this long without a greeting, the user is told that the server may speak another protocol."""
+
+_Pieces = list[bytes | memoryview]
+"""An encoded request, whose large pieces are the observation's own arrays."""
 
 
 def check_url(url: str) -> str:
@@ -84,7 +87,7 @@ class WebSocketClient(Client):
                     self.repeated_calls += 1
                 was_sent = True
                 with deadline([connection], self.timeout_s):
-                    connection.send(request)
+                    self._send(connection, request)
                     frame = connection.recv()
                 return self._read_reply(frame)
             except (OSError, WebSocketException) as error:
@@ -100,6 +103,13 @@ class WebSocketClient(Client):
         """Close the connection. The next call opens another."""
         self._exit_stack.close()
         self._connection = None
+
+    def _send(self, connection: ClientConnection, request: _Pieces) -> None:
+        is_robotrial_server = bool(self._server_instance)
+        if is_robotrial_server:
+            frames.send_pieces(connection, request)
+        else:
+            connection.send(b"".join(request))
 
     def _read_reply(self, frame: str | bytes) -> dict[str, Any]:
         """Decode a reply. A text frame is the traceback of the server's failure."""
@@ -118,13 +128,13 @@ class WebSocketClient(Client):
             self.repeated_calls += 1
         return reply
 
-    def _raise_if_too_large(self, error: Exception, request: bytes) -> None:
+    def _raise_if_too_large(self, error: Exception, request: _Pieces) -> None:
         """Raise `InputError` if the server closed the connection over the size of a request."""
         if not isinstance(error, ConnectionClosed) or error.rcvd is None:
             return
         if error.rcvd.code == CloseCode.MESSAGE_TOO_BIG:
             raise InputError(
-                f"An observation of {len(request):,} bytes is too large for {self._url} ({error.rcvd.reason}). "
+                f"An observation of {_size(request):,} bytes is too large for {self._url} ({error.rcvd.reason}). "
                 "Lower --num-envs, or raise the server's --max-request-mb."
             ) from error
 
@@ -164,15 +174,19 @@ class WebSocketClient(Client):
         self._has_connected = True
 
 
-def _encode(observation: dict[str, Any]) -> bytes:
+def _encode(observation: dict[str, Any]) -> _Pieces:
     try:
-        request = codec.encode(observation)
+        request = codec.encode_pieces(observation)
     except TypeError as error:
         raise InputError(f"The observation cannot be sent. {error}") from error
 
-    if len(request) > codec.MAX_MESSAGE_BYTES:
+    if _size(request) > codec.MAX_MESSAGE_BYTES:
         raise InputError(
-            f"An observation takes {len(request):,} bytes, and the limit is {codec.MAX_MESSAGE_BYTES:,}. "
+            f"An observation takes {_size(request):,} bytes, and the limit is {codec.MAX_MESSAGE_BYTES:,}. "
             "Lower --num-envs, or shrink the images with an --obs-transform."
         )
     return request
+
+
+def _size(request: _Pieces) -> int:
+    return sum(map(len, request))
