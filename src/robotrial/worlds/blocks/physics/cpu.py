@@ -1,6 +1,8 @@
 """Exact physics with `mujoco.batch`: the same bits in any slot, batch and number of threads."""
 
+import ctypes
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -12,6 +14,16 @@ from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
 
 _WARNING_COUNT = 1
 """The column of a batch's `warning` that says how often each kind of warning was raised."""
+
+
+def _stop_profiling() -> None:
+    """Take away the clock with which MuJoCo times each stage of a step. Reading it is 8% of a step of this scene.
+
+    `mujoco.set_mjcb_time(None)` would only put that clock back, so the library's own variable is cleared.
+    """
+    library_path = next(Path(mujoco.__file__).parent.glob("libmujoco.*"))
+    library = ctypes.CDLL(str(library_path))
+    ctypes.c_void_p.in_dll(library, "mjcb_time").value = None
 
 
 class _Group:
@@ -37,6 +49,7 @@ class CpuPhysics(Physics):
         self._groups: dict[int, _Group] = {}
         # Warnings are reported as the trial's error. By default MuJoCo also writes them to the user's folder.
         mujoco.set_mju_user_warning(lambda _: None)
+        _stop_profiling()
 
     def read_back(self, slots: np.ndarray) -> list[LoadedScene]:
         """The scenes of these slots, from their models and their rows of the batch."""
