@@ -60,7 +60,7 @@ class GoalBatch:
             satisfied_inputs = np.bincount(level.targets[satisfied], minlength=self._node_count)
             values[level.gates] = satisfied_inputs[level.gates] >= level.inputs_needed
 
-        conjuncts = np.full(self._result_shape, np.nan)
+        conjuncts = np.full(self._result_shape, np.nan, order="F")  # Callers reduce over the short axis.
         conjuncts[self._root_slots, self._root_conjuncts] = values[self._roots]
         return conjuncts
 

@@ -37,13 +37,14 @@ def partial_progress(total: int, initial: int, final: int) -> float | None:
 
 def trace(values: np.ndarray) -> list[list[float]]:
     """The [step, value] pairs at which a series changes. Its first value belongs to step 1."""
-    changes = np.flatnonzero(values[1:] != values[:-1]) + 1
-    return [[index + 1, float(values[index])] for index in [0, *changes.tolist()]]
+    (before_changes,) = (values[1:] != values[:-1]).nonzero()
+    changes = [index + 1 for index in before_changes.tolist()]
+    return [[index + 1, float(values[index])] for index in [0, *changes]]
 
 
 def first_true_step(values: np.ndarray) -> int | None:
     """The first step at which a series of flags is true, or `None`. Its first value belongs to step 1."""
-    if not values.any():
+    if not np.count_nonzero(values):
         return None
     return int(values.argmax()) + 1
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import lru_cache
 from typing import Any
 
 _DECIMALS = 9
@@ -17,5 +18,6 @@ def digest(value: Any) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()
 
 
+@lru_cache(maxsize=1024)  # Most numbers of a scene, such as gains and cameras, are the same in all.
 def _rounded(number: str) -> float:
     return round(float(number), _DECIMALS) + 0.0  # Adding zero turns -0.0 into 0.0.

@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,21 +85,22 @@ def summarize(history: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """
     if not history:
         return {}
-    names = sorted(history)
-    values = np.array([history[name][1:] for name in names])  # (metrics, steps)
+    names = tuple(sorted(history))
+    whole = np.array([history[name] for name in names])  # (metrics, 1 + steps)
+    values = whole[:, 1:]
 
     means = _mean_without_nan(values)
     minima = np.fmin.reduce(values, axis=1)
     maxima = np.fmax.reduce(values, axis=1)
     finals = values[:, -1]
-    statistics = np.transpose([means, minima, maxima, finals]).tolist()
+    statistics = np.transpose([means, minima, maxima, finals]).ravel().tolist()
 
-    summary: dict[str, Any] = {}
-    for name, row in zip(names, statistics, strict=True):
-        summary.update(zip(_statistic_keys(name), row, strict=True))
-        if is_goal_flag(name):
-            summary[f"stats/{name}/initial"] = float(history[name][0])
-            summary[f"stats/{name}/first_true_step"] = first_true_step(history[name][1:])
+    layout = _layout(names)
+    summary = layout.blank.copy()
+    summary.update(zip(layout.statistic_keys, statistics, strict=True))
+    for row, initial_key, first_true_key in layout.flags:
+        summary[initial_key] = float(whole[row, 0])
+        summary[first_true_key] = first_true_step(values[row])
     return summary
 
 
@@ -115,6 +116,26 @@ def _mean_without_nan(values: np.ndarray) -> np.ndarray:
         return sums / is_known.sum(axis=1)
 
 
-@cache
-def _statistic_keys(name: str) -> list[str]:
-    return [f"stats/{name}/{statistic}" for statistic in ("mean", "min", "max", "final")]
+class _Layout(NamedTuple):
+    """The keys of a summary. Most trials of a run have the same."""
+
+    blank: dict[str, Any]
+    """All keys in their order, without values."""
+    statistic_keys: list[str]
+    """The keys of each metric's mean, least, greatest and final value."""
+    flags: list[tuple[int, str, str]]
+    """Each goal flag's place among the metrics, and the keys of its initial value and its first true step."""
+
+
+@lru_cache(maxsize=256)
+def _layout(names: tuple[str, ...]) -> _Layout:
+    layout = _Layout(blank={}, statistic_keys=[], flags=[])
+    for row, name in enumerate(names):
+        keys = [f"stats/{name}/{statistic}" for statistic in ("mean", "min", "max", "final")]
+        layout.statistic_keys.extend(keys)
+        if is_goal_flag(name):
+            flag_keys = (f"stats/{name}/initial", f"stats/{name}/first_true_step")
+            layout.flags.append((row, *flag_keys))
+            keys.extend(flag_keys)
+        layout.blank.update(dict.fromkeys(keys))
+    return layout

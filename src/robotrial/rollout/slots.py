@@ -227,8 +227,9 @@ class Slots:
         files = self._world_files(slot)
         if error is None:
             score = self._board.score(slot, job.episode, invalid_action, self._outcome_at_start(slot))
-            trajectory_sha256 = hashlib.sha256(states.tobytes() + actions.tobytes()).hexdigest()
-            record = replace(record, score=score, trajectory_sha256=trajectory_sha256)
+            trajectory_hash = hashlib.sha256(states)
+            trajectory_hash.update(actions)
+            record = replace(record, score=score, trajectory_sha256=trajectory_hash.hexdigest())
             if self._config.save_step_metrics:
                 name = f"step_metrics/{file_stem(job.episode.index, job.policy_seed)}.csv"
                 files = files | {name: step_table(self._board.history(slot))}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-_FIRST_LENGTH = 64
+_FIRST_LENGTH = 256
 """For how many steps a new tape has room."""
 
 

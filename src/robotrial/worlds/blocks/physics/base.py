@@ -118,10 +118,10 @@ class Physics(ABC):
 
     def _too_fast(self, slots: np.ndarray) -> np.ndarray:
         """Those of the slots in which a velocity is NaN or beyond the limit."""
-        num_velocities = ROBOT_JOINTS + TWIST_SIZE * self.counts[slots, None]
-        is_used = np.arange(self.qvel.shape[1]) < num_velocities
-        is_plausible = np.abs(self.qvel[slots]) < self._max_speeds[slots, None]
-        return slots[(is_used & ~is_plausible).any(axis=1)]
+        is_plausible = np.abs(self.qvel) < self._max_speeds[:, None]
+        num_velocities = ROBOT_JOINTS + TWIST_SIZE * self.counts  # The NaN that pads a row is never plausible.
+        is_broken = np.count_nonzero(is_plausible, axis=1) < num_velocities
+        return slots[is_broken[slots]]
 
     def _clear(self, slot: int) -> None:
         """Empty a broken slot, so that it disturbs no arithmetic or shared buffer until it is refilled."""

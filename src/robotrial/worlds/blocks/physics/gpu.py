@@ -25,6 +25,9 @@ _CONTACTS_PER_BLOCK = 8
 _BASE_CONSTRAINTS = 16
 _CONSTRAINTS_PER_CONTACT = 3
 
+_SENT_FIELDS = ("qpos", "qvel", "qacc_warmstart", "ctrl", "overflow")
+_RECEIVED_FIELDS = ("qpos", "qvel", "qacc_warmstart", "overflow")
+
 
 class GpuPhysics(Physics):
     """MuJoCo Warp, with one model that has as many cubes as the largest scene so far.
@@ -98,35 +101,58 @@ class GpuPhysics(Physics):
         self._warm_start = np.zeros((num_worlds, model.nv), dtype=np.float32)
         self._graph: Any = None
 
+        # Copies to and from pinned memory join the device's queue, so that a step waits for the device only once.
+        self._buffers = {
+            name: wp.empty_like(getattr(self._data, name), device="cpu", pinned=self._device.is_cuda)
+            for name in _SENT_FIELDS
+        }
+        self._staged = {name: buffer.numpy() for name, buffer in self._buffers.items()}
+
     def _advance(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
         self._controls[slots] = controls
-        self._upload_state()
-        self._launch()
-        self._download_state(slots)
+        self._stage_state()
+        self._step_on_device()
+        self._take_back_state(slots)
 
-        overflow = self._data.overflow.numpy() & _FAULT_FLAGS
+        overflow = self._staged["overflow"] & _FAULT_FLAGS
         broken = slots[overflow[slots] != 0]
         self._warm_start[broken] = 0
         return {slot: f"MuJoCo Warp flagged {mjw.OverflowType(int(overflow[slot])).name}" for slot in broken.tolist()}
 
-    def _upload_state(self) -> None:
-        """Send every world's state to the device. Spare cubes go to their places in the air, and idle arms home."""
-        is_empty = self.counts == 0
-        qpos = np.where(np.isnan(self.qpos), self._host_model.qpos0, self.qpos)
-        qpos[is_empty, ARM] = workcell.HOME
-        self._controls[is_empty, ARM] = workcell.HOME
+    def _stage_state(self) -> None:
+        """Put every world's state into the buffers. Spare cubes go to their places in the air, and idle arms home."""
+        staged = self._staged
+        staged["qpos"][:] = self.qpos
+        staged["qvel"][:] = self.qvel
+        staged["qacc_warmstart"][:] = self._warm_start
+        staged["ctrl"][:] = self._controls
+        staged["overflow"][:] = 0
 
-        self._data.qpos.assign(qpos)
-        self._data.qvel.assign(np.where(np.isnan(self.qvel), 0, self.qvel))
-        self._data.qacc_warmstart.assign(self._warm_start)
-        self._data.ctrl.assign(self._controls)
-        self._data.overflow.zero_()
+        smaller = np.flatnonzero(self.counts < self.capacity)
+        staged["qpos"][smaller] = np.where(np.isnan(self.qpos[smaller]), self._host_model.qpos0, self.qpos[smaller])
+        staged["qvel"][smaller] = np.nan_to_num(self.qvel[smaller])
 
-    def _download_state(self, slots: np.ndarray) -> None:
-        """Take these slots' state back from the device. The columns of spare cubes stay NaN."""
-        self.qpos[slots] = np.where(np.isnan(self.qpos[slots]), np.nan, self._data.qpos.numpy()[slots])
-        self.qvel[slots] = np.where(np.isnan(self.qvel[slots]), np.nan, self._data.qvel.numpy()[slots])
-        self._warm_start[slots] = self._data.qacc_warmstart.numpy()[slots]
+        empty = np.flatnonzero(self.counts == 0)
+        staged["qpos"][empty, ARM] = workcell.HOME
+        staged["ctrl"][empty, ARM] = workcell.HOME
+
+    def _step_on_device(self) -> None:
+        """Send the buffers, step all worlds, and wait until the buffers hold the result."""
+        for name in _SENT_FIELDS:
+            wp.copy(getattr(self._data, name), self._buffers[name])
+        self._launch()
+        for name in _RECEIVED_FIELDS:
+            wp.copy(self._buffers[name], getattr(self._data, name))
+        wp.synchronize_device(self._device)
+
+    def _take_back_state(self, slots: np.ndarray) -> None:
+        """Take these slots' state from the buffers. The columns of spare cubes stay NaN."""
+        smaller = slots[self.counts[slots] < self.capacity]
+        for name, values in (("qpos", self.qpos), ("qvel", self.qvel)):
+            staged = self._staged[name]
+            staged[smaller] = np.where(np.isnan(values[smaller]), np.nan, staged[smaller])
+            values[slots] = staged[slots]
+        self._warm_start[slots] = self._staged["qacc_warmstart"][slots]
 
     def _launch(self) -> None:
         """Run one control step of all worlds. On a GPU its kernels are captured once as a CUDA graph."""

@@ -100,12 +100,15 @@ _SIN_PART = _TRANSFORMS[..., [1, 0, 2, 3]] * (1, -1, 0, 0)
 
 def hand_pose(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The hand's position (..., 3) and rotation matrix (..., 3, 3) at the arm's `joints` (..., 7)."""
-    cosines = np.cos(joints)[..., None]
-    sines = np.sin(joints)[..., None]
+    # All arrays are transposed, so that NumPy's inner loops run along the arms and not along three coordinates.
+    angles = np.ascontiguousarray(np.transpose(joints))
+    cosines = np.cos(angles)
+    sines = np.sin(angles)
 
     # The origin and the axes of each joint's frame in turn.
-    position = np.zeros(3)
-    x, y, z = np.eye(3)
+    vector_shape = (3,) + (1,) * (angles.ndim - 1)
+    position = np.zeros(vector_shape)
+    x, y, z = np.eye(3).reshape(3, *vector_shape)
     for joint, link in enumerate(_CHAIN):
         old_y = y
         if link.quarter_turns > 0:
@@ -120,13 +123,15 @@ def hand_pose(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if link.d:
             position = position + link.d * z
 
-        cos = cosines[..., joint, :]
-        sin = sines[..., joint, :]
+        cos = cosines[joint]
+        sin = sines[joint]
         old_x = x
         x = cos * old_x + sin * y
         y = cos * y - sin * old_x
 
-    return position + _FLANGE_LENGTH * z, np.stack([y, -x, z], axis=-1)
+    position = position + _FLANGE_LENGTH * z
+    axes = np.array([y, -x, z])
+    return np.ascontiguousarray(position.T), np.ascontiguousarray(axes.T)
 
 
 def point_down(position: np.ndarray, yaw: np.ndarray | float) -> np.ndarray:

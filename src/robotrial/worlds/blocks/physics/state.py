@@ -83,6 +83,9 @@ class BlocksState:
     @cached_property
     def held(self) -> np.ndarray:
         """(slots, blocks): whether a block is `grasped`, or is pinched askew, which keeps the pads further apart."""
+        if not self._is_between_pads.any():
+            return self._is_between_pads.T
+
         has_closed = kinematics.finger_gap(self.finger) < WIDEST_GAP - _MAX_PLAY_M
         askew = (self._is_between_pads & has_closed & self._is_finger_still).T & ~self.grasped
         in_doubt = np.flatnonzero(askew.any(axis=1))
@@ -97,10 +100,11 @@ class BlocksState:
     @cached_property
     def _is_between_pads(self) -> np.ndarray:
         """(blocks, slots): whether a block is midway between the pads, and overlaps their faces."""
-        position, axes = self.hand_pose
+        # In Fortran order NumPy loops along the slots, which is several times faster.
+        position, axes = map(np.asfortranarray, self.hand_pose)
         pad_centre = position + kinematics.pad_depth(self.finger)[:, None] * axes[:, :, 2]
-        offset = self.block_pos - pad_centre[:, None]
-        offset_in_hand = sum(offset[..., axis, None] * axes[:, None, axis] for axis in range(3))
+        offset = np.asfortranarray(self.block_pos) - pad_centre[:, None]
+        offset_in_hand = (offset[..., None] * axes[:, None]).sum(axis=2)
         across, along, deep = np.abs(offset_in_hand).T
 
         half_edge = self.edge / 2

@@ -46,6 +46,9 @@ _NEVER = 0
 class Judge:
     """Scores the trials of all slots. The world calls `reset` when trials begin, and `advance` after every step.
 
+    Each step is worked out for all slots, in arrays of Fortran order. NumPy then loops along the slots, which is
+    several times faster than along three coordinates, or than picking rows first.
+
     Attributes:
         settling: Tracks the blocks of captured starts that have not come to rest yet.
     """
@@ -57,23 +60,23 @@ class Judge:
 
         # The goals, and the blocks that each names.
         self._goals: list[Goal | None] = [None] * num_envs
-        self._goal_blocks = np.full(per_block, _NO_BLOCK)
+        self._goal_blocks = np.full(per_block, _NO_BLOCK, order="F")
         self._most_goal_blocks = 0
 
         # A block is movable if the goal gives reason to move it. It is free if it may move now. The two are the same
         # until a high level gives commands, each of which frees its own block alone.
-        self._movable = np.zeros(per_block, dtype=bool)
-        self._free = np.zeros(per_block, dtype=bool)
+        self._movable = np.zeros(per_block, dtype=bool, order="F")
+        self._free = np.zeros(per_block, dtype=bool, order="F")
         self._commanded = np.zeros(num_envs, dtype=bool)
 
         # Where the blocks that are not free must stay, and which of them did not.
-        self._rest_pos = np.zeros((*per_block, 3))
-        self._rest_quat = np.zeros((*per_block, 4))
-        self._disturbed = np.zeros(per_block, dtype=bool)
+        self._rest_pos = np.zeros((*per_block, 3), order="F")
+        self._rest_quat = np.zeros((*per_block, 4), order="F")
+        self._disturbed = np.zeros(per_block, dtype=bool, order="F")
 
         # The heights from which lifts and drops are measured.
-        self._start_height = np.zeros(per_block)
-        self._last_held_height = np.zeros(per_block)
+        self._start_height = np.zeros(per_block, order="F")
+        self._last_held_height = np.zeros(per_block, order="F")
 
         self._steps = np.zeros(num_envs, dtype=np.int64)
         self._drop_step = np.full(num_envs, _NEVER, dtype=np.int64)
@@ -105,15 +108,17 @@ class Judge:
 
     def advance(self, slots: np.ndarray, state: BlocksState) -> None:
         """Note the drops and collisions of the step that these slots have just taken."""
-        unsettled_slots = slots[self.settling.loose[slots].any(axis=1)]
-        if len(unsettled_slots):
-            self._follow_loose_blocks(unsettled_slots, state)
+        if self.settling.loose.any():
+            self._follow_loose_blocks(slots[self.settling.loose[slots].any(axis=1)], state)
 
-        self._steps[slots] += 1
-        positions = state.block_pos[slots]
-        shrink = sizes.shrink(state.edge[slots, None])
-        self._note_collisions(slots, state, positions, shrink)
-        self._note_drops(slots, state, positions[..., 2], shrink)
+        has_stepped = np.zeros(len(self._steps), dtype=bool)
+        has_stepped[slots] = True
+        self._steps += has_stepped
+
+        positions = np.asfortranarray(state.block_pos)
+        shrink = sizes.shrink(state.edge[:, None])
+        self._note_collisions(has_stepped, state, positions, shrink)
+        self._note_drops(has_stepped, state, positions[..., 2], shrink)
 
     def evaluate(self, state: BlocksState) -> Evaluation:
         """The success, the goal's metrics, the stages and the number of disturbed blocks of every slot."""
@@ -218,35 +223,35 @@ class Judge:
                 self._free[slot] |= self._movable[slot]
 
     def _note_collisions(
-        self, slots: np.ndarray, state: BlocksState, positions: np.ndarray, shrink: np.ndarray
+        self, has_stepped: np.ndarray, state: BlocksState, positions: np.ndarray, shrink: np.ndarray
     ) -> None:
         capacity = positions.shape[1]
-        distances = np.linalg.norm(positions - self._rest_pos[slots, :capacity], axis=-1)
+        distances = np.linalg.norm(positions - self._rest_pos[:, :capacity], axis=-1)
         shifted = distances > COLLISION_DISTANCE * shrink
-        turned = ~within_angle(state.block_quat[slots], self._rest_quat[slots, :capacity], COLLISION_DEGREES)
-        in_scene = ~np.isnan(distances)
+        quaternions = np.asfortranarray(state.block_quat)
+        turned = ~within_angle(quaternions, self._rest_quat[:, :capacity], COLLISION_DEGREES)
+        must_stay = ~np.isnan(distances) & ~self._free[:, :capacity]
 
-        self._disturbed[slots, :capacity] |= (shifted | turned) & in_scene & ~self._free[slots, :capacity]
-        self._note_first_step(self._collision_step, slots, self._disturbed[slots].any(axis=1))
+        self._disturbed[:, :capacity] |= (shifted | turned) & must_stay & has_stepped[:, None]
+        self._note_first_step(self._collision_step, has_stepped & self._disturbed[:, :capacity].any(axis=1))
 
-    def _note_drops(self, slots: np.ndarray, state: BlocksState, heights: np.ndarray, shrink: np.ndarray) -> None:
-        capacity = heights.shape[1]
-        held_heights = np.where(state.held[slots], heights, self._last_held_height[slots, :capacity])
-        self._last_held_height[slots, :capacity] = held_heights
+    def _note_drops(self, has_stepped: np.ndarray, state: BlocksState, heights: np.ndarray, shrink: np.ndarray) -> None:
+        held_heights = self._last_held_height[:, : heights.shape[1]]
+        np.copyto(held_heights, heights, where=state.held & has_stepped[:, None])
 
         is_below = heights < held_heights - DROP_HEIGHT * shrink
-        is_falling = state.block_lin_vel[slots, :, 2] < -DROP_SPEED
-        self._note_first_step(self._drop_step, slots, (is_below & is_falling).any(axis=1))
+        if is_below.any():
+            is_falling = state.block_lin_vel[..., 2] < -DROP_SPEED
+            self._note_first_step(self._drop_step, has_stepped & (is_below & is_falling).any(axis=1))
 
-    def _note_first_step(self, first_steps: np.ndarray, slots: np.ndarray, happening: np.ndarray) -> None:
+    def _note_first_step(self, first_steps: np.ndarray, happening: np.ndarray) -> None:
         """Write the present step into `first_steps`, for the slots in which an event happens for the first time."""
-        new_slots = slots[happening & (first_steps[slots] == _NEVER)]
-        first_steps[new_slots] = self._steps[new_slots]
+        np.copyto(first_steps, self._steps, where=happening & (first_steps == _NEVER))
 
     def _stages(self, state: BlocksState) -> dict[str, np.ndarray]:
         """For each slot, whether a movable block is grasped, and whether it is also lifted."""
         capacity = state.block_pos.shape[1]
-        rise = state.block_pos[..., 2] - self._start_height[:, :capacity]
+        rise = np.asfortranarray(state.block_pos[..., 2]) - self._start_height[:, :capacity]
         raised = rise > LIFT_HEIGHT * sizes.shrink(state.edge[:, None])
         grasped = state.held & self._movable[:, :capacity]
         return {"grasped": grasped.any(axis=1), "lifted": (grasped & raised).any(axis=1)}
@@ -254,8 +259,9 @@ class Judge:
     def _goal_block_speeds(self, velocities: np.ndarray) -> np.ndarray:
         """(slots, most goal blocks): the speed of each block that a slot's goal names, then NaN."""
         goal_blocks = self._goal_blocks[:, : self._most_goal_blocks]
-        speeds = np.take_along_axis(np.linalg.norm(velocities, axis=-1), goal_blocks, axis=1)
-        return np.where(goal_blocks != _NO_BLOCK, speeds, np.nan)
+        speeds = np.linalg.norm(np.asfortranarray(velocities), axis=-1)
+        slots = np.arange(len(speeds))[:, None]
+        return np.where(goal_blocks != _NO_BLOCK, speeds[slots, goal_blocks], np.nan)
 
 
 def _step_or_none(step: np.integer) -> int | None:
