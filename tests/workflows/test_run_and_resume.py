@@ -65,13 +65,14 @@ def test_workers_take_the_gpus_in_turn(monkeypatch):
 @pytest.mark.parametrize(
     ("options", "trials", "size"),
     [
-        ({"policy": "oracle"}, 5000, (32, 50)),
+        ({"policy": "oracle"}, 4800, (32, 50)),
         ({"policy": "oracle"}, 3, (3, 1)),
         ({"policy": "ws://127.0.0.1:1"}, 100, (32, 4)),
         ({"policy": SEEKER}, 100, (1, 50)),
-        ({"policy": "oracle", "physics": "gpu"}, 5000, (4, 1024)),
+        ({"policy": "oracle", "physics": "gpu"}, 8192, (4, 1024)),
+        ({"policy": "oracle", "physics": "gpu"}, 5000, (4, 625)),
         ({"policy": "oracle", "physics": "gpu"}, 500, (1, 500)),
-        ({"policy": "oracle", "gpus": "2,3,2"}, 5000, (3, 50)),
+        ({"policy": "oracle", "gpus": "2,3,2"}, 4500, (3, 50)),
         ({"policy": "oracle", "num_workers": 2, "num_envs": 7}, 100, (2, 7)),
     ],
 )

@@ -148,7 +148,7 @@ class LayoutOptions(Options):
     num_workers: int | None = option(None, Role.MACHINERY, between=(1, 1024), main=True)
     """Worker processes. Unset: one per entry of --gpus, else chosen from the cores."""
     num_envs: int | None = option(None, Role.MACHINERY, between=(1, 65_536))
-    """Environments per worker. Unset: the world's own number, else 50, or 1024 with GPU physics."""
+    """Environments per worker. Unset: chosen from the world and the policy."""
     gpus: tuple[int, ...] = option((), Role.MACHINERY, main=True)
     """The GPUs that workers are placed on in turn, as in 2,3,2,3."""
 

@@ -1,7 +1,7 @@
 """The contracts of an episode, and of a source of episodes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -81,6 +81,13 @@ class EpisodeSource(ABC):
     @abstractmethod
     def load(self, index: int) -> Episode:
         """The episode with this index. Raises `InputError` for one that cannot be run."""
+
+    def scene_of(self, index: int) -> Hashable:
+        """A key that is equal for the episodes which share a scene that is costly to build. It must be quick.
+
+        A worker then stays on its scene, and its running trials have at most two.
+        """
+        return None
 
     def fingerprint(self) -> str:
         """A text that changes when the source does. It stands for the episodes that are too many to read first."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from robotrial.config.common import CommonOptions
 from robotrial.config.options import Options
@@ -10,6 +10,14 @@ from robotrial.core.columns import Columns
 from robotrial.core.episode import EpisodeSource
 from robotrial.core.released import ReleasedTaskMethods
 from robotrial.core.world import World, WorldOptions
+
+StepCost = Literal["per_slot", "batched", "fixed"]
+"""How the time of a world's step grows with the number of slots that take it.
+
+per_slot: In proportion, as the slots are stepped one after another.
+batched: A part of it is paid once, however few they are.
+fixed: Not at all. The world simulates all of its slots, and discards what was not asked for.
+"""
 
 
 class Task(ReleasedTaskMethods, ABC):
@@ -26,6 +34,10 @@ class Task(ReleasedTaskMethods, ABC):
     """Whether the same episode and actions always give the same trajectory."""
     action_horizon: int | None = None
     """How many actions of a chunk are played if no flag, policy or transform says. Unset: all."""
+    max_envs: int = 50
+    """How many trials a worker can hold at once. Without `--num-envs` it gets as many of them as are of use."""
+    step_cost: StepCost = "batched"
+    """It decides how many trials are of use, and in how many groups they take turns at a server."""
 
     def __init__(self, config: CommonOptions) -> None:
         """A task may replace `self.config` with one that has its own defaults filled in."""

@@ -36,10 +36,12 @@ class ServerOptions(PolicyOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerOptions(Options):
-    """Where the workers run, and when one counts as hung."""
+    """Where and how the workers run, and when one counts as hung."""
 
     topic: ClassVar[str] = Topic.WORKERS
 
+    overlap: bool = option(True, Role.MACHINERY)
+    """Let a worker simulate some of its trials while the others wait for a server."""
     worker_timeout_s: float | None = option(None, Role.MACHINERY, between=(2, 604_800))
     """A worker that makes no progress for this long is replaced. Unset: 1800 plus --policy-timeout-s."""
     ray_address: str | None = option(None, Role.MACHINERY)

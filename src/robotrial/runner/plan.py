@@ -1,6 +1,6 @@
 """What a run will do: its list of trials and its protocol. Bad input is refused here, before any work."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -49,6 +49,11 @@ class Plan:
         return len(self.episode_indices) * len(self.config.policy_seed)
 
     @property
+    def tasks(self) -> list[Task]:
+        """All tasks of the run."""
+        return [part.task for part in self.parts] or [self.task]
+
+    @property
     def name(self) -> str:
         """The run's name in tables and in the name of its folder."""
         if self.config.replay:
@@ -95,6 +100,14 @@ class Plan:
         episode_index, _ = self.key(trial_id)
         _, place = split_index(episode_index, len(self.parts))
         return place
+
+    def scene_of(self, trial_id: int) -> Hashable:
+        """The key of a trial's scene among those of its task."""
+        episode_index, _ = self.key(trial_id)
+        if not self.parts:
+            return self.source.scene_of(episode_index)
+        own_index, place = split_index(episode_index, len(self.parts))
+        return self.parts[place].source.scene_of(own_index)
 
     def of_first_task(self) -> "Plan":
         """The plan for running the first task that has episodes in this run alone, on those episodes."""

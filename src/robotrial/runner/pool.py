@@ -1,20 +1,27 @@
 """What a pool of workers does, and how large it is."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
+from robotrial.core.task import Task
 from robotrial.policies.choice import is_replaced, is_server
 from robotrial.policies.loaders import LEROBOT
+from robotrial.policies.model.settings import is_batched
 from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.toyblocks import MAX_TWO_LEVEL_ENVS, has_high_level, is_exclusive
 from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS
+from robotrial.policies.vla_eval import hello
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
 from robotrial.runner.messages import Message, Order
 from robotrial.runner.plan import replicas
 
-_DEFAULT_ENVS = 50
+_ENVS_FOR_UNBATCHED = {"per_slot": 2, "batched": 8}
+"""With a server that takes one trial at a time, one trial can wait for it while another is simulated.
+
+A few more keep a batched world from paying the cost of a step for a single slot, should the server be quick.
+"""
 _GPU_PHYSICS_ENVS = 1024
 _GPU_PHYSICS_WORKERS = 4
 """While one worker scores and resets on the host, the others use the card. More would only queue for it."""
@@ -51,6 +58,12 @@ def serves_model(config: RunConfig) -> bool:
     return is_checkpoint and _is_policy_asked(config) and config.ray_address is None
 
 
+def is_served(config: RunConfig) -> bool:
+    """Whether the workers ask a server for the policy's actions."""
+    has_server = config.serve is not None or serves_model(config) or is_server(config.policy or "")
+    return has_server and _is_policy_asked(config)
+
+
 def _is_policy_asked(config: RunConfig) -> bool:
     return not config.replay and not is_replaced(config)
 
@@ -67,7 +80,11 @@ def loads_model(config: RunConfig) -> bool:
 
 
 def choose_size(
-    config: RunConfig, trials: int, policy: dict[str, Any] | None = None, high_level: dict[str, Any] | None = None
+    config: RunConfig,
+    trials: int,
+    policy: dict[str, Any] | None = None,
+    high_level: dict[str, Any] | None = None,
+    tasks: Sequence[Task] = (),
 ) -> tuple[int, int]:
     """Choose the size of a pool, as far as the options leave it open.
 
@@ -76,6 +93,7 @@ def choose_size(
         trials: How many trials are to run.
         policy: The metadata of the policy's server, if it has been asked.
         high_level: The metadata of the high level's server, if it has been asked.
+        tasks: The run's tasks, which say how many trials a worker can hold.
 
     Returns:
         How many workers there are, and how many environments each has.
@@ -87,15 +105,18 @@ def choose_size(
         num_workers = max(num_workers, len(replicas(config)))
     num_workers = max(1, min(num_workers, trials))
 
-    num_envs = _wanted_envs(config)
+    num_envs = _wanted_envs(config, tasks, policy)
     if any(has_high_level(metadata) for metadata in exclusive_servers):
         num_envs = min(num_envs, MAX_TWO_LEVEL_ENVS)
 
+    trials_each = max(1, math.ceil(trials / num_workers))
     num_waves = 1
-    if config.stop_when_decided and not config.num_envs:
-        num_waves = _EARLY_STOPPING_WAVES
-    trials_at_once = math.ceil(trials / num_workers / num_waves)
-    return num_workers, max(1, min(num_envs, trials_at_once))
+    if not config.num_envs:  # The waves are made equal, or the last would keep only some of the workers busy.
+        num_waves = math.ceil(trials_each / num_envs)
+        if config.stop_when_decided:
+            num_waves = max(num_waves, _EARLY_STOPPING_WAVES)
+    trials_at_once = math.ceil(trials_each / num_waves)
+    return num_workers, min(num_envs, trials_at_once)
 
 
 def _wanted_workers(config: RunConfig, num_trials: int, has_exclusive_server: bool) -> int:
@@ -112,9 +133,23 @@ def _wanted_workers(config: RunConfig, num_trials: int, has_exclusive_server: bo
     return machine.room_for_workers()
 
 
-def _wanted_envs(config: RunConfig) -> int:
+def _wanted_envs(config: RunConfig, tasks: Sequence[Task], policy: dict[str, Any] | None) -> int:
     if config.num_envs:
         return config.num_envs
     if config.physics == "gpu":
         return _GPU_PHYSICS_ENVS
-    return _DEFAULT_ENVS
+    return min((_useful_envs(config, task, policy) for task in tasks), default=Task.max_envs)
+
+
+def _useful_envs(config: RunConfig, task: Task, policy: dict[str, Any] | None) -> int:
+    """How many trials of a task keep a worker or the policy's server busy, whichever is the slower."""
+    overlaps = config.overlap and is_served(config) and not is_exclusive(policy or {})
+    if task.step_cost == "per_slot" and not overlaps:
+        return 1
+    if task.step_cost == "fixed" or policy is None or not overlaps:
+        return task.max_envs
+
+    takes_batches = is_batched(task.config, policy) and hello.KEY not in policy  # vla-eval has a connection a trial.
+    if takes_batches:
+        return task.max_envs
+    return min(task.max_envs, _ENVS_FOR_UNBATCHED[task.step_cost])

@@ -96,7 +96,7 @@ def _run_trials_and_draw(
             trials_left = 0
 
     if not trials_left:
-        with _open_pool(plan.config, len(missing_videos(store, plan.config.videos)), store) as pool:
+        with _open_pool(plan, plan.config, len(missing_videos(store, plan.config.videos)), store) as pool:
             _draw_missing_videos(plan, store, pool, bar, stopwatch)
         return
 
@@ -106,7 +106,7 @@ def _run_trials_and_draw(
         policy, high_level = _record_served_models(config, store)
         resume_checks.record_serve_command(store, plan.config)
 
-        with _open_pool(config, trials_left, store, policy, high_level) as pool:
+        with _open_pool(plan, config, trials_left, store, policy, high_level) as pool:
             logger.info("Trials: %d. Workers: %d. Environments in each: %d.", trials_left, pool.size, pool.num_envs)
             Coordinator(plan, store, pool, bar, stopwatch, resumed, early_stopper).run(check_servers)
             servers.close()  # Videos need no policy.
@@ -134,10 +134,10 @@ def _record_served_models(config: RunConfig, store: RunStore) -> tuple[_Metadata
 
 
 @contextmanager
-def _open_pool(config: RunConfig, num_trials: int, store: RunStore, *levels: _Metadata) -> Iterator[Pool]:
+def _open_pool(plan: Plan, config: RunConfig, num_trials: int, store: RunStore, *levels: _Metadata) -> Iterator[Pool]:
     """The workers for this many trials, on this machine or on a Ray cluster."""
     if config.ray_address is None or not num_trials:
-        num_workers, num_envs = choose_size(config, num_trials, *levels)
+        num_workers, num_envs = choose_size(config, num_trials, *levels, tasks=plan.tasks)
         with LocalPool(config, num_workers, num_envs, store.folder) as local_pool:
             yield local_pool
         return
@@ -148,7 +148,10 @@ def _open_pool(config: RunConfig, num_trials: int, store: RunStore, *levels: _Me
     from robotrial.runner.ray.cluster import connected  # Ray reads its variables when it is imported.
     from robotrial.runner.ray.pool import RayPool
 
-    with connected(config, _working_directory(store)), RayPool(config, num_trials, store, *levels) as ray_pool:
+    with (
+        connected(config, _working_directory(store)),
+        RayPool(config, num_trials, store, *levels, tasks=plan.tasks) as ray_pool,
+    ):
         yield ray_pool
 
 

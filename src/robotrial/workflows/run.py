@@ -75,7 +75,7 @@ def describe_plan(config: RunConfig) -> dict[str, Any]:
     check_folder(config.output_dir)
     plan = make_plan(config)
     load_baseline(plan)  # It refuses a baseline that the run could not be compared with.
-    num_workers, num_envs = choose_size(plan.config, plan.num_trials)
+    num_workers, num_envs = choose_size(plan.config, plan.num_trials, tasks=plan.tasks)
     return {
         "name": plan.name,
         "trials": plan.num_trials,

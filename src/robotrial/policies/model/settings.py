@@ -13,7 +13,8 @@ from robotrial.policies.model.modes import PD_MODE, PLAY_MODE
 from robotrial.policies.model.rates import Resampler, is_same_rate
 from robotrial.policies.options import PolicyOptions
 from robotrial.policies.toyblocks import is_maniflow
-from robotrial.policies.transforms import load_transform
+from robotrial.policies.transforms import find_transform, load_transform
+from robotrial.policies.transforms.base import BaseObsTransform
 
 _LOWEST_HZ = 0.1
 _HIGHEST_HZ = 10_000
@@ -49,9 +50,7 @@ class ModelSettings:
         if config.feature_map and "lerobot_inputs" not in metadata:
             raise InputError("--feature-map is for lerobot checkpoints. Give this policy an --obs-transform instead.")
 
-        default_transform = "maniflow" if is_maniflow(metadata) else None
-        transform_name = config.obs_transform or metadata.get("obs_transform", default_transform)
-        self.transform = load_transform(transform_name, config, metadata)
+        self.transform = self.new_transform()
 
         self.control_mode: ControlMode | None = self._stated("control_mode")
         _check_choice("control_mode", self.control_mode, get_args(ControlMode))
@@ -59,12 +58,15 @@ class ModelSettings:
         self.resampler = self._make_resampler(task)
         self.sensors = self._read_sensors()
 
-        asks_for_batches = bool(metadata.get("supports_batched_obs", self.transform.batched))
-        self.batched = config.batched or (asks_for_batches and not config.unbatched)
+        self.batched = is_batched(config, metadata, self.transform)
 
         self.mode_kind: str | None = metadata.get("action_dim8")
         _check_choice("action_dim8", self.mode_kind, (PD_MODE, PLAY_MODE))
         self.history_steps = self._read_history_steps()
+
+    def new_transform(self) -> BaseObsTransform:
+        """Build an instance of the observation transform."""
+        return load_transform(_transform_name(self._config, self._metadata), self._config, self._metadata)
 
     def _stated(self, name: str) -> Any:
         """The first value that the flags, the metadata or the transform give for a setting, or `None`."""
@@ -126,6 +128,18 @@ class ModelSettings:
             cameras_demanded=has_cameras and model_asks_for_cameras,
             as_features=self.transform.reads_features,
         )
+
+
+def is_batched(config: PolicyOptions, metadata: dict[str, Any], transform: BaseObsTransform | None = None) -> bool:
+    """Whether all environments go into one request. Without the built `transform`, its class has the last say."""
+    stating = transform or find_transform(_transform_name(config, metadata))
+    asks_for_batches = bool(metadata.get("supports_batched_obs", stating.batched))
+    return config.batched or (asks_for_batches and not config.unbatched)
+
+
+def _transform_name(config: PolicyOptions, metadata: dict[str, Any]) -> str | None:
+    default = "maniflow" if is_maniflow(metadata) else None
+    return config.obs_transform or metadata.get("obs_transform", default)
 
 
 def _check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:

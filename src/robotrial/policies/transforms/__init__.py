@@ -30,10 +30,15 @@ def load_transform(name: str | None, config: PolicyOptions, metadata: dict[str, 
         config: The run's options.
         metadata: What the model says about itself.
     """
+    return find_transform(name)(config, metadata)
+
+
+def find_transform(name: str | None) -> type[BaseObsTransform]:
+    """The class that `load_transform` builds for this name."""
     if name is None:
-        return BaseObsTransform(config, metadata)
+        return BaseObsTransform
 
     transform_class = plugins.load("transform", name, BUILT_IN)
     if not (isinstance(transform_class, type) and issubclass(transform_class, BaseObsTransform)):
         raise InputError(f"--obs-transform {name} must name a subclass of robotrial.BaseObsTransform.")
-    return transform_class(config, metadata)
+    return transform_class

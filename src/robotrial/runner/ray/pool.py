@@ -4,7 +4,7 @@ import logging
 import math
 import pickle
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ import ray
 from ray.exceptions import RayError
 
 from robotrial.core.protocol import task_protocols
+from robotrial.core.task import Task
 from robotrial.policies.toyblocks import is_exclusive
 from robotrial.results.store import RunStore
 from robotrial.runner.config import RunConfig
@@ -54,7 +55,14 @@ class RayPool:
     It asks for as many actors as the nodes could hold. Ray starts each one when its share is free.
     """
 
-    def __init__(self, config: RunConfig, trials: int, store: RunStore, *levels: dict[str, Any] | None) -> None:
+    def __init__(
+        self,
+        config: RunConfig,
+        trials: int,
+        store: RunStore,
+        *levels: dict[str, Any] | None,
+        tasks: Sequence[Task] = (),
+    ) -> None:
         """Size the pool by the cluster that this process is connected to. The actors start on `fill`.
 
         Args:
@@ -62,6 +70,7 @@ class RayPool:
             trials: How many trials are to run.
             store: The run's store. Its folder gets the workers' logs, and its header the notes on their nodes.
             levels: The metadata of the policy's server and of the high level's.
+            tasks: The run's tasks.
         """
         self._config = replace(config, gpus=())
         if config.gpus:
@@ -84,7 +93,7 @@ class RayPool:
 
         # The trials are spread over the workers that can start now. The pool grows only as far as they fill it.
         expected_size = self._expected_size()
-        _, self.num_envs = choose_size(replace(config, num_workers=expected_size), trials, *levels)
+        _, self.num_envs = choose_size(replace(config, num_workers=expected_size), trials, *levels, tasks=tasks)
         useful_size = max(expected_size, math.ceil(trials / self.num_envs))
         self._max_size = min(self._max_size, useful_size)
         self._resize()

@@ -11,7 +11,7 @@ from typing import Any
 from robotrial.core.actor import Actor
 from robotrial.core.world import WorldOptions
 from robotrial.helpers.errors import InputError, PolicyCallError, RobotrialError
-from robotrial.policies.choice import is_replaced, is_server, make_actor
+from robotrial.policies.choice import is_replaced, make_actor
 from robotrial.policies.first_call import FirstCallRecorder
 from robotrial.policies.model.shapes import AxesError
 from robotrial.policies.probes.memory import MemoryLeakError
@@ -19,7 +19,7 @@ from robotrial.policies.probes.prober import model_of
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import make_folder
 from robotrial.runner.plan import Plan, make_plan, replicas
-from robotrial.runner.pool import choose_size, serves_model
+from robotrial.runner.pool import choose_size, is_served
 from robotrial.runner.resume_checks import check_replicas
 from robotrial.runner.servers import check_memory, replica_metadata, serving_policy_object, started_servers
 from robotrial.workflows.check_policy import inputs, leaks
@@ -228,11 +228,10 @@ class _Session:
 
 def _layout(plan: Plan, actor: Actor) -> Layout:
     config = plan.config
-    is_served = config.serve is not None or serves_model(config) or is_server(config.policy or "")
-    served_metadata = actor.metadata if is_served else None
-    num_workers, num_envs = choose_size(config, plan.num_trials, served_metadata, actor.high_level_metadata)
+    served_metadata = actor.metadata if is_served(config) else None
+    num_workers, num_envs = choose_size(config, plan.num_trials, served_metadata, actor.high_level_metadata, plan.tasks)
 
     num_models = num_workers
-    if is_served and not config.server_per_worker:
+    if is_served(config) and not config.server_per_worker:
         num_models = max(1, len(replicas(config)))
     return Layout(num_workers, num_envs, num_models)

@@ -77,6 +77,8 @@ class BlocksTask(
     def __init__(self, config: BlocksOptions) -> None:
         super().__init__(config)
         self.repeats = config.physics != "gpu"
+        if config.physics == "gpu":
+            self.step_cost = "fixed"
         self._list_source_objects: Callable[[], dict[str, tuple[str, ...]]] = dict
         self._observation_renderers: dict[tuple[int, int], ObservationRenderer] = {}
 

@@ -40,6 +40,7 @@ class IsaacTask(DrawsVideos, Task):
 
     config: IsaacOptions
     repeats = False
+    step_cost = "fixed"
 
     def __init__(self, config: IsaacOptions) -> None:
         for name in ("replay", "init_after_hl_action", "control_mode"):

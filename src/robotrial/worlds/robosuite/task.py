@@ -44,6 +44,8 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
     config: RobosuiteOptions
     views = ("center", "wrist")
     action_horizon: int | None = CHUNK
+    max_envs = 2
+    step_cost = "per_slot"
     packages = "mujoco|robo(s|c)"
     """A pattern for the names of the distributions whose versions are part of the protocol."""
 
@@ -56,8 +58,7 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
 
         if find_spec("robosuite"):
             choose_opengl_backend()
-        with_limit = self.with_budget(config)
-        super().__init__(replace(with_limit, num_envs=config.num_envs or 1))
+        super().__init__(self.with_budget(config))
 
     def with_budget(self, config: RobosuiteOptions) -> RobosuiteOptions:
         """A copy of `config` whose time limit is filled in, where the limit can be found."""

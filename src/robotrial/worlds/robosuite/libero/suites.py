@@ -133,6 +133,10 @@ class Suite(EpisodeSource):
             return episode
         return LoopEpisode(**vars(episode), reset_seeds=self._loop.reset_seeds(start))
 
+    def scene_of(self, index: int) -> int:
+        """The number of an episode's task."""
+        return index % len(self._task_names)
+
     def fingerprint(self) -> str:
         """A hash of the start states' numbers and the task definitions' words, however their files hold them."""
         parts: list[Any] = []
