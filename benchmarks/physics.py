@@ -1,29 +1,73 @@
-"""Scored steps per second under each physics engine, and how often the two agree on an oracle trial's outcome.
+"""The two physics engines: how far their success rates differ on the same trials, and how fast each is.
 
-python benchmarks/physics.py [--episodes 500] [--engines cpu]
+python benchmarks/physics.py [--parts difference speed] [--episodes 1000] [--engines cpu]
 """
 
 import tempfile
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
+import stacker
 import tyro
 from workload import gpu_names
 
 import robotrial
 from robotrial.runner import machine
 
+Part = Literal["difference", "speed"]
+
 _GPU_ENVS = 4096
 _EPISODES_PER_CORE = 100
+_ORACLE_EPISODES = 500
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """Measure each physics engine with the oracle and with a policy that does nothing."""
+    """Compare the physics engines on stack3."""
 
-    episodes: int = 500
-    """Of the oracle on stack3."""
+    parts: tuple[Part, ...] = ("difference", "speed")
+    """difference: paired, under a policy near 50%. speed: with the oracle, and with a policy that does nothing."""
+    episodes: int = 1000
+    """For the difference."""
     engines: tuple[str, ...] = ("cpu", "gpu") if machine.gpus() else ("cpu",)
+
+
+def run_stacker(engine: str, episodes: int, folder: Path) -> None:
+    """Run the policy that fails half of the time, and print its success rate."""
+    result = robotrial.run(
+        problem="stack3",
+        policy=stacker.Stacker,
+        physics=engine,
+        num_episodes=episodes,
+        episode_length_s=stacker.SECONDS,
+        num_workers=machine.room_for_workers() if engine == "cpu" else 1,
+        videos="none",
+        output_dir=folder,
+    )
+    print(f"{engine}: {result.success}, {result.n_errors} errors", flush=True)
+
+
+def measure_difference(engines: tuple[str, ...], episodes: int) -> None:
+    """Play the same episodes and seeds under each engine, and print the paired test of the second against the first."""
+    with tempfile.TemporaryDirectory() as root:
+        folders = [Path(root, f"{number}-{engine}") for number, engine in enumerate(engines)]
+        for engine, folder in zip(engines, folders, strict=True):
+            run_stacker(engine, episodes, folder)
+        if len(engines) != 2:
+            return
+        (pair,) = robotrial.compare(folders, force=True).pairs  # The engine is part of the protocol.
+
+    first, second = engines
+    effect = pair.success
+    low, high = effect.ci95
+    interval = f"95% interval {100 * low:+.1f} to {100 * high:+.1f}, p = {effect.p_value:.2g} ({effect.test})"
+    print(f"{second} minus {first}: {100 * effect.difference:+.1f} points, {interval}")
+
+    only_second = sum(flip.rate_b > flip.rate_a for flip in pair.flipped)
+    only_first = len(pair.flipped) - only_second
+    sides = f"{only_first} succeed only under {first}, and {only_second} only under {second}"
+    print(f"{len(pair.flipped)} of {effect.n_scenes} pairs are discordant: {sides}.", flush=True)
 
 
 def compile_kernels(engine: str) -> None:
@@ -32,8 +76,8 @@ def compile_kernels(engine: str) -> None:
         robotrial.run(problem="stack3", policy="zero", physics=engine, smoke_test=True, output_dir=folder)
 
 
-def measure(policy: str, engine: str, **options: Any) -> list[bool | None]:
-    """Run a policy on stack3, print its row of the table, and return each trial's success."""
+def print_speed(policy: str, engine: str, **options: Any) -> None:
+    """Run a policy on stack3, and print its row of the table."""
     with tempfile.TemporaryDirectory() as folder:
         result = robotrial.run(
             problem="stack3", policy=policy, physics=engine, videos="none", output_dir=folder, **options
@@ -42,30 +86,29 @@ def measure(policy: str, engine: str, **options: Any) -> list[bool | None]:
         speed_with_start = result.steps / result.elapsed_seconds
         speeds = f"{result.steps_per_second:>10,.0f}{speed_with_start:>15,.0f}"
         print(f"{label:<24}{speeds}   {result.success}, {result.n_errors} errors", flush=True)
-        return [record["success"] for record in result.records()]
 
 
-def main(arguments: Arguments) -> None:
-    """Print the speeds of each engine and, for two engines, how often they agree."""
-    print(f"{machine.cores()} cores, GPUs: {gpu_names()}")
+def measure_speeds(engines: tuple[str, ...]) -> None:
+    """Print a table of each engine's speeds."""
     print(f"{'':<24}{'steps/s':>10}{'with start-up':>15}")
-
-    successes_by_engine = []
-    for engine in arguments.engines:
+    for engine in engines:
         compile_kernels(engine)
-        successes = measure("oracle", engine, num_episodes=arguments.episodes)
-        successes_by_engine.append(successes)
+        print_speed("oracle", engine, num_episodes=_ORACLE_EPISODES)
 
         if engine == "gpu":
             size = {"num_episodes": _GPU_ENVS, "num_envs": _GPU_ENVS}
         else:
             size = {"num_episodes": _EPISODES_PER_CORE * machine.cores()}
-        measure("zero", engine, episode_length_s=10, **size)
+        print_speed("zero", engine, episode_length_s=10, **size)
 
-    if len(successes_by_engine) == 2:
-        pairs = zip(*successes_by_engine, strict=True)
-        agreements = sum(first == second for first, second in pairs)
-        print(f"The engines agree on {agreements} of {arguments.episodes} oracle trials.")
+
+def main(arguments: Arguments) -> None:
+    """Measure each part that is asked for."""
+    print(f"{machine.cores()} cores, GPUs: {gpu_names()}")
+    if "difference" in arguments.parts:
+        measure_difference(arguments.engines, arguments.episodes)
+    if "speed" in arguments.parts:
+        measure_speeds(arguments.engines)
 
 
 if __name__ == "__main__":
