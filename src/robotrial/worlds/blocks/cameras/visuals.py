@@ -138,6 +138,7 @@ def _add_box(body: mujoco.MjsBody, half_size: Vector, pos: Vector, color: Vector
 
 def _add_room(world: mujoco.MjsBody) -> None:
     """Add the light, the floor, and the pedestal that the robot stands on."""
+    # `SparseRender` relies on light that is the same all over a flat face.
     directional = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
     world.add_light(type=directional, dir=(-0.35, -0.3, -1), diffuse=(1, 1, 1), specular=(0, 0, 0))
 
