@@ -53,6 +53,12 @@ def test_merging_stops_at_the_batch_size_and_a_larger_request_is_not_split():
     assert sorted(len(call[SEED]) for call in policy.calls) == [2, 2, 4]
 
 
+def test_a_full_batch_waits_for_no_other_client():
+    server = PolicyServer(Echo(), port=0, max_batch_size=2, batch_wait_ms=PATIENCE_S * 1000)
+    with server, client_of(server.url), client_of(server.url, timeout_s=PATIENCE_S / 2) as client:
+        assert rows_in(client.infer(seeded(1, 2))) == [1, 2]
+
+
 @pytest.mark.parametrize(("batched", "extra"), [(True, {"depth": np.zeros((1, 2))}), (False, {})])
 def test_unlike_requests_and_those_for_an_unbatched_policy_are_not_merged(batched, extra):
     policy = Echo(batched=batched)

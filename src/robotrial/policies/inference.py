@@ -43,6 +43,7 @@ class _Batch:
     def __init__(self, first: _Request, layout: Any = None, expected_size: int = 0) -> None:
         self.requests = [first]
         self.layout = layout
+        self.opened_at = time.monotonic()
         self._joiner = nested.Joiner(expected_size)
         self._joiner_lock = threading.Lock()
 
@@ -183,13 +184,17 @@ class InferenceThread:
     def _has_work(self) -> bool:
         return bool(self._waiting) or self._is_reset_due or self._is_closed
 
-    def _has_every_client_asked(self) -> bool:
-        return len(self._waiting_requests()) >= self._num_clients
+    def _is_complete(self, batch: _Batch) -> bool:
+        """Whether no request can join a batch, because it is full or because every client has asked."""
+        is_full = batch.size >= self._max_batch_size
+        return is_full or len(self._waiting_requests()) >= self._num_clients
 
     def _take_batch(self) -> _Batch | None:
         """Take the oldest batch, if any, once the other clients have had a moment to join it. The lock is held."""
         if self._waiting and self._waiting[0].requests[0].is_mergeable:
-            self._changed.wait_for(self._has_every_client_asked, self._batch_wait_s)
+            oldest = self._waiting[0]
+            waited_s = time.monotonic() - oldest.opened_at  # What has waited for the previous call is due at once.
+            self._changed.wait_for(lambda: self._is_complete(oldest), max(0, self._batch_wait_s - waited_s))
         if not self._waiting:
             return None
 
