@@ -39,6 +39,12 @@ class _Group:
         self.models = [self.template] * num_envs
         self.batch = Batch(self.template, num_envs, threads)
 
+        # Live views, which the batch would build anew at each use.
+        self.ctrl = self.batch.ctrl
+        self.qpos = self.batch.qpos
+        self.qvel = self.batch.qvel
+        self.warning_counts = self.batch.warning[..., _WARNING_COUNT]
+
 
 class CpuPhysics(Physics):
     """MuJoCo on the CPU, with a model of its own in each slot."""
@@ -58,7 +64,7 @@ class CpuPhysics(Physics):
             group = self._groups[int(self.counts[slot])]
             model = group.models[slot]
             table_top, sizes = scene.shapes(model, model.geom_size, group.batch.mocap_pos[slot, 0])
-            scenes.append(LoadedScene(group.batch.qpos[slot].copy(), table_top, sizes))
+            scenes.append(LoadedScene(group.qpos[slot].copy(), table_top, sizes))
         return scenes
 
     def refit(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
@@ -90,8 +96,8 @@ class CpuPhysics(Physics):
         batch.set_models(group.models)
         batch.reset(slots, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
         batch.warning[slots] = 0
-        batch.qpos[slots] = self.qpos[slots, : group.template.nq]
-        batch.qvel[slots] = self.qvel[slots, : group.template.nv]
+        group.qpos[slots] = self.qpos[slots, : group.template.nq]
+        group.qvel[slots] = self.qvel[slots, : group.template.nv]
         batch.mocap_pos[slots, 0] = [episodes[slot].table_top for slot in slots]
 
     def _advance(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
@@ -99,22 +105,22 @@ class CpuPhysics(Physics):
         counts = self.counts[slots]
         for count in set(counts.tolist()):
             in_group = counts == count
-            faults |= self._advance_batch(self._groups[count].batch, slots[in_group], controls[in_group])
+            faults |= self._advance_group(self._groups[count], slots[in_group], controls[in_group])
         return faults
 
-    def _advance_batch(self, batch: Batch, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
+    def _advance_group(self, group: _Group, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
         faults = {}
-        batch.ctrl[slots] = controls
+        group.ctrl[slots] = controls
         try:
-            batch.step(np.sort(slots), scene.SUBSTEPS)
+            group.batch.step(np.sort(slots), scene.SUBSTEPS)
         except SimulationError as error:
-            faults = {slot: batch.error(slot) for slot in error.ids.tolist()}
+            faults = {slot: group.batch.error(slot) for slot in error.ids.tolist()}
 
-        self.qpos[slots, : batch.model.nq] = batch.qpos[slots]
-        self.qvel[slots, : batch.model.nv] = batch.qvel[slots]
+        self.qpos[slots, : group.template.nq] = group.qpos[slots]
+        self.qvel[slots, : group.template.nv] = group.qvel[slots]
 
         # MuJoCo restarts an unstable simulation by itself, and only counts a warning.
-        warning_counts = batch.warning[slots][..., _WARNING_COUNT]
-        for row, kind in np.argwhere(warning_counts):
+        warning_counts = group.warning_counts[slots]
+        for row, kind in zip(*warning_counts.nonzero(), strict=True):
             faults[int(slots[row])] = mujoco.mjtWarning(kind).name
         return faults
