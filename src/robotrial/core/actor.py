@@ -4,14 +4,38 @@ An actor is the client of a model, or a built-in policy that looks at the world 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from robotrial.config.common import ControlMode
 from robotrial.core.episode import Episode
-from robotrial.core.world import World
+from robotrial.core.world import Sensors, World
+from robotrial.helpers.clock import clock
+
+_T = TypeVar("_T")
+
+Asking = Generator[Callable[[], Any], Any, _T]
+"""Work that can pause while a model is asked. It yields each call as a function, and is sent what that returns.
+
+The function may run on another thread, so it must touch nothing but its request and its client.
+"""
+
+
+def answered(asking: Asking[_T]) -> _T:
+    """Do such work without a pause, and make its calls on this thread."""
+    reply = None
+    with closing(asking):
+        while True:
+            try:
+                call = asking.send(reply)
+            except StopIteration as stop:
+                return stop.value
+            reply = call()
 
 
 @dataclass(frozen=True)
@@ -25,9 +49,19 @@ class Turn:
     """How many steps each trial has taken."""
     seeds: np.ndarray
     """The seeds for the noise of this call."""
+    is_overlapped: bool = False
+    """Whether other trials may be stepped and observed while these wait for a model."""
 
     def __getitem__(self, rows: np.ndarray) -> "Turn":
-        return Turn(self.slots[rows], self.trial_ids[rows], self.steps[rows], self.seeds[rows])
+        return Turn(self.slots[rows], self.trial_ids[rows], self.steps[rows], self.seeds[rows], self.is_overlapped)
+
+    @clock.timing("rendering")
+    def observe(self, world: World, sensors: Sensors) -> dict[str, Any]:
+        """The observation of these trials, in arrays that stay as they are until the model has answered."""
+        observation = world.observe(self.slots, sensors)
+        if self.is_overlapped:  # A world may write its next observation into the same buffers.
+            return deepcopy(observation)
+        return observation
 
 
 @dataclass(frozen=True)
@@ -68,6 +102,11 @@ class Actor(ABC):
     @abstractmethod
     def act(self, world: World, turn: Turn) -> Chunk:
         """The next actions of the trials in `turn`."""
+
+    def acting(self, world: World, turn: Turn) -> Asking[Chunk]:
+        """As `act`, with a pause at each call to a model. Several turns, of other slots, may be under way at once."""
+        yield from ()
+        return self.act(world, turn)
 
     def watch(self, world: World, slots: np.ndarray) -> None:  # noqa: B027
         """Look at these slots while their chunk is played."""

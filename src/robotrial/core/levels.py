@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.config.common import ControlMode
-from robotrial.core.actor import Chunk, Turn
+from robotrial.core.actor import Asking, Chunk, Turn
 from robotrial.core.commands import Command
 from robotrial.core.world import World
 
@@ -33,6 +33,11 @@ class HighLevel(Level, ABC):
     def command(self, world: World, turn: Turn) -> Sequence[Command]:
         """The command of each trial. A trial is new where `turn.steps` is 0."""
 
+    def commanding(self, world: World, turn: Turn) -> Asking[Sequence[Command]]:
+        """As `command`, with a pause at each call to a model."""
+        yield from ()
+        return self.command(world, turn)
+
 
 class HighOracle(HighLevel):
     """A task's scripted high level, which plans from the true state."""
@@ -52,3 +57,8 @@ class LowLevel(Level, ABC):
     @abstractmethod
     def execute(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Chunk:
         """Actions towards each command. `new` marks those that were just given; `Chunk.done`, those that end."""
+
+    def executing(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Asking[Chunk]:
+        """As `execute`, with a pause at each call to a model."""
+        yield from ()
+        return self.execute(world, turn, commands, new)

@@ -66,7 +66,7 @@ def with_history(trial: Trial, job: Job, repeats: bool, repeated_calls: int, rec
         trial: The trial that has ended.
         job: Its job, with the attempts that it lost.
         repeats: Whether the world and the policy are known to repeat.
-        repeated_calls: In how many of its rounds a call to a server had to be sent again.
+        repeated_calls: How many of its calls to a server had to be sent again.
         reconnected: Whether its worker connected to the policy later than the run's first workers.
     """
     attempts_with_policy = [attempt for attempt in job.earlier_attempts if attempt.policy_asked]

@@ -19,7 +19,7 @@ _LONGEST_COUNTED_GAP_S = 3.0
 
 
 class Heartbeat:
-    """Tells the coordinator that a worker advances. It beats in the thread that works, so a hang there silences it."""
+    """Tells the coordinator that a worker advances. It beats in the threads that work, so a hang silences it."""
 
     def __init__(self, send: Callable[[Message], None]) -> None:
         self._send = send

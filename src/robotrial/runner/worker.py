@@ -5,7 +5,7 @@ It runs as `python -m robotrial.runner.worker FD`, where FD is its end of the co
 
 import logging
 import sys
-from collections import Counter
+import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 
@@ -18,7 +18,7 @@ from robotrial.helpers import plugins, video
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import PolicyCallError, RobotrialError, describe
 from robotrial.helpers.formats import strict
-from robotrial.policies.clients import Client, LocalClient
+from robotrial.policies.clients import Client
 from robotrial.policies.first_call import FirstCallRecorder
 from robotrial.policies.probes.prober import model_of
 from robotrial.policies.probes.run_checks import RunChecks
@@ -27,6 +27,7 @@ from robotrial.rollout.loop import Loop
 from robotrial.runner.attempts import is_known_to_repeat, with_history
 from robotrial.runner.benchmarks.joined import JoinedEpisode, own_job
 from robotrial.runner.children import die_with_parent
+from robotrial.runner.connections import Connections
 from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Notes, Report, Setup, Started, Stepping
 from robotrial.runner.watchdog import Heartbeat, HeartbeatClient
 from robotrial.runner.worker_tasks import OpenTask, WorkerTasks
@@ -42,10 +43,11 @@ class Worker:
     """
 
     def __init__(self, setup: Setup, send: Callable[[Message], None]) -> None:
-        """`send` passes a message to the coordinator in the midst of an order."""
+        """`send` passes a message to the coordinator in the midst of an order, from any thread."""
         self._setup = setup
         self._send = send
         self._heartbeat = Heartbeat(send)
+        self._connections = Connections(setup.config, setup.num_envs)
         plugins.objects.update(setup.objects)
         self._tasks = WorkerTasks(setup.config, self._wrap_policy_client, self._wrap_client)
 
@@ -59,14 +61,12 @@ class Worker:
         self._world: World | None = None
         self._loop: Loop | None = None
         self._checks: RunChecks | None = None
-        self._server_clients: list[Client] = []
         self._is_known_to_repeat = False
         self._has_stepped = False
 
         # The trials that have not been reported.
         self._deferred_jobs: list[Job] = []
         self._running_jobs: dict[int, Job] = {}
-        self._repeated_calls: Counter[int] = Counter()
         self._ended: dict[int, Trial] = {}
 
     def work(self, order: list[Job] | Draw | DrawCameras) -> Report:
@@ -86,9 +86,10 @@ class Worker:
     def _start(self, first: OpenTask) -> None:
         """Load the policy and build the first world."""
         actor = self._tasks.actor_of(first)
+        self._connections.open_further(first.task)
         model = model_of(actor)
         if model is not None:
-            self._checks = RunChecks(model)
+            self._checks = RunChecks(model, self._settle_calls)
         self._turn_to(first)
         self._send(Started(strict(actor.metadata), strict(actor.high_level_metadata), actor.has_high_oracle))
 
@@ -108,19 +109,21 @@ class Worker:
         self._heartbeat.beat()
 
         self._world = task.make_world(WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode))
-        self._loop = Loop(self._world, actor, opened.config, task.control_hz, self._on_first_step)
+        calls_at_once = self._connections.calls_at_once(task)
+        self._loop = Loop(self._world, actor, opened.config, task.control_hz, self._on_first_step, calls_at_once)
 
     def _wrap_client(self, client: Client) -> Client:
-        """Have a level's client send heartbeats. A server's client is kept, to ask it about lost connections."""
-        if not isinstance(client, LocalClient):
-            self._server_clients.append(client)
-        return HeartbeatClient(client, self._heartbeat)
+        return HeartbeatClient(self._connections.add(client), self._heartbeat)
 
     def _wrap_policy_client(self, client: Client) -> Client:
         client = self._wrap_client(client)
         if self._first_call_recorder is not None:
             return self._first_call_recorder.wrap(client)
         return client
+
+    def _settle_calls(self) -> None:
+        assert self._loop is not None
+        self._loop.settle()
 
     def _on_first_step(self) -> None:
         if not self._has_stepped:
@@ -163,14 +166,11 @@ class Worker:
             self._first_call_recorder.expect(jobs)
 
     def _play_round(self, loop: Loop) -> None:
-        repeated_before = self._count_repeated_calls()
         try:
             ended = loop.play_round()
         finally:  # A first call that fails is the one that is most worth seeing.
             self._send_first_call()
 
-        if self._count_repeated_calls() > repeated_before:
-            self._repeated_calls.update(self._running_jobs.keys() - self._ended.keys())
         self._ended |= {trial.id: trial for trial in ended}
         self._heartbeat.beat()
 
@@ -195,11 +195,8 @@ class Worker:
 
         self._ended.clear()
         self._running_jobs.clear()
-        self._repeated_calls.clear()
+        self._connections.repeated_calls.clear()
         return lost
-
-    def _count_repeated_calls(self) -> int:
-        return sum(client.repeated_calls for client in self._server_clients)
 
     def _send_first_call(self) -> None:
         """Send the files of the first call to the policy, once it has been recorded."""
@@ -212,8 +209,8 @@ class Worker:
     def _to_entry(self, trial: Trial) -> Entry:
         """Serialise a trial that has ended, with its history of attempts, and forget it."""
         job = self._running_jobs.pop(trial.id)
-        repeated_calls = self._repeated_calls.pop(trial.id, 0)
-        reconnected = any(job.after_reconnect or client.reconnections for client in self._server_clients)
+        repeated_calls = self._connections.repeated_calls.pop(trial.id, 0)
+        reconnected = self._connections.has_servers and (job.after_reconnect or self._connections.has_reconnected)
         repeats = self._is_known_to_repeat and (self._checks is None or self._checks.repeats)
         trial = with_history(trial, job, repeats, repeated_calls, reconnected)
         if isinstance(job.episode, JoinedEpisode):
@@ -268,13 +265,19 @@ def main() -> None:
     logger.setLevel(logging.INFO)
 
     connection = Connection(int(sys.argv[1]))
+    send_lock = threading.Lock()
+
+    def send(message: Message) -> None:
+        with send_lock:  # The threads that call a server send heartbeats.
+            connection.send(message)
+
     try:
         setup = connection.recv()
-        worker = Worker(setup, connection.send)
+        worker = Worker(setup, send)
         report = Report()
         while True:
             with clock.timing("waiting"):
-                connection.send(report)
+                send(report)
                 order = connection.recv()
             if order is None:
                 break
@@ -282,7 +285,7 @@ def main() -> None:
         worker.close()
     except RobotrialError as error:
         logger.exception("The run cannot go on")
-        connection.send(error)
+        send(error)
 
 
 if __name__ == "__main__":

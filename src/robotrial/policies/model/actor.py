@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.actor import Actor, Chunk, Turn
+from robotrial.core.actor import Actor, Asking, Chunk, Turn, answered
 from robotrial.core.policy import RESET, SEED, SLOT, STEP, TRIAL_ID
 from robotrial.core.task import Task
 from robotrial.core.world import ActionSpace, World
@@ -22,13 +22,18 @@ from robotrial.policies.model.postprocessing import postprocess
 from robotrial.policies.model.prompts import SentPrompts, prompts_in
 from robotrial.policies.model.settings import ModelSettings
 from robotrial.policies.model.shapes import as_chunk, shape_error
+from robotrial.policies.model.transform_pool import TransformPool
 from robotrial.policies.options import PolicyOptions
+from robotrial.policies.transforms.base import BaseObsTransform
 
 _TOYBLOCKS_SEED = "__episode_seed__"
 """The key of the one seed that a ToyBlocks server takes, at the start of a trial."""
 _SLOT_BITS = 20
 _CLIENT_BITS = 42
 """A slot's key is its number under so many random bits, which tell one client's slots from another's."""
+
+Answer = tuple[Chunk, list[dict[str, Any]]]
+"""A chunk, and the model's replies: one for the batch, or one for each trial."""
 
 
 def control_keys(turn: Turn) -> dict[str, np.ndarray]:
@@ -61,7 +66,7 @@ class ModelActor(Actor):
         self.listener = ModelListener()
 
         self._first_slot_key = secrets.randbits(_CLIENT_BITS) << _SLOT_BITS
-        self._is_transform_bound = False
+        self._transforms = TransformPool(self._settings, task)
         self._task = task
 
         self._history: History | None = None
@@ -91,8 +96,12 @@ class ModelActor(Actor):
 
     def act(self, world: World, turn: Turn) -> Chunk:
         """Ask the model for each trial's next chunk. Its stop ends a trial only under `--episode-end ll_done`."""
+        return answered(self.acting(world, turn))
+
+    def acting(self, world: World, turn: Turn) -> Asking[Chunk]:
+        """As `act`, with a pause while the model is asked."""
         observation = self.observe(world, turn)
-        chunk, _ = self.answer(world, turn, observation)
+        chunk, _ = yield from self.answering(world, turn, observation)
         if self._ends_trials:
             return chunk
         return replace(chunk, done=None)
@@ -102,16 +111,16 @@ class ModelActor(Actor):
         assert self._history is not None
         with clock.timing("rendering"):
             observation = world.observe(slots, self._settings.sensors)
-        self._history.add(slots, self._settings.transform.transform(observation))
+        with self._transforms.borrowed(world.action_space) as transform:
+            self._history.add(slots, transform.transform(observation))
 
     def run_notes(self) -> list[str]:
         """The notes of the transform."""
         return list(self._settings.transform.run_notes)
 
-    @clock.timing("rendering")
     def observe(self, world: World, turn: Turn) -> dict[str, Any]:
         """The batched observation of a turn's trials, before the transform."""
-        observation = world.observe(turn.slots, self._settings.sensors)
+        observation = turn.observe(world, self._settings.sensors)
         if self._mode_column is not None:
             agent = observation.setdefault("agent", {})
             agent["mode"] = self._mode_column.echoes(turn)
@@ -119,7 +128,7 @@ class ModelActor(Actor):
 
     def answer(
         self, world: World, turn: Turn, observation: dict[str, Any], further: dict[str, Any] | None = None
-    ) -> tuple[Chunk, list[dict[str, Any]]]:
+    ) -> Answer:
         """Send an observation to the model, and read its actions.
 
         Args:
@@ -127,31 +136,42 @@ class ModelActor(Actor):
             turn: The trials that are observed.
             observation: Their batched observation.
             further: Keys that are added to the request after the transform.
-
-        Returns:
-            The chunk, and the model's replies: one for the batch, or one for each trial.
         """
-        space = world.action_space
-        if not self._is_transform_bound:
-            self._settings.transform.bind_world(self._task, space)
-            self._is_transform_bound = True
+        return answered(self.answering(world, turn, observation, further))
 
-        self.listener.observed(turn, observation, further)
-        request = self.build_request(turn, observation, further)
-        self.listener.sent(request)
-        if self._settings.batched:
-            chunk, replies = self._ask_as_batch(request, turn, space)
-        else:
-            chunk, replies = self._ask_row_by_row(request, turn, space)
+    def answering(
+        self, world: World, turn: Turn, observation: dict[str, Any], further: dict[str, Any] | None = None
+    ) -> Asking[Answer]:
+        """As `answer`, with a pause while the model is asked."""
+        space = world.action_space
+        with self._transforms.borrowed(space) as transform:
+            self.listener.observed(turn, observation, further)
+            request = self.build_request(turn, observation, further, transform)
+            self.listener.sent(request)
+
+            replies = yield lambda: self._send(request)
+            if turn.is_overlapped:  # The listener takes a reply to be for the last request that it was told of.
+                self.listener.sent(request)
+
+            if self._settings.batched:
+                chunk = self._read_batch(transform, replies[0], turn, space)
+            else:
+                chunk = self._read_rows(transform, replies, turn, space)
 
         has_extra_column = chunk.actions.shape[-1] > len(space.low)
         if self._mode_column is not None and has_extra_column:
             chunk = self._mode_column.apply(world, turn, chunk)
         return chunk, replies
 
-    def build_request(self, turn: Turn, observation: dict[str, Any], further: dict[str, Any] | None) -> dict[str, Any]:
+    def build_request(
+        self,
+        turn: Turn,
+        observation: dict[str, Any],
+        further: dict[str, Any] | None,
+        transform: BaseObsTransform | None = None,
+    ) -> dict[str, Any]:
         """The batched request for an observation, which also becomes the latest step of its slots' history."""
-        request = self._transform_observation(turn, observation)
+        request = self._transform_observation(transform or self._settings.transform, turn, observation)
         if self._history is not None:
             self._history.restart(turn.slots[turn.steps == 0])
             self._history.add(turn.slots, request)
@@ -165,7 +185,7 @@ class ModelActor(Actor):
 
     def ask_aside(self, request: dict[str, Any]) -> np.ndarray:
         """The actions for a request that is no part of a trial, in the shape in which the model returns them."""
-        return self._array_in(self._ask(request))
+        return self._array_in(self._settings.transform, self._ask(request))
 
     def report(self, slot: int) -> dict[str, Any]:
         """The prompts that a slot's trial was sent, its stops, and a note if its chunks were resampled."""
@@ -180,13 +200,15 @@ class ModelActor(Actor):
         """Close the client."""
         self._client.close()
 
-    def _transform_observation(self, turn: Turn, observation: dict[str, Any]) -> dict[str, Any]:
+    def _transform_observation(
+        self, transform: BaseObsTransform, turn: Turn, observation: dict[str, Any]
+    ) -> dict[str, Any]:
         """Apply the transform, and keep any prompt that it has rewritten."""
         # A transform may write into the observation, so these are read first.
         given_prompts = prompts_in(observation, [""] * len(turn.slots))
         is_goal = "command" not in observation
 
-        request = self._settings.transform.transform(observation)
+        request = transform.transform(observation)
         if not isinstance(request, dict):
             raise InputError(f"The --obs-transform returned a {type(request).__name__}. Return a dict.")
 
@@ -194,34 +216,39 @@ class ModelActor(Actor):
         self._prompts.keep(turn, given_prompts, sent_prompts, is_goal)
         return request
 
-    def _ask_as_batch(self, request: dict[str, Any], turn: Turn, space: ActionSpace) -> tuple[Chunk, list[Any]]:
-        reply = self._ask(request)
-        received = self._array_in(reply)
+    def _read_batch(self, transform: BaseObsTransform, reply: Any, turn: Turn, space: ActionSpace) -> Chunk:
+        received = self._array_in(transform, reply)
         chunk = self._as_chunk(received, len(turn.slots), space)
         self.listener.received(chunk.swapaxes(0, 1), received.shape)
 
-        actions = self._for_world(chunk, space, received.shape, len(turn.slots))
+        actions = self._for_world(transform, chunk, space, received.shape, len(turn.slots))
         if self._settings.resampler is None:
-            return Chunk(actions), [reply]
+            return Chunk(actions)
 
         actions_by_trial = list(actions.swapaxes(0, 1))
-        return self._stack_trials(actions_by_trial, turn), [reply]
+        return self._stack_trials(actions_by_trial, turn)
 
-    def _ask_row_by_row(self, request: dict[str, Any], turn: Turn, space: ActionSpace) -> tuple[Chunk, list[Any]]:
-        size = len(turn.slots)
-        replies = []
-        for row in range(size):
-            reply = self._ask(nested.row_of(request, row, size))
-            replies.append(deepcopy(reply))  # A model in this process may write its next reply into the same buffers.
-
-        arrays = [self._array_in(reply) for reply in replies]
+    def _read_rows(self, transform: BaseObsTransform, replies: list[Any], turn: Turn, space: ActionSpace) -> Chunk:
+        arrays = [self._array_in(transform, reply) for reply in replies]
         chunks = [self._as_chunk(received, None, space) for received in arrays]
         self.listener.received(chunk[:, 0] for chunk in chunks)
 
         actions_by_trial = []
         for chunk, received in zip(chunks, arrays, strict=True):
-            actions_by_trial.append(self._for_world(chunk, space, received.shape, None)[:, 0])
-        return self._stack_trials(actions_by_trial, turn), replies
+            actions_by_trial.append(self._for_world(transform, chunk, space, received.shape, None)[:, 0])
+        return self._stack_trials(actions_by_trial, turn)
+
+    def _send(self, request: dict[str, Any]) -> list[Any]:
+        """Send a batched request, whole or row by row. Returns the replies."""
+        if self._settings.batched:
+            return [self._ask(request)]
+
+        size = len(request[SEED])
+        replies = []
+        for row in range(size):
+            reply = self._ask(nested.row_of(request, row, size))
+            replies.append(deepcopy(reply))  # A model in this process may write its next reply into the same buffers.
+        return replies
 
     def _ask(self, request: dict[str, Any]) -> Any:
         is_starting = np.atleast_1d(request[RESET])
@@ -253,14 +280,21 @@ class ModelActor(Actor):
             raise shape_error(received.shape, size, self._least_width(space), space)
         return chunk
 
-    def _for_world(self, chunk: np.ndarray, space: ActionSpace, shape: tuple[int, ...], size: int | None) -> np.ndarray:
+    def _for_world(
+        self,
+        transform: BaseObsTransform,
+        chunk: np.ndarray,
+        space: ActionSpace,
+        shape: tuple[int, ...],
+        size: int | None,
+    ) -> np.ndarray:
         """The part of a chunk that is played, in the world's columns. It came in this `shape`, for `size` rows."""
         chunk = chunk[: self._settings.horizon]
         world_width = len(space.low)
         played_width = world_width
         if self._mode_column is not None:
             played_width += 1
-        actions = postprocess(self._settings.transform, chunk, played_width)
+        actions = postprocess(transform, chunk, played_width)
 
         if not self._least_width(space) <= actions.shape[-1] <= world_width + space.optional_columns:
             raise shape_error(shape, size, self._least_width(space), space)
@@ -268,10 +302,10 @@ class ModelActor(Actor):
             return actions[..., :world_width]
         return actions
 
-    def _array_in(self, reply: Any) -> np.ndarray:
+    def _array_in(self, transform: BaseObsTransform, reply: Any) -> np.ndarray:
         """The array under a reply's action key, in whatever shape it has."""
         if isinstance(reply, dict):
-            reply = self._settings.transform.unpack_reply(reply)
+            reply = transform.unpack_reply(reply)
 
         advice = f"Return a dict with {self._action_key!r}, or set --action-key."
         if not isinstance(reply, dict):

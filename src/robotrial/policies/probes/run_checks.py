@@ -3,7 +3,7 @@
 They replay requests that the model has already answered on record, as trials of their own, so no trial gains a chance.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -54,16 +54,20 @@ class RunChecks(ModelListener):
     A `BasePolicy` that remembers nothing is probed at once. Any other model only when the worker has no trial under
     way, and a foreign one only if its axes cannot be told otherwise.
 
+    Args:
+        model: The actor that calls the model.
+        before_call: Is called before each probe.
+
     Attributes:
         notes: What the checks have found, for the readers of the results.
         repeats: False once the model has been seen not to repeat.
     """
 
-    def __init__(self, model: ModelActor) -> None:
+    def __init__(self, model: ModelActor, before_call: Callable[[], None] | None = None) -> None:
         self.notes: list[str] = []
         self.repeats = True
         self._model = model
-        self._prober = Prober(model)
+        self._prober = Prober(model, before_call)
         model.listener = self
 
         metadata = model.metadata
@@ -74,6 +78,7 @@ class RunChecks(ModelListener):
         wire_fixes_axes = not is_own and (is_maniflow(metadata) or has_high_level(metadata) or hello.KEY in metadata)
         self._are_axes_known = wire_fixes_axes or not model.is_batched
         self._square_shape: tuple[int, ...] | None = None
+        self._may_wait_for_idle = self._is_replay_due
 
         self._sent: dict[str, Any] = {}
         self._latest: dict[str, Any] = {}
@@ -103,7 +108,8 @@ class RunChecks(ModelListener):
     def admit(self, ended_ids: Collection[int], is_idle: bool) -> bool:
         """Make the checks that are due. Returns whether the trials that have ended may be reported.
 
-        If not, the other trials are to play one more round. Its smaller batch shows the axes without any probe.
+        If not, the other trials are to play one more round. Its smaller batch shows the axes without any probe. And
+        if they are another group, one round behind, they may all end in it and leave the model free to be probed.
 
         Args:
             ended_ids: The trials that have ended.
@@ -114,7 +120,9 @@ class RunChecks(ModelListener):
         """
         are_axes_open = self._square_shape is not None and not self._are_axes_known
         if not (is_idle or self._is_memoryless):
-            return not are_axes_open
+            waits_for_idle = self._may_wait_for_idle
+            self._may_wait_for_idle = False
+            return not (are_axes_open or waits_for_idle)
 
         if are_axes_open:
             self._check_axes()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.actor import Actor, Chunk, Turn
+from robotrial.core.actor import Actor, Asking, Chunk, Turn, answered
 from robotrial.core.capabilities import TracksCommands
 from robotrial.core.commands import DONE, UNPARSED, WAIT, Command
 from robotrial.core.levels import HighLevel, HighOracle, LowLevel
@@ -81,6 +81,10 @@ class TwoLevelActor(Actor):
 
     def act(self, world: World, turn: Turn) -> Chunk:
         """Ask the high level for the trials where it is due, and the low level for all."""
+        return answered(self.acting(world, turn))
+
+    def acting(self, world: World, turn: Turn) -> Asking[Chunk]:
+        """As `act`, with a pause at each call to a model, unless one server runs both levels."""
         for slot in turn.slots[turn.steps == 0].tolist():
             self._trials[slot] = _TrialState(Latency(self._config), self._max_calls(world, slot))
         trials = [self._trials[slot] for slot in turn.slots.tolist()]
@@ -90,11 +94,11 @@ class TwoLevelActor(Actor):
             chunk = self._run_both_in_server(world, turn, is_due)
         else:
             if is_due.any():
-                commands = self._high.command(world, turn[is_due])
+                commands = yield from self._high.commanding(world, turn[is_due])
                 self._send_commands(world, turn[is_due], commands)
             is_new = self._deliver_commands(world, turn)
             commands = [self._command_in_force(trial) for trial in trials]
-            chunk = self._low.execute(world, turn, commands, is_new)
+            chunk = yield from self._low.executing(world, turn, commands, is_new)
         return self._mark_endings(trials, turn, chunk)
 
     def report(self, slot: int) -> dict[str, Any]:

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.actor import Chunk, Turn
+from robotrial.core.actor import Asking, Chunk, Turn, answered
 from robotrial.core.commands import Command
 from robotrial.core.levels import HighLevel, LowLevel
 from robotrial.core.world import Sensors, World
 from robotrial.helpers import nested
-from robotrial.helpers.clock import clock
 from robotrial.policies.clients import Client
 from robotrial.policies.model.actor import ModelActor, control_keys
 from robotrial.policies.transforms.maniflow import PREVIOUS_FRAME, ManiFlowTransform
@@ -45,15 +44,20 @@ class LearnedHighLevel(HighLevel):
 
     def command(self, world: World, turn: Turn) -> Sequence[Command]:
         """Ask the model for each trial's command."""
+        return answered(self.commanding(world, turn))
+
+    def commanding(self, world: World, turn: Turn) -> Asking[Sequence[Command]]:
+        """As `command`, with a pause while the model is asked."""
         for slot in turn.slots[turn.steps == 0].tolist():
             self._previous_answers[slot] = ""
         request = self._request(world, turn)
 
         size = len(turn.slots)
         if self._client.metadata.get("supports_batched_obs", True):
-            replies = [self._client.infer(request)]
+            requests = [request]
         else:
-            replies = [self._client.infer(nested.row_of(request, row, size)) for row in range(size)]
+            requests = [nested.row_of(request, row, size) for row in range(size)]
+        replies = yield lambda: [self._client.infer(request) for request in requests]
 
         commands = read_commands(replies, size)
         for slot, command in zip(turn.slots.tolist(), commands, strict=True):
@@ -69,9 +73,7 @@ class LearnedHighLevel(HighLevel):
         self._client.close()
 
     def _request(self, world: World, turn: Turn) -> dict[str, Any]:
-        with clock.timing("rendering"):
-            observation = world.observe(turn.slots, self._sensors)
-
+        observation = turn.observe(world, self._sensors)
         request = {key: value for key, value in observation.items() if key != "images"}
         request |= self._inputs.build(world, turn, observation)
         request |= control_keys(turn)
@@ -111,6 +113,10 @@ class LearnedLowLevel(LowLevel):
 
     def execute(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Chunk:
         """Ask the model for a chunk towards each command."""
+        return answered(self.executing(world, turn, commands, new))
+
+    def executing(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Asking[Chunk]:
+        """As `execute`, with a pause while the model is asked."""
         observation = self._model.observe(world, turn)
         points = [command.point or _NO_POINT for command in commands]
         observation["command"] = {
@@ -123,7 +129,7 @@ class LearnedLowLevel(LowLevel):
             observation["command"]["front_rgb"] = self._frames_when_asked(turn, commands, frames)
         observation["prompt"] = [command.task_name(self._language_mode) for command in commands]
 
-        chunk, _ = self._model.answer(world, turn, observation)
+        chunk, _ = yield from self._model.answering(world, turn, observation)
         return chunk
 
     def execute_own(self, world: World, turn: Turn, refresh: np.ndarray | None) -> tuple[Chunk, list[Command]]:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from robotrial.core.actor import Chunk, Turn
+from robotrial.core.actor import Asking, Turn
 from robotrial.core.benchmarks import NamesTasks, TakesHandPoses
 from robotrial.core.task import Task
 from robotrial.core.world import World
 from robotrial.policies.clients import Client
-from robotrial.policies.model.actor import ModelActor
+from robotrial.policies.model.actor import Answer, ModelActor
 from robotrial.policies.model.prompts import prompts_in
 from robotrial.policies.options import PolicyOptions
 from robotrial.policies.transforms.vla_eval import VlaEvalTransform
@@ -37,9 +37,9 @@ class VlaEvalActor(ModelActor):
             observation["agent"][CONTROLLER_POSE] = world.hand_poses(turn.slots)
         return observation
 
-    def answer(
+    def answering(
         self, world: World, turn: Turn, observation: dict[str, Any], further: dict[str, Any] | None = None
-    ) -> tuple[Chunk, list[dict[str, Any]]]:
+    ) -> Asking[Answer]:
         """Ask the server as `ModelActor` does, and name the tasks for the episodes that start."""
         if world is not self._world and self._uses_hand_poses(world):
             TakesHandPoses.of(world).use_hand_poses()
@@ -49,7 +49,7 @@ class VlaEvalActor(ModelActor):
         further = dict(further or {})
         if (turn.steps == 0).any():
             further[TASK] = self._tasks(world, turn, observation)
-        return super().answer(world, turn, observation, further)
+        return (yield from super().answering(world, turn, observation, further))
 
     def report(self, slot: int) -> dict[str, Any]:
         """End the episode of a slot's trial on the server, and report as `ModelActor` does."""

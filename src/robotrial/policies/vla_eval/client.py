@@ -75,7 +75,7 @@ class VlaEvalClient(Client):
 
     def end_trial(self, trial_id: int, success: bool) -> None:
         """Tell the server how a trial has ended. The trial is complete, so a failure here costs it nothing."""
-        for session in self._sessions.values():
+        for session in list(self._sessions.values()):  # A call for other slots may be adding to them.
             if session.trial_id != trial_id:
                 continue
             try:
