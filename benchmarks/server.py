@@ -10,16 +10,17 @@ import json
 import multiprocessing
 import tempfile
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tyro
 from launching import free_port, listens, python
-from websockets.sync.client import connect
 from workload import SIDE, busy_share
 
-from robotrial.policies import codec
+from robotrial.policies.websocket import WebSocketClient
 
 _ENVS = 50
 
@@ -35,26 +36,24 @@ class Arguments:
     model_s: float = 0.2
 
 
-def encoded_request() -> bytes:
+def large_request() -> dict[str, Any]:
     """Return a request as large as a worker's: both cameras' images for every environment."""
     images = {}
     for camera in ("front_camera", "gripper_camera"):
         images[camera] = {"rgb": np.ones((_ENVS, SIDE, SIDE, 3), np.uint8)}
 
     zeros = np.zeros(_ENVS, np.int64)
-    return codec.encode({"images": images, "__seed__": zeros, "__step__": zeros})
+    return {"images": images, "__seed__": zeros, "__step__": zeros}
 
 
 def run_client(port: int, seed: int, arguments: Arguments) -> None:
     """Call the server again and again. Each pause varies by up to a fifth, so that the clients drift apart."""
     random = np.random.default_rng(seed)
-    request = encoded_request()
-    with connect(f"ws://127.0.0.1:{port}", compression=None, proxy=None) as server:
-        server.recv()  # The policy's metadata.
+    request = large_request()
+    with closing(WebSocketClient(f"ws://127.0.0.1:{port}")) as client:
         for _ in range(arguments.calls):
             time.sleep(arguments.pause_s * random.uniform(0.8, 1.2))
-            server.send(request)
-            codec.decode(server.recv(decode=False))
+            client.infer(request)
 
 
 def main(arguments: Arguments) -> None:

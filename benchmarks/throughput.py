@@ -9,6 +9,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Barrier
 from typing import Any, Literal
 
 import numpy as np
@@ -59,8 +60,8 @@ def _start_physics(num_envs: int) -> tuple[list[BlocksEpisode], CpuPhysics]:
     return episodes, physics
 
 
-def physics_seconds(num_envs: int) -> float:
-    """Return the seconds that one step of one environment takes, on one core."""
+def physics_seconds(num_envs: int, all_ready: Barrier) -> float:
+    """Return the seconds that one step of one environment takes on one core, while all the others step too."""
     _, physics = _start_physics(num_envs)
     slots = np.arange(num_envs)
 
@@ -69,6 +70,7 @@ def physics_seconds(num_envs: int) -> float:
     is_closing = controls[..., _GRIPPER_COLUMN] < 0
     controls[..., _GRIPPER_COLUMN] = np.where(is_closing, _CLOSED_FINGER_RAD, 0.0)
 
+    all_ready.wait()
     start = time.perf_counter()
     for control in controls:
         physics.step(slots, control)
@@ -100,14 +102,17 @@ def inference_seconds() -> float:
 def measure_floor(head_start: float) -> float:
     """Print what physics, rendering and inference cost alone, and return the steps per second that they allow.
 
-    Every core runs physics at once, and then every core renders, unless there is a GPU to do that.
+    Every core runs physics at once, and then every core renders, unless there is a GPU to do that. The floor adds the
+    three times up. A GPU can render beside the physics, so the stricter bound of physics alone is printed too.
 
     Args:
         head_start: The share of the observations that a run makes during its start-up. They are left out here too.
     """
     cores = machine.cores()
-    with multiprocessing.get_context("spawn").Pool(cores) as pool:
-        physics_s_by_core = pool.map(physics_seconds, [_PHYSICS_ENVS] * cores, chunksize=1)
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, context.Pool(cores) as pool:
+        all_ready = manager.Barrier(cores)
+        physics_s_by_core = pool.starmap(physics_seconds, [(_PHYSICS_ENVS, all_ready)] * cores, chunksize=1)
         if machine.gpus():
             observation_s = pool.apply(rendering_seconds, [_GPU_RENDERING_ENVS])
         else:
@@ -120,6 +125,7 @@ def measure_floor(head_start: float) -> float:
     inference = inference_seconds() / HORIZON
     costs = f"physics {1e6 * physics:.1f}, rendering {1e6 * rendering:.1f}, inference {1e6 * inference:.1f}"
     print(f"Alone, in microseconds a step: {costs}")
+    print(f"Physics alone would allow {1 / physics:,.0f} steps/s.")
 
     step_s = physics + (1 - head_start) * (rendering + inference)
     return float(1 / step_s)
