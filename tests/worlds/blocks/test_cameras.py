@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -61,3 +63,14 @@ def test_letters_are_drawn_and_the_wrist_camera_moves_with_the_hand():
     front, wrist = (views[camera.name]["rgb"] for camera in workcell.CAMERAS)
     assert 0 < (front[0] != front[1]).any(axis=-1).mean() < 0.02
     assert (wrist[0] != wrist[2]).any(axis=-1).mean() > 0.1
+
+
+def test_the_cameras_do_not_import_mujoco_warps_physics_which_still_loads_on_demand():
+    script = """
+import sys
+import robotrial.worlds.blocks.cameras.renderer
+assert "mujoco_warp._src.solver" not in sys.modules
+from mujoco_warp import step
+assert "mujoco_warp._src.solver" in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-import warp as wp
+
+from robotrial.worlds.blocks.libraries import wp
 
 wp.set_module_options({"enable_backward": False})
 

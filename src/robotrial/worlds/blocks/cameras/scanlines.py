@@ -5,9 +5,8 @@ A span is the first column of a run of pixels, and the column after its last.
 
 from typing import Any
 
-import warp as wp
-
 from robotrial.worlds.blocks.cameras.outlines import Faces
+from robotrial.worlds.blocks.libraries import wp
 
 wp.set_module_options({"enable_backward": False})
 

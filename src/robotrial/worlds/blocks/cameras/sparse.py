@@ -13,17 +13,16 @@ import mujoco
 from robotrial.worlds.blocks.cameras.outlines import faces_in_view
 from robotrial.worlds.blocks.cameras.scanlines import IN_DOUBT, label_pixels
 from robotrial.worlds.blocks.cameras.visuals import VisualModel
-from robotrial.worlds.blocks.libraries import mjw, wp
+from robotrial.worlds.blocks.libraries import compute_ray, render, wp
 
 wp.set_module_options({"enable_backward": False})
 
 _NO_RAY = wp.constant(-1)
 _PERSPECTIVE = wp.constant(int(mujoco.mjtProjection.mjPROJ_PERSPECTIVE))
-_compute_ray = mjw._src.render_util.compute_ray
 
 
 class SparseRender:
-    """Stands in for `mjw.render(model, data, context)`, for colours alone and one world, posed as `stage` is."""
+    """Stands in for MuJoCo Warp's `render`, without depth and for one world, which is posed as `stage` is."""
 
     def __init__(self, stage: VisualModel, model: Any, data: Any, context: Any, size: tuple[int, int]) -> None:
         self._stage = stage
@@ -55,7 +54,7 @@ class SparseRender:
             picture = self._pictures[index]
             self._context.total_rays = self._choose_rays(camera, picture)
             self._context.cam_id_map.fill_(camera)
-            mjw.render(self._model, self._data, self._context)
+            render(self._model, self._data, self._context)
             wp.launch(_look_up, dim=picture.size, inputs=[self._context.rgb_data[0], picture.flatten()])
 
     def _choose_rays(self, camera: int, picture: Any) -> int:
@@ -91,7 +90,7 @@ def _aim_rays(
                 picture[row, column] = ray_of_face[face]
                 continue
 
-            direction, _ = _compute_ray(_PERSPECTIVE, 0.0, sensor_size, intrinsics, width, height, column, row, 0.0)
+            direction, _ = compute_ray(_PERSPECTIVE, 0.0, sensor_size, intrinsics, width, height, column, row, 0.0)
             rays[count] = direction
             picture[row, column] = count
             if face != IN_DOUBT:

@@ -12,7 +12,7 @@ from robotrial.worlds.blocks.cameras import visuals
 from robotrial.worlds.blocks.cameras.resampling import Resampler
 from robotrial.worlds.blocks.cameras.sparse import SparseRender
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.libraries import mjw, wp
+from robotrial.worlds.blocks.libraries import create_render_context, make_data, put_model, refit_bvh, render, wp
 from robotrial.worlds.blocks.physics.scene import DRAWN_GROUP
 
 _NUM_CAMERAS = len(workcell.CAMERAS)
@@ -57,9 +57,9 @@ class Tracer:
 
         visual_model = visuals.VisualModel(count)
         self._stage = visual_model
-        self._model = mjw.put_model(visual_model.model, batch_sizes=dict.fromkeys(visuals.MODEL_FIELDS, worlds))
-        self._data = mjw.make_data(visual_model.model, nworld=worlds, nconmax=1, njmax=1)
-        self._context = mjw.create_render_context(
+        self._model = put_model(visual_model.model, batch_sizes=dict.fromkeys(visuals.MODEL_FIELDS, worlds))
+        self._data = make_data(visual_model.model, nworld=worlds, nconmax=1, njmax=1)
+        self._context = create_render_context(
             visual_model.model,
             nworld=worlds,
             cam_res=size,
@@ -74,7 +74,7 @@ class Tracer:
             enable_emission=False,
             enable_per_light_ambient=False,
         )
-        self._render = partial(mjw.render, self._model, self._data, self._context)
+        self._render = partial(render, self._model, self._data, self._context)
         if wp.get_device().is_cpu and not depth:
             self._render = SparseRender(visual_model, self._model, self._data, self._context, size).render
 
@@ -97,7 +97,7 @@ class Tracer:
 
         worlds = len(states)
         self._data.nworld = worlds  # The worlds beyond are not traced.
-        mjw.refit_bvh(self._model, self._data, self._context)
+        refit_bvh(self._model, self._data, self._context)
         self._render()
         self._resampler.launch(self._context.rgb_data[:worlds])
 
