@@ -42,7 +42,7 @@ _NO_FACES = Faces(np.empty((0, 4, 3)), np.empty((0, 10, 3)), np.empty((0, 3)), n
 def faces_in_view(
     model: mujoco.MjModel, data: mujoco.MjData, camera: int, size: tuple[int, int], depths: tuple[float, float]
 ) -> Faces:
-    """The faces that a camera may see.
+    """The faces that a camera may see. There are none, so no pixel is sure, if it is inside a box or a pose is NaN.
 
     Args:
         model: The drawn model.

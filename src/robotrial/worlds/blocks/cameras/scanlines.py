@@ -51,6 +51,7 @@ def _clip(span: wp.vec2i, function: wp.vec3d, row: int) -> wp.vec2i:
 
 @wp.func
 def _span_of(region: wp.array[wp.vec3d], row: int, width: int) -> wp.vec2i:
+    """The span in which a row crosses a region."""
     span = wp.vec2i(0, width)
     for index in range(region.shape[0]):
         span = _clip(span, region[index], row)
@@ -68,6 +69,7 @@ def _label_row(
     crossings: wp.array2d[_Crossing],
     labels: wp.array2d[int],
 ) -> None:
+    """Label the parts of each face's core in which no other face may be nearer."""
     row = wp.tid()
     width = labels.shape[1]
 
@@ -75,7 +77,8 @@ def _label_row(
     for face in range(outline.shape[0]):
         span = _span_of(outline[face], row, width)
         if span[0] < span[1]:
-            crossings[row, num_crossings] = _Crossing(face, span)
+            crossings[row, num_crossings].face = face
+            crossings[row, num_crossings].span = span
             num_crossings += 1
 
     for index in range(num_crossings):

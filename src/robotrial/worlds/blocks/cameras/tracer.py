@@ -1,6 +1,6 @@
 """MuJoCo Warp's ray tracer, set up for scenes of one number of cubes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -74,7 +74,7 @@ class Tracer:
             enable_emission=False,
             enable_per_light_ambient=False,
         )
-        self._render = partial(render, self._model, self._data, self._context)
+        self._render: Callable[[], None] = partial(render, self._model, self._data, self._context)
         if wp.get_device().is_cpu and not depth:
             self._render = SparseRender(visual_model, self._model, self._data, self._context, size).render
 
