@@ -1,3 +1,6 @@
+import heapq
+from collections import Counter
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,3 +61,63 @@ def test_idle_workers_keep_the_tasks_level():
     queue = TrialQueue(range(40), task_of=lambda trial_id: trial_id % 4)
     first_tasks = [queue.take([], 1)[0] % 4 for _ in range(8)]
     assert sorted(first_tasks) == [0, 0, 1, 1, 2, 2, 3, 3]
+
+
+@given(st.integers(0, 90), st.integers(1, 3), st.integers(1, 6), st.integers(1, 9), st.booleans(), st.randoms())
+def test_a_worker_holds_at_most_two_scenes_whatever_is_lost(count, num_tasks, num_scenes, slots, is_ordered, random):
+    def scene_of(trial_id):
+        return trial_id // num_tasks % num_scenes
+
+    order = {"shuffle": False, "max_lead": 5} if is_ordered else {}
+    queue = TrialQueue(range(count), task_of=lambda trial_id: trial_id % num_tasks, scene_of=scene_of, **order)
+    running = [[], [], []]
+    ended = []
+    while queue or any(running):
+        worker = random.choice([worker for worker, trials in enumerate(running) if trials or queue])
+        trials = running[worker]
+        trials += queue.take(trials, slots, worker)
+        assert len({trial_id % num_tasks for trial_id in trials}) == 1
+        assert len(set(map(scene_of, trials))) <= 2
+        if 7 in trials:
+            ended += queue.lose(list(trials))
+            trials.clear()
+        else:
+            ended.append(trials.pop(random.randrange(len(trials))))
+    assert sorted(ended) == list(range(count))
+
+
+def play_in_waves(queue, num_workers, slots):
+    """Let workers play waves, whose time is their size. Return the trials of each, and when the last ended."""
+    played = [[] for _ in range(num_workers)]
+    free = [(0, worker) for worker in range(num_workers)]
+    while queue:
+        now, worker = heapq.heappop(free)
+        wave = queue.take([], slots, worker)
+        played[worker] += wave
+        heapq.heappush(free, (now + len(wave), worker))
+    return played, max(free)[0]
+
+
+def test_workers_spread_over_the_scenes_stay_on_them_and_end_together():
+    played, end = play_in_waves(TrialQueue(range(500), scene_of=lambda trial_id: trial_id % 10), 16, 16)
+    workers_by_first_scene = Counter(trials[0] % 10 for trials in played)
+    assert sorted(workers_by_first_scene.values()) == [1] * 4 + [2] * 6
+    assert sum(len({trial_id % 10 for trial_id in trials}) for trials in played) <= 2 * 16
+    assert end == 32
+
+
+def test_two_workers_build_no_scene_twice():
+    played, _ = play_in_waves(TrialQueue(range(500), scene_of=lambda trial_id: trial_id % 10), 2, 1)
+    for trials in played:
+        scenes = [trial_id % 10 for trial_id in trials]
+        assert scenes == sorted(scenes, key=scenes.index)
+        assert len(set(scenes)) == 5
+
+
+def test_a_stopping_rule_never_waits_for_a_scene_that_was_left_behind():
+    queue = TrialQueue(range(200), shuffle=False, scene_of=lambda trial_id: trial_id % 10, max_lead=30)
+    started = set()
+    while queue:
+        started.update(queue.take([], 4))
+        first_waiting = min(set(range(201)) - started)
+        assert max(started) < first_waiting + 30

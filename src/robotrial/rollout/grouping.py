@@ -26,16 +26,17 @@ class Grouping:
 
     Args:
         max_groups: How many groups there are, if there are several.
+        may_join: Whether the trials may also ask in one request. They then do in the first round.
 
     Attributes:
-        num_groups: It is 1 for the first round, whose request thus shows all trials to the checks and the recorder.
+        num_groups: The number for the next round.
     """
 
-    def __init__(self, max_groups: int) -> None:
-        self.num_groups = 1
+    def __init__(self, max_groups: int, may_join: bool = True) -> None:
+        self.num_groups = 1 if may_join else max_groups
         self._max_groups = max_groups
         self._period: _Period | None = None
-        self._chunk_s = {1: 0.0, max_groups: 0.0}
+        self._chunk_s = {self.num_groups: 0.0, max_groups: 0.0}
         """The seconds that one trial's chunk has taken, by the number of groups."""
 
     def count_round(self, num_played: int, num_running: int, seconds: float, waited_s: float) -> None:

@@ -34,6 +34,7 @@ class Loop:
         control_hz: How many of the world's steps make a second.
         after_first_step: Called once, when the world has taken its first step and so has finished its start-up.
         calls_at_once: How many calls to a model may run in the background. 0: the world and the actor take turns.
+        is_batched: Whether the model gets a group's trials in one call. If not, it gains nothing from a larger group.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Loop:
         control_hz: float,
         after_first_step: Callable[[], None] | None = None,
         calls_at_once: int = 0,
+        is_batched: bool = True,
     ) -> None:
         self._world = world
         self._actor = actor
@@ -52,7 +54,7 @@ class Loop:
 
         self._overlaps = calls_at_once > 0
         self._calls = Calls(max(1, calls_at_once))
-        self._grouping = Grouping(max_groups=max(2, calls_at_once))
+        self._grouping = Grouping(max_groups=max(2, calls_at_once), may_join=is_batched)
         self._asking = np.zeros(world.num_envs, dtype=bool)
         self._last_played = np.zeros(world.num_envs, dtype=np.int64)
         """For each slot, the number of the last round that played it."""

@@ -1,6 +1,7 @@
 """Handing trials to workers, and storing each one that comes back."""
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -128,23 +129,37 @@ class Coordinator:
 
             has_prefetched = self._prefetch()
             timeout_s = 0 if has_prefetched else _IDLE_WAIT_S
-            for worker, message in watchdog.receive(timeout_s):
-                self._handle(worker, message)
+            self._handle_all(watchdog.receive(timeout_s))
         self._commit(self._given_up)
 
     def _make_queue(self, finished: list[Outcome]) -> TrialQueue:
         order: Iterable[int] = range(self._plan.num_trials)
-        if self._stopping_rule is not None:
+        max_lead = math.inf
+        if self._stopping_rule is not None:  # It waits for the trials in its order, whichever scenes they have.
             order = self._stopping_rule.order()
+            max_lead = self._pool.size * self._pool.num_envs
 
         finished_ids = {outcome.id for outcome in finished}
         unfinished_ids = [trial_id for trial_id in order if trial_id not in finished_ids]
-        return TrialQueue(unfinished_ids, shuffle=self._stopping_rule is None, task_of=self._plan.place_of)
+        is_shuffled = self._stopping_rule is None
+        return TrialQueue(unfinished_ids, is_shuffled, self._plan.place_of, self._plan.scene_of, max_lead)
 
     # Messages from the workers.
 
-    def _handle(self, worker: int, message: Message) -> None:
+    def _handle_all(self, messages: Iterable[tuple[int, Message]]) -> None:
+        """Answer all of these workers before any trial is stored, so that none of them waits for the disk."""
         ended: list[Entry] = []
+        try:
+            for worker, message in messages:
+                reported = self._handle(worker, message)
+                ended += reported
+                self._apply_stopping_rule(reported)
+                self._hand_out()
+        finally:
+            self._commit(ended)
+
+    def _handle(self, worker: int, message: Message) -> list[Entry]:
+        """Act on a worker's message. Returns the trials that are now to be stored."""
         match message:
             case RobotrialError():
                 raise message
@@ -159,13 +174,8 @@ class Coordinator:
             case Died():
                 self._on_death(worker, message)
             case Report():
-                ended = self._on_report(worker, message)
-
-        try:
-            self._apply_stopping_rule(ended)
-            self._hand_out()  # First, so that no worker waits for the rollouts to be written.
-        finally:
-            self._commit(ended)
+                return self._on_report(worker, message)
+        return []
 
     def _on_start(self, worker: int, started: Started) -> None:
         record_worker_models(self._store, started)
@@ -244,7 +254,7 @@ class Coordinator:
         running = self._running[worker]
         jobs: list[Job] = []
         while True:  # A trial whose episode cannot be loaded leaves its slot to the next.
-            trial_ids = self._queue.take(running, self._pool.num_envs)
+            trial_ids = self._queue.take(running, self._pool.num_envs, worker)
             if not trial_ids:
                 return jobs
             for trial_id in trial_ids:
@@ -296,7 +306,7 @@ class Coordinator:
 
         for entry in ended:
             self._count(entry.outcome)
-        self._bar.advance(len(ended), self._successes.rate(), self._num_errors)
+        self._bar.advance(len(ended), self._successes.rate(), self._num_errors, is_fair=not self._queue.has_scenes)
 
     def _apply_stopping_rule(self, ended: list[Entry]) -> None:
         """After a decision, the trials that have begun still end. Else the run's rate would favour short ones."""

@@ -46,12 +46,16 @@ class ProgressBar:
         """Start to count something new, such as "Trials", of which `done` out of `total` are done already."""
         self._bar.reset(self._task_id, description=what, completed=done, total=total, detail="")
 
-    def advance(self, count: int, success: Rate | None = None, errors: int = 0) -> None:
-        """Count `count` more as done, and show the success rate and the number of errors so far."""
+    def advance(self, count: int, success: Rate | None = None, errors: int = 0, is_fair: bool = True) -> None:
+        """Count `count` more as done, and show the success rate and the number of errors so far.
+
+        Unless the trials so far are a fair sample of the run's, the rate gets no interval.
+        """
         details = []
         if success is not None and success.ci95 is not None:
             low, high = success.ci95
-            details.append(f"success {success.rate:.0%} [{low:.0%}, {high:.0%}]")
+            extent = f"[{low:.0%}, {high:.0%}]" if is_fair else "on the tasks so far"
+            details.append(f"success {success.rate:.0%} {extent}")
         if errors:
             details.append(f"{errors} errors")
         self._bar.update(self._task_id, advance=count, detail=", ".join(details))

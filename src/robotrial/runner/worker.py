@@ -110,7 +110,11 @@ class Worker:
 
         self._world = task.make_world(WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode))
         calls_at_once = self._connections.calls_at_once(task)
-        self._loop = Loop(self._world, actor, opened.config, task.control_hz, self._on_first_step, calls_at_once)
+        model = model_of(actor)
+        is_batched = model is None or model.is_batched
+        self._loop = Loop(
+            self._world, actor, opened.config, task.control_hz, self._on_first_step, calls_at_once, is_batched
+        )
 
     def _wrap_client(self, client: Client) -> Client:
         return HeartbeatClient(self._connections.add(client), self._heartbeat)
@@ -200,8 +204,9 @@ class Worker:
 
     def _send_first_call(self) -> None:
         """Send the files of the first call to the policy, once it has been recorded."""
-        if self._first_call_recorder is None or self._actor is None:
+        if self._first_call_recorder is None or not self._first_call_recorder.calls or self._actor is None:
             return
+        self._settle_calls()
         files = self._first_call_recorder.take_files(self._actor.control_mode)
         if files:
             self._send(Files(files))
