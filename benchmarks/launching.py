@@ -1,6 +1,7 @@
-"""The workload as a command, for the benchmarks that watch a run from outside."""
+"""A workload as a command, for the benchmarks that watch a run from outside."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from workload import OPTIONS, serve_command
+from workload import BLOCKS, Workload, serve_command
 
 NO_CAMERAS = {"obs_mode": "state"}
 
@@ -37,19 +38,36 @@ class Process:
                 raise self._failure()
             time.sleep(_POLL_INTERVAL_S)
 
+    def output(self) -> str:
+        """Return all that the process has printed."""
+        return self._output.read_text()
+
     def _failure(self) -> RuntimeError:
-        return RuntimeError(f"{self.popen.args} ended with {self.popen.returncode}:\n{self._output.read_text()}")
+        return RuntimeError(f"{self.popen.args} ended with {self.popen.returncode}:\n{self.output()}")
+
+
+def search_path(folder: Path) -> dict[str, str]:
+    """Return the variable that makes a child process look for modules in `folder` first."""
+    folders = [str(folder)]
+    if os.environ.get("PYTHONPATH"):
+        folders.append(os.environ["PYTHONPATH"])
+    return {"PYTHONPATH": os.pathsep.join(folders)}
 
 
 @contextmanager
 def python(
     *arguments: object, environment: Mapping[str, str] | None = None, folder: Path | None = None
 ) -> Iterator[Process]:
-    """Start this Python with the arguments, in `folder`. The process is killed when the block ends."""
+    """Start this Python with the arguments, in `folder`. The process is killed when the block ends.
+
+    It gets the variables of `environment` besides those of this process.
+    """
     command = [sys.executable, *map(str, arguments)]
+    variables = {**os.environ, **(environment or {})}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # Each start would compile all that it imports.
     with (
         tempfile.NamedTemporaryFile() as output,
-        subprocess.Popen(command, stdout=output, stderr=output, env=environment, cwd=folder) as popen,
+        subprocess.Popen(command, stdout=output, stderr=output, env=variables, cwd=folder) as popen,
     ):
         try:
             yield Process(popen, Path(output.name))
@@ -69,15 +87,18 @@ def listens(port: int) -> bool:
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
-def run_arguments(folder: Path, **options: Any) -> Sequence[str]:
-    """Return the arguments for `python` that run the workload.
+def run_arguments(folder: Path, workload: Workload = BLOCKS, delay_s: float = 0.0, **options: Any) -> Sequence[str]:
+    """Return the arguments for `python` that run a workload.
 
     Args:
         folder: The run goes to `folder`/run, and its policy logs each call in `folder`/calls.
+        workload: The task and its policy.
+        delay_s: How long each call of the policy takes.
         **options: Options of the run, over those of the workload. `None` leaves an option out.
     """
-    policy_args = json.dumps({"log": str(folder / "calls")})
-    options = OPTIONS | {"serve": serve_command(policy_args), "output_dir": folder / "run"} | options
+    policy_args = workload.policy_args | {"log": str(folder / "calls"), "delay_s": delay_s}
+    serve = serve_command(json.dumps(policy_args), workload.policy)
+    options = workload.options | {"serve": serve, "output_dir": folder / "run"} | options
 
     arguments = ["-m", "robotrial", "run"]
     for name, value in options.items():

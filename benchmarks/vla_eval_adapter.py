@@ -1,19 +1,11 @@
-"""The blocks world as a benchmark of vla-eval. As a script, this file serves the workload's policy.
+"""The blocks world as a benchmark of vla-eval."""
 
-python benchmarks/vla_eval_adapter.py PORT LOG
-"""
-
-import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from vla_eval.benchmarks.base import StepBenchmark, StepResult
-from vla_eval.model_servers.base import SessionContext
-from vla_eval.model_servers.predict import PredictModelServer
-from vla_eval.model_servers.serve import serve
 from vla_eval.protocol.numpy_codec import set_image_format
-from workload import HORIZON, OPTIONS, SIDE, STEPS, Sway
+from workload import OPTIONS, SIDE, STEPS
 
 from robotrial.core.world import Sensors, WorldOptions
 from robotrial.runner.config import RunConfig
@@ -28,17 +20,15 @@ class Blocks(StepBenchmark):
 
     Args:
         render_every: The steps from one rendering to the next. The observations between them are empty.
-        log: A file that gains a line for each episode: its number of steps.
     """
 
-    def __init__(self, render_every: int, log: str) -> None:
+    def __init__(self, render_every: int) -> None:
         super().__init__()
         set_image_format("raw")  # In place of PNG.
         task = open_task(RunConfig(**OPTIONS).with_defaults())
         self._source = task.source()
         self._world = task.make_world(WorldOptions(1))
         self._render_every = render_every
-        self._log = Path(log)
         self._steps = 0
 
     def get_tasks(self) -> list[dict[str, Any]]:
@@ -78,33 +68,5 @@ class Blocks(StepBenchmark):
         }
 
     def get_step_result(self, step_result: StepResult) -> dict[str, Any]:
-        """Log the length of the episode that has ended, and return its success."""
-        with self._log.open("a") as file:
-            print(self._steps, file=file)
+        """Return the success of the episode that has ended."""
         return step_result.info
-
-
-class SwayServer(PredictModelServer):
-    """The workload's policy on vla-eval's server, which buffers the chunks.
-
-    It does not batch, as a policy that takes no time would only wait for the batch.
-    """
-
-    def __init__(self, log: str) -> None:
-        super().__init__(chunk_size=HORIZON)
-        self._policy = Sway(log=log)
-
-    def predict(self, obs: dict[str, Any], ctx: SessionContext) -> dict[str, Any]:
-        """Return the chunk that starts at this step, of shape (HORIZON, 8)."""
-        shapes = [image.shape for image in obs["images"].values()]
-        if shapes != [(SIDE, SIDE, 3)] * 2:
-            raise ValueError("A chunk must begin with both pictures.")
-
-        reply = self._policy.infer({"__step__": np.array([ctx.step])})
-        return {"actions": reply["actions"][:, 0]}
-
-
-if __name__ == "__main__":
-    port = int(sys.argv[1])
-    log = sys.argv[2]
-    serve(SwayServer(log), "127.0.0.1", port)

@@ -1,4 +1,8 @@
-"""The workload that the benchmarks share, and the trivial policy that is served for it."""
+"""The workloads that the benchmarks share, and the trivial policies that are served for them.
+
+"The workload" is that of the blocks world. The release serves these policies too, so this file imports only names
+that the release has.
+"""
 
 import shlex
 import sys
@@ -6,6 +10,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from math import pi
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +19,6 @@ import numpy as np
 
 import robotrial
 from robotrial.runner import machine
-from robotrial.worlds.blocks.workcell import HOME
 
 STEPS = 250
 """The control steps of one episode."""
@@ -23,11 +28,59 @@ SIDE = 224
 """The width and height of each camera's image, in pixels."""
 
 OPTIONS: dict[str, Any] = {"problem": "stack3", "episode_length_s": 10, "action_horizon": HORIZON, "videos": "none"}
-CAMERAS: dict[str, Any] = {"image_size": f"{SIDE}x{SIDE}"}
 
+_CENTRE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, 0.0, 0.0)
+"""The action about which the arm sways: its joint angles at the start, and last the gripper's command."""
 _AMPLITUDES = (0.4, 0.1, 0, 0.1, 0, 0.1, 0.4, 1)
 """How far each joint sways in radians, and last the gripper's command."""
 _STEPS_PER_RADIAN = 20
+
+_HAND_HORIZON = 5
+"""The steps of one chunk in LIBERO, robosuite and RoboCasa."""
+_HAND_AMPLITUDES = (0.2, 0.2, 0.1, 0.1, 0.1, 0.1)
+"""The largest commands for the hand's position and orientation. The gripper's command follows them."""
+_OPEN_GRIPPER = -1
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A task, and a served policy under which each of its trials runs to the time limit."""
+
+    options: dict[str, Any]
+    """The options of a run."""
+    steps: int
+    """The control steps of one episode."""
+    side: int
+    """The width and height of each camera's image, in pixels."""
+    policy: str
+    """The name of a class of this file."""
+    policy_args: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def horizon(self) -> int:
+        """The steps of one chunk of actions."""
+        return self.options["action_horizon"]
+
+    @property
+    def cameras(self) -> dict[str, Any]:
+        """The options that give the policy its images."""
+        return {"image_size": f"{self.side}x{self.side}"}
+
+
+BLOCKS = Workload(OPTIONS, STEPS, SIDE, "Sway")
+CAMERAS = BLOCKS.cameras
+
+LIBERO = Workload({"task": "libero_spatial", "action_horizon": _HAND_HORIZON}, steps=220, side=256, policy="SwayHand")
+# The release rounds the time limit of these two up to a multiple of 16 steps.
+ROBOSUITE = Workload(
+    {"task": "Lift", "episode_length_s": 12, "action_horizon": _HAND_HORIZON}, steps=240, side=256, policy="SwayHand"
+)
+ROBOCASA = replace(
+    ROBOSUITE,
+    options=ROBOSUITE.options
+    | {"task": "PickPlaceCounterToCabinet", "robosuite_args": '{"layout_ids": [1, 2], "style_ids": [1, 2]}'},
+    policy_args={"action_size": 12},
+)
 
 
 def sway(steps: np.ndarray) -> np.ndarray:
@@ -39,11 +92,14 @@ def sway(steps: np.ndarray) -> np.ndarray:
     Returns:
         A chunk of shape (HORIZON, B, 8).
     """
-    chunk_steps = steps + np.arange(HORIZON)[:, None]
-    wave = np.sin(chunk_steps / _STEPS_PER_RADIAN)
-    centre = np.append(HOME, 0)
-    actions = centre + wave[..., None] * _AMPLITUDES
+    actions = _CENTRE + _wave(steps, HORIZON) * _AMPLITUDES
     return actions.astype(np.float32)
+
+
+def _wave(steps: np.ndarray, horizon: int) -> np.ndarray:
+    """Return a sine of shape (horizon, B, 1) over the chunks that start at these steps."""
+    chunk_steps = steps + np.arange(horizon)[:, None]
+    return np.sin(chunk_steps / _STEPS_PER_RADIAN)[..., None]
 
 
 class Sway(robotrial.BasePolicy):
@@ -63,12 +119,35 @@ class Sway(robotrial.BasePolicy):
     def infer(self, obs: dict[str, Any]) -> dict[str, Any]:
         """Return the next chunk for each environment, and log the call."""
         start = time.monotonic()
-        actions = sway(obs["__step__"])
+        actions = self._chunk(obs["__step__"])
         if self._log:
             time.sleep(self._delay_s)
             with Path(self._log).open("a") as file:
                 print(start, time.monotonic(), file=file)
         return {"actions": actions}
+
+    def _chunk(self, steps: np.ndarray) -> np.ndarray:
+        return sway(steps)
+
+
+class SwayHand(Sway):
+    """A policy that waves the open hand above its start in LIBERO, robosuite or RoboCasa.
+
+    Args:
+        action_size: The length of the task's action. What follows the gripper's command stays 0.
+        **logging: The arguments of `Sway`.
+    """
+
+    def __init__(self, action_size: int = 7, **logging: Any) -> None:
+        super().__init__(**logging)
+        self._action_size = action_size
+
+    def _chunk(self, steps: np.ndarray) -> np.ndarray:
+        gripper_column = len(_HAND_AMPLITUDES)
+        actions = np.zeros((_HAND_HORIZON, len(steps), self._action_size), dtype=np.float32)
+        actions[..., :gripper_column] = _wave(steps, _HAND_HORIZON) * _HAND_AMPLITUDES
+        actions[..., gripper_column] = _OPEN_GRIPPER
+        return actions
 
 
 def busy_share(log: Path) -> float:
@@ -79,10 +158,11 @@ def busy_share(log: Path) -> float:
     return float(busy_s / total_s)
 
 
-def serve_command(policy_args: str = "{}") -> str:
-    """Return the `--serve` command for `Sway`, whose arguments are given as JSON."""
+def serve_command(policy_args: str = "{}", policy: str = "Sway") -> str:
+    """Return the `--serve` command for a policy of this file, whose arguments are given as JSON."""
     folder = shlex.quote(str(Path(__file__).parent))
-    serve = shlex.join([sys.executable, "-m", "robotrial", "serve", "workload:Sway", "--policy-args", policy_args])
+    arguments = ["-m", "robotrial", "serve", f"workload:{policy}", "--policy-args", policy_args]
+    serve = shlex.join([sys.executable, *arguments])
     return f"cd {folder} && {serve} --port {{port}}"
 
 
