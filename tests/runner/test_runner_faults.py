@@ -79,6 +79,27 @@ def test_the_trials_of_a_dead_worker_are_run_again(expected):
     assert hashes("out") == expected
 
 
+def test_the_workers_die_with_their_fork_server_and_others_finish_the_run(expected):
+    Path("hold").touch()
+    with started(f"{RUN} --num-workers 2 --policy {SEEKER}") as command:
+        stalled(command)
+        fork_server = psutil.Process(held()[0]).parent()
+        assert fork_server.ppid() == command.process.pid
+        fork_server.kill()
+        Path("hold").unlink()
+        ended = command.end()
+    assert ended.status == 0
+    assert "The worker died (Killed)" in ended.err
+    assert hashes("out") == expected
+
+
+def test_bad_input_leaves_no_process_and_no_folder():
+    before = set(psutil.Process().children(recursive=True))
+    assert call(f"{RUN} --policy nowhere:Policy").status == 2
+    assert set(psutil.Process().children(recursive=True)) <= before
+    assert not Path("out").exists()
+
+
 def test_an_episode_that_always_crashes_its_worker_is_the_only_error(expected):
     result = robotrial.run(**OPTIONS | {"task": "support.toy:Crashing", "policy_seed": 1}, policy=SEEKER)
     assert hashes("out") == {(index, 1): None if index == BAD else expected[index, 1] for index in range(8)}

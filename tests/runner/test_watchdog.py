@@ -34,7 +34,8 @@ def test_a_worker_that_hangs_in_its_policy_or_while_drawing_is_replaced():
 
 
 def test_the_loss_of_a_worker_is_told_also_before_it_has_any_trial(monkeypatch):
-    Path("sitecustomize.py").write_text("import os; os.remove(__file__); os.kill(os.getpid(), 9)")
+    die_once = "lambda: (os.remove(__file__), os.kill(os.getpid(), 9))"
+    Path("sitecustomize.py").write_text(f"import os; os.register_at_fork(after_in_child={die_once})")
     monkeypatch.syspath_prepend(Path.cwd())
     ended = call(f"{RUN} --task {TOY} --policy {SEEKER} --videos none --output-dir out")
     assert ended.status == 0

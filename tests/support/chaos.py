@@ -271,12 +271,13 @@ class Chaos:
         self._wait(lambda: not Path(name).exists())
 
     def _workers(self):
-        coordinator = self._command.process
-        processes = self._nodes.workers() if self._nodes else psutil.Process(coordinator.pid).children()
+        coordinator = psutil.Process(self._command.process.pid)
+        processes = self._nodes.workers() if self._nodes else coordinator.children(recursive=True)
         workers = []
         for process in processes:
             with suppress(psutil.Error):
-                if "robotrial.runner.worker" in process.cmdline():
+                is_fork_server = process.ppid() == coordinator.pid  # Its forks have the same command line.
+                if "robotrial.runner.worker" in process.cmdline() and not is_fork_server:
                     workers.append(process)
         return workers
 

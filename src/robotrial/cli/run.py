@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import robotrial
 from robotrial.cli.run_flags import parse_run
 from robotrial.runner.config import RunConfig
+from robotrial.runner.process import started_fork_server
 
 
 @dataclass(frozen=True)
@@ -28,4 +28,8 @@ def main(arguments: Sequence[str], command: str = "run", base: RunConfig | None 
 
         print(json.dumps(describe_plan(config), indent=2))
         return 0
-    return robotrial.run(config, progress=True).exit_status
+
+    with started_fork_server(config) as fork_server:
+        from robotrial.workflows.run import plan_and_execute  # Both processes import at the same time.
+
+        return plan_and_execute(config, fork_server, progress=True).exit_status

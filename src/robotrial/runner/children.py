@@ -13,9 +13,11 @@ import signal
 import subprocess
 import sys
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 GRACE_S = 5.0
 """The time between asking a user's command to end and killing it."""
@@ -26,8 +28,42 @@ _LOG_TAIL_BYTES = 8000
 _POLL_INTERVAL_S = 0.1
 
 
-class Child:
-    """A Python process in a process group of its own, whose output is appended to a log."""
+class BaseChild(ABC):
+    """A process in a process group of its own, whose output is appended to a log."""
+
+    log: Path
+
+    @property
+    @abstractmethod
+    def status(self) -> int | None:
+        """The process's exit status, negative for a signal, or `None` while it runs."""
+
+    @abstractmethod
+    def wait(self, timeout_s: float) -> None:
+        """Wait until the process has ended, or the time is up."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """End the process and all that it has started."""
+
+    def last_words(self, lines: int) -> str:
+        """The last lines that the process has written to its log."""
+        with self.log.open("rb") as file:
+            file.seek(max(self._log_start, self.log.stat().st_size - _LOG_TAIL_BYTES))
+            tail = file.read().decode(errors="replace")
+        return "\n".join(tail.strip().splitlines()[-lines:])
+
+    def _open_log(self, log: Path) -> BinaryIO:
+        """Open the log for the process, and note where its own lines begin."""
+        log.parent.mkdir(parents=True, exist_ok=True)
+        output = log.open("ab")
+        self.log = log
+        self._log_start = output.tell()
+        return output
+
+
+class Child(BaseChild):
+    """A new Python interpreter."""
 
     def __init__(
         self, arguments: Sequence[str], log: Path, environment: Mapping[str, str], pass_fds: Sequence[int] = ()
@@ -40,10 +76,7 @@ class Child:
             environment: Variables that it gets besides those of this process.
             pass_fds: File descriptors that it inherits.
         """
-        self.log = log
-        log.parent.mkdir(parents=True, exist_ok=True)
-        with log.open("ab") as output:
-            self._log_start = output.tell()
+        with self._open_log(log) as output:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", *arguments],
                 stdin=subprocess.PIPE,
@@ -75,28 +108,29 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
 
-    def last_words(self, lines: int) -> str:
-        """The last lines that the process has written to its log."""
-        with self.log.open("rb") as file:
-            file.seek(max(self._log_start, self.log.stat().st_size - _LOG_TAIL_BYTES))
-            tail = file.read().decode(errors="replace")
-        return "\n".join(tail.strip().splitlines()[-lines:])
-
 
 def die_with_parent() -> None:
     """In a `Child`: have its process group killed as soon as the run closes the pipe or dies."""
     parent_pipe = _take_parent_pipe()
-    if sys.platform == "linux":  # The kernel also reaches a process that is stopped, or that holds the interpreter.
-        with suppress(OSError):
-            fcntl.fcntl(parent_pipe, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(parent_pipe, fcntl.F_SETOWN, -os.getpgrp())
-            fcntl.fcntl(parent_pipe, fcntl.F_SETFL, os.O_ASYNC)
+    kill_group_on_close(parent_pipe)
 
-    def kill_group_on_close() -> None:
+    def watch() -> None:
         os.read(parent_pipe, 1)
         os.killpg(_OWN_GROUP, signal.SIGKILL)
 
-    threading.Thread(target=kill_group_on_close, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def kill_group_on_close(pipe: int) -> None:
+    """On Linux, have the kernel kill this process's group when the other end of a pipe is closed.
+
+    It also reaches a process that is stopped, or that holds the interpreter.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpgrp())
+            fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _take_parent_pipe() -> int:

@@ -8,6 +8,7 @@ from typing import Self
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import worker_log
+from robotrial.runner.fork_server import ForkServer
 from robotrial.runner.messages import Died, Message, Order, Report, Setup
 from robotrial.runner.process import EXIT_WAIT_S, WorkerProcess, thread_limits
 from robotrial.runner.worker_channel import WorkerChannel
@@ -18,13 +19,16 @@ _LAST_MESSAGE_WAIT_S = 1
 class LocalPool:
     """A `Pool` of processes on this machine. As a context manager, it stops them all at the end."""
 
-    def __init__(self, config: RunConfig, size: int, num_envs: int, folder: Path) -> None:
+    def __init__(
+        self, config: RunConfig, size: int, num_envs: int, folder: Path, fork_server: ForkServer | None = None
+    ) -> None:
         """Prepare `size` workers, which start on `fill` and keep their logs under `folder`."""
         self.size = size
         self.num_envs = num_envs
         self.waiting: set[int] = set()
 
         self._folder = folder
+        self._fork_server = fork_server
         self._setup = Setup(config, num_envs, threads=max(1, machine.cores() // size))
         self._processes: dict[int, WorkerProcess] = {}
         self._channels: dict[int, WorkerChannel] = {}
@@ -82,7 +86,7 @@ class LocalPool:
         if config.gpus:
             environment |= machine.placed_on(config.gpus[number % len(config.gpus)])
 
-        process = WorkerProcess(worker_log(self._folder, number, config.seed), environment)
+        process = WorkerProcess(worker_log(self._folder, number, config.seed), environment, self._fork_server)
         self._processes[number] = process
         self._channels[number] = WorkerChannel(process.connection)
         self.send(number, self._setup.for_worker(number))

@@ -34,7 +34,7 @@ _DEFAULT_URL = "ws://127.0.0.1:{port}"
 _DEFAULT_PORT = 80
 _QUOTED_LOG_LINES = 12
 _CONNECT_TIMEOUT_S = 1
-_RETRY_INTERVAL_S = 0.1
+_RETRY_INTERVAL_S = 0.02
 _REFUSAL = re.compile(
     rf"^Error: (.*)\nThe command ended with status {InputError.exit_status}\.", re.DOTALL | re.MULTILINE
 )

@@ -22,6 +22,7 @@ from robotrial.results.summary import RunResult
 from robotrial.runner import resume_checks
 from robotrial.runner.config import RunConfig
 from robotrial.runner.coordinator import Coordinator
+from robotrial.runner.fork_server import ForkServer
 from robotrial.runner.local_pool import LocalPool
 from robotrial.runner.plan import Plan, replicas
 from robotrial.runner.pool import Pool, choose_size
@@ -39,7 +40,14 @@ _Metadata = dict[str, Any] | None
 
 
 def execute(
-    plan: Plan, store: RunStore, baseline: Baseline | None, stopwatch: Stopwatch, *, progress: bool, resumed: bool
+    plan: Plan,
+    store: RunStore,
+    baseline: Baseline | None,
+    stopwatch: Stopwatch,
+    *,
+    progress: bool,
+    resumed: bool,
+    fork_server: ForkServer | None = None,
 ) -> RunResult:
     """Run the trials that the store lacks, and draw their videos. The result files are written however this ends.
 
@@ -50,6 +58,7 @@ def execute(
         stopwatch: It has timed the start-up so far.
         progress: Show the progress bar and the closing table.
         resumed: Whether an earlier command began the run.
+        fork_server: What forks the workers. Unset: each is a new interpreter.
 
     Raises:
         RobotrialError: If the run cannot go on.
@@ -61,7 +70,7 @@ def execute(
     stop_reason = None
     try:
         with ProgressBar(Console(stderr=True, quiet=not progress)) as bar:
-            _run_trials_and_draw(plan, store, early_stopper, bar, stopwatch, resumed)
+            _run_trials_and_draw(plan, store, early_stopper, bar, stopwatch, resumed, fork_server)
     except KeyboardInterrupt:
         stop_reason = "The run was interrupted."
         raise
@@ -88,6 +97,7 @@ def _run_trials_and_draw(
     bar: ProgressBar,
     stopwatch: Stopwatch,
     resumed: bool,
+    fork_server: ForkServer | None,
 ) -> None:
     trials_left = plan.num_trials - len(store.outcomes())
     if early_stopper is not None:
@@ -96,7 +106,8 @@ def _run_trials_and_draw(
             trials_left = 0
 
     if not trials_left:
-        with _open_pool(plan, plan.config, len(missing_videos(store, plan.config.videos)), store) as pool:
+        num_videos = len(missing_videos(store, plan.config.videos))
+        with _open_pool(plan, plan.config, num_videos, store, fork_server) as pool:
             _draw_missing_videos(plan, store, pool, bar, stopwatch)
         return
 
@@ -106,7 +117,7 @@ def _run_trials_and_draw(
         policy, high_level = _record_served_models(config, store)
         resume_checks.record_serve_command(store, plan.config)
 
-        with _open_pool(plan, config, trials_left, store, policy, high_level) as pool:
+        with _open_pool(plan, config, trials_left, store, fork_server, policy, high_level) as pool:
             logger.info("Trials: %d. Workers: %d. Environments in each: %d.", trials_left, pool.size, pool.num_envs)
             Coordinator(plan, store, pool, bar, stopwatch, resumed, early_stopper).run(check_servers)
             servers.close()  # Videos need no policy.
@@ -134,11 +145,13 @@ def _record_served_models(config: RunConfig, store: RunStore) -> tuple[_Metadata
 
 
 @contextmanager
-def _open_pool(plan: Plan, config: RunConfig, num_trials: int, store: RunStore, *levels: _Metadata) -> Iterator[Pool]:
+def _open_pool(
+    plan: Plan, config: RunConfig, num_trials: int, store: RunStore, fork_server: ForkServer | None, *levels: _Metadata
+) -> Iterator[Pool]:
     """The workers for this many trials, on this machine or on a Ray cluster."""
     if config.ray_address is None or not num_trials:
         num_workers, num_envs = choose_size(config, num_trials, *levels, tasks=plan.tasks)
-        with LocalPool(config, num_workers, num_envs, store.folder) as local_pool:
+        with LocalPool(config, num_workers, num_envs, store.folder, fork_server) as local_pool:
             yield local_pool
         return
 

@@ -13,6 +13,7 @@ from robotrial.results.summary import RunResult
 from robotrial.runner import machine, resume_checks
 from robotrial.runner.config import RunConfig
 from robotrial.runner.plan import Plan, make_plan
+from robotrial.runner.process import started_fork_server
 from robotrial.runner.servers import (
     NOT_SERVED,
     high_level_metadata,
@@ -74,7 +75,8 @@ def resume(
         header.candidates = candidates or header.candidates
         store.save_header(header)
 
-        result = execute(plan, store, baseline, stopwatch, progress=progress, resumed=True)
+        with started_fork_server(plan.config) as fork_server:
+            result = execute(plan, store, baseline, stopwatch, progress=progress, resumed=True, fork_server=fork_server)
     return conclude(result, progress)
 
 

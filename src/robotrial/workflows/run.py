@@ -14,8 +14,10 @@ from robotrial.results.summary import RunResult
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import check_folder, new_store
+from robotrial.runner.fork_server import ForkServer
 from robotrial.runner.plan import Plan, make_plan
 from robotrial.runner.pool import choose_size
+from robotrial.runner.process import started_fork_server
 from robotrial.runner.servers import check_memory, serving_policy_object
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.version import __version__
@@ -43,23 +45,41 @@ def run(
         result = robotrial.run(problem="stack3", num_episodes=20, policy="oracle")
         print(result.success)
     """
-    stopwatch = Stopwatch()
     policy = options.get("policy")
+    policy_name = type(policy).__name__ if isinstance(policy, BasePolicy) else None
     with serving_policy_object(options) as options:
         config = (config or RunConfig()).updated(options).overriding(options)
-        check_folder(config.output_dir)
-        plan = make_plan(config)
-        baseline = load_baseline(plan)
-        num_workers, _ = choose_size(plan.config, plan.num_trials)
-        check_memory(plan.config, num_workers)
+        with started_fork_server(config) as fork_server:
+            return plan_and_execute(config, fork_server, progress, candidates, policy_name)
 
-        name = plan.name
-        if isinstance(policy, BasePolicy):
-            name = plan.name_with(type(policy).__name__)
 
-        with new_store(config.output_dir, name) as store:
-            store.begin(_new_header(plan, name, store.folder, candidates))
-            result = execute(plan, store, baseline, stopwatch, progress=progress, resumed=False)
+def plan_and_execute(
+    config: RunConfig,
+    fork_server: ForkServer | None,
+    progress: bool,
+    candidates: int = 1,
+    policy_name: str | None = None,
+) -> RunResult:
+    """Carry out `run`, for a caller that has started the fork server.
+
+    Args:
+        config: The run's options.
+        fork_server: What `started_fork_server` has yielded for them.
+        progress: As for `run`.
+        candidates: As for `run`.
+        policy_name: What the policy is called in the run's name. Unset: as in the options.
+    """
+    stopwatch = Stopwatch()
+    check_folder(config.output_dir)
+    plan = make_plan(config)
+    baseline = load_baseline(plan)
+    num_workers, _ = choose_size(plan.config, plan.num_trials)
+    check_memory(plan.config, num_workers)
+
+    name = plan.name if policy_name is None else plan.name_with(policy_name)
+    with new_store(config.output_dir, name) as store:
+        store.begin(_new_header(plan, name, store.folder, candidates))
+        result = execute(plan, store, baseline, stopwatch, progress=progress, resumed=False, fork_server=fork_server)
     return conclude(result, progress)
 
 

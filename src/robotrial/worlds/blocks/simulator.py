@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from robotrial.config.common import CommonOptions
 from robotrial.core.installation import ChecksInstallation, InstallationCheck
+from robotrial.core.preloading import PreloadsWorkers
 from robotrial.core.protocol import Correction
 from robotrial.core.recovery import CapturesStates, Recoverer
 from robotrial.core.simulator import Simulator
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from robotrial.core.task import Task
 
 
-class BlocksSimulator(CapturesStates, ChecksInstallation, Simulator):
+class BlocksSimulator(CapturesStates, ChecksInstallation, PreloadsWorkers, Simulator):
     """Offers the episodes of a PDDL problem, of a dataset in ToyBlocks' layout, or of captured states."""
 
     world_name = WORLD_NAME
@@ -38,6 +39,17 @@ class BlocksSimulator(CapturesStates, ChecksInstallation, Simulator):
         from robotrial.worlds.blocks.task import BlocksTask
 
         return BlocksTask(config)
+
+    def worker_modules(self, config: CommonOptions, cameras: bool) -> list[str]:
+        """The task, and those of its parts that import Warp and that the trials will use."""
+        if not self.offers(config):
+            return []
+        modules = ["robotrial.worlds.blocks.task"]
+        if config.physics == "gpu":
+            modules.append("robotrial.worlds.blocks.physics.gpu")
+        if cameras:
+            modules.append("robotrial.worlds.blocks.cameras.renderer")
+        return modules
 
     def make_recoverer(self) -> Recoverer:
         """The blocks world's part of capturing and recovering."""
