@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from robotrial.core.preloading import PreloadsWorkers
 from robotrial.core.simulator import built_in_simulators
+from robotrial.helpers import caches
 from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.runner.children import BaseChild, Child
 from robotrial.runner.egl import drawing_variables
@@ -45,6 +46,7 @@ def started_fork_server(config: "RunConfig") -> Iterator[ForkServer | None]:
         yield None
         return
 
+    caches.redirect_unwritable()  # A library may read the place of its cache on import.
     has_model = not config.replay and config.policy not in BUILT_IN_POLICIES
     cameras = has_model and config.obs_mode != "state"
     modules = [_WORKER_MODULE]
