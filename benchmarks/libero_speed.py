@@ -27,7 +27,6 @@ from robotrial.runner import machine
 
 Part = Literal["release", "vla-eval", "slow-model", "vla-eval-best", "stock"]
 
-_NUM_TASKS = 10
 _SUITE_EPISODES = 500
 _SLOW_MODEL_S = 0.1
 _VLA_EVAL = Path(__file__).resolve().parent / "vla_eval_libero.py"
@@ -72,7 +71,7 @@ def time_vla_eval(episodes: int, warm_up: bool, is_tuned: bool) -> Timing:
         warm_caches(LIBERO, stepping="stock")  # This compiles the functions of robosuite that vla-eval calls.
         warm_imports()
 
-    num_tasks = max(count for count in range(1, _NUM_TASKS + 1) if episodes % count == 0)
+    num_tasks = max(count for count in range(1, LIBERO.num_tasks + 1) if episodes % count == 0)
     benchmark = {
         "benchmark": "vla_eval.benchmarks.libero.benchmark:LIBEROBenchmark",
         "max_tasks": num_tasks,

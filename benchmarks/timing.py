@@ -71,8 +71,8 @@ def time_run(
 
 
 def warm_caches(workload: Workload, environment: Mapping[str, str] | None = None, **options: Any) -> None:
-    """Play the start of one episode, so that the run that is timed next compiles nothing."""
-    short = {"num_episodes": 1, "episode_length_s": _WARM_UP_EPISODE_S, "videos": "none"}
+    """Play the start of one episode of each task, so that the run that is timed next compiles nothing."""
+    short = {"num_episodes": workload.num_tasks, "episode_length_s": _WARM_UP_EPISODE_S, "videos": "none"}
     with tempfile.TemporaryDirectory() as folder:
         arguments = run_arguments(Path(folder), workload, **(options | short))
         with python(*arguments, environment=environment) as run:

@@ -55,6 +55,8 @@ class Workload:
     policy: str
     """The name of a class of this file."""
     policy_args: dict[str, Any] = field(default_factory=dict)
+    num_tasks: int = 1
+    """How many tasks take turns in the episodes."""
 
     @property
     def horizon(self) -> int:
@@ -70,7 +72,9 @@ class Workload:
 BLOCKS = Workload(OPTIONS, STEPS, SIDE, "Sway")
 CAMERAS = BLOCKS.cameras
 
-LIBERO = Workload({"task": "libero_spatial", "action_horizon": _HAND_HORIZON}, steps=220, side=256, policy="SwayHand")
+LIBERO = Workload(
+    {"task": "libero_spatial", "action_horizon": _HAND_HORIZON}, steps=220, side=256, policy="SwayHand", num_tasks=10
+)
 # The release rounds the time limit of these two up to a multiple of 16 steps.
 ROBOSUITE = Workload(
     {"task": "Lift", "episode_length_s": 12, "action_horizon": _HAND_HORIZON}, steps=240, side=256, policy="SwayHand"
