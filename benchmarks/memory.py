@@ -75,7 +75,7 @@ def measure_peaks(workload: Workload, **options: Any) -> Peaks:
             while run.popen.poll() is None:
                 with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
                     coordinator_mb = max(coordinator_mb, _peak_mb(run.popen.pid))
-                    for child in psutil.Process(run.popen.pid).children():
+                    for child in psutil.Process(run.popen.pid).children(recursive=True):
                         if "robotrial.runner.worker" in child.cmdline():
                             worker_mb = max(worker_mb, _peak_mb(child.pid))
                 time.sleep(_POLL_INTERVAL_S)

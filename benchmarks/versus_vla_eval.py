@@ -34,7 +34,7 @@ class Arguments:
 
 
 def time_robotrial(episodes: int, workers: int, num_envs: int) -> Timing:
-    """Time the workload as one `robotrial run`. What it draws before its first step does not count as running."""
+    """Time the workload as one `robotrial run`. Its first observation in each slot counts as drawn in start-up."""
     with tempfile.TemporaryDirectory() as folder:
         timing = time_run(Path(folder), BLOCKS, episodes, num_workers=workers, num_envs=num_envs, **CAMERAS)
 
