@@ -50,6 +50,22 @@ def test_metaworld_draws_the_same_goals_without_moving_the_hand():
     finished("metaworld", "-c", program)
 
 
+def test_all_tasks_of_metaworld_have_the_same_facts():
+    program = """
+import pickle
+from dataclasses import replace
+from robotrial import RunConfig
+from robotrial.runner.plan import make_plan
+from robotrial.worlds.gym.adapters.metaworld import MetaWorld
+
+MetaWorld.has_common_facts = False
+all_facts = [part.task._facts for part in make_plan(RunConfig(task="mt50", policy="zero")).parts]
+assert len({id(facts) for facts in all_facts}) == 50
+assert len({replace(facts, codec=pickle.dumps(facts.codec.action_space)) for facts in all_facts}) == 1
+"""
+    finished("metaworld", "-c", program)
+
+
 def test_metaworld_has_no_51st_goal():
     ended = run("metaworld", "--task mt10/reach-v3 --episode-indices 50 --dry-run")
     assert ended.returncode == 2, ended.stderr

@@ -53,12 +53,26 @@ class Facts:
         return {name: version(name) for name in sorted(names)}
 
 
+_common_facts: dict[type, Facts] = {}
+"""The facts of each class of adapter that has the same for all its tasks."""
+
+
 def read_facts(recipe: Recipe) -> Facts:
-    """Build one environment, read its properties, and close it.
+    """The properties of a recipe's environment.
 
     Raises:
         InputError: If it cannot be built, or if one of its spaces has no fixed shape.
     """
+    if recipe.adapter is None or not recipe.adapter.has_common_facts:
+        return _read_own_facts(recipe)
+    adapter_class = type(recipe.adapter)
+    if adapter_class not in _common_facts:
+        _common_facts[adapter_class] = _read_own_facts(recipe)
+    return _common_facts[adapter_class]
+
+
+def _read_own_facts(recipe: Recipe) -> Facts:
+    """Build one environment, read its properties, and close it. Raises as `read_facts` does."""
     if recipe.spec.entry_point is None:
         raise InputError(f"{recipe.spec.id} is only a vector environment. Name the id of a single one.")
     try:

@@ -35,6 +35,8 @@ class Adapter(ABC):
     """Modules whose versions belong to the protocol, besides those that a new environment shows."""
     num_starts: int | None = None
     """The number of starts, if the reset seed is a place in a list of them."""
+    has_common_facts: bool = False
+    """Whether all its tasks have the same spaces, rate, limit and packages, so that one is built to read them."""
 
     def __init__(self, config: GymTaskOptions) -> None:
         self.name = str(config.task).lower()

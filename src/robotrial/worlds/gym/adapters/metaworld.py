@@ -36,6 +36,7 @@ class MetaWorld(Adapter):
 
     env_id = "metaworld:Meta-World/MT1"
     success_key = "success"
+    has_common_facts = True
 
     def __init__(self, config: GymTaskOptions) -> None:
         super().__init__(config)
