@@ -34,6 +34,7 @@ RULES = {
     "strict_sides": (PROBLEM, True),
     "physics": (PROBLEM, "gpu"),
     "robosuite_args": (ROBOSUITE, '{"robots": "Sawyer"}'),
+    "stepping": (ROBOSUITE, "stock"),
     "repair_masses": (ROBOSUITE, True),
     "stages": (ROBOSUITE, "support.toy:height"),
     # The blocks world has one scene, so only a task of a user's can have another.

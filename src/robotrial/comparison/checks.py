@@ -8,7 +8,8 @@ from robotrial.comparison.design import task_name
 from robotrial.comparison.matching import aligned
 from robotrial.comparison.model import Pair, Run
 from robotrial.comparison.words import listed, span
-from robotrial.core.protocol import differences, protocol_changes
+from robotrial.config.text import flag
+from robotrial.core.protocol import differences, protocol_changes, shortcuts, task_protocols
 
 _NAMED_DIFFERENCES = 4
 _VISIBLE_GAP = 0.0005
@@ -35,6 +36,7 @@ def unlike_protocols(runs: Sequence[Run]) -> list[str]:
 def warnings(runs: Sequence[Run], pairs: Sequence[Pair]) -> Iterator[str]:
     """The warnings about a comparison, apart from those on protocols and settings that differ."""
     yield from _unknown_protocols(runs)
+    yield from _unlike_shortcuts(runs)
     yield from _unpaired(pairs)
     yield from _reweighted_rates(runs, pairs)
     yield from unlike_conditions(runs)
@@ -87,6 +89,21 @@ def _task_changes(a: Run, b: Run) -> Iterator[str]:
     if tasks_a and tasks_b and tasks_a != tasks_b:
         sizes = f"{len(tasks_a)} and {len(tasks_b)} tasks, {len(tasks_a & tasks_b)} shared"
         yield f"the tasks differ ({sizes}), as only one has {min(tasks_a ^ tasks_b)!r}"
+
+
+def _unlike_shortcuts(runs: Sequence[Run]) -> Iterator[str]:
+    """A sentence for each shortcut that some of the runs have taken, and others of its world have not."""
+    tasks_by_run = {run.name: task_protocols(run.protocol) for run in runs if run.protocol is not None}
+    for shortcut in shortcuts():
+        offered = [name for name, tasks in tasks_by_run.items() if any(map(shortcut.is_offered_in, tasks))]
+        taking = [name for name in offered if any(map(shortcut.is_taken_in, tasks_by_run[name]))]
+        others = [name for name in offered if name not in taking]
+        if taking and others:
+            yield (
+                f"{listed(taking)} ran with {shortcut.name}, and {listed(others)} without. The two differ only by "
+                "rounding, which can still turn a single trial. "
+                f"For equal bits, run all with {flag(shortcut.option)} {shortcut.without}."
+            )
 
 
 def _unpaired(pairs: Sequence[Pair]) -> Iterator[str]:

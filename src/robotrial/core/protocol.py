@@ -1,4 +1,4 @@
-"""How two protocols differ, and which of their differences are rules that robotrial has corrected."""
+"""How two protocols differ, and which differences are corrected rules or shortcuts, which keep runs comparable."""
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
@@ -44,6 +44,32 @@ class Correction:
         return version is not None and version < self.version
 
 
+@dataclass(frozen=True)
+class Shortcut:
+    """A faster way to simulate a world, which changes its trajectories only by rounding.
+
+    Runs with and without it compare under a note. The world's protocol has the key `option` only if it was taken.
+    """
+
+    world: str
+    """The name of the world in the protocol."""
+    option: str
+    """The option that chooses it."""
+    without: str
+    """The option's value for doing without it, as runs from before the option did."""
+    name: str
+    """What it is called in notes and tables."""
+
+    def is_offered_in(self, protocol: Mapping[str, Any]) -> bool:
+        """Whether this protocol of one task is of the shortcut's world."""
+        world = protocol.get("world")
+        return isinstance(world, dict) and world.get("name") == self.world
+
+    def is_taken_in(self, protocol: Mapping[str, Any]) -> bool:
+        """Whether a task under this protocol took the shortcut."""
+        return self.is_offered_in(protocol) and self.option in protocol["world"]
+
+
 _SCORING_CORRECTIONS = (
     Correction(
         world=None,
@@ -65,6 +91,20 @@ def corrections() -> list[Correction]:
     return [*_SCORING_CORRECTIONS, *of_worlds]
 
 
+def shortcuts() -> list[Shortcut]:
+    """The shortcuts of every world."""
+    return [shortcut for simulator in simulators() for shortcut in simulator.shortcuts]
+
+
+def with_later_options(args: dict[str, Any], protocol: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored run's options, with a value for each shortcut that its world has gained since. It did without them."""
+    completed = dict(args)
+    for shortcut in shortcuts():
+        if any(map(shortcut.is_offered_in, task_protocols(protocol))):
+            completed.setdefault(shortcut.option, shortcut.without)
+    return completed
+
+
 def task_protocols(protocol: Mapping[str, Any]) -> list[Any]:
     """The `scoring` and the `world` of each task of a run. A run of one task has them at the top of its protocol."""
     if "tasks" in protocol:
@@ -79,9 +119,14 @@ def corrected_since(protocol: Mapping[str, Any]) -> list[str]:
 
 
 def protocol_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """The differences between two protocols, apart from the corrections that only one of them has."""
+    """The differences between two protocols, apart from the corrections and shortcuts that only one of them has."""
     old = deepcopy(old)
     new = deepcopy(new)
+    for task in [*task_protocols(old), *task_protocols(new)]:
+        for shortcut in shortcuts():
+            if shortcut.is_taken_in(task):
+                del task["world"][shortcut.option]
+
     for old_task, new_task in zip(task_protocols(old), task_protocols(new), strict=False):
         for correction in corrections():
             _even_out(correction, earlier=old_task, later=new_task)

@@ -15,7 +15,7 @@ from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError, RobotrialError
 
 if TYPE_CHECKING:
-    from robotrial.core.protocol import Correction
+    from robotrial.core.protocol import Correction, Shortcut
     from robotrial.core.task import Task
 
 logger = logging.getLogger(__name__)
@@ -44,6 +44,8 @@ class Simulator(ABC):
     """The options that its tasks read, besides the common ones."""
     corrections: "tuple[Correction, ...]" = ()
     """The rules of its world that were once wrong, in the order of their versions."""
+    shortcuts: "tuple[Shortcut, ...]" = ()
+    """The faster ways to simulate its world that change the last bits of a trajectory."""
     rank: int = 0
     """Simulators are asked for a task in the order of their ranks. One that must guess has a higher rank."""
 

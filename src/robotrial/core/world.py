@@ -107,6 +107,9 @@ class World(ReleasedWorldMethods, ABC):
         """Further keys for the record of a slot's trial, when it ends. The texts under `notes` go into the summary."""
         return {}
 
+    def vacate(self, slot: int) -> None:
+        """Free what a slot holds, if that is worth it. Its trial has ended, and its next call is a reset."""
+
     def close(self) -> None:
         """Free what the slots hold. A worker calls this before it builds the world of another task."""
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from robotrial.core.protocol import with_later_options
 from robotrial.core.record import ERROR, Attempt
 from robotrial.core.trial import Job, Rollout, Trial, view_array
 from robotrial.helpers.errors import InputError
@@ -142,7 +143,9 @@ class RunStore:
         row = self._database.execute("SELECT header FROM run").fetchone()
         if row is None:
             raise InputError(f"The run in {self.folder} was stopped before it began. Start it again.")
-        return Header(**json.loads(row[0]))
+        header = Header(**json.loads(row[0]))
+        header.args = with_later_options(header.args, header.protocol)
+        return header
 
     def begin(self, header: Header) -> None:
         """Start a run with this header, and drop what an earlier start without any ended trial has left."""

@@ -233,6 +233,8 @@ class Slots:
             if self._config.save_step_metrics:
                 name = f"step_metrics/{file_stem(job.episode.index, job.policy_seed)}.csv"
                 files = files | {name: step_table(self._board.history(slot))}
+        if not self._config.metric:  # A user's metric goes on reading every slot.
+            self._world.vacate(slot)
         return Trial(job.id, record, states.astype(np.float32), actions, files)
 
     def _reported_record(self, slot: int, job: Job, error: str | None) -> TrialRecord:

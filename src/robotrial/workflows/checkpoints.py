@@ -10,9 +10,12 @@ from itertools import count
 from pathlib import Path
 
 from robotrial.comparison.steps import steps_in
+from robotrial.core.protocol import shortcuts
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import is_occupied, read_text, replacing, writing_to
+from robotrial.results.store import open_store
 from robotrial.runner.config import RunConfig
+from robotrial.runner.folder import has_begun
 
 FORMAT_VERSION = 1
 FILE_NAME = "sweep.json"
@@ -79,6 +82,21 @@ def enrol(checkpoints: Sequence[str | Path], config: RunConfig) -> tuple[Path, l
     with writing_to(folder), replacing(folder / FILE_NAME) as file:
         file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": run_names}, indent=2) + "\n")
     return folder, list(entries.values())
+
+
+def keeping_shortcuts(config: SweepConfig) -> SweepConfig:
+    """`config` with the shortcuts, such as fast stepping, as its folder's first run took them, unless it names them."""
+    if config.output_dir is None:
+        return config
+    run_folders = [config.output_dir / name for name in _read_run_names(config.output_dir).values()]
+    first_run = next(filter(has_begun, run_folders), None)
+    if first_run is None:
+        return config
+
+    with open_store(first_run) as store:
+        stored = store.header().args
+    options = {shortcut.option for shortcut in shortcuts()} & stored.keys() & config.declared().keys()
+    return replace(config, **{name: stored[name] for name in options if not config.is_given(name)})
 
 
 def _key_of(text: str, config: RunConfig) -> str:

@@ -16,7 +16,7 @@ from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
 from robotrial.runner.plan import Plan, make_plan
 from robotrial.workflows.baseline import load_baseline
-from robotrial.workflows.checkpoints import Checkpoint, SweepConfig, enrol
+from robotrial.workflows.checkpoints import Checkpoint, SweepConfig, enrol, keeping_shortcuts
 from robotrial.workflows.publishing import publish
 from robotrial.workflows.resume import needs_resume, resume
 from robotrial.workflows.run import run
@@ -65,6 +65,7 @@ def sweep(
         print(result.comparison.verdict)
     """
     sweep_config = SweepConfig(**(config or RunConfig()).values()).updated(options).overriding(options)
+    sweep_config = keeping_shortcuts(sweep_config)
     folder, entries = _prepare(checkpoints, sweep_config)
 
     baseline = sweep_config.baseline or entries[0].folder

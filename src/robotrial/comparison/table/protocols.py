@@ -14,7 +14,7 @@ from robotrial.comparison.table.parts import Part, benchmark_of
 from robotrial.comparison.table.policies import Policy
 from robotrial.comparison.table.trials import Episodes
 from robotrial.comparison.words import listed
-from robotrial.core.protocol import limit_in_steps
+from robotrial.core.protocol import limit_in_steps, shortcuts
 from robotrial.results.averaging import Average, Stratum
 from robotrial.results.benchmarks import versioned_name
 
@@ -210,7 +210,9 @@ def _simulator(part: Part) -> str:
     world = (part.rules or {}).get("world") or {}
     packages = world.get("packages") or world.get("simulator")
     if isinstance(packages, dict):
-        return ", ".join(f"{name} {version}" for name, version in packages.items() if "assets" not in name)
+        versions = [f"{name} {version}" for name, version in packages.items() if "assets" not in name]
+        taken = [shortcut.name for shortcut in shortcuts() if shortcut.is_taken_in(part.rules or {})]
+        return ", ".join(versions + taken)
     if "version" in world:
         return f"{world.get('name', 'unnamed')}, version {world['version']}"
     return str(world.get("name", _UNKNOWN))

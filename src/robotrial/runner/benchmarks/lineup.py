@@ -12,6 +12,7 @@ from robotrial.config.common import MAX_EPISODES
 from robotrial.config.options import Role
 from robotrial.config.text import flag
 from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.protocol import shortcuts
 from robotrial.core.selection import check_available, first_of_each_task, parse_indices, select
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.helpers.formats import strict
@@ -170,8 +171,10 @@ class Lineup:
             changes.append(_episodes_change(sizes, self._sizes(named_indices)))
 
         values = self.config.to_json()
+        of_shortcuts = {shortcut.option for shortcut in shortcuts()}  # It is the benchmark with or without them.
         for name in self._given:
             is_of_protocol = self.config.declared()[name].role in (Role.EPISODES, Role.RULES)
+            is_of_protocol &= name not in of_shortcuts
             if is_of_protocol and any(self._differs(name, entry) for entry in self.entries):
                 changes.append(f"{flag(name)} {values[name]}")
         return changes

@@ -112,6 +112,9 @@ class Family:
         """Begin an episode that is not restored from saved files."""
         env.reset()
 
+    def settle(self, env: Any) -> None:
+        """Take the steps that follow `start`, before the policy acts."""
+
     def step(self, env: Any, action: np.ndarray) -> Outcome:
         """Take one step, then check success once, as the benchmarks' own loops do. Some checks count their calls."""
         _, reward, done, _ = env.step(action)
@@ -122,7 +125,12 @@ class Family:
 
         They are measured anew: robosuite's cache is stale after a restore, and its clock shifts with each reset.
         """
-        return env._get_observations(force_update=True)
+        with self.as_observed():
+            return env._get_observations(force_update=True)
+
+    def timed_observables(self) -> list[Any]:
+        """The observables that must be sampled by their clock, after `start`. All others are measured on demand."""
+        return []
 
     def as_observed(self) -> AbstractContextManager[None]:
         """A context in which the scene is as it was at the moment that `observe` describes."""

@@ -6,7 +6,6 @@ MuJoCo's saved XML drops the compiler's `inertiagrouprange`. Without it, geoms t
 from typing import Any
 from xml.etree import ElementTree
 
-import mujoco
 import numpy as np
 
 CHANGED = (
@@ -34,5 +33,7 @@ def repaired(env: Any, xml: str) -> str | None:
 
 def differ(env: Any, xml: str) -> bool:
     """Whether `xml` gives the bodies other masses than the environment's loaded model does."""
-    xml_masses = mujoco.MjModel.from_xml_string(xml).body_mass
+    from robotrial.worlds.robosuite.models import compile_for_physics
+
+    xml_masses = compile_for_physics(xml).body_mass
     return not np.allclose(xml_masses, env.sim.model.body_mass, rtol=1e-3)

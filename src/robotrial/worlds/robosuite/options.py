@@ -11,6 +11,7 @@ from robotrial.helpers import plugins
 _ELSEWHERE = "is for RoboCasa and robosuite tasks. Leave it out."
 
 LiberoLoop = Literal["openpi", "lerobot"]
+Stepping = Literal["fast", "stock"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,8 @@ class RobosuiteOptions(CommonOptions):
     """Further arguments of robosuite.make, as in '{"robots": "Panda"}'."""
     libero_loop: LiberoLoop | None = option(None, Role.EPISODES, elsewhere="is for LIBERO's suites. Leave it out.")
     """Place LIBERO's fixtures and time its observations as this harness does under --seed. OpenVLA's is openpi's."""
+    stepping: Stepping | None = option(None, Role.RULES)
+    """stock is robosuite's own step, which fast follows up to rounding. Unset: fast, or as saved episodes were run."""
     repair_masses: bool = option(False, Role.RULES, elsewhere=_ELSEWHERE)
     """Undo the change of masses that a saved XML has. This changes the benchmark."""
     stages: tuple[str, ...] = option((), Role.RULES, read=plugins.as_names, elsewhere=_ELSEWHERE)

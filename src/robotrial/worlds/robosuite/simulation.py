@@ -1,7 +1,7 @@
 """One episode in a robosuite environment of its own, so that nothing of an earlier episode can reach it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from typing import Any
 
@@ -41,10 +41,15 @@ class Simulation:
         InputError: If no episode can.
     """
 
-    def __init__(self, episode: SavedEpisode | SampledEpisode, repair_masses: bool) -> None:
+    def __init__(self, episode: SavedEpisode | SampledEpisode, repair_masses: bool, is_fast: bool = False) -> None:
+        """`is_fast` chooses fast stepping in place of robosuite's own."""
         self.episode = episode
         self.family = family_of(str(episode.task))
         self.notes: list[str] = []
+        self._is_fast = is_fast
+        self._restored_xml: str | None = None
+        self._stepping: Callable[[], AbstractContextManager[None]] = nullcontext
+        from robotrial.worlds.robosuite.models import compiling_with  # The family has found robosuite.
 
         # A restore overwrites all that its first reset samples, so that reset needs no seed of the run's.
         seed = 0
@@ -52,9 +57,9 @@ class Simulation:
         if isinstance(episode, SampledEpisode):
             seed = episode.seed
             target = episode.target
-        with _global_seed(seed):
+        with _global_seed(seed), compiling_with():
             self.env = self.family.make(str(episode.task), episode.arguments, seed, target)
-            self._xml = self._set_up_scene(repair_masses)
+            self._set_up_scene(repair_masses)
 
         if isinstance(episode, SavedEpisode):
             self.meta = episode.meta
@@ -85,7 +90,8 @@ class Simulation:
     def step(self, action: np.ndarray) -> str | None:
         """Take one control step. Returns the reason if the simulation broke down, and otherwise `None`."""
         try:
-            self.outcome = self.family.step(self.env, action.copy())  # Some controllers write into it.
+            with self._stepping():
+                self.outcome = self.family.step(self.env, action.copy())  # Some controllers write into it.
         except (mujoco.FatalError, np.linalg.LinAlgError) as error:
             return f"The simulation broke down: {describe(error)}"
 
@@ -96,11 +102,12 @@ class Simulation:
 
     def save(self) -> SavedEpisode:
         """An episode that starts from the present state, with all that an exact replay needs."""
+        xml = self._restored_xml or self.env.model.get_xml()  # That of the compiled model is rounded.
         return SavedEpisode(
             index=self.episode.index,
             task=self.episode.task,
             arguments=self.episode.arguments,
-            xml_gz=compress(self._xml),
+            xml_gz=compress(xml),
             state=self.state(),
             meta=self.meta,
             snapshot=snapshot.take(self.env),
@@ -111,23 +118,33 @@ class Simulation:
         self.cameras.close()
         self.env.close()
 
-    def _set_up_scene(self, repair_masses: bool) -> str:
-        """Restore or sample the episode's scene, and return the XML of its model."""
+    def _set_up_scene(self, repair_masses: bool) -> None:
+        """Restore or sample the episode's scene."""
         try:
             if isinstance(self.episode, SavedEpisode):
-                xml = self._restore_model(self.episode, repair_masses)
+                self._restored_xml = self._restore_model(self.episode, repair_masses)
                 self._restore_state(self.episode)
-                return xml
-            return self._sample_scene()
+                self._choose_stepping()
+            else:
+                self._sample_scene()
         except (SceneError, InputError):
             raise
         except Exception as error:
             raise SceneError(f"{describe(error)}. Check its files, the task and the assets.") from error
 
-    def _sample_scene(self) -> str:
+    def _sample_scene(self) -> None:
         self.family.start(self.env, self.episode)
+        self._choose_stepping()
+        with self._stepping():
+            self.family.settle(self.env)
         snapshot.set_integration_state(self.env, snapshot.integration_state(self.env))
-        return self.env.model.get_xml()  # That of the compiled model is rounded, and changes the masses.
+
+    def _choose_stepping(self) -> None:
+        """Set up fast stepping if it is wanted. The environment must have had its last reset."""
+        from robotrial.worlds.robosuite.stepping.fast import FastStepping, can_step_fast
+
+        if self._is_fast and can_step_fast(self.env):
+            self._stepping = FastStepping(self.env, self.observe, self.family.timed_observables()).applied
 
     def _restore_model(self, episode: SavedEpisode, repair_masses: bool) -> str:
         """Load the episode's model, note it if saving has changed its masses, and return the XML that was loaded."""

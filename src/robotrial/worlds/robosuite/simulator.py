@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robotrial.config.common import CommonOptions
-from robotrial.core.protocol import Correction
+from robotrial.core.protocol import Correction, Shortcut
 from robotrial.core.replay_sets import SlicesReplaySets
 from robotrial.core.simulator import Simulator
 from robotrial.worlds.robosuite.libero import is_libero_name
@@ -60,6 +60,7 @@ class RobosuiteSimulator(SlicesReplaySets, Simulator):
             explains_limit=_explains_first_limit,
         ),
     )
+    shortcuts = (Shortcut(world="robosuite", option="stepping", without="stock", name="fast stepping"),)
 
     def offers(self, config: CommonOptions) -> bool:
         """Whether `config` names a replay set, a LIBERO suite, or a task that is spelled like a class."""

@@ -53,12 +53,14 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
         if config.physics == "gpu":
             raise InputError("robosuite simulates on the CPU. Leave out --physics gpu.")
         self._arguments = parse_arguments(config.robosuite_args)
-        self._limit_notes: list[str] = []
+        self._notes: list[str] = []
         self.control_hz = self._arguments.get("control_freq", CONTROL_HZ)
 
         if find_spec("robosuite"):
             choose_opengl_backend()
-        super().__init__(self.with_budget(config))
+        if getattr(config, "metric", None):  # It reads `world.envs`, and need not expect an empty slot there.
+            self.max_envs = 1
+        super().__init__(self.with_budget(self._with_stepping(config)))
 
     def with_budget(self, config: RobosuiteOptions) -> RobosuiteOptions:
         """A copy of `config` whose time limit is filled in, where the limit can be found."""
@@ -68,11 +70,11 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
             return config
 
         if limit.note:
-            self._limit_notes.append(limit.note)
+            self._notes.append(limit.note)
         collected_steps = None if replay_set is None else replay_set.step_limit
         if collected_steps and collected_steps != limit.steps:
             collected_seconds = collected_steps / self.control_hz
-            self._limit_notes.append(
+            self._notes.append(
                 f"Trials last at most {limit.steps} steps, the task's own limit. The set was collected with "
                 f"{collected_steps}: to repeat that run, add --episode-length-s {collected_seconds:g}."
             )
@@ -120,17 +122,20 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
         load_stages(self.config.stages)  # A misspelt stage is refused before any worker starts.
 
         versions = {package.name.lower(): package.version for package in distributions()}
-        return {
+        protocol = {
             "name": "robosuite",
             "version": VERSION,
             "packages": {name: versions[name] for name in sorted(versions) if re.search(self.packages, name)},
             "repair_masses": self.config.repair_masses,
             "stages": list(self.config.stages),
         }
+        if self.config.stepping == "fast":
+            protocol["stepping"] = "fast"
+        return protocol
 
     def notes(self, episodes: Sequence[Any]) -> list[str]:
         """Warnings about the step limit, and about replays that may differ from the run that saved their episodes."""
-        notes = list(self._limit_notes)
+        notes = list(self._notes)
         saved_episodes = [episode for episode in episodes if isinstance(episode, SavedEpisode)]
 
         is_of_first_version = any(episode.is_of_first_version for episode in saved_episodes)
@@ -200,6 +205,23 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
             for state in states:
                 simulation.family.pose(simulation.env, state)
                 yield {name: simulation.cameras.render(name, *size) for name, size in sizes.items()}
+
+    def _with_stepping(self, config: RobosuiteOptions) -> RobosuiteOptions:
+        """A copy of `config` whose stepping is filled in. Saved episodes keep that of the run which saved them."""
+        if config.replay_state_root is None:
+            return replace(config, stepping=config.stepping or "fast")
+
+        replay_set = self._readable_replay_set(config)
+        if replay_set is None:
+            return config
+        if config.stepping is None:
+            return replace(config, stepping=replay_set.stepping)
+        if config.stepping != replay_set.stepping:
+            self._notes.append(
+                f"These episodes were saved under {replay_set.stepping} stepping. Under {config.stepping} stepping, "
+                "their trials are those of that run only up to rounding."
+            )
+        return config
 
     def _build_world(self, num_envs: int) -> World:
         from robotrial.worlds.robosuite.world import RobosuiteWorld

@@ -43,6 +43,7 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         self.num_envs = num_envs
         self._config = config
         self._control_hz = control_hz
+        self._stepping = config.stepping or "stock"
         self._user_stages = load_stages(config.stages)
         self._trials: dict[int, _Trial] = {}
 
@@ -58,10 +59,9 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         """Build an environment for each episode. Returns the reason for each slot whose episode cannot start."""
         faults = {}
         for slot, episode in zip(slots.tolist(), episodes, strict=True):
-            if slot in self._trials:
-                self._trials.pop(slot).simulation.close()
+            self.vacate(slot)
             try:
-                simulation = Simulation(episode, self._config.repair_masses)
+                simulation = Simulation(episode, self._config.repair_masses, is_fast=self._stepping == "fast")
             except SceneError as error:
                 logger.exception("Episode %d cannot start", episode.index)
                 faults[slot] = f"Episode {episode.index} cannot start: {error}"
@@ -146,11 +146,15 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         """The trial's ep_meta.json, and under `--save-episodes` its part of the replay set."""
         return self._trials[slot].files
 
+    def vacate(self, slot: int) -> None:
+        """Close a slot's environment, if it has one."""
+        if slot in self._trials:
+            self._trials.pop(slot).simulation.close()
+
     def close(self) -> None:
         """Close the environment of every slot."""
-        while self._trials:
-            _, trial = self._trials.popitem()
-            trial.simulation.close()
+        for slot in list(self._trials):
+            self.vacate(slot)
 
     def benchmark_task(self, slot: int) -> dict[str, Any]:
         """The name of the task's class, and the episode's index."""
@@ -188,7 +192,8 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
 
         if self._config.save_episodes:
             step_limit = Rules.of(self._config, self._control_hz).step_limit(episode)
-            files[f"episodes/{MANIFEST}"] = manifest_file(episode.task, episode.arguments, step_limit)
+            manifest = manifest_file(episode.task, episode.arguments, step_limit, self._stepping)
+            files[f"episodes/{MANIFEST}"] = manifest
             for name, content in simulation.save().files().items():
                 files[f"episodes/{name}"] = content
         return files

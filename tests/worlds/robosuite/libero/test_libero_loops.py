@@ -23,7 +23,7 @@ def play_both(harness, task, episodes, policy, max_steps=0):
     succeed(f"support.libero_loops {harness} {task} {episodes} {policy} loop.json {max_steps}")
     succeed(
         f"robotrial run --task libero/{suite}@{harness} --episode-indices {indices} {limit} --policy {policy} "
-        f"--videos none --num-workers 1 --output-dir {folder}"
+        f"--stepping stock --videos none --num-workers 1 --output-dir {folder}"
     )
 
     records = read_json(f"{folder}/eval_episodes.json")

@@ -34,7 +34,7 @@ def test_an_openpi_server_gets_what_liberos_own_loop_gives():
     with stock_server(answer) as url:
         succeed(
             f"robotrial run --task libero_spatial --episode-indices 14 --seed 5 --episode-length-s 0.3 --policy {url} "
-            "--obs-transform libero --videos all --video-height 64 --output-dir out"
+            "--obs-transform libero --stepping stock --videos all --video-height 64 --output-dir out"
         )
     np.save("actions.npy", chunk[[0, 1, 2, 3, 4, 0]].astype(np.float64))
     succeed("support.libero_policy actions.npy plain.npz")

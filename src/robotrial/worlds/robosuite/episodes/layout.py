@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import read_text
 from robotrial.worlds.robosuite.episodes.file_names import find_episodes
 from robotrial.worlds.robosuite.episodes.manifest import MANIFEST, MANIFEST_NAMES, listed_episodes, read_manifest
+from robotrial.worlds.robosuite.options import Stepping
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Layout:
     """The arguments for `robosuite.make` with which the set was collected."""
     step_limit: int | None = None
     """The step limit of the run that collected the set, if the set says it."""
+    stepping: Stepping = "stock"
+    """How the run that collected the set was stepped."""
 
 
 def read_layout(root: Path) -> Layout:
@@ -55,6 +58,7 @@ def read_layout(root: Path) -> Layout:
     task = manifest.get("task") or manifest.get("env_name")
     arguments = manifest.get("robosuite_args") or {}
     step_limit = manifest.get("collected_step_limit")
+    stepping = manifest.get("collected_stepping", "stock")
 
     last_read_path = manifest_path
     dataset_meta_path = episodes_folder / "dataset_meta.json"
@@ -62,7 +66,7 @@ def read_layout(root: Path) -> Layout:
         task = _read_dataset_task(dataset_meta_path)
         last_read_path = dataset_meta_path
     with _explaining_errors(last_read_path):
-        _check_types(task, arguments, step_limit)
+        _check_types(task, arguments, step_limit, stepping)
 
     if not episodes:
         episodes = find_episodes(episodes_folder)
@@ -71,7 +75,7 @@ def read_layout(root: Path) -> Layout:
             f"{root} holds no saved episodes. Each needs a model XML, a state and an ep_meta, "
             "as in episode_000000/model.xml.gz, states.npz and ep_meta.json."
         )
-    return Layout(dict(sorted(episodes.items())), task, arguments, step_limit)
+    return Layout(dict(sorted(episodes.items())), task, arguments, step_limit, stepping)
 
 
 def _read_dataset_task(path: Path) -> Any:
@@ -81,11 +85,13 @@ def _read_dataset_task(path: Path) -> Any:
         return dataset_meta.get("env_args", {}).get("env_name")
 
 
-def _check_types(task: Any, arguments: Any, step_limit: Any) -> None:
+def _check_types(task: Any, arguments: Any, step_limit: Any, stepping: Any) -> None:
     if not isinstance(task, str | None) or not isinstance(arguments, dict):
         raise ValueError("task must be a name, and robosuite_args an object")
     if not isinstance(step_limit, int | None) or not isinstance(arguments.get("horizon"), int | None):
         raise ValueError("collected_step_limit and the horizon in robosuite_args must be whole numbers")
+    if stepping not in get_args(Stepping):
+        raise ValueError("collected_stepping must be fast or stock")
 
 
 @contextmanager

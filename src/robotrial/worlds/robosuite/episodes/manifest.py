@@ -28,11 +28,15 @@ _SEPARATORS = ",;\t|"
 _MAX_LINES_TO_HEADER = 100
 
 
-def manifest_file(task: str | None, arguments: dict[str, Any], step_limit: int | None = None) -> bytes:
+def manifest_file(
+    task: str | None, arguments: dict[str, Any], step_limit: int | None = None, stepping: str = "stock"
+) -> bytes:
     """The content of a manifest.json. It lists no episodes, so that it is right at every moment of a collection."""
     manifest = {"format_version": FORMAT_VERSION, "task": task, "robosuite_args": arguments}
     if step_limit is not None:
         manifest["collected_step_limit"] = step_limit
+    if stepping != "stock":
+        manifest["collected_stepping"] = stepping
     text = json.dumps(manifest, indent=2) + "\n"
     return text.encode()
 

@@ -13,6 +13,7 @@ from robotrial.worlds.robosuite.episodes.episode import SavedEpisode
 from robotrial.worlds.robosuite.episodes.layout import read_layout
 from robotrial.worlds.robosuite.episodes.manifest import MANIFEST, manifest_file
 from robotrial.worlds.robosuite.episodes.reading import read_episode
+from robotrial.worlds.robosuite.options import Stepping
 
 
 class SavedEpisodes(EpisodeSource):
@@ -22,6 +23,7 @@ class SavedEpisodes(EpisodeSource):
         task: The task's name, or `None` if neither the set nor the caller says it.
         arguments: The arguments for `robosuite.make`.
         step_limit: The step limit of the run that collected the set, if the set says it.
+        stepping: How the run that collected the set was stepped.
     """
 
     hashed_whole = True
@@ -29,6 +31,7 @@ class SavedEpisodes(EpisodeSource):
     task: str | None
     arguments: dict[str, Any]
     step_limit: int | None = None
+    stepping: Stepping = "stock"
     _root: Path
     _fingerprint: str | None = None
 
@@ -67,6 +70,7 @@ class ReplaySet(SavedEpisodes):
         self.task = task or layout.task
         self.arguments = layout.arguments | (arguments or {})
         self.step_limit = layout.step_limit
+        self.stepping = layout.stepping
         self._root = root.absolute()
         self._files = layout.episodes
 
@@ -85,4 +89,4 @@ class ReplaySet(SavedEpisodes):
                 path = folder / name
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-        (folder / MANIFEST).write_bytes(manifest_file(self.task, self.arguments, self.step_limit))
+        (folder / MANIFEST).write_bytes(manifest_file(self.task, self.arguments, self.step_limit, self.stepping))

@@ -11,10 +11,11 @@ from xml.etree import ElementTree
 import numpy as np
 
 from robotrial.helpers.errors import InputError, describe
+from robotrial.helpers.hashing import digest
 from robotrial.worlds.robosuite.arguments import without_cameras
 from robotrial.worlds.robosuite.families import FIXED_ARGUMENTS, Family, Outcome, SceneError
 from robotrial.worlds.robosuite.libero import installation
-from robotrial.worlds.robosuite.libero.loops import SampledScene, rehearsal
+from robotrial.worlds.robosuite.libero.loops import SampledScene
 from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, LoopEpisode, language, parse_name
 
 _PLACEMENT_ATTEMPTS = 100
@@ -31,34 +32,24 @@ class Libero(Family):
         suite, number = parse_name(task)
         self._suite = suite
         self._name = installation.task_names(suite)[number or 0]
+        installation.env_wrapper()  # Imports LIBERO and robosuite, or says what is missing.
         self._sampled_scene: SampledScene | None = None
 
     def make(self, task: str, arguments: dict[str, Any], seed: int, target: str | None) -> Any:
-        """Build the task's environment from its BDDL file. `start` seeds it, and it has no target to choose."""
-        wrapper_class = installation.env_wrapper().ControlEnv
-        goal_file = installation.goal_file(self._suite, self._name)
-        keywords = without_cameras(arguments) | FIXED_ARGUMENTS
-        controller = keywords.pop("controller_configs", None)
+        """A new environment of the task. `start` seeds it, and it has no target to choose."""
+        from robotrial.worlds.robosuite.libero.template import kept_template
 
-        try:
-            wrapper = _retry_placement(lambda: wrapper_class(str(goal_file), **keywords))
-        except SceneError:
-            raise
-        except Exception as error:
-            raise InputError(
-                f"Cannot make {task}: {describe(error)}. Check --robosuite-args and the assets."
-            ) from error
-
-        if controller is not None:  # The wrapper takes only a controller's name. Each reset builds the robots anew.
-            for robot_config in wrapper.env.robot_configs:
-                robot_config["controller_config"] = deepcopy(controller)
-        return wrapper.env
+        random_state = np.random.get_state()
+        key = digest([self._suite, self._name, arguments])
+        self._template = kept_template(key, lambda: self._build(task, arguments))
+        np.random.set_state(random_state)  # Whether the template was there must not matter.
+        return _retry_placement(self._template.new_env)
 
     def start(self, env: Any, episode: Any) -> None:
-        """Set the episode's official start state, and let the objects settle."""
+        """Set the episode's official start state."""
         # The reset places the fixtures. They are part of the model, so the start state does not.
         if isinstance(episode, LoopEpisode):
-            _reset_after_others(env, episode.reset_seeds)
+            self._reset_after_others(env, episode.reset_seeds)
             self._sampled_scene = SampledScene(env)
         else:
             _reset(env, episode.seed, env.reset)
@@ -71,7 +62,9 @@ class Libero(Family):
             )
         self.pose(env, episode.state)
 
-        for _ in range(IDLE_STEPS):  # The objects start in the air.
+    def settle(self, env: Any) -> None:
+        """Let the objects come to rest. They start in the air."""
+        for _ in range(IDLE_STEPS):
             idle_action = np.zeros(env.action_dim)
             idle_action[-1] = _OPEN_GRIPPER
             env.step(idle_action)
@@ -81,14 +74,14 @@ class Libero(Family):
         _, reward, success, _ = env.step(action)
         return Outcome(bool(success), float(reward))
 
-    def observe(self, env: Any) -> dict[str, Any]:
-        """robosuite's observables. In a harness's loop they are those that the last step returned."""
+    def timed_observables(self) -> list[Any]:
+        """In a harness's loop, the observable that keeps the scene at the moment of robosuite's sample."""
         if self._sampled_scene is None:
-            return super().observe(env)
-        return env._get_observations()
+            return []
+        return [self._sampled_scene.observable]
 
     def as_observed(self) -> AbstractContextManager[None]:
-        """A context in which the scene is as it was at the moment that `observe` describes."""
+        """A context in which the scene is as `observe` describes it: in a harness's loop, as it was last sampled."""
         if self._sampled_scene is None:
             return super().as_observed()
         return self._sampled_scene.shown()
@@ -137,15 +130,33 @@ class Libero(Family):
         """No further keys: a LIBERO episode gives its own to the trial's record."""
         return {}
 
+    def _build(self, task: str, arguments: dict[str, Any]) -> Any:
+        """Build the task's environment from its BDDL file."""
+        wrapper_class = installation.env_wrapper().ControlEnv
+        goal_file = installation.goal_file(self._suite, self._name)
+        keywords = without_cameras(arguments) | FIXED_ARGUMENTS
+        controller = keywords.pop("controller_configs", None)
 
-def _reset_after_others(env: Any, seeds: Sequence[int | None]) -> None:
-    """Leave `env` as one reset for each of `seeds` would. Only the last one is carried out in full."""
-    *earlier_seeds, last_seed = seeds
-    if earlier_seeds:
-        rehearse = rehearsal(env)
+        try:
+            wrapper = _retry_placement(lambda: wrapper_class(str(goal_file), **keywords))
+        except SceneError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"Cannot make {task}: {describe(error)}. Check --robosuite-args and the assets."
+            ) from error
+
+        if controller is not None:  # The wrapper takes only a controller's name. Each reset makes the controllers anew.
+            for robot in wrapper.env.robots:
+                robot.controller_config = deepcopy(controller)
+        return wrapper.env
+
+    def _reset_after_others(self, env: Any, seeds: Sequence[int | None]) -> None:
+        """Leave `env` as one reset for each of `seeds` would. Only the last one is carried out in full."""
+        *earlier_seeds, last_seed = seeds
         for seed in earlier_seeds:
-            _reset(env, seed, rehearse)
-    _reset(env, last_seed, env.reset)
+            _reset(env, seed, lambda: self._template.rehearse_reset(env))
+        _reset(env, last_seed, env.reset)
 
 
 def _reset(env: Any, seed: int | None, reset: Callable[[], Any]) -> None:

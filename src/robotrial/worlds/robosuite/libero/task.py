@@ -18,6 +18,8 @@ from robotrial.worlds.robosuite.task import RobosuiteTask
 
 VERSION = 1
 """Goes up with any change to how LIBERO's episodes start that can change a score."""
+_ENVS_OF_ONE_MODEL = 16
+"""The trials of a task share their model, so a worker can hold many."""
 _FIRST_MUJOCO_WITH_DARK_FLOORS = (3, 3, 3)
 _NO_REPLAY_SETS = (
     "LIBERO has its own start states, so no replay set is collected or restored. Use robotrial run, without "
@@ -31,6 +33,11 @@ class LiberoTask(RobosuiteTask):
 
     packages = f"{RobosuiteTask.packages}|libero|bddl"
     action_horizon = None
+
+    def __init__(self, config: RobosuiteOptions) -> None:
+        if config.replay_state_root is None:  # Each demonstration has a model of its own.
+            self.max_envs = _ENVS_OF_ONE_MODEL
+        super().__init__(config)
 
     def with_budget(self, config: RobosuiteOptions) -> RobosuiteOptions:
         """A copy of `config` with the suite's time limit, unless it has one of its own."""

@@ -40,8 +40,6 @@ class LiberoWorld(TakesHandPoses, RobosuiteWorld):
         """Build an environment for each episode. Its objects always settle under relative actions."""
         faults = super().reset(slots, episodes)
         for slot in slots.tolist():
-            self._scenes.pop(slot, None)
-            self._trackers.pop(slot, None)
             if slot not in faults:
                 self._start_tracking(slot)
 
@@ -90,6 +88,12 @@ class LiberoWorld(TakesHandPoses, RobosuiteWorld):
         if not self._user_stages:
             keys["missed_stage"] = tracker.missed_stage()
         return keys
+
+    def vacate(self, slot: int) -> None:
+        """Close a slot's environment, and forget its stages."""
+        super().vacate(slot)
+        self._scenes.pop(slot, None)
+        self._trackers.pop(slot, None)
 
     def use_hand_poses(self) -> None:
         """Switch the controller of each running trial, and of each later one, to absolute poses."""

@@ -1,0 +1,108 @@
+"""Making robosuite's own `env.step` fast, by replacing what it calls in every physics step."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from robotrial.worlds.robosuite.stepping.parts import find_parts
+
+_KNOWN_PACKAGES = ("robosuite", "robocasa", "libero", "builtins")
+"""Their tasks neither read observables nor act between two physics steps. Another's might."""
+
+
+def can_step_fast(env: Any) -> bool:
+    """Whether fast stepping is known to leave an environment's task as it is."""
+    packages = [base.__module__.partition(".")[0] for base in type(env).__mro__]
+    return all(package in _KNOWN_PACKAGES for package in packages)
+
+
+class FastStepping:
+    """Steps an environment until its next reset, as stock stepping does up to rounding.
+
+    - A physics step computes the forward dynamics once, where robosuite 1.4 does so three times.
+    - Observables are not sampled while the physics runs.
+    - robosuite controls the first and the last physics step of a control step, so that its controllers make their
+      goals and keep their state as ever. In between, the arms' torques come from compiled code.
+
+    Args:
+        env: The environment, just reset.
+        observe: Measures the observables. It answers those who ask the environment for its last sample of them.
+        timed: Observables that do keep their clock.
+    """
+
+    def __init__(self, env: Any, observe: Callable[[], dict[str, Any]], timed: Sequence[Any] = ()) -> None:
+        self._env = env
+        self._observe = observe
+        self._timed = timed
+        self._parts = find_parts(env)
+        self._physics_steps = int(env.control_timestep / env.model_timestep)
+        self._steps_left = 0
+
+        self._stock_control = env._pre_action
+        self._stock_observations = env._get_observations
+        env._get_observations = self._observations
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """A context in which `env.step` is fast, and returns no observation."""
+        env = self._env
+        replacements: dict[str, Any] = {"_update_observables": self._keep_time, "_get_observations": dict}
+        if self._parts is not None:
+            replacements["_pre_action"] = self._control
+        with _replaced(env, replacements), _replaced(env.sim, self._half_steps()):
+            yield
+
+    def _half_steps(self) -> dict[str, Any]:
+        """The two halves of a physics step, for a loop that calls `forward`, the controllers and `step`."""
+        if hasattr(self._env, "lite_physics"):  # From 1.5 on, robosuite has this as an argument.
+            return {}
+        model = self._env.sim.model._model  # This also puts the sim's own values into a shared model.
+        data = self._env.sim.data._data
+        return {"forward": partial(mujoco.mj_step1, model, data), "step": partial(mujoco.mj_step2, model, data)}
+
+    def _control(self, action: np.ndarray, policy_step: bool = False) -> None:
+        """Set the controls for one physics step. `policy_step` marks the first of a control step."""
+        assert self._parts is not None
+        if policy_step:
+            self._steps_left = self._physics_steps - 1
+            self._stock_control(action, policy_step)
+            for part in self._parts:
+                part.aim(action)
+            return
+
+        self._steps_left -= 1
+        if self._steps_left == 0:
+            self._stock_control(action)
+            return
+        try:
+            for part in self._parts:
+                part.control()
+        except np.linalg.LinAlgError:  # robosuite's pseudo-inverse copes with a singular arm.
+            self._stock_control(action)
+
+    def _keep_time(self) -> None:
+        for observable in self._timed:
+            observable.update(self._env.model_timestep, self._env._obs_cache)
+
+    def _observations(self, force_update: bool = False) -> dict[str, Any]:
+        if force_update:
+            return self._stock_observations(force_update=True)
+        return self._observe()
+
+
+@contextmanager
+def _replaced(instance: Any, attributes: dict[str, Any]) -> Iterator[None]:
+    """Give an object other attributes for a while. `unittest.mock` would take a tenth of a control step for it."""
+    own = vars(instance)
+    previous = {name: own[name] for name in attributes if name in own}
+    own.update(attributes)
+    try:
+        yield
+    finally:
+        for name in attributes:
+            del own[name]
+        own.update(previous)
