@@ -88,3 +88,25 @@ def test_a_whole_number_of_steps_is_not_rounded_up(steps, hz):
 def test_the_experts_time_needs_a_demonstration():
     with pytest.raises(InputError, match="needs demonstrations"):
         Rules(10, 30, expert_timeout_scale=2).step_limit(episode(expert_seconds=None))
+
+
+def test_many_trials_that_end_together_are_scored_as_if_alone_while_their_slots_are_refilled():
+    kinds = ["+++", "xxx", "+!", "....+++"]
+    alone = play(kinds)
+    for number, record in enumerate(play(kinds * 200, slots=300)):
+        expected = alone[number % len(kinds)]
+        assert record["episode_index"] == number
+        assert (record.score, record.trajectory_sha256) == (expected.score, expected.trajectory_sha256)
+
+
+def test_trials_that_wait_for_their_records_are_lost_with_the_others():
+    loop = Loop(ToyWorld(300, lambda _: None), Scripted(["+++"] * 300, 4, 1), RunConfig(episode_length_s=1.2), 10)
+    jobs = [Job(index, episode(index), 0) for index in range(300)]
+    loop.add(jobs)
+    returned = [trial.id for trial in loop.play_round()]
+    lost = loop.clear()
+    assert lost
+    assert sorted([*returned, *lost]) == list(range(300))
+
+    loop.add(jobs[:1])
+    assert [trial.id for trial in loop.play_round()] == [0]

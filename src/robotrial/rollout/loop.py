@@ -63,8 +63,7 @@ class Loop:
         """Start trials in free slots. One whose scene is not as it should be ends as an error in the next round."""
         if not jobs:
             return
-        free_slots = np.setdiff1d(np.arange(self._world.num_envs), self._slots.running())
-        self._refused += self._slots.start(free_slots[: len(jobs)], jobs)
+        self._refused += self._slots.start(self._slots.free()[: len(jobs)], jobs)
 
     def clear(self, reason: str = "") -> dict[int, Attempt]:
         """Drop the running trials. Returns the attempt that each has lost for this `reason`, by trial."""
@@ -77,11 +76,14 @@ class Loop:
         self._calls.settle()
 
     def play_round(self) -> list[Trial]:
-        """Ask the actor for one chunk, and play it. Returns the trials that have ended."""
-        if self._refused:
-            refused = self._refused
-            self._refused = []
-            return refused
+        """Ask the actor for one chunk, and play it. Returns the trials that have ended.
+
+        If very many have, the next rounds return the rest of them, and play nothing.
+        """
+        ended = self._refused + self._slots.finish()
+        self._refused = []
+        if ended:
+            return ended
 
         running = self._slots.running()
         if self._overlaps:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,16 @@ from robotrial.rollout.seeds import request_seeds
 from robotrial.rollout.tape import Tape
 
 _NOT_FINITE = InvalidAction("The policy returned a NaN or infinite action. Check its weights and its normalisation.")
+_FINISHED_AT_ONCE = 128
+"""How many records are made in one go. Thousands of trials can end in one step: their records would double a worker's
+memory, and none could be stored before the last was made."""
 
 
 class Slots:
     """Follows the trial in each slot of a world, from its reset to its record.
 
-    Any of the running slots may be played together, in any order. A slot whose trial ends is not stepped again.
+    Any of the running slots may be played together, in any order. A slot whose trial ends is not stepped again,
+    and is free once the trial has been returned.
 
     Args:
         world: The world, each of whose slots runs one trial at a time.
@@ -64,6 +69,8 @@ class Slots:
 
         # By slot.
         self._jobs: dict[int, Job] = {}
+        self._ended: dict[int, str | None] = {}
+        """The trials that wait for their records, each with why its last step could not be taken, if it could not."""
         self._verification_records: dict[int, dict[str, Any]] = {}
         self._trial_ids = np.zeros(num_envs, dtype=np.int64)
         self._episode_indices = np.zeros(num_envs, dtype=np.int64)
@@ -72,8 +79,12 @@ class Slots:
         self._trials_started = np.zeros(num_envs, dtype=np.int64)
 
     def running(self) -> np.ndarray:
-        """The slots that hold a trial, in rising order."""
-        return np.array(sorted(self._jobs), dtype=np.int64)
+        """The slots whose trials have not ended, in rising order."""
+        return np.array(sorted(self._jobs.keys() - self._ended.keys()), dtype=np.int64)
+
+    def free(self) -> np.ndarray:
+        """The slots that can take a trial, in rising order."""
+        return np.array([slot for slot in range(self._world.num_envs) if slot not in self._jobs], dtype=np.int64)
 
     @clock.timing("resets")
     def start(self, slots: np.ndarray, jobs: Sequence[Job]) -> list[Trial]:
@@ -98,6 +109,7 @@ class Slots:
         """Drop the running trials. Returns the attempt that each has lost for this `reason`, by trial."""
         lost = {job.id: Attempt.after(self._played_actions(slot), reason) for slot, job in self._jobs.items()}
         self._jobs.clear()
+        self._ended.clear()
         return lost
 
     def turn(self, slots: np.ndarray) -> Turn:
@@ -108,7 +120,7 @@ class Slots:
 
     @clock.timing("scoring")
     def play(self, slots: np.ndarray, chunk: Chunk) -> list[Trial]:
-        """Play the actor's chunk for these slots. Returns the trials that have ended, whose slots are then free."""
+        """Play the actor's chunk for these slots. Returns the first of the trials that have ended, as `finish` does."""
         self._policy_calls[slots] += 1
         lengths = chunk.played()
 
@@ -124,7 +136,14 @@ class Slots:
         if chunk.done is not None and self._config.episode_end != "horizon":
             has_taken_step = self._board.steps[slots] > 0
             has_ended |= chunk.done & has_taken_step
-        return [self._finish(slot, faults.get(slot)) for slot in slots[has_ended].tolist()]
+        self._ended |= {slot: faults.get(slot) for slot in slots[has_ended].tolist()}
+        return self.finish()
+
+    @clock.timing("scoring")
+    def finish(self) -> list[Trial]:
+        """Return the next of the trials that have ended, and free their slots. The list is empty if none is left."""
+        slots = list(islice(self._ended, _FINISHED_AT_ONCE))
+        return [self._finish_trial(slot, self._ended.pop(slot)) for slot in slots]
 
     def _assign(self, slots: np.ndarray, jobs: Sequence[Job]) -> None:
         for slot, job in zip(slots.tolist(), jobs, strict=True):
@@ -200,7 +219,7 @@ class Slots:
         actions, _ = self._actions.read(slot, steps)
         return actions
 
-    def _finish(self, slot: int, fault: str | None) -> Trial:
+    def _finish_trial(self, slot: int, fault: str | None) -> Trial:
         """End a slot's trial. `fault` says why its last step could not be taken, if it could not."""
         job = self._jobs.pop(slot)
         actions = self._played_actions(slot)
