@@ -9,6 +9,7 @@ from copy import copy
 from functools import partial
 from typing import Any
 
+from robotrial.worlds.robosuite.libero.contacts import ContactCheck
 from robotrial.worlds.robosuite.libero.shared_model import SharedModel
 from robotrial.worlds.robosuite.models import Sim, compiling_with
 
@@ -56,6 +57,7 @@ class Template:
         env._setup_placement_initializer(None)
 
     def _initialize_sim(self, env: Any, xml_string: str | None = None) -> None:
+        env.check_contact = ContactCheck(env)
         if xml_string:  # A demonstration brings its own model.
             type(env)._initialize_sim(env, xml_string)
             return

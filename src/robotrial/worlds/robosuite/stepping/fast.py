@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from robotrial.worlds.robosuite.stepping.parts import find_parts
+from robotrial.worlds.robosuite.stepping.physics import SplitStep
 
 _KNOWN_PACKAGES = ("robosuite", "robocasa", "libero", "builtins")
 """Their tasks neither read observables nor act between two physics steps. Another's might."""
@@ -23,7 +22,7 @@ def can_step_fast(env: Any) -> bool:
 class FastStepping:
     """Steps an environment until its next reset, as stock stepping does up to rounding.
 
-    - A physics step computes the forward dynamics once, where robosuite 1.4 does so three times.
+    - A physics step finds its contacts once, where robosuite 1.4 does so three times.
     - Observables are not sampled while the physics runs.
     - robosuite controls the first and the last physics step of a control step, so that its controllers make their
       goals and keep their state as ever. In between, the arms' torques come from compiled code.
@@ -46,23 +45,20 @@ class FastStepping:
         self._stock_observations = env._get_observations
         env._get_observations = self._observations
 
+        self._env_methods: dict[str, Any] = {"_update_observables": self._keep_time, "_get_observations": dict}
+        if self._parts is not None:
+            self._env_methods["_pre_action"] = self._control
+
+        self._sim_methods: dict[str, Any] = {}
+        if not hasattr(env, "lite_physics"):  # From 1.5 on, robosuite splits its steps itself.
+            split = SplitStep(env.sim)
+            self._sim_methods = {"forward": split.forward, "step": split.step}
+
     @contextmanager
     def applied(self) -> Iterator[None]:
         """A context in which `env.step` is fast, and returns no observation."""
-        env = self._env
-        replacements: dict[str, Any] = {"_update_observables": self._keep_time, "_get_observations": dict}
-        if self._parts is not None:
-            replacements["_pre_action"] = self._control
-        with _replaced(env, replacements), _replaced(env.sim, self._half_steps()):
+        with _replaced(self._env, self._env_methods), _replaced(self._env.sim, self._sim_methods):
             yield
-
-    def _half_steps(self) -> dict[str, Any]:
-        """The two halves of a physics step, for a loop that calls `forward`, the controllers and `step`."""
-        if hasattr(self._env, "lite_physics"):  # From 1.5 on, robosuite has this as an argument.
-            return {}
-        model = self._env.sim.model._model  # This also puts the sim's own values into a shared model.
-        data = self._env.sim.data._data
-        return {"forward": partial(mujoco.mj_step1, model, data), "step": partial(mujoco.mj_step2, model, data)}
 
     def _control(self, action: np.ndarray, policy_step: bool = False) -> None:
         """Set the controls for one physics step. `policy_step` marks the first of a control step."""
