@@ -21,6 +21,14 @@ from robotrial.runner.pool import choose_size
 from robotrial.runner.worker import Worker
 
 
+@pytest.fixture
+def groups_whatever_the_times(monkeypatch):
+    monkeypatch.setattr(Grouping, "_choose", lambda self, _: self._max_groups)
+
+
+with_groups = pytest.mark.usefixtures("groups_whatever_the_times")
+
+
 class ThriftyWorld(ToyWorld):
     """It writes every observation into one buffer, and must be used on the main thread."""
 
@@ -130,12 +138,12 @@ def trajectories(plan, num_envs):
     return {trial_id: entry.rollout for trial_id, entry in entries.items()}
 
 
-def meeting_at_third_call(function, barrier):
-    """A function that waits for the other party of `barrier` in its third call."""
+def meeting_at(number, function, barrier):
+    """A function that waits for the other party of `barrier` in its call of this number."""
     numbers = count(1)
 
     def meeting(*arguments):
-        if next(numbers) == 3:
+        if next(numbers) == number:
             barrier.wait()
         return function(*arguments)
 
@@ -143,19 +151,20 @@ def meeting_at_third_call(function, barrier):
 
 
 @pytest.mark.parametrize("is_foreign", [False, True])
+@with_groups
 def test_the_world_is_stepped_while_the_model_thinks(is_foreign, monkeypatch):
-    """The first call is played in two steps. The third step is one group's, and the third call the other's."""
+    """Two calls for all are played in four steps. The fifth step is one group's, and the fourth call the other's."""
     barrier = threading.Barrier(2, timeout=PATIENCE_S)
     policy = Seeker() if is_foreign else Summing()  # Either has one connection, so no calls are merged.
-    policy.infer = meeting_at_third_call(policy.infer, barrier)
-    monkeypatch.setattr(ThriftyWorld, "step", meeting_at_third_call(ThriftyWorld.step, barrier))
+    policy.infer = meeting_at(4, policy.infer, barrier)
+    monkeypatch.setattr(ThriftyWorld, "step", meeting_at(5, ThriftyWorld.step, barrier))
 
     with ExitStack() as stack:
         if is_foreign:
             url = stack.enter_context(stock_server(policy.infer))
         else:
             url = stack.enter_context(PolicyServer(policy, port=0)).url
-        _, failures = play(plan_of(Batched, url, batched=True), 6)
+        _, failures = play(plan_of(Batched, url, batched=True, episode_end="horizon"), 6)
     assert failures == []
     assert not barrier.broken
 
@@ -176,12 +185,13 @@ class Exclusive(Counting):
     exclusive = True
 
 
+@with_groups
 def test_all_groups_of_a_worker_are_at_our_server_at_once(monkeypatch):
     all_groups = threading.Barrier(4, timeout=PATIENCE_S)
     infer = InferenceThread.infer
 
     def infer_together(self, observation):
-        if (observation[STEP] == 2).all():
+        if (observation[STEP] == 4).all():
             all_groups.wait()
         return infer(self, observation)
 
@@ -195,6 +205,7 @@ def test_all_groups_of_a_worker_are_at_our_server_at_once(monkeypatch):
     ("task", "policy", "options"),
     [(Batched, Exclusive(), {}), (Fixed, Counting(), {}), (Batched, Counting(), {"overlap": False})],
 )
+@with_groups
 def test_where_groups_are_unsafe_or_of_no_use_every_request_has_all_trials(task, policy, options):
     with PolicyServer(policy, port=0, max_batch_size=1) as server:
         play(plan_of(task, server.url, num_episodes=6, episode_end="horizon", **options), 6)
@@ -216,6 +227,7 @@ def test_a_policy_in_the_worker_is_called_on_its_main_thread():
     ("kind", "options"),
     [(Seeker, {}), (Seeker, {"obs_transform": f"{__name__}:Relative"}), (Recalling, {}), (Summing, {})],
 )
+@with_groups
 def test_groups_change_no_trajectory(task, kind, options):
     with PolicyServer(kind(), port=0) as server:
         plan = plan_of(task, server.url, **options)
@@ -248,6 +260,7 @@ class Flaky(Seeker):
 
 
 @pytest.mark.parametrize("period", [2, 3, 5])
+@with_groups
 def test_a_failed_call_puts_every_trial_on_record_and_leaves_no_call_behind(period):
     with PolicyServer(Seeker(), port=0) as server:
         expected = trajectories(plan_of(PerSlot, server.url), 1)
@@ -275,10 +288,11 @@ def share_in_groups(cycle_s, waited_s):
     return cycles_in_groups / 300
 
 
-def test_groups_are_given_up_only_for_a_slow_model_that_needs_as_long_for_half_a_batch():
+def test_groups_are_used_unless_the_model_is_quick_or_needs_as_long_for_half_a_batch():
     assert share_in_groups(cycle_s={1: 1.5, 2: 1.0}, waited_s={1: 0.5, 2: 0.0}) > 0.99
-    assert share_in_groups(cycle_s={1: 4.0, 2: 3.0}, waited_s={1: 3.0, 2: 2.0}) > 0.85
-    assert share_in_groups(cycle_s={1: 4.0, 2: 6.0}, waited_s={1: 3.0, 2: 5.0}) < 0.15
+    assert share_in_groups(cycle_s={1: 1.0, 2: 1.05}, waited_s={1: 0.02, 2: 0.0}) == 0
+    assert share_in_groups(cycle_s={1: 4.0, 2: 3.0}, waited_s={1: 3.0, 2: 2.0}) > 0.95
+    assert share_in_groups(cycle_s={1: 4.0, 2: 6.0}, waited_s={1: 3.0, 2: 5.0}) < 0.05
 
 
 URL = "ws://127.0.0.1:1"
