@@ -27,10 +27,12 @@ class Setup(NamedTuple):
 
     flags: str
     policy: str
+    connections: int = 2
+    """How many each worker opens: one for each group of its trials, unless the policy is stateful."""
 
 
 TOY = Setup("--task support.chaos_parts:Hanging", "support.chaos_parts:Brittle")
-GAMBLE = Setup("--task support.chaos_parts:Hanging --episode-length-s 2", "support.chaos_parts:Gambler")
+GAMBLE = Setup("--task support.chaos_parts:Hanging --episode-length-s 2", "support.chaos_parts:Gambler", connections=1)
 BLOCKS = Setup(
     "--problem stack2 --obs-mode state --episode-length-s 0.4 --action-horizon 3",
     "robotrial.policies.baselines:RandomPolicy",
@@ -130,6 +132,7 @@ class Chaos:
     def __init__(self, stack, flags, world, seed, nodes):
         self._stack = stack
         self._policy = world.policy
+        self._connections = _WORKERS * world.connections
         self._nodes = nodes
         self.random = random.Random(seed)
         self.landed = Counter()
@@ -149,7 +152,7 @@ class Chaos:
 
     def strike(self, kind):
         """Wait until all workers are connected and some more trials have ended, and then inject one fault."""
-        self._wait(lambda: Path("clients").read_text() == str(_WORKERS))
+        self._wait(lambda: Path("clients").read_text() == str(self._connections))
         goal = self._ended() + _TRIALS_BETWEEN_FAULTS
         self._wait(lambda: self._ended() >= goal, go=True)
         time.sleep(self.random.uniform(0, 0.05))

@@ -180,8 +180,8 @@ class _Tampered:
         self._is_trial_waiting = False
         self.close = connection.close
 
-    def recv(self, decode):
-        request = self._connection.recv(decode=decode)
+    def receive_request(self):
+        request = self._connection.receive_request()
         self._is_trial_waiting = not is_probe(codec.decode(request))
         return request
 
