@@ -84,6 +84,7 @@ def choose_size(
     trials: int,
     policy: dict[str, Any] | None = None,
     high_level: dict[str, Any] | None = None,
+    *,
     tasks: Sequence[Task] = (),
 ) -> tuple[int, int]:
     """Choose the size of a pool, as far as the options leave it open.

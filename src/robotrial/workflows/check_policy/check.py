@@ -1,6 +1,7 @@
 """Running all checks on a policy, which is what `robotrial.check_policy` does."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -145,6 +146,8 @@ class _Session:
         num_envs = min(_TRIALS, self._layout.num_envs)
         if self._model is not None and self._model.unpacks_replies:
             num_envs = 1  # What the transform keeps of a larger batch would not fit the replies to probes.
+        if self._model is not None and not self._model.is_batched and is_served(plan.config) and plan.config.overlap:
+            num_envs = min(num_envs, math.ceil(self._layout.num_envs / 2))  # The run shows it one of two groups.
         world = plan.task.make_world(WorldOptions(num_envs, control_mode=self._actor.control_mode))
         rehearsal = Rehearsal(plan, world, self._actor)
         self._rehearse(rehearsal)
@@ -229,7 +232,9 @@ class _Session:
 def _layout(plan: Plan, actor: Actor) -> Layout:
     config = plan.config
     served_metadata = actor.metadata if is_served(config) else None
-    num_workers, num_envs = choose_size(config, plan.num_trials, served_metadata, actor.high_level_metadata, plan.tasks)
+    num_workers, num_envs = choose_size(
+        config, plan.num_trials, served_metadata, actor.high_level_metadata, tasks=plan.tasks
+    )
 
     num_models = num_workers
     if is_served(config) and not config.server_per_worker:
