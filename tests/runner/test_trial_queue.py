@@ -1,6 +1,7 @@
 import heapq
-from collections import Counter
+import math
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -68,7 +69,7 @@ def test_a_worker_holds_at_most_two_scenes_whatever_is_lost(count, num_tasks, nu
     def scene_of(trial_id):
         return trial_id // num_tasks % num_scenes
 
-    order = {"shuffle": False, "max_lead": 5} if is_ordered else {}
+    order = {"shuffle": False, "max_lead": 5} if is_ordered else {"num_workers": 4}
     queue = TrialQueue(range(count), task_of=lambda trial_id: trial_id % num_tasks, scene_of=scene_of, **order)
     running = [[], [], []]
     ended = []
@@ -87,31 +88,33 @@ def test_a_worker_holds_at_most_two_scenes_whatever_is_lost(count, num_tasks, nu
 
 
 def play_in_waves(queue, num_workers, slots):
-    """Let workers play waves, whose time is their size. Return the trials of each, and when the last ended."""
+    """Let workers play waves that all last equally long. Return the trials of each, and when the last wave ended."""
     played = [[] for _ in range(num_workers)]
     free = [(0, worker) for worker in range(num_workers)]
     while queue:
         now, worker = heapq.heappop(free)
         wave = queue.take([], slots, worker)
         played[worker] += wave
-        heapq.heappush(free, (now + len(wave), worker))
+        heapq.heappush(free, (now + 1, worker))
     return played, max(free)[0]
 
 
-def test_workers_spread_over_the_scenes_stay_on_them_and_end_together():
-    played, end = play_in_waves(TrialQueue(range(500), scene_of=lambda trial_id: trial_id % 10), 16, 16)
-    workers_by_first_scene = Counter(trials[0] % 10 for trials in played)
-    assert sorted(workers_by_first_scene.values()) == [1] * 4 + [2] * 6
-    assert sum(len({trial_id % 10 for trial_id in trials}) for trials in played) <= 2 * 16
-    assert end == 32
+def queue_of_a_suite(num_workers):
+    return TrialQueue(range(500), scene_of=lambda trial_id: trial_id % 10, num_workers=num_workers)
 
 
-def test_two_workers_build_no_scene_twice():
-    played, _ = play_in_waves(TrialQueue(range(500), scene_of=lambda trial_id: trial_id % 10), 2, 1)
-    for trials in played:
-        scenes = [trial_id % 10 for trial_id in trials]
-        assert scenes == sorted(scenes, key=scenes.index)
-        assert len(set(scenes)) == 5
+@pytest.mark.parametrize("slots", [1, 8, 16, 32])
+def test_workers_build_few_scenes_and_leave_no_trial_for_a_further_wave(slots):
+    played, end = play_in_waves(queue_of_a_suite(16), 16, slots)
+    assert sum(len({trial_id % 10 for trial_id in trials}) for trials in played) < 10 + 16
+    assert end == math.ceil(32 / slots)
+
+
+def test_a_worker_finishes_one_scene_before_the_next_and_then_helps_those_that_are_missing():
+    (trials,), _ = play_in_waves(queue_of_a_suite(2), 1, 1)
+    scenes = [trial_id % 10 for trial_id in trials]
+    assert sorted(trials) == list(range(500))
+    assert scenes == sorted(scenes, key=scenes.index)
 
 
 def test_a_stopping_rule_never_waits_for_a_scene_that_was_left_behind():

@@ -1,7 +1,6 @@
 """Handing trials to workers, and storing each one that comes back."""
 
 import logging
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -134,15 +133,19 @@ class Coordinator:
 
     def _make_queue(self, finished: list[Outcome]) -> TrialQueue:
         order: Iterable[int] = range(self._plan.num_trials)
-        max_lead = math.inf
-        if self._stopping_rule is not None:  # It waits for the trials in its order, whichever scenes they have.
+        if self._stopping_rule is not None:
             order = self._stopping_rule.order()
-            max_lead = self._pool.size * self._pool.num_envs
 
         finished_ids = {outcome.id for outcome in finished}
         unfinished_ids = [trial_id for trial_id in order if trial_id not in finished_ids]
-        is_shuffled = self._stopping_rule is None
-        return TrialQueue(unfinished_ids, is_shuffled, self._plan.place_of, self._plan.scene_of, max_lead)
+        return TrialQueue(
+            unfinished_ids,
+            shuffle=self._stopping_rule is None,
+            task_of=self._plan.place_of,
+            scene_of=self._plan.scene_of,
+            num_workers=self._pool.size,
+            max_lead=self._pool.size * self._pool.num_envs,
+        )
 
     # Messages from the workers.
 

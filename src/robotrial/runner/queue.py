@@ -1,10 +1,11 @@
 """The trials that wait, and what becomes of those that were lost with a worker or a call to the policy."""
 
-import math
 import random
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
+from typing import NamedTuple
 
 TRIES = 3
 """How often a trial is lost, at the least, before it is given up."""
@@ -16,12 +17,19 @@ _SHUFFLED_STRETCHES = 1000
 """A long run is shuffled in stretches of neighbours, or each trial would make a dataset read another file."""
 
 
-class _Scene:
-    """The waiting trials that share a scene. Those of a task whose source names no scenes count as one."""
+class _Scene(NamedTuple):
+    task: int
+    key: Hashable
 
-    def __init__(self, task: int) -> None:
-        self.task = task
-        self.waiting: deque[int] = deque()
+
+@dataclass(eq=False)
+class _Share:
+    """Waiting trials of one scene. A task whose source names no scenes has one scene."""
+
+    scene: _Scene
+    owner: int | None
+    """The worker that they are meant for, if any."""
+    waiting: deque[int] = field(default_factory=deque)
 
 
 class TrialQueue:
@@ -32,15 +40,20 @@ class TrialQueue:
 
     A worker plays one task at a time. When it has nothing to play, it gets the task that is furthest behind.
 
-    Where a task has several scenes, a worker stays on its scene while that has trials. It then turns to the one that
-    has the most left for each of its workers. So few are built, and the trials that have ended are no fair sample.
+    Trials that share costly scenes are lined up by scene, and each worker is given an equal stretch of that line. So
+    few scenes are built, and the trials that have ended are no fair sample. A worker that is through with its stretch
+    helps with the others'.
 
     Args:
         trial_ids: The trials that have not ended.
         shuffle: If false, the trials of each task keep their order, as far as `max_lead` demands.
         task_of: Gives the number of a trial's task.
-        scene_of: Gives the key of a trial's scene among those of its task.
-        max_lead: A trial starts only if it is fewer places than this behind the first of its task that waits.
+        scene_of: Gives the key of a trial's scene among those of its task, or `None`.
+        num_workers: Among how many workers the scenes are divided, if the trials are shuffled.
+        max_lead: If they are not, a trial starts only within so many places of the first of its task that waits.
+
+    Attributes:
+        has_scenes: Whether any task has several scenes.
     """
 
     def __init__(
@@ -49,42 +62,35 @@ class TrialQueue:
         shuffle: bool = True,
         task_of: Callable[[int], int] = lambda _: 0,
         scene_of: Callable[[int], Hashable] = lambda _: None,
-        max_lead: float = math.inf,
+        num_workers: int = 1,
+        max_lead: int = 1,
     ) -> None:
         order = list(trial_ids)
-        if shuffle:
-            order = _shuffled(order)
         self._max_lead = max_lead
         self._places: dict[int, int] = {}
-        if max_lead < math.inf:
+        if shuffle:
+            order = _shuffled(order)
+        else:
             self._places = {trial_id: place for place, trial_id in enumerate(order)}
 
-        self._scenes: defaultdict[int, dict[Hashable, _Scene]] = defaultdict(dict)  # By task.
-        self._scene_of: dict[int, _Scene] = {}
+        by_scene: defaultdict[_Scene, list[int]] = defaultdict(list)
         for trial_id in order:
-            task = task_of(trial_id)
-            key = scene_of(trial_id)
-            if key not in self._scenes[task]:
-                self._scenes[task][key] = _Scene(task)
-            self._scene_of[trial_id] = self._scenes[task][key]
-            self._scene_of[trial_id].waiting.append(trial_id)
+            by_scene[_Scene(task_of(trial_id), scene_of(trial_id))].append(trial_id)
+        self._shares = _divide(by_scene, num_workers if shuffle else 0)
+        self._share_of = {trial_id: share for share in self._shares for trial_id in share.waiting}
+        self._first_sizes = self._sizes()
+        self.has_scenes = len(by_scene) > len(self._first_sizes)
 
-        self._first_sizes = {task: self._num_waiting(task) for task in self._scenes}
-        self._held: dict[int, list[_Scene]] = {}  # By worker: the scenes of its last trials.
+        self._last_scenes: dict[int, set[_Scene]] = {}  # By worker.
         self._losses: Counter[int] = Counter()
         self._max_batch_size: dict[int, int] = {}
 
     def __len__(self) -> int:
-        return sum(map(self._num_waiting, self._scenes))
-
-    @property
-    def has_scenes(self) -> bool:
-        """Whether any task has several scenes."""
-        return any(len(scenes) > 1 for scenes in self._scenes.values())
+        return sum(len(share.waiting) for share in self._shares)
 
     def peek(self, count: int) -> Iterator[int]:
-        """The next `count` trials, from the scenes in turn. They stay in the queue."""
-        turns = chain.from_iterable(zip_longest(*(scene.waiting for scene in self._all_scenes())))
+        """The next `count` trials, from the tasks and scenes in turn. They stay in the queue."""
+        turns = chain.from_iterable(zip_longest(*(share.waiting for share in self._shares)))
         return islice((trial_id for trial_id in turns if trial_id is not None), count)
 
     def take(self, running: Collection[int], slots: int, worker: int = 0) -> list[int]:
@@ -97,27 +103,26 @@ class TrialQueue:
         """
         limits = [self._max_batch_size[trial_id] for trial_id in running if trial_id in self._max_batch_size]
         batch_size = min([slots, *limits])
-        in_use = list(dict.fromkeys(self._scene_of[trial_id] for trial_id in running))
+        scenes = {self._share_of[trial_id].scene for trial_id in running}
 
         taken: list[int] = []
         while len(running) + len(taken) < batch_size:
-            scene = self._next_scene(in_use, self._held.get(worker, []))
-            if scene is None:
+            is_half_empty = 2 * (len(running) + len(taken)) <= slots
+            share = self._next_share(worker, scenes, is_half_empty)
+            if share is None:
                 break
-            batch_size = min(batch_size, self._max_batch_size.get(scene.waiting[0], slots))
-            if len(running) + len(taken) >= batch_size:
-                break
-            taken.append(scene.waiting.popleft())
-            if scene not in in_use:
-                in_use.append(scene)
+            batch_size = min(batch_size, self._max_batch_size.get(share.waiting[0], slots))
+            if len(running) + len(taken) < batch_size:
+                taken.append(share.waiting.popleft())
+                scenes.add(share.scene)
 
-        self._held[worker] = in_use
+        self._last_scenes[worker] = scenes
         return taken
 
     def drop_unstarted(self) -> None:
         """Remove the trials that have never started. Those that were lost stay."""
-        for scene in self._all_scenes():
-            scene.waiting = deque(trial_id for trial_id in scene.waiting if trial_id in self._losses)
+        for share in self._shares:
+            share.waiting = deque(trial_id for trial_id in share.waiting if trial_id in self._losses)
 
     def lose(self, trial_ids: Collection[int]) -> list[int]:
         """Put trials that were lost together back at the front. Returns those that are given up instead."""
@@ -133,46 +138,72 @@ class TrialQueue:
 
         # The one that was lost most often comes first.
         for trial_id in sorted(trial_ids, key=lambda trial_id: self._losses[trial_id]):
-            self._scene_of[trial_id].waiting.appendleft(trial_id)
+            self._share_of[trial_id].waiting.appendleft(trial_id)
         return []
 
-    def _all_scenes(self) -> Iterator[_Scene]:
-        return chain.from_iterable(scenes.values() for scenes in self._scenes.values())
+    def _sizes(self) -> Counter[int]:
+        """How many trials of each task wait."""
+        sizes: Counter[int] = Counter()
+        for share in self._shares:
+            sizes[share.scene.task] += len(share.waiting)
+        return sizes
 
-    def _num_waiting(self, task: int) -> int:
-        return sum(len(scene.waiting) for scene in self._scenes[task].values())
+    def _next_share(self, worker: int, scenes: set[_Scene], is_half_empty: bool) -> _Share | None:
+        """Where the next trial of a worker comes from, whose running trials have these scenes."""
+        allowed = [share for share in self._due_shares() if _may_join(share.scene, scenes)]
+        built = scenes | self._last_scenes.get(worker, set())
+        at_hand = [share for share in allowed if share.scene in built and share.scene.key is not None]
 
-    def _next_scene(self, in_use: list[_Scene], last_used: list[_Scene]) -> _Scene | None:
-        """The scene of a worker's next trial, from those of its trials now and when it last took any."""
-        for scene in in_use:
-            if self._is_due(scene):
-                return scene
-        if len(in_use) >= _MAX_SCENES:
-            return None
+        for share in at_hand + allowed:
+            if share.owner == worker:
+                return share
+        if at_hand:
+            return at_hand[0]
 
-        for scene in last_used:
-            is_worth_keeping = len(self._scenes[scene.task]) > 1
-            if is_worth_keeping and self._is_due(scene) and (not in_use or scene.task == in_use[0].task):
-                return scene
+        if not is_half_empty:  # A few more trials are not worth a scene that another worker builds anyway.
+            allowed = [share for share in allowed if share.owner is None]
+        if not scenes and allowed:
+            sizes = self._sizes()
+            furthest_behind = max(sizes, key=lambda task: sizes[task] / self._first_sizes[task])
+            allowed = [share for share in allowed if share.scene.task == furthest_behind]
+        return max(allowed, key=lambda share: len(share.waiting), default=None)
 
-        task = in_use[0].task if in_use else self._furthest_behind()
-        due = [scene for scene in self._scenes.get(task, {}).values() if self._is_due(scene)]
-        num_workers = Counter(chain.from_iterable(self._held.values()))
-        return max(due, key=lambda scene: len(scene.waiting) / (1 + num_workers[scene]), default=None)
+    def _due_shares(self) -> list[_Share]:
+        """The shares whose first trial may start."""
+        shares = [share for share in self._shares if share.waiting]
+        if not self._places:
+            return shares
 
-    def _furthest_behind(self) -> int:
-        shares_left = {task: self._num_waiting(task) / size for task, size in self._first_sizes.items()}
-        return max(shares_left, key=shares_left.__getitem__, default=0)
+        places = {share: self._places[share.waiting[0]] for share in shares}
+        shares.sort(key=places.__getitem__)
+        first_places: dict[int, int] = {}
+        for share in shares:
+            first_places.setdefault(share.scene.task, places[share])
+        return [share for share in shares if places[share] - first_places[share.scene.task] < self._max_lead]
 
-    def _is_due(self, scene: _Scene) -> bool:
-        """Whether a scene has a trial that may start."""
-        if not scene.waiting:
-            return False
-        if self._max_lead == math.inf:
-            return True
-        heads = [other.waiting[0] for other in self._scenes[scene.task].values() if other.waiting]
-        first_place = min(self._places[trial_id] for trial_id in heads)
-        return self._places[scene.waiting[0]] - first_place < self._max_lead
+
+def _may_join(scene: _Scene, scenes: set[_Scene]) -> bool:
+    """Whether a worker whose running trials have these scenes may start a trial of this one."""
+    if scene in scenes:
+        return True
+    return len(scenes) < _MAX_SCENES and all(other.task == scene.task for other in scenes)
+
+
+def _divide(by_scene: dict[_Scene, list[int]], num_workers: int) -> list[_Share]:
+    """Line up the trials that have scenes, task after task, and cut the line into a stretch for each worker."""
+    shares = []
+    line = []
+    for scene in sorted(by_scene, key=lambda scene: scene.task):
+        if scene.key is None or num_workers == 0:
+            shares.append(_Share(scene, None, deque(by_scene[scene])))
+        else:
+            line += [(scene, trial_id) for trial_id in by_scene[scene]]
+
+    owned: dict[tuple[_Scene, int], _Share] = {}
+    for place, (scene, trial_id) in enumerate(line):
+        owner = place * num_workers // len(line)
+        owned.setdefault((scene, owner), _Share(scene, owner)).waiting.append(trial_id)
+    return shares + list(owned.values())
 
 
 def _shuffled(trial_ids: list[int]) -> list[int]:
