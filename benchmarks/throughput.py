@@ -52,6 +52,16 @@ class Arguments:
     num_envs: int | None = None
 
 
+@dataclass(frozen=True)
+class Floor:
+    """The steps per second that the parts of a step allow, each timed alone."""
+
+    in_turn: float
+    """With the times of physics, rendering and inference added up. A run can pass this if a GPU renders."""
+    physics_alone: float
+    """With physics on every core, and all else for free. No run can pass this."""
+
+
 def _start_physics(num_envs: int) -> tuple[list[BlocksEpisode], CpuPhysics]:
     """Return the workload's first episodes, and physics on one thread with one of them in each slot."""
     episodes = [ProblemSource("stack3").load(index) for index in range(num_envs)]
@@ -99,11 +109,10 @@ def inference_seconds() -> float:
     return (time.perf_counter() - start) / _INFERENCE_ENVS
 
 
-def measure_floor(head_start: float) -> float:
+def measure_floor(head_start: float) -> Floor:
     """Print what physics, rendering and inference cost alone, and return the steps per second that they allow.
 
-    Every core runs physics at once, and then every core renders, unless there is a GPU to do that. The floor adds the
-    three times up. A GPU can render beside the physics, so the stricter bound of physics alone is printed too.
+    Every core runs physics at once, and then every core renders, unless there is a GPU to do that.
 
     Args:
         head_start: The share of the observations that a run makes during its start-up. They are left out here too.
@@ -125,10 +134,9 @@ def measure_floor(head_start: float) -> float:
     inference = inference_seconds() / HORIZON
     costs = f"physics {1e6 * physics:.1f}, rendering {1e6 * rendering:.1f}, inference {1e6 * inference:.1f}"
     print(f"Alone, in microseconds a step: {costs}")
-    print(f"Physics alone would allow {1 / physics:,.0f} steps/s.")
 
     step_s = physics + (1 - head_start) * (rendering + inference)
-    return float(1 / step_s)
+    return Floor(in_turn=float(1 / step_s), physics_alone=float(1 / physics))
 
 
 def measure_run(label: str, **options: Any) -> float:
@@ -150,7 +158,8 @@ def compare_with_floor(episodes: int, size: dict[str, int | None]) -> None:
     share_started_at_once = min(1, num_workers * num_envs / episodes)
     floor = measure_floor(head_start=share_started_at_once * HORIZON / STEPS)
     speed = measure_run("Exact physics", num_episodes=episodes, **CAMERAS, **size)
-    print(f"The floor is {floor:,.0f} steps/s, and the run reaches {speed / floor:.0%} of it.")
+    for label, allowed in (("The three in turn", floor.in_turn), ("Physics alone", floor.physics_alone)):
+        print(f"{label} would allow {allowed:,.0f} steps/s, and the run reaches {speed / allowed:.0%} of that.")
 
 
 def measure_slow_model(episodes: int, size: dict[str, int | None]) -> None:
