@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from multiprocessing import Pipe
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from robotrial import RunConfig
 from robotrial.runner.fork_server import ForkServer
 from robotrial.runner.process import thread_limits
 from robotrial.worlds.blocks.simulator import BlocksSimulator
+from robotrial.worlds.robosuite.simulator import RobosuiteSimulator
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked only on Linux.")
 
@@ -45,10 +46,14 @@ class Obeying:
         return self.connection.recv()
 
 
-@pytest.fixture
-def server(monkeypatch):
+@pytest.fixture(autouse=True)
+def obeying_module(monkeypatch):
     Path("obeying.py").write_text(OBEYING)
     monkeypatch.syspath_prepend(Path.cwd())
+
+
+@pytest.fixture
+def server():
     with closing(ForkServer(["obeying", "not_installed"], thread_limits())) as server:
         yield server
 
@@ -110,13 +115,25 @@ def test_even_frozen_forks_end_with_the_server(server):
     assert [fork.child.status for fork in forks] == [-signal.SIGKILL] * 2
 
 
-def test_the_modules_of_the_blocks_world_start_no_thread_and_no_device(monkeypatch):
-    Path("obeying.py").write_text(OBEYING)
-    monkeypatch.syspath_prepend(Path.cwd())
-    modules = BlocksSimulator().worker_modules(RunConfig(problem="stack3", physics="gpu"), cameras=True)
-
+@contextmanager
+def fork_after(modules):
+    """A fork of a server that has imported a worker's modules, and has started no thread with that."""
     with closing(ForkServer(["obeying", "robotrial.runner.worker", *modules], {"OPENBLAS_NUM_THREADS": "1"})) as server:
         fork = Obeying(server, "a")
-        assert fork.ask(f"all(map(sys.modules.get, {modules}))")
-        assert fork.ask("sys.modules['warp']._src.context.runtime is None")
         assert psutil.Process(fork.ask("os.getppid()")).num_threads() == 1
+        yield fork
+
+
+def test_the_modules_of_the_blocks_world_use_no_device():
+    modules = BlocksSimulator().worker_modules(RunConfig(problem="stack3", physics="gpu"), cameras=True)
+    with fork_after(modules) as fork:
+        assert set(modules) <= fork.ask("set(sys.modules)")
+        assert fork.ask("sys.modules['warp']._src.context.runtime is None")
+
+
+def test_the_modules_of_libero_leave_the_choice_of_opengl_to_the_worker():
+    task, *libraries = RobosuiteSimulator().worker_modules(RunConfig(task="libero_spatial"), cameras=True)
+    with fork_after([task, *libraries]) as fork:
+        imported = fork.ask("set(sys.modules)")
+    assert task in imported
+    assert "mujoco" not in imported

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robotrial.config.common import CommonOptions
+from robotrial.core.preloading import PreloadsWorkers
 from robotrial.core.protocol import Correction, Shortcut
 from robotrial.core.replay_sets import SlicesReplaySets
 from robotrial.core.simulator import Simulator
@@ -44,7 +45,7 @@ def _with_libero_task(config: RobosuiteOptions, root: Path) -> RobosuiteOptions:
     return replace(config, task=task_of(root, header, None))
 
 
-class RobosuiteSimulator(SlicesReplaySets, Simulator):
+class RobosuiteSimulator(SlicesReplaySets, PreloadsWorkers, Simulator):
     """Offers replay sets, HDF5 files, LIBERO's suites, and the tasks that robosuite knows by their class names."""
 
     options = RobosuiteOptions
@@ -85,6 +86,12 @@ class RobosuiteSimulator(SlicesReplaySets, Simulator):
         from robotrial.worlds.robosuite.task import RobosuiteTask
 
         return RobosuiteTask(config)
+
+    def worker_modules(self, config: CommonOptions, cameras: bool) -> list[str]:
+        """The task and robosuite's slow libraries. MuJoCo and robosuite choose how and where to draw on import."""
+        if not self.offers(config):
+            return []
+        return ["robotrial.worlds.robosuite.libero.task", "scipy.spatial.transform", "numba", "matplotlib.cm"]
 
     def open_replay_set(self, folder: Path) -> "ReplaySet":
         """The saved RoboCasa or robosuite episodes in `folder`."""
