@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import mujoco
 from robosuite.utils import binding_utils
 
-from robotrial.worlds.robosuite.renderer import Renderer
+from robotrial.worlds.robosuite.renderer import Renderer, renderer_of
 
 _BLANK_TEXTURE = {"builtin": "flat", "width": "1", "height": "1"}
 
@@ -32,8 +32,8 @@ class Sim(binding_utils.MjSim):
     @classmethod
     def from_xml_string(cls, xml: str) -> "Sim":
         """Compile `xml`."""
-        model = binding_utils.MjModel(compile_for_physics(xml))
-        return cls(model, Renderer(xml))
+        model = compile_for_physics(xml)
+        return cls(binding_utils.MjModel(model), renderer_of(xml, model))
 
     def free(self) -> None:
         """Let go of the model and its data. robosuite's own method also collects all garbage, which is slow."""

@@ -1,14 +1,25 @@
 """Drawing a scene with MuJoCo's OpenGL renderer."""
 
-from functools import cache
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import mujoco
 import numpy as np
 
 from robotrial.helpers.errors import InputError, describe
+from robotrial.helpers.hashing import digest
+from robotrial.worlds.robosuite.culling import plan_passes
 
 _MAX_GEOMS = 10_000
+_ALL_CATEGORIES = mujoco.mjtCatBit.mjCAT_ALL
+_UNSHOWN_GROUP = mujoco.mjNGROUP - 1
+_SITE = re.compile(r"<site [^>]*/>\s*")
+
+_renderers: WeakValueDictionary[str, "Renderer"] = WeakValueDictionary()
 
 
 class Renderer:
@@ -43,13 +54,25 @@ class Renderer:
         view = mujoco.MjvCamera()
         view.type = mujoco.mjtCamera.mjCAMERA_FIXED
         view.fixedcamid = model.camera(camera).id
-        mujoco.mjv_updateScene(model, data, options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
+        scene = self._scene
+        update_scene = partial(mujoco.mjv_updateScene, model, data, options, None, view, _ALL_CATEGORIES, scene)
+        update_scene()
 
-        viewport = mujoco.MjrRect(0, 0, width, height)
         image = np.empty((height, width, 3), dtype=np.uint8)
-        mujoco.mjr_render(viewport, self._scene, self._context)
-        mujoco.mjr_readPixels(image, None, viewport, self._context)
+        for drawing in plan_passes(model, data, scene, view.fixedcamid, size):
+            with _hiding(model, drawing.hidden):
+                update_scene()
+            scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = drawing.reflects
+            mujoco.mjr_render(mujoco.MjrRect(0, 0, width, height), scene, self._context)
+
+            left, bottom, right, top = drawing.window
+            image[bottom:top, left:right] = self._read(left, bottom, right - left, top - bottom)
         return image[::-1]  # OpenGL's first row is the bottom one.
+
+    def _read(self, left: int, bottom: int, width: int, height: int) -> np.ndarray:
+        pixels = np.empty((height, width, 3), dtype=np.uint8)
+        mujoco.mjr_readPixels(pixels, None, mujoco.MjrRect(left, bottom, width, height), self._context)
+        return pixels
 
     def _select_buffer(self, width: int, height: int) -> None:
         """Select an offscreen buffer that can hold an image of this size."""
@@ -70,6 +93,26 @@ class Renderer:
             self._context.free()
             self._context = None
             self._scene = None
+
+
+def renderer_of(xml: str, model: mujoco.MjModel) -> Renderer:
+    """A renderer for the scene of `xml`, whose compiled `model` need have no textures.
+
+    Scenes that differ only in their sites, as the tasks of some LIBERO suites do, get the same while it is in use.
+    """
+    key = digest([_SITE.sub("", xml), model.stat.extent])  # The extent scales the fog, the shadows and the planes.
+    return _renderers.setdefault(key, Renderer(xml))
+
+
+@contextmanager
+def _hiding(model: mujoco.MjModel, geoms: np.ndarray) -> Iterator[None]:
+    """Put these geoms into a group that is never shown, for a while."""
+    groups = model.geom_group[geoms]
+    model.geom_group[geoms] = _UNSHOWN_GROUP
+    try:
+        yield
+    finally:
+        model.geom_group[geoms] = groups
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 from robosuite.utils import binding_utils
 
 from robotrial.worlds.robosuite.models import Sim, compile_for_physics
-from robotrial.worlds.robosuite.renderer import Renderer
+from robotrial.worlds.robosuite.renderer import renderer_of
 
 OWN_FIELDS = ("body_pos", "body_quat", "site_rgba")
 """All that LIBERO writes into a model: the places of the fixtures, and which sites show, such as a stove's glow."""
@@ -19,8 +19,8 @@ class SharedModel:
     """A compiled model that holds the `OWN_FIELDS` of the sim which has used it last."""
 
     def __init__(self, xml: str) -> None:
-        self.renderer = Renderer(xml)
         self._model = compile_for_physics(xml)
+        self.renderer = renderer_of(xml, self._model)
         self._wrapper = binding_utils.MjModel(self._model)
 
         self._fields = [getattr(self._model, name) for name in OWN_FIELDS]

@@ -72,9 +72,11 @@ _kept: dict[str, Template] = {}
 def kept_template(key: str, make: Callable[[], Any]) -> Template:
     """The template that `key` stands for. A process keeps only its latest one, as each takes 100 MB or more."""
     if key not in _kept:
+        template = Template(make)  # First, as it may go on with the renderer of the last.
         while _kept:
-            _kept.popitem()[1].close()
-        _kept[key] = Template(make)
+            _, last = _kept.popitem()
+            last.close()
+        _kept[key] = template
     return _kept[key]
 
 
