@@ -243,6 +243,37 @@ def test_groups_change_no_trajectory_with_an_unbatched_server(num_envs, options)
         assert trajectories(plan, num_envs) == trajectories(plan, 1)
 
 
+class Pointer(robotrial.BasePolicy):
+    """A high level whose point follows from its seed."""
+
+    @property
+    def metadata(self):
+        return {"obs_mode": "state"}
+
+    def infer(self, obs):
+        return {"hl_model_text": [f"pick <{seed % 640}, 180>" for seed in obs["__seed__"]]}
+
+
+class Turner(robotrial.BasePolicy):
+    """A low level that turns the arm by its command's point."""
+
+    @property
+    def metadata(self):
+        return {"obs_mode": "state", "takes_commands": True}
+
+    def infer(self, obs):
+        actions = obs["agent"]["joint_pos"] + obs["command"]["point"][:, :1] / 6400
+        return {"actions": np.stack([actions] * 2)}
+
+
+@with_groups
+def test_groups_change_no_trajectory_under_two_served_levels():
+    with PolicyServer(Pointer(), port=0) as high, PolicyServer(Turner(), port=0) as low:
+        options = {"policy": low.url, "high_level": high.url, "num_episodes": 5, "episode_length_s": 0.4}
+        plan = make_plan(robotrial.RunConfig(problem="stack2", **options))
+        assert trajectories(plan, 4) == trajectories(plan, 1)
+
+
 class Flaky(Seeker):
     """It fails three times, once in each `period` of calls, and keeps the steps at which each trial has asked."""
 

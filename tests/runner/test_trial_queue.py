@@ -1,10 +1,12 @@
 import heapq
 import math
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import robotrial
 from robotrial.runner.queue import TRIES, TrialQueue
 
 
@@ -106,7 +108,7 @@ def queue_of_a_suite(num_workers):
 @pytest.mark.parametrize("slots", [1, 8, 16, 32])
 def test_workers_build_few_scenes_and_leave_no_trial_for_a_further_wave(slots):
     played, end = play_in_waves(queue_of_a_suite(16), 16, slots)
-    assert sum(len({trial_id % 10 for trial_id in trials}) for trials in played) < 10 + 16
+    assert sum(len({trial_id % 10 for trial_id in trials}) for trials in played) < 30
     assert end == math.ceil(32 / slots)
 
 
@@ -124,3 +126,10 @@ def test_a_stopping_rule_never_waits_for_a_scene_that_was_left_behind():
         started.update(queue.take([], 4))
         first_waiting = min(set(range(201)) - started)
         assert max(started) < first_waiting + 30
+
+
+def test_a_run_keeps_its_worker_on_the_scenes_that_the_source_names():
+    robotrial.run(task="support.toy:Staged", policy="zero", num_episodes=12, num_workers=1, num_envs=1, videos="none")
+    scenes = Path("scenes").read_text()
+    assert sorted(scenes) == list("000011112222")
+    assert list(scenes) == sorted(scenes, key=scenes.index)

@@ -184,6 +184,24 @@ class Placed(Toy):
             time.sleep(0.02)
 
 
+class StagedSource(ToySource):
+    """Its episodes take turns in three scenes."""
+
+    def scene_of(self, index):
+        return index % 3
+
+
+class Staged(Toy):
+    """Writes the scene of each episode that starts to the file `scenes`."""
+
+    def source(self):
+        return StagedSource(self.config.seed)
+
+    def on_reset(self, episode):
+        with Path("scenes").open("a") as file:
+            file.write(str(episode.index % 3))
+
+
 class Seeker(BasePolicy):
     """Heads for the target in chunks of two steps, with noise from its seeds."""
 
