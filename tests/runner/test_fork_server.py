@@ -65,11 +65,10 @@ def has_ended(pid):
         return True
 
 
-def test_a_fork_has_its_own_log_variables_and_random_numbers_and_the_present_directory(server, monkeypatch):
+def test_a_fork_has_its_own_log_variables_and_random_numbers_and_the_present_path(server, monkeypatch):
     Path("later").mkdir()
     Path("later/late_module.py").write_text("VALUE = 7")
-    monkeypatch.chdir("later")
-    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.syspath_prepend(Path("later").absolute())
     monkeypatch.setenv("LATE", "yes")
     forks = {name: Obeying(server, name, NAME=name) for name in "ab"}
 

@@ -274,8 +274,8 @@ class Chaos:
         self._wait(lambda: not Path(name).exists())
 
     def _workers(self):
-        coordinator = psutil.Process(self._command.process.pid)
-        processes = self._nodes.workers() if self._nodes else coordinator.children(recursive=True)
+        coordinator = self._command.process
+        processes = self._nodes.workers() if self._nodes else psutil.Process(coordinator.pid).children(recursive=True)
         workers = []
         for process in processes:
             with suppress(psutil.Error):

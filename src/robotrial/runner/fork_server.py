@@ -1,11 +1,11 @@
 """A process that imports what workers need while the run is planned, and then forks each worker.
 
-So a worker starts within milliseconds, and all workers share the memory of their libraries. As a `Child`, a fork leads
-a process group of its own and has a log of its own. It dies with the fork server, which dies with the run.
+So a worker starts within milliseconds, and all workers share the memory of their libraries. Like a `Child`, a fork
+leads a process group of its own and has a log of its own. It dies with the fork server, which dies with the run.
 
 The server runs as `python -m robotrial.runner.fork_server FD MODULE...`, where FD is its end of the control socket.
-Each fork also has a link between the run and the server. The run sends the fork's surroundings over it, and later
-`None` to have it killed. The server sends back its exit status.
+Each fork also has a link between the run and the server. The run sends the fork's variables and `sys.path` over it,
+and later `None` to have it killed. The server sends back its exit status.
 """
 
 import gc
@@ -47,7 +47,7 @@ class ForkServer:
             self._child = Child(arguments, Path(os.devnull), variables, pass_fds=[descriptor])
 
     def fork(self, descriptor: int, log: Path, environment: Mapping[str, str]) -> "Fork":
-        """Ask for a fork, and do not wait for it. It gets the directory and the `sys.path` that this process has now.
+        """Ask for a fork, and do not wait for it. It gets the variables and the `sys.path` that this process has now.
 
         Args:
             descriptor: A file descriptor that the fork inherits. Its number there is the fork's only argument.
@@ -74,7 +74,7 @@ class Fork(BaseChild):
         with server_end, self._open_log(log) as output:
             socket.send_fds(control, [b"\0"], [server_end.fileno(), output.fileno(), descriptor])
         variables = {**os.environ, "PYTHONUNBUFFERED": "1", **environment}
-        self._link.send((Path.cwd(), variables, sys.path))
+        self._link.send((variables, sys.path))
 
     @property
     def status(self) -> int | None:
@@ -148,14 +148,14 @@ class _Server:
             sys.exit()
         link_descriptor, log, inherited = descriptors
         link = Connection(link_descriptor)
-        surroundings = link.recv()
+        variables, path = link.recv()
         standard_input, lifeline = os.pipe()
 
         pid = os.fork()
         self._forks.append(_Running(pid, link, lifeline))
         if pid == 0:
             self._let_go()
-            _settle_in(standard_input, log, *surroundings)
+            _settle_in(standard_input, log, variables, path)
             return inherited
 
         for descriptor in (standard_input, log, inherited):
@@ -191,7 +191,7 @@ def _has_ended(pid: int) -> bool:
     return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
-def _settle_in(standard_input: int, log: int, directory: Path, variables: dict[str, str], path: list[str]) -> None:
+def _settle_in(standard_input: int, log: int, variables: dict[str, str], path: list[str]) -> None:
     """Make a fork what a new `Child` would be."""
     os.setsid()
     os.dup2(standard_input, _STDIN)
@@ -200,7 +200,6 @@ def _settle_in(standard_input: int, log: int, directory: Path, variables: dict[s
     os.close(standard_input)
     os.close(log)
 
-    os.chdir(directory)
     os.environ.clear()
     os.environ.update(variables)
     sys.path[:] = path
