@@ -144,6 +144,9 @@ def _wanted_envs(config: RunConfig, tasks: Sequence[Task], policy: dict[str, Any
 
 def _useful_envs(config: RunConfig, task: Task, policy: dict[str, Any] | None) -> int:
     """How many trials of a task keep a worker or the policy's server busy, whichever is the slower."""
+    if task.config.num_envs:  # The task has filled in a default of its own.
+        return task.config.num_envs
+
     overlaps = config.overlap and is_served(config) and not is_exclusive(policy or {})
     if task.step_cost == "per_slot" and not overlaps:
         return 1

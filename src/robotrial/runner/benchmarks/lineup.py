@@ -49,8 +49,6 @@ class Lineup:
         for entry in self.entries:
             with self.naming(entry):
                 self.parts.append(self._open(entry))
-        sizes = [part.config.num_envs for part in self.parts if part.config.num_envs]
-        self.config = replace(self.config, num_envs=min(sizes, default=None))
 
         self.source: EpisodeSource = self.parts[0].source
         if len(self.parts) > 1:

@@ -34,7 +34,7 @@ VERSION = 3
 CONTROL_HZ = 10.0
 """The control rate of an environment that states none."""
 NUM_ENVS = 8
-"""How many environments a worker holds at once."""
+"""The default number of slots of a worker."""
 _COMPARED_STARTS = 5
 """How many first episodes must start alike for the warning that the environment may ignore its seed."""
 
@@ -43,7 +43,6 @@ class GymTask(DrawsVideos, HasFeatures, Task):
     """A registered Gymnasium environment. Building the task builds one environment, to read its spaces and limits."""
 
     config: GymTaskOptions
-    max_envs = NUM_ENVS
 
     def __init__(self, config: GymTaskOptions) -> None:
         if config.physics == "gpu":
@@ -57,7 +56,7 @@ class GymTask(DrawsVideos, HasFeatures, Task):
         own_limit = self._facts.max_steps
         if config.episode_length_s is None and own_limit:
             config = replace(config, episode_length_s=seconds_of(own_limit, self.control_hz))
-        super().__init__(config)
+        super().__init__(replace(config, num_envs=config.num_envs or NUM_ENVS))
 
         seconds = config.with_defaults().episode_length_s or 0
         self._step_limit = steps_within(seconds, self.control_hz)
