@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -123,3 +124,5 @@ class WorldOptions:
     """This worker's share of the cores."""
     control_mode: ControlMode | None = None
     """How the policy wants its actions to be read. Unset: the world's default."""
+    gpu_lock: Path | None = None
+    """With GPU physics: a file that the run's workers on this worker's card can lock, to take turns."""

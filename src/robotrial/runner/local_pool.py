@@ -1,9 +1,12 @@
 """Workers as processes on this machine."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import Self
+from tempfile import NamedTemporaryFile
+from typing import IO, Self
 
 from robotrial.runner import machine
 from robotrial.runner.config import RunConfig
@@ -33,6 +36,7 @@ class LocalPool:
         self._processes: dict[int, WorkerProcess] = {}
         self._channels: dict[int, WorkerChannel] = {}
         self._unreported_deaths: dict[int, Died] = {}
+        self._gpu_locks: defaultdict[int, IO[bytes]] = defaultdict(NamedTemporaryFile)
 
     def __enter__(self) -> Self:
         return self
@@ -47,6 +51,8 @@ class LocalPool:
         finally:
             for number in list(self._processes):
                 self._remove(number)
+            for lock in self._gpu_locks.values():
+                lock.close()
 
     def fill(self) -> None:
         """Start the workers that do not run. One that was killed waits until its death has been received."""
@@ -83,13 +89,19 @@ class LocalPool:
     def _start(self, number: int) -> None:
         config = self._setup.config
         environment = thread_limits()
+        card = 0
         if config.gpus:
-            environment |= machine.placed_on(config.gpus[number % len(config.gpus)])
+            card = config.gpus[number % len(config.gpus)]
+            environment |= machine.placed_on(card)
+
+        setup = self._setup.for_worker(number)
+        if config.physics == "gpu":
+            setup = replace(setup, gpu_lock=Path(self._gpu_locks[card].name))
 
         process = WorkerProcess(worker_log(self._folder, number, config.seed), environment, self._fork_server)
         self._processes[number] = process
         self._channels[number] = WorkerChannel(process.connection)
-        self.send(number, self._setup.for_worker(number))
+        self.send(number, setup)
 
     def _read(self, number: int) -> Message:
         try:

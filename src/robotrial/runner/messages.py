@@ -5,6 +5,7 @@ The coordinator sends a `Setup`. Then it answers each `Report` with a list of jo
 """
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ class Setup:
     """How many threads its world may use."""
     objects: dict[str, bytes] = field(default_factory=lambda: dict(plugins.objects))
     """The user's classes and functions that a worker cannot import, pickled."""
+    gpu_lock: Path | None = None
+    """See `WorldOptions.gpu_lock`."""
 
     def for_worker(self, number: int) -> "Setup":
         """The setup of one worker. Workers take the replicas of a server in turn."""

@@ -22,9 +22,12 @@ _ENVS_FOR_UNBATCHED = {"per_slot": 2, "batched": 8}
 
 A few more keep a batched world from paying the cost of a step for a single slot, should the server be quick.
 """
-_GPU_PHYSICS_ENVS = 1024
-_GPU_PHYSICS_WORKERS = 4
-"""While one worker scores and resets on the host, the others use the card. More would only queue for it."""
+_GPU_PHYSICS_ENVS = 2048
+"""A step of so many worlds takes the card little longer than one of half as many. More would take much memory."""
+_GPU_PHYSICS_WORKERS = 6
+"""About three keep the card busy while they step. A trial's reset and record take as long again."""
+_GPU_PHYSICS_TRIALS_PER_WORKER = 1024
+"""A short run gets one worker for every so many trials."""
 _EARLY_STOPPING_WAVES = 8
 """A run that may stop early starts its trials in at least this many waves, or a decision would spare none."""
 
@@ -130,7 +133,8 @@ def _wanted_workers(config: RunConfig, num_trials: int, has_exclusive_server: bo
     if config.server_per_worker or loads_model(config):  # Each worker would load its own copy of a model.
         return 1
     if config.physics == "gpu":
-        return min(_GPU_PHYSICS_WORKERS, machine.room_for_workers(), math.ceil(num_trials / _GPU_PHYSICS_ENVS))
+        useful_workers = math.ceil(num_trials / _GPU_PHYSICS_TRIALS_PER_WORKER)
+        return min(_GPU_PHYSICS_WORKERS, machine.room_for_workers(), useful_workers)
     return machine.room_for_workers()
 
 

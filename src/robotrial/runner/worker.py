@@ -108,7 +108,8 @@ class Worker:
         self._is_known_to_repeat = is_known_to_repeat(opened.config, task, actor)
         self._heartbeat.beat()
 
-        self._world = task.make_world(WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode))
+        options = WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode, self._setup.gpu_lock)
+        self._world = task.make_world(options)
         calls_at_once = self._connections.calls_at_once(task)
         model = model_of(actor)
         is_batched = model is None or model.is_batched

@@ -1,3 +1,5 @@
+import fcntl
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import numpy as np
@@ -84,3 +86,17 @@ def test_an_overflow_of_warp_physics_is_a_fault():
     episode = scene(GOAL, red=(0.5, 0.2), blue=(0.5, -0.2))
     world, slots = started([episode], GpuPhysics(1, contacts_per_world=2))
     assert "MuJoCo Warp flagged" in world.step(slots, world.hold(slots))[0]
+
+
+@pytest.mark.xdist_group("warp physics")
+def test_warp_physics_waits_for_its_turn_on_the_card(tmp_path):
+    lock = tmp_path / "lock"
+    world, slots = started([scene(GOAL, red=(0.5, 0.2), blue=(0.5, -0.2))], GpuPhysics(1, lock=lock))
+    assert not world.step(slots, world.hold(slots))
+
+    with ThreadPoolExecutor(1) as thread:
+        with lock.open() as other_worker:
+            fcntl.flock(other_worker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            step = thread.submit(world.step, slots, world.hold(slots))
+            assert not wait([step], timeout=1).done
+        assert not step.result()

@@ -194,7 +194,7 @@ class BlocksTask(
         if self.config.physics == "gpu":
             from robotrial.worlds.blocks.physics.gpu import GpuPhysics  # Warp takes a second to import.
 
-            return GpuPhysics(options.num_envs)
+            return GpuPhysics(options.num_envs, lock=options.gpu_lock)
         return CpuPhysics(options.num_envs, options.threads)
 
     @cached_property

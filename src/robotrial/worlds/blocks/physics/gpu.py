@@ -1,6 +1,9 @@
 """Physics for thousands of worlds with MuJoCo Warp. It is float32, and repeats only statistically."""
 
-from collections.abc import Sequence
+import fcntl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -38,12 +41,14 @@ class GpuPhysics(Physics):
     Args:
         num_envs: The number of slots.
         contacts_per_world: The room for contacts. Unset: as the number of cubes needs.
+        lock: A file that is locked during each step, so that the processes which share the card use it in turn.
     """
 
-    def __init__(self, num_envs: int, contacts_per_world: int | None = None) -> None:
+    def __init__(self, num_envs: int, contacts_per_world: int | None = None, lock: Path | None = None) -> None:
         super().__init__(num_envs)
         self._device = best_device()
         self._contacts_per_world = contacts_per_world
+        self._lock = lock
         self._episodes: dict[int, BlocksEpisode] = {}
         self._built_capacity = 0
         self._controls = np.zeros((num_envs, DRIVEN_JOINTS))
@@ -138,12 +143,32 @@ class GpuPhysics(Physics):
 
     def _step_on_device(self) -> None:
         """Send the buffers, step all worlds, and wait until the buffers hold the result."""
-        for name in _SENT_FIELDS:
-            wp.copy(getattr(self._data, name), self._buffers[name])
-        self._launch()
-        for name in _RECEIVED_FIELDS:
-            wp.copy(self._buffers[name], getattr(self._data, name))
-        wp.synchronize_device(self._device)
+        if self._device.is_cuda and self._graph is None:  # This loads the kernels, for which no other should wait.
+            with wp.ScopedDevice(self._device), wp.ScopedCapture() as capture:
+                self._substeps()
+            self._graph = capture.graph
+
+        with self._turn_on_card():
+            for name in _SENT_FIELDS:
+                wp.copy(getattr(self._data, name), self._buffers[name])
+            self._launch()
+            for name in _RECEIVED_FIELDS:
+                wp.copy(self._buffers[name], getattr(self._data, name))
+            wp.synchronize_device(self._device)
+
+    @contextmanager
+    def _turn_on_card(self) -> Iterator[None]:
+        """Wait until no other worker steps.
+
+        The driver would slice the card's time among them. All would then finish together, and leave it idle while
+        they score.
+        """
+        if self._lock is None:
+            yield
+            return
+        with self._lock.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
 
     def _take_back_state(self, slots: np.ndarray) -> None:
         """Take these slots' state from the buffers. The columns of spare cubes stay NaN."""
@@ -155,17 +180,12 @@ class GpuPhysics(Physics):
         self._warm_start[slots] = self._staged["qacc_warmstart"][slots]
 
     def _launch(self) -> None:
-        """Run one control step of all worlds. On a GPU its kernels are captured once as a CUDA graph."""
+        """Run one control step of all worlds, on a GPU as one CUDA graph."""
         with wp.ScopedDevice(self._device):
-            if not self._device.is_cuda:
-                self._substeps()
-                return
-
             if self._graph is None:
-                with wp.ScopedCapture() as capture:
-                    self._substeps()
-                self._graph = capture.graph
-            wp.capture_launch(self._graph)
+                self._substeps()
+            else:
+                wp.capture_launch(self._graph)
 
     def _substeps(self) -> None:
         for _ in range(scene.SUBSTEPS):
