@@ -335,6 +335,7 @@ TAKES_BATCHES = {"supports_batched_obs": True}
     [
         ([PerSlot], {"policy": URL}, TAKES_BATCHES, 16),
         ([PerSlot], {"policy": URL}, {}, 2),
+        ([PerSlot], {"policy": URL, "num_workers": 1}, {}, 1),
         ([PerSlot], {"policy": URL, "obs_transform": "maniflow"}, {}, 16),
         ([PerSlot], {"policy": URL}, TAKES_BATCHES | {"exclusive": True}, 1),
         ([PerSlot], {"policy": URL, "overlap": False}, TAKES_BATCHES, 1),

@@ -9,6 +9,7 @@ from robotrial.policies.choice import is_replaced, is_server
 from robotrial.policies.loaders import LEROBOT
 from robotrial.policies.model.settings import is_batched
 from robotrial.policies.options import BUILT_IN_POLICIES
+from robotrial.policies.probes.prober import is_base_policy
 from robotrial.policies.toyblocks import MAX_TWO_LEVEL_ENVS, has_high_level, is_exclusive
 from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS
 from robotrial.policies.vla_eval import hello
@@ -156,6 +157,10 @@ def _useful_envs(config: RunConfig, task: Task, policy: dict[str, Any] | None) -
         return 1
     if task.step_cost == "fixed" or policy is None or not overlaps:
         return task.max_envs
+
+    is_foreign = not is_base_policy(policy) and hello.KEY not in policy
+    if is_foreign and task.step_cost == "per_slot" and config.num_workers == 1:
+        return 1  # A server that remembers one trial cannot say so, and one worker is how its users keep to that.
 
     takes_batches = is_batched(task.config, policy) and hello.KEY not in policy  # vla-eval has a connection a trial.
     if takes_batches:
