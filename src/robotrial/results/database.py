@@ -47,6 +47,10 @@ class Database(sqlite3.Connection):
         if not (path.exists() and os.path.samestat(path.stat(), self._file)):
             raise claim.lost(path)
 
+    def checkpoint(self) -> None:
+        """Move the log's commits into the file, as far as readers allow, and wait for the disk."""
+        self.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
     def __enter__(self) -> "Database":
         self.check_in_place()
         return super().__enter__()
@@ -83,8 +87,9 @@ def _writing(folder: Path) -> Iterator[Database]:
     with locked(folder) as held, ExitStack() as stack:
         try:
             database = stack.enter_context(closing(sqlite3.connect(path, timeout=_PATIENCE_S, factory=Database)))
-            # A commit survives a killed process without waiting for the disk. A power cut can undo the last few.
+            # A commit survives a killed process without waiting for the disk. A power cut can undo the latest ones.
             database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            database.execute("PRAGMA wal_autocheckpoint = 0")  # The writer knows better when it has time for the disk.
             schema.upgrade(database, _version(database, path), write=True)
         except sqlite3.Error as error:
             raise InputError(
@@ -94,7 +99,7 @@ def _writing(folder: Path) -> Iterator[Database]:
         try:
             yield database
             database.check_in_place()
-            database.execute("PRAGMA wal_checkpoint(PASSIVE)")  # Closing does that only if no reader is there.
+            database.checkpoint()  # Closing does that only if no reader is there.
         except sqlite3.Error as error:
             database.check_in_place()
             if _is_damage(error):

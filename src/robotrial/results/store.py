@@ -183,6 +183,10 @@ class RunStore:
             self._database.executemany("INSERT INTO in_doubt VALUES (?)", in_doubt)
             self._database.executemany("DELETE FROM unended WHERE id = ?", ended)
 
+    def checkpoint(self) -> None:
+        """Move what has been committed from SQLite's log into its file. The log grows until this is called."""
+        self._database.checkpoint()
+
     def attempts(self) -> dict[int, tuple[Attempt, ...]]:
         """The attempts at each trial that has begun and not ended."""
         rows = self._database.execute("SELECT id, attempts FROM unended")

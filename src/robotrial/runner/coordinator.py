@@ -36,6 +36,7 @@ left could never be finished.
 _PREFETCHED_AT_ONCE = 16
 """How many episodes are loaded before the workers' messages are read again."""
 _IDLE_WAIT_S = 1
+_MIN_TRIALS_PER_CHECKPOINT = 256
 
 
 class StoppingRule(Protocol):
@@ -99,6 +100,7 @@ class Coordinator:
         self._attempts = AttemptLog(store)
         self._prefetched: dict[int, Job | None] = {}
         self._given_up: list[Entry] = []
+        self._stored_since_checkpoint = 0
 
         # The workers, by number.
         self._running: defaultdict[int, dict[int, Job]] = defaultdict(dict)
@@ -126,6 +128,7 @@ class Coordinator:
             if self._queue:
                 self._pool.fill()
 
+            self._checkpoint_after_wave()
             has_prefetched = self._prefetch()
             timeout_s = 0 if has_prefetched else _IDLE_WAIT_S
             self._handle_all(watchdog.receive(timeout_s))
@@ -304,12 +307,20 @@ class Coordinator:
         for entry in ended:
             self._write_files(entry.files)
         self._store.add(ended)
+        self._stored_since_checkpoint += len(ended)
         self._apply_stopping_rule(ended)
         self._stopwatch.book(self._store)
 
         for entry in ended:
             self._count(entry.outcome)
         self._bar.advance(len(ended), self._successes.rate(), self._num_errors, is_fair=not self._queue.has_scenes)
+
+    def _checkpoint_after_wave(self) -> None:
+        """Wait for the disk once in a wave of trials. In the midst of one, the workers would have to wait as well."""
+        wave_size = self._pool.size * self._pool.num_envs
+        if self._stored_since_checkpoint >= max(wave_size, _MIN_TRIALS_PER_CHECKPOINT):
+            self._store.checkpoint()
+            self._stored_since_checkpoint = 0
 
     def _apply_stopping_rule(self, ended: list[Entry]) -> None:
         """After a decision, the trials that have begun still end. Else the run's rate would favour short ones."""
