@@ -3,7 +3,9 @@
 python benchmarks/physics.py [--parts difference speed] [--episodes 1000] [--engines cpu]
 """
 
+import multiprocessing
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +20,7 @@ from robotrial.runner import machine
 Part = Literal["difference", "speed"]
 
 _GPU_ENVS = 4096
+_GPU_WORKERS = 2
 _EPISODES_PER_CORE = 100
 _ORACLE_EPISODES = 500
 
@@ -41,7 +44,8 @@ def run_stacker(engine: str, episodes: int, folder: Path) -> None:
         physics=engine,
         num_episodes=episodes,
         episode_length_s=stacker.SECONDS,
-        num_workers=machine.room_for_workers() if engine == "cpu" else 1,
+        num_workers=machine.room_for_workers() if engine == "cpu" else _GPU_WORKERS,
+        save_lerobot=False,
         videos="none",
         output_dir=folder,
     )
@@ -52,8 +56,8 @@ def measure_difference(engines: tuple[str, ...], episodes: int) -> None:
     """Play the same episodes and seeds under each engine, and print the paired test of the second against the first."""
     with tempfile.TemporaryDirectory() as root:
         folders = [Path(root, f"{number}-{engine}") for number, engine in enumerate(engines)]
-        for engine, folder in zip(engines, folders, strict=True):
-            run_stacker(engine, episodes, folder)
+        with ProcessPoolExecutor(len(engines), multiprocessing.get_context("spawn")) as side_by_side:
+            list(side_by_side.map(run_stacker, engines, [episodes] * len(engines), folders))
         if len(engines) != 2:
             return
         (pair,) = robotrial.compare(folders, force=True).pairs  # The engine is part of the protocol.
