@@ -29,6 +29,8 @@ class Gaps:
     observation: list = field(default_factory=list)
     reward: list = field(default_factory=list)
     success: list = field(default_factory=list)
+    torques: list = field(default_factory=list)
+    """The gap in the robot's own record of them, if that is kept."""
     stock_controls: list = field(default_factory=list)
     """In how many physics steps robosuite's own controllers ran, under fast stepping."""
 
@@ -41,9 +43,11 @@ def wander(low, high, steps, seed=0):
     return moves.repeat(_STEPS_OF_A_MOVE, axis=0)[:steps]
 
 
-def follow(episode, actions=None, steps=0):
+def follow(episode, actions=None, steps=0, is_watched=False):
     """Play an episode under both steppings, and set the fast one to the stock one's state before every step."""
-    with closing(Simulation(episode, False)) as stock, closing(Simulation(episode, False, is_fast=True)) as fast:
+    stock = Simulation(episode, False)
+    fast = Simulation(episode, False, is_fast=True, is_watched=is_watched)
+    with closing(stock), closing(fast):
         if actions is None:
             actions = wander(*stock.env.action_spec, steps)
         controls = _count_controls(fast.env.robots[0])
@@ -60,6 +64,8 @@ def follow(episode, actions=None, steps=0):
             gaps.observation.append(_observation_gap(stock.observe(), fast.env._get_observations()))
             gaps.reward.append(abs(stock.outcome.reward - fast.outcome.reward))
             gaps.success.append(int(stock.outcome.success != fast.outcome.success))
+            if is_watched:
+                gaps.torques.append(_largest_gap(stock.env.robots[0].torques, fast.env.robots[0].torques))
             gaps.stock_controls.append(len(controls))
             if stock.is_over:
                 break
@@ -93,7 +99,8 @@ def _observation_gap(stock, fast):
 def main(cases, steps):
     gaps = {}
     for name, options in json.loads(cases).items():
-        gaps[name] = asdict(follow(episode_of(**options), steps=int(steps)))
+        is_watched = options.pop("is_watched", False)
+        gaps[name] = asdict(follow(episode_of(**options), steps=int(steps), is_watched=is_watched))
     print(json.dumps(gaps))
 
 

@@ -38,3 +38,8 @@ class RobosuiteOptions(CommonOptions):
     # The set would cover only a part of the run if a resume changed this.
     save_episodes: bool = option(False, Role.MACHINERY, free_on_resume=False, elsewhere=_ELSEWHERE)
     """Keep the start of each episode as a replay set, under episodes/ in the run folder."""
+
+    @property
+    def has_metrics(self) -> bool:
+        """Whether the run has metrics of the user's, which read the environments. A run's options include them."""
+        return bool(getattr(self, "metric", ()))

@@ -1,9 +1,7 @@
 """Drawing a scene with MuJoCo's OpenGL renderer."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -12,11 +10,8 @@ import numpy as np
 
 from robotrial.helpers.errors import InputError, describe
 from robotrial.helpers.hashing import digest
-from robotrial.worlds.robosuite.culling import plan_passes
 
 _MAX_GEOMS = 10_000
-_ALL_CATEGORIES = mujoco.mjtCatBit.mjCAT_ALL
-_UNSHOWN_GROUP = mujoco.mjNGROUP - 1
 _SITE = re.compile(r"<site [^>]*/>\s*")
 
 _renderers: WeakValueDictionary[str, "Renderer"] = WeakValueDictionary()
@@ -54,25 +49,13 @@ class Renderer:
         view = mujoco.MjvCamera()
         view.type = mujoco.mjtCamera.mjCAMERA_FIXED
         view.fixedcamid = model.camera(camera).id
-        scene = self._scene
-        update_scene = partial(mujoco.mjv_updateScene, model, data, options, None, view, _ALL_CATEGORIES, scene)
-        update_scene()
+        mujoco.mjv_updateScene(model, data, options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
 
+        viewport = mujoco.MjrRect(0, 0, width, height)
         image = np.empty((height, width, 3), dtype=np.uint8)
-        for drawing in plan_passes(model, data, scene, view.fixedcamid, size):
-            with _hiding(model, drawing.hidden):
-                update_scene()
-            scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = drawing.reflects
-            mujoco.mjr_render(mujoco.MjrRect(0, 0, width, height), scene, self._context)
-
-            left, bottom, right, top = drawing.window
-            image[bottom:top, left:right] = self._read(left, bottom, right - left, top - bottom)
+        mujoco.mjr_render(viewport, self._scene, self._context)
+        mujoco.mjr_readPixels(image, None, viewport, self._context)
         return image[::-1]  # OpenGL's first row is the bottom one.
-
-    def _read(self, left: int, bottom: int, width: int, height: int) -> np.ndarray:
-        pixels = np.empty((height, width, 3), dtype=np.uint8)
-        mujoco.mjr_readPixels(pixels, None, mujoco.MjrRect(left, bottom, width, height), self._context)
-        return pixels
 
     def _select_buffer(self, width: int, height: int) -> None:
         """Select an offscreen buffer that can hold an image of this size."""
@@ -102,17 +85,6 @@ def renderer_of(xml: str, model: mujoco.MjModel) -> Renderer:
     """
     key = digest([_SITE.sub("", xml), model.stat.extent])  # The extent scales the fog, the shadows and the planes.
     return _renderers.setdefault(key, Renderer(xml))
-
-
-@contextmanager
-def _hiding(model: mujoco.MjModel, geoms: np.ndarray) -> Iterator[None]:
-    """Put these geoms into a group that is never shown, for a while."""
-    groups = model.geom_group[geoms]
-    model.geom_group[geoms] = _UNSHOWN_GROUP
-    try:
-        yield
-    finally:
-        model.geom_group[geoms] = groups
 
 
 @cache

@@ -41,12 +41,19 @@ class Simulation:
         InputError: If no episode can.
     """
 
-    def __init__(self, episode: SavedEpisode | SampledEpisode, repair_masses: bool, is_fast: bool = False) -> None:
-        """`is_fast` chooses fast stepping in place of robosuite's own."""
+    def __init__(
+        self,
+        episode: SavedEpisode | SampledEpisode,
+        repair_masses: bool,
+        is_fast: bool = False,
+        is_watched: bool = False,
+    ) -> None:
+        """`is_fast` chooses fast stepping. `is_watched` says that a user's code reads the environment."""
         self.episode = episode
         self.family = family_of(str(episode.task))
         self.notes: list[str] = []
         self._is_fast = is_fast
+        self._is_watched = is_watched
         self._restored_xml: str | None = None
         self._stepping: Callable[[], AbstractContextManager[None]] = nullcontext
         from robotrial.worlds.robosuite.models import compiling_with  # The family has found robosuite.
@@ -141,10 +148,13 @@ class Simulation:
 
     def _choose_stepping(self) -> None:
         """Set up fast stepping if it is wanted. The environment must have had its last reset."""
+        if not self._is_fast:
+            return
         from robotrial.worlds.robosuite.stepping.fast import FastStepping, can_step_fast
 
-        if self._is_fast and can_step_fast(self.env):
-            self._stepping = FastStepping(self.env, self.observe, self.family.timed_observables()).applied
+        if can_step_fast(self.env):
+            stepping = FastStepping(self.env, self.observe, self.family.timed_observables(), self._is_watched)
+            self._stepping = stepping.applied
 
     def _restore_model(self, episode: SavedEpisode, repair_masses: bool) -> str:
         """Load the episode's model, note it if saving has changed its masses, and return the XML that was loaded."""

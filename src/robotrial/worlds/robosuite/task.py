@@ -58,7 +58,7 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
 
         if find_spec("robosuite"):
             choose_opengl_backend()
-        if getattr(config, "metric", None):  # It reads `world.envs`, and need not expect an empty slot there.
+        if config.has_metrics:  # One reads `world.envs`, and need not expect an empty slot there.
             self.max_envs = 1
         super().__init__(self.with_budget(self._with_stepping(config)))
 

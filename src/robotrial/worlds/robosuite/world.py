@@ -44,6 +44,7 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         self._config = config
         self._control_hz = control_hz
         self._stepping = config.stepping or "stock"
+        self._is_watched = bool(config.stages) or config.has_metrics
         self._user_stages = load_stages(config.stages)
         self._trials: dict[int, _Trial] = {}
 
@@ -61,7 +62,7 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         for slot, episode in zip(slots.tolist(), episodes, strict=True):
             self.vacate(slot)
             try:
-                simulation = Simulation(episode, self._config.repair_masses, is_fast=self._stepping == "fast")
+                simulation = Simulation(episode, self._config.repair_masses, self._stepping == "fast", self._is_watched)
             except SceneError as error:
                 logger.exception("Episode %d cannot start", episode.index)
                 faults[slot] = f"Episode {episode.index} cannot start: {error}"

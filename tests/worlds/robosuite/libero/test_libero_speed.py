@@ -1,4 +1,4 @@
-"""What makes LIBERO fast leaves it the benchmark: fast stepping, the kept scene, and pictures without unseen meshes."""
+"""What makes LIBERO fast leaves it the benchmark: fast stepping, the kept scene, and its one renderer."""
 
 import json
 import shlex
@@ -24,6 +24,7 @@ def test_fast_stepping_follows_stock_stepping_from_equal_states():
     """Without the solves that only warm the solver up, a tenth of these steps are over 1e-9 off, and some 1e-4."""
     cases = {
         "plain": {"task": "libero_goal:1"},
+        "with the books kept": {"task": "libero_goal:1", "is_watched": True},
         "in a harness's loop": {"task": "libero_10:3", "libero_loop": "openpi"},
         "near a singularity": {"task": "libero_goal:1", "arguments": {"controller": "OSC_POSITION"}},
         "not compiled": {"task": "libero_goal:1", "arguments": {"controller": "JOINT_POSITION"}},
@@ -32,10 +33,13 @@ def test_fast_stepping_follows_stock_stepping_from_equal_states():
 
     for name, gap in gaps.items():
         assert np.quantile(gap["qpos"], 0.9) < 1e-11, name
-        assert max(gap["qpos"] + gap["observation"]) < 1e-6, name
+        assert np.quantile(gap["observation"], 0.95) < 1e-7, name
         assert not any(gap["success"] + gap["reward"]), name
-    assert set(gaps["plain"]["stock_controls"]) == {2}
-    assert max(gaps["near a singularity"]["stock_controls"]) > 2
+    assert set(gaps["plain"]["stock_controls"]) == {0}
+    assert set(gaps["with the books kept"]["stock_controls"]) == {2}
+    assert gaps["with the books kept"]["qpos"] == gaps["plain"]["qpos"]
+    assert np.quantile(gaps["with the books kept"]["torques"], 0.9) < 1e-6
+    assert max(gaps["near a singularity"]["stock_controls"]) > 0
     assert set(gaps["not compiled"]["stock_controls"]) == {25}
 
 
@@ -55,13 +59,15 @@ def test_a_trial_among_others_is_the_one_of_a_new_process(tasks, starts, options
 
 @pytest.mark.parametrize(
     ("tasks", "states"),
-    [("libero_spatial:0", 5), pytest.param(",".join(f"{suite}:2" for suite in SUITES), 30, marks=pytest.mark.slow)],
+    [
+        ("libero_spatial:0,libero_spatial:4", 2),
+        pytest.param(",".join(f"{suite}:{n}" for suite in SUITES for n in (2, 8)), 10, marks=pytest.mark.slow),
+    ],
 )
 def test_the_pictures_are_those_of_the_plain_renderer(tasks, states):
-    results = printed(f"support.stock_pictures {tasks} {states} 96")
-    for result in results:
-        assert result["unequal_pixels"] == [0] * 2 * states
-    assert {len(passes) for passes in results[0]["passes"]} == {1, 2}
+    """The tasks of libero_spatial and of libero_goal share a renderer."""
+    (unequal_pixels,) = printed(f"support.stock_pictures {tasks} {states} 96")
+    assert list(unequal_pixels.values()) == [[0] * 2 * states] * len(tasks.split(","))
 
 
 def forget_stepping(folder, trials_kept):

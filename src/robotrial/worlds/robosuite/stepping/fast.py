@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
-from robotrial.worlds.robosuite.stepping.parts import find_parts
 from robotrial.worlds.robosuite.stepping.physics import SplitStep
+from robotrial.worlds.robosuite.stepping.robots import find_robots
 
 _KNOWN_PACKAGES = ("robosuite", "robocasa", "libero", "builtins")
 """Their tasks neither read observables nor act between two physics steps. Another's might."""
@@ -24,30 +22,27 @@ class FastStepping:
 
     - A physics step finds its contacts once, where robosuite 1.4 does so three times.
     - Observables are not sampled while the physics runs.
-    - robosuite controls the first and the last physics step of a control step, so that its controllers make their
-      goals and keep their state as ever. In between, the arms' torques come from compiled code.
+    - robosuite's controllers make the goals, and the arms' torques come from compiled code.
 
     Args:
         env: The environment, just reset.
         observe: Measures the observables. It answers those who ask the environment for its last sample of them.
         timed: Observables that do keep their clock.
+        is_watched: Whether a user's code may read what the robots and controllers record of themselves. That costs
+            time, and changes no trajectory.
     """
 
-    def __init__(self, env: Any, observe: Callable[[], dict[str, Any]], timed: Sequence[Any] = ()) -> None:
+    def __init__(self, env: Any, observe: Callable[[], dict[str, Any]], timed: Sequence[Any], is_watched: bool) -> None:
         self._env = env
         self._observe = observe
         self._timed = timed
-        self._parts = find_parts(env)
-        self._physics_steps = int(env.control_timestep / env.model_timestep)
-        self._steps_left = 0
-
-        self._stock_control = env._pre_action
         self._stock_observations = env._get_observations
         env._get_observations = self._observations
 
         self._env_methods: dict[str, Any] = {"_update_observables": self._keep_time, "_get_observations": dict}
-        if self._parts is not None:
-            self._env_methods["_pre_action"] = self._control
+        robots = find_robots(env, is_watched)
+        if robots is not None:
+            self._env_methods["_pre_action"] = robots.control
 
         self._sim_methods: dict[str, Any] = {}
         if not hasattr(env, "lite_physics"):  # From 1.5 on, robosuite splits its steps itself.
@@ -59,26 +54,6 @@ class FastStepping:
         """A context in which `env.step` is fast, and returns no observation."""
         with _replaced(self._env, self._env_methods), _replaced(self._env.sim, self._sim_methods):
             yield
-
-    def _control(self, action: np.ndarray, policy_step: bool = False) -> None:
-        """Set the controls for one physics step. `policy_step` marks the first of a control step."""
-        assert self._parts is not None
-        if policy_step:
-            self._steps_left = self._physics_steps - 1
-            self._stock_control(action, policy_step)
-            for part in self._parts:
-                part.aim(action)
-            return
-
-        self._steps_left -= 1
-        if self._steps_left == 0:
-            self._stock_control(action)
-            return
-        try:
-            for part in self._parts:
-                part.control()
-        except np.linalg.LinAlgError:  # robosuite's pseudo-inverse copes with a singular arm.
-            self._stock_control(action)
 
     def _keep_time(self) -> None:
         for observable in self._timed:

@@ -87,6 +87,13 @@ def joint_torques(
 
 
 @numba.njit(cache=True)
+def set_within(values: np.ndarray, places: np.ndarray, wanted: np.ndarray, ranges: np.ndarray) -> None:
+    """Put the `wanted` numbers into these `places` of `values`, each clipped to its row of `ranges`."""
+    for index, place in enumerate(places):
+        values[place] = np.minimum(np.maximum(wanted[index], ranges[index, 0]), ranges[index, 1])
+
+
+@numba.njit(cache=True)
 def _columns(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
     picked = np.empty((len(matrix), len(columns)))
     for row in range(len(matrix)):
