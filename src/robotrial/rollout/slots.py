@@ -246,8 +246,8 @@ class Slots:
         files = self._world_files(slot)
         if error is None:
             score = self._board.score(slot, job.episode, invalid_action, self._outcome_at_start(slot))
-            trajectory_hash = hashlib.sha256(states)
-            trajectory_hash.update(actions)
+            trajectory_hash = hashlib.sha256(states.data)
+            trajectory_hash.update(actions.data)
             record = replace(record, score=score, trajectory_sha256=trajectory_hash.hexdigest())
             if self._config.save_step_metrics:
                 name = f"step_metrics/{file_stem(job.episode.index, job.policy_seed)}.csv"
