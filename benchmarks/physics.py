@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import stacker
 import tyro
+from paired import print_difference
 from workload import gpu_names
 
 import robotrial
@@ -58,20 +59,8 @@ def measure_difference(engines: tuple[str, ...], episodes: int) -> None:
         folders = [Path(root, f"{number}-{engine}") for number, engine in enumerate(engines)]
         with ProcessPoolExecutor(len(engines), multiprocessing.get_context("spawn")) as side_by_side:
             list(side_by_side.map(run_stacker, engines, [episodes] * len(engines), folders))
-        if len(engines) != 2:
-            return
-        (pair,) = robotrial.compare(folders, force=True).pairs  # The engine is part of the protocol.
-
-    first, second = engines
-    effect = pair.success
-    low, high = effect.ci95
-    interval = f"95% interval {100 * low:+.1f} to {100 * high:+.1f}, p = {effect.p_value:.2g} ({effect.test})"
-    print(f"{second} minus {first}: {100 * effect.difference:+.1f} points, {interval}")
-
-    only_second = sum(flip.rate_b > flip.rate_a for flip in pair.flipped)
-    only_first = len(pair.flipped) - only_second
-    sides = f"{only_first} succeed only under {first}, and {only_second} only under {second}"
-    print(f"{len(pair.flipped)} of {effect.n_scenes} pairs are discordant: {sides}.", flush=True)
+        if len(engines) == 2:
+            print_difference(folders, *engines)
 
 
 def compile_kernels(engine: str) -> None:

@@ -43,10 +43,13 @@ def wander(low, high, steps, seed=0):
     return moves.repeat(_STEPS_OF_A_MOVE, axis=0)[:steps]
 
 
-def follow(episode, actions=None, steps=0, is_watched=False):
-    """Play an episode under both steppings, and set the fast one to the stock one's state before every step."""
+def follow(episode, actions=None, steps=0, is_watched=False, is_nudged=False):
+    """Play an episode under both steppings, and set the fast one to the stock one's state before every step.
+
+    With `is_nudged`, both have stock stepping, and the second is set one bit off in each joint position.
+    """
     stock = Simulation(episode, False)
-    fast = Simulation(episode, False, is_fast=True, is_watched=is_watched)
+    fast = Simulation(episode, False, is_fast=not is_nudged, is_watched=is_watched)
     with closing(stock), closing(fast):
         if actions is None:
             actions = wander(*stock.env.action_spec, steps)
@@ -57,6 +60,8 @@ def follow(episode, actions=None, steps=0, is_watched=False):
             sim = fast.env.sim
             state = snapshot.integration_state(stock.env)
             mujoco.mj_setState(sim.model._model, sim.data._data, state, mujoco.mjtState.mjSTATE_INTEGRATION)
+            if is_nudged:
+                sim.data.qpos[:] = np.nextafter(sim.data.qpos, np.inf)
             controls.clear()
             assert (stock.step(action), fast.step(action)) == (None, None)
 

@@ -11,9 +11,8 @@ from robotrial.outputs.commands import resume_command
 from robotrial.results import skills
 from robotrial.results.statistics import Rate
 from robotrial.results.store import Decision
-from robotrial.results.summary import RunResult
+from robotrial.results.summary import ACTIVITIES, RunResult
 
-_ACTIVITIES = ("physics", "rendering", "policy", "scoring", "resets", "waiting")
 _VERDICT_WORDS = {"a_better": "worse", "b_better": "better", "not_separated": "not separated"}
 """How the run stands to its baseline, which is run a."""
 
@@ -109,7 +108,7 @@ def _time_rows(result: RunResult) -> _Rows:
 
     total_s = sum(result.worker_seconds.values())
     if total_s:
-        shares = [f"{activity} {result.worker_seconds.get(activity, 0) / total_s:.0%}" for activity in _ACTIVITIES]
+        shares = [f"{activity} {result.worker_seconds.get(activity, 0) / total_s:.0%}" for activity in ACTIVITIES]
         yield "Workers' time", ", ".join(shares)
 
 

@@ -23,6 +23,8 @@ from robotrial.results.store import FORMAT_VERSION, WORKERS, Header, RunStore, o
 
 REGRESSION_STATUS = 3
 """The exit status of a run that is significantly worse than its baseline, under `--fail-on-regression`."""
+ACTIVITIES = ("physics", "rendering", "policy", "scoring", "resets", "waiting")
+"""What a worker's time is booked to."""
 
 
 class Step(NamedTuple):
@@ -58,7 +60,7 @@ class RunResult:
     timing: dict[str, float]
     """The seconds spent on `startup`, `trials` and `videos`."""
     worker_seconds: dict[str, float]
-    """Over all workers, those of `physics`, `rendering`, `policy`, `scoring`, `resets` and `waiting`."""
+    """Over all workers, those of each of the `ACTIVITIES`."""
     notes: list[str]
     replay: Divergence | None = None
     stop_reason: str | None = None
@@ -276,7 +278,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         errors=dict(tally.errors.most_common()),
         steps=tally.steps,
         timing={name: spent for name, spent in timing.items() if not name.startswith(WORKERS)},
-        worker_seconds={name.removeprefix(WORKERS): timing[name] for name in timing if name.startswith(WORKERS)},
+        worker_seconds={activity: timing.get(WORKERS + activity, 0.0) for activity in ACTIVITIES},
         notes=tally.notes(),
         replay=tally.divergence if tally.divergence.n else None,
         stop_reason=stop_reason,

@@ -57,7 +57,7 @@ class _Share(binding_utils.MjModel):
     """robosuite's wrapper of a model, for one sim. Each access through it puts that sim's own values in place."""
 
     def __init__(self, shared: SharedModel, wrapper: Any, own_values: list[np.ndarray]) -> None:
-        vars(self).update(vars(wrapper))  # The tables of names.
+        self.__dict__.update(vars(wrapper))  # The tables of names.
         self._shared = shared
         self._own_values = own_values
 

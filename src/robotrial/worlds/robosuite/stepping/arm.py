@@ -1,36 +1,12 @@
 """An arm under robosuite's operational space controller, driven by compiled code."""
 
+from functools import partial
 from typing import Any
 
 import mujoco
 import numpy as np
 
-from robotrial.worlds.robosuite.stepping.operational_space import hand_acceleration, joint_torques, set_within
-
-
-class Frame:
-    """A site's pose and Jacobian. The arrays follow the simulation, the Jacobian on `update`."""
-
-    def __init__(self, sim: Any, site: str | None) -> None:
-        """Without a `site`, it is the world's frame."""
-        self._model = sim.model._model
-        self._data = sim.data._data
-        self._site = None
-        self.position = np.zeros(3)
-        self.orientation = np.eye(3)
-        self.jacobian = np.zeros((6, self._model.nv))
-        self._linear_rows = self.jacobian[:3]
-        self._angular_rows = self.jacobian[3:]
-
-        if site is not None:
-            self._site = self._model.site(site).id
-            self.position = self._data.site_xpos[self._site]
-            self.orientation = self._data.site_xmat[self._site].reshape(3, 3)
-
-    def update(self) -> None:
-        """Compute the Jacobian."""
-        if self._site is not None:
-            mujoco.mj_jacSite(self._model, self._data, self._linear_rows, self._angular_rows, self._site)
+from robotrial.worlds.robosuite.stepping.operational_space import arm_type, set_torques
 
 
 class CompiledArm:
@@ -44,23 +20,28 @@ class CompiledArm:
     """
 
     def __init__(self, controller: Any, actuators: list[int], hand_site: str, base_site: str | None = None) -> None:
-        sim = controller.sim
         self._controller = controller
-        self._model = sim.model._model
-        self._data = sim.data._data
+        model = controller.sim.model._model
+        data = controller.sim.data._data
+        sites = [model.site(name).id for name in (hand_site, base_site) if name is not None]
+        is_goal_on_base = base_site is not None and controller.input_ref_frame == "base"
 
-        self.hand = Frame(sim, hand_site)
-        self._base = Frame(sim, base_site)
-        self._goal_frame = Frame(sim, None)
-        if base_site is not None and controller.input_ref_frame == "base":
-            self._goal_frame = self._base
+        self._record = np.zeros(1, arm_type(len(actuators)))
+        self._record["hand_site"] = sites[0]
+        self._record["goal_site"] = sites[1] if is_goal_on_base else -1
+        self._record["qpos_addresses"] = controller.qpos_index
+        self._record["dofs"] = controller.qvel_index
+        self._record["actuators"] = actuators
+        self._record["torque_ranges"] = model.actuator_ctrlrange[actuators]
 
-        self._mass_matrix = np.zeros((self._model.nv, self._model.nv))
-        self._sparse_mass_matrix = self._data.qM
-        self._qvel = self._data.qvel
-        self._state = (self._data.qpos, self._data.qvel, self._data.qfrc_bias)
-        self._joints = (np.array(controller.qpos_index), np.array(controller.qvel_index))
-        self._actuators = Actuators(sim, actuators)
+        jacobians = np.zeros((2, 6, model.nv))
+        mass_matrix = np.zeros((model.nv, model.nv))
+        self._updates = [partial(mujoco.mj_fullM, model, mass_matrix, data.qM)]
+        for site, jacobian in zip(sites, jacobians, strict=False):
+            self._updates.append(partial(mujoco.mj_jacSite, model, data, jacobian[:3], jacobian[3:], site))
+
+        state = (data.site_xpos, data.site_xmat, data.qpos, data.qvel, data.qfrc_bias)
+        self._set_torques = partial(set_torques, self._record, jacobians, mass_matrix, *state, data.ctrl)
 
     @staticmethod
     def can_replace(controller: Any) -> bool:
@@ -72,48 +53,15 @@ class CompiledArm:
     def aim(self) -> None:
         """Take over the controller's goal and gains, which hold for a control step."""
         controller = self._controller
-        values = (controller.goal_pos, controller.goal_ori, controller.kp, controller.kd)
-        self._spring = [np.array(value, dtype=np.float64, order="C") for value in values]
-        self._rest_positions = np.array(controller.initial_joint, dtype=np.float64)
-        self._is_uncoupled = bool(controller.uncoupling)
+        self._record["goal_position"] = controller.goal_pos
+        self._record["goal_orientation"] = controller.goal_ori
+        self._record["stiffness"] = controller.kp
+        self._record["damping"] = controller.kd
+        self._record["is_uncoupled"] = bool(controller.uncoupling)
+        self._record["rest_positions"] = controller.initial_joint
 
-    def control(self) -> None:
-        """Set the joints' torques. Raises `LinAlgError` if the arm is near a singularity."""
-        hand = self.hand
-        hand.update()
-        self._base.update()
-        mujoco.mj_fullM(self._model, self._mass_matrix, self._sparse_mass_matrix)
-
-        acceleration = hand_acceleration(
-            *self._spring,
-            self._goal_frame.position,
-            self._goal_frame.orientation,
-            self._base.jacobian,
-            hand.position,
-            hand.orientation,
-            hand.jacobian,
-            self._qvel,
-        )
-        torques = joint_torques(
-            acceleration,
-            self._is_uncoupled,
-            self._rest_positions,
-            hand.jacobian,
-            self._mass_matrix,
-            *self._state,
-            *self._joints,
-        )
-        self._actuators.set(torques)
-
-
-class Actuators:
-    """Some actuators of a sim."""
-
-    def __init__(self, sim: Any, ids: list[int]) -> None:
-        self._ids = np.array(ids)
-        self._controls = sim.data.ctrl
-        self._ranges = sim.model.actuator_ctrlrange[ids]
-
-    def set(self, controls: np.ndarray) -> None:
-        """Set their controls, each within its range."""
-        set_within(self._controls, self._ids, controls, self._ranges)
+    def control(self) -> bool:
+        """Set the joints' torques. Returns false, and sets none, if the arm is near a singularity."""
+        for update in self._updates:
+            update()
+        return self._set_torques()

@@ -20,13 +20,14 @@ class SplitStep:
 
     def __init__(self, sim: Any) -> None:
         self._sim = sim
+        self._model = sim.model._model
         self._data = sim.data._data
         self._controls = self._data.ctrl
         self._iterations = self._data.solver_niter
         self._gradients = self._data.solver.gradient
 
         self._previous_controls = self._controls.copy()
-        self._state = np.empty(mujoco.mj_stateSize(sim.model._model, _STATE))
+        self._state = np.empty(mujoco.mj_stateSize(self._model, _STATE))
         self._is_begun = False
         self._was_exact = False
 
@@ -35,11 +36,12 @@ class SplitStep:
         if not self._is_begun:
             self._is_begun = True
             self._previous_controls[:] = self._controls
-            mujoco.mj_step1(self._sim.model._model, self._data)
+            self._model = self._sim.model._model  # A shared model now takes this sim's own values.
+            mujoco.mj_step1(self._model, self._data)
 
     def step(self) -> None:
         """Finish the physics step under the present controls."""
-        model = self._sim.model._model
+        model = self._model
         data = self._data
         self._is_begun = False
 

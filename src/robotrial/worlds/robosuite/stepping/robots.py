@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.worlds.robosuite.stepping.arm import Actuators, CompiledArm
+from robotrial.worlds.robosuite.stepping.arm import CompiledArm
 
 _PLAIN_COMPOSITES = ("CompositeController", "HybridMobileBase")
 """The controllers of a whole robot that only run those of its parts."""
@@ -29,30 +29,29 @@ class Robots(ABC):
     def control(self, action: np.ndarray, policy_step: bool = False) -> None:
         """Set the controls for one physics step. `policy_step` marks the first of a control step."""
         self._steps_taken += 1
-        is_after_reset = self._steps_taken == 1  # robosuite then acts on the pose that the reset had drawn.
-        is_last = self._steps_taken % self._physics_steps == 0
-
-        is_stock = is_after_reset
-        if is_after_reset:
+        if self._steps_taken == 1:  # robosuite acts on the pose that its reset had drawn, and not on the present one.
             self._stock_control(action, policy_step)
-        elif policy_step or is_last:
-            is_stock = self._update_controllers(action, policy_step)
+            self._aim()
+            return
 
+        is_last = self._steps_taken % self._physics_steps == 0
+        are_all_set = False
+        if policy_step or is_last:
+            are_all_set = self._update_controllers(action, policy_step)
         if policy_step:
-            for arm in self._arms:
-                arm.aim()
-        if is_after_reset:
-            return
+            self._aim()
 
-        try:
-            for arm in self._arms:
-                arm.control()
-        except np.linalg.LinAlgError:  # robosuite's pseudo-inverse copes with a singular arm.
-            if not is_stock:
-                self._stock_control(action)
+        are_arms_set = all(arm.control() for arm in self._arms)
+        if are_all_set:
             return
-        if not is_stock:
+        if are_arms_set:
             self._control_other_parts(action)
+        else:  # robosuite's pseudo-inverse copes with a singular arm.
+            self._stock_control(action)
+
+    def _aim(self) -> None:
+        for arm in self._arms:
+            arm.aim()
 
     def _update_controllers(self, action: np.ndarray, policy_step: bool) -> bool:
         """Let the controllers make their goals in a first physics step, and see the robots' state in a last.
@@ -71,14 +70,17 @@ class Robots(ABC):
 class _CompositeRobots(Robots):
     """The robots of robosuite 1.5, which have a controller for each part."""
 
-    def __init__(self, env: Any, arms: list[CompiledArm], others: list[tuple[Any, Actuators]]) -> None:
-        """`others` has the controllers of the further parts whose controls change, such as a torso."""
+    def __init__(self, env: Any, arms: list[CompiledArm], others: list[tuple[Any, list[int]]]) -> None:
+        """`others` has the controller and the actuators of each further part whose controls change, such as a torso."""
         super().__init__(env, arms)
         self._others = others
+        self._controls = env.sim.data.ctrl
+        self._ranges = env.sim.model.actuator_ctrlrange
 
     def _control_other_parts(self, action: np.ndarray) -> None:
         for controller, actuators in self._others:
-            actuators.set(controller.run_controller())
+            low, high = self._ranges[actuators].T
+            self._controls[actuators] = np.clip(controller.run_controller(), low, high)
 
 
 class _SingleArm(Robots):
@@ -89,6 +91,7 @@ class _SingleArm(Robots):
         self._is_watched = is_watched
         self._is_gripper_moving = True
         controller = self._robot.controller
+        self._hand = env.sim.data._data.site(controller.eef_name)
         super().__init__(env, [CompiledArm(controller, self._robot._ref_joint_actuator_indexes, controller.eef_name)])
 
     def _update_controllers(self, action: np.ndarray, policy_step: bool) -> bool:
@@ -98,9 +101,8 @@ class _SingleArm(Robots):
             return super()._update_controllers(action, policy_step)
 
         controller = self._robot.controller
-        hand = self._arms[0].hand
-        controller.ee_pos = hand.position.copy()
-        controller.ee_ori_mat = hand.orientation.copy()
+        controller.ee_pos = self._hand.xpos.copy()
+        controller.ee_ori_mat = self._hand.xmat.reshape(3, 3).copy()
         if policy_step:
             controller.new_update = False  # A goal needs no more than that pose.
             controller.set_goal(action[: controller.control_dim])
@@ -140,7 +142,7 @@ def _composite_robots(env: Any) -> Robots | None:
                 continue
             actuators = robot._ref_actuators_indexes_dict[name]
             if name not in robot.arms:
-                others.append((controller, Actuators(env.sim, actuators)))
+                others.append((controller, actuators))
             elif CompiledArm.can_replace(controller):
                 base_site = f"{controller.naming_prefix}{name}_center"
                 arms.append(CompiledArm(controller, actuators, controller.ref_name, base_site))
