@@ -77,6 +77,9 @@ class Family:
         """The stage functions that are used without `--stages`, by name."""
         return {}
 
+    def import_simulator(self) -> None:
+        """Import robosuite, with an error that says what is missing. `family_of` has done that to find a class."""
+
     def make(self, task: str, arguments: dict[str, Any], seed: int, target: str | None) -> Any:
         """Build an environment that never renders by itself.
 

@@ -56,7 +56,9 @@ class Simulation:
         self._is_watched = is_watched
         self._restored_xml: str | None = None
         self._stepping: Callable[[], AbstractContextManager[None]] = nullcontext
-        from robotrial.worlds.robosuite.models import compiling_with  # The family has found robosuite.
+
+        self.family.import_simulator()
+        from robotrial.worlds.robosuite.models import compiling_with
 
         # A restore overwrites all that its first reset samples, so that reset needs no seed of the run's.
         seed = 0
@@ -124,6 +126,10 @@ class Simulation:
         """Free the renderer and the environment."""
         self.cameras.close()
         self.env.close()
+
+        # Cycles of references would keep the model and its data until Python next collects all garbage.
+        vars(self.env).clear()
+        self._stepping = nullcontext
 
     def _set_up_scene(self, repair_masses: bool) -> None:
         """Restore or sample the episode's scene."""

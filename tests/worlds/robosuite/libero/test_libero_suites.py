@@ -129,6 +129,7 @@ def test_a_goal_that_holds_after_settling_is_reported(root, monkeypatch):
     monkeypatch.setitem(sys.modules, "robosuite.utils.errors", SimpleNamespace(RandomizationError=KeyError))
     assert not outcome_at_reset(env, is_counted=False).success
     family.start(env, suite().load(0))
+    family.settle(env)
     assert outcome_at_reset(env, is_counted=False).success
 
 

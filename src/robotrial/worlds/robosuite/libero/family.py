@@ -32,8 +32,11 @@ class Libero(Family):
         suite, number = parse_name(task)
         self._suite = suite
         self._name = installation.task_names(suite)[number or 0]
-        installation.env_wrapper()  # Imports LIBERO and robosuite, or says what is missing.
         self._sampled_scene: SampledScene | None = None
+
+    def import_simulator(self) -> None:
+        """Import LIBERO and robosuite. Raises `InputError` if a part of them is missing."""
+        installation.env_wrapper()
 
     def make(self, task: str, arguments: dict[str, Any], seed: int, target: str | None) -> Any:
         """A new environment of the task. `start` seeds it, and it has no target to choose."""

@@ -30,13 +30,15 @@ class SampledScene:
 
     def __init__(self, env: Any) -> None:
         """Sample along with the observables of `env`, until its next reset."""
-        self._model = env.sim.model
-        self._data_arrays = [getattr(env.sim.data._data, name) for name in (*_SENSED_DATA, *_DRAWN_DATA)]
-        self._sampled = self._read()
+        # The sensor does not refer to this object, as such a cycle would keep MuJoCo's data after the trial.
+        scene = _SceneArrays(env.sim)
+        sampled = scene.read()
+        self._scene = scene
+        self._sampled = sampled
 
         @import_module("robosuite.utils.observables").sensor(modality="scene")
         def sample(_: dict[str, Any]) -> np.ndarray:
-            self._sampled = self._read()
+            sampled[:] = scene.read()
             return np.zeros(1)
 
         self.observable = copy(env._observables[_CLOCK_OBSERVABLE])
@@ -48,21 +50,29 @@ class SampledScene:
     @contextmanager
     def shown(self) -> Iterator[None]:
         """Put the sampled scene in place of the present one for a while. Measuring it does not move the clock on."""
-        present = self._read()
-        self._write(self._sampled)
+        present = self._scene.read()
+        self._scene.write(self._sampled)
         self.observable._enabled = False  # `set_enabled` would also reset its clock.
         try:
             yield
         finally:
             self.observable._enabled = True
-            self._write(present)
+            self._scene.write(present)
+
+
+class _SceneArrays:
+    """The arrays of a sim that its observables and its cameras read."""
+
+    def __init__(self, sim: Any) -> None:
+        self._model = sim.model
+        self._data_arrays = [getattr(sim.data._data, name) for name in (*_SENSED_DATA, *_DRAWN_DATA)]
+
+    def read(self) -> list[np.ndarray]:
+        return [array.copy() for array in self._arrays()]
+
+    def write(self, values: list[np.ndarray]) -> None:
+        for array, value in zip(self._arrays(), values, strict=True):
+            array[:] = value
 
     def _arrays(self) -> list[np.ndarray]:
         return [*self._data_arrays, self._model.site_rgba]  # The last shows whether a stove is lit.
-
-    def _read(self) -> list[np.ndarray]:
-        return [array.copy() for array in self._arrays()]
-
-    def _write(self, values: list[np.ndarray]) -> None:
-        for array, value in zip(self._arrays(), values, strict=True):
-            array[:] = value

@@ -43,7 +43,8 @@ class Template:
             env._reset_internal()
 
     def close(self) -> None:
-        """Let the renderer go with the last copy."""
+        """Let the model and the renderer go with the last copy."""
+        vars(self._env).clear()  # Its observables refer back to it.
         self._shared.renderer.release()
 
     def _compile(self, xml: str) -> Sim:

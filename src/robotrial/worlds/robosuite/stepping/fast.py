@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from robotrial.worlds.robosuite.stepping.physics import SplitStep
@@ -35,11 +36,11 @@ class FastStepping:
     def __init__(self, env: Any, observe: Callable[[], dict[str, Any]], timed: Sequence[Any], is_watched: bool) -> None:
         self._env = env
         self._observe = observe
-        self._timed = timed
         self._stock_observations = env._get_observations
         env._get_observations = self._observations
 
-        self._env_methods: dict[str, Any] = {"_update_observables": self._keep_time, "_get_observations": dict}
+        self._env_methods: dict[str, Any] = {"_get_observations": dict}
+        self._env_methods["_update_observables"] = partial(_keep_time, env, timed)
         robots = find_robots(env, is_watched)
         if robots is not None:
             self._env_methods["_pre_action"] = robots.control
@@ -55,14 +56,15 @@ class FastStepping:
         with _replaced(self._env, self._env_methods), _replaced(self._env.sim, self._sim_methods):
             yield
 
-    def _keep_time(self) -> None:
-        for observable in self._timed:
-            observable.update(self._env.model_timestep, self._env._obs_cache)
-
     def _observations(self, force_update: bool = False) -> dict[str, Any]:
         if force_update:
             return self._stock_observations(force_update=True)
         return self._observe()
+
+
+def _keep_time(env: Any, observables: Sequence[Any]) -> None:
+    for observable in observables:
+        observable.update(env.model_timestep, env._obs_cache)
 
 
 @contextmanager
