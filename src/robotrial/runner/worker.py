@@ -3,6 +3,7 @@
 It runs as `python -m robotrial.runner.worker FD`, where FD is its end of the connection to the coordinator.
 """
 
+import gc
 import logging
 import sys
 import threading
@@ -289,6 +290,7 @@ def main() -> None:
                 break
             report = worker.work(order)
         worker.close()
+        gc.freeze()  # The process ends. Python would first search all that the simulator has imported for garbage.
     except RobotrialError as error:
         logger.exception("The run cannot go on")
         send(error)

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import mujoco
 from robosuite.utils import binding_utils
 
-from robotrial.worlds.robosuite.renderer import Renderer, renderer_of
+from robotrial.worlds.robosuite.renderer import Renderer, compile_xml, renderer_of
 
 _BLANK_TEXTURE = {"builtin": "flat", "width": "1", "height": "1"}
 
@@ -49,7 +49,7 @@ def compile_for_physics(xml: str) -> mujoco.MjModel:
         if is_plain and Path(texture.attrib["file"]).is_file():  # MuJoCo is left to report one that is missing.
             identity = {key: value for key, value in texture.items() if key in ("name", "type")}
             texture.attrib = identity | _BLANK_TEXTURE
-    return mujoco.MjModel.from_xml_string(ElementTree.tostring(root, encoding="unicode"))
+    return compile_xml(ElementTree.tostring(root, encoding="unicode"))
 
 
 def compiling_with(make_sim: Callable[[str], Sim] = Sim.from_xml_string) -> AbstractContextManager[Any]:

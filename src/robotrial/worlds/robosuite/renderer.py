@@ -61,7 +61,7 @@ class Renderer:
         """Select an offscreen buffer that can hold an image of this size."""
         _opengl_context().make_current()
         if self._context is None:
-            textured = mujoco.MjModel.from_xml_string(self._xml)
+            textured = compile_xml(self._xml)
             self._scene = mujoco.MjvScene(textured, maxgeom=_MAX_GEOMS)
             self._context = mujoco.MjrContext(textured, mujoco.mjtFontScale.mjFONTSCALE_150)
 
@@ -76,6 +76,11 @@ class Renderer:
             self._context.free()
             self._context = None
             self._scene = None
+
+
+def compile_xml(xml: str) -> mujoco.MjModel:
+    """The model of `xml`. `MjModel.from_xml_string` would keep a second copy of all its assets, for saving it."""
+    return mujoco.MjSpec.from_string(xml).compile()
 
 
 def renderer_of(xml: str, model: mujoco.MjModel) -> Renderer:
