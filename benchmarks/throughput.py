@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 import numpy as np
 import tyro
+from timing import shares_of
 from workload import CAMERAS, HORIZON, SIDE, STEPS, busy_share, finished_run, gpu_names, serve_command, sway
 
 from robotrial.runner import machine
@@ -145,9 +146,7 @@ def measure_run(label: str, **options: Any) -> float:
         speed = result.steps_per_second or 0
         speed_with_start = result.steps / seconds
 
-        total_s = sum(result.worker_seconds.values())
-        phases = sorted(result.worker_seconds.items())
-        shares = ", ".join(f"{phase} {phase_s / total_s:.0%}" for phase, phase_s in phases)
+        shares = shares_of(result.worker_seconds)
         print(f"{label}: {speed:,.0f} steps/s, {speed_with_start:,.0f} with start-up and files. {shares}")
         return speed
 

@@ -4,7 +4,7 @@ import json
 import tempfile
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ class Timing:
     """From the command to its end."""
     head_start: float = 0.0
     """The share of the work that was done during start-up, and so does not count for `running_s`."""
+    worker_seconds: Mapping[str, float] = field(default_factory=dict)
+    """For robotrial: the time of all workers, by activity."""
 
     def rate(self) -> float:
         """Return the episodes per hour without start-up."""
@@ -67,7 +69,7 @@ def time_run(
     summary = json.loads((folder / "run/summary.json").read_text())
     steps = summary["scored_steps"]
     check_steps(workload, episodes, steps)
-    return Timing(episodes, steps, summary["timing"]["trials"], total_s)
+    return Timing(episodes, steps, summary["timing"]["trials"], total_s, worker_seconds=summary["worker_seconds"])
 
 
 def warm_caches(workload: Workload, environment: Mapping[str, str] | None = None, **options: Any) -> None:
@@ -77,6 +79,12 @@ def warm_caches(workload: Workload, environment: Mapping[str, str] | None = None
         arguments = run_arguments(Path(folder), workload, **(options | short))
         with python(*arguments, environment=environment) as run:
             run.wait()
+
+
+def shares_of(seconds: Mapping[str, float]) -> str:
+    """Return each activity with its share of the time."""
+    total_s = sum(seconds.values())
+    return ", ".join(f"{activity} {spent_s / total_s:.0%}" for activity, spent_s in sorted(seconds.items()))
 
 
 def print_rates(label: str, timing: Timing, ours: Timing) -> None:
@@ -92,6 +100,8 @@ def print_rates(label: str, timing: Timing, ours: Timing) -> None:
         rates += f" (scaled to {ours.episodes} episodes)"
     print(rates, flush=True)
 
+    if timing.worker_seconds:
+        print(f"  Workers' time: {shares_of(timing.worker_seconds)}", flush=True)
     if timing is not ours:
         ratio = ours.rate() / rate
         ratio_with_start = ours.rate_with_start(ours.episodes) / rate_with_start

@@ -1,7 +1,7 @@
 """Making robosuite's own `env.step` fast, by replacing what it calls in every physics step."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -46,14 +46,16 @@ class FastStepping:
             self._env_methods["_pre_action"] = robots.control
 
         self._sim_methods: dict[str, Any] = {}
+        self._solving: Callable[[], AbstractContextManager[None]] = nullcontext
         if not hasattr(env, "lite_physics"):  # From 1.5 on, robosuite splits its steps itself.
             split = SplitStep(env.sim)
             self._sim_methods = {"forward": split.forward, "step": split.step}
+            self._solving = split.sparse
 
     @contextmanager
     def applied(self) -> Iterator[None]:
         """A context in which `env.step` is fast, and returns no observation."""
-        with _replaced(self._env, self._env_methods), _replaced(self._env.sim, self._sim_methods):
+        with _replaced(self._env, self._env_methods), _replaced(self._env.sim, self._sim_methods), self._solving():
             yield
 
     def _observations(self, force_update: bool = False) -> dict[str, Any]:

@@ -5,6 +5,8 @@ constraint solves count: each starts the next, and the solver stops at a toleran
 ends up to 1e-4 from robosuite's. So they are dropped only where the last solve is exact, and needs no good start.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import mujoco
@@ -30,6 +32,17 @@ class SplitStep:
         self._state = np.empty(mujoco.mj_stateSize(self._model, _STATE))
         self._is_begun = False
         self._was_exact = False
+
+    @contextmanager
+    def sparse(self) -> Iterator[None]:
+        """Solve with sparse matrices for a while. MuJoCo takes dense ones for LIBERO's few bodies, which are slower."""
+        options = self._model.opt
+        jacobian = options.jacobian
+        options.jacobian = mujoco.mjtJacobian.mjJAC_SPARSE
+        try:
+            yield
+        finally:
+            options.jacobian = jacobian
 
     def forward(self) -> None:
         """Compute all that follows from the positions and velocities, once in a physics step."""
