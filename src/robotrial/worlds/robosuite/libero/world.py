@@ -35,6 +35,8 @@ class LiberoWorld(TakesHandPoses, RobosuiteWorld):
         self._takes_poses = False
         self._scenes: dict[int, Scene] = {}
         self._trackers: dict[int, StageTracker] = {}
+        self._stage_flags = np.full((len(STAGES), num_envs), np.nan)
+        """Every stage is always listed, so that their order does not depend on which task came first."""
 
     def reset(self, slots: np.ndarray, episodes: Sequence[Any]) -> dict[int, str]:
         """Build an environment for each episode. Its objects always settle under relative actions."""
@@ -53,6 +55,7 @@ class LiberoWorld(TakesHandPoses, RobosuiteWorld):
         for slot in slots.tolist():
             if slot not in faults:
                 self._trackers[slot].advance(self._scenes[slot].read())
+                self._note_stages(slot)
         return faults
 
     def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
@@ -76,9 +79,7 @@ class LiberoWorld(TakesHandPoses, RobosuiteWorld):
         if self._user_stages:
             return replace(evaluation, stats=stats)
 
-        # Every stage is always listed, so that their order does not depend on which task came first.
-        stages = {name: np.full(self.num_envs, np.nan) for name in STAGES}
-        stages |= self._by_name({slot: tracker.stages() for slot, tracker in self._trackers.items()})
+        stages = dict(zip(STAGES, self._stage_flags.copy(), strict=True))
         return replace(evaluation, stats=stats, stages=stages)
 
     def report(self, slot: int) -> dict[str, Any]:
@@ -94,6 +95,7 @@ class LiberoWorld(TakesHandPoses, RobosuiteWorld):
         super().vacate(slot)
         self._scenes.pop(slot, None)
         self._trackers.pop(slot, None)
+        self._stage_flags[:, slot] = np.nan
 
     def use_hand_poses(self) -> None:
         """Switch the controller of each running trial, and of each later one, to absolute poses."""
@@ -139,6 +141,11 @@ class LiberoWorld(TakesHandPoses, RobosuiteWorld):
         subtasks = find_subtasks(env, start.conjuncts, open_joints)
         self._scenes[slot] = scene
         self._trackers[slot] = StageTracker(subtasks, start)
+        self._note_stages(slot)
+
+    def _note_stages(self, slot: int) -> None:
+        reached = self._trackers[slot].stages()
+        self._stage_flags[:, slot] = [reached.get(name, np.nan) for name in STAGES]
 
     def _controller(self, slot: int) -> Any:
         robot = self._trials[slot].simulation.env.robots[0]
