@@ -115,7 +115,7 @@ def test_a_collected_set_replays_bit_for_bit(installed):
     Path("collected").rename("stored")
     assets = installed.write_assets(Path.cwd())
     installed.run_in_kitchen(f"robotrial collect {cases.COLLECTION} --output-dir collected", Path.cwd(), assets)
-    succeed(f"robotrial collect {cases.COLLECTION} --output-dir collected_again", assets)
+    succeed(f"robotrial collect {cases.COLLECTION} --stepping stock --output-dir collected_again", assets)
     assert_same_bits("collected", "collected_again")
     assert read_json("collected_again/summary.json")["breakdown"] == read_json("collected/summary.json")["breakdown"]
 

@@ -20,6 +20,10 @@ class PolicyCallError(RobotrialError):
     """One call to the policy raised, timed out or got an unreadable reply. Its trials are run again."""
 
 
+class MergedCallError(PolicyCallError):
+    """A server's call to the policy failed for the requests of several clients at once. Any of them may be to blame."""
+
+
 class PolicyUnavailableError(RobotrialError):
     """The policy server cannot be reached. The run stops, and can be resumed."""
 

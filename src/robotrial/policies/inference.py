@@ -12,6 +12,7 @@ import numpy as np
 
 from robotrial.core.policy import REPEATED, SEED, SLOT, TRIAL_ID, BasePolicy
 from robotrial.helpers import nested
+from robotrial.helpers.errors import MergedCallError, describe
 from robotrial.policies.probes.requests import as_new_trials, is_probe, is_square
 
 logger = logging.getLogger(__name__)
@@ -233,6 +234,9 @@ class InferenceThread:
             # Otherwise the trial that is to blame would, at each new try, fail the others again.
             logger.warning("A merged call of a stateful policy failed. Requests are no longer merged.")
             self._merges = False
+            cause = error
+            error = MergedCallError(describe(cause))
+            error.__cause__ = cause
         for request in requests:
             request.reply.set_exception(error)
 

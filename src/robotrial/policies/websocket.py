@@ -10,7 +10,7 @@ from websockets.sync.client import ClientConnection
 from websockets.uri import parse_uri
 
 from robotrial.core.policy import REPEATED
-from robotrial.helpers.errors import InputError, PolicyCallError, describe
+from robotrial.helpers.errors import InputError, MergedCallError, PolicyCallError, describe
 from robotrial.policies import codec, frames
 from robotrial.policies.clients import IDENTITY, Client
 from robotrial.policies.sockets import API_KEY_VARIABLE as API_KEY_VARIABLE
@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 INSTANCE_HEADER = "Robotrial-Instance"
 """The header in which robotrial's server sends a text that no other server process has."""
 
+_MERGED_FAILURE = f"{MergedCallError.__module__}.{MergedCallError.__name__}: "
+"""How the last line of a traceback begins if the failed call held other clients' requests too."""
 _MAX_SENDS = 3
 """How often a request is sent if the connection keeps dropping."""
 _USUAL_GREETING_S = 10
@@ -115,6 +117,11 @@ class WebSocketClient(Client):
         """Decode a reply. A text frame is the traceback of the server's failure."""
         if isinstance(frame, str):
             last_line = frame.strip().rpartition("\n")[2]
+            if last_line.startswith(_MERGED_FAILURE):
+                cause = last_line.removeprefix(_MERGED_FAILURE)
+                message = f"The policy server reported {cause[:500]} (in one call for several workers)"
+                raise MergedCallError(message) from RuntimeError(frame)
+
             message = f"The policy server reported {last_line[:500]}"
             if "supports_batched_obs" not in self.metadata:
                 message += " (If it expects another batch layout, try --batched or --unbatched.)"

@@ -206,7 +206,7 @@ class Coordinator:
         self._stopwatch.add_work(report.seconds)
 
         if report.failure is not None:
-            self._take_back_trials(worker, report.failure, report.lost)
+            self._take_back_trials(worker, report.failure, report.lost, report.is_shared)
         elif ended:  # Other trials get through, so those that were given up are themselves to blame.
             ended += self._given_up
             self._given_up = []
@@ -226,13 +226,15 @@ class Coordinator:
         attempt = Attempt(death.reason, policy_asked=had_started)
         self._take_back_trials(worker, death.reason, dict.fromkeys(self._running[worker], attempt))
 
-    def _take_back_trials(self, worker: int, reason: str, lost_attempts: dict[int, Attempt]) -> None:
-        """Put all of a worker's trials back in the queue, or give them up."""
+    def _take_back_trials(
+        self, worker: int, reason: str, lost_attempts: dict[int, Attempt], is_shared: bool = False
+    ) -> None:
+        """Put all of a worker's trials back in the queue, or give them up. `is_shared` is as in a `Report`."""
         jobs = self._running[worker]
         self._running[worker] = {}
         self._attempts.lose(lost_attempts)
 
-        given_up_ids = self._queue.lose(list(jobs))
+        given_up_ids = self._queue.lose(list(jobs), is_shared)
         if jobs and not given_up_ids:
             logger.warning("Starting %d of the trials again: %s", len(jobs), reason)
         for trial_id in given_up_ids:

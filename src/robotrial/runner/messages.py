@@ -86,6 +86,8 @@ class Report:
     """What the worker's time has gone into since its last report, by activity."""
     lost: dict[int, Attempt] = field(default_factory=dict)
     """With a `failure`: how far each of the dropped trials had got, by id."""
+    is_shared: bool = False
+    """With a `failure`: whether another worker's trials may be to blame for it."""
 
 
 @dataclass(frozen=True)

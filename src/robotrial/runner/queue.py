@@ -124,10 +124,13 @@ class TrialQueue:
         for share in self._shares:
             share.waiting = deque(trial_id for trial_id in share.waiting if trial_id in self._losses)
 
-    def lose(self, trial_ids: Collection[int]) -> list[int]:
-        """Put trials that were lost together back at the front. Returns those that are given up instead."""
+    def lose(self, trial_ids: Collection[int], is_shared: bool = False) -> list[int]:
+        """Put trials that were lost together back at the front. Returns those that are given up instead.
+
+        With `is_shared`, another worker's trials were lost with them, so even a single one has not failed alone.
+        """
         self._losses.update(trial_ids)
-        if len(trial_ids) == 1:
+        if len(trial_ids) == 1 and not is_shared:
             (lone_id,) = trial_ids
             if self._losses[lone_id] >= TRIES:
                 return [lone_id]

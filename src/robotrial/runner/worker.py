@@ -17,7 +17,7 @@ from robotrial.core.trial import Job, Trial
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers import plugins, video
 from robotrial.helpers.clock import clock
-from robotrial.helpers.errors import PolicyCallError, RobotrialError, describe
+from robotrial.helpers.errors import MergedCallError, PolicyCallError, RobotrialError, describe
 from robotrial.helpers.formats import strict
 from robotrial.policies.clients import Client
 from robotrial.policies.first_call import FirstCallRecorder
@@ -157,7 +157,8 @@ class Worker:
                 self._play_round(self._loop)
         except PolicyCallError as error:
             logger.exception("A call to the policy failed")
-            return Report(failure=str(error), lost=self._drop_trials(self._loop, str(error)))
+            lost = self._drop_trials(self._loop, str(error))
+            return Report(failure=str(error), lost=lost, is_shared=isinstance(error, MergedCallError))
 
         trials = list(self._ended.values())
         self._ended.clear()
