@@ -14,7 +14,7 @@ from websockets.sync.client import connect
 from websockets.sync.server import serve
 
 from robotrial.core.policy import SEED
-from robotrial.helpers.errors import InputError, PolicyCallError, PolicyUnavailableError
+from robotrial.helpers.errors import InputError, MergedCallError, PolicyCallError, PolicyUnavailableError
 from robotrial.policies import codec
 from robotrial.policies.server import PolicyServer
 
@@ -75,7 +75,7 @@ def test_one_bad_request_does_not_fail_the_others():
 
 def test_a_stateful_policy_never_sees_a_request_twice():
     policy = Echo(stateful=True)
-    assert [type(reply) for reply in ask_together(policy, [seeded(1), seeded(-1)])] == [PolicyCallError] * 2
+    assert [type(reply) for reply in ask_together(policy, [seeded(1), seeded(-1)])] == [MergedCallError] * 2
     assert len(policy.calls) == 1
 
 

@@ -116,7 +116,8 @@ class InferenceThread:
 
         Raises:
             CancelledError: Once the thread is closed.
-            BaseException: Whatever the policy raised.
+            MergedCallError: If a stateful policy failed in a call that held other requests too.
+            BaseException: Whatever else the policy raised.
         """
         request = _Request(observation, self._mergeable_size(observation))
         layout = None
