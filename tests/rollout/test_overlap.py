@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import ExitStack, closing
-from itertools import count, pairwise
+from itertools import count, cycle, pairwise
 
 import numpy as np
 import pytest
@@ -74,6 +74,30 @@ class Relative(robotrial.BaseObsTransform):
 
     def action_postprocess(self, actions):
         return actions / 2 + self._offset
+
+
+class Smoothing(robotrial.BaseObsTransform):
+    """It is written for one trial at a time, and sends a running mean of that trial's offsets."""
+
+    _index = None
+
+    def transform(self, obs):
+        (index,) = obs["index"]
+        if index != self._index:
+            self._index = index
+            self._mean = obs["offset"].copy()
+        self._mean = (self._mean + obs["offset"]) / 2
+        return obs | {"offset": self._mean}
+
+
+class Momentum(robotrial.BaseObsTransform):
+    """It adds to each row's actions a part of that row's previous ones."""
+
+    _previous = 0
+
+    def action_postprocess(self, actions):
+        self._previous = actions + self._previous / 2
+        return self._previous
 
 
 class Recalling(Seeker):
@@ -243,6 +267,25 @@ def test_groups_change_no_trajectory_with_an_unbatched_server(num_envs, options)
         assert trajectories(plan, num_envs) == trajectories(plan, 1)
 
 
+@pytest.mark.parametrize("kind", [Seeker, Summing, Recalling])
+def test_a_transform_that_remembers_its_trial_has_it_alone_where_slots_are_stepped_one_by_one(kind):
+    with PolicyServer(kind(), port=0) as server:
+        plan = plan_of(PerSlot, server.url, obs_transform=f"{__name__}:Smoothing")
+        alone = trajectories(plan, 1)
+        assert alone != trajectories(plan_of(PerSlot, server.url), 1)
+        for num_envs in (2, 5, 9):
+            assert trajectories(plan, num_envs) == alone
+
+
+def test_a_transform_that_remembers_rows_keeps_them_in_a_batched_world(monkeypatch):
+    numbers = cycle([2, 1])
+    monkeypatch.setattr(Grouping, "_choose", lambda self, _: max(next(numbers), min(self._chunk_s)))
+    options = {"obs_transform": f"{__name__}:Momentum", "num_episodes": 6, "episode_end": "horizon"}
+    with PolicyServer(Seeker(), port=0) as server:
+        in_turns = trajectories(plan_of(Batched, server.url, overlap=False, **options), 6)
+        assert trajectories(plan_of(Batched, server.url, **options), 6) == in_turns
+
+
 class Pointer(robotrial.BasePolicy):
     """A high level whose point follows from its seed."""
 
@@ -336,6 +379,9 @@ TAKES_BATCHES = {"supports_batched_obs": True}
         ([PerSlot], {"policy": URL}, TAKES_BATCHES, 16),
         ([PerSlot], {"policy": URL}, {}, 2),
         ([PerSlot], {"policy": URL, "num_workers": 1}, {}, 1),
+        ([PerSlot], {"policy": URL, "gpus": ("0",)}, {}, 1),
+        ([PerSlot], {"policy": URL, "obs_transform": f"{__name__}:Smoothing"}, TAKES_BATCHES, 2),
+        ([PerSlot], {"policy": URL}, TAKES_BATCHES | {"hl_policy_class": "Molmo", "exclusive": False}, 1),
         ([PerSlot], {"policy": URL, "obs_transform": "maniflow"}, {}, 16),
         ([PerSlot], {"policy": URL}, TAKES_BATCHES | {"exclusive": True}, 1),
         ([PerSlot], {"policy": URL, "overlap": False}, TAKES_BATCHES, 1),

@@ -162,7 +162,8 @@ class Chaos:
 
     def finish(self):
         """Let the run end, and check that it has reported each hang and each bad reply."""
-        self._wait(lambda: self._command.process.poll() == 0, go=True)
+        Path("unpaced").touch()
+        self._wait(lambda: self._command.process.poll() == 0)
         self._end()
 
         stderr = self._stderr

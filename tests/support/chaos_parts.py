@@ -159,6 +159,8 @@ class UnrulyServer(PolicyServer):
 
     def pace(self):
         """Hold a reply back until the file `go` exists, but for no more than a quarter of the client's deadline."""
+        if Path("unpaced").exists():  # The last fault has struck.
+            return
         end = time.monotonic() + self.deadline_s / 4
         while not Path("go").exists() and time.monotonic() < end:
             time.sleep(0.03)

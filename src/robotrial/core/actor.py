@@ -49,11 +49,16 @@ class Turn:
     """How many steps each trial has taken."""
     seeds: np.ndarray
     """The seeds for the noise of this call."""
-    is_overlapped: bool = False
-    """Whether other trials may be stepped and observed while these wait for a model."""
+    group: int | None = None
+    """The number of their group, if the trials of other groups are stepped and observed while these wait."""
 
     def __getitem__(self, rows: np.ndarray) -> "Turn":
-        return Turn(self.slots[rows], self.trial_ids[rows], self.steps[rows], self.seeds[rows], self.is_overlapped)
+        return Turn(self.slots[rows], self.trial_ids[rows], self.steps[rows], self.seeds[rows], self.group)
+
+    @property
+    def is_overlapped(self) -> bool:
+        """Whether other trials go on while these wait for a model."""
+        return self.group is not None
 
     @clock.timing("rendering")
     def observe(self, world: World, sensors: Sensors) -> dict[str, Any]:

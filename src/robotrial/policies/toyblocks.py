@@ -31,3 +31,8 @@ def is_exclusive(metadata: dict[str, Any]) -> bool:
 def is_stateful(metadata: dict[str, Any]) -> bool:
     """Whether the server remembers earlier calls. Unless it says, a server with a high level does."""
     return bool(metadata.get("stateful", has_high_level(metadata)))
+
+
+def may_remember_rows(metadata: dict[str, Any]) -> bool:
+    """Whether the server may keep its memory by row, so that each request must have all of a worker's trials."""
+    return is_exclusive(metadata) or has_high_level(metadata)

@@ -34,10 +34,6 @@ class Calls:
         self._answered: deque[tuple[np.ndarray, Chunk]] = deque()
         self._failure: BaseException | None = None
 
-    def __len__(self) -> int:
-        """How many turns have begun, and have not been taken."""
-        return len(self._waiting) + len(self._answered)
-
     def begin(self, slots: np.ndarray, acting: Asking[Chunk]) -> None:
         """Carry the turn of these slots as far as its first call, and start that."""
         self._advance(slots, acting, None)

@@ -28,13 +28,15 @@ class Grouping:
 
     Args:
         max_groups: How many groups there are, if there are several.
-        may_join: If false, there always are.
+        may_join: If false, there always are, and so a slot never changes its group.
+        calls_at_once: How many of the groups' calls may be with the server. The others wait for them.
 
     Attributes:
         num_groups: The number for the next round.
     """
 
-    def __init__(self, max_groups: int, may_join: bool = True) -> None:
+    def __init__(self, max_groups: int, may_join: bool = True, calls_at_once: int = 1) -> None:
+        self.calls_at_once = calls_at_once
         self.num_groups = 1 if may_join else max_groups
         self._max_groups = max_groups
         self._period = _Period(cycles=-1)

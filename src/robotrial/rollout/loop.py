@@ -1,6 +1,5 @@
 """The rollout loop, which plays trials. It knows no simulator and no model."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -24,8 +23,9 @@ class Loop:
     A slot whose trial ends is not stepped again, and takes a new trial before the next round. So every
     trial's chunks begin at its own step 0, and every request carries a full batch.
 
-    With `calls_at_once`, the trials form groups. A round plays the group that has waited the longest, while the calls
-    of the others run on background threads. They go on between rounds. The world is only used on the caller's thread.
+    With a `grouping`, the slots are dealt out to groups in turn. A round plays the group that has waited the longest,
+    while the calls of the others run on background threads. They go on between rounds. The world is only used on the
+    caller's thread.
 
     Args:
         world: The world, each of whose slots runs one trial at a time.
@@ -33,8 +33,7 @@ class Loop:
         config: The run's options.
         control_hz: How many of the world's steps make a second.
         after_first_step: Called once, when the world has taken its first step and so has finished its start-up.
-        calls_at_once: How many calls to a model may run in the background. 0: the world and the actor take turns.
-        is_batched: Whether the model gets a group's trials in one call. If not, it gains nothing from a larger group.
+        grouping: How many groups there are. Unset: the world and the actor take turns.
     """
 
     def __init__(
@@ -44,20 +43,16 @@ class Loop:
         config: RolloutOptions,
         control_hz: float,
         after_first_step: Callable[[], None] | None = None,
-        calls_at_once: int = 0,
-        is_batched: bool = True,
+        grouping: Grouping | None = None,
     ) -> None:
         self._world = world
         self._actor = actor
         self._slots = Slots(world, actor, config, control_hz, after_first_step)
         self._refused: list[Trial] = []
 
-        self._overlaps = calls_at_once > 0
-        self._calls = Calls(max(1, calls_at_once))
-        self._grouping = Grouping(max_groups=max(2, calls_at_once), may_join=is_batched)
+        self._grouping = grouping
+        self._calls = Calls(grouping.calls_at_once if grouping else 1)
         self._asking = np.zeros(world.num_envs, dtype=bool)
-        self._last_played = np.zeros(world.num_envs, dtype=np.int64)
-        """For each slot, the number of the last round that played it."""
 
     def add(self, jobs: Sequence[Job]) -> None:
         """Start trials in free slots. One whose scene is not as it should be ends as an error in the next round."""
@@ -86,37 +81,35 @@ class Loop:
             return ended
 
         running = self._slots.running()
-        if self._overlaps:
-            return self._play_group(running)
+        if self._grouping is not None:
+            return self._play_group(self._grouping, running)
         with clock.timing("policy"):
             chunk = self._actor.act(self._world, self._slots.turn(running))
         return self._slots.play(running, chunk)
 
-    def _play_group(self, running: np.ndarray) -> list[Trial]:
+    def _play_group(self, grouping: Grouping, running: np.ndarray) -> list[Trial]:
         start = time.perf_counter()
         waited_before_s = self._calls.waited_s
         with clock.timing("policy"):
-            self._ask_in_groups(running)
+            self._ask_in_groups(grouping.num_groups, running)
             slots, chunk = self._calls.take()
 
         self._asking[slots] = False
-        self._last_played[slots] = self._last_played.max() + 1
         ended = self._slots.play(slots, chunk)
 
         seconds = time.perf_counter() - start
-        self._grouping.count_round(len(slots), len(running), seconds, self._calls.waited_s - waited_before_s)
+        grouping.count_round(len(slots), len(running), seconds, self._calls.waited_s - waited_before_s)
         return ended
 
-    def _ask_in_groups(self, running: np.ndarray) -> None:
-        """Begin turns until all groups are under way. The slots that have been ready the longest come first."""
-        num_groups = self._grouping.num_groups
-        group_size = math.ceil(len(running) / num_groups)
-        ready = running[~self._asking[running]]
-        ready = ready[np.argsort(self._last_played[ready], kind="stable")]
+    def _ask_in_groups(self, num_groups: int, running: np.ndarray) -> None:
+        """Begin a turn for each group that has trials, and none that waits for a chunk."""
+        for group in range(num_groups):
+            slots = running[running % num_groups == group]
+            if len(slots) == 0 or self._asking[slots].any():
+                continue
 
-        while len(ready) > 0 and len(self._calls) < num_groups:
-            slots = np.sort(ready[:group_size])
-            ready = ready[group_size:]
-            turn = replace(self._slots.turn(slots), is_overlapped=num_groups > 1)
+            turn = self._slots.turn(slots)
+            if num_groups > 1:
+                turn = replace(turn, group=group)
             self._asking[slots] = True
             self._calls.begin(slots, self._actor.acting(self._world, turn))

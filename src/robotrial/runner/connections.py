@@ -10,8 +10,10 @@ from robotrial.core.policy import TRIAL_ID
 from robotrial.core.task import Task
 from robotrial.policies.clients import Client, LocalClient, Relay
 from robotrial.policies.connecting import connect
+from robotrial.policies.model.actor import ModelActor
 from robotrial.policies.probes.prober import is_base_policy
-from robotrial.policies.toyblocks import has_high_level, is_exclusive, is_stateful
+from robotrial.policies.toyblocks import is_stateful, may_remember_rows
+from robotrial.rollout.grouping import Grouping
 from robotrial.runner.config import RunConfig
 from robotrial.runner.pool import is_served
 
@@ -55,7 +57,7 @@ class Connections:
             self._must_take_turns = True
             return client
 
-        if is_exclusive(client.metadata) or has_high_level(client.metadata):  # It may keep its memory by row.
+        if may_remember_rows(client.metadata):
             self._must_take_turns = True
         self._pool = _ClientPool(self._counted(client))
         return self._pool
@@ -70,11 +72,21 @@ class Connections:
             self._pool.add(self._counted(connect(str(self._config.policy), self._config.policy_timeout_s)))
             self._num_threads += 1
 
-    def calls_at_once(self, task: Task) -> int:
-        """How many calls may be under way while this task's world is stepped."""
-        if self._must_take_turns or not self._servers:
-            return 0
-        return min(self._num_threads, _CALLS_AT_ONCE[task.step_cost])
+    def grouping(self, task: Task, model: ModelActor | None) -> Grouping | None:
+        """How this task's trials form groups. `None` if its world and the policy take turns."""
+        calls_at_once = min(self._num_threads, _CALLS_AT_ONCE[task.step_cost])
+        if self._must_take_turns or not self._servers or calls_at_once == 0:
+            return None
+
+        # A user's transform may remember a trial by its row. So groups stay as they are, and are of one trial where
+        # a step costs no more for that.
+        may_remember = model is not None and model.has_users_transform
+        if may_remember and task.step_cost == "per_slot":
+            return Grouping(self._num_envs, may_join=False, calls_at_once=calls_at_once)
+
+        gains_from_batches = model is None or model.is_batched
+        may_join = gains_from_batches and not may_remember
+        return Grouping(max(2, calls_at_once), may_join, calls_at_once)
 
     def _counted(self, client: Client) -> Client:
         self._servers.append(client)

@@ -7,10 +7,10 @@ from typing import Any, Protocol
 from robotrial.core.task import Task
 from robotrial.policies.choice import is_replaced, is_server
 from robotrial.policies.loaders import LEROBOT
-from robotrial.policies.model.settings import is_batched
+from robotrial.policies.model.settings import has_users_transform, is_batched
 from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.probes.prober import is_base_policy
-from robotrial.policies.toyblocks import MAX_TWO_LEVEL_ENVS, has_high_level, is_exclusive
+from robotrial.policies.toyblocks import MAX_TWO_LEVEL_ENVS, has_high_level, is_exclusive, may_remember_rows
 from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS
 from robotrial.policies.vla_eval import hello
 from robotrial.runner import machine
@@ -83,6 +83,12 @@ def loads_model(config: RunConfig) -> bool:
     return any(not is_server(model) for model in models)
 
 
+def overlaps(config: RunConfig, policy: dict[str, Any] | None) -> bool:
+    """Whether workers with several trials will simulate while the policy's server, of this metadata, thinks."""
+    can_overlap = is_served(config) and not loads_model(config) and not may_remember_rows(policy or {})
+    return config.overlap and can_overlap
+
+
 def choose_size(
     config: RunConfig,
     trials: int,
@@ -110,7 +116,7 @@ def choose_size(
         num_workers = max(num_workers, len(replicas(config)))
     num_workers = max(1, min(num_workers, trials))
 
-    num_envs = _wanted_envs(config, tasks, policy)
+    num_envs = _wanted_envs(config, tasks, policy, num_workers)
     if any(has_high_level(metadata) for metadata in exclusive_servers):
         num_envs = min(num_envs, MAX_TWO_LEVEL_ENVS)
 
@@ -139,30 +145,32 @@ def _wanted_workers(config: RunConfig, num_trials: int, has_exclusive_server: bo
     return machine.room_for_workers()
 
 
-def _wanted_envs(config: RunConfig, tasks: Sequence[Task], policy: dict[str, Any] | None) -> int:
+def _wanted_envs(config: RunConfig, tasks: Sequence[Task], policy: dict[str, Any] | None, num_workers: int) -> int:
     if config.num_envs:
         return config.num_envs
     if config.physics == "gpu":
         return _GPU_PHYSICS_ENVS
-    return min((_useful_envs(config, task, policy) for task in tasks), default=Task.max_envs)
+    return min((_useful_envs(config, task, policy, num_workers) for task in tasks), default=Task.max_envs)
 
 
-def _useful_envs(config: RunConfig, task: Task, policy: dict[str, Any] | None) -> int:
+def _useful_envs(config: RunConfig, task: Task, policy: dict[str, Any] | None, num_workers: int) -> int:
     """How many trials of a task keep a worker or the policy's server busy, whichever is the slower."""
     if task.config.num_envs:  # The task has filled in a default of its own.
         return task.config.num_envs
 
-    overlaps = config.overlap and is_served(config) and not is_exclusive(policy or {})
-    if task.step_cost == "per_slot" and not overlaps:
-        return 1
-    if task.step_cost == "fixed" or policy is None or not overlaps:
+    is_per_slot = task.step_cost == "per_slot"
+    if not overlaps(config, policy):
+        return 1 if is_per_slot else task.max_envs
+    if task.step_cost == "fixed" or policy is None:
         return task.max_envs
 
     is_foreign = not is_base_policy(policy) and hello.KEY not in policy
-    if is_foreign and task.step_cost == "per_slot" and config.num_workers == 1:
-        return 1  # A server that remembers one trial cannot say so, and one worker is how its users keep to that.
+    is_alone = num_workers == 1 or config.server_per_worker
+    if is_foreign and is_per_slot and is_alone:
+        return 1  # A server that remembers one trial cannot say so. Its users keep to that with one worker for it.
 
     takes_batches = is_batched(task.config, policy) and hello.KEY not in policy  # vla-eval has a connection a trial.
-    if takes_batches:
+    asks_alone = is_per_slot and has_users_transform(task.config, policy)
+    if takes_batches and not asks_alone:
         return task.max_envs
     return min(task.max_envs, _ENVS_FOR_UNBATCHED[task.step_cost])

@@ -111,12 +111,8 @@ class Worker:
 
         options = WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode, self._setup.gpu_lock)
         self._world = task.make_world(options)
-        calls_at_once = self._connections.calls_at_once(task)
-        model = model_of(actor)
-        is_batched = model is None or model.is_batched
-        self._loop = Loop(
-            self._world, actor, opened.config, task.control_hz, self._on_first_step, calls_at_once, is_batched
-        )
+        grouping = self._connections.grouping(task, model_of(actor))
+        self._loop = Loop(self._world, actor, opened.config, task.control_hz, self._on_first_step, grouping)
 
     def _wrap_client(self, client: Client) -> Client:
         return HeartbeatClient(self._connections.add(client), self._heartbeat)

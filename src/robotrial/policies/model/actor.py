@@ -15,14 +15,14 @@ from robotrial.helpers import nested
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import InputError
 from robotrial.policies.clients import Client
+from robotrial.policies.model.group_transforms import GroupTransforms
 from robotrial.policies.model.history import History
 from robotrial.policies.model.listener import ModelListener
 from robotrial.policies.model.modes import PLAY_MODE, ModeColumn, with_lasting_stop
 from robotrial.policies.model.postprocessing import postprocess
 from robotrial.policies.model.prompts import SentPrompts, prompts_in
-from robotrial.policies.model.settings import ModelSettings
+from robotrial.policies.model.settings import ModelSettings, is_users
 from robotrial.policies.model.shapes import as_chunk, shape_error
-from robotrial.policies.model.transform_pool import TransformPool
 from robotrial.policies.options import PolicyOptions
 from robotrial.policies.transforms.base import BaseObsTransform
 
@@ -66,7 +66,7 @@ class ModelActor(Actor):
         self.listener = ModelListener()
 
         self._first_slot_key = secrets.randbits(_CLIENT_BITS) << _SLOT_BITS
-        self._transforms = TransformPool(self._settings, task)
+        self._transforms = GroupTransforms(self._settings, task)
         self._task = task
 
         self._history: History | None = None
@@ -90,9 +90,14 @@ class ModelActor(Actor):
         return self._settings.batched
 
     @property
+    def has_users_transform(self) -> bool:
+        """Whether the transform is not built in, and so may remember a trial by its row."""
+        return is_users(type(self._settings.transform))
+
+    @property
     def unpacks_replies(self) -> bool:
         """Whether a user's transform makes the actions out of a reply, for which it may use the last observation."""
-        return not self._settings.transform.unpack_reply.__module__.startswith("robotrial.")
+        return is_users(self._settings.transform.unpack_reply)
 
     def act(self, world: World, turn: Turn) -> Chunk:
         """Ask the model for each trial's next chunk. Its stop ends a trial only under `--episode-end ll_done`."""
@@ -111,8 +116,8 @@ class ModelActor(Actor):
         assert self._history is not None
         with clock.timing("rendering"):
             observation = world.observe(slots, self._settings.sensors)
-        with self._transforms.borrowed(world.action_space) as transform:
-            self._history.add(slots, transform.transform(observation))
+        transform = self._transforms.of_slot(int(slots[0]))
+        self._history.add(slots, transform.transform(observation))
 
     def run_notes(self) -> list[str]:
         """The notes of the transform."""
@@ -144,19 +149,19 @@ class ModelActor(Actor):
     ) -> Asking[Answer]:
         """As `answer`, with a pause while the model is asked."""
         space = world.action_space
-        with self._transforms.borrowed(space) as transform:
-            self.listener.observed(turn, observation, further)
-            request = self.build_request(turn, observation, further, transform)
+        transform = self._transforms.of_turn(turn, space)
+        self.listener.observed(turn, observation, further)
+        request = self.build_request(turn, observation, further, transform)
+        self.listener.sent(request)
+
+        replies = yield lambda: self._send(request)
+        if turn.is_overlapped:  # The listener takes a reply to be for the last request that it was told of.
             self.listener.sent(request)
 
-            replies = yield lambda: self._send(request)
-            if turn.is_overlapped:  # The listener takes a reply to be for the last request that it was told of.
-                self.listener.sent(request)
-
-            if self._settings.batched:
-                chunk = self._read_batch(transform, replies[0], turn, space)
-            else:
-                chunk = self._read_rows(transform, replies, turn, space)
+        if self._settings.batched:
+            chunk = self._read_batch(transform, replies[0], turn, space)
+        else:
+            chunk = self._read_rows(transform, replies, turn, space)
 
         has_extra_column = chunk.actions.shape[-1] > len(space.low)
         if self._mode_column is not None and has_extra_column:

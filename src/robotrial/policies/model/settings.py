@@ -1,6 +1,7 @@
 """How a model is called. Each setting is taken from the flags, else from its metadata, else from its transform."""
 
 import math
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -135,6 +136,16 @@ def is_batched(config: PolicyOptions, metadata: dict[str, Any], transform: BaseO
     stating = transform or find_transform(_transform_name(config, metadata))
     asks_for_batches = bool(metadata.get("supports_batched_obs", stating.batched))
     return config.batched or (asks_for_batches and not config.unbatched)
+
+
+def has_users_transform(config: PolicyOptions, metadata: dict[str, Any]) -> bool:
+    """Whether a model with this metadata is given a transform that is not built in."""
+    return is_users(find_transform(_transform_name(config, metadata)))
+
+
+def is_users(code: Callable[..., Any]) -> bool:
+    """Whether a class or a function comes from outside this package."""
+    return not code.__module__.startswith("robotrial.")
 
 
 def _transform_name(config: PolicyOptions, metadata: dict[str, Any]) -> str | None:
