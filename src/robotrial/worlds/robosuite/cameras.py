@@ -1,16 +1,19 @@
 """Rendering on demand. robosuite's own renderer draws at every step, and setting it up disturbs the physics."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mujoco
 import numpy as np
 
 from robotrial.helpers.errors import unknown
 from robotrial.worlds.robosuite.families import Family
-from robotrial.worlds.robosuite.renderer import Renderer
+from robotrial.worlds.robosuite.renderer import Renderer, View
+
+if TYPE_CHECKING:
+    from robotrial.worlds.robosuite.pixel_buffer import PixelBuffer
 
 IMAGE_SIZE = 256
 """The default width and height of a camera's image, in pixels."""
@@ -27,6 +30,7 @@ class Cameras:
         self._as_observed = as_observed
         self._renderer: Renderer = env.sim.renderer
         self._renderer.retain()
+        self._begun: dict[tuple[str, tuple[int, int]], PixelBuffer] = {}
 
         self._options = mujoco.MjvOption()
         self._options.geomgroup[0] = env.render_collision_mesh
@@ -34,15 +38,35 @@ class Cameras:
 
     def render(self, name: str, width: int, height: int) -> np.ndarray:
         """(height, width, 3) uint8: the upright RGB image of the camera `name`."""
-        model = self._sim.model
-        if name not in model.camera_names:
-            raise unknown("camera", name, model.camera_names)
+        begun = self._begun.pop((name, (width, height)), None)
+        if begun is not None:
+            return self._renderer.finish(begun)
         with self._as_observed():
-            return self._renderer.draw(model._model, self._sim.data._data, self._options, name, (width, height))
+            return self._renderer.draw(self._view(name, (width, height)))
+
+    def draw_ahead(self, sizes: Mapping[str, tuple[int, int]]) -> None:
+        """Begin the images of these cameras for `render`. Call `forget` before the scene changes."""
+        self.forget()
+        with self._as_observed():
+            for name, size in sizes.items():
+                self._begun[name, size] = self._renderer.begin(self._view(name, size))
+
+    def forget(self) -> None:
+        """Drop the images that were drawn ahead."""
+        while self._begun:
+            _, buffer = self._begun.popitem()
+            self._renderer.abandon(buffer)
 
     def close(self) -> None:
         """Release the renderer."""
+        self.forget()
         self._renderer.release()
+
+    def _view(self, name: str, size: tuple[int, int]) -> View:
+        model = self._sim.model
+        if name not in model.camera_names:
+            raise unknown("camera", name, model.camera_names)
+        return View(model._model, self._sim.data._data, self._options, name, size)
 
 
 def camera_sizes(

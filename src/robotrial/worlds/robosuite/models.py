@@ -8,11 +8,31 @@ from unittest.mock import patch
 from xml.etree import ElementTree
 
 import mujoco
+import numpy as np
 from robosuite.utils import binding_utils
 
 from robotrial.worlds.robosuite.renderer import Renderer, compile_xml, renderer_of
 
 _BLANK_TEXTURE = {"builtin": "flat", "width": "1", "height": "1"}
+_PARTS = ("body_", "jnt_", "dof_", "geom_", "site_", "cam_", "light_", "mat_", "eq_", "tendon_", "actuator_")
+"""The arrays of a model that a task may change after compiling it have these prefixes."""
+
+
+class Model(binding_utils.MjModel):
+    """robosuite's wrapper of a model that lacks the textures of its `xml`."""
+
+    def __init__(self, model: mujoco.MjModel, xml: str) -> None:
+        super().__init__(model)
+        self._xml = xml
+
+    def get_xml(self) -> str:
+        """The model as it is now, with its textures. MuJoCo can save only the one that it has loaded last."""
+        textured = mujoco.MjModel.from_xml_string(self._xml)
+        for name in dir(textured):
+            values = getattr(self._model, name)
+            if name.startswith(_PARTS) and isinstance(values, np.ndarray):
+                getattr(textured, name)[:] = values
+        return binding_utils.MjModel(textured).get_xml()
 
 
 class Sim(binding_utils.MjSim):
@@ -22,8 +42,7 @@ class Sim(binding_utils.MjSim):
         renderer: Draws the model with its real textures.
     """
 
-    def __init__(self, model: Any, renderer: Renderer) -> None:
-        """`model` is robosuite's wrapper of one."""
+    def __init__(self, model: Model, renderer: Renderer) -> None:
         self.model = model
         self.data = binding_utils.MjData(model)
         self.renderer = renderer
@@ -33,7 +52,7 @@ class Sim(binding_utils.MjSim):
     def from_xml_string(cls, xml: str) -> "Sim":
         """Compile `xml`."""
         model = compile_for_physics(xml)
-        return cls(binding_utils.MjModel(model), renderer_of(xml, model))
+        return cls(Model(model, xml), renderer_of(xml, model))
 
     def free(self) -> None:
         """Let go of the model and its data. robosuite's own method also collects all garbage, which is slow."""

@@ -1,8 +1,11 @@
 """Drawing a scene with MuJoCo's OpenGL renderer."""
 
+import atexit
 import re
+from collections import defaultdict
 from functools import cache
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import mujoco
@@ -11,10 +14,25 @@ import numpy as np
 from robotrial.helpers.errors import InputError, describe
 from robotrial.helpers.hashing import digest
 
+if TYPE_CHECKING:
+    from robotrial.worlds.robosuite.pixel_buffer import PixelBuffer
+
 _MAX_GEOMS = 10_000
+_ALL_GEOMS = mujoco.mjtCatBit.mjCAT_ALL
 _SITE = re.compile(r"<site [^>]*/>\s*")
 
 _renderers: WeakValueDictionary[str, "Renderer"] = WeakValueDictionary()
+
+
+class View(NamedTuple):
+    """A scene as one of its cameras sees it."""
+
+    model: mujoco.MjModel
+    data: mujoco.MjData
+    options: mujoco.MjvOption
+    camera: str
+    size: tuple[int, int]
+    """The image's width and height."""
 
 
 class Renderer:
@@ -28,6 +46,7 @@ class Renderer:
         self._users = 0
         self._context: Any = None
         self._scene: Any = None
+        self._spare_buffers: dict[tuple[int, int], list[PixelBuffer]] = defaultdict(list)
 
     def retain(self) -> None:
         """Count a new user."""
@@ -39,23 +58,46 @@ class Renderer:
         if self._users == 0:
             self._free()
 
-    def draw(
-        self, model: mujoco.MjModel, data: mujoco.MjData, options: mujoco.MjvOption, camera: str, size: tuple[int, int]
-    ) -> np.ndarray:
-        """(height, width, 3) uint8: the upright RGB image of a camera. `size` is the width and the height."""
-        width, height = size
-        self._select_buffer(width, height)
-
-        view = mujoco.MjvCamera()
-        view.type = mujoco.mjtCamera.mjCAMERA_FIXED
-        view.fixedcamid = model.camera(camera).id
-        mujoco.mjv_updateScene(model, data, options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
-
-        viewport = mujoco.MjrRect(0, 0, width, height)
-        image = np.empty((height, width, 3), dtype=np.uint8)
-        mujoco.mjr_render(viewport, self._scene, self._context)
+    def draw(self, view: View) -> np.ndarray:
+        """(height, width, 3) uint8: the upright RGB image of a view."""
+        viewport = self._render(view)
+        image = np.empty((viewport.height, viewport.width, 3), dtype=np.uint8)
         mujoco.mjr_readPixels(image, None, viewport, self._context)
         return image[::-1]  # OpenGL's first row is the bottom one.
+
+    def begin(self, view: View) -> "PixelBuffer":
+        """Have a view drawn, and do not wait for it. The buffer must be passed to `finish` or to `abandon`."""
+        from robotrial.worlds.robosuite.pixel_buffer import PixelBuffer  # Its import needs an OpenGL library.
+
+        self._render(view)
+        spare_buffers = self._spare_buffers[view.size]
+        buffer = spare_buffers.pop() if spare_buffers else PixelBuffer(view.size)
+        buffer.fill(self._context)
+        return buffer
+
+    def finish(self, buffer: "PixelBuffer") -> np.ndarray:
+        """The image that `draw` would have given in the place of `begin`."""
+        _opengl_context().make_current()
+        image = buffer.read()
+        self.abandon(buffer)
+        return image[::-1]
+
+    def abandon(self, buffer: "PixelBuffer") -> None:
+        """Take back a buffer whose image is not wanted."""
+        self._spare_buffers[buffer.size].append(buffer)
+
+    def _render(self, view: View) -> mujoco.MjrRect:
+        """Send a view's scene to the offscreen buffer. Returns the part of that which is to hold its image."""
+        self._select_buffer(*view.size)
+
+        camera = mujoco.MjvCamera()
+        camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        camera.fixedcamid = view.model.camera(view.camera).id
+        mujoco.mjv_updateScene(view.model, view.data, view.options, None, camera, _ALL_GEOMS, self._scene)
+
+        viewport = mujoco.MjrRect(0, 0, *view.size)
+        mujoco.mjr_render(viewport, self._scene, self._context)
+        return viewport
 
     def _select_buffer(self, width: int, height: int) -> None:
         """Select an offscreen buffer that can hold an image of this size."""
@@ -73,6 +115,9 @@ class Renderer:
     def _free(self) -> None:
         if self._context is not None:
             _opengl_context().make_current()
+            for buffer in chain.from_iterable(self._spare_buffers.values()):
+                buffer.free()
+            self._spare_buffers.clear()
             self._context.free()
             self._context = None
             self._scene = None
@@ -96,8 +141,10 @@ def renderer_of(xml: str, model: mujoco.MjModel) -> Renderer:
 def _opengl_context() -> Any:
     """The process's only OpenGL context. With several, freeing one scene's buffers would free another's."""
     try:
-        return mujoco.GLContext(64, 64)
+        context = mujoco.GLContext(64, 64)
     except Exception as error:
         raise InputError(
             f"MuJoCo cannot render ({describe(error)}). Install libosmesa6 and set MUJOCO_GL=osmesa, or mend EGL."
         ) from error
+    atexit.register(context.free)  # Its own finalizer would run when OpenGL's modules are already gone.
+    return context

@@ -98,6 +98,7 @@ class Simulation:
 
     def step(self, action: np.ndarray) -> str | None:
         """Take one control step. Returns the reason if the simulation broke down, and otherwise `None`."""
+        self.cameras.forget()
         try:
             with self._stepping():
                 self.outcome = self.family.step(self.env, action.copy())  # Some controllers write into it.

@@ -12,6 +12,7 @@ from robotrial.core.capabilities import KeepsFiles
 from robotrial.core.rules import Rules
 from robotrial.core.trial import rollout_folder
 from robotrial.core.world import ActionSpace, Evaluation, Sensors, World
+from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import InputError
 from robotrial.worlds.robosuite.cameras import camera_sizes
 from robotrial.worlds.robosuite.episodes.manifest import MANIFEST, manifest_file
@@ -34,10 +35,17 @@ class _Trial:
     files: dict[str, bytes]
     """What the trial adds to the run folder, by path."""
     stage_flags: dict[str, bool] = field(default_factory=dict)
+    steps: int = 0
+    last_seen_at: int = 0
+    """The step at which its cameras were last read."""
 
 
 class RobosuiteWorld(KeepsFiles, NamesTasks, World):
-    """A world that builds a new robosuite environment for every trial, and steps its slots one after another."""
+    """A world that builds a new robosuite environment for every trial, and steps its slots one after another.
+
+    A policy mostly looks at even intervals. So a trial's next images are begun as soon as it has taken that many steps,
+    and the GPU draws them while the other slots are stepped. A wrong guess only wastes them.
+    """
 
     def __init__(self, config: RobosuiteOptions, num_envs: int, control_hz: float) -> None:
         self.num_envs = num_envs
@@ -47,6 +55,8 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         self._is_watched = bool(config.stages) or config.has_metrics
         self._user_stages = load_stages(config.stages)
         self._trials: dict[int, _Trial] = {}
+        self._image_sizes: dict[str, tuple[int, int]] = {}
+        self._steps_between_images: int | None = None
 
     @property
     def envs(self) -> list[Any]:
@@ -85,15 +95,22 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
             fault = trial.simulation.step(action)
             if fault:
                 faults[slot] = fault
-            else:
-                self._update_stages(trial)
+                continue
+
+            trial.steps += 1
+            self._update_stages(trial)
+            is_image_due = trial.steps - trial.last_seen_at == self._steps_between_images
+            if is_image_due and len(slots) > 1 and not self._is_watched:  # A user's code may yet change the scene.
+                with clock.timing("rendering"):
+                    trial.simulation.cameras.draw_ahead(self._image_sizes)
         return faults
 
     def observe(self, slots: np.ndarray, sensors: Sensors) -> dict[str, Any]:
         """robosuite's observables: the robots' under `agent`, and the others under `objects`."""
         if sensors.depth:
             raise InputError("robosuite tasks give no depth images. Leave out --depth.")
-        simulations = [self._trials[slot].simulation for slot in slots.tolist()]
+        trials = [self._trials[slot] for slot in slots.tolist()]
+        simulations = [trial.simulation for trial in trials]
 
         agent = {}
         objects = {}
@@ -109,7 +126,7 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         if sensors.state:
             observation["objects"] = objects
         if sensors.cameras:
-            observation["images"] = _render_cameras(simulations, sensors.image_size)
+            observation["images"] = self._read_cameras(trials, sensors.image_size)
         return observation
 
     def evaluate(self) -> Evaluation:
@@ -162,6 +179,21 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         episode = self._trials[slot].simulation.episode
         return {"name": episode.task, "episode_idx": episode.index}
 
+    def _read_cameras(self, trials: Sequence[_Trial], size: tuple[int, int] | None) -> dict[str, Any]:
+        """For each camera that a policy sees, `{"rgb": (trials, height, width, 3)}`."""
+        first = trials[0].simulation
+        self._image_sizes = camera_sizes(first.episode.arguments, first.family.cameras, size)
+        for trial in trials:
+            if trial.steps > trial.last_seen_at:
+                self._steps_between_images = trial.steps - trial.last_seen_at
+            trial.last_seen_at = trial.steps
+
+        images = {}
+        for name, (width, height) in self._image_sizes.items():
+            frames = [trial.simulation.cameras.render(name, width, height) for trial in trials]
+            images[name] = {"rgb": np.stack(frames)}
+        return images
+
     def _by_name(self, flags: Mapping[int, Mapping[str, bool]]) -> dict[str, np.ndarray]:
         """The flags of each slot, as one array for each name. It is NaN in the slots that lack the name."""
         arrays: dict[str, np.ndarray] = {}
@@ -210,15 +242,3 @@ def stack_observables(observations: Sequence[Mapping[str, Any]]) -> dict[str, np
             rows = [np.ravel(observation[name]) for observation in observations]
             stacked[name] = np.array(rows, dtype=np.float32)
     return stacked
-
-
-def _render_cameras(simulations: Sequence[Simulation], size: tuple[int, int] | None) -> dict[str, Any]:
-    """For each camera that a policy sees, `{"rgb": (simulations, height, width, 3)}`."""
-    first = simulations[0]
-    sizes = camera_sizes(first.episode.arguments, first.family.cameras, size)
-
-    images = {}
-    for name, (width, height) in sizes.items():
-        frames = [simulation.cameras.render(name, width, height) for simulation in simulations]
-        images[name] = {"rgb": np.stack(frames)}
-    return images

@@ -70,6 +70,17 @@ def test_the_pictures_are_those_of_the_plain_renderer(tasks, states):
     assert list(unequal_pixels.values()) == [[0] * 2 * states] * len(tasks.split(","))
 
 
+@pytest.mark.parametrize("options", [{}, pytest.param({"libero_loop": "openpi"}, marks=pytest.mark.slow)])
+def test_pictures_that_are_drawn_ahead_are_those_drawn_on_demand(options):
+    (counts,) = printed(f"support.drawn_ahead libero_spatial:0 61 {shlex.quote(json.dumps(options))}")
+    assert counts == {"pictures": 32, "distinct": 28, "drawn_ahead": 12, "unequal": 0}
+
+
+def test_a_users_code_can_save_the_model_with_its_textures():
+    (saved,) = printed("support.saved_model libero_spatial:0")
+    assert saved == {"has_textures": True, "has_present_places": True}
+
+
 def forget_stepping(folder, trials_kept):
     """Make a run with stock stepping what it was before there was an option, with only its first trials."""
     with closing(sqlite3.connect(f"{folder}/run.sqlite")) as store, store:

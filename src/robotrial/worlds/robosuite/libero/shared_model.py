@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import mujoco
 import numpy as np
-from robosuite.utils import binding_utils
 
-from robotrial.worlds.robosuite.models import Sim, compile_for_physics
+from robotrial.worlds.robosuite.models import Model, Sim, compile_for_physics
 from robotrial.worlds.robosuite.renderer import renderer_of
 
 OWN_FIELDS = ("body_pos", "body_quat", "site_rgba")
@@ -21,7 +19,7 @@ class SharedModel:
     def __init__(self, xml: str) -> None:
         self._model = compile_for_physics(xml)
         self.renderer = renderer_of(xml, self._model)
-        self._wrapper = binding_utils.MjModel(self._model)
+        self._wrapper = Model(self._model, xml)
 
         self._fields = [getattr(self._model, name) for name in OWN_FIELDS]
         self._as_compiled = [field.copy() for field in self._fields]
@@ -53,10 +51,10 @@ class SharedModel:
         return self._model
 
 
-class _Share(binding_utils.MjModel):
+class _Share(Model):
     """robosuite's wrapper of a model, for one sim. Each access through it puts that sim's own values in place."""
 
-    def __init__(self, shared: SharedModel, wrapper: Any, own_values: list[np.ndarray]) -> None:
+    def __init__(self, shared: SharedModel, wrapper: Model, own_values: list[np.ndarray]) -> None:
         self.__dict__.update(vars(wrapper))  # The tables of names.
         self._shared = shared
         self._own_values = own_values
