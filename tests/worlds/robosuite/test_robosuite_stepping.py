@@ -16,9 +16,12 @@ COMMON = {
     "kitchen": {"task": "PickPlaceCounterToCabinet", "arguments": {"layout_ids": [1], "style_ids": [1]}},
     "one arm": {"task": "Lift", "arguments": SHAPED},
     "two arms": {"task": "TwoArmLift", "arguments": {"robots": ["Panda", "Panda"], **SHAPED}},
+    "a sensor that reads an earlier sample": {"task": "NutAssembly", "arguments": SHAPED},
 }
-OTHERS = {task: {"task": task, "arguments": SHAPED} for task in ("Door", "NutAssembly", "PickPlace", "ToolHang")}
+OTHERS = {task: {"task": task, "arguments": SHAPED} for task in ("Door", "PickPlace", "ToolHang")}
 OTHERS["full physics"] = {"task": "Stack", "arguments": {"lite_physics": False}}
+SINGLE_PRECISION = 1e-6
+"""ToolHang finds its base's quaternion as an eigenvector in float32."""
 
 
 @pytest.mark.parametrize("cases", [COMMON, pytest.param(OTHERS, marks=pytest.mark.slow)])
@@ -27,7 +30,8 @@ def test_fast_stepping_follows_stock_stepping_from_equal_states(assets, cases):
     for name, gap in json.loads(ended.out.splitlines()[-1]).items():
         # Now and then a contact hangs on the last bit. Stock stepping then parts from itself just as far.
         for kind in ("qpos", "observation", "reward"):
-            assert np.quantile(gap[kind], 0.9) < 1e-9, (name, kind)
+            limit = SINGLE_PRECISION if (name, kind) == ("ToolHang", "observation") else 1e-9
+            assert np.quantile(gap[kind], 0.9) < limit, (name, kind)
         assert not any(gap["success"]), name
         assert min(gap["stock_controls"]) == 2, name
 

@@ -37,7 +37,7 @@ def test_the_model_gets_what_the_stock_adapter_gives_and_moves_the_arm_alike(swi
     with serving(model) as url:
         succeed(
             f"robotrial run --task libero_spatial --episode-indices 14 --episode-length-s 0.2 --policy {url} "
-            "--videos none --save-lerobot --output-dir out"
+            "--stepping stock --videos none --save-lerobot --output-dir out"
         )
     np.save("actions.npy", actions.astype(np.float32))
     succeed(f"support.libero_stand_in actions.npy {shlex.quote(json.dumps(params))} stock.npz")

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
+from robotrial.worlds.robosuite.stepping.observables import reads_earlier_samples
 from robotrial.worlds.robosuite.stepping.physics import SplitStep
 from robotrial.worlds.robosuite.stepping.robots import find_robots
 
@@ -22,7 +23,7 @@ class FastStepping:
     """Steps an environment until its next reset, as stock stepping does up to rounding.
 
     - A physics step finds its contacts once, where robosuite 1.4 does so three times.
-    - Observables are not sampled while the physics runs.
+    - Observables are not sampled while the physics runs, unless one depends on earlier samples.
     - robosuite's controllers make the goals, and the arms' torques come from compiled code.
 
     Args:
@@ -40,7 +41,8 @@ class FastStepping:
         env._get_observations = self._observations
 
         self._env_methods: dict[str, Any] = {"_get_observations": dict}
-        self._env_methods["_update_observables"] = partial(_keep_time, env, timed)
+        if not reads_earlier_samples(env):
+            self._env_methods["_update_observables"] = partial(_keep_time, env, timed)
         robots = find_robots(env, is_watched)
         if robots is not None:
             self._env_methods["_pre_action"] = robots.control
