@@ -6,6 +6,7 @@ from itertools import count, cycle, pairwise
 
 import numpy as np
 import pytest
+from support.commands import call
 from support.policy_servers import PATIENCE_S, stock_server
 from support.toy import SEEKER, Seeker, Toy, ToyWorld
 
@@ -275,6 +276,13 @@ def test_a_transform_that_remembers_its_trial_has_it_alone_where_slots_are_stepp
         assert alone != trajectories(plan_of(PerSlot, server.url), 1)
         for num_envs in (2, 5, 9):
             assert trajectories(plan, num_envs) == alone
+
+
+def test_check_policy_shows_such_a_transform_one_trial_as_the_run_does():
+    flags = f"--task {__name__}:PerSlot --obs-transform {__name__}:Smoothing --num-episodes 12"
+    with PolicyServer(Seeker(), port=0) as server:
+        ended = call(f"check-policy {flags} --policy {server.url}")
+    assert ended.status == 0, ended.out + ended.err
 
 
 def test_a_transform_that_remembers_rows_keeps_them_in_a_batched_world(monkeypatch):

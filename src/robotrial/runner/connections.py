@@ -15,7 +15,7 @@ from robotrial.policies.probes.prober import is_base_policy
 from robotrial.policies.toyblocks import is_stateful, may_remember_rows
 from robotrial.rollout.grouping import Grouping
 from robotrial.runner.config import RunConfig
-from robotrial.runner.pool import is_served
+from robotrial.runner.pool import asks_alone, is_served
 
 _CALLS_AT_ONCE = {"per_slot": 4, "batched": 2, "fixed": 0}
 """By the cost of a world's step. Smaller groups hide a longer wait, but each pays what a step costs only once."""
@@ -78,12 +78,10 @@ class Connections:
         if self._must_take_turns or not self._servers or calls_at_once == 0:
             return None
 
-        # A user's transform may remember a trial by its row. So groups stay as they are, and are of one trial where
-        # a step costs no more for that.
-        may_remember = model is not None and model.has_users_transform
-        if may_remember and task.step_cost == "per_slot":
+        if model is not None and asks_alone(task, model.metadata):
             return Grouping(self._num_envs, may_join=False, calls_at_once=calls_at_once)
 
+        may_remember = model is not None and model.has_users_transform  # By row, so its groups stay as they are.
         gains_from_batches = model is None or model.is_batched
         may_join = gains_from_batches and not may_remember
         return Grouping(max(2, calls_at_once), may_join, calls_at_once)

@@ -89,6 +89,11 @@ def overlaps(config: RunConfig, policy: dict[str, Any] | None) -> bool:
     return config.overlap and can_overlap
 
 
+def asks_alone(task: Task, policy: dict[str, Any]) -> bool:
+    """Whether each trial is a group of its own while it overlaps, so that a user's transform may remember it."""
+    return task.step_cost == "per_slot" and has_users_transform(task.config, policy)
+
+
 def choose_size(
     config: RunConfig,
     trials: int,
@@ -170,7 +175,6 @@ def _useful_envs(config: RunConfig, task: Task, policy: dict[str, Any] | None, n
         return 1  # A server that remembers one trial cannot say so. Its users keep to that with one worker for it.
 
     takes_batches = is_batched(task.config, policy) and hello.KEY not in policy  # vla-eval has a connection a trial.
-    asks_alone = is_per_slot and has_users_transform(task.config, policy)
-    if takes_batches and not asks_alone:
+    if takes_batches and not asks_alone(task, policy):
         return task.max_envs
     return min(task.max_envs, _ENVS_FOR_UNBATCHED[task.step_cost])

@@ -20,7 +20,7 @@ from robotrial.policies.probes.prober import model_of
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import make_folder
 from robotrial.runner.plan import Plan, make_plan, replicas
-from robotrial.runner.pool import choose_size, is_served, overlaps
+from robotrial.runner.pool import asks_alone, choose_size, is_served, overlaps
 from robotrial.runner.resume_checks import check_replicas
 from robotrial.runner.servers import check_memory, replica_metadata, serving_policy_object, started_servers
 from robotrial.workflows.check_policy import inputs, leaks
@@ -146,8 +146,11 @@ class _Session:
         num_envs = min(_TRIALS, self._layout.num_envs)
         if self._model is not None and self._model.unpacks_replies:
             num_envs = 1  # What the transform keeps of a larger batch would not fit the replies to probes.
-        if self._model is not None and not self._model.is_batched and overlaps(plan.config, self._model.metadata):
-            num_envs = min(num_envs, math.ceil(self._layout.num_envs / 2))  # The run shows it one of two groups.
+        if self._model is not None and overlaps(plan.config, self._model.metadata):
+            if asks_alone(plan.task, self._model.metadata):
+                num_envs = 1
+            elif not self._model.is_batched:
+                num_envs = min(num_envs, math.ceil(self._layout.num_envs / 2))  # The run shows it one of two groups.
         world = plan.task.make_world(WorldOptions(num_envs, control_mode=self._actor.control_mode))
         rehearsal = Rehearsal(plan, world, self._actor)
         self._rehearse(rehearsal)

@@ -146,5 +146,5 @@ def _opengl_context() -> Any:
         raise InputError(
             f"MuJoCo cannot render ({describe(error)}). Install libosmesa6 and set MUJOCO_GL=osmesa, or mend EGL."
         ) from error
-    atexit.register(context.free)  # Its own finalizer would run when OpenGL's modules are already gone.
+    atexit.register(_opengl_context.cache_clear)  # Else it would be freed when OpenGL's modules are already gone.
     return context
