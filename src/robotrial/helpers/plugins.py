@@ -72,6 +72,11 @@ def load(kind: str, name: str, built_in: Mapping[str, str] | None = None) -> Any
         raise InputError(f"Cannot load the {kind} {name!r} ({describe(error)}). {_HOW}") from error
 
 
+def is_users(code: Callable[..., Any]) -> bool:
+    """Whether a class or a function comes from outside this package."""
+    return not code.__module__.startswith("robotrial.")
+
+
 def name_of(value: Callable[..., Any]) -> str:
     """The name under which `load` finds a class or function, also in a worker.
 

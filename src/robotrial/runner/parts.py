@@ -9,6 +9,7 @@ from robotrial.core.episode import Episode, EpisodeSource
 from robotrial.core.rules import Rules
 from robotrial.core.task import Task
 from robotrial.helpers.hashing import digest
+from robotrial.helpers.plugins import is_users
 from robotrial.runner.config import RunConfig
 from robotrial.worlds.registry import open_task
 
@@ -79,7 +80,7 @@ class Part:
 
         The options that the task declares are always listed, as their defaults may change.
         """
-        if type(self.task).__module__.startswith("robotrial."):
+        if not is_users(type(self.task)):
             return {}
 
         scoring_rules = {field.name for field in fields(Rules)}

@@ -14,6 +14,7 @@ from robotrial.core.world import ActionSpace, World
 from robotrial.helpers import nested
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import InputError
+from robotrial.helpers.plugins import is_users
 from robotrial.policies.clients import Client
 from robotrial.policies.model.group_transforms import GroupTransforms
 from robotrial.policies.model.history import History
@@ -21,7 +22,7 @@ from robotrial.policies.model.listener import ModelListener
 from robotrial.policies.model.modes import PLAY_MODE, ModeColumn, with_lasting_stop
 from robotrial.policies.model.postprocessing import postprocess
 from robotrial.policies.model.prompts import SentPrompts, prompts_in
-from robotrial.policies.model.settings import ModelSettings, is_users
+from robotrial.policies.model.settings import ModelSettings
 from robotrial.policies.model.shapes import as_chunk, shape_error
 from robotrial.policies.options import PolicyOptions
 from robotrial.policies.transforms.base import BaseObsTransform

@@ -1,7 +1,6 @@
 """How a model is called. Each setting is taken from the flags, else from its metadata, else from its transform."""
 
 import math
-from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -10,6 +9,7 @@ from robotrial.config.text import parse_size
 from robotrial.core.task import Task
 from robotrial.core.world import Sensors
 from robotrial.helpers.errors import InputError, unknown
+from robotrial.helpers.plugins import is_users
 from robotrial.policies.model.modes import PD_MODE, PLAY_MODE
 from robotrial.policies.model.rates import Resampler, is_same_rate
 from robotrial.policies.options import PolicyOptions
@@ -141,11 +141,6 @@ def is_batched(config: PolicyOptions, metadata: dict[str, Any], transform: BaseO
 def has_users_transform(config: PolicyOptions, metadata: dict[str, Any]) -> bool:
     """Whether a model with this metadata is given a transform that is not built in."""
     return is_users(find_transform(_transform_name(config, metadata)))
-
-
-def is_users(code: Callable[..., Any]) -> bool:
-    """Whether a class or a function comes from outside this package."""
-    return not code.__module__.startswith("robotrial.")
 
 
 def _transform_name(config: PolicyOptions, metadata: dict[str, Any]) -> str | None:
