@@ -33,6 +33,7 @@ RULES = {
     "goal_ori_yaw_tol_deg": (PROBLEM, 10),
     "strict_sides": (PROBLEM, True),
     "physics": (PROBLEM, "gpu"),
+    "vary": (PROBLEM, "blur=1"),
     "robosuite_args": (ROBOSUITE, '{"robots": "Sawyer"}'),
     "stepping": (ROBOSUITE, "stock"),
     "repair_masses": (ROBOSUITE, True),

@@ -1,12 +1,14 @@
 """The options that worlds read as well as policies or the runner. All others stand beside the code that reads them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from robotrial.config.conversion import is_collection
 from robotrial.config.options import Options, Role, Topic, option
-from robotrial.config.text import parse_size, split_tasks
+from robotrial.config.text import parse_size, split_tasks, split_variations
 from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
 
@@ -44,6 +46,15 @@ def _read_indices(value: Any) -> Any:
     if is_collection(value):
         return ",".join(map(str, value))
     return value
+
+
+def _read_variations(value: Any) -> Any:
+    """One text, from a list of AXIS=LEVEL or from the levels by axis."""
+    if isinstance(value, Mapping):
+        value = [f"{plugins.as_name(axis)}={level}" for axis, level in value.items()]
+    if is_collection(value):
+        value = ",".join(map(str, value))
+    return None if value == "" else value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +148,23 @@ class RuleOptions(Options):
     """Moving an object that should stay fails the trial at once, fails it at its end, or is allowed."""
     physics: Literal["cpu", "gpu"] = option("cpu", Role.RULES)
     """cpu is exact. gpu is for thousands of environments, and repeats only statistically."""
+    # A resume may find a level's file in another place: the protocol covers what it holds.
+    vary: str | None = option(None, Role.RULES, read=_read_variations, topic=Topic.EPISODES, free_on_resume=True)
+    """Change one thing in every scene, as in camera=0.05, or by a drawn level, as in blur=1..4. It can be repeated."""
+
+    def to_json(self) -> dict[str, Any]:
+        """The keywords that build these options again. A level that names a file is stored by its absolute path."""
+        values = super().to_json()
+        if self.vary is not None:
+            pairs = split_variations(self.vary)
+            values["vary"] = ",".join(f"{axis}={_absolute_if_file(level)}" for axis, level in pairs)
+        return values
+
+
+def _absolute_if_file(level: str) -> str:
+    path = Path(level)
+    is_file_name = path.suffix[1:].isalpha()
+    return str(path.absolute()) if is_file_name and path.is_file() else level
 
 
 @dataclass(frozen=True, kw_only=True)

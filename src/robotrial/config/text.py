@@ -28,6 +28,15 @@ def split_tasks(text: str) -> list[str]:
     return list(dict.fromkeys(item for item in items if item))
 
 
+def split_variations(text: str) -> list[tuple[str, str]]:
+    """The axis and the level of each item of a `--vary`. Only a comma before another AXIS= ends a file's name."""
+    pairs = []
+    for item in re.split(r"[,;](?=[^,;=/]*=)", text.strip(" ,;")):
+        axis, _, level = item.partition("=")
+        pairs.append((axis.strip(), level.strip()))
+    return [pair for pair in dict.fromkeys(pairs) if any(pair)]
+
+
 def by_option_name(table: Mapping[str, Any]) -> dict[str, Any]:
     """A TOML table with each key spelled as the name of an option. A key may be written as a flag, in any case."""
     options = {key.lower().lstrip("-").replace("-", "_"): value for key, value in table.items()}

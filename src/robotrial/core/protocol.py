@@ -7,6 +7,9 @@ from typing import Any
 
 from robotrial.core.simulator import simulators
 
+VARIATIONS = "variations"
+"""The key under which a varied task's protocol has its axes."""
+
 
 @dataclass(frozen=True)
 class Correction:

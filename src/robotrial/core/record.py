@@ -22,7 +22,7 @@ RESERVED_KEYS = frozenset(
         *("return", "reward", "env_return", "env_max_reward", "outcome_at_start"),
         *("episode_seconds", "step_dt_s", "stages", "partial_progress", "goal_progress"),
         *("collision", "collision_count", "success_once_ignore_collision", "success_at_end_ignore_collision"),
-        *("failure_cause", "video_path", "output_lerobot_episode_index"),
+        *("failure_cause", "video_path", "output_lerobot_episode_index", "variations", "left_out"),
     }
 )
 """The keys that only robotrial writes, also in a record that lacks them."""
@@ -140,6 +140,10 @@ class TrialRecord(Mapping[str, Any]):
     """Whether it had a second chance that may have changed its score."""
     after_reconnect: bool = False
     """Whether it ended on a later connection to the policy's server than the run's first."""
+    variations: dict[str, Any] | None = None
+    """In a varied run: the level of each axis and what was drawn for it, by the name of the axis."""
+    left_out: bool = False
+    """Whether its `error` is that the variation has made its scene no fair test."""
     notes: tuple[str, ...] = ()
     extras: dict[str, Any] = field(default_factory=dict)
     """The keys that its episode, world and policy have added."""
@@ -190,6 +194,9 @@ class TrialRecord(Mapping[str, Any]):
         }
         if self.playthrough is not None:
             keys |= vars(self.playthrough)
+        if self.variations is not None:
+            keys["variations"] = self.variations
+            keys["left_out"] = self.left_out
         if self.score is not None:
             keys |= self.score.to_json()
         return keys

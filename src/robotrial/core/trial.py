@@ -13,6 +13,7 @@ from robotrial.core.episode import Episode
 from robotrial.core.record import ERROR as ERROR
 from robotrial.core.record import SCORED as SCORED
 from robotrial.core.record import Attempt, Playthrough, TrialRecord, plain_groups
+from robotrial.core.variation import InvalidScene, Setting, Variation
 from robotrial.helpers.formats import strict
 
 _NPY_MAGIC_END = 8
@@ -32,6 +33,17 @@ class Job:
     """Whether its worker connected to the policy later than the run's first workers."""
     task_options: Mapping[str, Any] = field(default_factory=dict)
     """In a benchmark or a mix: how the options of the episode's task differ from those of the run."""
+    vary: tuple[Setting, ...] = ()
+    """How its episode is to be varied. Jobs that differ only in this can share a world."""
+    variation: Variation | None = None
+    """What its worker has drawn for those settings."""
+
+    @property
+    def scene(self) -> Episode:
+        """The episode as the world is to play it. `episode` is the unvaried one, which identifies the trial."""
+        if self.variation is None:
+            return self.episode
+        return self.variation.scene
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,7 @@ class Trial:
     @classmethod
     def refused(cls, job: Job, error: str, findings: Mapping[str, Any] | None = None) -> "Trial":
         """A trial that could not start, so that the policy never saw it. `findings` are the world's about its scene."""
-        record = replace(new_record(job, error), playthrough=Playthrough())
+        record = replace(new_record(job, error), playthrough=Playthrough(), left_out=isinstance(error, InvalidScene))
         return cls(job.id, record.extended("world", findings or {}))
 
 
@@ -99,6 +111,7 @@ def new_record(job: Job, error: str | None = None) -> TrialRecord:
         groups=plain_groups(episode.groups()),
         error=error,
         earlier_attempts=job.earlier_attempts,
+        variations=None if job.variation is None else job.variation.to_record(),
     )
     return record.extended("episode", strict({**episode.details(), **episode.provenance}))
 

@@ -79,7 +79,10 @@ class World(ReleasedWorldMethods, ABC):
 
     @abstractmethod
     def reset(self, slots: np.ndarray, episodes: Sequence[Any]) -> dict[int, str] | None:
-        """Start `episodes[i]` in `slots[i]`. May return the reason for each slot whose scene is not as it should be."""
+        """Start `episodes[i]` in `slots[i]`. May return the reason for each slot whose scene is not as it should be.
+
+        The reason for one that a variation has spoilt is an `InvalidScene`.
+        """
 
     @abstractmethod
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:

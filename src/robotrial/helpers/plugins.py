@@ -1,4 +1,4 @@
-"""The registries: finding a world, task, benchmark, policy, wire format, loader, transform or metric by its name.
+"""The registries: finding a world, task, benchmark, policy, wire format, loader, transform, metric or axis by name.
 
 A name is that of a built-in, that of an entry point of an installed package, or `package.module:Name`.
 """
@@ -24,6 +24,7 @@ GROUPS = {
     "model loader": "robotrial.model_loaders",
     "transform": "robotrial.transforms",
     "metric": "robotrial.metrics",
+    "axis": "robotrial.axes",
 }
 """The group of entry points for each kind of plugin."""
 _HOW = "Name it as package.module:Name, in a module that is installed or in the working directory."

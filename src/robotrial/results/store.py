@@ -113,7 +113,7 @@ class Entry(NamedTuple):
         record = trial.record
         rollout = None
         if trial.states is not None and trial.actions is not None:
-            episode = json.dumps(job.episode.content())
+            episode = json.dumps(job.scene.content())
             rollout = (episode, _to_bytes(trial.states), _to_bytes(trial.actions))
         return cls(
             outcome=Outcome(trial.id, record["episode_index"], record["policy_seed"], record["success"]),

@@ -9,6 +9,7 @@ import numpy as np
 from robotrial.core.actor import Actor
 from robotrial.core.record import Attempt
 from robotrial.core.trial import Job, Trial
+from robotrial.core.variation import InvalidScene
 from robotrial.core.world import World
 from robotrial.helpers.clock import clock
 from robotrial.rollout.calls import Calls
@@ -56,9 +57,14 @@ class Loop:
 
     def add(self, jobs: Sequence[Job]) -> None:
         """Start trials in free slots. One whose scene is not as it should be ends as an error in the next round."""
-        if not jobs:
-            return
-        self._refused += self._slots.start(self._slots.free()[: len(jobs)], jobs)
+        fair = []
+        for job in jobs:
+            if job.variation is not None and job.variation.left_out is not None:
+                self._refused.append(Trial.refused(job, InvalidScene(job.variation.left_out)))
+            else:
+                fair.append(job)
+        if fair:
+            self._refused += self._slots.start(self._slots.free()[: len(fair)], fair)
 
     def clear(self, reason: str = "") -> dict[int, Attempt]:
         """Drop the running trials. Returns the attempt that each has lost for this `reason`, by trial."""

@@ -91,7 +91,7 @@ class Slots:
         """Start `jobs[i]` in the free slot `slots[i]`. Returns the trials whose scenes are not as they should be."""
         self._assign(slots, jobs)
 
-        faults = self._world.reset(slots, [job.episode for job in jobs]) or {}
+        faults = self._world.reset(slots, [job.scene for job in jobs]) or {}
         faults |= self._verify_scenes(slots, faults)
         refused = []
         for slot, reason in faults.items():
@@ -100,7 +100,7 @@ class Slots:
 
         started = slots[~np.isin(slots, list(faults))]
         if len(started) > 0:
-            episodes = [self._jobs[slot].episode for slot in started.tolist()]
+            episodes = [self._jobs[slot].scene for slot in started.tolist()]
             self._board.start(started, episodes, self._evaluate())
             self._record_states(started)
         return refused
@@ -234,7 +234,7 @@ class Slots:
 
         record = self._reported_record(slot, job, error)
         if fault is None:
-            record = record.extended("policy", self._actor.review(job.episode, states))
+            record = record.extended("policy", self._actor.review(job.scene, states))
         playthrough = Playthrough(
             sim_env_idx=slot,
             episode_idx_for_sim_env=int(self._trials_started[slot]) - 1,
@@ -245,7 +245,7 @@ class Slots:
 
         files = self._world_files(slot)
         if error is None:
-            score = self._board.score(slot, job.episode, invalid_action, self._outcome_at_start(slot))
+            score = self._board.score(slot, job.scene, invalid_action, self._outcome_at_start(slot))
             trajectory_hash = hashlib.sha256(states.data)
             trajectory_hash.update(actions.data)
             record = replace(record, score=score, trajectory_sha256=trajectory_hash.hexdigest())

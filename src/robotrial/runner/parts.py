@@ -6,11 +6,14 @@ from typing import Any
 
 from robotrial.config.options import Role
 from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.protocol import VARIATIONS
 from robotrial.core.rules import Rules
 from robotrial.core.task import Task
+from robotrial.core.variation import Setting
 from robotrial.helpers.hashing import digest
 from robotrial.helpers.plugins import is_users
 from robotrial.runner.config import RunConfig
+from robotrial.variations.settings import protocol_of, read_settings
 from robotrial.worlds.registry import open_task
 
 
@@ -22,12 +25,14 @@ class Part:
     """The options of a run of this task alone, with its defaults filled in."""
     task: Task
     source: EpisodeSource
+    vary: tuple[Setting, ...] = ()
+    """What its `--vary` says."""
 
     @classmethod
     def open(cls, config: RunConfig) -> "Part":
         """The task that these options name. Raises `InputError` if there is none."""
         task = open_task(config)
-        return cls(task.config.with_defaults(), task, task.source())
+        return cls(task.config.with_defaults(), task, task.source(), read_settings(config.vary, task))
 
     @property
     def rules(self) -> Rules:
@@ -38,6 +43,7 @@ class Part:
         """The task's options that differ from a run's, and can change a score."""
         declared = self.config.declared()
         changes = self.config.changes_from(config)
+        changes.pop("vary", None)  # Each job carries its own variation.
         return {name: value for name, value in changes.items() if declared[name].role is not Role.MACHINERY}
 
     def read(self, indices: Sequence[int]) -> dict[int, Episode]:
@@ -55,6 +61,8 @@ class Part:
             "scoring": self.rules.protocol(),
             "world": self.task.protocol(),
         }
+        if self.vary:
+            protocol[VARIATIONS] = protocol_of(self.vary, self.task)
         unstated_rules = self._unstated_rules()
         if unstated_rules:
             protocol["options"] = unstated_rules
@@ -83,11 +91,11 @@ class Part:
         if not is_users(type(self.task)):
             return {}
 
-        scoring_rules = {field.name for field in fields(Rules)}
+        stated_elsewhere = {"vary", *(field.name for field in fields(Rules))}
         values = self.config.to_json()
         rules = {}
         for name, option in self.config.declared().items():
-            if option.role is not Role.RULES or name in scoring_rules:
+            if option.role is not Role.RULES or name in stated_elsewhere:
                 continue
             is_declared_by_task = name not in RunConfig.declared()
             if is_declared_by_task or self.config.is_given(name):

@@ -10,6 +10,7 @@ from robotrial.core.episode import Episode, EpisodeSource
 from robotrial.core.selection import check_count, first_of_each_object, first_of_each_task, select
 from robotrial.core.task import Task
 from robotrial.core.trial import Job
+from robotrial.core.variation import Setting
 from robotrial.helpers import extras
 from robotrial.policies.choice import check_policy, is_server
 from robotrial.policies.options import BUILT_IN_POLICIES
@@ -42,6 +43,8 @@ class Plan:
     """What a reader of the results should know."""
     parts: tuple[Part, ...] = ()
     """The tasks of a benchmark or a mix, which take turns in the episodes' indices. Empty for a plain task."""
+    vary: tuple[Setting, ...] = ()
+    """How the episodes of a plain task are varied. Each part has its own."""
 
     @property
     def num_trials(self) -> int:
@@ -89,9 +92,9 @@ class Plan:
         if episode is None:
             episode = self.source.load(episode_index)
         if not self.parts:
-            return Job(trial_id, episode, policy_seed)
+            return Job(trial_id, episode, policy_seed, vary=self.vary)
         part = self.parts[self.place_of(trial_id)]
-        return Job(trial_id, episode, policy_seed, task_options=part.options_beyond(self.config))
+        return Job(trial_id, episode, policy_seed, task_options=part.options_beyond(self.config), vary=part.vary)
 
     def place_of(self, trial_id: int) -> int:
         """The place of a trial's task among the run's tasks."""
@@ -152,7 +155,7 @@ def _plan_of_task(part: Part, indices: list[int]) -> Plan:
     _check_policies(part.config, part.task)
     protocol = part.protocol(indices, first_episodes)
     notes = part.task.notes(list(first_episodes.values()))
-    return Plan(part.config, part.task, part.source, indices, first_episodes, protocol, notes)
+    return Plan(part.config, part.task, part.source, indices, first_episodes, protocol, notes, vary=part.vary)
 
 
 def _plan_of_lineup(lineup: Lineup, indices: list[int]) -> Plan:

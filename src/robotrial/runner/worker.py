@@ -30,6 +30,7 @@ from robotrial.runner.benchmarks.joined import JoinedEpisode, own_job
 from robotrial.runner.children import die_with_parent
 from robotrial.runner.connections import Connections
 from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Notes, Report, Setup, Started, Stepping
+from robotrial.runner.varying import with_variation
 from robotrial.runner.watchdog import Heartbeat, HeartbeatClient
 from robotrial.runner.worker_tasks import OpenTask, WorkerTasks
 
@@ -163,6 +164,8 @@ class Worker:
         return Report(entries, seconds=clock.take())
 
     def _add_jobs(self, loop: Loop, jobs: list[Job]) -> None:
+        with clock.timing("resets"):
+            jobs = [with_variation(job, self._tasks.get(job.task_options).task) for job in jobs]
         self._running_jobs |= {job.id: job for job in jobs}
         loop.add([own_job(job) for job in jobs])
         if self._first_call_recorder is not None:
@@ -234,7 +237,7 @@ class Worker:
             clips = video.Clips(cameras, task.control_hz)
 
             # Each frame passes through all of these steps before the next is drawn.
-            frames = task.draw_trial(own_job(order.job).episode, order.states, order.actions)
+            frames = task.draw_trial(own_job(with_variation(order.job, task)).scene, order.states, order.actions)
             frames = self._heartbeat.along(frames)
             frames = clips.tap(frames)
             frames = task.annotate(frames, order.record)
