@@ -1,0 +1,41 @@
+"""What is known about an episode's start without playing it, in words that make a sentence."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from robotrial.core.capabilities import Capability
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A number or a category in which scenes differ.
+
+    Example:
+        Factor("puck_y", "the puck is", unit="m", positive="to the left", negative="to the right")
+        gives words such as "the puck is over 12 cm to the left".
+    """
+
+    name: str
+    """Its key in `stress.json`."""
+    subject: str
+    """The words before its value, as in "the puck is"."""
+    unit: str = ""
+    """The unit of its numbers. A sentence gives "m" in centimetres, and "share" in percent."""
+    positive: str = ""
+    """The words after a number, as in "to the left" or "from the goal"."""
+    negative: str = ""
+    """For a number with a sign: the words after the size of a negative one, as in "to the right"."""
+
+
+Values = Mapping[Factor, float | str]
+"""The factors of one scene. A text is a category. A factor that does not apply to the scene is left out."""
+
+
+class DescribesStarts(Capability):
+    """A task that tells how its episodes start, so that `robotrial stress --search` can say where a policy fails."""
+
+    @abstractmethod
+    def describe_start(self, episode: Any) -> Values:
+        """The factors of an episode's start, besides its `groups()`. It is asked about thousands of them."""
