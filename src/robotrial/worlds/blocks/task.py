@@ -25,9 +25,11 @@ from robotrial.core.episode import Episode, EpisodeSource
 from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.levels import HighOracle, LowLevel
 from robotrial.core.task import Task
+from robotrial.core.variation import SceneAxis, VariesScenes
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.axes.registry import AXES
 from robotrial.worlds.blocks.cameras.captions import with_commands
 from robotrial.worlds.blocks.episodes.content import from_content
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
@@ -67,6 +69,7 @@ class BlocksTask(
     ReadsRecordedStates,
     HasJoints,
     HasFeatures,
+    VariesScenes,
     Task,
 ):
     """Arranging cubes as a PDDL goal says, from the starts of a problem, a dataset or an episode set."""
@@ -95,6 +98,10 @@ class BlocksTask(
         predicates = Predicates(self.config.goal_ori_yaw_tol_deg, self.config.strict_sides)
         count_collisions = self.config.collision != "off"
         return BlocksWorld(physics, predicates, options.control_mode, count_collisions)
+
+    def scene_axes(self) -> Sequence[SceneAxis]:
+        """The axes along which a scene can be varied."""
+        return AXES
 
     def make_replayer(self) -> Actor:
         """An actor that plays the actions which the dataset has recorded."""

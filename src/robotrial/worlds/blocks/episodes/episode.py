@@ -21,6 +21,9 @@ FRICTION_RANGE = (0.0, 5.0)
 UNIT_QUATERNION_TOLERANCE = 0.05
 """How far the length of a quaternion in a user's file may be from 1."""
 
+_OPTIONAL_FIELDS = ("gripper_closed", "unsettled")
+"""The fields that `content` leaves out at their defaults, so that other episodes' hashes do not depend on them."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -94,12 +97,9 @@ class BlocksEpisode(Episode):
     def content(self) -> dict[str, Any]:
         """All that defines the episode, as JSON values."""
         content = super().content()
-
-        # Only a captured start has these two keys, so that the hashes of other episodes do not depend on them.
-        if self.gripper_closed is None:
-            del content["gripper_closed"]
-        if not self.unsettled:
-            del content["unsettled"]
+        for name in _OPTIONAL_FIELDS:
+            if getattr(self, name) == getattr(BlocksEpisode, name):
+                del content[name]
         return content
 
     def details(self) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The axes of `--vary` that change a scene of the blocks world."""
