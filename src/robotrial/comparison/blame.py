@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from robotrial.comparison.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE, TITLES
-from robotrial.results.causes import outcome_of
+from robotrial.results.causes import LEFT_OUT, outcome_of
 from robotrial.results.statistics import Rate, Tally
 from robotrial.results.summary import RunResult
 
@@ -110,7 +110,7 @@ class Diagnosis:
 
     @cached_property
     def trials(self) -> list[Case]:
-        """All listed trials, ordered by episode and seed."""
+        """All listed trials that no arm has left out, ordered by episode and seed."""
         attempts: dict[tuple[str, int, int], Attempt] = {}
         prompts: dict[int, str] = {}
         for arm, run in self._distinct_runs().items():
@@ -126,6 +126,8 @@ class Diagnosis:
         for index in header.episode_indices:
             for seed in sorted(header.args["policy_seed"]):
                 arms = {arm: attempts.get((owner, index, seed), _UNFINISHED) for arm, owner in owners.items()}
+                if any(attempt.outcome == LEFT_OUT for attempt in arms.values()):
+                    continue
                 culprit = blame({arm: attempt.trusted_success for arm, attempt in arms.items()})
                 cases.append(Case(index, seed, prompts.get(index, ""), culprit, arms))
         return cases
@@ -173,6 +175,9 @@ class Diagnosis:
                 f"{self.counts[ERROR]:,} of the trials have no blame, as an arm has no trustworthy score for them. "
                 "They are in no share. --retry-errors runs those again that ended in an error."
             )
+        n_left_out = self.runs[AS_IS].header.num_trials - len(self.trials)
+        if n_left_out:
+            warnings.append(f"{n_left_out:,} of the trials are left out, as the variation has made them no fair test.")
         for arm, run in self._distinct_runs().items():
             if run.errors:
                 commonest = next(iter(run.errors))

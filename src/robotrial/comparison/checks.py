@@ -10,6 +10,7 @@ from robotrial.comparison.model import Pair, Run
 from robotrial.comparison.words import listed, span
 from robotrial.config.text import flag
 from robotrial.core.protocol import differences, protocol_changes, shortcuts, task_protocols
+from robotrial.results.variations import describe_variation
 
 _NAMED_DIFFERENCES = 4
 _VISIBLE_GAP = 0.0005
@@ -271,5 +272,9 @@ def _withheld_verdicts(pairs: Sequence[Pair]) -> Iterator[str]:
 def _identical_runs(runs: Sequence[Run]) -> Iterator[str]:
     for a, b in combinations(runs, 2):
         hashes_a = [row.trajectory_sha256 for row in a.rows]
-        if any(hashes_a) and hashes_a == [row.trajectory_sha256 for row in b.rows]:
+        if not any(hashes_a) or hashes_a != [row.trajectory_sha256 for row in b.rows]:
+            continue
+        if describe_variation(a.protocol) == describe_variation(b.protocol):
             yield f"{a.name} and {b.name} have identical trajectories. Check that they ran different checkpoints."
+        else:
+            yield f"{a.name} and {b.name} have identical trajectories. The variation has changed no action."

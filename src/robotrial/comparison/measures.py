@@ -51,7 +51,7 @@ class Measure:
         return paired.effect(a, b, limit=self.highest - self.lowest, weights=weights)
 
     def _trusts_all(self, run: Run) -> bool:
-        return not run.n_untrusted and all(map(self._trusts, run.rows))
+        return not run.n_untrusted and all(row.left_out or self._trusts(row) for row in run.rows)
 
     def _trusts(self, row: Row) -> bool:
         # A policy that breaks down escapes the rest of its rewards, which may be negative.
@@ -62,7 +62,9 @@ class Measure:
         """Each listed episode's mean, with `stand_in` for each trial that is unfinished or cannot be trusted."""
         ended: dict[int, list[float | None]] = defaultdict(list)
         for row in run.rows:
-            if self._trusts(row):
+            if row.left_out:
+                ended[row.episode_index].append(None)
+            elif self._trusts(row):
                 ended[row.episode_index].append(self.value(row))
             else:
                 ended[row.episode_index].append(stand_in)
@@ -70,7 +72,7 @@ class Measure:
         means = {}
         for index in run.episode_indices:
             values = [value for value in ended[index] if value is not None]
-            if run.n_unfinished:
+            if run.n_unfinished and index not in run.left_out:
                 values += [stand_in] * (run.listed_seeds - len(ended[index]))
             if values:
                 means[index] = fmean(values)

@@ -76,6 +76,7 @@ def make_row(record: Mapping[str, Any], folder: Path, index: int) -> Row:
         broke_down=cell_text(record.get("failure_cause")) == INVALID_ACTION,
         scene_keys=_scene_keys(record, libero_task),
         task_key=libero_task,
+        left_out=success is None and bool(_boolean(record, "left_out")),
     )
 
 

@@ -45,6 +45,8 @@ class Row:
     """What else identifies the scene, by the kinds of key in `robotrial.comparison.matching`."""
     task_key: str | None = None
     """A name of the task that every harness can give, as in `libero_goal 3`. Unset: the group `task`."""
+    left_out: bool = False
+    """Whether it has no score because its variation has made the scene no fair test. That is no error."""
 
     @property
     def trusted_success(self) -> bool | None:
@@ -171,7 +173,17 @@ class Run:
     @property
     def n_errors(self) -> int:
         """The number of trials that ended in an error."""
-        return len(self.rows) - self.success.n
+        return len(self.rows) - self.success.n - self.n_left_out
+
+    @cached_property
+    def left_out(self) -> frozenset[int]:
+        """The episodes that its variation has made no fair test of. No pair with this run is tested on them."""
+        return frozenset(row.episode_index for row in self.rows if row.left_out)
+
+    @cached_property
+    def n_left_out(self) -> int:
+        """The number of trials that were left out."""
+        return sum(1 for row in self.rows if row.left_out)
 
     @property
     def n_unfinished(self) -> int:
@@ -198,11 +210,13 @@ class Run:
         """The success rate if every trial without a trustworthy score had failed, and if each had succeeded."""
         if self.average == "episodes":
             outcomes = [row.trusted_success for row in self.rows]
-            return outcomes.count(True) / self.n_trials, 1 - outcomes.count(False) / self.n_trials
+            n_fair = max(1, self.n_trials - self.n_left_out)
+            return outcomes.count(True) / n_fair, 1 - outcomes.count(False) / n_fair
 
         listed_trials = Counter(self.strata[row.episode_index] for row in self.rows)
         if self.n_unfinished:
             listed_trials = Counter([*self.strata.values()] * self.listed_seeds)
+        listed_trials -= Counter(self.strata[row.episode_index] for row in self.rows if row.left_out)
         counts = Counter((self.strata[row.episode_index], row.trusted_success) for row in self.rows)
         return averaged_bounds(self.average, listed_trials, counts)
 
@@ -211,5 +225,6 @@ class Run:
         """The share of the ended trials that are trustworthy successes. Runs are ranked by it."""
         tally = AveragedTally(self.average)
         for row in self.rows:
-            tally.add(self.strata[row.episode_index], row.episode_index, bool(row.trusted_success))
+            if not row.left_out:
+                tally.add(self.strata[row.episode_index], row.episode_index, bool(row.trusted_success))
         return tally.rate().rate or 0.0

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from robotrial.helpers.formats import strict
 from robotrial.helpers.hashing import digest
+from robotrial.results.variations import describe_variation
 
 if TYPE_CHECKING:
     from robotrial.comparison.model import Comparison, Pair, Run
@@ -52,12 +53,14 @@ def _run_entry(run: "Run", letters: str) -> dict[str, Any]:
         "n_scenes": len(run.scenes),
         "n_seeds": run.n_seeds,
         "n_errors": run.n_errors,
+        "n_left_out": run.n_left_out,
         "n_unfinished": run.n_unfinished,
         "n_restarted": run.n_restarted,
         "n_in_doubt": run.n_in_doubt,
         "success_rate_bounds": run.bounds,
         "average": run.average,
         "benchmark": (run.protocol or {}).get("benchmark"),
+        "variation": describe_variation(run.protocol),
         "letters": letters,
         "steps": run.steps,
         "labels": run.labels,

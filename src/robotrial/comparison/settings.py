@@ -14,8 +14,10 @@ _ASKED_BY_POLICY = ("obs_transform", "obs_mode", "image_size", "depth", "action_
 """The options whose defaults a policy's metadata can set."""
 _STATED_BY_POLICY = ("control_hz", "action_dim8")
 """The settings that are no options, and that only a policy's metadata gives."""
-_UNWARNED = ("policy", "policy_args", "serve", "policy_seed")
-"""The first three are what is compared. Seeds have warnings of their own."""
+POLICY_NAMES = ("policy", "policy_args", "serve")
+"""The options that say which policy plays, and so what is compared."""
+_UNWARNED = (*POLICY_NAMES, "policy_seed", "vary")
+"""Seeds and variations have warnings of their own."""
 SUCCESS_RULE = "rule of success"
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from robotrial.comparison.model import Effect, Needed, Pair, Run
 from robotrial.comparison.sequential import ALPHA
 from robotrial.results.benchmarks import describe_benchmark
+from robotrial.results.variations import describe_variation
 
 UNPAIRED_TESTS = {
     "boschloo": "Boschloo's exact test",
@@ -56,7 +57,7 @@ def sample(effect: Effect) -> str:
 
 
 def protocol_notes(runs: Sequence[Run]) -> Iterator[str]:
-    """A sentence for each benchmark that the runs name, with its way of averaging."""
+    """A sentence for each benchmark that the runs name, with its way of averaging, and for each variation."""
     names_by_sentence = defaultdict(list)
     for run in runs:
         if run.protocol is not None and "benchmark" in run.protocol:
@@ -65,6 +66,10 @@ def protocol_notes(runs: Sequence[Run]) -> Iterator[str]:
     for sentence, names in names_by_sentence.items():
         whose = "" if len(names) == len(runs) else f" of {listed(names)}"
         yield f"Benchmark{whose}: {sentence}"
+    for run in runs:
+        variation = describe_variation(run.protocol)
+        if variation is not None:
+            yield f"Variation of {run.name}: {variation}."
 
 
 def advice(needed: Needed) -> str:

@@ -9,6 +9,8 @@ from robotrial.core.simulator import simulators
 
 VARIATIONS = "variations"
 """The key under which a varied task's protocol has its axes."""
+VARIED_BY = "varied by "
+"""How a variation begins among the changes to a benchmark."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,17 @@ def protocol_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
             _even_out(correction, earlier=old_task, later=new_task)
             _even_out(correction, earlier=new_task, later=old_task)
     return list(differences(old, new))
+
+
+def without_variations(protocol: dict[str, Any]) -> dict[str, Any]:
+    """The protocol of the same run without `--vary`. Runs that agree in it can be paired scene by scene."""
+    plain = deepcopy(protocol)
+    for task in task_protocols(plain):
+        task.pop(VARIATIONS, None)
+    if "benchmark" in plain:
+        changes = plain["benchmark"]["changes"]
+        plain["benchmark"]["changes"] = [change for change in changes if not change.startswith(VARIED_BY)]
+    return plain
 
 
 def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:

@@ -91,6 +91,7 @@ class EvalResults:
             "notes": result.notes,
             "num_episodes": result.success.n,
             "num_errors": result.n_errors,
+            "num_left_out": result.n_left_out,
             "num_unfinished": result.n_unfinished,
             "num_restarted": result.n_restarted,
             "success_rate": result.success.rate,

@@ -83,7 +83,7 @@ def _write_trial_files(store: RunStore, result: RunResult, eval_results: EvalRes
 def _flat_row(record: Mapping[str, Any], result: RunResult) -> dict[str, Any]:
     """A trial in the columns of the exact-replay protocol, whose reward is the highest of any step.
 
-    A benchmark's or a mix's trial also has its suite and its task.
+    A benchmark's or a mix's trial also has its suite and its task, and a varied one whether it is left out.
     """
 
     def pick(*keys: str) -> dict[str, Any]:
@@ -96,6 +96,9 @@ def _flat_row(record: Mapping[str, Any], result: RunResult) -> dict[str, Any]:
     place = {}
     if "benchmark" in result.header.protocol:
         place = Stratum.of(record.get("groups", {}))._asdict()
+    left_out = {}
+    if result.header.args.get("vary"):
+        left_out = pick("left_out")
 
     return {
         **pick("episode_index", "policy_seed", "status", "success"),
@@ -107,6 +110,7 @@ def _flat_row(record: Mapping[str, Any], result: RunResult) -> dict[str, Any]:
         **pick("partial_progress", "episode_len", "trajectory_sha256", "error"),
         **pick("failure_cause", "attempts", "in_doubt", "env_return", "env_max_reward"),
         **place,
+        **left_out,
     }
 
 

@@ -59,6 +59,8 @@ def _main_table(result: RunResult) -> Table:
 def _benchmark_rows(result: RunResult) -> _Rows:
     if result.benchmark is not None:
         yield "Benchmark", result.benchmark
+    if result.variation is not None:
+        yield "Variation", result.variation
     if result.average is not None:
         yield "Average", result.average
 
@@ -71,9 +73,11 @@ def _success_rows(result: RunResult) -> _Rows:
             yield f"  seed {seed}", str(rate)
 
     ended = f"{result.success.n} scored, {result.n_errors} errors"
+    if result.n_left_out:
+        ended += f", {result.n_left_out} left out"
     if result.stopped_early:
         yield "Trials", f"{ended}, {result.n_unfinished} not needed"
-    elif not result.complete:
+    elif result.n_left_out or not result.complete:
         yield "Trials", f"{ended}, {result.n_unfinished} unfinished"
     if result.n_restarted:
         yield "Restarted", f"{result.n_restarted} trials"

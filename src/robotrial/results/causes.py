@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 INVALID_ACTION = "invalid action"
+LEFT_OUT = "left out"
 
 
 def failure_cause(record: Mapping[str, Any]) -> str | None:
@@ -36,7 +37,9 @@ def failure_cause(record: Mapping[str, Any]) -> str | None:
 
 
 def outcome_of(record: Mapping[str, Any]) -> str:
-    """How a trial ended, in a few words: `success`, the cause of its failure, or `error`."""
+    """How a trial ended, in a few words: `success`, the cause of its failure, `left out` or `error`."""
+    if record.get("left_out"):
+        return LEFT_OUT
     if record["success"]:
         return "success"
     return failure_cause(record) or "error"

@@ -21,6 +21,8 @@ class Notes:
         self._ends_at_goal = any(task["scoring"]["episode_end"] == "goal" for task in task_protocols(header.protocol))
         self._remarks: Counter[str] = Counter()
         self._invalid_actions: Counter[str] = Counter()
+        self._left_out: set[int] = set()
+        self._reasons_left_out: Counter[str] = Counter()
         self._after_reconnect: list[int] = []
         self._has_rewards = False
         self._has_cut_returns = False
@@ -32,6 +34,9 @@ class Notes:
         """Take note of one trial's record."""
         scene = record["episode_index"]
         self._remarks.update(record.get("notes", ()))
+        if record.get("left_out"):
+            self._left_out.add(scene)
+            self._reasons_left_out[record["error"]] += 1
         if record["success"] is None:
             return
 
@@ -67,6 +72,12 @@ class Notes:
 
     def of_measurement(self) -> Iterator[str]:
         """The ways in which the run may measure something else than it seems to. A comparison repeats these."""
+        if self._left_out:
+            commonest, _ = self._reasons_left_out.most_common(1)[0]
+            yield (
+                f"The variation has made no fair test of {_episodes(self._left_out)}, which are left out. "
+                f"The commonest reason: {commonest}"
+            )
         if self.solved_at_start:
             yield f"The goal holds from the start in {_episodes(self.solved_at_start)}. Holding still may solve these."
         if self.lost_at_start:

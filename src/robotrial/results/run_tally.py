@@ -43,6 +43,7 @@ class RunTally:
         self.steps = 0
 
         self.errors: Counter[str] = Counter()
+        self._left_out: Counter[Stratum] = Counter()
         self.causes: Counter[str] = Counter()
         self.lost_before: Counter[str] = Counter()
         self.restarts: Counter[str] = Counter()
@@ -63,11 +64,18 @@ class RunTally:
             self.n_restarted += 1
             self.restarts.update(attempt["reason"] for attempt in earlier_attempts)
 
-        if record["status"] == ERROR:
+        if record.get("left_out"):
+            self._left_out[Stratum.of(record["groups"])] += 1
+        elif record["status"] == ERROR:
             self.errors[record["error"]] += 1
         else:
             self._add_outcome(record)
             self._add_measures(record)
+
+    @property
+    def n_left_out(self) -> int:
+        """The number of trials whose variation has made the scene no fair test."""
+        return self._left_out.total()
 
     def breakdown(self) -> dict[str, dict[str, Rate]]:
         """The success rate of each group of episodes, by the kind of group and then by its name."""
@@ -85,8 +93,8 @@ class RunTally:
         """The average of several tasks if every trial without a trustworthy score had failed, and if each had won."""
         if len(self._listed) < 2:
             return None
-        listed_trials = {stratum: n * len(self.by_seed) for stratum, n in self._listed.items()}
-        return averaged_bounds(self._average, listed_trials, self._trusted)
+        listed_trials = Counter({stratum: n * len(self.by_seed) for stratum, n in self._listed.items()})
+        return averaged_bounds(self._average, listed_trials - self._left_out, self._trusted)
 
     def mean_reward(self, key: str) -> Mean | None:
         """The mean of `env_return` or `env_max_reward`, or `None` if no trial has a finite one."""
@@ -114,7 +122,7 @@ class RunTally:
                     f"No trial was scored in {unscored} of the {len(self._listed)} tasks. The rate lacks them."
                 )
 
-        is_unfinished = n_scored + self.errors.total() < header.num_trials
+        is_unfinished = n_scored + self.errors.total() + self.n_left_out < header.num_trials
         if is_unfinished and header.decided:
             notes.append("The run stopped as soon as it was decided. That tends to overstate its gap to the baseline.")
         elif is_unfinished and n_scored:

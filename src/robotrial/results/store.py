@@ -99,6 +99,8 @@ class Entry(NamedTuple):
     """The episode, the states and the actions."""
     files: dict[str, bytes]
     in_doubt: bool = False
+    left_out: bool = False
+    """Whether it has no score because its variation has made the scene no fair test."""
 
     @property
     def trusted_success(self) -> int | None:
@@ -122,6 +124,7 @@ class Entry(NamedTuple):
             rollout=rollout,
             files=trial.files,
             in_doubt=record.get("in_doubt", False),
+            left_out=record.get("left_out", False),
         )
 
 
@@ -200,13 +203,19 @@ class RunStore:
     def forget_errors(self) -> None:
         """Make the trials that ended in an error unfinished again. Each error stays on record as an attempt."""
         query = "SELECT id, record, actions FROM trials LEFT JOIN rollouts USING (id) WHERE status = ?"
-        rows = self._database.execute(query, [ERROR])
+        left_out = self.left_out_ids()
+        rows = [row for row in self._database.execute(query, [ERROR]) if row[0] not in left_out]
         attempts = {trial_id: _attempts_at(json.loads(record), actions) for trial_id, record, actions in rows}
+        error_ids = [(trial_id,) for trial_id in attempts]
         with self._database:
             self._write_attempts(attempts)
-            errors = "SELECT id FROM trials WHERE status = ?"
-            self._database.execute(f"DELETE FROM rollouts WHERE id IN ({errors})", [ERROR])
-            self._database.execute("DELETE FROM trials WHERE status = ?", [ERROR])
+            self._database.executemany("DELETE FROM rollouts WHERE id = ?", error_ids)
+            self._database.executemany("DELETE FROM trials WHERE id = ?", error_ids)
+
+    def left_out_ids(self) -> set[int]:
+        """The trials that have no score because their variation has made the scene no fair test."""
+        rows = self._database.execute("SELECT id, record FROM trials WHERE status = ?", [ERROR])
+        return {trial_id for trial_id, record in rows if json.loads(record).get("left_out")}
 
     def _write_attempts(self, attempts: Mapping[int, Sequence[Attempt]]) -> None:
         rows = [(trial_id, json.dumps(attempts[trial_id], default=asdict)) for trial_id in attempts]

@@ -20,6 +20,7 @@ from robotrial.results.run_tally import RunTally
 from robotrial.results.skills import Skills
 from robotrial.results.statistics import Mean, Rate
 from robotrial.results.store import FORMAT_VERSION, WORKERS, Header, RunStore, open_store
+from robotrial.results.variations import describe_variation
 
 REGRESSION_STATUS = 3
 """The exit status of a run that is significantly worse than its baseline, under `--fail-on-regression`."""
@@ -86,6 +87,8 @@ class RunResult:
     """These two list the episodes whose outcome was settled before the policy acted."""
     averaged_bounds: tuple[float, float] | None = None
     """The `bounds` of a run of several tasks."""
+    n_left_out: int = 0
+    """The trials whose variation has made the scene no fair test. They are no errors, and in no rate or bound."""
 
     def __repr__(self) -> str:
         return f"<RunResult {self.folder}: {self.success}>"
@@ -96,9 +99,14 @@ class RunResult:
         return sum(self.errors.values())
 
     @property
+    def n_fair(self) -> int:
+        """The number of listed trials that are not left out."""
+        return self.header.num_trials - self.n_left_out
+
+    @property
     def n_unfinished(self) -> int:
         """The number of listed trials that have not ended."""
-        return self.header.num_trials - self.success.n - self.n_errors
+        return self.n_fair - self.success.n - self.n_errors
 
     @property
     def n_in_doubt(self) -> int:
@@ -107,8 +115,8 @@ class RunResult:
 
     @property
     def complete(self) -> bool:
-        """Whether every trial was scored."""
-        return self.success.n == self.header.num_trials
+        """Whether every trial was scored that is not left out. A run without any score is not complete."""
+        return self.success.n == self.n_fair > 0
 
     @property
     def stopped_early(self) -> bool:
@@ -127,11 +135,16 @@ class RunResult:
         return 0 if self.complete or is_decided_without_errors else 1
 
     @property
+    def why_unscored(self) -> str:
+        """For a run without any score: its commonest error, or that all of its scenes were left out."""
+        return next(iter(self.errors), "The variation has made no fair test of any scene. Lower its level.")
+
+    @property
     def bounds(self) -> tuple[float, float]:
         """The success rate if every trial without a trustworthy score had failed, and if each had succeeded."""
         if self.averaged_bounds is not None:
             return self.averaged_bounds
-        total = self.header.num_trials
+        total = max(1, self.n_fair)
         sure_successes = self.success.count - self.doubted_successes
         sure_failures = self.success.n - self.success.count - self.doubted_failures
         return sure_successes / total, (total - sure_failures) / total
@@ -146,6 +159,11 @@ class RunResult:
     def benchmark(self) -> str | None:
         """The run's benchmark with its variant, its version and any changes to it, in words."""
         return describe_benchmark(self.header.protocol)
+
+    @property
+    def variation(self) -> str | None:
+        """The axes and levels of the run's `--vary`, in words."""
+        return describe_variation(self.header.protocol)
 
     @property
     def average(self) -> str | None:
@@ -187,6 +205,7 @@ class RunResult:
             "format_version": FORMAT_VERSION,
             "name": header.name,
             "benchmark": header.protocol.get("benchmark"),
+            "variation": self.variation,
             "n_episodes": self.success.n,
             "n_success": self.success.count,
             "success_rate": self.success.rate,
@@ -194,6 +213,7 @@ class RunResult:
             "n_scenes": self.n_scenes,
             "n_trials": header.num_trials,
             "n_errors": self.n_errors,
+            "n_left_out": self.n_left_out,
             "n_unfinished": self.n_unfinished,
             "n_restarted": self.n_restarted,
             "n_in_doubt": self.n_in_doubt,
@@ -292,6 +312,7 @@ def summarize(store: RunStore, stop_reason: str | None = None) -> RunResult:
         solved_at_start=sorted(tally.remarks.solved_at_start),
         lost_at_start=sorted(tally.remarks.lost_at_start),
         averaged_bounds=tally.averaged_bounds(),
+        n_left_out=tally.n_left_out,
     )
 
 

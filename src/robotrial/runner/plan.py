@@ -15,6 +15,7 @@ from robotrial.helpers import extras
 from robotrial.policies.choice import check_policy, is_server
 from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
+from robotrial.results.variations import describe_variation
 from robotrial.rollout.metrics import UserMetrics
 from robotrial.runner import machine
 from robotrial.runner.benchmarks.joined import own_indices, split_index
@@ -75,9 +76,14 @@ class Plan:
         if high_level in (None, SERVER, NONE):
             high_level = policy
 
+        episodes = self.source.name
+        variation = describe_variation(self.protocol)
+        if variation is not None:
+            episodes += f" with {variation}"
+
         if high_level == low_level:
-            return f"{low_level} on {self.source.name}"
-        return f"{high_level} over {low_level} on {self.source.name}"
+            return f"{low_level} on {episodes}"
+        return f"{high_level} over {low_level} on {episodes}"
 
     def key(self, trial_id: int) -> tuple[int, int]:
         """A trial's episode index and policy seed."""

@@ -30,6 +30,7 @@ from robotrial.runner.benchmarks.joined import JoinedEpisode, own_job
 from robotrial.runner.children import die_with_parent
 from robotrial.runner.connections import Connections
 from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Notes, Report, Setup, Started, Stepping
+from robotrial.runner.solvability import SolvabilityCheck
 from robotrial.runner.varying import with_variation
 from robotrial.runner.watchdog import Heartbeat, HeartbeatClient
 from robotrial.runner.worker_tasks import OpenTask, WorkerTasks
@@ -62,6 +63,7 @@ class Worker:
         self._actor: Actor | None = None
         self._world: World | None = None
         self._loop: Loop | None = None
+        self._solvability: SolvabilityCheck | None = None
         self._checks: RunChecks | None = None
         self._is_known_to_repeat = False
         self._has_stepped = False
@@ -102,6 +104,8 @@ class Worker:
             return
         if self._world is not None:
             self._world.close()
+        if self._solvability is not None:
+            self._solvability.close()
 
         task = opened.task
         actor = self._tasks.actor_of(opened)
@@ -112,6 +116,7 @@ class Worker:
 
         options = WorldOptions(self._setup.num_envs, self._setup.threads, actor.control_mode, self._setup.gpu_lock)
         self._world = task.make_world(options)
+        self._solvability = SolvabilityCheck(task, options, self._heartbeat.beat)
         grouping = self._connections.grouping(task, model_of(actor))
         self._loop = Loop(self._world, actor, opened.config, task.control_hz, self._on_first_step, grouping)
 
@@ -164,8 +169,10 @@ class Worker:
         return Report(entries, seconds=clock.take())
 
     def _add_jobs(self, loop: Loop, jobs: list[Job]) -> None:
+        assert self._solvability is not None
         with clock.timing("resets"):
             jobs = [with_variation(job, self._tasks.get(job.task_options).task) for job in jobs]
+            jobs = self._solvability.before_trials(jobs)
         self._running_jobs |= {job.id: job for job in jobs}
         loop.add([own_job(job) for job in jobs])
         if self._first_call_recorder is not None:
@@ -216,6 +223,8 @@ class Worker:
     def _to_entry(self, trial: Trial) -> Entry:
         """Serialise a trial that has ended, with its history of attempts, and forget it."""
         job = self._running_jobs.pop(trial.id)
+        assert self._solvability is not None
+        trial = self._solvability.after_trial(job, trial)
         repeated_calls = self._connections.repeated_calls.pop(trial.id, 0)
         reconnected = self._connections.has_servers and (job.after_reconnect or self._connections.has_reconnected)
         repeats = self._is_known_to_repeat and (self._checks is None or self._checks.repeats)

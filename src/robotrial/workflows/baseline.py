@@ -7,7 +7,7 @@ from pathlib import Path
 
 from robotrial.comparison.sequential import ALPHA, BettingTest, identity, shuffled
 from robotrial.comparison.weights import uneven_weights
-from robotrial.core.protocol import protocol_changes
+from robotrial.core.protocol import protocol_changes, without_variations
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.formats import strict
 from robotrial.helpers.hashing import digest
@@ -15,6 +15,7 @@ from robotrial.outputs.commands import resume_command
 from robotrial.results.averaging import Stratum, average_of
 from robotrial.results.store import Decision, RunStore, open_store
 from robotrial.results.summary import RunResult, read_records
+from robotrial.results.variations import describe_variation
 from robotrial.runner.plan import Plan
 
 
@@ -51,11 +52,16 @@ def load_baseline(plan: Plan) -> Baseline | None:
         if average_of(header.protocol) != "episodes":
             strata = {record["episode_index"]: Stratum.of(record["groups"]) for record in read_records(store)}
 
-    changes = protocol_changes(header.protocol, strict(plan.protocol))
+    changes = protocol_changes(without_variations(header.protocol), without_variations(strict(plan.protocol)))
     if changes:
         raise InputError(
             f"The baseline {folder} has another protocol: {'; '.join(changes)}. "
             "Use the options of the baseline, or run it again with these."
+        )
+    if plan.config.stop_when_decided and (describe_variation(header.protocol) or describe_variation(plan.protocol)):
+        raise InputError(
+            "A variation may leave scenes out, which the test of --stop-when-decided cannot allow for. "
+            "Leave out --stop-when-decided."
         )
     if len(outcomes) < header.num_trials:
         command = resume_command(folder)

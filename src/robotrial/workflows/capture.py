@@ -150,6 +150,8 @@ def _provenance(record: dict[str, Any], step: int) -> dict[str, Any]:
 
 def _why_skipped(record: dict[str, Any], at: str, step: int | None) -> str | None:
     """Why a trial has no state at this step, or `None` if it has one."""
+    if record.get("left_out"):
+        return "were left out"
     if record["success"] is None:
         return "ended in an error"
     if step is None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from robotrial.comparison import checks, settings, words
+from robotrial.comparison import checks, settings, variations, words
 from robotrial.comparison.groups import find_groups, rates_of
 from robotrial.comparison.letters import letters
 from robotrial.comparison.loading import load_runs
@@ -28,7 +28,8 @@ def compare(
 ) -> Comparison:
     """Test the differences between two or more runs, as `robotrial compare` does.
 
-    Runs are paired on the scenes that they share. Those that share none get an unpaired test.
+    Runs are paired on the scenes that they share. Those that share none get an unpaired test. Runs may differ in
+    their `--vary`, which is then named, and a scene that either of a pair has left out is left out of both.
 
     Args:
         folders: Run folders, results made without robotrial, or counts such as `14/20`. The first is the baseline.
@@ -60,6 +61,7 @@ def compare(
 
     differing_settings = settings.differing(runs)
     warnings += settings.warnings(differing_settings, RunConfig.declared())
+    warnings += variations.warnings(runs, differing_settings)
     warnings += checks.warnings(runs, pairs)
 
     ranking = [run.name for run in sorted(runs, key=lambda run: -run.assured_rate)]
@@ -70,7 +72,7 @@ def compare(
         pairs=tuple(pairs),
         letters=letters(ranking, separated),
         breakdown=breakdown,
-        verdict=words.verdict(ranking, pairs, all_trusted),
+        verdict=words.verdict(ranking, pairs, all_trusted) + variations.addition_to_verdict(runs),
         warnings=tuple(warnings),
         settings=differing_settings,
     )
@@ -78,7 +80,7 @@ def compare(
 
 def _check_protocols(runs: Sequence[Run], force: bool) -> list[str]:
     """Refuse unlike protocols, or with `force` return a warning of them."""
-    differences = " ".join(checks.unlike_protocols(runs))
+    differences = " ".join(checks.unlike_protocols(variations.as_if_plain(runs)))
     if not differences:
         return []
     if not force:

@@ -164,7 +164,7 @@ def _finish_run(folder: Path, config: RunConfig, n_candidates: int, retry_errors
         result = run(config, candidates=n_candidates, progress=progress)
 
     if not result.success.n:
-        raise RobotrialError(f"No trial was scored. {next(iter(result.errors))}")
+        raise RobotrialError(f"No trial was scored. {result.why_unscored}")
     return result
 
 

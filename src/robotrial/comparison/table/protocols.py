@@ -17,6 +17,7 @@ from robotrial.comparison.words import listed
 from robotrial.core.protocol import limit_in_steps, shortcuts
 from robotrial.results.averaging import Average, Stratum
 from robotrial.results.benchmarks import versioned_name
+from robotrial.results.variations import describe_variation
 
 _MOST_NAMES = 4
 _MOST_VALUES = 6
@@ -100,6 +101,8 @@ def describe(parts: Mapping[str, Sequence[Part]]) -> str:
     sentences = []
     if known:
         sentences += [f"{title}: {_values(facet, known)}." for title, facet in _FACETS.items()]
+    if any(describe_variation(part.rules) for _, part in known):
+        sentences.append(f"Variation: {_values(_variation, known)}.")
     names = [benchmark_of(part.run)["name"] for _, part in known if _is_of_one_benchmark(part)]
     if names and all("/" in name for name in names):
         chosen = dict.fromkeys(name.partition("/")[2] for name in names)
@@ -164,6 +167,10 @@ def _benchmark(part: Part) -> str:
     if changes:
         text += f", but with {listed(changes)}"
     return text
+
+
+def _variation(part: Part) -> str:
+    return describe_variation(part.rules) or "none"
 
 
 def _episodes(part: Part) -> str:

@@ -49,8 +49,8 @@ class Episodes:
             for index, trials in self._trials[part].items():
                 episode = Row(index, policy_seed=None, success=None, groups=known_groups, task_key=str(part.stratum))
                 episodes.append(episode)
-                if stand_in is None:
-                    rows += [replace(episode, success=row.success, in_doubt=row.in_doubt) for row in trials]
+                if stand_in is None or any(row.left_out for row in trials):
+                    rows += [_with_outcome_of(row, episode) for row in trials]
                 else:
                     outcomes = _with_stand_in(trials, part.n_listed_seeds, stand_in)
                     rows += [replace(episode, success=outcome) for outcome in outcomes]
@@ -96,6 +96,10 @@ def _alike(part: Part, parts: Sequence[Part], played: Sequence[_Trials]) -> list
 def _played_run(part: Part) -> Run:
     indices = tuple(sorted({row.episode_index for row in part.rows}))
     return replace(part.run, rows=part.rows, episode_indices=indices, n_trials=len(part.rows), unplayed=())
+
+
+def _with_outcome_of(trial: Row, episode: Row) -> Row:
+    return replace(episode, success=trial.success, in_doubt=trial.in_doubt, left_out=trial.left_out)
 
 
 def _with_stand_in(trials: list[Row], n_listed: int, stand_in: bool) -> list[bool]:

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from robotrial.helpers.formats import strict
 from robotrial.outputs.report.page import script_json
+from robotrial.results.variations import describe_draws
 
 MAX_LISTED = 50_000
 """The most trials that a page lists."""
@@ -75,6 +76,8 @@ class TrialList:
             self._timelines(record),
             self._events(record),
         ]
+        if "variations" in record:
+            row.append(describe_draws(record["variations"]))
         self.rows.append(script_json(row))
 
     def _index_of(self, text: str) -> int:

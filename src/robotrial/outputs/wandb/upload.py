@@ -49,6 +49,7 @@ _SUMMARY_KEYS = (
     "n_success",
     "n_scenes",
     "n_errors",
+    "n_left_out",
     "n_unfinished",
     "n_restarted",
     "n_in_doubt",

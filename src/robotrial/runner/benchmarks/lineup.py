@@ -12,12 +12,13 @@ from robotrial.config.common import MAX_EPISODES
 from robotrial.config.options import Role
 from robotrial.config.text import flag
 from robotrial.core.episode import Episode, EpisodeSource
-from robotrial.core.protocol import shortcuts
+from robotrial.core.protocol import VARIED_BY, shortcuts
 from robotrial.core.selection import check_available, first_of_each_task, parse_indices, select
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.helpers.formats import strict
 from robotrial.helpers.hashing import digest
 from robotrial.results.averaging import TASK, Stratum
+from robotrial.results.variations import describe_variation
 from robotrial.runner.benchmarks.benchmark import CONTROL_HZ, MAX_STEPS, Benchmark, Entry, Settings, overlaid
 from robotrial.runner.benchmarks.joined import JoinedSource, joined_index, own_indices
 from robotrial.runner.benchmarks.names import find_benchmark
@@ -87,6 +88,9 @@ class Lineup:
         sizes = self._sizes(indices)
         by_task = [[stratum.suite, stratum.task, size] for stratum, size in sizes.items()]
         benchmark = self._benchmark.protocol() | {"changes": self._changes(indices, sizes)}
+        variation = describe_variation({"tasks": own_protocols})
+        if variation is not None and self._benchmark.has_named_protocol and "vary" in self._given:
+            benchmark["changes"].append(VARIED_BY + variation)
         if len(self.parts) == 1:
             (own,) = own_protocols.values()
             return own | {"episodes": own["episodes"] | {"by_task": by_task}, "benchmark": benchmark}
@@ -172,7 +176,7 @@ class Lineup:
         of_shortcuts = {shortcut.option for shortcut in shortcuts()}  # It is the benchmark with or without them.
         for name in self._given:
             is_of_protocol = self.config.declared()[name].role in (Role.EPISODES, Role.RULES)
-            is_of_protocol &= name not in of_shortcuts
+            is_of_protocol &= name not in of_shortcuts and name != "vary"
             if is_of_protocol and any(self._differs(name, entry) for entry in self.entries):
                 changes.append(f"{flag(name)} {values[name]}")
         return changes

@@ -138,13 +138,14 @@ def _probe_high_level(plan: Plan) -> str:
             config,
             episode_indices=plan.episode_indices[:_PROBED_EPISODES],
             policy_seed=config.policy_seed[:1],
+            vary=None,
             episode_length_s=1 / plan.task.control_hz,
             num_workers=1,
             videos="none",
             output_dir=Path(folder),
         )
         if not result.success.n:
-            raise RobotrialError(f"The first trials all ended in an error. {next(iter(result.errors))}")
+            raise RobotrialError(f"The first trials all ended in an error. {result.why_unscored}")
         return _high_level_in(result)
 
 

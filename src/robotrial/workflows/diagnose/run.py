@@ -173,7 +173,7 @@ def _run_arms(plans: dict[str, Plan], retry_errors: bool, progress: bool) -> dic
         logger.info("Arm %d of %d: %s", number, len(plans), TITLES[arm].lower())
         result = _finish_arm(plan, results.get(AS_IS), retry_errors, progress)
         if arm == AS_IS and not result.success.n:
-            raise RobotrialError(f"No trial was scored, so there is nothing to blame. {next(iter(result.errors))}")
+            raise RobotrialError(f"No trial was scored, so there is nothing to blame. {result.why_unscored}")
         results[arm] = result
     return results
 

@@ -1,6 +1,7 @@
 // One trial: its videos, its goal progress and the command that runs it again.
 
-const tone = (outcome) => (outcome === "success" || outcome === "error" ? outcome : "failure");
+const TONES = new Map([["success", "success"], ["error", "error"], ["left out", "left-out"]]);
+const tone = (outcome) => TONES.get(outcome) ?? "failure";
 
 function showDetail(trial, run) {
   const video = trial.video && player(trial.video);
@@ -19,6 +20,7 @@ function showDetail(trial, run) {
     html("h3", {}, title, html("span", { class: tone(trial.outcome) }, trial.outcome)),
     html("p", { id: "prompt" }, trial.prompt),
     trial.groups && html("p", { class: "caption" }, trial.groups),
+    trial.variations && html("p", { class: "caption", id: "variations" }, `Varied: ${trial.variations}`),
     videos,
     playTogether(videos),
     trial.lanes.length && progressPlot(trial, run.texts, video),

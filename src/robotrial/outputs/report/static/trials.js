@@ -12,9 +12,9 @@ const CELLS = {
 
 function readTrials(texts) {
   return readData("trial-data").map((row) => {
-    const [episode, seed, outcome, prompt, groups, progress, seconds, steps, video, error, hash, expert, lanes, events] = row;
+    const [episode, seed, outcome, prompt, groups, progress, seconds, steps, video, error, hash, expert, lanes, events, variations] = row;
     const named = { outcome: texts[outcome], prompt: texts[prompt], groups: texts[groups] };
-    return { episode, seed, progress, seconds, steps, video, error, hash, expert, lanes, events, ...named };
+    return { episode, seed, progress, seconds, steps, video, error, hash, expert, lanes, events, variations, ...named };
   });
 }
 
