@@ -129,7 +129,7 @@ def test_a_left_out_scene_is_no_error_in_the_exported_files_either():
     Path("copy").mkdir()
     shutil.copy("varied/simulation_results.csv", "copy")
     with Path("copy/simulation_results.csv").open() as file:
-        assert sum(row["left_out"].lower() == "true" for row in csv.DictReader(file)) == 3
+        assert sum(row["left_out"] == "1" for row in csv.DictReader(file)) == 3
     copy = robotrial.compare(["plain", "copy"]).runs[1]
     assert (copy.n_left_out, copy.n_errors) == (3, 0)
 
@@ -160,8 +160,8 @@ def test_a_table_states_the_variation_and_does_not_mix_it_with_plain_runs():
 
 def test_a_varied_benchmark_says_so_and_still_pairs_with_the_plain_one():
     Path("pair.toml").write_text(
-        f'name = "pair"\nversion = 1\naverage = "tasks"\nepisodes_per_task = 10\n'
-        f'[[tasks]]\nname = "a"\ntask = "{VARIED_TOY}"\n[[tasks]]\nname = "b"\ntask = "{VARIED_TOY}"\nseed = 1\n'
+        'average = "tasks"\nepisodes_per_task = 10\n[tasks]\n'
+        f'a = {{ task = "{VARIED_TOY}" }}\nb = {{ task = "{VARIED_TOY}", seed = 1 }}\n'
     )
     run("plain", task="pair.toml", num_episodes=None)
     varied = run("varied", "spoil=5", task="pair.toml", num_episodes=None)

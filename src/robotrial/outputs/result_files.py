@@ -97,7 +97,7 @@ def _flat_row(record: Mapping[str, Any], result: RunResult) -> dict[str, Any]:
     if "benchmark" in result.header.protocol:
         place = Stratum.of(record.get("groups", {}))._asdict()
     left_out = {}
-    if result.header.args.get("vary"):
+    if result.header.args.get("vary") or result.n_left_out:  # A benchmark's file may set the variation.
         left_out = pick("left_out")
 
     return {
