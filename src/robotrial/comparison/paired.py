@@ -152,9 +152,12 @@ def _fair_binomial(tosses: int) -> np.ndarray:
 
 
 def interval(
-    differences: Sequence[float] | np.ndarray, limit: float = 1.0, weights: Sequence[float] | None = None
+    differences: Sequence[float] | np.ndarray,
+    limit: float = 1.0,
+    weights: Sequence[float] | None = None,
+    alpha: float = ALPHA,
 ) -> tuple[float, float]:
-    """A 95% interval for the mean difference, after adding one episode won and one lost.
+    """An interval for the mean difference, of 95% unless `alpha` is set, after adding one episode won and one lost.
 
     With one seed this is Bonett and Price's interval. The two episodes keep it honest when few others differ.
     Where episodes have `weights`, the two weigh as much as the heaviest.
@@ -168,7 +171,7 @@ def interval(
         centre = shares @ padded
         standard_error = np.linalg.norm(shares * (padded - centre))
 
-    half_width = _normal_quantile(1 - ALPHA / 2) * standard_error
+    half_width = _normal_quantile(1 - alpha / 2) * standard_error
     low = max(-limit, centre - half_width)
     high = min(limit, centre + half_width)
     return float(low), float(high)
