@@ -39,3 +39,18 @@ class DescribesStarts(Capability):
     @abstractmethod
     def describe_start(self, episode: Any) -> Values:
         """The factors of an episode's start, besides its `groups()`. It is asked about thousands of them."""
+
+
+def place_factors(name: str, subject: str, ahead: float, left: float) -> Values:
+    """Where a thing starts, in the same words for every world.
+
+    Args:
+        name: What the factors' names begin with, as in "target".
+        subject: The thing in a sentence, as in "the target".
+        ahead: How far it is in front of the robot's base, in metres.
+        left: How far it is to the left as the robot sees it, in metres.
+    """
+    return {
+        Factor(f"{name}_x", f"{subject} is", "m", "in front of the robot's base", "behind the robot's base"): ahead,
+        Factor(f"{name}_y", f"{subject} is", "m", "to the robot's left", "to the robot's right"): left,
+    }

@@ -1,7 +1,10 @@
 """A region of scenes that a person can read: a few conditions on their factors, which must all hold."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from robotrial.core.factors import Factor
 
@@ -16,9 +19,23 @@ class Between:
     factor: Factor
     low: float | None = None
     high: float | None = None
+    is_whole: bool = False
+    """Whether the factor takes only whole numbers."""
 
     def __str__(self) -> str:
         return f"{self.factor.subject} {self._range_words()}".strip()
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        """Which of the factor's values meet the condition. NaN never does."""
+        low = -np.inf if self.low is None else self.low
+        high = np.inf if self.high is None else self.high
+        return (values > low) & (values <= high)
+
+    def joined(self, other: "Between") -> "Between":
+        """The condition that both this and another on the same factor hold."""
+        lows = [end for end in (self.low, other.low) if end is not None]
+        highs = [end for end in (self.high, other.high) if end is not None]
+        return replace(self, low=max(lows, default=None), high=min(highs, default=None))
 
     def to_json(self) -> dict[str, Any]:
         """The factor's name and unit, and the two ends."""
@@ -28,6 +45,10 @@ class Between:
         low = self.low
         high = self.high
         if low is not None and high is not None:
+            if self.is_whole:
+                low += 1
+            if low == high:
+                return self._amount(high)
             if self._is_reversed(high):
                 return f"between {self._number(high)} and {self._amount(low)}"
             if self._is_reversed(low):
@@ -66,6 +87,14 @@ class OneOf:
     def __str__(self) -> str:
         return f"{self.factor.subject} {' or '.join(self.categories)}"
 
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        """Which of the factor's values meet the condition."""
+        return np.isin(values, self.categories)
+
+    def joined(self, other: "OneOf") -> "OneOf":
+        """The condition that both this and another on the same factor hold."""
+        return replace(self, categories=tuple(name for name in self.categories if name in other.categories))
+
     def to_json(self) -> dict[str, Any]:
         """The factor's name, and the categories."""
         return {"factor": self.factor.name, "one_of": list(self.categories)}
@@ -79,6 +108,15 @@ class Region:
     """The scenes that meet all of these conditions. A scene that lacks a condition's factor is outside."""
 
     conditions: tuple[Condition, ...]
+
+    @classmethod
+    def of(cls, conditions: Iterable[Condition]) -> "Region":
+        """The region where all of these hold, with one condition for each factor."""
+        by_factor: dict[Factor, Any] = {}
+        for condition in conditions:
+            earlier = by_factor.get(condition.factor)
+            by_factor[condition.factor] = condition if earlier is None else earlier.joined(condition)
+        return cls(tuple(by_factor.values()))
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.conditions))

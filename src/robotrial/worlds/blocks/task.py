@@ -22,6 +22,7 @@ from robotrial.core.capabilities import (
 )
 from robotrial.core.columns import Columns
 from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.factors import DescribesStarts, Values
 from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.levels import HighOracle, LowLevel
 from robotrial.core.task import Task
@@ -47,6 +48,7 @@ from robotrial.worlds.blocks.recordings.replay import ReplayActor
 from robotrial.worlds.blocks.run_notes import run_notes
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.sources import open_source
+from robotrial.worlds.blocks.starts import describe_start
 from robotrial.worlds.blocks.workcell import ARM_JOINTS
 from robotrial.worlds.blocks.world import BlocksWorld
 
@@ -70,6 +72,7 @@ class BlocksTask(
     HasJoints,
     HasFeatures,
     VariesScenes,
+    DescribesStarts,
     Task,
 ):
     """Arranging cubes as a PDDL goal says, from the starts of a problem, a dataset or an episode set."""
@@ -95,9 +98,12 @@ class BlocksTask(
     def make_world(self, options: WorldOptions) -> World:
         """A blocks world on the physics that the options name."""
         physics = self._make_physics(options)
-        predicates = Predicates(self.config.goal_ori_yaw_tol_deg, self.config.strict_sides)
         count_collisions = self.config.collision != "off"
-        return BlocksWorld(physics, predicates, options.control_mode, count_collisions)
+        return BlocksWorld(physics, self._predicates, options.control_mode, count_collisions)
+
+    def describe_start(self, episode: BlocksEpisode) -> Values:
+        """The scene's sizes, and where its target and the target's destination are."""
+        return describe_start(episode, self._predicates)
 
     def scene_axes(self) -> Sequence[SceneAxis]:
         """The axes along which a scene can be varied."""
@@ -203,6 +209,10 @@ class BlocksTask(
 
             return GpuPhysics(options.num_envs, lock=options.gpu_lock)
         return CpuPhysics(options.num_envs, options.threads)
+
+    @cached_property
+    def _predicates(self) -> Predicates:
+        return Predicates(self.config.goal_ori_yaw_tol_deg, self.config.strict_sides)
 
     @cached_property
     def _video_renderer(self) -> "VideoRenderer":
