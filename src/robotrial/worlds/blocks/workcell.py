@@ -15,6 +15,10 @@ Vector = tuple[float, ...]
 CONTROL_HZ = 25
 SCENES = ("sim2real",)
 """The ids of the ToyBlocks scenes that this workcell reproduces."""
+DEFAULT_PRESET = SCENES[0]
+LAB = "lab"
+PRESETS = (*SCENES, LAB)
+"""The rooms in which the workcell can be drawn. They differ in nothing but their pictures."""
 
 TABLE_CENTER = (0.4888, 0.0)
 TABLE_HALF_SIZE = (0.3, 0.4)
