@@ -36,6 +36,13 @@ class Episode:
         """What the results are broken down by, as in {"object": "donut_5", "layout": 3}."""
         return {}
 
+    def as_variation_of(self, unvaried: "Episode") -> "Episode":
+        """This episode as the world gets it, after axes have made it from `unvaried`.
+
+        An episode whose scene is verified keeps `unvaried` here, as it is that one which matches the recording.
+        """
+        return self
+
     def content(self) -> dict[str, Any]:
         """All that defines the episode, as JSON values."""
         names = [declared.name for declared in fields(self) if declared.compare]

@@ -20,6 +20,8 @@ def draw_variation(settings: Sequence[Setting], episode: Episode, task: Task) ->
             scene = change.axis.vary_episode(scene, change)
         except InvalidSceneError as error:
             return Variation(changes, episode, left_out=str(error))
+    if scene is not episode:
+        scene = scene.as_variation_of(episode)
     return Variation(changes, scene)
 
 

@@ -134,6 +134,8 @@ class Shove(SceneAxis):
     unit = "m/s"
     levels = (0.2, 0.5, 1)
     max_level = 5
+    trigger_distance = 0.09
+    """The shove comes when the fingers are this many metres from the object's centre, or else at a fixed time."""
 
 
 class Distractors(SceneAxis):

@@ -1,7 +1,7 @@
 """Rebuilding an episode from the JSON values that `Episode.content` gave for it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import MISSING, fields, replace
 from typing import Any
 
@@ -18,11 +18,16 @@ from robotrial.worlds.blocks.episodes.episode import (
     BlocksEpisode,
 )
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, STIFF, TwoModeEpisode
+from robotrial.worlds.blocks.episodes.shove import Push, Shove
 from robotrial.worlds.blocks.workcell import ARM_JOINTS, PER_JOINT_GAINS, Camera, Gains
 
 _GAINS_FIELDS = ("gains", "other_gains")
 _LIST_FIELDS = {"blocks": Block, "cameras": Camera}
 """The class of the members of each field that is a list of objects."""
+_MEMBER_CLASSES = {**_LIST_FIELDS, "pushes": Push}
+"""The same, with the lists of nested objects."""
+_VARIATION_FIELDS = {"added_mass": float, "friction_scale": float, "shove": Shove}
+"""The type of each field of the physics that only `--vary` sets."""
 
 _LARGEST = 1e9
 _LENGTHS = {
@@ -31,6 +36,7 @@ _LENGTHS = {
     "color": 3,
     "intrinsics": 4,
     "table_top": 3,
+    "velocity": 2,
     "joints": ARM_JOINTS,
     **dict.fromkeys(PER_JOINT_GAINS, ARM_JOINTS),
 }
@@ -41,6 +47,10 @@ _LIMITS = {
     "color": (0, 1),
     "block_friction": FRICTION_RANGE,
     "table_friction": FRICTION_RANGE,
+    "added_mass": (0, 100),
+    "friction_scale": (0, 1),
+    "velocity": (-10, 10),
+    "latest_step": (1, _LARGEST - 1),
     "joints": (-6.3, 6.3),
     "finger": (-np.pi, np.pi),  # A hand that presses on a block is pried open past 0.
     "finger_closed": (0, 1),
@@ -85,6 +95,8 @@ def episode_from(content: Any) -> BlocksEpisode:
     block_names = {block.name for block in episode.blocks}
     if len(block_names) < len(episode.blocks):
         raise InputError("Two blocks have the same name. Rename one.")
+    if episode.shove is not None:
+        _check_pushed_blocks(episode.shove, block_names)
 
     return replace(episode, blocks=tuple(map(_with_capital_glyph, episode.blocks)))
 
@@ -101,10 +113,41 @@ def from_content(content: Mapping[str, Any]) -> BlocksEpisode:
     for name in _GAINS_FIELDS:
         if name in content:
             values[name] = Gains(**_with_tuples(content[name]))
+    if "shove" in content:
+        values["shove"] = _stored_shove(content["shove"])
 
     if "other_gains" in content:
         return TwoModeEpisode(**values)
     return BlocksEpisode(**values)
+
+
+def variation_fields(values: Mapping[str, Any], block_names: Collection[str]) -> dict[str, Any]:
+    """The episode's `added_mass`, `friction_scale` and `shove`, from those of these JSON values that name one.
+
+    Raises:
+        InputError: As `episode_from` does.
+    """
+    given = {name: values[name] for name in _VARIATION_FIELDS if values.get(name) is not None}
+    if "shove" in given:
+        _check_structure("shove", given["shove"], Shove)
+    converted = {name: msgspec.convert(value, _VARIATION_FIELDS[name]) for name, value in given.items()}
+    _check_values("episode", given)
+    if "shove" in converted:
+        _check_pushed_blocks(converted["shove"], block_names)
+    return converted
+
+
+def _stored_shove(values: Mapping[str, Any]) -> Shove:
+    pushes = tuple(Push(**_with_tuples(push)) for push in values["pushes"])
+    return Shove(pushes, values["latest_step"])
+
+
+def _check_pushed_blocks(shove: Shove, block_names: Collection[str]) -> None:
+    if not shove.pushes:
+        raise InputError("The shove has no pushes. Add one, or remove the shove.")
+    for push in shove.pushes:
+        if push.block not in block_names:
+            raise unknown("block", push.block, block_names)
 
 
 def _with_tuples(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -138,9 +181,11 @@ def _check_structure(name: str, values: Any, record_class: type) -> None:
             _check_length(key, value)
         elif key in _GAINS_FIELDS:
             _check_structure(key, value, Gains)
-        elif key in _LIST_FIELDS and isinstance(value, list | tuple):
+        elif key == "shove" and value is not None:
+            _check_structure(key, value, Shove)
+        elif key in _MEMBER_CLASSES and isinstance(value, list | tuple):
             for member in value:
-                _check_structure(key, member, _LIST_FIELDS[key])
+                _check_structure(key, member, _MEMBER_CLASSES[key])
 
 
 def _check_length(name: str, vector: Any) -> None:

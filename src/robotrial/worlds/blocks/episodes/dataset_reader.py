@@ -122,6 +122,7 @@ class DatasetReader:
         if self._replay:
             later_fields["motion"] = read_motion(self.dataset, recorded_index, row, episode)
         later_fields |= self._mode_and_own_fields(row, start)
+        later_fields |= row.varied_physics(start, [block.name for block in episode.blocks])
 
         episode_class = TwoModeEpisode if "pd_mode" in later_fields else BlocksEpisode
         return episode_class(**(vars(episode) | later_fields))

@@ -1,6 +1,6 @@
 """An episode of the blocks world: a scene of cubes, the robot's start, and a goal."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from robotrial.core.episode import Episode
@@ -8,7 +8,9 @@ from robotrial.goals import domain
 from robotrial.goals.goal import Goal, load_goal
 from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.episodes.look import PLAIN, Look
 from robotrial.worlds.blocks.episodes.recorded import RecordedMotion, RecordedStart
+from robotrial.worlds.blocks.episodes.shove import Shove
 from robotrial.worlds.blocks.workcell import Camera, Gains, Vector
 
 MAX_BLOCKS = 32
@@ -21,7 +23,7 @@ FRICTION_RANGE = (0.0, 5.0)
 UNIT_QUATERNION_TOLERANCE = 0.05
 """How far the length of a quaternion in a user's file may be from 1."""
 
-_OPTIONAL_FIELDS = ("gripper_closed", "unsettled")
+_OPTIONAL_FIELDS = ("preset", "look", "gripper_closed", "unsettled", "added_mass", "friction_scale", "shove")
 """The fields that `content` leaves out at their defaults, so that other episodes' hashes do not depend on them."""
 
 
@@ -70,14 +72,25 @@ class BlocksEpisode(Episode):
     """The finger's angle at the start. The gripper is open at 0."""
     gains: Gains = workcell.ROBOTS[workcell.DEFAULT_ROBOT]
     cameras: tuple[Camera, ...] = workcell.CAMERAS
+    preset: str = workcell.DEFAULT_PRESET
+    """The room that it is drawn in. It is stored with the episode, but left out of its hash."""
+    look: Look = PLAIN
     gripper_closed: bool | None = None
     """The gripper's target at the start. Unset: as the finger's angle suggests."""
     unsettled: bool = False
     """Whether the start was taken from the middle of a trial, so that blocks may be falling, leaning or held."""
+    added_mass: float = 0.0
+    """How much heavier each cube is than its size makes it, in kilograms."""
+    friction_scale: float = 1.0
+    """A factor for the friction of every contact, also of those with the fingers."""
+    shove: Shove | None = None
+    """What pushes a block in the middle of the trial."""
     recorded: RecordedStart | None = field(default=None, compare=False, repr=False)
     """What scene verification compares the start with."""
     motion: RecordedMotion | None = field(default=None, compare=False, repr=False)
     """The recorded actions and their outcome. Only `--replay` loads them."""
+    unvaried: "BlocksEpisode | None" = field(default=None, compare=False, repr=False)
+    """The episode that this one is a variation of."""
 
     def __post_init__(self) -> None:
         check_block_count(len(self.blocks))
@@ -101,6 +114,17 @@ class BlocksEpisode(Episode):
             if getattr(self, name) == getattr(BlocksEpisode, name):
                 del content[name]
         return content
+
+    def as_variation_of(self, unvaried: Episode) -> "BlocksEpisode":
+        """This episode, knowing the one that it was varied from."""
+        assert isinstance(unvaried, BlocksEpisode)
+        return replace(self, unvaried=unvaried)
+
+    def digest(self) -> str:
+        """The SHA-256 of the content. It is the same in every preset, which a run's protocol names instead."""
+        if self.preset != workcell.DEFAULT_PRESET:
+            return replace(self, preset=workcell.DEFAULT_PRESET).digest()
+        return super().digest()
 
     def details(self) -> dict[str, Any]:
         """The goal and the blocks that it names, for the trial's record."""

@@ -1,7 +1,7 @@
 """Turning one row in ToyBlocks' columns into the fields of an episode."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes import column_names
 from robotrial.worlds.blocks.episodes.cells import Cells, missing_column, reading_own_scene
+from robotrial.worlds.blocks.episodes.content import variation_fields
 from robotrial.worlds.blocks.episodes.episode import EDGE_RANGE, FRICTION_RANGE, TABLE_DELTA_RANGE
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, STIFF, STIFF_FROM
 from robotrial.worlds.blocks.episodes.row_blocks import read_blocks
@@ -110,6 +111,20 @@ class Row(Cells):
             fields["pd_mode"] = mode
             fields["gains"] = gains_by_mode[mode]
             fields["other_gains"] = gains_by_mode[1 - mode]
+        return fields
+
+    def varied_physics(self, start: int, block_names: Collection[str]) -> dict[str, Any]:
+        """The fields for the mass, the friction and the shove of an episode that robotrial recorded under `--vary`.
+
+        Args:
+            start: The number of this row. A shove that came before it does not come again.
+            block_names: The blocks of the scene.
+        """
+        with reading_own_scene():
+            own_scene = self.json_object(column_names.OWN_SCENE)
+            fields = variation_fields(own_scene, block_names)
+            if "shove" in fields:
+                fields["shove"] = fields["shove"].after(start, own_scene["shove_step"])
         return fields
 
     def pd_mode(self) -> int | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
@@ -150,7 +151,7 @@ def _constant_cells(episode: BlocksEpisode, record: dict[str, Any]) -> dict[str,
         column_names.GOAL: episode.pddl_goal,
         column_names.PROMPT: episode.prompt,
         column_names.BLOCK_VARIABLE_MAP: json.dumps(_block_variable_map(episode)),
-        column_names.OWN_SCENE: json.dumps(_own_scene(episode)),
+        column_names.OWN_SCENE: json.dumps(_own_scene(episode, record)),
         column_names.SCENE_ID: workcell.SCENES[0],
         column_names.ROBOT_ID: record.get("robot_id") or _nearest_robot_id(episode.gains),
         column_names.SOURCE_PROBLEM: record.get("source_problem") or "",
@@ -162,13 +163,21 @@ def _constant_cells(episode: BlocksEpisode, record: dict[str, Any]) -> dict[str,
     }
 
 
-def _own_scene(episode: BlocksEpisode) -> dict[str, Any]:
+def _own_scene(episode: BlocksEpisode, record: dict[str, Any]) -> dict[str, Any]:
     """What ToyBlocks' columns cannot say about an episode."""
     own_scene: dict[str, Any] = {"blocks": {block.name: block.types for block in episode.blocks}}
 
     if episode.unsettled or episode.gripper_closed is not None:
         own_scene["unsettled"] = episode.unsettled
         own_scene["gripper_closed"] = episode.gripper_closed
+
+    if episode.added_mass:
+        own_scene["added_mass"] = episode.added_mass
+    if episode.friction_scale != 1:
+        own_scene["friction_scale"] = episode.friction_scale
+    if episode.shove is not None:
+        own_scene["shove"] = asdict(episode.shove)
+        own_scene["shove_step"] = record.get("shove_step")
 
     if isinstance(episode, TwoModeEpisode):
         gains_by_mode = [vars(episode.gains), vars(episode.other_gains)]
