@@ -6,6 +6,8 @@ is drawn.
 
 from robotrial.core.variation import Effect, SceneAxis
 
+NEVER_SHOVED = "The trial ended before its shove came."
+
 
 class CameraShift(SceneAxis):
     """Each camera that is not on the robot is moved by this distance, and looks the same way as before."""
@@ -135,7 +137,7 @@ class Shove(SceneAxis):
     levels = (0.2, 0.5, 1)
     max_level = 5
     trigger_distance = 0.09
-    """The shove comes when the fingers are this many metres from the object's centre, or else at a fixed time."""
+    """The shove comes when the fingers are this many metres from the object, or else at a fixed time."""
 
 
 class Distractors(SceneAxis):
