@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from robotrial.core.variation import InvalidSceneError
+from robotrial.core.variation import Change, InvalidSceneError
 
 MAX_TRIES = 64
 """How many directions are tried before a scene is left out."""
@@ -37,3 +37,10 @@ def first_valid(attempt: Callable[[], _Result], tries: int = MAX_TRIES) -> _Resu
         except InvalidSceneError as error:
             reasons.append(str(error))
     raise InvalidSceneError(f"{reasons[0]} No other direction is valid either.")
+
+
+def either_sign(attempt: Callable[[float], _Result], change: Change) -> _Result:
+    """Call `attempt` with the level under a drawn sign, and under the other if that raises `InvalidSceneError`."""
+    drawn = sign(change.rng()) * change.level
+    amounts = iter((drawn, -drawn))
+    return first_valid(lambda: attempt(next(amounts)), tries=2)

@@ -1,17 +1,14 @@
 """The factors of a start in the blocks world. Its target is the first block that the goal has moved."""
 
 import math
-from functools import lru_cache, partial
 
 import numpy as np
 
 from robotrial.core.factors import Factor, Values, place_factors
-from robotrial.goals.batch import GoalBatch
 from robotrial.goals.goal import Goal, Literal, literals
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.physics.indices import DRIVEN_JOINTS
-from robotrial.worlds.blocks.physics.state import BlocksState
+from robotrial.worlds.blocks.scoring.at_start import conjuncts_in, start_state
 from robotrial.worlds.blocks.scoring.movable import movable_blocks
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 
@@ -31,7 +28,7 @@ _CARRY = Factor("target_to_destination", "the target is", "m", "from its destina
 def describe_start(episode: BlocksEpisode, predicates: Predicates) -> Values:
     """The scene's sizes, and where the target and its destination are. Distances are between centres, from above."""
     positions = np.array([block.position for block in episode.blocks])
-    holding = _conjuncts_at_start(episode, positions, predicates)
+    holding = conjuncts_in(start_state(episode), episode.goal, predicates)
     movable = movable_blocks(episode.goal, holding, positions, episode.edge)
     values: dict[Factor, float | str] = {
         _BLOCK_COUNT: len(episode.blocks),
@@ -60,28 +57,6 @@ def describe_start(episode: BlocksEpisode, predicates: Predicates) -> Values:
         values |= place_factors("destination", "the destination", destination_x, destination_y)
         values[_CARRY] = float(distances[fact.other])
     return values
-
-
-def _conjuncts_at_start(episode: BlocksEpisode, positions: np.ndarray, predicates: Predicates) -> np.ndarray:
-    """Whether each conjunct of the goal holds at the start."""
-    still_joints = np.zeros((1, DRIVEN_JOINTS))  # No predicate reads the robot.
-    still_blocks = np.zeros_like(positions)[None]
-    state = BlocksState(
-        joint_pos=still_joints,
-        joint_vel=still_joints,
-        block_pos=positions[None],
-        block_quat=np.array([[block.quaternion for block in episode.blocks]]),
-        block_lin_vel=still_blocks,
-        block_ang_vel=still_blocks,
-        edge=np.array([episode.edge]),
-        table_top=np.array([episode.table_top]),
-    )
-    return _batch_of(episode.goal).evaluate(partial(predicates.holds, state))[0]
-
-
-@lru_cache(maxsize=1024)
-def _batch_of(goal: Goal) -> GoalBatch:
-    return GoalBatch([goal])
 
 
 def _first_open_fact(goal: Goal, holding: np.ndarray, movable: list[int]) -> Literal | None:

@@ -69,6 +69,13 @@ class Camera:
         principal_point = self.intrinsics[2:]
         return on_image_plane * focal_lengths + principal_point
 
+    def has_in_picture(self, points: np.ndarray) -> np.ndarray:
+        """For points (..., 3), whether each is in front of the camera and within its image."""
+        forward = _rotation_matrix(self.quaternion)[:, 2]
+        is_ahead = (points - self.position) @ forward > 0
+        pixels = self.project(points)
+        return is_ahead & ((pixels >= 0) & (pixels <= IMAGE_SIZE)).all(axis=-1)
+
 
 FRONT_CAMERA = Camera(
     name="front_camera",

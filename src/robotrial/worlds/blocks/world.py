@@ -14,7 +14,7 @@ from robotrial.core.world import Evaluation, Sensors, World
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
 from robotrial.worlds.blocks.episodes.precision import as_recorded
-from robotrial.worlds.blocks.physics.base import Physics
+from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
 from robotrial.worlds.blocks.physics.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
 from robotrial.worlds.blocks.physics.gain_switch import GainSwitch
@@ -26,6 +26,7 @@ from robotrial.worlds.blocks.scoring.motion import MotionMetrics
 from robotrial.worlds.blocks.scoring.notes import HELD_WIDE_OPEN
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.scoring.sub_goals import SubGoals
+from robotrial.worlds.blocks.shoves import NEVER_SHOVED, Shoves
 from robotrial.worlds.blocks.workcell import POSE_SIZE
 
 if TYPE_CHECKING:
@@ -71,6 +72,7 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
         self._judge = Judge(self.num_envs, self.predicates)
         self._sub_goals = SubGoals(self.num_envs, self.predicates, self._judge, count_collisions)
         self._motion = MotionMetrics(self.num_envs)
+        self._shoves = Shoves(physics, self._judge)
         self._topples: dict[int, bool] = {}
 
         self._renderers: dict[tuple[Any, ...], Renderer] = {}
@@ -94,16 +96,23 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
 
         self._motion.reset(slots)
         self._sub_goals.reset(slots)
+        self._shoves.reset(slots, episodes)
         self._judge.reset(slots, episodes, self.state)
 
     def verify(self, slots: np.ndarray) -> dict[int, Verification]:
-        """Compare the scenes with their recordings, for those of the slots whose episode comes from a dataset."""
+        """Compare the scenes with their recordings, for those of the slots whose episode comes from a dataset.
+
+        A varied scene is meant to differ from its recording, so the one that it was varied from is compared.
+        """
         recorded_slots = [slot for slot in slots.tolist() if self.episodes[slot].recorded]
         if not recorded_slots:
             return {}
 
         episodes = [self.episodes[slot] for slot in recorded_slots]
         scenes = self._physics.read_back(np.array(recorded_slots))
+        for row, episode in enumerate(episodes):
+            if episode.unvaried is not None:
+                episodes[row], scenes[row] = self._spare_world._load(episode.unvaried)
         return dict(zip(recorded_slots, self._verifier.verify(episodes, scenes), strict=True))
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
@@ -120,6 +129,7 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
             actions = actions[is_intact]
 
         before = self.state
+        self._shoves.give(slots, before)
         controls = self._controller.command(slots, actions, before.joint_pos[slots], recorded_joint_pos[slots])
         faults |= self._physics.step(slots, controls)
         self.state = self._read_state()
@@ -162,8 +172,11 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
             notes.append(why_lost)
         if self.state.hand_open[slot] and self.state.is_gripping(np.array([slot]))[0]:
             notes.append(HELD_WIDE_OPEN)
+        if self._shoves.has_not_come(slot):
+            notes.append(NEVER_SHOVED)
 
         report = self._judge.report(slot, self.episodes[slot]) | self._sub_goals.report(slot)
+        report |= self._shoves.report(slot)
         report["control_mode"] = self._control_mode
         if notes:
             report["notes"] = notes
@@ -241,6 +254,13 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
             if faults:
                 return False
         return self._judge.collision_step(0) is not None
+
+    def _load(self, episode: BlocksEpisode) -> tuple[BlocksEpisode, LoadedScene]:
+        """Start an episode in slot 0, and return it as the world and as the physics hold it."""
+        slots = np.array([0])
+        self.reset(slots, [episode])
+        (scene,) = self._physics.read_back(slots)
+        return self.episodes[0], scene
 
     @cached_property
     def _spare_world(self) -> "BlocksWorld":

@@ -7,9 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from robotrial.core.variation import Change, InvalidSceneError
 from robotrial.variations import scene
-from robotrial.variations.directions import first_valid, sign, unit_vector
+from robotrial.variations.directions import either_sign, first_valid, unit_vector
 from robotrial.worlds.blocks import workcell
-from robotrial.worlds.blocks.axes import validity
+from robotrial.worlds.blocks.axes.validity import Start, check_view
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.workcell import Camera
 
@@ -19,13 +19,14 @@ class CameraShift(scene.CameraShift):
 
     def vary_episode(self, episode: BlocksEpisode, change: Change) -> BlocksEpisode:
         """The episode with its camera moved in the first direction from which the goal's blocks stay in view."""
+        before = Start(episode)
         camera = episode.cameras[0]
         rng = change.rng()
 
         def attempt() -> BlocksEpisode:
             shift = change.level * unit_vector(rng)
             position = shift + camera.position
-            varied = _with_camera(episode, replace(camera, position=tuple(position.tolist())))
+            varied = _with_camera(before, replace(camera, position=tuple(position.tolist())))
             change.drawn["shift_m"] = shift.tolist()
             return varied
 
@@ -37,13 +38,14 @@ class CameraTurn(scene.CameraTurn):
 
     def vary_episode(self, episode: BlocksEpisode, change: Change) -> BlocksEpisode:
         """The episode with its camera turned about the first axis that keeps the goal's blocks in view."""
+        before = Start(episode)
         camera = episode.cameras[0]
         rng = change.rng()
 
         def attempt() -> BlocksEpisode:
             turn = change.level * unit_vector(rng)
             orientation = Rotation.from_rotvec(turn, degrees=True) * workcell.rotation(camera.quaternion)
-            varied = _with_camera(episode, replace(camera, quaternion=workcell.quaternion_of(orientation)))
+            varied = _with_camera(before, replace(camera, quaternion=workcell.quaternion_of(orientation)))
             change.drawn["turn_degrees"] = turn.tolist()
             return varied
 
@@ -55,23 +57,21 @@ class FieldOfView(scene.FieldOfView):
 
     def vary_episode(self, episode: BlocksEpisode, change: Change) -> BlocksEpisode:
         """The episode with a wider or a narrower view. It is the wider if the narrower would lose a goal's block."""
+        before = Start(episode)
         camera = episode.cameras[0]
-        first = sign(change.rng())
-        signs = iter((first, -first))
 
-        def attempt() -> BlocksEpisode:
-            widening = next(signs) * change.level
-            varied = _with_camera(episode, _widened(camera, widening))
+        def attempt(widening: float) -> BlocksEpisode:
+            varied = _with_camera(before, _widened(camera, widening))
             change.drawn["widening_degrees"] = widening
             return varied
 
-        return first_valid(attempt, tries=2)
+        return either_sign(attempt, change)
 
 
-def _with_camera(episode: BlocksEpisode, camera: Camera) -> BlocksEpisode:
+def _with_camera(before: Start, camera: Camera) -> BlocksEpisode:
     """The episode with another front camera. Raises `InvalidSceneError` if that loses sight of a goal's block."""
-    varied = replace(episode, cameras=(camera, *episode.cameras[1:]))
-    validity.check_view(episode, varied)
+    varied = replace(before.episode, cameras=(camera, *before.episode.cameras[1:]))
+    check_view(before, Start(varied))
     return varied
 
 

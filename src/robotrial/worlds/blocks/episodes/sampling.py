@@ -29,7 +29,7 @@ IMAGE_MARGIN = 12
 ROOMY_SPACING = 0.12
 """The distance between towers, in metres, that is enough for the open gripper. A crowded scene gets less."""
 
-_TIGHTEST_SPACING_EDGES = 1.45
+TIGHTEST_SPACING_EDGES = 1.45
 """The least distance between towers. Cubes that are further apart than their diagonal cannot touch at any yaw."""
 _SPACINGS_TRIED = 40
 _SPOTS_TRIED = 48
@@ -163,7 +163,7 @@ def _sample_positions(
     groups = arrange(problem, edge)
     origin = np.array([*workcell.TABLE_CENTER, table_height + edge / 2])
 
-    tightest = _TIGHTEST_SPACING_EDGES * edge
+    tightest = TIGHTEST_SPACING_EDGES * edge
     roomiest = max(ROOMY_SPACING, tightest)
     for spacing in np.linspace(roomiest, tightest, _SPACINGS_TRIED):
         positions = _scatter_groups(problem, groups, origin, edge, spacing, camera, rng)
@@ -224,8 +224,13 @@ def _scatter_groups(
 def _first_in_view(candidates: np.ndarray, edge: float, camera: Camera) -> np.ndarray | None:
     """The first of the candidates (spots, blocks, 3) at which the camera sees all of every block."""
     for centres in candidates:
-        corners = centres[:, None] + edge * _BOUNDING_CORNERS
-        from_image_centre = np.abs(camera.project(corners) - _IMAGE_CENTRE)
-        if (from_image_centre <= _IMAGE_CENTRE - IMAGE_MARGIN).all():
+        if is_in_view(centres, edge, camera).all():
             return centres
     return None
+
+
+def is_in_view(centres: np.ndarray, edge: float, camera: Camera) -> np.ndarray:
+    """For the centres (n, 3) of upright cubes, whether the camera sees all of each at any yaw, with a margin."""
+    corners = centres[:, None] + edge * _BOUNDING_CORNERS
+    from_image_centre = np.abs(camera.project(corners) - _IMAGE_CENTRE)
+    return (from_image_centre <= _IMAGE_CENTRE - IMAGE_MARGIN).all(axis=(1, 2))

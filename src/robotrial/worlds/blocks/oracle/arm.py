@@ -14,7 +14,7 @@ from robotrial.worlds.blocks.oracle import routes, trajectory
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.control import CLOSE, OPEN
-from robotrial.worlds.blocks.physics.scene import DENSITY
+from robotrial.worlds.blocks.physics.scene import cube_mass
 from robotrial.worlds.blocks.workcell import ARM_JOINTS
 from robotrial.worlds.blocks.world import BlocksWorld
 
@@ -117,7 +117,7 @@ class Arm:
             load = 0.0
         else:
             gripper = CLOSE
-            load = DENSITY * scene.edge**3
+            load = cube_mass(scene.episode)
         path = needed(routes.route(scene, joints, descend))
         yield from self._follow(path, gripper, load)
 

@@ -10,7 +10,7 @@ from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
 from robotrial.worlds.blocks.physics.indices import ARM, ROBOT_JOINTS, TWIST_SIZE
-from robotrial.worlds.blocks.workcell import POSE_SIZE
+from robotrial.worlds.blocks.workcell import POSE_SIZE, Vector
 
 MAX_SPEED = 1e3
 """The speed, in m/s or rad/s, from which a simulation counts as broken. No sound one of this scene comes near it.
@@ -90,6 +90,11 @@ class Physics(ABC):
             self._clear(slot)
             faults[slot] = f"The simulation broke down: {cause}. Check the episode for blocks inside other things."
         return faults
+
+    def push(self, slot: int, block: int, velocity: Vector) -> None:
+        """Give a block an impulse that adds this velocity along x and y to its own."""
+        first = ROBOT_JOINTS + TWIST_SIZE * block
+        self.qvel[slot, first : first + len(velocity)] += velocity
 
     @abstractmethod
     def read_back(self, slots: np.ndarray) -> list[LoadedScene]:

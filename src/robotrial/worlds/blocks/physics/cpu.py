@@ -11,6 +11,7 @@ from mujoco.batch import Batch, SimulationError
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
 from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
+from robotrial.worlds.blocks.workcell import Vector
 
 _WARNING_COUNT = 1
 """The column of a batch's `warning` that says how often each kind of warning was raised."""
@@ -56,6 +57,12 @@ class CpuPhysics(Physics):
         # Warnings are reported as the trial's error. By default MuJoCo also writes them to the user's folder.
         mujoco.set_mju_user_warning(lambda _: None)
         _stop_profiling()
+
+    def push(self, slot: int, block: int, velocity: Vector) -> None:
+        """Give a block an impulse, also in the batch, which keeps a state of its own."""
+        super().push(slot, block, velocity)
+        group = self._groups[int(self.counts[slot])]
+        group.qvel[slot] = self.qvel[slot, : group.template.nv]
 
     def read_back(self, slots: np.ndarray) -> list[LoadedScene]:
         """The scenes of these slots, from their models and their rows of the batch."""

@@ -85,28 +85,45 @@ def _template(count: int) -> mujoco.MjModel:
 
 def fit(model: mujoco.MjModel, scratch: mujoco.MjData, episode: BlocksEpisode) -> None:
     """Give a model of `physics_model` the episode's cubes, friction and gains. `scratch` is overwritten."""
-    _fit_cubes(model, episode.edge, episode.block_friction)
-    # The table's value decides its contacts. PhysX, in which datasets are recorded, averages the two.
-    model.geom("table").friction[0] = (episode.block_friction + episode.table_friction) / 2
+    fit_cubes(model, episode)
+    _fit_friction(model, episode)
     _fit_gains(model, episode.gains)
     mujoco.mj_setConst(model, scratch)
 
 
-def _fit_cubes(model: mujoco.MjModel, edge: float, friction: float) -> None:
+def cube_mass(episode: BlocksEpisode) -> float:
+    """The mass of each of the episode's cubes, in kilograms."""
+    return DENSITY * episode.edge**3 + episode.added_mass
+
+
+def table_contact_friction(episode: BlocksEpisode) -> float:
+    """The friction between the table and a cube. PhysX, in which datasets are recorded, averages the two."""
+    return (episode.block_friction + episode.table_friction) / 2
+
+
+def fit_cubes(model: mujoco.MjModel, episode: BlocksEpisode) -> None:
+    """Give a model's cubes the episode's size and mass."""
     first_geom = model.geom("cube0").id  # The cubes are the model's last geoms and bodies.
     geoms = slice(first_geom, None)
     bodies = slice(model.geom_bodyid[first_geom], None)
 
-    half_edge = edge / 2
+    half_edge = episode.edge / 2
     model.geom_size[geoms] = half_edge
     model.geom_aabb[geoms, 3:] = half_edge
     model.geom_rbound[geoms] = half_edge * np.sqrt(3)
     model.bvh_aabb[model.body_bvhadr[bodies], 3:] = half_edge
 
-    mass = DENSITY * edge**3
+    mass = cube_mass(episode)
     model.body_mass[bodies] = mass
-    model.body_inertia[bodies] = mass * edge**2 / 6
-    model.geom_friction[geoms, 0] = friction
+    model.body_inertia[bodies] = mass * episode.edge**2 / 6
+
+
+def _fit_friction(model: mujoco.MjModel, episode: BlocksEpisode) -> None:
+    first_cube = model.geom("cube0").id
+    sliding = _template(model.ngeom - first_cube).geom_friction[:, 0].copy()  # The model may have had another episode.
+    sliding[first_cube:] = episode.block_friction
+    sliding[model.geom("table").id] = table_contact_friction(episode)  # The table's value decides its contacts.
+    model.geom_friction[:, 0] = episode.friction_scale * sliding
 
 
 def _fit_gains(model: mujoco.MjModel, gains: Gains) -> None:

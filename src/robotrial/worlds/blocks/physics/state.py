@@ -57,6 +57,12 @@ class BlocksState:
         return kinematics.hand_pose(self.joint_pos[:, ARM])
 
     @cached_property
+    def between_pads(self) -> np.ndarray:
+        """(slots, 3): the point midway between the pads."""
+        position, axes = self.hand_pose
+        return position + kinematics.pad_depth(self.finger)[:, None] * axes[:, :, 2]
+
+    @cached_property
     def hand_open(self) -> np.ndarray:
         """(slots,): whether the gripper has let go.
 

@@ -93,7 +93,8 @@ def _errors(episode: BlocksEpisode, motion: RecordedMotion, states: np.ndarray) 
 
     joint_errors = np.abs(rounded[:, state_layout.ARM_ANGLES] - motion.joints[rows])
     errors = {"joint_pos_error": joint_errors.max(axis=1)}
-    for index, block in enumerate(episode.blocks):
+    recorded_count = motion.blocks.shape[1]  # The distractors of `--vary` follow the recorded blocks.
+    for index, block in enumerate(episode.blocks[:recorded_count]):
         replayed = state_layout.block_poses(rounded, index)
         recorded = motion.blocks[rows, index]
         errors[f"object_{block.name}_pos_error"] = np.linalg.norm(replayed[:, :3] - recorded[:, :3], axis=1)

@@ -26,7 +26,7 @@ class BlocksRecoverer(Recoverer):
     def episode_at(self, rollout: Rollout, step: int) -> BlocksEpisode:
         """The episode that starts from a trial's state. It is built from the run's store alone."""
         episode = from_content(rollout.episode)
-        return states.episode_at(episode, rollout.states, rollout.actions, step)
+        return states.episode_at(episode, rollout.states, rollout.actions, step, rollout.record.get("shove_step"))
 
     def write_set(
         self, folder: Path, source: dict[str, Any], episodes: list[BlocksEpisode], skipped: list[Skipped]

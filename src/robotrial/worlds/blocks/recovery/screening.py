@@ -4,6 +4,7 @@ The oracle has no part in this, so its failures cannot count against the states.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def screen(episodes: Sequence[BlocksEpisode], config: BlocksOptions) -> Iterator
 
 def _screen_batch(world: BlocksWorld, episodes: Sequence[BlocksEpisode]) -> Iterator[Screening]:
     slots = np.arange(len(episodes))
-    world.reset(slots, episodes)
+    world.reset(slots, [replace(episode, shove=None) for episode in episodes])  # The state is judged as it is.
     stats_at_start = world.evaluate().stats
 
     stable_slots = _settle(world, slots)

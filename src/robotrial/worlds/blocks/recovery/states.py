@@ -3,28 +3,29 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import TwoModeEpisode
-from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.episodes.mounts import mounted_cameras
 from robotrial.worlds.blocks.physics.gain_switch import modes_of
 from robotrial.worlds.blocks.physics.indices import ARM, FINGER, GRIPPER, PD_MODE, RECORDED_QPOS, ROBOT_JOINTS
-from robotrial.worlds.blocks.workcell import POSE_SIZE, Camera
+from robotrial.worlds.blocks.workcell import POSE_SIZE
 
 
-def episode_at(episode: BlocksEpisode, states: np.ndarray, actions: np.ndarray, step: int) -> BlocksEpisode:
+def episode_at(
+    episode: BlocksEpisode, states: np.ndarray, actions: np.ndarray, step: int, shove_step: int | None = None
+) -> BlocksEpisode:
     """The episode that starts from the state which a trial was in after `step` steps.
 
     A start has no velocities, and its joint targets are its joints. The gripper keeps its last command,
-    and the arm its last gains.
+    and the arm its last gains. A shove is kept only if it has not come yet.
 
     Args:
         episode: The episode that the trial played.
         states: The trial's recorded states, one more than its actions.
         actions: The trial's actions.
         step: The row of `states` to start from.
+        shove_step: The step at which the trial's shove came, if it did.
     """
     qpos = states[step, RECORDED_QPOS].astype(float)
     played = actions[:step]
@@ -39,6 +40,10 @@ def episode_at(episode: BlocksEpisode, states: np.ndarray, actions: np.ndarray, 
     if _has_column(played, GRIPPER):
         gripper_closed = bool(played[-1, GRIPPER] < 0)
 
+    shove = episode.shove
+    if shove is not None:
+        shove = shove.after(step, shove_step)
+
     return replace(
         _with_last_gains(episode, played),
         blocks=tuple(blocks),
@@ -46,7 +51,8 @@ def episode_at(episode: BlocksEpisode, states: np.ndarray, actions: np.ndarray, 
         finger=float(qpos[FINGER]),
         gripper_closed=gripper_closed,
         unsettled=True,
-        cameras=tuple(_fixed_to_mount(camera, episode) for camera in episode.cameras),
+        cameras=mounted_cameras(episode),
+        shove=shove,
         expert_seconds=None,
     )
 
@@ -54,21 +60,6 @@ def episode_at(episode: BlocksEpisode, states: np.ndarray, actions: np.ndarray, 
 def _has_column(actions: np.ndarray, column: int) -> bool:
     """Whether there are any actions, and they have this column."""
     return len(actions) > 0 and actions.shape[1] > column
-
-
-def _fixed_to_mount(camera: Camera, episode: BlocksEpisode) -> Camera:
-    """The camera, with a wrist camera's pose in the hand's frame.
-
-    Its pose in the base frame holds only for the joints of the old start.
-    """
-    if camera.name != workcell.WRIST_CAMERA.name or camera.in_hand_frame:
-        return camera
-
-    hand_position, hand_axes = kinematics.hand_pose(np.array(episode.joints))
-    position = (camera.position - hand_position) @ hand_axes
-    rotation = Rotation.from_matrix(hand_axes.T) * workcell.rotation(camera.quaternion)
-    quaternion = workcell.quaternion_of(rotation)
-    return replace(camera, position=tuple(position.tolist()), quaternion=quaternion, in_hand_frame=True)
 
 
 def _with_last_gains(episode: BlocksEpisode, played: np.ndarray) -> BlocksEpisode:

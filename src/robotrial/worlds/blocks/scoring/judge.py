@@ -50,7 +50,7 @@ class Judge:
     several times faster than along three coordinates, or than picking rows first.
 
     Attributes:
-        settling: Tracks the blocks of captured starts that have not come to rest yet.
+        settling: Tracks the blocks that have not come to rest yet, after a captured start or a shove.
     """
 
     def __init__(self, num_envs: int, predicates: Predicates) -> None:
@@ -153,6 +153,11 @@ class Judge:
         if block is not None:
             self._free[slot, block] = True
         self._commanded[slot] = True
+
+    def excuse(self, slot: int, blocks: list[int]) -> None:
+        """Hold nothing that these blocks do against a slot's trial, until each has come to rest."""
+        self.settling.loose[slot, blocks] = True
+        self._last_held_height[slot, blocks] = np.nan
 
     def progress(self, slot: int) -> tuple[int, int]:
         """How many steps a slot's trial has taken so far, and how many blocks it has disturbed."""

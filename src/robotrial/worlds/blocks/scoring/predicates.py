@@ -163,6 +163,20 @@ def top_of_tower(positions: np.ndarray, edge: float, block: int, held: int | Non
     return block
 
 
+def with_pile(positions: np.ndarray, edge: float, block: int) -> list[int]:
+    """A block, and then all that are stacked on it."""
+    carries = is_on(positions - positions[:, None], edge)
+    return linked_to([block], carries)
+
+
+def linked_to(blocks: list[int], links: np.ndarray) -> list[int]:
+    """These blocks, and then all that a chain of links leads to. `links[a, b]` says whether a leads to b."""
+    reached = list(blocks)
+    for block in reached:  # The list grows while it is walked.
+        reached += [other for other in np.flatnonzero(links[block]).tolist() if other not in reached]
+    return reached
+
+
 def up_in_body(quaternion: np.ndarray) -> np.ndarray:
     """The world's z axis (n, 3) in the frames of rotations (n, 4)."""
     w, x, y, z = quaternion.T

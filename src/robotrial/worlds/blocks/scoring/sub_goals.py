@@ -11,7 +11,6 @@ from robotrial.core.commands import PICK, PIXEL_TOLERANCE, PLACE, PLACE_ON_TABLE
 from robotrial.worlds.blocks import orientations, sizes, workcell
 from robotrial.worlds.blocks.cameras import pointing
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring.judge import LIFT_HEIGHT, SETTLED_SPEED, SETTLED_SPIN, Judge
 from robotrial.worlds.blocks.scoring.predicates import Predicates, stacked_pairs, top_of_tower
@@ -204,10 +203,8 @@ class SubGoals:
         if not len(slots):
             return
         positions = state.block_pos[slots, self._block_to_lift[slots]]
-        hand_position, hand_axes = state.hand_pose
-        pads = hand_position[slots] + kinematics.pad_depth(state.finger[slots])[:, None] * hand_axes[slots, :, 2]
         is_lifted = positions[:, 2] > self._lift_height[slots]
-        is_in_hand = np.linalg.norm(positions - pads, axis=1) < _MAX_HELD_DISTANCE
+        is_in_hand = np.linalg.norm(positions - state.between_pads[slots], axis=1) < _MAX_HELD_DISTANCE
 
         for slot in slots[is_lifted & is_in_hand].tolist():
             pick = self._histories[slot].last_pick
