@@ -55,6 +55,10 @@ class Task(ReleasedTaskMethods, ABC):
         """The simulator, its version and every rule of this task that affects a score, as JSON values."""
         return {}
 
+    def protocol_of_episodes(self, episodes: Sequence[Any]) -> dict[str, Any]:
+        """Further keys of `protocol`, for what the run's first episodes have that their hashes leave out."""
+        return {}
+
     def notes(self, episodes: Sequence[Any]) -> list[str]:
         """What a reader of the results should know, given the first episodes of the run."""
         return []

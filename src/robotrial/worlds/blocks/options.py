@@ -43,7 +43,7 @@ class BlocksOptions(CommonOptions):
     robot_id: str | None = option(None, Role.RULES)
     """Use this robot in place of the dataset's."""
     scene_preset: str | None = option(None, Role.RULES)
-    """Use this scene in place of the dataset's."""
+    """The look of the pictures: sim2real (flat) or lab (shadows, textures, a room). Unset: as recorded, or sim2real."""
     verify_scene: bool = option(True, Role.MACHINERY)
     """Compare each scene of a dataset with its recording. A hard mismatch makes the trial an error."""
     goal_ori_yaw_tol_deg: float = option(40.0, Role.RULES, between=(0, 180))

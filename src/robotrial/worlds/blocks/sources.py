@@ -13,7 +13,7 @@ from robotrial.worlds.blocks.options import BlocksOptions
 if TYPE_CHECKING:
     from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 
-_FIXED_BY_EPISODE_SET = ("init_after_hl_action", "robot_id", "scene_preset")
+_FIXED_BY_EPISODE_SET = ("init_after_hl_action", "robot_id")
 
 
 def open_source(config: BlocksOptions) -> "DatasetSource | EpisodeSet | ProblemSource":
@@ -41,8 +41,8 @@ def _open_dataset(path: Path, config: BlocksOptions) -> "DatasetSource":
 def _open_episode_set(path: Path, config: BlocksOptions) -> EpisodeSet:
     for name in _FIXED_BY_EPISODE_SET:
         if getattr(config, name):
-            raise InputError(f"An episode set fixes its starts, robot and scene. Leave out {flag(name)}.")
-    return EpisodeSet(path)
+            raise InputError(f"An episode set fixes its starts and its robot. Leave out {flag(name)}.")
+    return EpisodeSet(path, _chosen_preset(config))
 
 
 def _open_problem(problem: str, config: BlocksOptions) -> ProblemSource:
@@ -52,6 +52,13 @@ def _open_problem(problem: str, config: BlocksOptions) -> ProblemSource:
     robot_id = (config.robot_id or workcell.DEFAULT_ROBOT).lower()
     if robot_id not in workcell.ROBOTS:
         raise unknown("robot id", robot_id, workcell.ROBOTS)
-    if config.scene_preset and config.scene_preset.lower() not in workcell.SCENES:
-        raise unknown("scene id", config.scene_preset, workcell.SCENES)
-    return ProblemSource(problem, config.seed, workcell.ROBOTS[robot_id])
+    preset = _chosen_preset(config) or workcell.DEFAULT_PRESET
+    return ProblemSource(problem, config.seed, workcell.ROBOTS[robot_id], preset)
+
+
+def _chosen_preset(config: BlocksOptions) -> str | None:
+    if not config.scene_preset:
+        return None
+    if config.scene_preset.lower() not in workcell.PRESETS:
+        raise unknown("scene id", config.scene_preset, workcell.PRESETS)
+    return config.scene_preset.lower()

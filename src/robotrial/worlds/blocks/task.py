@@ -138,6 +138,13 @@ class BlocksTask(
             "strict_sides": self.config.strict_sides,
         }
 
+    def protocol_of_episodes(self, episodes: Sequence[BlocksEpisode]) -> dict[str, Any]:
+        """The preset that the episodes are drawn in, unless it is the default. Datasets may have several."""
+        presets = {episode.preset for episode in episodes}
+        if presets <= {workcell.DEFAULT_PRESET}:
+            return {}
+        return {"scene_preset": " and ".join(sorted(presets))}
+
     def notes(self, episodes: Sequence[BlocksEpisode]) -> list[str]:
         """What a reader should know about the run's objects, options and goals."""
         return run_notes(self.config, episodes, self._list_source_objects())

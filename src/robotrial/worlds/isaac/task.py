@@ -64,6 +64,9 @@ class IsaacTask(DrawsVideos, Task):
     def source(self) -> EpisodeSource:
         """The starts of the dataset if one is named, and otherwise those that the task's own reset samples."""
         config = self.config
+        if (config.scene_preset or "").lower() == "lab":
+            raise InputError("The preset lab is one of the blocks world. An Isaac Lab task has its own scene.")
+
         description = self._description
         if description.has_history and config.num_envs != 1:
             raise InputError(

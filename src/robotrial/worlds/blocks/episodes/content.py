@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 
 from robotrial.helpers.errors import InputError, unknown
+from robotrial.variations.colors import SURFACES
+from robotrial.variations.textures import TEXTURES
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import (
     EDGE_RANGE,
@@ -18,6 +20,7 @@ from robotrial.worlds.blocks.episodes.episode import (
     BlocksEpisode,
 )
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, STIFF, TwoModeEpisode
+from robotrial.worlds.blocks.episodes.look import Look
 from robotrial.worlds.blocks.episodes.shove import Push, Shove
 from robotrial.worlds.blocks.workcell import ARM_JOINTS, PER_JOINT_GAINS, Camera, Gains
 
@@ -26,14 +29,18 @@ _LIST_FIELDS = {"blocks": Block, "cameras": Camera}
 """The class of the members of each field that is a list of objects."""
 _MEMBER_CLASSES = {**_LIST_FIELDS, "pushes": Push}
 """The same, with the lists of nested objects."""
-_VARIATION_FIELDS = {"added_mass": float, "friction_scale": float, "shove": Shove}
-"""The type of each field of the physics that only `--vary` sets."""
+_VARIATION_FIELDS = {"added_mass": float, "friction_scale": float, "shove": Shove, "look": Look}
+"""The type of each field that only `--vary` sets."""
+
+_COLORS = ("color", "table_color", "floor_color", "wall_color")
 
 _LARGEST = 1e9
 _LENGTHS = {
     "position": 3,
     "quaternion": 4,
-    "color": 3,
+    **dict.fromkeys(_COLORS, 3),
+    "light_gain": 3,
+    "light_tilt": 2,
     "intrinsics": 4,
     "table_top": 3,
     "velocity": 2,
@@ -44,7 +51,9 @@ _LENGTHS = {
 _LIMITS = {
     "index": (0, _LARGEST - 1),
     "edge": EDGE_RANGE,
-    "color": (0, 1),
+    **dict.fromkeys(_COLORS, (0, 1)),
+    "color_share": (0, 1),
+    "light_gain": (0, _LARGEST),
     "block_friction": FRICTION_RANGE,
     "table_friction": FRICTION_RANGE,
     "added_mass": (0, 100),
@@ -115,6 +124,8 @@ def from_content(content: Mapping[str, Any]) -> BlocksEpisode:
             values[name] = Gains(**_with_tuples(content[name]))
     if "shove" in content:
         values["shove"] = _stored_shove(content["shove"])
+    if "look" in content:
+        values["look"] = Look(**_with_tuples(content["look"]))
 
     if "other_gains" in content:
         return TwoModeEpisode(**values)
@@ -122,7 +133,7 @@ def from_content(content: Mapping[str, Any]) -> BlocksEpisode:
 
 
 def variation_fields(values: Mapping[str, Any], block_names: Collection[str]) -> dict[str, Any]:
-    """The episode's `added_mass`, `friction_scale` and `shove`, from those of these JSON values that name one.
+    """The episode's `added_mass`, `friction_scale`, `shove` and `look`, as far as these JSON values have them.
 
     Raises:
         InputError: As `episode_from` does.
@@ -130,6 +141,8 @@ def variation_fields(values: Mapping[str, Any], block_names: Collection[str]) ->
     given = {name: values[name] for name in _VARIATION_FIELDS if values.get(name) is not None}
     if "shove" in given:
         _check_structure("shove", given["shove"], Shove)
+    if "look" in given:
+        _check_structure("look", given["look"], Look)
     converted = {name: msgspec.convert(value, _VARIATION_FIELDS[name]) for name, value in given.items()}
     _check_values("episode", given)
     if "shove" in converted:
@@ -183,6 +196,8 @@ def _check_structure(name: str, values: Any, record_class: type) -> None:
             _check_structure(key, value, Gains)
         elif key == "shove" and value is not None:
             _check_structure(key, value, Shove)
+        elif key == "look":
+            _check_structure(key, value, Look)
         elif key in _MEMBER_CLASSES and isinstance(value, list | tuple):
             for member in value:
                 _check_structure(key, member, _MEMBER_CLASSES[key])
@@ -203,12 +218,18 @@ def _check_values(name: str, value: Any) -> None:
             _check_values(name, member)
         if name == "quaternion" and abs(np.linalg.norm(value) - 1) > UNIT_QUATERNION_TOLERANCE:
             raise _must_be(name, value, "a unit quaternion w, x, y, z")
+        if name == "textures" and len(value) > len(SURFACES):
+            raise _must_be(name, value, f"a list of at most {len(SURFACES)} names")
     elif isinstance(value, int | float):
         low, high = _limits_of(name)
         if not low <= round(value, 6) <= high:  # As a float32, 0.2 is over 0.2.
             raise _out_of_range(name, value)
     elif name == "glyph" and value is not None and not re.fullmatch("[A-Za-z0-9]", value):
         raise _must_be(name, value, "one letter or digit, or null")
+    elif name == "textures" and value not in TEXTURES:
+        raise unknown("texture", value, TEXTURES)
+    elif name == "preset" and value not in workcell.PRESETS:
+        raise unknown("scene id", value, workcell.PRESETS)
 
 
 def _explain(error: msgspec.ValidationError, content: dict[str, Any]) -> InputError:

@@ -95,7 +95,7 @@ class DatasetReader:
         robot_id = row.identifier(column_names.ROBOT_ID, self._robot_id, "--robot-id")
         scene_id = row.identifier(column_names.SCENE_ID, self._scene_id, "--scene-preset")
         _check_known("robot id", robot_id, workcell.ROBOTS, "--robot-id")
-        _check_known("scene id", scene_id, workcell.SCENES, "--scene-preset")
+        _check_known("scene id", scene_id, workcell.PRESETS, "--scene-preset")
 
         videos = self._videos_from(recorded_index, start)
         provenance = {
@@ -113,6 +113,7 @@ class DatasetReader:
             index=index,
             expert_seconds=provenance["expert_episode_seconds"],
             provenance=provenance,
+            preset=scene_id,
             **row.scene(robot_id),
         )
 
@@ -122,7 +123,7 @@ class DatasetReader:
         if self._replay:
             later_fields["motion"] = read_motion(self.dataset, recorded_index, row, episode)
         later_fields |= self._mode_and_own_fields(row, start)
-        later_fields |= row.varied_physics(start, [block.name for block in episode.blocks])
+        later_fields |= row.varied_fields(start, [block.name for block in episode.blocks])
 
         episode_class = TwoModeEpisode if "pd_mode" in later_fields else BlocksEpisode
         return episode_class(**(vars(episode) | later_fields))

@@ -50,6 +50,7 @@ class EpisodeSet(EpisodeSource):
 
     Args:
         path: The set's folder or its file.
+        preset: The room to draw the episodes in. Unset: the one that each was captured in.
 
     Attributes:
         path: The set's file.
@@ -62,7 +63,8 @@ class EpisodeSet(EpisodeSource):
     hashed_whole = True
     indices: list[int]
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, preset: str | None = None) -> None:
+        self._preset = preset
         self.path = _find_file(path.absolute())
         if self.path.name == FILE_NAME:
             self.name = self.path.parent.name
@@ -121,7 +123,7 @@ class EpisodeSet(EpisodeSource):
             "captured_reason": state.get("reason"),
             "source_problem": str(state.get("source_problem") or self.name),
         }
-        self._episodes[episode.index] = replace(episode, provenance=provenance)
+        self._episodes[episode.index] = replace(episode, provenance=provenance, preset=self._preset or episode.preset)
 
 
 def _find_file(path: Path) -> Path:

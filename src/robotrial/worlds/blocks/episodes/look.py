@@ -4,9 +4,6 @@ from dataclasses import dataclass
 
 from robotrial.worlds.blocks.workcell import Vector
 
-TEXTURES = ("bricks", "checker", "marble", "plaid", "planks", "stripes", "terrazzo", "walnut")
-"""The textures that a surface can get in place of its own."""
-
 
 @dataclass(frozen=True)
 class Look:

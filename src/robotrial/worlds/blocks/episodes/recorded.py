@@ -10,7 +10,7 @@ import numpy as np
 from robotrial.datasets.clips import Clip
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.images import resize
-from robotrial.worlds.blocks.workcell import Vector
+from robotrial.worlds.blocks.workcell import DEFAULT_PRESET, Vector
 
 THUMBNAIL_SIZE = (160, 90)
 """The width and height, in pixels, at which a first frame is compared with our rendering."""
@@ -69,6 +69,8 @@ class RecordedStart:
     intrinsics: dict[str, Vector]
     """Each camera's fx, fy, cx and cy, scaled to our images."""
     frames: FirstFrames
+    preset: str = DEFAULT_PRESET
+    """The preset that the frames are compared in, whichever the trial is played in."""
     moving: tuple[str, ...] | None = None
     """The blocks that rise or fall in the next rows. Unset: all blocks rest on something, or no row follows."""
 

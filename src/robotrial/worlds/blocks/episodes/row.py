@@ -52,6 +52,13 @@ class Row(Cells):
             raise InputError(f"No {column} is recorded. Add the column, or name one with {flag}.")
         return str(value).lower()
 
+    def recorded_preset(self) -> str:
+        """The preset that the dataset's own pictures are nearest to."""
+        recorded = str(self.text(column_names.SCENE_ID) or self._info.get(column_names.SCENE_ID)).lower()
+        if recorded in workcell.PRESETS:
+            return recorded
+        return workcell.DEFAULT_PRESET
+
     def scene(self, robot_id: str) -> dict[str, Any]:
         """The fields of a `BlocksEpisode` that ToyBlocks' columns hold.
 
@@ -113,8 +120,8 @@ class Row(Cells):
             fields["other_gains"] = gains_by_mode[1 - mode]
         return fields
 
-    def varied_physics(self, start: int, block_names: Collection[str]) -> dict[str, Any]:
-        """The fields for the mass, the friction and the shove of an episode that robotrial recorded under `--vary`.
+    def varied_fields(self, start: int, block_names: Collection[str]) -> dict[str, Any]:
+        """The fields for the mass, friction, shove and look of an episode that robotrial recorded under `--vary`.
 
         Args:
             start: The number of this row. A shove that came before it does not come again.

@@ -48,12 +48,20 @@ class ProblemSource(EpisodeSource):
         problem: The name of a built-in problem, or the path of a PDDL file.
         seed: Another seed gives other scenes.
         gains: The robot's gains in every episode.
+        preset: The room that they are drawn in.
 
     Raises:
         InputError: If there is no such problem, or if its file is not valid.
     """
 
-    def __init__(self, problem: str, seed: int = 0, gains: Gains = workcell.ROBOTS[workcell.DEFAULT_ROBOT]) -> None:
+    def __init__(
+        self,
+        problem: str,
+        seed: int = 0,
+        gains: Gains = workcell.ROBOTS[workcell.DEFAULT_ROBOT],
+        preset: str = workcell.DEFAULT_PRESET,
+    ) -> None:
+        self._preset = preset
         self._seed = seed
         self._gains = gains
         self._draw_problem: builtin.Family
@@ -97,6 +105,7 @@ class ProblemSource(EpisodeSource):
             table_top=(*workcell.TABLE_CENTER, table_height),
             gains=self._gains,
             cameras=(camera, workcell.WRIST_CAMERA),
+            preset=self._preset,
             provenance={"source_problem": self.name},
         )
 

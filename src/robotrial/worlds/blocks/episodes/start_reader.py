@@ -54,6 +54,7 @@ def read_start(
         camera_poses=_known_poses(row, _camera_columns(row, column_names.CAMERA_POSE_PREFIX)),
         intrinsics=_known_intrinsics(row),
         frames=_first_frames(clips),
+        preset=row.recorded_preset(),
     )
 
     poses = np.array(list(recorded.blocks.values()))

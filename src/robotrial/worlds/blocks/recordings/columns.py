@@ -16,6 +16,7 @@ from robotrial.worlds.blocks.episodes import column_names
 from robotrial.worlds.blocks.episodes.content import from_content
 from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import STIFF, TwoModeEpisode
+from robotrial.worlds.blocks.episodes.look import PLAIN
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.recordings import state_layout
 from robotrial.worlds.blocks.recordings.action_columns import action_columns, switches_gains
@@ -152,7 +153,7 @@ def _constant_cells(episode: BlocksEpisode, record: dict[str, Any]) -> dict[str,
         column_names.PROMPT: episode.prompt,
         column_names.BLOCK_VARIABLE_MAP: json.dumps(_block_variable_map(episode)),
         column_names.OWN_SCENE: json.dumps(_own_scene(episode, record)),
-        column_names.SCENE_ID: workcell.SCENES[0],
+        column_names.SCENE_ID: episode.preset,
         column_names.ROBOT_ID: record.get("robot_id") or _nearest_robot_id(episode.gains),
         column_names.SOURCE_PROBLEM: record.get("source_problem") or "",
         column_names.TABLE_POSE: (table_x, table_y, table_z, *_TABLE_QUATERNION),
@@ -175,6 +176,8 @@ def _own_scene(episode: BlocksEpisode, record: dict[str, Any]) -> dict[str, Any]
         own_scene["added_mass"] = episode.added_mass
     if episode.friction_scale != 1:
         own_scene["friction_scale"] = episode.friction_scale
+    if episode.look != PLAIN:
+        own_scene["look"] = asdict(episode.look)
     if episode.shove is not None:
         own_scene["shove"] = asdict(episode.shove)
         own_scene["shove_step"] = record.get("shove_step")

@@ -1,6 +1,7 @@
 """Reading back what the physics and the renderer hold after a reset, and handing it to the checks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -96,7 +97,8 @@ class Verifier:
         states = [_state_at_rest(scenes[number]) for number in numbers]
         width = max(len(state) for state in states)
         padded_states = np.array([np.resize(state, width) for state in states])
-        batch = self._renderer.draw([episodes[number] for number in numbers], padded_states)
+        in_recorded_presets = [replace(episodes[number], preset=starts[number].preset) for number in numbers]
+        batch = self._renderer.draw(in_recorded_presets, padded_states)
         return {number: _images_at(batch, row) for row, number in enumerate(numbers)}
 
     @cached_property
