@@ -15,10 +15,11 @@ from robotrial.version import __version__
 COMMANDS = {
     "demo": "Evaluate a small served policy that sees through the cameras.",
     "run": "Evaluate a policy.",
-    "resume": "Finish a run that was stopped.",
+    "resume": "Finish a run or a stress test that was stopped.",
     "compare": "Say whether one run is really better than another.",
     "table": "Give policies by suite or task, in Markdown, LaTeX or CSV.",
     "sweep": "Run several checkpoints under one protocol, and compare them.",
+    "stress": "Find the variations that break a policy, and how much of each it takes.",
     "diagnose": "Say which level of a two-level policy is to blame for its failures.",
     "capture": "Keep the states of a run's failed trials as an episode set.",
     "recover": "Write the oracle's demonstrations from such states as a dataset.",

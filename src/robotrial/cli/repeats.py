@@ -25,8 +25,8 @@ class _Mention:
 def settle_repeats(kind: type, arguments: Sequence[str], warn: bool = True) -> list[str]:
     """The arguments of the dataclass `kind`, with one value for each flag, however often it is given.
 
-    Lists, tasks and variations are joined, and two other sources are refused. Elsewhere the last value wins, with a
-    warning.
+    Lists, tasks, variations and axes are joined, and two other sources are refused. Elsewhere the last value wins,
+    with a warning.
     """
     types = _option_types(kind)
     parts = _split(arguments, types)
@@ -65,7 +65,7 @@ def _settle(repeats: list[_Mention], hint: Any, warn: bool) -> list[str]:
     if len(distinct) == 1:
         return last.words
     problem = f"{name} is given more than once, as {' and as '.join(map(repr, distinct))}."
-    if last.option in ("task", "vary"):
+    if last.option in ("task", "vary", "axes"):
         return [f"{name}={','.join(distinct)}"]
     if _names_a_source(last.option):  # To keep only one value would drop the episodes of the other.
         raise InputError(f"{problem} It takes one value. Use one command for each.")

@@ -21,7 +21,9 @@ FORMAT_VERSION = 1
 FILE_NAME = "sweep.json"
 """The file that marks a sweep's folder, and that names the run folder of each checkpoint."""
 
-_PLACEHOLDER = "{checkpoint}"
+PLACEHOLDER = "{checkpoint}"
+"""What a checkpoint takes the place of in `--serve`."""
+
 _MAX_NAME_LENGTH = 80
 _MAX_STEM_LENGTH = 70
 """The length of a name before the number that makes it unique."""
@@ -43,7 +45,7 @@ class SweepConfig(RunConfig):
         super().__post_init__()
         if self.serve is None and self.policy is not None:
             raise InputError("Without --serve, each entry of a sweep is a policy. List it there, and drop --policy.")
-        if self.serve is not None and _PLACEHOLDER not in self.serve:
+        if self.serve is not None and PLACEHOLDER not in self.serve:
             raise InputError("--serve needs {checkpoint}, as in 'python serve.py {checkpoint} --port {port}'.")
 
 
@@ -72,16 +74,23 @@ def enrol(checkpoints: Sequence[str | Path], config: RunConfig) -> tuple[Path, l
     folder = config.output_dir or Path("runs") / f"{datetime.now():%Y%m%d_%H%M%S}_sweep"
 
     run_names = _read_run_names(folder)
+    entries = name_entries(checkpoints, config, folder, run_names)
+    with writing_to(folder), replacing(folder / FILE_NAME) as file:
+        file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": run_names}, indent=2) + "\n")
+    return folder, list(entries.values())
+
+
+def name_entries(
+    checkpoints: Sequence[str | Path], config: RunConfig, folder: Path, run_names: dict[str, str]
+) -> dict[str, Checkpoint]:
+    """The entry of each distinct checkpoint, by its key. `run_names` gains the folder names of those that are new."""
     entries: dict[str, Checkpoint] = {}
     for text in map(str, checkpoints):
         key = _key_of(text, config)
         if key not in run_names:
             run_names[key] = _new_run_name(text, run_names.values())
         entries.setdefault(key, _make_entry(text, folder / run_names[key], config))
-
-    with writing_to(folder), replacing(folder / FILE_NAME) as file:
-        file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": run_names}, indent=2) + "\n")
-    return folder, list(entries.values())
+    return entries
 
 
 def keeping_shortcuts(config: SweepConfig) -> SweepConfig:
@@ -181,13 +190,13 @@ def _command(template: str, text: str) -> str:
     quoted = shlex.quote(text).replace("{port}", "{po''rt}")
     if quoted != text and _has_placeholder_in_quotes(template):
         raise InputError(
-            f"{text} needs quoting, but {_PLACEHOLDER} stands inside quotes in --serve. Remove those, or rename it."
+            f"{text} needs quoting, but {PLACEHOLDER} stands inside quotes in --serve. Remove those, or rename it."
         )
-    return template.replace(_PLACEHOLDER, quoted)
+    return template.replace(PLACEHOLDER, quoted)
 
 
 def _has_placeholder_in_quotes(template: str) -> bool:
-    for match in re.finditer(_PLACEHOLDER, template):
+    for match in re.finditer(PLACEHOLDER, template):
         try:
             shlex.split(template[: match.start()])
         except ValueError:  # A quote is still open.

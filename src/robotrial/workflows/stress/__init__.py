@@ -1,0 +1,1 @@
+"""`robotrial stress`: finding the variations that break a policy."""

@@ -1,0 +1,115 @@
+"""The course of a stress test, from its request to its result. It is the same whether runs are played or only read."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
+
+from robotrial.comparison.loading import load_run
+from robotrial.comparison.model import Run
+from robotrial.comparison.robustness.conclusion import conclude
+from robotrial.comparison.robustness.ladder import Curves, catch_up, sweep_axes
+from robotrial.comparison.robustness.levels import PairedLevel
+from robotrial.comparison.robustness.model import Level, PolicyResult, StressResult
+from robotrial.comparison.robustness.verdicts import judge_policy
+from robotrial.helpers.errors import InputError
+from robotrial.outputs.commands import resume_command
+from robotrial.results.database import has_store
+from robotrial.results.store import open_store
+from robotrial.rollout.varied_trials import REACHED
+from robotrial.workflows.stress.request import PLAIN, Request, read_request
+
+
+class PolicyRuns:
+    """Reads the runs of one policy in a stress test.
+
+    Args:
+        request: What the stress test was asked to do.
+        folder: The stress test's folder.
+        name: The policy's name.
+    """
+
+    def __init__(self, request: Request, folder: Path, name: str) -> None:
+        self._axes = {axis.ladder.name: axis for axis in request.axes}
+        self._stress_folder = folder
+        self.folder = request.policy_folders(folder)[name]
+
+    def plain(self) -> Run:
+        """The plain run."""
+        return self._load(self.folder / PLAIN)
+
+    def levels(self, plain: Run, wanted: list[tuple[str, Level]]) -> list[PairedLevel]:
+        """The run of each of these levels, after the name of its axis, held against the plain run."""
+        pairs = []
+        for name, level in wanted:
+            folder = self._level_folder(name, level)
+            pairs.append(PairedLevel(plain, self._load(folder), _has_reached(folder, name)))
+        return pairs
+
+    def complete(self, result: PolicyResult) -> PolicyResult:
+        """The policy's result with all that follows the sweep."""
+        return result
+
+    def _level_folder(self, name: str, level: Level) -> Path:
+        return self.folder / self._axes[name].folder_name(level)
+
+    def _load(self, folder: Path) -> Run:
+        run = load_run(folder) if has_store(folder) else None
+        if run is None or run.n_unfinished:
+            resume = resume_command(self._stress_folder)
+            raise InputError(f"The stress test has not finished {folder}. Finish it with: {resume}")
+        return run
+
+
+def _has_reached(folder: Path, axis: str) -> bool:
+    """Whether an axis has reached the policy in any scored trial of a run. Without one, it may have."""
+    has_scores = False
+    with open_store(folder) as store:
+        for record in store.records():
+            if record["success"] is None:
+                continue
+            has_scores = True
+            if record["variations"][axis].get(REACHED, True):
+                return True
+    return not has_scores
+
+
+def follow(
+    request: Request, folder: Path, open_runs: Callable[[str], AbstractContextManager[PolicyRuns]]
+) -> StressResult:
+    """Go through a stress test. `open_runs` gives the runs of the policy that it is named.
+
+    Only one policy is open at a time, so two models never need memory together. Each sweeps the axes as it would
+    alone. Each also plays the levels that the other has chosen, for which the first is opened once more.
+    """
+    names = list(request.policies.values())
+    plains: dict[str, Run] = {}
+    curves: dict[str, Curves] = {}
+    results: dict[str, PolicyResult] = {}
+
+    for name in [*names, *names[:-1]]:
+        with open_runs(name) as runs:
+            plains[name] = runs.plain()
+            play = partial(runs.levels, plains[name])
+            if name not in curves:
+                curves[name] = sweep_axes(request.ladders, play)
+            for other_curves in curves.values():
+                catch_up(curves[name], other_curves, play)
+
+            if len(curves) == len(names):
+                result = judge_policy(name, plains[name], request.ladders, curves[name], request.n_tests)
+                results[name] = runs.complete(result)
+
+    policies = [(results[name], plains[name], curves[name]) for name in names]
+    return conclude(folder, policies, request.n_tests, request.options["vary"])
+
+
+def load_stress(folder: str | Path) -> StressResult:
+    """The result of the finished stress test in this folder. It needs neither the policy nor the simulator.
+
+    Raises:
+        InputError: If the folder holds none, or one that is not finished.
+    """
+    path = Path(folder).expanduser()
+    request = read_request(path)
+    return follow(request, path, lambda name: nullcontext(PolicyRuns(request, path, name)))
