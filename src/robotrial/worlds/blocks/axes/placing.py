@@ -12,7 +12,7 @@ from robotrial.variations.directions import either_sign, first_valid, unit_vecto
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.axes.validity import Start, check_scene
 from robotrial.worlds.blocks.episodes.episode import EDGE_RANGE, TABLE_DELTA_RANGE, BlocksEpisode
-from robotrial.worlds.blocks.episodes.mounts import mounted_cameras
+from robotrial.worlds.blocks.episodes.restarts import mounted_cameras, with_positions
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.state import WIDEST_GAP
 
@@ -117,12 +117,6 @@ class ObjectSize(scene.ObjectSize):
             return varied
 
         return either_sign(attempt, change)
-
-
-def with_positions(episode: BlocksEpisode, positions: np.ndarray) -> BlocksEpisode:
-    """The episode with the centres of its blocks at these positions (blocks, 3)."""
-    pairs = zip(episode.blocks, positions.tolist(), strict=True)
-    return replace(episode, blocks=tuple(replace(block, position=tuple(position)) for block, position in pairs))
 
 
 def _excess_over_limits(joints: np.ndarray) -> np.ndarray:

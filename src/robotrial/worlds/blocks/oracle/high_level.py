@@ -116,15 +116,16 @@ class _TrialPlanner:
         return Command(DONE, reason=reason)
 
     def _should_wait_for_blocks(self, scene: Snapshot, now: int) -> bool:
-        """Whether a block of a captured start could move away from where a command would point."""
+        """Whether a block that has not come to rest could move away from where a command would point."""
         if self._mid_skill or scene.at_rest or not self._may_wait(scene, now):
             return False
         return not _all_blocks_stand(scene)
 
     def _may_wait(self, scene: Snapshot, now: int) -> bool:
-        """Whether these are the first moments of a captured start, with nothing in the hand."""
+        """Whether blocks may move by themselves, after a captured start or a shove, with nothing in the hand."""
         is_early = now < _MAX_SETTLING_S * CONTROL_HZ
-        return self._obeyed and scene.episode.unsettled and scene.held is None and is_early
+        is_restless = (scene.episode.unsettled and is_early) or scene.episode.shove is not None
+        return self._obeyed and is_restless and scene.held is None
 
     def _plan_anew(self, scene: Snapshot, now: int) -> Step | None:
         if not self._obeyed:  # Whoever is obeyed instead may be on another way to the goal.

@@ -8,7 +8,7 @@ import numpy as np
 
 from robotrial.core.commands import PICK, PLACE, PLACE_ON_TABLE, Command
 from robotrial.goals.goal import Literal
-from robotrial.worlds.blocks.cameras.pointing import pixel_of
+from robotrial.worlds.blocks.cameras.pointing import aim_at
 from robotrial.worlds.blocks.oracle import grasps
 from robotrial.worlds.blocks.oracle.destinations import destination, free_spot
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
@@ -278,4 +278,4 @@ class Plan:
 
     def _step(self, skill: str, block: int, target: np.ndarray) -> Step:
         """A step whose command points at the position `target`."""
-        return Step(Command(skill, pixel_of(self._scene.episode, target)), block)
+        return Step(Command(skill, aim_at(self._scene.episode, target)), block)

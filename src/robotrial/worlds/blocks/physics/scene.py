@@ -96,11 +96,6 @@ def cube_mass(episode: BlocksEpisode) -> float:
     return DENSITY * episode.edge**3 + episode.added_mass
 
 
-def table_contact_friction(episode: BlocksEpisode) -> float:
-    """The friction between the table and a cube. PhysX, in which datasets are recorded, averages the two."""
-    return (episode.block_friction + episode.table_friction) / 2
-
-
 def fit_cubes(model: mujoco.MjModel, episode: BlocksEpisode) -> None:
     """Give a model's cubes the episode's size and mass."""
     first_geom = model.geom("cube0").id  # The cubes are the model's last geoms and bodies.
@@ -122,7 +117,8 @@ def _fit_friction(model: mujoco.MjModel, episode: BlocksEpisode) -> None:
     first_cube = model.geom("cube0").id
     sliding = _template(model.ngeom - first_cube).geom_friction[:, 0].copy()  # The model may have had another episode.
     sliding[first_cube:] = episode.block_friction
-    sliding[model.geom("table").id] = table_contact_friction(episode)  # The table's value decides its contacts.
+    # The table's value decides its contacts. PhysX, in which datasets are recorded, averages the two.
+    sliding[model.geom("table").id] = (episode.block_friction + episode.table_friction) / 2
     model.geom_friction[:, 0] = episode.friction_scale * sliding
 
 

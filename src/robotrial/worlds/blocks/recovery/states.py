@@ -6,7 +6,7 @@ import numpy as np
 
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import TwoModeEpisode
-from robotrial.worlds.blocks.episodes.mounts import mounted_cameras
+from robotrial.worlds.blocks.episodes.restarts import mounted_cameras, with_poses
 from robotrial.worlds.blocks.physics.gain_switch import modes_of
 from robotrial.worlds.blocks.physics.indices import ARM, FINGER, GRIPPER, PD_MODE, RECORDED_QPOS, ROBOT_JOINTS
 from robotrial.worlds.blocks.workcell import POSE_SIZE
@@ -29,12 +29,7 @@ def episode_at(
     """
     qpos = states[step, RECORDED_QPOS].astype(float)
     played = actions[:step]
-
-    poses = qpos[ROBOT_JOINTS:].reshape(-1, POSE_SIZE).tolist()
-    blocks = [
-        replace(block, position=tuple(pose[:3]), quaternion=tuple(pose[3:]))
-        for block, pose in zip(episode.blocks, poses, strict=True)
-    ]
+    poses = qpos[ROBOT_JOINTS:].reshape(-1, POSE_SIZE)
 
     gripper_closed = episode.gripper_closed
     if _has_column(played, GRIPPER):
@@ -45,8 +40,7 @@ def episode_at(
         shove = shove.after(step, shove_step)
 
     return replace(
-        _with_last_gains(episode, played),
-        blocks=tuple(blocks),
+        _with_last_gains(with_poses(episode, poses), played),
         joints=tuple(qpos[ARM].tolist()),
         finger=float(qpos[FINGER]),
         gripper_closed=gripper_closed,

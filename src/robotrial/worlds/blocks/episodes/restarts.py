@@ -1,4 +1,4 @@
-"""Keeping the wrist camera on its mount when an episode gets another start for its arm."""
+"""Giving an episode another start: other poses for its blocks, and cameras that can follow another pose of its arm."""
 
 from dataclasses import replace
 
@@ -9,6 +9,21 @@ from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.workcell import Camera
+
+
+def with_poses(episode: BlocksEpisode, poses: np.ndarray) -> BlocksEpisode:
+    """The episode with its blocks at these poses (blocks, 7)."""
+    blocks = [
+        replace(block, position=tuple(pose[:3]), quaternion=tuple(pose[3:]))
+        for block, pose in zip(episode.blocks, poses.tolist(), strict=True)
+    ]
+    return replace(episode, blocks=tuple(blocks))
+
+
+def with_positions(episode: BlocksEpisode, positions: np.ndarray) -> BlocksEpisode:
+    """The episode with the centres of its blocks at these positions (blocks, 3)."""
+    pairs = zip(episode.blocks, positions.tolist(), strict=True)
+    return replace(episode, blocks=tuple(replace(block, position=tuple(position)) for block, position in pairs))
 
 
 def mounted_cameras(episode: BlocksEpisode) -> tuple[Camera, ...]:
