@@ -133,3 +133,25 @@ def test_a_run_keeps_its_worker_on_the_scenes_that_the_source_names():
     scenes = Path("scenes").read_text()
     assert sorted(scenes) == list("000011112222")
     assert list(scenes) == sorted(scenes, key=scenes.index)
+
+
+def queue_of_runs(num_runs, size, **options):
+    def run_of(number):
+        return number // size
+
+    return TrialQueue(range(num_runs * size), run_of=run_of, id_of=lambda number: number % size, **options)
+
+
+def test_trials_of_several_runs_wait_while_their_id_is_busy():
+    queue = queue_of_runs(3, size=4)
+    first_run = queue.take([], 10, busy_ids=[])
+    assert sorted(first_run) == [0, 1, 2, 3]
+    assert queue.take([], 10, worker=1, busy_ids=[0, 1, 3]) == [6]
+    assert len(queue.take([], 10)) == 7
+
+
+def test_a_worker_keeps_its_scenes_across_runs_and_queues():
+    for num_runs in (1, 3, 7):
+        queue = queue_of_runs(num_runs, size=20, scene_of=lambda number: number % 4, num_workers=4)
+        for worker in range(4):
+            assert {number % 4 for number in queue.take([], 5 * num_runs, worker)} == {worker}

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -77,3 +77,10 @@ def replacing(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Write each of these files whole, by its path within the folder."""
+    for name, content in contents.items():
+        with replacing(folder / name, binary=True) as file:
+            file.write(content)

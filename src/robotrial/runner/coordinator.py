@@ -1,28 +1,27 @@
 """Handing trials to workers, and storing each one that comes back."""
 
 import logging
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import Protocol
 
-from robotrial.core.episode import Episode
 from robotrial.core.record import Attempt
 from robotrial.core.trial import Job, Trial
 from robotrial.helpers.errors import InputError, RobotrialError
-from robotrial.helpers.files import replacing
-from robotrial.results.statistics import Tally
-from robotrial.results.store import Entry, Outcome, RunStore
-from robotrial.runner.attempts import AttemptLog
+from robotrial.helpers.files import write_files
+from robotrial.results.store import Entry, RunStore
+from robotrial.runner.findings import Findings
 from robotrial.runner.messages import Died, Files, Message, Notes, Report, Started, Stepping
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import Pool
-from robotrial.runner.progress import ProgressBar
+from robotrial.runner.progress import ProgressBar, TrialCounter
 from robotrial.runner.queue import TRIES, TrialQueue
-from robotrial.runner.resume_checks import record_worker_models
 from robotrial.runner.stopwatch import Stopwatch
+from robotrial.runner.trial_list import Ended, OpenRun, TrialList
+from robotrial.runner.trial_list import StoppingRule as StoppingRule
 from robotrial.runner.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
@@ -39,25 +38,15 @@ _IDLE_WAIT_S = 1
 _MIN_TRIALS_PER_CHECKPOINT = 256
 
 
-class StoppingRule(Protocol):
-    """Decides from the trials that have ended whether a run needs any more."""
-
-    @property
-    def decided(self) -> bool:
-        """Whether no further trial needs to start."""
-
-    def order(self) -> list[int]:
-        """The ids of all trials, in the order in which they are to start."""
-
-    def see(self, ended: Iterable[tuple[int, int | None]]) -> None:
-        """Take the id and the success of trials that have ended, with `None` for no score or one in doubt."""
-
-
 class Coordinator:
-    """Keeps a pool of workers busy until each trial of a plan has ended exactly once.
+    """Keeps a pool of workers busy until each trial of one or more runs has ended exactly once.
 
     A trial that is lost with its worker, or with a call to the policy, starts again. One that keeps being lost is
     given up, and ends as an error.
+
+    A policy keeps its memory under a trial's id, and may seed its noise with it. So a trial is played under the id
+    that it has in its own run, and waits while another run's trial has that id. Only for a policy that is known to
+    ignore ids does it take a spare one instead.
     """
 
     def __init__(
@@ -69,8 +58,11 @@ class Coordinator:
         watch: Stopwatch,
         resumed: bool,
         referee: StoppingRule | None = None,
+        *,
+        others: Sequence[OpenRun] = (),
+        findings: Findings | None = None,
     ) -> None:
-        """Queue the trials that the store lacks.
+        """Queue the trials that the stores lack.
 
         Args:
             plan: The run's trials.
@@ -80,37 +72,33 @@ class Coordinator:
             watch: The stopwatch that books the run's time.
             resumed: Whether an earlier command began the run.
             referee: The rule by which the run may stop early. Unset: all trials run, in a shuffled order.
+            others: Further runs of the same policy and tasks, whose trials follow in the same queue.
+            findings: What the workers have said so far, if they have played other runs before.
         """
-        self._plan = plan
-        self._store = store
+        runs = [OpenRun(plan, store, resumed, referee), *others]
+        self._config = plan.config
+        self._stores = [run.store for run in runs]
         self._pool = pool
-        self._bar = bar
         self._stopwatch = watch
-        self._resumed = resumed
         self._stopping_rule = referee
+        self._findings = findings or Findings()
 
-        finished = store.outcomes()
-        self._successes = Tally()
-        self._num_errors = 0
-        for outcome in finished:
-            self._count(outcome)
-
-        # The trials that have not ended.
-        self._queue = self._make_queue(finished)
-        self._attempts = AttemptLog(store)
+        # The trials that have not ended, by their numbers in the list.
+        self._trials = TrialList(runs)
+        unfinished = self._trials.unfinished()
+        self._num_unfinished = len(unfinished)
+        self._num_distinct_ids = len({self._trials.id_of(number) for number in unfinished})
+        self._queue = self._make_queue(unfinished)
         self._prefetched: dict[int, Job | None] = {}
-        self._given_up: list[Entry] = []
-        self._stored_since_checkpoint = 0
+        self._given_up: list[Ended] = []
 
         # The workers, by number.
         self._running: defaultdict[int, dict[int, Job]] = defaultdict(dict)
-        self._started: set[int] = set()
+        self._numbers_by_job_id: dict[int, int] = {}
         self._failed_starts: Counter[int] = Counter()
-        self._reconnected: set[int] = set()
-        if finished:
-            self._reconnected.update(range(pool.size))
+        self._replaced: set[int] = set()
 
-        bar.begin("Trials", len(finished), plan.num_trials)
+        self._counter = TrialCounter(bar, self._stores, len(self._trials), is_fair=not self._queue.has_scenes)
 
     def run(self, check_server: Callable[[], None] | None = None) -> None:
         """Run until every trial has ended, or the stopping rule has decided.
@@ -121,7 +109,12 @@ class Coordinator:
         Raises:
             RobotrialError: If the run cannot go on.
         """
-        watchdog = Watchdog(self._pool, self._plan.config)
+        watchdog = Watchdog(self._pool, self._config)
+        if self._findings.started_workers:  # They wait for orders, unless they have died meanwhile.
+            self._stopwatch.book(self._stores[0], "trials")
+            self._handle_all(watchdog.receive(0))
+        self._hand_out()
+
         while self._queue or any(self._running.values()):
             if check_server is not None:
                 check_server()
@@ -134,27 +127,23 @@ class Coordinator:
             self._handle_all(watchdog.receive(timeout_s))
         self._commit(self._given_up)
 
-    def _make_queue(self, finished: list[Outcome]) -> TrialQueue:
-        order: Iterable[int] = range(self._plan.num_trials)
-        if self._stopping_rule is not None:
-            order = self._stopping_rule.order()
-
-        finished_ids = {outcome.id for outcome in finished}
-        unfinished_ids = [trial_id for trial_id in order if trial_id not in finished_ids]
+    def _make_queue(self, unfinished: list[int]) -> TrialQueue:
         return TrialQueue(
-            unfinished_ids,
+            unfinished,
             shuffle=self._stopping_rule is None,
-            task_of=self._plan.place_of,
-            scene_of=self._plan.scene_of,
+            task_of=self._trials.task_of,
+            scene_of=self._trials.scene_of,
             num_workers=self._pool.size,
             max_lead=self._pool.size * self._pool.num_envs,
+            run_of=self._trials.place_of_run,
+            id_of=self._trials.id_of,
         )
 
     # Messages from the workers.
 
     def _handle_all(self, messages: Iterable[tuple[int, Message]]) -> None:
         """Answer all of these workers before any trial is stored, so that none of them waits for the disk."""
-        ended: list[Entry] = []
+        ended: list[Ended] = []
         try:
             for worker, message in messages:
                 reported = self._handle(worker, message)
@@ -164,7 +153,7 @@ class Coordinator:
         finally:
             self._commit(ended)
 
-    def _handle(self, worker: int, message: Message) -> list[Entry]:
+    def _handle(self, worker: int, message: Message) -> list[Ended]:
         """Act on a worker's message. Returns the trials that are now to be stored."""
         match message:
             case RobotrialError():
@@ -172,11 +161,11 @@ class Coordinator:
             case Started():
                 self._on_start(worker, message)
             case Stepping():
-                self._stopwatch.book(self._store, "trials")
+                self._stopwatch.book(self._stores[0], "trials")
             case Notes():
-                self._keep_notes(message.texts)
+                self._findings.add_notes(message.texts, self._stores)
             case Files():
-                self._write_files(message.contents)
+                write_files(self._stores[0].folder, message.contents)
             case Died():
                 self._on_death(worker, message)
             case Report():
@@ -184,36 +173,28 @@ class Coordinator:
         return []
 
     def _on_start(self, worker: int, started: Started) -> None:
-        record_worker_models(self._store, started)
-        self._started.add(worker)
+        self._findings.add_start(worker, started, self._stores)
         self._failed_starts[worker] = 0
-        self._attempts.begin(self._running[worker])
+        self._trials.begin_attempts(self._running[worker])
 
-    def _keep_notes(self, notes: Iterable[str]) -> None:
-        """Print and store the notes that no other worker has sent."""
-        for note in notes:
-            header = self._store.header()
-            if note not in header.notes:
-                logger.info("%s", note)
-                header.note(note)
-                self._store.save_header(header)
-
-    def _on_report(self, worker: int, report: Report) -> list[Entry]:
+    def _on_report(self, worker: int, report: Report) -> list[Ended]:
         """Take in a worker's report. Returns the trials that are now to be stored."""
-        ended = list(report.trials)
-        for entry in ended:
-            del self._running[worker][entry.outcome.id]
+        ended = [Ended(self._numbers_by_job_id.pop(entry.outcome.id), entry) for entry in report.trials]
+        for number, _ in ended:
+            del self._running[worker][number]
         self._stopwatch.add_work(report.seconds)
+        self._findings.ignores_trial_ids |= report.ignores_trial_ids
 
         if report.failure is not None:
-            self._take_back_trials(worker, report.failure, report.lost, report.is_shared)
+            lost = {self._numbers_by_job_id[job_id]: attempt for job_id, attempt in report.lost.items()}
+            self._take_back_trials(worker, report.failure, lost, report.is_shared)
         elif ended:  # Other trials get through, so those that were given up are themselves to blame.
             ended += self._given_up
             self._given_up = []
         return ended
 
     def _on_death(self, worker: int, death: Died) -> None:
-        had_started = worker in self._started
+        had_started = worker in self._findings.started_workers
         if not had_started:
             self._failed_starts[worker] += 1
             if not death.killed or self._failed_starts[worker] >= TRIES:
@@ -221,8 +202,8 @@ class Coordinator:
         if not self._running[worker]:
             logger.warning("A worker was lost while it had no trials: %s", death.reason)
 
-        self._started.discard(worker)
-        self._reconnected.add(worker)
+        self._findings.started_workers.discard(worker)
+        self._replaced.add(worker)
         attempt = Attempt(death.reason, policy_asked=had_started)
         self._take_back_trials(worker, death.reason, dict.fromkeys(self._running[worker], attempt))
 
@@ -232,18 +213,19 @@ class Coordinator:
         """Put all of a worker's trials back in the queue, or give them up. `is_shared` is as in a `Report`."""
         jobs = self._running[worker]
         self._running[worker] = {}
-        self._attempts.lose(lost_attempts)
+        for job in jobs.values():
+            del self._numbers_by_job_id[job.id]
+        self._trials.lose_attempts(lost_attempts)
 
-        given_up_ids = self._queue.lose(list(jobs), is_shared)
-        if jobs and not given_up_ids:
+        given_up = self._queue.lose(list(jobs), is_shared)
+        if jobs and not given_up:
             logger.warning("Starting %d of the trials again: %s", len(jobs), reason)
-        for trial_id in given_up_ids:
-            job = jobs[trial_id]
-            self._given_up.append(Entry.of(job, Trial.failed(job, reason)))
+        for number in given_up:
+            job = jobs[number]
+            self._given_up.append(Ended(number, Entry.of(job, Trial.failed(job, reason))))
 
         if len(self._given_up) >= MAX_GIVEN_UP_IN_A_ROW and self._queue:
-            if self._resumed:
-                self._commit(self._given_up)
+            self._commit([ended for ended in self._given_up if self._trials.run_of(ended.number).resumed])
             raise RobotrialError(f"No trial gets through. {reason}")
 
     # Jobs for the workers.
@@ -251,94 +233,80 @@ class Coordinator:
     def _hand_out(self) -> None:
         """Answer each waiting worker with jobs for its free slots. One that has nothing to run keeps waiting."""
         for worker in sorted(self._pool.waiting):
-            jobs = self._fill_slots(worker)
-            if worker in self._started:  # The attempts of a worker that has yet to start begin when it has.
-                self._attempts.begin(job.id for job in jobs)
+            numbers = self._fill_slots(worker)
+            if worker in self._findings.started_workers:  # The attempts of any other begin when it has started.
+                self._trials.begin_attempts(numbers)
             if self._running[worker]:
-                self._pool.send(worker, jobs)
+                self._pool.send(worker, [self._running[worker][number] for number in numbers])
 
-    def _fill_slots(self, worker: int) -> list[Job]:
-        """Assign queued trials to a worker. Returns their jobs."""
+    def _fill_slots(self, worker: int) -> list[int]:
+        """Assign queued trials to a worker. Returns their numbers."""
+        busy_ids = None
+        most_at_once = self._num_unfinished
+        if len(self._stores) > 1 and not self._findings.ignores_trial_ids:
+            busy_ids = self._numbers_by_job_id.keys()
+            most_at_once = self._num_distinct_ids
+        even_share = math.ceil(most_at_once / self._pool.size)  # The pool may have been sized for more.
+
         running = self._running[worker]
-        jobs: list[Job] = []
+        assigned: list[int] = []
         while True:  # A trial whose episode cannot be loaded leaves its slot to the next.
-            trial_ids = self._queue.take(running, self._pool.num_envs, worker)
-            if not trial_ids:
-                return jobs
-            for trial_id in trial_ids:
-                job = self._load_job(trial_id, worker)
+            numbers = self._queue.take(running, min(self._pool.num_envs, even_share), worker, busy_ids)
+            if not numbers:
+                return assigned
+            for number in numbers:
+                job = self._load_job(number, worker)
                 if job is not None:
-                    running[trial_id] = job
-                    jobs.append(job)
+                    running[number] = job
+                    self._numbers_by_job_id[job.id] = number
+                    assigned.append(number)
 
-    def _load_job(self, trial_id: int, worker: int) -> Job | None:
+    def _load_job(self, number: int, worker: int) -> Job | None:
         """A trial's job. If its episode cannot be loaded, the trial ends as an error and this returns `None`."""
-        earlier_attempts = self._attempts.earlier(trial_id)
-        job = self._prefetched.pop(trial_id, None)
+        job = self._prefetched.pop(number, None)
         if job is None:
             try:
-                job = self._plan.job(trial_id)
+                job = self._trials.load_job(number)
             except InputError as error:
-                self._refuse(trial_id, earlier_attempts, str(error))
+                self._commit([self._trials.refused(number, str(error))])
                 return None
-        return replace(job, earlier_attempts=earlier_attempts, after_reconnect=worker in self._reconnected)
+
+        if job.id in self._numbers_by_job_id:
+            spare_id = len(self._trials) + number
+            job = replace(job, id=spare_id)
+        return self._trials.with_history(number, job, is_new_worker=worker in self._replaced)
 
     def _prefetch(self) -> bool:
         """Load some of the next episodes while the workers are busy, as trials end in waves. False if none is due."""
-        upcoming_ids = self._queue.peek(self._pool.size * self._pool.num_envs)
-        unloaded_ids = (trial_id for trial_id in upcoming_ids if trial_id not in self._prefetched)
-        due_ids = list(islice(unloaded_ids, _PREFETCHED_AT_ONCE))
-        for trial_id in due_ids:
-            self._prefetched[trial_id] = None
+        upcoming = self._queue.peek(self._pool.size * self._pool.num_envs)
+        unloaded = (number for number in upcoming if number not in self._prefetched)
+        due = list(islice(unloaded, _PREFETCHED_AT_ONCE))
+        for number in due:
+            self._prefetched[number] = None
             with suppress(InputError):  # It is raised again when the trial's turn comes.
-                self._prefetched[trial_id] = self._plan.job(trial_id)
-        return bool(due_ids)
+                self._prefetched[number] = self._trials.load_job(number)
+        return bool(due)
 
     # Trials that have ended.
 
-    def _refuse(self, trial_id: int, earlier_attempts: tuple[Attempt, ...], reason: str) -> None:
-        """End a trial as an error, without running it."""
-        episode_index, policy_seed = self._plan.key(trial_id)
-        job = Job(trial_id, Episode(index=episode_index), policy_seed, earlier_attempts)
-        self._commit([Entry.of(job, Trial.refused(job, reason))])
-
-    def _commit(self, ended: list[Entry]) -> None:
+    def _commit(self, ended: list[Ended]) -> None:
         """Store trials with their files, and count them."""
         if not ended:
             return
-        for entry in ended:
-            self._write_files(entry.files)
-        self._store.add(ended)
-        self._stored_since_checkpoint += len(ended)
+        counts = self._trials.store(ended)
         self._apply_stopping_rule(ended)
-        self._stopwatch.book(self._store)
-
-        for entry in ended:
-            self._count(entry.outcome)
-        self._bar.advance(len(ended), self._successes.rate(), self._num_errors, is_fair=not self._queue.has_scenes)
+        self._stopwatch.divide_among(counts)
+        self._counter.add([entry for _, entry in ended])
 
     def _checkpoint_after_wave(self) -> None:
         """Wait for the disk once in a wave of trials. In the midst of one, the workers would have to wait as well."""
         wave_size = self._pool.size * self._pool.num_envs
-        if self._stored_since_checkpoint >= max(wave_size, _MIN_TRIALS_PER_CHECKPOINT):
-            self._store.checkpoint()
-            self._stored_since_checkpoint = 0
+        self._trials.checkpoint(max(wave_size, _MIN_TRIALS_PER_CHECKPOINT))
 
-    def _apply_stopping_rule(self, ended: list[Entry]) -> None:
+    def _apply_stopping_rule(self, ended: list[Ended]) -> None:
         """After a decision, the trials that have begun still end. Else the run's rate would favour short ones."""
         if self._stopping_rule is None:
             return
-        self._stopping_rule.see((entry.outcome.id, entry.trusted_success) for entry in ended)
+        self._stopping_rule.see((number, entry.trusted_success) for number, entry in ended)
         if self._stopping_rule.decided:
             self._queue.drop_unstarted()
-
-    def _write_files(self, files: dict[str, bytes]) -> None:
-        for name, content in files.items():
-            with replacing(self._store.folder / name, binary=True) as file:
-                file.write(content)
-
-    def _count(self, outcome: Outcome) -> None:
-        if outcome.success is None:
-            self._num_errors += 1
-        else:
-            self._successes.add(outcome.episode_index, bool(outcome.success))

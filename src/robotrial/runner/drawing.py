@@ -9,7 +9,7 @@ from typing import Protocol
 from robotrial.helpers.errors import RobotrialError
 from robotrial.helpers.files import replacing
 from robotrial.runner.config import RunConfig
-from robotrial.runner.messages import Died, Draw, DrawCameras, Message, Report
+from robotrial.runner.messages import Died, Draw, DrawCameras, Message, Notes, Report
 from robotrial.runner.pool import Pool
 from robotrial.runner.progress import ProgressBar
 from robotrial.runner.queue import TRIES
@@ -97,6 +97,8 @@ class Drawing:
                 raise DrawingError(failure)
             case Died():
                 self._on_death(worker, message)
+            case Notes():  # They are about trials, which a video cannot change.
+                pass
             case RobotrialError():
                 raise DrawingError(message)
             case _:

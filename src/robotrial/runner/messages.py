@@ -88,6 +88,8 @@ class Report:
     """With a `failure`: how far each of the dropped trials had got, by id."""
     is_shared: bool = False
     """With a `failure`: whether another worker's trials may be to blame for it."""
+    ignores_trial_ids: bool = False
+    """Whether the policy is known by now to act the same under any `__trial_id__`."""
 
 
 @dataclass(frozen=True)

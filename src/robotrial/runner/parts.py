@@ -1,7 +1,7 @@
 """One task of a run, opened and checked. A benchmark has one such part for each of its entries."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from robotrial.config.options import Role
@@ -16,6 +16,9 @@ from robotrial.runner.config import RunConfig
 from robotrial.variations.settings import protocol_of, read_settings
 from robotrial.worlds.registry import open_task
 
+CHOICE_OF_EPISODES = ("num_episodes", "episode_indices", "per_object", "episodes_per_task", "override")
+"""The options by which a run chooses among its tasks' episodes."""
+
 
 @dataclass(frozen=True)
 class Part:
@@ -27,6 +30,8 @@ class Part:
     source: EpisodeSource
     vary: tuple[Setting, ...] = ()
     """What its `--vary` says."""
+    _episodes: dict[int, Episode] = field(default_factory=dict)
+    """Those that have been read. Parts that `PartCache` derives from this one share them."""
 
     @classmethod
     def open(cls, config: RunConfig) -> "Part":
@@ -40,15 +45,20 @@ class Part:
         return Rules.of(self.config, self.task.control_hz)
 
     def options_beyond(self, config: RunConfig) -> dict[str, Any]:
-        """The task's options that differ from a run's, and can change a score."""
+        """The task's options that differ from a run's, and can change a score.
+
+        They are the same for runs that choose other episodes of the task, so that those can share a world.
+        """
         declared = self.config.declared()
         changes = self.config.changes_from(config)
         changes.pop("vary", None)  # Each job carries its own variation.
+        changes |= {name: getattr(self.config, name) for name in CHOICE_OF_EPISODES}
         return {name: value for name, value in changes.items() if declared[name].role is not Role.MACHINERY}
 
     def read(self, indices: Sequence[int]) -> dict[int, Episode]:
         """These episodes, by index. Raises `InputError` if one cannot be run."""
-        episodes = {index: self.source.load(index) for index in indices}
+        self._episodes.update({index: self.source.load(index) for index in indices if index not in self._episodes})
+        episodes = {index: self._episodes[index] for index in indices}
         rules = self.rules
         for episode in episodes.values():
             rules.step_limit(episode)  # It refuses an episode for which the rules give no time limit.
@@ -91,7 +101,7 @@ class Part:
         if not is_users(type(self.task)):
             return {}
 
-        stated_elsewhere = {"vary", *(field.name for field in fields(Rules))}
+        stated_elsewhere = {"vary", *(rule.name for rule in fields(Rules))}
         values = self.config.to_json()
         rules = {}
         for name, option in self.config.declared().items():
@@ -101,3 +111,24 @@ class Part:
             if is_declared_by_task or self.config.is_given(name):
                 rules[name] = values[name]
         return rules
+
+
+OpenPart = Callable[[RunConfig], Part]
+"""`Part.open`, or what stands in for it."""
+
+
+class PartCache:
+    """Opens a task once, and reads its episodes once, for all runs that differ only in `vary` and in their output."""
+
+    def __init__(self) -> None:
+        self._parts: dict[str, Part] = {}
+
+    def open(self, config: RunConfig) -> Part:
+        """What `Part.open` gives, except that the task's own `config` is that of the first such run."""
+        own_options = {name: getattr(config, name) for name in ("vary", "label", "output_dir")}
+        key = digest(config.to_json() | dict.fromkeys(own_options))
+        if key not in self._parts:
+            self._parts[key] = Part.open(config)
+
+        part = self._parts[key]
+        return replace(part, config=replace(part.config, **own_options), vary=read_settings(config.vary, part.task))

@@ -21,7 +21,7 @@ from robotrial.runner import machine
 from robotrial.runner.benchmarks.joined import own_indices, split_index
 from robotrial.runner.benchmarks.lineup import Lineup, open_lineup, refuse_shared_episodes
 from robotrial.runner.config import RunConfig
-from robotrial.runner.parts import Part
+from robotrial.runner.parts import OpenPart, Part
 
 CHECKED_EPISODES = 256
 """How many episodes of a task are read before the run. A later one that cannot be run ends as an error."""
@@ -127,21 +127,22 @@ class Plan:
         return _plan_of_task(self.parts[place], by_place[place])
 
 
-def make_plan(config: RunConfig, fixed_indices: list[int] | None = None) -> Plan:
+def make_plan(config: RunConfig, fixed_indices: list[int] | None = None, open_part: OpenPart = Part.open) -> Plan:
     """Open the task, choose its episodes, and check all that can be checked without a worker.
 
     Args:
         config: The run's options.
         fixed_indices: The episodes of a run that has begun. They take the place of `--episode-indices`.
+        open_part: Opens each of the run's tasks.
 
     Raises:
         InputError: For bad input.
     """
     if config.smoke_test:  # Its defaults come before the task's own.
         config = config.with_defaults()
-    lineup = open_lineup(config)
+    lineup = open_lineup(config, open_part)
     if lineup is None:
-        part = Part.open(config)
+        part = open_part(config)
         plan = _plan_of_task(part, _choose_episodes(part.config, part.source, fixed_indices))
     else:
         plan = _plan_of_lineup(lineup, lineup.choose_episodes(fixed_indices))

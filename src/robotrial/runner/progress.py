@@ -1,11 +1,13 @@
 """The progress bar."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from robotrial.results.statistics import Rate
+from robotrial.results.statistics import Rate, Tally
+from robotrial.results.store import Entry, Outcome, RunStore
 
 _SECONDS_BETWEEN_LINES = 30
 _SPEED_WINDOW_S = 3600
@@ -71,3 +73,42 @@ class ProgressBar:
         if task.time_remaining is not None:
             parts.append(f"{task.time_remaining:.0f} s left")
         self._console.out(", ".join(parts), highlight=False)
+
+
+class TrialCounter:
+    """Counts on a progress bar the trials that have ended, beginning with those that the stores hold.
+
+    Args:
+        bar: The progress bar.
+        stores: One for each run. Several runs have no success rate in common, so none is shown for them.
+        total: How many trials the runs list.
+        is_fair: Whether the trials that end first are a fair sample.
+    """
+
+    def __init__(self, bar: ProgressBar, stores: Sequence[RunStore], total: int, is_fair: bool) -> None:
+        self._bar = bar
+        self._is_fair = is_fair
+        self._shows_rate = len(stores) == 1
+        self._successes = Tally()
+        self._num_errors = 0
+
+        num_done = 0
+        for store in stores:
+            left_out_ids = store.left_out_ids()
+            for outcome in store.outcomes():
+                self._count(outcome, outcome.id in left_out_ids)
+                num_done += 1
+        bar.begin("Trials", num_done, total)
+
+    def add(self, entries: Sequence[Entry]) -> None:
+        """Count these trials as done."""
+        for entry in entries:
+            self._count(entry.outcome, entry.left_out)
+        rate = self._successes.rate() if self._shows_rate else None
+        self._bar.advance(len(entries), rate, self._num_errors, self._is_fair)
+
+    def _count(self, outcome: Outcome, is_left_out: bool) -> None:
+        if outcome.success is not None:
+            self._successes.add(outcome.episode_index, bool(outcome.success))
+        elif not is_left_out:
+            self._num_errors += 1

@@ -15,6 +15,8 @@ _MAX_SCENES = 2
 """How many scenes the running trials of a worker may have. Each can take hundreds of MB."""
 _SHUFFLED_STRETCHES = 1000
 """A long run is shuffled in stretches of neighbours, or each trial would make a dataset read another file."""
+_LOOKAHEAD = 512
+"""How many waiting trials of a scene are looked through for one whose id is free."""
 
 
 class _Scene(NamedTuple):
@@ -44,6 +46,9 @@ class TrialQueue:
     few scenes are built, and the trials that have ended are no fair sample. A worker that is through with its stretch
     helps with the others'.
 
+    The trials of several runs are handed out run after run, within each scene. They come under their numbers in one
+    list, as their ids repeat from run to run.
+
     Args:
         trial_ids: The trials that have not ended.
         shuffle: If false, the trials of each task keep their order, as far as `max_lead` demands.
@@ -51,6 +56,8 @@ class TrialQueue:
         scene_of: Gives the key of a trial's scene among those of its task, or `None`.
         num_workers: Among how many workers the scenes are divided, if the trials are shuffled.
         max_lead: If they are not, a trial starts only within so many places of the first of its task that waits.
+        run_of: Gives the place of a trial's run among the runs.
+        id_of: Gives a trial's id in its own run.
 
     Attributes:
         has_scenes: Whether any task has several scenes.
@@ -64,12 +71,15 @@ class TrialQueue:
         scene_of: Callable[[int], Hashable] = lambda _: None,
         num_workers: int = 1,
         max_lead: int = 1,
+        run_of: Callable[[int], int] = lambda _: 0,
+        id_of: Callable[[int], int] = lambda trial_id: trial_id,
     ) -> None:
         order = list(trial_ids)
+        self._id_of = id_of
         self._max_lead = max_lead
         self._places: dict[int, int] = {}
         if shuffle:
-            order = _shuffled(order)
+            order = sorted(_shuffled(order), key=run_of)
         else:
             self._places = {trial_id: place for place, trial_id in enumerate(order)}
 
@@ -93,28 +103,35 @@ class TrialQueue:
         turns = chain.from_iterable(zip_longest(*(share.waiting for share in self._shares)))
         return islice((trial_id for trial_id in turns if trial_id is not None), count)
 
-    def take(self, running: Collection[int], slots: int, worker: int = 0) -> list[int]:
+    def take(
+        self, running: Collection[int], slots: int, worker: int = 0, busy_ids: Iterable[int] | None = None
+    ) -> list[int]:
         """Remove and return as many trials as a worker may start now.
 
         Args:
             running: The trials that the worker is playing.
             slots: How many trials it can play at once.
             worker: Its number.
+            busy_ids: Trials with these ids keep waiting, and no two that are taken share an id. Unset: ids may repeat.
         """
         limits = [self._max_batch_size[trial_id] for trial_id in running if trial_id in self._max_batch_size]
         batch_size = min([slots, *limits])
         scenes = {self._share_of[trial_id].scene for trial_id in running}
 
+        excluded_ids = None if busy_ids is None else set(busy_ids)
+
         taken: list[int] = []
         while len(running) + len(taken) < batch_size:
             is_half_empty = 2 * (len(running) + len(taken)) <= slots
-            share = self._next_share(worker, scenes, is_half_empty)
+            share = self._next_share(worker, scenes, is_half_empty, excluded_ids)
             if share is None:
                 break
             batch_size = min(batch_size, self._max_batch_size.get(share.waiting[0], slots))
             if len(running) + len(taken) < batch_size:
                 taken.append(share.waiting.popleft())
                 scenes.add(share.scene)
+                if excluded_ids is not None:
+                    excluded_ids.add(self._id_of(taken[-1]))
 
         self._last_scenes[worker] = scenes
         return taken
@@ -151,9 +168,13 @@ class TrialQueue:
             sizes[share.scene.task] += len(share.waiting)
         return sizes
 
-    def _next_share(self, worker: int, scenes: set[_Scene], is_half_empty: bool) -> _Share | None:
+    def _next_share(
+        self, worker: int, scenes: set[_Scene], is_half_empty: bool, excluded_ids: set[int] | None
+    ) -> _Share | None:
         """Where the next trial of a worker comes from, whose running trials have these scenes."""
         allowed = [share for share in self._due_shares() if _may_join(share.scene, scenes)]
+        if excluded_ids is not None:
+            allowed = [share for share in allowed if self._bring_free_trial_forward(share, excluded_ids)]
         built = scenes | self._last_scenes.get(worker, set())
         at_hand = [share for share in allowed if share.scene in built and share.scene.key is not None]
 
@@ -167,9 +188,19 @@ class TrialQueue:
             allowed = [share for share in allowed if share.owner is None]
         if not scenes and allowed:
             sizes = self._sizes()
-            furthest_behind = max(sizes, key=lambda task: sizes[task] / self._first_sizes[task])
+            tasks = sorted({share.scene.task for share in allowed})
+            furthest_behind = max(tasks, key=lambda task: sizes[task] / self._first_sizes[task])
             allowed = [share for share in allowed if share.scene.task == furthest_behind]
         return max(allowed, key=lambda share: len(share.waiting), default=None)
+
+    def _bring_free_trial_forward(self, share: _Share, excluded_ids: set[int]) -> bool:
+        """Move a share's first trial whose id is not excluded to its front. Returns whether there is one."""
+        for place, trial_id in enumerate(islice(share.waiting, _LOOKAHEAD)):
+            if self._id_of(trial_id) not in excluded_ids:
+                del share.waiting[place]
+                share.waiting.appendleft(trial_id)
+                return True
+        return False
 
     def _due_shares(self) -> list[_Share]:
         """The shares whose first trial may start."""
@@ -193,10 +224,13 @@ def _may_join(scene: _Scene, scenes: set[_Scene]) -> bool:
 
 
 def _divide(by_scene: dict[_Scene, list[int]], num_workers: int) -> list[_Share]:
-    """Line up the trials that have scenes, task after task, and cut the line into a stretch for each worker."""
+    """Line up the trials that have scenes, task after task, and cut the line into a stretch for each worker.
+
+    The scenes stand in the order of their first episodes. So a worker gets the same ones in the next queue of runs.
+    """
     shares = []
     line = []
-    for scene in sorted(by_scene, key=lambda scene: scene.task):
+    for scene in sorted(by_scene, key=lambda scene: (scene.task, min(by_scene[scene]))):
         if scene.key is None or num_workers == 0:
             shares.append(_Share(scene, None, deque(by_scene[scene])))
         else:

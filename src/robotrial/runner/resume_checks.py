@@ -11,7 +11,7 @@ from robotrial.helpers.errors import InputError
 from robotrial.helpers.formats import strict
 from robotrial.policies.choice import is_server
 from robotrial.policies.clients import IDENTITY
-from robotrial.results.store import RunStore, open_store
+from robotrial.results.store import Header, RunStore, open_store
 from robotrial.runner.benchmarks.names import names_a_file
 from robotrial.runner.config import RunConfig
 from robotrial.runner.messages import Started
@@ -79,12 +79,21 @@ def check_policy(store: RunStore, metadata: dict[str, Any], level: str = POLICY)
         level: `POLICY` or `HIGH_LEVEL`.
     """
     stored_metadata = getattr(store.header(), _HEADER_FIELDS[level])
-    if stored_metadata is None or not store.outcomes():
-        return
+    if stored_metadata is not None and store.outcomes():
+        check_same_model(stored_metadata, metadata, level)
 
-    changes = _identity_changes(stored_metadata, metadata)
+
+def check_same_model(old: dict[str, Any], new: dict[str, Any], level: str) -> None:
+    """Refuse the metadata `new` of a level if it shows another model than `old`."""
+    changes = _identity_changes(old, new)
     if changes:
         raise InputError(f"This is another {level}: its {changes}. {_ADVICE}")
+
+
+def by_level(holder: Header | Started) -> dict[str, dict[str, Any]]:
+    """The metadata of each level that has a model."""
+    metadata = {level: getattr(holder, field) for level, field in _HEADER_FIELDS.items()}
+    return {level: of_level for level, of_level in metadata.items() if of_level is not None}
 
 
 def check_replicas(first: dict[str, Any], others: list[dict[str, Any]]) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 
 from robotrial.results.store import WORKERS, RunStore
 
@@ -26,11 +27,17 @@ class Stopwatch:
             store: The run's store.
             next_activity: What the time from now on goes into. Unset: the same activity.
         """
-        now = time.monotonic()
-        elapsed_s = now - self._booked_until
-        self._booked_until = now
-
-        store.spend({self._activity: elapsed_s, **self._worker_seconds})
-        self._worker_seconds.clear()
+        self.divide_among({store: 1})
         if next_activity is not None:
             self._activity = next_activity
+
+    def divide_among(self, weights: Mapping[RunStore, int]) -> None:
+        """Store the time since the last booking in runs that share their workers, in proportion to their weights."""
+        now = time.monotonic()
+        seconds = {self._activity: now - self._booked_until, **self._worker_seconds}
+        self._booked_until = now
+        self._worker_seconds.clear()
+
+        total_weight = sum(weights.values())
+        for store, weight in weights.items():
+            store.spend({activity: spent_s * weight / total_weight for activity, spent_s in seconds.items()})

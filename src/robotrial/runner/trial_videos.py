@@ -1,6 +1,7 @@
 """The videos of a run's trials, as `--videos` asks for them. A video that fails never costs a result."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,11 +27,14 @@ def missing_videos(store: RunStore, which: str) -> list[Outcome]:
 
 def draw_videos(plan: Plan, store: RunStore, trials: list[Outcome], pool: Pool, bar: ProgressBar) -> None:
     """Draw the videos of these scored trials into the run folder. If a worker fails, warn and leave the rest."""
-    if not trials:
-        return
-    requests = [_TrialVideo(plan, store, trial) for trial in sorted(trials)]
+    if trials:
+        draw_requests([TrialVideo(plan, store, trial) for trial in sorted(trials)], pool, bar)
+
+
+def draw_requests(requests: Sequence["TrialVideo"], pool: Pool, bar: ProgressBar) -> None:
+    """Draw one or more videos, which may belong to several runs. If a worker fails, warn and leave the rest."""
     try:
-        Drawing(pool, plan.config, bar).run(requests)
+        Drawing(pool, requests[0].plan.config, bar).run(requests)
     except DrawingError as error:
         logger.warning("The videos were not all drawn; resume draws the rest. %s", error.reason)
 
@@ -48,7 +52,7 @@ def _is_drawn(trial: Outcome, run_folder: Path, config: RunConfig) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class _TrialVideo:
+class TrialVideo:
     """The request for a trial's video, with its views and clips."""
 
     plan: Plan

@@ -8,6 +8,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from robotrial.core.actor import Actor
@@ -79,7 +80,7 @@ class Worker:
             return self._draw_cameras(order)
         if isinstance(order, Draw):
             return self._draw_trial(order)
-        return self._play(order)
+        return replace(self._play(order), ignores_trial_ids=self._ignores_trial_ids())
 
     def close(self) -> None:
         """Close the connections to the policy."""
@@ -198,6 +199,12 @@ class Worker:
             self._send(Notes(tuple(self._checks.notes)))
             self._checks.notes.clear()
         return has_passed
+
+    def _ignores_trial_ids(self) -> bool:
+        assert self._actor is not None
+        if self._actor.high_level_metadata is not None:  # No check asks a separate high level.
+            return False
+        return self._checks is None or self._checks.ignores_trial_ids
 
     def _drop_trials(self, loop: Loop, reason: str) -> dict[int, Attempt]:
         """Forget all trials that have not been reported. Returns the attempt that each has lost, by trial."""

@@ -22,7 +22,7 @@ from robotrial.runner.servers import (
     serving_policy_object,
 )
 from robotrial.runner.stopwatch import Stopwatch
-from robotrial.workflows.baseline import conclude, load_baseline
+from robotrial.workflows.baseline import Baseline, conclude, load_baseline
 from robotrial.workflows.execution import execute
 
 
@@ -62,22 +62,40 @@ def resume(
         resume_checks.check_config(stored, config)
 
         plan = make_plan(config, header.episode_indices)
-        _check_same_episodes(store, header, plan)
-        config_in_folder = replace(plan.config, output_dir=store.folder)
-        baseline = load_baseline(replace(plan, config=config_in_folder))
-        _check_new_addresses(store, config, options)
-
-        if retry_errors:
-            store.forget_errors()
-        if len(store.outcomes()) < plan.num_trials:
-            _note_changes(header, stored, plan)
-        _update_options(header, stored, config_in_folder)
         header.candidates = candidates or header.candidates
-        store.save_header(header)
+        baseline = reopen(store, header, plan, options, retry_errors)
 
         with started_fork_server(plan.config) as fork_server:
             result = execute(plan, store, baseline, stopwatch, progress=progress, resumed=True, fork_server=fork_server)
     return conclude(result, progress)
+
+
+def reopen(store: RunStore, header: Header, plan: Plan, options: dict[str, Any], retry_errors: bool) -> Baseline | None:
+    """Check that a plan goes on with a stored run, and put its options in the header. Returns the run's baseline.
+
+    Args:
+        store: The run's store, open for writing.
+        header: The run's header, which is saved.
+        plan: The run's plan under the present options, which have passed `resume_checks.check_config`.
+        options: The options that are given anew. The servers at these addresses are asked for their models.
+        retry_errors: Make the trials that ended in an error unfinished again.
+
+    Raises:
+        InputError: If the episodes or the policy are no longer those of the run.
+    """
+    stored = stored_config(header)
+    _check_same_episodes(store, header, plan)
+    config_in_folder = replace(plan.config, output_dir=store.folder)
+    baseline = load_baseline(replace(plan, config=config_in_folder))
+    _check_new_addresses(store, plan.config, options)
+
+    if retry_errors:
+        store.forget_errors()
+    if len(store.outcomes()) < plan.num_trials:
+        _note_changes(header, stored, plan)
+    _update_options(header, stored, config_in_folder)
+    store.save_header(header)
+    return baseline
 
 
 def stored_config(header: Header) -> RunConfig:

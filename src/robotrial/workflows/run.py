@@ -78,7 +78,7 @@ def plan_and_execute(
 
     name = plan.name if policy_name is None else plan.name_with(policy_name)
     with new_store(config.output_dir, name) as store:
-        store.begin(_new_header(plan, name, store.folder, candidates))
+        store.begin(new_header(plan, name, store.folder, candidates))
         result = execute(plan, store, baseline, stopwatch, progress=progress, resumed=False, fork_server=fork_server)
     return conclude(result, progress)
 
@@ -108,7 +108,8 @@ def describe_plan(config: RunConfig) -> dict[str, Any]:
     }
 
 
-def _new_header(plan: Plan, name: str, folder: Path, candidates: int) -> Header:
+def new_header(plan: Plan, name: str, folder: Path, candidates: int = 1) -> Header:
+    """The header of a run that begins now, in this folder."""
     views = []
     if isinstance(plan.task, DrawsVideos):
         views = list(plan.task.views)

@@ -61,6 +61,8 @@ class RunChecks(ModelListener):
     Attributes:
         notes: What the checks have found, for the readers of the results.
         repeats: False once the model has been seen not to repeat.
+        ignores_trial_ids: Whether a trial may be played under another id. That holds for a model which declares
+            `reproducible` once it has answered a probe as it did the trial, and for a foreign one which does not.
     """
 
     def __init__(self, model: ModelActor, before_call: Callable[[], None] | None = None) -> None:
@@ -72,6 +74,7 @@ class RunChecks(ModelListener):
 
         metadata = model.metadata
         is_own = is_base_policy(metadata)
+        self.ignores_trial_ids = not is_own and not metadata.get("reproducible")
         self._is_memoryless = is_own and not is_stateful(metadata)
         self._is_replay_due = is_own and not has_high_level(metadata) and not model.unpacks_replies
 
@@ -179,6 +182,7 @@ class RunChecks(ModelListener):
             return
 
         alone = replies[0]
+        self.ignores_trial_ids = is_declared and gap(real, alone) <= JITTER
         is_steady = spread(replies) == 0
         difference = spread([real, *replies])
         if difference == 0:

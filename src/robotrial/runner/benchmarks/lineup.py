@@ -23,7 +23,7 @@ from robotrial.runner.benchmarks.benchmark import CONTROL_HZ, MAX_STEPS, Benchma
 from robotrial.runner.benchmarks.joined import JoinedSource, joined_index, own_indices
 from robotrial.runner.benchmarks.names import find_benchmark
 from robotrial.runner.config import RunConfig
-from robotrial.runner.parts import Part
+from robotrial.runner.parts import OpenPart, Part
 
 _PER_TASK = "episodes_per_task"
 _OF_THE_WHOLE_RUN = ("task", "num_episodes", "episode_indices", "per_object", _PER_TASK, "override", "smoke_test")
@@ -40,7 +40,8 @@ class Lineup:
         source: The episodes of all.
     """
 
-    def __init__(self, benchmark: Benchmark, config: RunConfig) -> None:
+    def __init__(self, benchmark: Benchmark, config: RunConfig, open_part: OpenPart = Part.open) -> None:
+        self._open_part = open_part
         self._benchmark = benchmark
         self.entries = benchmark.entries
         self._given = _given_settings(config)
@@ -111,9 +112,9 @@ class Lineup:
         config = self.config.updated(settings | unset | {"task": settings.get("task")})
 
         if max_steps is not None:
-            steps_per_second = control_hz or Part.open(config).task.control_hz
+            steps_per_second = control_hz or self._open_part(config).task.control_hz
             config = replace(config, episode_length_s=max_steps / steps_per_second)
-        part = Part.open(config)
+        part = self._open_part(config)
 
         if control_hz is not None and abs(part.task.control_hz / control_hz - 1) > 1e-6:
             raise InputError(
@@ -185,14 +186,14 @@ class Lineup:
         return overlaid(entry.settings, {name: self._given[name]}) != entry.settings
 
 
-def open_lineup(config: RunConfig) -> Lineup | None:
+def open_lineup(config: RunConfig, open_part: OpenPart = Part.open) -> Lineup | None:
     """The benchmark or the mix that a run's options name. `None` if they name one plain task, or another source."""
     if config.sources != {"task"}:
         return None
     benchmark = find_benchmark(str(config.task))
     if benchmark is None:
         return None
-    return Lineup(benchmark, config)
+    return Lineup(benchmark, config, open_part)
 
 
 def refuse_shared_episodes(episodes: Mapping[str, Mapping[int, Episode]], protocols: Mapping[str, Any]) -> None:

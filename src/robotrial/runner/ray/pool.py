@@ -19,7 +19,7 @@ from robotrial.policies.toyblocks import is_exclusive
 from robotrial.results.store import RunStore
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import worker_log
-from robotrial.runner.messages import Died, Message, Order, Progress, Report, Setup
+from robotrial.runner.messages import Died, Message, Notes, Order, Report, Setup
 from robotrial.runner.plan import replicas
 from robotrial.runner.pool import choose_size, loads_model
 from robotrial.runner.process import thread_limits
@@ -62,20 +62,22 @@ class RayPool:
         store: RunStore,
         *levels: dict[str, Any] | None,
         tasks: Sequence[Task] = (),
+        folder: Path | None = None,
     ) -> None:
         """Size the pool by the cluster that this process is connected to. The actors start on `fill`.
 
         Args:
             config: The run's options.
             trials: How many trials are to run.
-            store: The run's store. Its folder gets the workers' logs, and its header the notes on their nodes.
+            store: The run's store, whose protocol says what a node needs.
             levels: The metadata of the policy's server and of the high level's.
             tasks: The run's tasks.
+            folder: It gets the workers' logs. Unset: the run's folder.
         """
         self._config = replace(config, gpus=())
         if config.gpus:
             logger.warning("Ray assigns the workers' GPUs. --gpus places only the servers of --serve.")
-        self._store = store
+        self._folder = folder or store.folder
         worlds = [task["world"] for task in task_protocols(store.header().protocol)]
         self._node_check = NodeCheck(config, *worlds)
         self._wants_whole_gpu = config.physics == "gpu" or loads_model(config)
@@ -222,24 +224,19 @@ class RayPool:
         actor.pending_call = actor.handle.receive.remote()
 
         if actor.host is None:
-            self._on_placed(number, facts=answer)
-            return Progress()
+            return self._on_placed(number, facts=answer)
         return self._on_update(number, update=answer)
 
-    def _on_placed(self, number: int, facts: dict[str, Any]) -> None:
-        """Check the node on which Ray has started a worker, and send the worker its setup."""
-        header = self._store.header()
-        new_notes = [note for note in self._node_check.admit(facts) if note not in header.notes]
-        if new_notes:
-            header.notes += new_notes
-            self._store.save_header(header)
-
+    def _on_placed(self, number: int, facts: dict[str, Any]) -> Notes:
+        """Check the node on which Ray has started a worker, and send the worker its setup. Returns any notes."""
+        notes = self._node_check.admit(facts)
         self._actors[number].host = facts["host"]
         self._append_log(number, f"Started on {facts['host']}. GPU: {facts['gpus'] or 'none'}.\n".encode())
 
         assert self._share is not None  # No actor is asked for without it.
         setup = Setup(self._config, self.num_envs, threads=self._share.cpus)
         self.send(number, setup.for_worker(number))
+        return Notes(tuple(notes))
 
     def _on_update(self, number: int, update: WorkerUpdate) -> Message | None:
         self._append_log(number, update.log)
@@ -279,7 +276,7 @@ class RayPool:
             file.write(text)
 
     def _log_path(self, number: int) -> Path:
-        return worker_log(self._store.folder, number, self._config.seed)
+        return worker_log(self._folder, number, self._config.seed)
 
 
 def _answered_calls(calls: list[Any], timeout_s: float) -> list[Any]:
