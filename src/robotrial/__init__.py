@@ -12,6 +12,7 @@ from robotrial.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from robotrial.comparison.model import Comparison as Comparison
+    from robotrial.comparison.robustness.model import StressResult as StressResult
     from robotrial.comparison.table.model import Table as Table
     from robotrial.config.options import Options as Options
     from robotrial.config.options import Role as Role
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
     from robotrial.core.policy import BasePolicy as BasePolicy
     from robotrial.core.simulator import Simulator as Simulator
     from robotrial.core.task import Task as Task
+    from robotrial.core.variation import Change as Change
+    from robotrial.core.variation import InvalidSceneError as InvalidSceneError
+    from robotrial.core.variation import SceneAxis as SceneAxis
     from robotrial.core.world import ActionSpace as ActionSpace
     from robotrial.core.world import Evaluation as Evaluation
     from robotrial.core.world import InvalidAction as InvalidAction
@@ -39,6 +43,8 @@ if TYPE_CHECKING:
     from robotrial.results.summary import RunResult as RunResult
     from robotrial.results.summary import load as load
     from robotrial.runner.config import RunConfig as RunConfig
+    from robotrial.variations.axes import ActionAxis as ActionAxis
+    from robotrial.variations.axes import ObservationAxis as ObservationAxis
     from robotrial.workflows.capture import capture as capture
     from robotrial.workflows.check_policy.check import check_policy as check_policy
     from robotrial.workflows.check_world.check import check_world as check_world
@@ -52,12 +58,14 @@ if TYPE_CHECKING:
     from robotrial.workflows.render import render as render
     from robotrial.workflows.resume import resume as resume
     from robotrial.workflows.run import run as run
+    from robotrial.workflows.stress.run import stress as stress
     from robotrial.workflows.sweep import sweep as sweep
     from robotrial.workflows.table import table as table
     from robotrial.workflows.verify import verify as verify
 
 _MODULES = {
     "Comparison": "comparison.model",
+    "StressResult": "comparison.robustness.model",
     "Table": "comparison.table.model",
     "Options": "config.options",
     "Role": "config.options",
@@ -71,6 +79,9 @@ _MODULES = {
     "BasePolicy": "core.policy",
     "Simulator": "core.simulator",
     "Task": "core.task",
+    "Change": "core.variation",
+    "InvalidSceneError": "core.variation",
+    "SceneAxis": "core.variation",
     "ActionSpace": "core.world",
     "Evaluation": "core.world",
     "InvalidAction": "core.world",
@@ -85,6 +96,8 @@ _MODULES = {
     "RunResult": "results.summary",
     "load": "results.summary",
     "RunConfig": "runner.config",
+    "ActionAxis": "variations.axes",
+    "ObservationAxis": "variations.axes",
     "capture": "workflows.capture",
     "check_policy": "workflows.check_policy.check",
     "check_world": "workflows.check_world.check",
@@ -98,6 +111,7 @@ _MODULES = {
     "render": "workflows.render",
     "resume": "workflows.resume",
     "run": "workflows.run",
+    "stress": "workflows.stress.run",
     "sweep": "workflows.sweep",
     "table": "workflows.table",
     "verify": "workflows.verify",

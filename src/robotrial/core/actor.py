@@ -4,10 +4,10 @@ An actor is the client of a model, or a built-in policy that looks at the world 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from robotrial.config.common import ControlMode
 from robotrial.core.episode import Episode
 from robotrial.core.world import Sensors, World
 from robotrial.helpers.clock import clock
+from robotrial.helpers.nested import KeyPath
 
 _T = TypeVar("_T")
 
@@ -38,6 +39,10 @@ def answered(asking: Asking[_T]) -> _T:
             reply = call()
 
 
+def _unvaried(slots: np.ndarray, values: dict[str, Any]) -> dict[str, Any]:
+    return values
+
+
 @dataclass(frozen=True)
 class Turn:
     """The trials that need actions. Each array has one entry per trial."""
@@ -51,9 +56,17 @@ class Turn:
     """The seeds for the noise of this call."""
     group: int | None = None
     """The number of their group, if the trials of other groups are stepped and observed while these wait."""
+    needs_tails: bool = False
+    """Whether `Chunk.tails` would be played, as under a delay."""
+    vary: Callable[[np.ndarray, dict[str, Any]], dict[str, Any]] = field(default=_unvaried, compare=False)
+    """Applies the variations of some slots to a batch that an actor has got from the world without `observe`."""
+    own_prompts: Mapping[int, str] = field(default_factory=dict)
+    """For each slot whose prompt is varied, the one that its world gave at the start."""
 
     def __getitem__(self, rows: np.ndarray) -> "Turn":
-        return Turn(self.slots[rows], self.trial_ids[rows], self.steps[rows], self.seeds[rows], self.group)
+        return replace(
+            self, slots=self.slots[rows], trial_ids=self.trial_ids[rows], steps=self.steps[rows], seeds=self.seeds[rows]
+        )
 
     @property
     def is_overlapped(self) -> bool:
@@ -79,6 +92,8 @@ class Chunk:
     """How many of the steps each trial plays. Unset: all."""
     done: np.ndarray | None = None
     """For each trial, whether the actor has nothing to do after this chunk."""
+    tails: Sequence[np.ndarray] | None = None
+    """For each trial, the (steps, action size) actions that would follow those it plays. Unset: there are none."""
 
     def played(self) -> np.ndarray:
         """How many of the chunk's steps each trial plays."""
@@ -115,6 +130,10 @@ class Actor(ABC):
 
     def watch(self, world: World, slots: np.ndarray) -> None:  # noqa: B027
         """Look at these slots while their chunk is played."""
+
+    def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
+        """Whether its policy may get any of the values under these keys of an observation, which has one row."""
+        return True
 
     def run_notes(self) -> list[str]:
         """What a reader of the results should know about how the policy is played. It is asked after the first step."""

@@ -10,6 +10,7 @@ from robotrial.config.common import ControlMode
 from robotrial.core.actor import Asking, Chunk, Turn
 from robotrial.core.commands import Command
 from robotrial.core.world import World
+from robotrial.helpers.nested import KeyPath
 
 
 class Level:
@@ -17,6 +18,10 @@ class Level:
 
     metadata: dict[str, Any] | None = None
     """What a model says about itself."""
+
+    def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
+        """Whether it may use any of the values under these keys of an observation, which has one row."""
+        return True
 
     def report(self, slot: int) -> dict[str, Any]:
         """Further keys for the record of a slot's trial, when it ends."""
@@ -41,6 +46,10 @@ class HighLevel(Level, ABC):
 
 class HighOracle(HighLevel):
     """A task's scripted high level, which plans from the true state."""
+
+    def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
+        """It uses no observation."""
+        return False
 
     @abstractmethod
     def expected_calls(self, world: World, slot: int) -> int:

@@ -46,7 +46,7 @@ class Setting:
     """What the axis's `read_level` has returned, or a `Span`."""
 
 
-class Axis(ABC):  # noqa: B024
+class Axis(ABC):
     """One way in which trials can be changed, by an amount in physical units. Level 0 changes nothing."""
 
     name: str = ""
@@ -83,6 +83,9 @@ class Axis(ABC):  # noqa: B024
         """A level as a JSON value, which differs whenever the trials would."""
         return level
 
+    def check_episodes(self, episodes: Sequence[Episode], level: Any) -> None:  # noqa: B027
+        """Raise `InputError` if a level does not suit these episodes, which are the first of a run."""
+
     def describe_levels(self) -> str:
         """The levels that the axis takes, in words."""
         words = "a whole number" if self.is_whole else "a number"
@@ -106,6 +109,10 @@ class Change:
     """The hash of the unvaried episode, which seeds all that is drawn."""
     drawn: dict[str, Any] = field(default_factory=dict)
     """What has been drawn, for the trial's record. The axis fills it in, with the unit at the end of each key."""
+    notes: list[str] = field(default_factory=list)
+    """What an axis of observations or actions tells a reader of the results about this trial."""
+    memory: dict[Any, Any] = field(default_factory=dict)
+    """What such an axis keeps while the trial is played. It is not recorded."""
 
     def rng(self, *keys: int | str) -> np.random.Generator:
         """A new stream of random numbers, which depends on the episode, the axis and these keys alone.

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,15 @@ class ActionSpace:
     """How many columns a policy may add. The world receives them only as a pd_mode."""
     is_bounded: np.ndarray | None = None
     """For each column, whether its bounds are the simulator's, and not made up for `random`. Unset: all are."""
+    is_switch: np.ndarray | None = None
+    """For each column, whether it makes a choice, such as open or closed, and so gets no noise. Unset: none does."""
+
+    @cached_property
+    def true_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """`low` and `high`, with infinities where the bounds are made up."""
+        if self.is_bounded is None:
+            return self.low, self.high
+        return np.where(self.is_bounded, self.low, -np.inf), np.where(self.is_bounded, self.high, np.inf)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+KeyPath = tuple[Any, ...]
+"""The keys that lead to a value of a nested mapping."""
+
 _TEXTS = ("hl_model_text", "hl_raw_text")
 """A high level's answers: (B,) or (T, B), as arrays or lists, with or without actions beside them."""
 
@@ -37,7 +40,16 @@ def shallow_copy(observation: Any) -> Any:
     return observation
 
 
-def paths(tree: Mapping[Any, Any], outer_keys: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+def with_values(tree: Mapping[Any, Any], values: Mapping[KeyPath, Any], outer_keys: KeyPath = ()) -> dict[Any, Any]:
+    """A nested mapping in dicts of its own, with these innermost values in place of its own."""
+    replaced = {}
+    for key, value in tree.items():
+        path = (*outer_keys, key)
+        replaced[key] = with_values(value, values, path) if isinstance(value, Mapping) else values.get(path, value)
+    return replaced
+
+
+def paths(tree: Mapping[Any, Any], outer_keys: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     """Each innermost value of a nested mapping, after the keys that lead to it."""
     for key, value in tree.items():
         path = (*outer_keys, key)

@@ -89,14 +89,14 @@ class Loop:
         running = self._slots.running()
         if self._grouping is not None:
             return self._play_group(self._grouping, running)
-        with clock.timing("policy"):
+        with clock.timing("policy"), self._slots.shown_to_actor():
             chunk = self._actor.act(self._world, self._slots.turn(running))
         return self._slots.play(running, chunk)
 
     def _play_group(self, grouping: Grouping, running: np.ndarray) -> list[Trial]:
         start = time.perf_counter()
         waited_before_s = self._calls.waited_s
-        with clock.timing("policy"):
+        with clock.timing("policy"), self._slots.shown_to_actor():
             self._ask_in_groups(grouping.num_groups, running)
             slots, chunk = self._calls.take()
 

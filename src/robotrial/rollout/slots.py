@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -21,6 +22,7 @@ from robotrial.rollout.options import RolloutOptions
 from robotrial.rollout.scoring import Scoreboard
 from robotrial.rollout.seeds import request_seeds
 from robotrial.rollout.tape import Tape
+from robotrial.rollout.varied_trials import VariedTrials
 
 _NOT_FINITE = InvalidAction("The policy returned a NaN or infinite action. Check its weights and its normalisation.")
 _FINISHED_AT_ONCE = 128
@@ -66,6 +68,7 @@ class Slots:
         self._board = Scoreboard(num_envs, Rules.of(config, control_hz), actor.success_steps)
         self._states = Tape(num_envs)
         self._actions = Tape(num_envs)
+        self._varied = VariedTrials(world, actor, self._board.steps)
 
         # By slot.
         self._jobs: dict[int, Job] = {}
@@ -93,6 +96,7 @@ class Slots:
 
         faults = self._world.reset(slots, [job.scene for job in jobs]) or {}
         faults |= self._verify_scenes(slots, faults)
+        faults |= self._varied.start({slot: self._jobs[slot] for slot in slots.tolist() if slot not in faults})
         refused = []
         for slot, reason in faults.items():
             job = self._jobs.pop(slot)
@@ -110,18 +114,32 @@ class Slots:
         lost = {job.id: Attempt.after(self._played_actions(slot), reason) for slot, job in self._jobs.items()}
         self._jobs.clear()
         self._ended.clear()
+        self._varied.clear()
         return lost
 
     def turn(self, slots: np.ndarray) -> Turn:
         """What the actor is told when it is asked for the next chunk of these slots."""
         steps = self._board.steps[slots]
         seeds = request_seeds(self._policy_seeds[slots], self._episode_indices[slots], steps, self._config.seed_stride)
-        return Turn(slots, self._trial_ids[slots], steps, seeds)
+        return Turn(
+            slots,
+            self._trial_ids[slots],
+            steps,
+            seeds,
+            needs_tails=self._varied.needs_tails(slots),
+            vary=self._varied.vary_aside,
+            own_prompts=self._varied.own_prompts,
+        )
+
+    def shown_to_actor(self) -> AbstractContextManager[None]:
+        """The context in which the actor must run, so that it gets each trial's varied observation."""
+        return self._varied.shown()
 
     @clock.timing("scoring")
     def play(self, slots: np.ndarray, chunk: Chunk) -> list[Trial]:
         """Play the actor's chunk for these slots. Returns the first of the trials that have ended, as `finish` does."""
         self._policy_calls[slots] += 1
+        chunk = self._varied.vary_chunk(slots, chunk)
         lengths = chunk.played()
 
         has_ended = np.zeros(len(slots), dtype=bool)
@@ -175,7 +193,8 @@ class Slots:
         """Let the actor watch those slots that are near the end of their chunks."""
         watched = slots[steps_left <= self._watched_steps]
         if len(watched) > 0:
-            self._actor.watch(self._world, watched)
+            with self.shown_to_actor():
+                self._actor.watch(self._world, watched)
 
     def _step(self, slots: np.ndarray, actions: np.ndarray, faults: dict[int, str]) -> np.ndarray:
         """Play one action in each slot. Returns which have ended, and adds to `faults` why any could not step."""
@@ -258,10 +277,15 @@ class Slots:
 
     def _reported_record(self, slot: int, job: Job, error: str | None) -> TrialRecord:
         """A new record of a slot's trial, with the keys that the world and the actor report."""
+        varied_keys = self._varied.finish(slot)  # It completes what the record says of the variation.
         record = new_record(job, error)
         record = record.extended("world", self._verification_records[slot])
         record = record.extended("world", self._world.report(slot))
-        return record.extended("policy", self._actor.report(slot))
+        record = record.extended("variation", varied_keys)
+        policy_keys = self._actor.report(slot)
+        if "episode_prompt" in varied_keys:  # The actor has taken the varied prompt for the episode's.
+            policy_keys = policy_keys | {"episode_prompt": varied_keys["episode_prompt"]}
+        return record.extended("policy", policy_keys)
 
     def _world_files(self, slot: int) -> dict[str, bytes]:
         if self._file_keeper is None:

@@ -1,6 +1,7 @@
 """The actor for a model: it observes, transforms, sends, and cuts the reply into the chunk that is played."""
 
 import secrets
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from robotrial.core.world import ActionSpace, World
 from robotrial.helpers import nested
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import InputError
+from robotrial.helpers.nested import KeyPath
 from robotrial.helpers.plugins import is_users
 from robotrial.policies.clients import Client
 from robotrial.policies.model.group_transforms import GroupTransforms
@@ -22,6 +24,7 @@ from robotrial.policies.model.listener import ModelListener
 from robotrial.policies.model.modes import PLAY_MODE, ModeColumn, with_lasting_stop
 from robotrial.policies.model.postprocessing import postprocess
 from robotrial.policies.model.prompts import SentPrompts, prompts_in
+from robotrial.policies.model.reading import is_passed_on
 from robotrial.policies.model.settings import ModelSettings
 from robotrial.policies.model.shapes import as_chunk, shape_error
 from robotrial.policies.options import PolicyOptions
@@ -119,6 +122,13 @@ class ModelActor(Actor):
             observation = world.observe(slots, self._settings.sensors)
         transform = self._transforms.of_slot(int(slots[0]))
         self._history.add(slots, transform.transform(observation))
+
+    def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
+        """Whether the transform passes any of these values on to the model."""
+        if self._mode_column is not None:
+            agent = observation.get("agent", {}) | {"mode": np.ones((1, 1), dtype=np.float32)}
+            observation = observation | {"agent": agent}
+        return is_passed_on(self._transforms.spare(world.action_space), observation, paths)
 
     def run_notes(self) -> list[str]:
         """The notes of the transform."""
@@ -227,12 +237,16 @@ class ModelActor(Actor):
         chunk = self._as_chunk(received, len(turn.slots), space)
         self.listener.received(chunk.swapaxes(0, 1), received.shape)
 
+        whole = self._whole_chunk(transform, chunk, space, turn)
         actions = self._for_world(transform, chunk, space, received.shape, len(turn.slots))
         if self._settings.resampler is None:
-            return Chunk(actions)
+            played = Chunk(actions)
+        else:
+            played = self._stack_trials(list(actions.swapaxes(0, 1)), turn)
 
-        actions_by_trial = list(actions.swapaxes(0, 1))
-        return self._stack_trials(actions_by_trial, turn)
+        if whole is None:
+            return played
+        return self._with_tails(played, list(whole.swapaxes(0, 1)), turn)
 
     def _read_rows(self, transform: BaseObsTransform, replies: list[Any], turn: Turn, space: ActionSpace) -> Chunk:
         arrays = [self._array_in(transform, reply) for reply in replies]
@@ -240,9 +254,36 @@ class ModelActor(Actor):
         self.listener.received(chunk[:, 0] for chunk in chunks)
 
         actions_by_trial = []
+        whole_by_trial = []
         for chunk, received in zip(chunks, arrays, strict=True):
-            actions_by_trial.append(self._for_world(transform, chunk, space, received.shape, None)[:, 0])
-        return self._stack_trials(actions_by_trial, turn)
+            whole = self._whole_chunk(transform, chunk, space, turn)
+            actions = self._for_world(transform, chunk, space, received.shape, None)
+            actions_by_trial.append(actions[:, 0])
+            whole_by_trial.append(actions[:, 0] if whole is None else whole[:, 0])
+
+        played = self._stack_trials(actions_by_trial, turn)
+        if not turn.needs_tails:
+            return played
+        return self._with_tails(played, whole_by_trial, turn)
+
+    def _whole_chunk(
+        self, transform: BaseObsTransform, chunk: np.ndarray, space: ActionSpace, turn: Turn
+    ) -> np.ndarray | None:
+        """A (T, B, D) chunk in the world's columns, if it goes beyond the horizon and that part is needed."""
+        horizon = self._settings.horizon
+        if not turn.needs_tails or horizon is None or len(chunk) <= horizon:
+            return None
+        if is_users(transform.action_postprocess):  # It may remember its calls, and other trials must not notice.
+            transform = self._transforms.copy_of(transform)
+
+        width = self._played_width(space)
+        return postprocess(transform, chunk, width)[..., :width]
+
+    def _with_tails(self, played: Chunk, whole_by_trial: list[np.ndarray], turn: Turn) -> Chunk:
+        """A chunk with the rest of each trial's whole (T, D) actions, at the world's rate."""
+        whole = self._stack_trials(whole_by_trial, turn)
+        ends = zip(played.played().tolist(), whole.played().tolist(), strict=True)
+        return replace(played, tails=[whole.actions[start:end, row] for row, (start, end) in enumerate(ends)])
 
     def _send(self, request: dict[str, Any]) -> list[Any]:
         """Send a batched request, whole or row by row. Returns the replies."""
@@ -297,10 +338,7 @@ class ModelActor(Actor):
         """The part of a chunk that is played, in the world's columns. It came in this `shape`, for `size` rows."""
         chunk = chunk[: self._settings.horizon]
         world_width = len(space.low)
-        played_width = world_width
-        if self._mode_column is not None:
-            played_width += 1
-        actions = postprocess(transform, chunk, played_width)
+        actions = postprocess(transform, chunk, self._played_width(space))
 
         if not self._least_width(space) <= actions.shape[-1] <= world_width + space.optional_columns:
             raise shape_error(shape, size, self._least_width(space), space)
@@ -323,6 +361,12 @@ class ModelActor(Actor):
             return np.array(reply[self._action_key], dtype=float)
         except (TypeError, ValueError) as error:
             raise InputError(f"The policy's {self._action_key!r} must be an array of numbers: {error}") from error
+
+    def _played_width(self, space: ActionSpace) -> int:
+        """How many columns of an action count: the world's, and the mode column if the model has one."""
+        if self._mode_column is not None:
+            return len(space.low) + 1
+        return len(space.low)
 
     def _least_width(self, space: ActionSpace) -> int:
         """How many columns an action must have: the world's, and the mode column if the model ends its skills."""

@@ -1,8 +1,11 @@
 """An instance of the transform for each group of a worker's trials."""
 
+from copy import deepcopy
+
 from robotrial.core.actor import Turn
 from robotrial.core.task import Task
 from robotrial.core.world import ActionSpace
+from robotrial.helpers.errors import InputError, describe
 from robotrial.policies.model.settings import ModelSettings
 from robotrial.policies.transforms.base import BaseObsTransform
 
@@ -18,6 +21,7 @@ class GroupTransforms:
         self._task = task
         self._by_group: dict[int, BaseObsTransform] = {}
         self._by_slot: dict[int, BaseObsTransform] = {}
+        self._spare: BaseObsTransform | None = None
 
     def of_turn(self, turn: Turn, space: ActionSpace) -> BaseObsTransform:
         """The transform of a turn's group, which knows the world with this action space."""
@@ -34,3 +38,21 @@ class GroupTransforms:
     def of_slot(self, slot: int) -> BaseObsTransform:
         """The transform of a slot's latest turn."""
         return self._by_slot[slot]
+
+    def spare(self, space: ActionSpace) -> BaseObsTransform:
+        """An instance that serves no trial."""
+        if self._spare is None:
+            self._spare = self._settings.new_transform()
+            self._spare.bind_world(self._task, space)
+        return self._spare
+
+    def copy_of(self, transform: BaseObsTransform) -> BaseObsTransform:
+        """A copy of a transform with all that it remembers. It shares the task, the options and the metadata."""
+        shared = (self._task, transform.config, transform.metadata)
+        try:
+            return deepcopy(transform, {id(value): value for value in shared})
+        except Exception as error:
+            raise InputError(
+                f"A delay plays actions beyond the horizon, for which the --obs-transform is copied. That failed "
+                f"({describe(error)}). Give it a __deepcopy__ method."
+            ) from error

@@ -27,6 +27,12 @@ def with_lasting_stop(actions: np.ndarray) -> np.ndarray:
     return np.column_stack([actions[:, :-1], lasting_modes])
 
 
+def _before_stop(actions: np.ndarray) -> np.ndarray:
+    """One trial's (T, D) play-mode actions up to the first stop, without the mode column."""
+    has_stopped = np.logical_or.accumulate(actions[:, -1] < _STOP_BELOW)
+    return actions[~has_stopped, :-1]
+
+
 @dataclass
 class _TrialModes:
     """What one trial's mode column has said so far."""
@@ -95,7 +101,14 @@ class ModeColumn:
             trial.echo = 1.0
             trial.stops += 1
             trial.pause_steps += int(lengths[row]) - stop
-        return Chunk(actions, lengths, has_stopped)
+
+        if chunk.tails is None:
+            return Chunk(actions, lengths, has_stopped)
+        tails = [
+            tail[:0, :-1] if stopped else _before_stop(tail)
+            for tail, stopped in zip(chunk.tails, has_stopped, strict=True)
+        ]
+        return Chunk(actions, lengths, has_stopped, tails)
 
     def _still_action(self, world: World, slot: int, actions_before_stop: np.ndarray) -> np.ndarray:
         """The action that holds a slot's arm still, and leaves its gripper as it was before the stop."""

@@ -12,6 +12,7 @@ from robotrial.core.capabilities import TracksCommands
 from robotrial.core.commands import DONE, UNPARSED, WAIT, Command
 from robotrial.core.levels import HighLevel, HighOracle, LowLevel
 from robotrial.core.world import World
+from robotrial.helpers.nested import KeyPath
 from robotrial.policies.two_level.latency import Latency
 from robotrial.policies.two_level.learned import LearnedLowLevel
 from robotrial.policies.two_level.options import HighLevelOptions
@@ -100,6 +101,15 @@ class TwoLevelActor(Actor):
             commands = [self._command_in_force(trial) for trial in trials]
             chunk = yield from self._low.executing(world, turn, commands, is_new)
         return self._mark_endings(trials, turn, chunk)
+
+    def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
+        """Whether either level may get any of these values."""
+        if self._high is None:
+            assert isinstance(self._low, LearnedLowLevel)
+            return self._low.server_reads(world, observation, paths)
+        if self._high.reads(world, observation, paths):
+            return True
+        return not self._config.ll_oracle and self._low.reads(world, observation, paths)
 
     def report(self, slot: int) -> dict[str, Any]:
         """The commands of a slot's trial, after the keys that its levels report. Their notes are joined."""
@@ -220,7 +230,7 @@ class TwoLevelActor(Actor):
             is_waiting = trial.command.skill == WAIT and not self._low.paces  # A model is not told to wait.
             trial.is_idle = has_ended_skill or is_waiting
             has_ended[row], lengths[row] = self._ending(trial, turn.steps[row], lengths[row])
-        return Chunk(chunk.actions, lengths, has_ended)
+        return replace(chunk, lengths=lengths, done=has_ended)
 
     def _ending(self, trial: _TrialState, step: int, length: int) -> tuple[bool, int]:
         """Whether a trial ends with its chunk of `length` steps, and how many of them it plays."""

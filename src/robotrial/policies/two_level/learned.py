@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.actor import Asking, Chunk, Turn, answered
-from robotrial.core.commands import Command
+from robotrial.core.commands import PICK, Command
 from robotrial.core.levels import HighLevel, LowLevel
 from robotrial.core.world import Sensors, World
 from robotrial.helpers import nested
+from robotrial.helpers.nested import KeyPath
 from robotrial.policies.clients import Client
 from robotrial.policies.model.actor import ModelActor, control_keys
 from robotrial.policies.transforms.maniflow import PREVIOUS_FRAME, ManiFlowTransform
@@ -63,6 +64,10 @@ class LearnedHighLevel(HighLevel):
         for slot, command in zip(turn.slots.tolist(), commands, strict=True):
             self._previous_answers[slot] = command.answer
         return commands
+
+    def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
+        """Whether the model may get any of these values."""
+        return self._inputs.reads(paths)
 
     def report(self, slot: int) -> dict[str, Any]:
         """The goals that a slot's trial was sent, where they are not its episode's prompt."""
@@ -150,6 +155,18 @@ class LearnedLowLevel(LowLevel):
 
         chunk, replies = self._model.answer(world, turn, observation, high_level_inputs)
         return chunk, read_commands(replies, len(turn.slots))
+
+    def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
+        """Whether the model may get any of these values. Its prompt is the command, and the episode's is the goal."""
+        command = {"skill": [PICK], "point": np.zeros((1, 2), dtype=np.float32), "goal": observation["prompt"]}
+        if "front_camera" in observation.get("images", {}):
+            command["front_rgb"] = observation["images"]["front_camera"]["rgb"]
+        paths = [("command", "goal") if path == ("prompt",) else path for path in paths]
+        return self._model.reads(world, observation | {"command": command, "prompt": [PICK]}, paths)
+
+    def server_reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
+        """Whether a server that runs both levels may get any of these values."""
+        return self._inputs.reads(paths) or self._model.reads(world, observation, paths)
 
     def report(self, slot: int) -> dict[str, Any]:
         """The model's own report on a slot's trial, and the goals that its server's high level was sent."""

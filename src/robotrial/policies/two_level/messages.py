@@ -1,6 +1,7 @@
 """The `hl_` keys of ToyBlocks' two-level server: what a learned high level is sent, and the commands in its reply."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from robotrial.core.commands import IMAGE_SIZE, Command, parse_command
 from robotrial.core.world import Sensors, World
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import InputError
+from robotrial.helpers.nested import KeyPath
 from robotrial.policies.model.prompts import SentPrompts
 from robotrial.policies.toyblocks import is_exclusive
 from robotrial.policies.two_level.molmo import goal_prompt
@@ -57,6 +59,12 @@ class HighLevelInputs:
         if self._metadata.get("hl_native_frames", True) and "images" in observation:
             inputs |= self._frames(world, turn, observation["images"])
         return inputs
+
+    def reads(self, paths: Sequence[KeyPath]) -> bool:
+        """Whether a high level may get any of the values under these keys. It may be told another goal."""
+        is_goal_from_pddl = self._metadata.get("hl_prompt_mode") and self._metadata.get("hl_html_v2_variant")
+        is_prompt_replaced = bool(self._fixed_goal or is_goal_from_pddl)
+        return not (is_prompt_replaced and list(paths) == [("prompt",)])
 
     def _frames(self, world: World, turn: Turn, views: dict[str, Any]) -> dict[str, np.ndarray]:
         """The cameras' images at the size that commands refer to. `views` are used if they have that size."""

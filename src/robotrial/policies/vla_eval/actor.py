@@ -34,7 +34,8 @@ class VlaEvalActor(ModelActor):
         """The world's observation, with the pose that its controller has where there is one."""
         observation = super().observe(world, turn)
         if isinstance(world, TakesHandPoses):
-            observation["agent"][CONTROLLER_POSE] = world.hand_poses(turn.slots)
+            poses = {CONTROLLER_POSE: world.hand_poses(turn.slots)}
+            observation["agent"] |= turn.vary(turn.slots, poses)
         return observation
 
     def answering(
@@ -86,10 +87,17 @@ class VlaEvalActor(ModelActor):
 
     def _tasks(self, world: World, turn: Turn, observation: dict[str, Any]) -> list[dict[str, Any]]:
         """The task of each trial. Outside a benchmark it has only a name: the prompt, or else the run's task."""
-        if isinstance(world, NamesTasks):
-            return [world.benchmark_task(slot) for slot in turn.slots.tolist()]
         prompts = prompts_in(observation, [""] * len(turn.slots))
-        return [{"name": prompt or self._config.task or ""} for prompt in prompts]
+        tasks = []
+        for slot, prompt in zip(turn.slots.tolist(), prompts, strict=True):
+            own_prompt = turn.own_prompts.get(slot, prompt)
+            task: dict[str, Any] = {"name": own_prompt or self._config.task or ""}
+            if isinstance(world, NamesTasks):
+                task = world.benchmark_task(slot)
+            if task.get("name") == own_prompt:  # A server may take the name for the instruction.
+                task = task | {"name": prompt}
+            tasks.append(task)
+        return tasks
 
     def _own_transform_notes(self) -> list[str]:
         """What the run has applied in spite of a user's transform, and what it leaves to that."""

@@ -52,7 +52,7 @@ class ActionCodec:
         high = np.where(np.isfinite(self._high), self._high, self.still + 1) + margin
         description = ", ".join(f"{name}: {part}" for name, part in leaves)
         is_bounded = np.isfinite(self._low) & np.isfinite(self._high)
-        self.action_space = ActionSpace(low, high, description, is_bounded=is_bounded)
+        self.action_space = ActionSpace(low, high, description, is_bounded=is_bounded, is_switch=self._is_whole)
 
     def decode(self, row: np.ndarray) -> Any:
         """The environment's action for a row. Columns of whole numbers are rounded, and nothing is clipped.

@@ -70,6 +70,7 @@ class Controller:
             high=np.append(arm.high, OPEN),
             description=f"{arm.description}, the gripper (negative closes) and optionally ToyBlocks' mode column",
             optional_columns=1,
+            is_switch=np.arange(DRIVEN_JOINTS) == GRIPPER,
         )
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
