@@ -1,7 +1,7 @@
 """The scene axes of the blocks world."""
 
 from robotrial.core.variation import SceneAxis
-from robotrial.worlds.blocks.axes import camera, distractors, dynamics, placing
+from robotrial.worlds.blocks.axes import camera, distractors, dynamics, look, placing
 
 AXES: tuple[SceneAxis, ...] = (
     placing.ObjectSize(),
@@ -15,6 +15,11 @@ AXES: tuple[SceneAxis, ...] = (
     camera.CameraShift(),
     camera.CameraTurn(),
     camera.FieldOfView(),
+    look.LightIntensity(),
+    look.LightDirection(),
+    look.LightColor(),
+    look.SurfaceColor(),
+    look.SurfaceTexture(),
 )
 """The axes in the order in which they are applied.
 

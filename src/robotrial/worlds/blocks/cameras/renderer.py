@@ -1,7 +1,9 @@
 """The cameras: MuJoCo Warp's ray tracer, drawing recorded states on the GPU if there is one."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,14 @@ from robotrial.worlds.blocks.libraries import wp
 
 _MAX_GPU_BATCH = 32
 _NUM_CAMERAS = len(workcell.CAMERAS)
+
+
+class _Setup(NamedTuple):
+    """What the scenes of one `Tracer` have in common."""
+
+    num_cubes: int
+    preset: str
+    is_restyled: bool
 
 
 class Renderer:
@@ -36,13 +46,13 @@ class Renderer:
         self._depth = depth
         self._resized = resized or size
         self._worlds_per_trace = _worlds_per_trace(batch_size)
-        self._tracers: dict[int, Tracer] = {}
+        self._tracers: dict[_Setup, Tracer] = {}
 
     def draw(self, episodes: Sequence[BlocksEpisode], states: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
         """Draw one state of each episode.
 
         Args:
-            episodes: The n episodes, which say how the blocks look and where the cameras are.
+            episodes: The n episodes, which say how the scenes look and where the cameras are.
             states: For each episode, a row of `BlocksWorld.record`.
 
         Returns:
@@ -51,13 +61,15 @@ class Renderer:
         states = states.astype(np.float32)  # As they are stored, so that a later drawing is the same.
         images = self._empty_images(len(episodes))
 
-        counts = np.array([len(episode.blocks) for episode in episodes])
+        rows_by_setup: dict[_Setup, list[int]] = defaultdict(list)
+        for row, episode in enumerate(episodes):
+            rows_by_setup[_setup_of(episode)].append(row)
+
         with wp.ScopedDevice(best_device()):
-            for count in np.unique(counts).tolist():
-                tracer = self._tracer_for(count)
-                rows_with_count = np.flatnonzero(counts == count)
-                for first in range(0, len(rows_with_count), self._worlds_per_trace):
-                    rows = rows_with_count[first : first + self._worlds_per_trace]
+            for setup, rows_of_setup in rows_by_setup.items():
+                tracer = self._tracer_for(setup)
+                for first in range(0, len(rows_of_setup), self._worlds_per_trace):
+                    rows = rows_of_setup[first : first + self._worlds_per_trace]
                     traced = tracer.trace([episodes[row] for row in rows], states[rows])
                     for kind, pictures in traced.items():
                         images[kind][:, rows] = pictures
@@ -79,10 +91,13 @@ class Renderer:
             images["depth"] = np.empty((*shape, 1), dtype=np.float32)
         return images
 
-    def _tracer_for(self, count: int) -> Tracer:
-        if count not in self._tracers:
-            self._tracers[count] = Tracer(count, self._worlds_per_trace, self._size, self._resized, self._depth)
-        return self._tracers[count]
+    def _tracer_for(self, setup: _Setup) -> Tracer:
+        if setup not in self._tracers:
+            count, preset, is_restyled = setup
+            self._tracers[setup] = Tracer(
+                count, self._worlds_per_trace, self._size, self._resized, self._depth, preset, is_restyled
+            )
+        return self._tracers[setup]
 
     def _intrinsics(self, episodes: Sequence[BlocksEpisode]) -> np.ndarray:
         """(cameras, episodes, 3, 3): the camera matrices for the size of the pictures."""
@@ -98,6 +113,12 @@ class Renderer:
         matrices[..., 0, 2] = scale_x * cx
         matrices[..., 1, 2] = scale_y * cy
         return matrices
+
+
+def _setup_of(episode: BlocksEpisode) -> _Setup:
+    look = episode.look
+    is_restyled = episode.preset != workcell.LAB and (bool(look.textures) or any(look.light_tilt))
+    return _Setup(len(episode.blocks), episode.preset, is_restyled)
 
 
 def _worlds_per_trace(batch_size: int) -> int:

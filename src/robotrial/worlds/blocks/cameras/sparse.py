@@ -6,6 +6,7 @@ go through MuJoCo Warp's ray tracer, so the picture is the same as with one ray 
 """
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import mujoco
@@ -13,7 +14,7 @@ import mujoco
 from robotrial.worlds.blocks.cameras.outlines import faces_in_view
 from robotrial.worlds.blocks.cameras.scanlines import IN_DOUBT, label_pixels
 from robotrial.worlds.blocks.cameras.visuals import VisualModel
-from robotrial.worlds.blocks.libraries import compute_ray, render, wp
+from robotrial.worlds.blocks.libraries import compute_ray, wp
 
 wp.set_module_options({"enable_backward": False})
 
@@ -22,12 +23,18 @@ _PERSPECTIVE = wp.constant(int(mujoco.mjtProjection.mjPROJ_PERSPECTIVE))
 
 
 class SparseRender:
-    """Stands in for MuJoCo Warp's `render`, without depth and for one world, which is posed as `stage` is."""
+    """Stands in for MuJoCo Warp's `render`, without depth and for one world of the flat room.
 
-    def __init__(self, stage: VisualModel, model: Any, data: Any, context: Any, size: tuple[int, int]) -> None:
+    Args:
+        stage: The drawn model, posed as that world is.
+        trace: Traces the rays of a render context.
+        context: The render context of all cameras.
+        size: The width and height of the pictures.
+    """
+
+    def __init__(self, stage: VisualModel, trace: Callable[[Any], None], context: Any, size: tuple[int, int]) -> None:
         self._stage = stage
-        self._model = model
-        self._data = data
+        self._trace = trace
         self._size = size
 
         width, height = size
@@ -48,14 +55,14 @@ class SparseRender:
             rgb_data=wp.empty((1, num_pixels), dtype=wp.uint32),
         )
 
-    def render(self) -> None:
-        """Fill the context's `rgb_data`."""
-        for index, camera in enumerate(self._stage.camera_ids):
-            picture = self._pictures[index]
-            self._context.total_rays = self._choose_rays(camera, picture)
-            self._context.cam_id_map.fill_(camera)
-            render(self._model, self._data, self._context)
-            wp.launch(_look_up, dim=picture.size, inputs=[self._context.rgb_data[0], picture.flatten()])
+    def render(self, index: int) -> None:
+        """Fill the context's `rgb_data` for the camera in this place."""
+        camera = self._stage.camera_ids[index]
+        picture = self._pictures[index]
+        self._context.total_rays = self._choose_rays(camera, picture)
+        self._context.cam_id_map.fill_(camera)
+        self._trace(self._context)
+        wp.launch(_look_up, dim=picture.size, inputs=[self._context.rgb_data[0], picture.flatten()])
 
     def _choose_rays(self, camera: int, picture: Any) -> int:
         """Fill the context's rays, and the picture with the index of each pixel's ray. Returns the number of rays."""

@@ -1,7 +1,6 @@
-"""MuJoCo Warp's ray tracer, set up for scenes of one number of cubes."""
+"""MuJoCo Warp's ray tracer, set up for scenes of one number of cubes in one room."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,8 @@ import numpy as np
 from robotrial.helpers.images import resize_nearest
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.cameras import visuals
+from robotrial.worlds.blocks.cameras.dense import DenseRender
+from robotrial.worlds.blocks.cameras.painting import Painter
 from robotrial.worlds.blocks.cameras.resampling import Resampler
 from robotrial.worlds.blocks.cameras.sparse import SparseRender
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
@@ -48,38 +49,88 @@ class _Download:
         return self._buffer.numpy()[:worlds]
 
 
-class Tracer:
-    """Draws up to `worlds` scenes of `count` cubes. MuJoCo poses them on the host, which costs microseconds."""
+class _Lamp:
+    """The flat room's light that can be turned. It has a direction for each camera and world."""
 
-    def __init__(self, count: int, worlds: int, size: tuple[int, int], resized: tuple[int, int], depth: bool) -> None:
+    def __init__(self, stage: visuals.VisualModel, data: Any) -> None:
+        self._stage = stage
+        self._data = data
+        self._values = np.zeros((_NUM_CAMERAS, data.nworld, 1, 3), dtype=np.float32)
+        self._array = wp.array(self._values, dtype=wp.vec3)
+
+    def collect(self, world: int) -> None:
+        self._values[:, world, 0] = self._stage.lamp_directions()
+
+    def send(self) -> None:
+        self._array.assign(self._values)
+
+    def aim_for(self, camera_index: int) -> None:
+        self._data.light_xdir = self._array[camera_index]
+
+
+class Tracer:
+    """Draws up to `worlds` scenes of `count` cubes. MuJoCo poses them on the host, which costs microseconds.
+
+    Args:
+        count: The number of cubes.
+        worlds: How many scenes it draws at once.
+        size: The width and height at which rays are traced.
+        resized: The width and height that the pictures are then squashed to.
+        depth: Whether to draw depth images too.
+        preset: The room.
+        is_restyled: Whether the flat room may have textures or a turned light. That takes another kernel.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        worlds: int,
+        size: tuple[int, int],
+        resized: tuple[int, int],
+        depth: bool,
+        preset: str = workcell.DEFAULT_PRESET,
+        is_restyled: bool = False,
+    ) -> None:
         self._size = size
         self._resized = resized
 
-        visual_model = visuals.VisualModel(count)
-        self._stage = visual_model
-        self._model = put_model(visual_model.model, batch_sizes=dict.fromkeys(visuals.MODEL_FIELDS, worlds))
-        self._data = make_data(visual_model.model, nworld=worlds, nconmax=1, njmax=1)
+        is_lab = preset == workcell.LAB
+        is_cpu = wp.get_device().is_cpu
+        model_fields = visuals.LAB_MODEL_FIELDS if is_lab else visuals.MODEL_FIELDS
+        data_fields = visuals.LAB_DATA_FIELDS if is_lab else visuals.DATA_FIELDS
+
+        stage = visuals.VisualModel(count, preset, has_lamp=is_restyled)
+        self._stage = stage
+        self._model = put_model(stage.model, batch_sizes=dict.fromkeys(model_fields, worlds))
+        self._data = make_data(stage.model, nworld=worlds, nconmax=1, njmax=1)
         self._context = create_render_context(
-            visual_model.model,
+            stage.model,
             nworld=worlds,
             cam_res=size,
-            cam_active=visual_model.camera_ids,
+            cam_active=stage.camera_ids,
             render_rgb=True,
-            render_depth=depth,
-            render_seg=False,
+            render_depth=depth or (is_lab and is_cpu),  # There it costs nothing, and saves compiling a second kernel.
+            render_seg=is_lab or is_restyled,
             enabled_geom_groups=[DRAWN_GROUP],
             background_color=visuals.BACKGROUND,
             use_precomputed_rays=False,
-            enable_specular=False,
+            use_shadows=is_lab,
+            enable_specular=is_lab,
             enable_emission=False,
             enable_per_light_ambient=False,
         )
-        self._render: Callable[[], None] = partial(render, self._model, self._data, self._context)
-        if wp.get_device().is_cpu and not depth:
-            self._render = SparseRender(visual_model, self._model, self._data, self._context, size).render
 
-        self._uploads = [_Upload(name, visual_model.model, self._model) for name in visuals.MODEL_FIELDS]
-        self._uploads += [_Upload(name, visual_model.data, self._data) for name in visuals.DATA_FIELDS]
+        self._painter = Painter(stage, self._model, self._data, size) if is_lab or is_restyled else None
+        self._lamp = _Lamp(stage, self._data) if is_restyled else None
+        self._uploads: list[_Upload | _Lamp | Painter] = [part for part in (self._painter, self._lamp) if part]
+        self._uploads += [_Upload(name, stage.model, self._model) for name in model_fields]
+        self._uploads += [_Upload(name, stage.data, self._data) for name in data_fields]
+
+        self._by_camera: SparseRender | DenseRender | None = None
+        if is_cpu and not depth and not is_lab:
+            self._by_camera = SparseRender(stage, self._trace_rays, self._context, size)
+        elif is_restyled:
+            self._by_camera = DenseRender(stage.camera_ids, self._trace_rays, self._context)
 
         self._resampler = Resampler(worlds, _NUM_CAMERAS, size, resized)
         self._downloads = {"rgb": _Download(self._resampler.rgb)}
@@ -99,6 +150,8 @@ class Tracer:
         self._data.nworld = worlds  # The worlds beyond are not traced.
         refit_bvh(self._model, self._data, self._context)
         self._render()
+        if self._painter:
+            self._painter.paint(self._context.rgb_data[:worlds])
         self._resampler.launch(self._context.rgb_data[:worlds])
 
         images = {kind: download.start(worlds) for kind, download in self._downloads.items()}
@@ -107,6 +160,22 @@ class Tracer:
         if "depth" in images:
             images["depth"] = self._resize_depth(images["depth"])
         return {kind: values.swapaxes(0, 1) for kind, values in images.items()}
+
+    def _render(self) -> None:
+        """Fill the context's pictures, of both cameras at once where that is possible and quickest."""
+        if self._by_camera is None:
+            self._trace_rays(self._context)
+            return
+
+        for index in range(_NUM_CAMERAS):
+            if self._lamp:
+                self._lamp.aim_for(index)
+            self._by_camera.render(index)
+
+    def _trace_rays(self, context: Any) -> None:
+        render(self._model, self._data, context)
+        if self._painter:
+            self._painter.mark(context)
 
     def _resize_depth(self, flat_depth: np.ndarray) -> np.ndarray:
         """From the ray tracer's flat depths to (worlds, cameras, H, W, 1)."""

@@ -1,11 +1,17 @@
 """The model that is drawn: the robot's shells, the room, the cubes' looks and the cameras. Lengths are in metres."""
 
+from functools import lru_cache, partial
+
 import mujoco
 import numpy as np
 
 from robotrial.worlds.blocks import workcell
-from robotrial.worlds.blocks.cameras import glyphs
+from robotrial.worlds.blocks.cameras import flat_room, glyphs
+from robotrial.worlds.blocks.cameras.lab import room as lab_room
+from robotrial.worlds.blocks.cameras.scenery import Surface, add_box, add_material
+from robotrial.worlds.blocks.cameras.styles import style_of
 from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
+from robotrial.worlds.blocks.episodes.look import PLAIN
 from robotrial.worlds.blocks.physics import kinematics, scene
 from robotrial.worlds.blocks.physics.indices import FINGER, RECORDED_QPOS, ROBOT_JOINTS
 from robotrial.worlds.blocks.workcell import POSE_SIZE, Camera, Vector
@@ -15,17 +21,13 @@ MODEL_FIELDS = ("geom_size", "geom_rgba", "geom_matid", "cam_intrinsic")
 """The fields of the model that `VisualModel.show` changes and that the ray tracer reads."""
 DATA_FIELDS = ("geom_xpos", "geom_xquat", "cam_xpos", "cam_xmat")
 """The fields of the data that `VisualModel.show` changes and that the ray tracer reads."""
+LAB_MODEL_FIELDS = (*MODEL_FIELDS, "light_specular")
+LAB_DATA_FIELDS = (*DATA_FIELDS, "light_xpos")
 
 _WHITE = (1, 1, 1)
-_FLOOR_COLOR = (0.58, 0.61, 0.66)
-_PEDESTAL_COLOR = (0.33, 0.35, 0.38)
-_TABLE_COLOR = (0.78, 0.69, 0.57)
-_LEG_COLOR = (0.25, 0.25, 0.27)
 _NO_MATERIAL = -1
-
-_TABLE_THICKNESS = 0.02
-_LEG_LENGTH = 1.3
-_LEG_INSET = 0.04
+_MAX_STYLES = 4096
+"""How many looks a model remembers its style for."""
 _CUBES_PER_ROW = 8
 
 _KNUCKLE_JOINTS = [FINGER, 9]
@@ -35,20 +37,42 @@ _KNUCKLE_JOINTS = [FINGER, 9]
 class VisualModel:
     """The drawn model of a scene with `count` cubes, which `show` poses as a recorded state has it.
 
+    Args:
+        count: The number of cubes.
+        preset: The room.
+        has_lamp: For the flat room: whether a light that can be turned shines in place of the headlight.
+
     Attributes:
         model: The MuJoCo model. It is never simulated.
         data: The poses of its bodies, geoms and cameras after the last call of `show`.
         camera_ids: The model's ids of the workcell's cameras, in their order.
+        surfaces: The geoms that can have a texture.
+        style: What the look of the last episode has made of the model.
     """
 
-    def __init__(self, count: int) -> None:
-        self.model = _build(count)
+    def __init__(self, count: int, preset: str = workcell.DEFAULT_PRESET, has_lamp: bool = False) -> None:
+        self._is_lab = preset == workcell.LAB
+        self._spec = scene.robot_spec()  # The surfaces' geoms live as long as it does.
+        self.surfaces: list[Surface]
+        if self._is_lab:
+            self.surfaces = lab_room.add_room(self._spec)
+        else:
+            self.surfaces = flat_room.add_room(self._spec, has_lamp)
+        _add_cubes_and_cameras(self._spec, count)
+
+        self.model = self._spec.compile()
         self.data = mujoco.MjData(self.model)
         self.camera_ids = [self.model.camera(camera.name).id for camera in workcell.CAMERAS]
         self._cubes = slice(self.model.geom("cube0").id, None)
 
+        self._own_specular = self.model.light_specular.copy()
+        self._style_of = lru_cache(_MAX_STYLES)(
+            partial(style_of, own_rgba=self.model.geom_rgba.copy(), surfaces=self.surfaces)
+        )
+        self.style = self._style_of(PLAIN)
+
     def show(self, episode: BlocksEpisode, state: np.ndarray) -> None:
-        """Give the model an episode's cubes and cameras, and pose it as `state`, a row of `BlocksWorld.record`."""
+        """Give the model an episode's look, cubes and cameras, and pose it as a row of `BlocksWorld.record`."""
         qpos = state[RECORDED_QPOS]
         robot = qpos[:ROBOT_JOINTS]
         inner_links = qpos[_KNUCKLE_JOINTS]
@@ -56,14 +80,24 @@ class VisualModel:
         self.data.qpos[:] = np.concatenate([robot, inner_links, blocks])
         self.data.mocap_pos[0] = episode.table_top
 
+        self.style = self._style_of(episode.look)
+        self.model.geom_rgba[:] = self.style.geom_rgba
+        if self._is_lab:
+            self.model.light_pos[0] = lab_room.light_position(self.style.to_light)
+            self.model.light_specular[:] = self._own_specular * self.style.gain[:3]
+
         self.model.geom_size[self._cubes] = episode.edge / 2
-        self.model.geom_rgba[self._cubes] = [_rgba_of(block) for block in episode.blocks]
+        self.model.geom_rgba[self._cubes] = self.style.gain * [_rgba_of(block) for block in episode.blocks]
         self.model.geom_matid[self._cubes] = [_material_of(block) for block in episode.blocks]
         for camera_id, camera in zip(self.camera_ids, episode.cameras, strict=True):
             self._place_camera(camera_id, camera, episode)
 
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_camlight(self.model, self.data)
+
+    def lamp_directions(self) -> np.ndarray:
+        """(cameras, 3): where the flat room's lamp shines for each camera. Plain, that is where the camera looks."""
+        return self.data.cam_xmat[self.camera_ids].reshape(-1, 3, 3) @ -self.style.to_light
 
     def camera(self, name: str) -> Camera:
         """The camera of this name as it is posed now, in the base frame."""
@@ -112,10 +146,7 @@ def _pose_on_mount(camera: Camera, episode: BlocksEpisode) -> tuple[np.ndarray, 
     return position, quaternion / np.linalg.norm(quaternion)
 
 
-def _build(count: int) -> mujoco.MjModel:
-    spec = scene.robot_spec()
-    _add_room(spec.worldbody)
-    _add_table(spec.worldbody)
+def _add_cubes_and_cameras(spec: mujoco.MjSpec, count: int) -> None:
     for index in range(count):
         _add_cube(spec.worldbody, index)
     for glyph in glyphs.GLYPHS:
@@ -127,37 +158,6 @@ def _build(count: int) -> mujoco.MjModel:
         camera.resolution = workcell.IMAGE_SIZE
         camera.sensor_size = workcell.IMAGE_SIZE
         camera.focal_length = (1, 1)
-    return spec.compile()
-
-
-def _add_box(body: mujoco.MjsBody, half_size: Vector, pos: Vector, color: Vector) -> mujoco.MjsGeom:
-    return body.add_geom(
-        type=mujoco.mjtGeom.mjGEOM_BOX, size=half_size, pos=pos, rgba=(*color, 1), group=scene.DRAWN_GROUP, contype=0
-    )
-
-
-def _add_room(world: mujoco.MjsBody) -> None:
-    """Add the light, the floor, and the pedestal that the robot stands on."""
-    # `SparseRender` relies on light that is the same all over a flat face.
-    directional = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
-    world.add_light(type=directional, dir=(-0.35, -0.3, -1), diffuse=(1, 1, 1), specular=(0, 0, 0))
-
-    floor = workcell.FLOOR
-    _add_box(world, half_size=(12, 12, 0.01), pos=(0, 0, floor - 0.01), color=_FLOOR_COLOR)
-    _add_box(world, half_size=(0.14, 0.16, -floor / 2), pos=(-0.02, 0, floor / 2 - 0.001), color=_PEDESTAL_COLOR)
-
-
-def _add_table(world: mujoco.MjsBody) -> None:
-    table = world.add_body(mocap=True, pos=(*workcell.TABLE_CENTER, workcell.TABLE_TOP))
-    half_x, half_y = workcell.TABLE_HALF_SIZE
-    half_z = _TABLE_THICKNESS / 2
-    _add_box(table, half_size=(half_x, half_y, half_z), pos=(0, 0, -half_z), color=_TABLE_COLOR)
-
-    leg_x = half_x - _LEG_INSET
-    leg_y = half_y - _LEG_INSET
-    leg_z = -_LEG_LENGTH / 2 - half_z
-    for x, y in ((leg_x, leg_y), (leg_x, -leg_y), (-leg_x, leg_y), (-leg_x, -leg_y)):
-        _add_box(table, half_size=(0.02, 0.02, _LEG_LENGTH / 2), pos=(x, y, leg_z), color=_LEG_COLOR)
 
 
 def _add_cube(world: mujoco.MjsBody, index: int) -> None:
@@ -169,7 +169,7 @@ def _add_cube(world: mujoco.MjsBody, index: int) -> None:
     cube.mass = 1
     cube.inertia = (1, 1, 1)
 
-    geom = _add_box(cube, half_size=(0.02, 0.02, 0.02), pos=(0, 0, 0), color=_WHITE)
+    geom = add_box(cube, half_size=(0.02, 0.02, 0.02), pos=(0, 0, 0), color=_WHITE)
     geom.name = f"cube{index}"
     geom.quat = (0, 0, 0, 1)  # In the orientation o2, the top reads upright from the front.
 
@@ -180,5 +180,5 @@ def _add_glyph_material(spec: mujoco.MjSpec, glyph: str) -> None:
     texture.height = glyphs.SIZE
     texture.data = glyphs.face(glyph).tobytes()
 
-    material = spec.add_material(name=glyph)
+    material = add_material(spec, glyph)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = glyph
