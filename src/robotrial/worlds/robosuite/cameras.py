@@ -10,6 +10,7 @@ import numpy as np
 
 from robotrial.helpers.errors import unknown
 from robotrial.worlds.robosuite.families import Family
+from robotrial.worlds.robosuite.look import PLAIN, Look
 from robotrial.worlds.robosuite.renderer import Renderer, View
 
 if TYPE_CHECKING:
@@ -24,8 +25,11 @@ _SOFTWARE_STRIDE = 4
 class Cameras:
     """The cameras of one robosuite environment, until they are closed."""
 
-    def __init__(self, env: Any, as_observed: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+    def __init__(
+        self, env: Any, as_observed: Callable[[], AbstractContextManager[None]] = nullcontext, look: Look = PLAIN
+    ) -> None:
         """`as_observed` gives the context in which the scene is read. Unset: it is drawn as it is now."""
+        self.look = look
         self._sim = env.sim
         self._as_observed = as_observed
         self._renderer: Renderer = env.sim.renderer
@@ -66,7 +70,7 @@ class Cameras:
         model = self._sim.model
         if name not in model.camera_names:
             raise unknown("camera", name, model.camera_names)
-        return View(model._model, self._sim.data._data, self._options, name, size)
+        return View(model._model, self._sim.data._data, self._options, name, size, self.look)
 
 
 def camera_sizes(
@@ -87,7 +91,7 @@ def camera_sizes(
     return {name: (int(width), int(height)) for name, width, height in zip(names, widths, heights, strict=True)}
 
 
-def draw_views(env: Any, family: Family, states: np.ndarray, size: int) -> Iterator[np.ndarray]:
+def draw_views(env: Any, family: Family, states: np.ndarray, size: int, look: Look = PLAIN) -> Iterator[np.ndarray]:
     """For each state, a video frame with the family's views side by side, each `size` pixels square.
 
     A view that the model lacks is taken from its first camera.
@@ -100,7 +104,7 @@ def draw_views(env: Any, family: Family, states: np.ndarray, size: int) -> Itera
         stride = _SOFTWARE_STRIDE
 
     last_step = len(states) - 1
-    with closing(Cameras(env)) as cameras:
+    with closing(Cameras(env, look=look)) as cameras:
         for step, state in enumerate(states):
             if step % stride == 0 or step == last_step:
                 family.pose(env, state)

@@ -13,6 +13,7 @@ import numpy as np
 
 from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.robosuite.arguments import without_cameras
+from robotrial.worlds.robosuite.axes.roles import KitchenRoles, Roles, task_fixtures
 from robotrial.worlds.robosuite.episodes.meta import describe_scene, object_models, plain_meta
 from robotrial.worlds.robosuite.installation import advice_for, is_kitchen, task_class
 from robotrial.worlds.robosuite.libero import is_libero_name
@@ -139,6 +140,13 @@ class Family:
         """A context in which the scene is as it was at the moment that `observe` describes."""
         return nullcontext()
 
+    def resample(self) -> None:
+        """Have `as_observed` show the scene as it is now, after a variation has changed its start."""
+
+    def roles(self, env: Any) -> Roles:
+        """The parts that the scene's things play in the task."""
+        return Roles(env)
+
     def pose(self, env: Any, state: np.ndarray) -> None:
         """Make the environment look as it does in a flattened `state`: the time, qpos and qvel."""
         env.sim.set_state_from_flattened(state)
@@ -204,6 +212,10 @@ class Kitchen(Family):
         outcome = super().step(env, action)
         return replace(outcome, reward=float(outcome.success))
 
+    def roles(self, env: Any) -> Roles:
+        """The parts that the kitchen's objects and fixtures play in the task."""
+        return KitchenRoles(env)
+
     def aim_at(self, target: str | None) -> dict[str, Any]:
         """The `obj_groups` argument for a category such as donut, or for one object such as donut/donut_5."""
         if target is None:
@@ -237,7 +249,7 @@ class Kitchen(Family):
 
         The predicates take a fixture's position from the ep_meta's kitchen, so that must be the XML's too.
         """
-        fixtures = _task_fixtures(env)
+        fixtures = task_fixtures(env)
         meta_positions = [_position(env, fixture) for fixture in fixtures]
         notes = super().load(env, xml)
 
@@ -263,17 +275,6 @@ def family_of(task: str) -> Family:
     if is_kitchen(task_class(task)):
         return Kitchen()
     return Family()
-
-
-def _task_fixtures(env: Any) -> list[Any]:
-    """The fixtures that a kitchen task refers to. A reference is a fixture, or a tuple that starts with one."""
-    fixtures = []
-    for reference in env.fixture_refs.values():
-        if isinstance(reference, tuple):
-            fixtures.append(reference[0])
-        else:
-            fixtures.append(reference)
-    return fixtures
 
 
 def _position(env: Any, fixture: Any) -> np.ndarray:

@@ -3,6 +3,7 @@
 import atexit
 import re
 from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 
 from robotrial.helpers.errors import InputError, describe
 from robotrial.helpers.hashing import digest
+from robotrial.worlds.robosuite.look import Look, Texture
 
 if TYPE_CHECKING:
     from robotrial.worlds.robosuite.pixel_buffer import PixelBuffer
@@ -33,6 +35,7 @@ class View(NamedTuple):
     camera: str
     size: tuple[int, int]
     """The image's width and height."""
+    look: Look
 
 
 class Renderer:
@@ -93,11 +96,22 @@ class Renderer:
         camera = mujoco.MjvCamera()
         camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
         camera.fixedcamid = view.model.camera(view.camera).id
-        mujoco.mjv_updateScene(view.model, view.data, view.options, None, camera, _ALL_GEOMS, self._scene)
+        with view.look.posed(view.model, view.data, camera.fixedcamid):
+            mujoco.mjv_updateScene(view.model, view.data, view.options, None, camera, _ALL_GEOMS, self._scene)
+        view.look.relight(self._scene)
 
         viewport = mujoco.MjrRect(0, 0, *view.size)
-        mujoco.mjr_render(viewport, self._scene, self._context)
+        with self._textured_with(view.look.textures):
+            mujoco.mjr_render(viewport, self._scene, self._context)
         return viewport
+
+    def _textured_with(self, textures: tuple[Texture, ...]) -> AbstractContextManager[None]:
+        """A context in which these textures take the place of the model's."""
+        if not textures:
+            return nullcontext()
+        from robotrial.worlds.robosuite.textures import textures_in_place  # Its import needs an OpenGL library.
+
+        return textures_in_place(textures, self._context)
 
     def _select_buffer(self, width: int, height: int) -> None:
         """Select an offscreen buffer that can hold an image of this size."""

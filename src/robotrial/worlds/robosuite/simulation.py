@@ -8,8 +8,11 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from robotrial.core.variation import InvalidSceneError
 from robotrial.helpers.errors import InputError, describe
 from robotrial.worlds.robosuite import masses, snapshot
+from robotrial.worlds.robosuite.axes.built_scene import BuiltScene
+from robotrial.worlds.robosuite.axes.shove import PendingShove
 from robotrial.worlds.robosuite.cameras import Cameras
 from robotrial.worlds.robosuite.episodes.episode import SavedEpisode, compress
 from robotrial.worlds.robosuite.episodes.sampled import SampledEpisode
@@ -35,8 +38,10 @@ class Simulation:
         outcome: What the task said of the last step.
         cameras: The environment's renderer.
         notes: Warnings from restoring the episode.
+        shove: The shove that a variation has added, if one has.
 
     Raises:
+        InvalidSceneError: If the episode's changes make its scene no fair test.
         SceneError: If this episode cannot start.
         InputError: If no episode can.
     """
@@ -56,6 +61,8 @@ class Simulation:
         self._is_watched = is_watched
         self._restored_xml: str | None = None
         self._stepping: Callable[[], AbstractContextManager[None]] = nullcontext
+        self._contact_changes: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.shove: PendingShove | None = None
 
         self.family.import_simulator()
         from robotrial.worlds.robosuite.models import compiling_with
@@ -76,6 +83,8 @@ class Simulation:
             self.meta = self.family.read_meta(self.env)
         self.prompt = self._read_prompt()
         self.cameras = Cameras(self.env, self.family.as_observed)
+        if episode.changes:
+            self._vary_scene()
         self.start = deepcopy(self.observe())
 
         # Version 1 of this world counted its check at the reset, and played on after a task had ended the episode.
@@ -99,8 +108,10 @@ class Simulation:
     def step(self, action: np.ndarray) -> str | None:
         """Take one control step. Returns the reason if the simulation broke down, and otherwise `None`."""
         self.cameras.forget()
+        if self.shove is not None:
+            self.shove.before_step()
         try:
-            with self._stepping():
+            with self._stepping(), self._contact_changes():
                 self.outcome = self.family.step(self.env, action.copy())  # Some controllers write into it.
         except (mujoco.FatalError, np.linalg.LinAlgError) as error:
             return f"The simulation broke down: {describe(error)}"
@@ -145,6 +156,18 @@ class Simulation:
             raise
         except Exception as error:
             raise SceneError(f"{describe(error)}. Check its files, the task and the assets.") from error
+
+    def _vary_scene(self) -> None:
+        """Apply the episode's changes to its unvaried start, in which the objects have already settled."""
+        scene = BuiltScene(self.env, self.family, self.episode)
+        try:
+            scene.apply(self.episode.changes)
+        except InvalidSceneError:
+            self.close()
+            raise
+        self.cameras.look = scene.look
+        self._contact_changes = scene.contact_changes
+        self.shove = scene.shove
 
     def _sample_scene(self) -> None:
         self.family.start(self.env, self.episode)

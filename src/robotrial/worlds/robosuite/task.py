@@ -18,6 +18,7 @@ from robotrial.core.episode import EpisodeSource
 from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.replay_sets import CollectsReplaySets
 from robotrial.core.task import Task
+from robotrial.core.variation import SceneAxis, VariesScenes
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.gpus import choose_opengl_backend
@@ -38,7 +39,7 @@ VERSION = 2
 _DEFAULT_VIDEO_HEIGHT = 256
 
 
-class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Task):
+class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, VariesScenes, Task):
     """A RoboCasa or robosuite task. It can be built, and can read its episodes, where neither is installed."""
 
     config: RobosuiteOptions
@@ -160,6 +161,12 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
             )
         return self._build_world(options.num_envs)
 
+    def scene_axes(self) -> Sequence[SceneAxis]:
+        """The axes of the cameras, the light, the surfaces, the start and the objects' physics."""
+        from robotrial.worlds.robosuite.axes.registry import AXIS_CLASSES
+
+        return [axis_class(self.config) for axis_class in AXIS_CLASSES]
+
     def columns(self) -> Columns:
         """The dataset columns of MuJoCo's flattened states."""
         return RobosuiteColumns()
@@ -172,11 +179,10 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
     def draw(self, episode: Any, states: np.ndarray) -> Iterator[np.ndarray]:
         """For each recorded state, the view of the scene and that from the wrist, side by side."""
         from robotrial.worlds.robosuite.cameras import draw_views
-        from robotrial.worlds.robosuite.simulation import Simulation
 
-        with closing(Simulation(episode, self.config.repair_masses)) as simulation:
+        with self._simulate(episode) as simulation:
             height = self.config.video_height or _DEFAULT_VIDEO_HEIGHT
-            yield from draw_views(simulation.env, simulation.family, states, height)
+            yield from draw_views(simulation.env, simulation.family, states, height, simulation.cameras.look)
 
     def camera_sizes(self, size: tuple[int, int] | None, names: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
         """The width and height of each named camera, or of all that a policy sees. A `size` holds for all of them."""
@@ -199,12 +205,17 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Ta
         self, episode: Any, states: np.ndarray, sizes: Mapping[str, tuple[int, int]]
     ) -> Iterator[dict[str, np.ndarray]]:
         """For each recorded state, the images that a policy would get, by camera."""
-        from robotrial.worlds.robosuite.simulation import Simulation
-
-        with closing(Simulation(episode, self.config.repair_masses)) as simulation:
+        with self._simulate(episode) as simulation:
             for state in states:
                 simulation.family.pose(simulation.env, state)
                 yield {name: simulation.cameras.render(name, *size) for name, size in sizes.items()}
+
+    def _simulate(self, episode: Any) -> "closing[Any]":
+        """An episode's simulation, for drawing. A varied one must settle as in its trial, to draw the same changes."""
+        from robotrial.worlds.robosuite.simulation import Simulation
+
+        is_fast = bool(episode.changes) and self.config.stepping == "fast"
+        return closing(Simulation(episode, self.config.repair_masses, is_fast))
 
     def _with_stepping(self, config: RobosuiteOptions) -> RobosuiteOptions:
         """A copy of `config` whose stepping is filled in. Saved episodes keep that of the run which saved them."""

@@ -11,9 +11,11 @@ from robotrial.core.benchmarks import NamesTasks
 from robotrial.core.capabilities import KeepsFiles
 from robotrial.core.rules import Rules
 from robotrial.core.trial import rollout_folder
+from robotrial.core.variation import InvalidScene, InvalidSceneError
 from robotrial.core.world import ActionSpace, Evaluation, Sensors, World
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import InputError
+from robotrial.variations.scene import NEVER_SHOVED
 from robotrial.worlds.robosuite.cameras import camera_sizes
 from robotrial.worlds.robosuite.episodes.manifest import MANIFEST, manifest_file
 from robotrial.worlds.robosuite.episodes.meta import meta_file
@@ -73,6 +75,9 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
             self.vacate(slot)
             try:
                 simulation = Simulation(episode, self._config.repair_masses, self._stepping == "fast", self._is_watched)
+            except InvalidSceneError as error:
+                faults[slot] = InvalidScene(error)
+                continue
             except SceneError as error:
                 logger.exception("Episode %d cannot start", episode.index)
                 faults[slot] = f"Episode {episode.index} cannot start: {error}"
@@ -155,10 +160,15 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
         return rows
 
     def report(self, slot: int) -> dict[str, Any]:
-        """The trial's prompt, the keys that describe its scene, and any warnings from restoring it."""
+        """The trial's prompt, the keys that describe its scene and its shove, and any warnings."""
         simulation = self._trials[slot].simulation
         scene_keys = simulation.family.describe(simulation.meta)
-        return {"prompt": simulation.prompt, **scene_keys, "notes": simulation.notes}
+        report = {"prompt": simulation.prompt, **scene_keys, "notes": simulation.notes}
+        if simulation.shove is not None:
+            report |= simulation.shove.report()
+            if report["shove_step"] is None:
+                report["notes"] = [*simulation.notes, NEVER_SHOVED]
+        return report
 
     def files(self, slot: int) -> dict[str, bytes]:
         """The trial's ep_meta.json, and under `--save-episodes` its part of the replay set."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.episode import Episode
+from robotrial.core.variation import Change
 from robotrial.worlds.robosuite.episodes.file_kinds import FORMAT_VERSION
 from robotrial.worlds.robosuite.episodes.meta import describe_scene, meta_file
 
@@ -24,6 +25,8 @@ class RobosuiteEpisode(Episode):
     """The task's name. `None` if the episode's replay set does not say."""
     arguments: dict[str, Any] = field(default_factory=dict)
     """Further arguments for `robosuite.make`."""
+    changes: tuple[Change, ...] = field(default=(), compare=False)
+    """How its simulation is to vary the scene, once that is built. They are no part of the episode's content."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,7 @@ from robotrial.worlds.robosuite.arguments import without_cameras
 from robotrial.worlds.robosuite.families import FIXED_ARGUMENTS, Family, Outcome, SceneError
 from robotrial.worlds.robosuite.libero import installation
 from robotrial.worlds.robosuite.libero.loops import SampledScene
+from robotrial.worlds.robosuite.libero.roles import LiberoRoles
 from robotrial.worlds.robosuite.libero.suites import IDLE_STEPS, LoopEpisode, language, parse_name
 
 _PLACEMENT_ATTEMPTS = 100
@@ -88,6 +89,15 @@ class Libero(Family):
         if self._sampled_scene is None:
             return super().as_observed()
         return self._sampled_scene.shown()
+
+    def resample(self) -> None:
+        """In a harness's loop, take the sample of the scene again."""
+        if self._sampled_scene is not None:
+            self._sampled_scene.resample()
+
+    def roles(self, env: Any) -> LiberoRoles:
+        """The parts that the scene's things play in the task's definition and in its instruction."""
+        return LiberoRoles(env, language(self._name))
 
     def pose(self, env: Any, state: np.ndarray) -> None:
         """Make the environment look as it does in a flattened `state`, with the stove lit if it is on."""

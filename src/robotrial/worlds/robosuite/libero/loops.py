@@ -47,6 +47,10 @@ class SampledScene:
         self.observable.set_active(False)  # It is updated, and is no part of an observation.
         env.add_observable(self.observable)
 
+    def resample(self) -> None:
+        """Keep the scene as it is now. The observables' clock does not move."""
+        self._sampled[:] = self._scene.read()
+
     @contextmanager
     def shown(self) -> Iterator[None]:
         """Put the sampled scene in place of the present one for a while. Measuring it does not move the clock on."""

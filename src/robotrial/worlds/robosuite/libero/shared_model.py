@@ -6,11 +6,12 @@ from contextlib import contextmanager
 import mujoco
 import numpy as np
 
+from robotrial.worlds.robosuite.axes.dynamics import MASS_FIELDS
 from robotrial.worlds.robosuite.models import Model, Sim, compile_for_physics
 from robotrial.worlds.robosuite.renderer import renderer_of
 
-OWN_FIELDS = ("body_pos", "body_quat", "site_rgba")
-"""All that LIBERO writes into a model: the places of the fixtures, and which sites show, such as a stove's glow."""
+OWN_FIELDS = ("body_pos", "body_quat", "site_rgba", *MASS_FIELDS)
+"""All that a trial writes into a model: the fixtures' places, sites such as a stove's glow, and varied masses."""
 
 
 class SharedModel:
