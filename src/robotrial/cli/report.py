@@ -9,7 +9,7 @@ from typing import Annotated
 import tyro
 
 from robotrial.cli.parsing import parse
-from robotrial.helpers.errors import RobotrialError
+from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.helpers.files import is_writable
 
 logger = logging.getLogger(__name__)
@@ -17,10 +17,10 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Write a run's report.html from its store. The run may be unfinished, or still going."""
+    """Write a run's report.html from its store, or that of a stress test. A run may be unfinished, or still going."""
 
     folder: Annotated[Path, tyro.conf.Positional]
-    """The run's folder."""
+    """The folder of a run, or of a stress test."""
     html: Path | None = None
     """Write the page to this file, and nothing into the run's folder."""
     wandb: bool = False
@@ -34,19 +34,34 @@ def main(arguments: Sequence[str]) -> int:
     parsed = parse("report", Arguments, arguments)
 
     from robotrial.outputs.report import write_report
+    from robotrial.workflows.stress.request import is_stress_folder
 
     folder = parsed.folder.expanduser()
     destination = parsed.html
     if destination is None and not is_writable(folder):
         destination = Path(f"{folder.resolve().name}_report.html")
         logger.warning("%s is read-only, so the page goes to the working directory. --html names another file.", folder)
-    page = write_report(folder, destination)
+
+    logs_to_wandb = parsed.wandb or bool(parsed.wandb_project)
+    if not is_stress_folder(folder):
+        page = write_report(folder, destination)
+    elif logs_to_wandb:
+        raise InputError(f"W&B takes one run, and {folder} is a stress test. Name the folder of one of its levels.")
+    else:
+        page = _write_stress_page(folder, destination)
     print(f"Report: {page}", flush=True)
 
-    if parsed.wandb or parsed.wandb_project:
+    if logs_to_wandb:
         from robotrial.outputs.wandb.log import log_run
 
         problem = log_run(parsed.folder, parsed.wandb_project)
         if problem:
             raise RobotrialError(problem)
     return 0
+
+
+def _write_stress_page(folder: Path, destination: Path | None) -> Path:
+    from robotrial.outputs.stress.page import write_page  # A run's page does without SciPy.
+    from robotrial.workflows.stress.course import load_stress
+
+    return write_page(load_stress(folder), destination)

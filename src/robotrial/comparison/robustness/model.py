@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from robotrial.comparison.model import Effect, Verdict
+from robotrial.comparison.regions.model import Search
 from robotrial.results.statistics import Rate
 
 Level = float | int | str
@@ -103,6 +104,8 @@ class PolicyResult:
     plain: Rate
     axes: tuple[AxisResult, ...]
     """By verdict, and then by `mean_loss`: the worst comes first."""
+    search: Search | None = None
+    """What `--search` has found."""
 
     def axis(self, name: str) -> AxisResult:
         """The axis with this name. Raises `KeyError` if there is none."""

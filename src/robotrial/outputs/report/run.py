@@ -47,7 +47,7 @@ class RunReport:
         """The page will go to `path`. Unset: `report.html` in the run's folder."""
         self.result = result
         self._path = path or result.folder / FILE_NAME
-        self._trials = TrialList(_address_of(result.folder, self._path.parent))
+        self._trials = TrialList(address_of(result.folder, self._path.parent))
         self._starts = StartMap()
         self._first_error: Exception | None = None
 
@@ -78,7 +78,7 @@ class RunReport:
         )
 
 
-def _address_of(run_folder: Path, page_folder: Path) -> str:
+def address_of(run_folder: Path, page_folder: Path) -> str:
     """The relative URL of the run's folder, with a final slash. It is empty if the page lies in that folder."""
     relative_path = os.path.relpath(run_folder, page_folder)
     if relative_path == os.curdir:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rich.console import Console
+
 from robotrial.comparison.model import Run
 from robotrial.comparison.robustness.ladder import ADDED_LEVELS
 from robotrial.comparison.robustness.levels import PairedLevel
@@ -18,6 +20,8 @@ from robotrial.core.policy import BasePolicy
 from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.helpers.files import replacing
 from robotrial.helpers.formats import to_json
+from robotrial.outputs.stress.page import write_page
+from robotrial.outputs.stress.terminal import print_stress
 from robotrial.results import claim
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import make_folder
@@ -25,6 +29,7 @@ from robotrial.runner.servers import replacing_server, serving_policy_object
 from robotrial.workflows.series import Series, open_series
 from robotrial.workflows.stress.axes import NO_AXES, Axes
 from robotrial.workflows.stress.course import PolicyRuns, follow
+from robotrial.workflows.stress.examples import draw_examples
 from robotrial.workflows.stress.planning import StressPlan, plan_stress
 from robotrial.workflows.stress.request import PLAIN, read_request, write_request
 
@@ -136,6 +141,10 @@ def _play(plan: StressPlan, folder: Path, retry_errors: bool, progress: bool, po
         result = follow(plan.request, folder, open_runs)
         with replacing(folder / FILE_NAME) as file:
             file.write(to_json(as_json(result), indent=2) + "\n")
+        write_page(result)
+
+    if progress:
+        print_stress(result, Console())
     return result
 
 
@@ -168,6 +177,8 @@ class _PlayedRuns(PolicyRuns):
 
     def complete(self, result: PolicyResult) -> PolicyResult:
         """Draw the videos of the examples."""
+        if self._config.videos != "none":
+            draw_examples(self._series, result)
         return result
 
     def _config_of(self, folder: Path, vary: str | None) -> RunConfig:

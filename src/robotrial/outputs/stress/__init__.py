@@ -1,0 +1,1 @@
+"""The result of `robotrial stress` in the terminal and as a page."""
