@@ -101,8 +101,7 @@ def _unlike_shortcuts(runs: Sequence[Run]) -> Iterator[str]:
         others = [name for name in offered if name not in taking]
         if taking and others:
             yield (
-                f"{listed(taking)} ran with {shortcut.name}, and {listed(others)} without. The two differ only by "
-                "rounding, which can still turn a single trial. "
+                f"{listed(taking)} ran with {shortcut.name}, and {listed(others)} without. {shortcut.effect} "
                 f"For equal bits, run all with {flag(shortcut.option)} {shortcut.without}."
             )
 

@@ -12,6 +12,7 @@ from robotrial.comparison.columns import EPISODE as EPISODE
 from robotrial.comparison.columns import SUCCESS
 from robotrial.comparison.matching import LIBERO_START, RESET_SEED
 from robotrial.comparison.model import PROGRESS, RETURN, Row
+from robotrial.core.episode import FORMER_SHA256
 from robotrial.helpers.errors import InputError
 from robotrial.results.averaging import SUITE, TASK
 from robotrial.results.causes import INVALID_ACTION
@@ -69,7 +70,7 @@ def make_row(record: Mapping[str, Any], folder: Path, index: int) -> Row:
         prompt=prompt,
         video_path=_video_path(record, folder),
         trajectory_sha256=cell_text(record.get("trajectory_sha256")),
-        episode_sha256=cell_text(record.get("episode_sha256")),
+        episode_sha256=cell_text(record.get(FORMER_SHA256)) or cell_text(record.get("episode_sha256")),
         env_return=_return(record),
         restarted=cell_text(record.get("attempts")) not in (None, "1", "1.0"),
         in_doubt=success is not None and bool(_boolean(record, "in_doubt")),

@@ -9,6 +9,12 @@ from robotrial.core.plain import to_plain
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.hashing import digest
 
+FORMER_SHA256 = "former_episode_sha256"
+"""A key of the provenance of an episode whose sampling has been corrected: the hash that it had before.
+
+Protocols and comparisons know the episode by that hash, so runs from before and after are still paired.
+"""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Episode:

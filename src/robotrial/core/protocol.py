@@ -51,7 +51,7 @@ class Correction:
 
 @dataclass(frozen=True)
 class Shortcut:
-    """A faster way to simulate a world, which changes its trajectories only by rounding.
+    """A newer way to run a world, such as a faster one that changes its trajectories only by rounding.
 
     Runs with and without it compare under a note. The world's protocol has the key `option` only if it was taken.
     """
@@ -64,6 +64,8 @@ class Shortcut:
     """The option's value for doing without it, as runs from before the option did."""
     name: str
     """What it is called in notes and tables."""
+    effect: str = "The two differ only by rounding, which can still turn a single trial."
+    """The sentence of the note that says what it changes."""
 
     def is_offered_in(self, protocol: Mapping[str, Any]) -> bool:
         """Whether this protocol of one task is of the shortcut's world."""

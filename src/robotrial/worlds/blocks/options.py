@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from robotrial.config.common import CommonOptions
 from robotrial.config.options import Role, Topic, option
@@ -38,6 +38,8 @@ class BlocksOptions(CommonOptions):
     """A LeRobot dataset (v3.0 or v2.1) in ToyBlocks' layout. Each trial starts from an episode's first row."""
     episode_set: Path | None = option(None, Role.EPISODES, source=True, free_on_resume=True)
     """A folder of robotrial capture. Each trial starts from one of its states."""
+    problem_ranges: Literal["separate", "tied"] = option("separate", Role.EPISODES)
+    """tied lets a .pddl file's ranges of camera, height and size also move its blocks, as older runs did."""
     init_after_hl_action: str | None = option(None, Role.RULES)
     """Start each episode of a dataset after the last of these actions in its demonstration, as in flip,rotate."""
     robot_id: str | None = option(None, Role.RULES)

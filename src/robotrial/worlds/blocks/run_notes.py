@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from robotrial.goals import domain
 from robotrial.goals.goal import Literal, literals
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.episodes.layouts import is_in_view
 from robotrial.worlds.blocks.options import BlocksOptions
 from robotrial.worlds.blocks.scoring.notes import shape_notes, size_notes
 
@@ -28,6 +31,7 @@ def run_notes(
         *size_notes(episodes),
         *_option_notes(config, episodes),
         *_goal_notes(config, episodes),
+        *_view_notes(config, episodes),
     ]
 
 
@@ -51,3 +55,16 @@ def _goal_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Ite
         )
     if any(literal.predicate == "ori_of" and literal.other < 0 for literal in used):
         yield "A goal names an orientation other than o1 to o24. No block ever has it."
+
+
+def _view_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
+    if config.problem is None:
+        return
+    for episode in episodes:
+        positions = np.array([block.position for block in episode.blocks])
+        if not is_in_view(positions, episode.edge, episode.cameras[0]).all():
+            yield (
+                "In some episodes, every camera that the problem's ranges gave has a block at or beyond the edge of "
+                "its picture. Narrow ;block_x_range and ;block_y_range, or the camera's ranges."
+            )
+            return

@@ -14,8 +14,6 @@ from robotrial.worlds.blocks.scoring.predicates import linked_to, with_pile
 from robotrial.worlds.blocks.scoring.settling import is_moving
 from robotrial.worlds.blocks.workcell import CONTROL_HZ
 
-NEVER_SHOVED = "The trial ended before its shove came."
-
 _DIAGONAL_EDGES = np.sqrt(3)
 """Cubes whose centres are further apart than this cannot touch."""
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from robotrial.config.common import CommonOptions
 from robotrial.core.installation import ChecksInstallation, InstallationCheck
 from robotrial.core.preloading import PreloadsWorkers
-from robotrial.core.protocol import Correction
+from robotrial.core.protocol import Correction, Shortcut
 from robotrial.core.recovery import CapturesStates, Recoverer
 from robotrial.core.simulator import Simulator
 from robotrial.helpers import extras
@@ -27,6 +27,15 @@ class BlocksSimulator(CapturesStates, ChecksInstallation, PreloadsWorkers, Simul
             rule="the tolerances for cubes of under 3 cm or over 5 cm follow their size, and a held cube is not let go",
         ),
         Correction(world=WORLD_NAME, version=4, rule="a cube that is held askew counts as grasped, and can be dropped"),
+    )
+    shortcuts = (
+        Shortcut(
+            world=WORLD_NAME,
+            option="problem_ranges",
+            without="tied",
+            name="separate ranges",
+            effect="Tied ranges of camera, height and size also move blocks, so some paired scenes differ in that.",
+        ),
     )
 
     def offers(self, config: CommonOptions) -> bool:

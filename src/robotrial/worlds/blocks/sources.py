@@ -53,7 +53,7 @@ def _open_problem(problem: str, config: BlocksOptions) -> ProblemSource:
     if robot_id not in workcell.ROBOTS:
         raise unknown("robot id", robot_id, workcell.ROBOTS)
     preset = _chosen_preset(config) or workcell.DEFAULT_PRESET
-    return ProblemSource(problem, config.seed, workcell.ROBOTS[robot_id], preset)
+    return ProblemSource(problem, config.seed, workcell.ROBOTS[robot_id], preset, config.problem_ranges == "tied")
 
 
 def _chosen_preset(config: BlocksOptions) -> str | None:

@@ -21,7 +21,7 @@ from robotrial.core.capabilities import (
     RestoresEpisodes,
 )
 from robotrial.core.columns import Columns
-from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.episode import FORMER_SHA256, Episode, EpisodeSource
 from robotrial.core.factors import DescribesStarts, Values
 from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.levels import HighOracle, LowLevel
@@ -139,11 +139,14 @@ class BlocksTask(
         }
 
     def protocol_of_episodes(self, episodes: Sequence[BlocksEpisode]) -> dict[str, Any]:
-        """The preset that the episodes are drawn in, unless it is the default. Datasets may have several."""
+        """The presets that the episodes are drawn in, unless that is the default, and whether ranges are separate."""
+        protocol = {}
         presets = {episode.preset for episode in episodes}
-        if presets <= {workcell.DEFAULT_PRESET}:
-            return {}
-        return {"scene_preset": " and ".join(sorted(presets))}
+        if presets - {workcell.DEFAULT_PRESET}:
+            protocol["scene_preset"] = " and ".join(sorted(presets))
+        if any(FORMER_SHA256 in episode.provenance for episode in episodes):
+            protocol["problem_ranges"] = "separate"
+        return protocol
 
     def notes(self, episodes: Sequence[BlocksEpisode]) -> list[str]:
         """What a reader should know about the run's objects, options and goals."""

@@ -11,6 +11,7 @@ from robotrial.core.capabilities import KnowsOutcomeAtStart, TracksCommands, Ver
 from robotrial.core.commands import Command
 from robotrial.core.verification import Verification
 from robotrial.core.world import Evaluation, Sensors, World
+from robotrial.variations.scene import NEVER_SHOVED
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
 from robotrial.worlds.blocks.episodes.precision import as_recorded
@@ -26,7 +27,7 @@ from robotrial.worlds.blocks.scoring.motion import MotionMetrics
 from robotrial.worlds.blocks.scoring.notes import HELD_WIDE_OPEN
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.scoring.sub_goals import SubGoals
-from robotrial.worlds.blocks.shoves import NEVER_SHOVED, Shoves
+from robotrial.worlds.blocks.shoves import Shoves
 from robotrial.worlds.blocks.workcell import POSE_SIZE
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ from robotrial.variations import scene
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.axes import solids
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, Block, BlocksEpisode
+from robotrial.worlds.blocks.episodes.layouts import ROOMY_SPACING, TIGHTEST_SPACING_EDGES, is_in_view
 from robotrial.worlds.blocks.episodes.problem import Ranges
-from robotrial.worlds.blocks.episodes.sampling import ROOMY_SPACING, TIGHTEST_SPACING_EDGES, is_in_view
 from robotrial.worlds.blocks.workcell import Vector
 
 _SPOTS_TRIED = 512

@@ -57,6 +57,13 @@ class Ranges:
     camera_turn_range: Range = (0.0, 0.0)
     """How far the front camera turns about each axis, in radians."""
 
+    @property
+    def can_move_blocks(self) -> bool:
+        """Whether a size, a height or a camera may be drawn for which other spots are free and in view."""
+        return self != Ranges(
+            friction_range=self.friction_range, block_x_range=self.block_x_range, block_y_range=self.block_y_range
+        )
+
 
 _WIDEST_RANGES: dict[str, Range] = {
     "block_size_range": EDGE_RANGE,

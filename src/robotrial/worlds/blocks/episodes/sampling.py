@@ -3,42 +3,25 @@
 The order of the random draws is part of every scene. Users compare runs on them, so it must not change.
 """
 
-from dataclasses import replace
+from contextlib import suppress
 from functools import lru_cache
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from robotrial.core.episode import EpisodeSource
+from robotrial.core.episode import FORMER_SHA256, EpisodeSource
 from robotrial.goals.english import to_english
 from robotrial.goals.syntax import parse_goal
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.hashing import digest
 from robotrial.worlds.blocks import workcell
-from robotrial.worlds.blocks.episodes import builtin
-from robotrial.worlds.blocks.episodes.arrangement import Group, arrange
+from robotrial.worlds.blocks.episodes import builtin, layouts
 from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
-from robotrial.worlds.blocks.episodes.problem import Problem, Ranges, read_problem
-from robotrial.worlds.blocks.workcell import Camera, Gains, Vector
-
-IMAGE_MARGIN = 12
-"""The least number of pixels between every block and the edge of the front camera's image."""
-ROOMY_SPACING = 0.12
-"""The distance between towers, in metres, that is enough for the open gripper. A crowded scene gets less."""
-
-TIGHTEST_SPACING_EDGES = 1.45
-"""The least distance between towers. Cubes that are further apart than their diagonal cannot touch at any yaw."""
-_SPACINGS_TRIED = 40
-_SPOTS_TRIED = 48
-"""How many random spots each group of blocks is offered at one spacing."""
-_YAW_JITTER_RAD = np.radians(10)
-"""How far a block may be turned from an orientation that the problem gives it."""
-_IMAGE_CENTRE = np.divide(workcell.IMAGE_SIZE, 2)
-_BOUNDING_CORNERS = np.array(list(product((-0.71, 0.71), (-0.71, 0.71), (-0.5, 0.5))))
-"""The corners (8, 3) of a box that holds a cube of edge 1 at any yaw."""
+from robotrial.worlds.blocks.episodes.layouts import IMAGE_MARGIN as IMAGE_MARGIN
+from robotrial.worlds.blocks.episodes.layouts import ROOMY_SPACING as ROOMY_SPACING
+from robotrial.worlds.blocks.episodes.problem import read_problem
+from robotrial.worlds.blocks.workcell import Gains
 
 
 class ProblemSource(EpisodeSource):
@@ -49,6 +32,7 @@ class ProblemSource(EpisodeSource):
         seed: Another seed gives other scenes.
         gains: The robot's gains in every episode.
         preset: The room that they are drawn in.
+        tied_ranges: Whether the ranges of a problem file may move its blocks, as those of a built-in problem do.
 
     Raises:
         InputError: If there is no such problem, or if its file is not valid.
@@ -60,7 +44,9 @@ class ProblemSource(EpisodeSource):
         seed: int = 0,
         gains: Gains = workcell.ROBOTS[workcell.DEFAULT_ROBOT],
         preset: str = workcell.DEFAULT_PRESET,
+        tied_ranges: bool = False,
     ) -> None:
+        self._separates_ranges = False
         self._preset = preset
         self._seed = seed
         self._gains = gains
@@ -72,6 +58,7 @@ class ProblemSource(EpisodeSource):
             self.name = path.stem
             self._identity = repr(from_file)
             self._draw_problem = lambda rng: from_file
+            self._separates_ranges = from_file.ranges.can_move_blocks and not tied_ranges
         else:
             self.name = problem
             self._identity = problem.lower()
@@ -79,6 +66,23 @@ class ProblemSource(EpisodeSource):
 
     def load(self, index: int) -> BlocksEpisode:
         """Sample the episode with this index. Raises `InputError` if its blocks do not fit on the table."""
+        if not self._separates_ranges:
+            return self._sample(index, layouts.tied_layout)
+
+        episode = self._sample(index, layouts.separate_layout)
+        with suppress(InputError):  # Then no earlier run has had this episode.
+            episode.provenance[FORMER_SHA256] = self._sample(index, layouts.tied_layout).digest()
+        return episode
+
+    def fingerprint(self) -> str:
+        """A hash of the problem and the seed."""
+        return digest([self._identity, self._seed])
+
+    def provenance(self) -> dict[str, Any]:
+        """The problem's name and the seed."""
+        return {"problem": self.name, "seed": self._seed}
+
+    def _sample(self, index: int, lay_out: layouts.LayOut) -> BlocksEpisode:
         rng = np.random.default_rng([self._seed, index])
         problem = self._draw_problem(rng)
 
@@ -86,12 +90,11 @@ class ProblemSource(EpisodeSource):
         edge = rng.uniform(*ranges.block_size_range)
         friction = rng.uniform(*ranges.friction_range)
         table_height = workcell.TABLE_TOP + rng.uniform(*ranges.table_height_range)
-        camera = _sample_front_camera(ranges, rng)
-        positions = _sample_positions(problem, edge, table_height, camera, rng).tolist()
-        quaternions = _sample_quaternions(problem, rng)
+        layout = lay_out(problem, edge, table_height, layouts.sample_front_camera(ranges, rng), rng)
 
         blocks = []
-        for (name, types), position, quaternion in zip(problem.blocks, positions, quaternions, strict=True):
+        poses = zip(layout.positions.tolist(), layout.quaternions, strict=True)
+        for (name, types), (position, quaternion) in zip(problem.blocks, poses, strict=True):
             blocks.append(Block.named(name, tuple(position), quaternion, types))
 
         return BlocksEpisode(
@@ -104,142 +107,12 @@ class ProblemSource(EpisodeSource):
             table_friction=friction,
             table_top=(*workcell.TABLE_CENTER, table_height),
             gains=self._gains,
-            cameras=(camera, workcell.WRIST_CAMERA),
+            cameras=(layout.camera, workcell.WRIST_CAMERA),
             preset=self._preset,
             provenance={"source_problem": self.name},
         )
-
-    def fingerprint(self) -> str:
-        """A hash of the problem and the seed."""
-        return digest([self._identity, self._seed])
-
-    def provenance(self) -> dict[str, Any]:
-        """The problem's name and the seed."""
-        return {"problem": self.name, "seed": self._seed}
 
 
 @lru_cache(maxsize=1024)
 def _prompt_for(goal: str) -> str:
     return to_english(parse_goal(goal))
-
-
-def _sample_front_camera(ranges: Ranges, rng: np.random.Generator) -> Camera:
-    camera = workcell.FRONT_CAMERA
-    shift = rng.uniform(*ranges.camera_shift_range, size=3)
-    turn = rng.uniform(*ranges.camera_turn_range, size=3)
-    if not shift.any() and not turn.any():
-        return camera
-
-    position = shift + camera.position
-    orientation = Rotation.from_rotvec(turn) * workcell.rotation(camera.quaternion)
-    return replace(camera, position=tuple(position.tolist()), quaternion=workcell.quaternion_of(orientation))
-
-
-def _sample_quaternions(problem: Problem, rng: np.random.Generator) -> list[Vector]:
-    """Each block's orientation in the problem, or else the upright one, turned by a random yaw."""
-    yaw_limits = _yaw_limits(problem)
-    half_yaws = rng.uniform(-yaw_limits, yaw_limits)[:, None] / 2
-
-    orientations = [problem.orientations.get(block, 0) for block in range(len(problem.blocks))]
-    unturned = workcell.ORIENTATION_QUATERNIONS[orientations]
-
-    # A yaw is the quaternion cos + k sin of half its angle, and k (w, x, y, z) is (-z, -y, x, w).
-    k_times_unturned = unturned[:, ::-1] * (-1, -1, 1, 1)
-    turned = np.cos(half_yaws) * unturned + np.sin(half_yaws) * k_times_unturned
-    return [tuple(quaternion) for quaternion in turned.tolist()]
-
-
-def _yaw_limits(problem: Problem) -> np.ndarray:
-    """How far each block may be turned about the vertical to either side, in radians."""
-    limits = np.full(len(problem.blocks), np.pi)
-    for block in problem.orientations:
-        limits[block] = _YAW_JITTER_RAD
-
-    # Close neighbours have no room to turn, and neither have the blocks on top of them.
-    for block, (_, neighbour, _) in problem.beside.items():
-        limits[block] = 0
-        limits[neighbour] = 0
-    for block in problem.placing_order():
-        if block in problem.below and limits[problem.below[block]] == 0:
-            limits[block] = 0
-    return limits
-
-
-def _sample_positions(
-    problem: Problem, edge: float, table_height: float, camera: Camera, rng: np.random.Generator
-) -> np.ndarray:
-    """The centres (blocks, 3) of the blocks, with as much room between the groups as the table allows."""
-    groups = arrange(problem, edge)
-    origin = np.array([*workcell.TABLE_CENTER, table_height + edge / 2])
-
-    tightest = TIGHTEST_SPACING_EDGES * edge
-    roomiest = max(ROOMY_SPACING, tightest)
-    for spacing in np.linspace(roomiest, tightest, _SPACINGS_TRIED):
-        positions = _scatter_groups(problem, groups, origin, edge, spacing, camera, rng)
-        if positions is not None:
-            return positions
-
-    raise InputError(
-        f"{len(problem.blocks)} blocks of {edge:.3f} m do not fit on the table where the front camera sees them. "
-        "Use fewer or smaller blocks, or widen ;block_x_range and ;block_y_range."
-    )
-
-
-def _scatter_groups(
-    problem: Problem,
-    groups: list[Group],
-    origin: np.ndarray,
-    edge: float,
-    spacing: float,
-    camera: Camera,
-    rng: np.random.Generator,
-) -> np.ndarray | None:
-    """Put one group after the other on a random spot that is on the table, in view and clear of the others.
-
-    Args:
-        problem: The problem, whose ranges bound the spots.
-        groups: The blocks that are placed together.
-        origin: The centre of a cube that stands in the middle of the table.
-        edge: The edge length of the cubes.
-        spacing: The least horizontal distance between blocks of different groups.
-        camera: The camera that must see every block.
-        rng: The scene's random numbers.
-
-    Returns:
-        The centres (blocks, 3), or `None` if some group found no spot.
-    """
-    x_low, x_high = problem.ranges.block_x_range
-    y_low, y_high = problem.ranges.block_y_range
-    table_reach = np.subtract(workcell.TABLE_HALF_SIZE, edge / 2)
-
-    positions = np.full((len(problem.blocks), 3), np.inf)  # A block that is not placed yet is in nobody's way.
-    for group in groups:
-        spots = origin + rng.uniform((x_low, y_low, 0), (x_high, y_high, 0), size=(_SPOTS_TRIED, 3))
-        candidates = spots[:, None] + list(group.values())  # (spots, blocks of the group, 3)
-
-        offsets = candidates[:, :, None, :2] - positions[:, :2]  # (spots, blocks of the group, all blocks, 2)
-        distances = np.hypot(offsets[..., 0], offsets[..., 1])
-        is_clear = (distances >= spacing).all(axis=(1, 2))
-        from_middle = np.abs(candidates - origin)[..., :2]
-        is_on_table = (from_middle <= table_reach).all(axis=(1, 2))
-
-        centres = _first_in_view(candidates[is_clear & is_on_table], edge, camera)
-        if centres is None:
-            return None
-        positions[list(group)] = centres
-    return positions
-
-
-def _first_in_view(candidates: np.ndarray, edge: float, camera: Camera) -> np.ndarray | None:
-    """The first of the candidates (spots, blocks, 3) at which the camera sees all of every block."""
-    for centres in candidates:
-        if is_in_view(centres, edge, camera).all():
-            return centres
-    return None
-
-
-def is_in_view(centres: np.ndarray, edge: float, camera: Camera) -> np.ndarray:
-    """For the centres (n, 3) of upright cubes, whether the camera sees all of each at any yaw, with a margin."""
-    corners = centres[:, None] + edge * _BOUNDING_CORNERS
-    from_image_centre = np.abs(camera.project(corners) - _IMAGE_CENTRE)
-    return (from_image_centre <= _IMAGE_CENTRE - IMAGE_MARGIN).all(axis=(1, 2))
