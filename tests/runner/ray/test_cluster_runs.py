@@ -2,6 +2,7 @@
 
 import signal
 import socket
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -11,7 +12,8 @@ from support.commands import call, hashes, read_json, started, wait_for
 from support.toy import SEEKER, TOY, Seeker
 
 import robotrial
-from robotrial import InputError, PolicyServer
+from robotrial import InputError, PolicyServer, RunConfig
+from robotrial.workflows.series import open_series
 
 OWN_TASK = """
 import os, time
@@ -82,6 +84,15 @@ def test_the_nodes_play_the_tasks_of_a_benchmark(cluster):
     with started(f"{command} --output-dir spread --ray-address {cluster.address}") as spread:
         assert spread.end().status == 0
     assert hashes("spread") == hashes("local")
+
+
+def test_a_series_keeps_its_actors_from_call_to_call(cluster, local_hashes):
+    config = RunConfig(task=TOY, policy=SEEKER, num_episodes=16, num_workers=1, ray_address=cluster.address)
+    with open_series(config, Path("series")) as series:
+        series.finish([replace(config, output_dir=Path(name)) for name in ("a", "b")])
+        series.finish([replace(config, output_dir=Path("c"))])
+    assert [hashes(name) for name in "abc"] == [local_hashes] * 3
+    assert [log.count("Started on") for log in logs("series")] == [1]
 
 
 def test_nodes_that_leave_and_join_change_nothing(cluster, local_hashes):

@@ -21,7 +21,7 @@ class LevelCells(NamedTuple):
 
 
 LEVEL_HEADINGS = LevelCells("Level", "Success", "Trials", "Points", "95% interval", "p", "Left out", "")
-RANKING_CAPTION = f"Lost is {RANKED_BY}."
+RANKING_CAPTION = f"The mean loss is {RANKED_BY}."
 
 
 def level_cells(axis: AxisResult, result: LevelResult) -> LevelCells:
@@ -46,7 +46,7 @@ def level_cells(axis: AxisResult, result: LevelResult) -> LevelCells:
     )
 
 
-def lost_share(axis: AxisResult) -> str:
+def mean_loss(axis: AxisResult) -> str:
     """What an axis is ranked by. It is empty for one that never reached the policy, which 0% would make look safe."""
     if axis.mean_loss is None or axis.verdict == "not_reached":
         return ""
@@ -62,6 +62,11 @@ def interval(ends: tuple[float, float]) -> str:
     """A range of differences in percentage points."""
     low, high = ends
     return f"{points(low)} to {points(high)}"
+
+
+def command_title(command_name: str) -> str:
+    """What one of a search's commands is for."""
+    return f"The region's episodes for robotrial {command_name}"
 
 
 def levels_caption(result: StressResult) -> str:

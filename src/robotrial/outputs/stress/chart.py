@@ -39,6 +39,7 @@ class LevelScale:
 
     def __init__(self, results: Sequence[AxisResult]) -> None:
         self._levels: list[Level] = list(dict.fromkeys(level.level for axis in results for level in axis.levels))
+        self._added = {level.level for axis in results for level in axis.levels if level.is_added}
         self._has_names = any(axis.has_named_levels for axis in results)
         if not self._has_names:
             self._levels.sort(key=float)
@@ -67,9 +68,10 @@ class LevelScale:
         return Band(self.place(low), end, self.place(axis.breaking_point))
 
     def ticks(self) -> list[Tick]:
-        """The labels of the plain run and of as many levels as have room, from the highest down."""
+        """The labels of the plain run and of the levels that have room. Listed and higher levels have precedence."""
         ticks = [Tick(PLAIN_PLACE, "plain")]
-        for level in reversed(self._levels):
+        highest_first = self._levels[::-1]
+        for level in sorted(highest_first, key=lambda level: level in self._added):
             label = level_text(level)
             if len(label) > _LONGEST_LABEL:
                 label = "…" + label[1 - _LONGEST_LABEL :]  # The end of a path says the most.

@@ -14,7 +14,7 @@ from robotrial.outputs.stress import cells
 
 _MOST_AXES_WITH_LEVELS = 3
 """With more axes, their levels are left to the page."""
-_BAR_CHARACTERS = 10
+_BAR_CHARACTERS = 5
 _WIDEST_NAME = 24
 _STYLES = {"fragile": "red", "undecided": "yellow", "no_loss_shown": "", "not_reached": "dim"}
 
@@ -62,14 +62,15 @@ def print_stress(result: StressResult, console: Console) -> None:
 def _ranking_table(policy: PolicyResult) -> Table:
     table = Table(
         _name_column("Axis"),
-        Column("Lost", justify="right", no_wrap=True),
+        Column("Mean loss", justify="right", no_wrap=True),
         Column("", no_wrap=True),
         Column("Finding", overflow="fold"),
         box=None,
+        collapse_padding=True,
     )
     for axis in policy.axes:
         bar = "#" * round(_BAR_CHARACTERS * (axis.mean_loss or 0))
-        table.add_row(Text(axis.name), cells.lost_share(axis), bar, Text(axis.summary), style=_STYLES[axis.verdict])
+        table.add_row(Text(axis.name), cells.mean_loss(axis), bar, Text(axis.summary), style=_STYLES[axis.verdict])
     return table
 
 
@@ -98,5 +99,6 @@ def _name_column(heading: str) -> Column:
 def _search_lines(search: Search) -> Iterator[str]:
     for line in search.details:
         yield f"  {line}"
-    for purpose, command in search.commands.items():
-        yield f"  To {purpose} its episodes: {command}"
+    for name, command in search.commands.items():
+        yield f"  {cells.command_title(name)}:"
+        yield f"    {command}"
