@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from robotrial.core.commands import Command as Command
     from robotrial.core.episode import Episode as Episode
     from robotrial.core.episode import EpisodeSource as EpisodeSource
+    from robotrial.core.factors import Factor as Factor
     from robotrial.core.levels import HighLevel as HighLevel
     from robotrial.core.levels import LowLevel as LowLevel
     from robotrial.core.policy import BasePolicy as BasePolicy
@@ -74,6 +75,7 @@ _MODULES = {
     "Command": "core.commands",
     "Episode": "core.episode",
     "EpisodeSource": "core.episode",
+    "Factor": "core.factors",
     "HighLevel": "core.levels",
     "LowLevel": "core.levels",
     "BasePolicy": "core.policy",

@@ -7,6 +7,8 @@ from typing import Any
 
 from robotrial.core.capabilities import Capability
 
+STARTS_PER_TRIAL = 50
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -36,9 +38,12 @@ Values = Mapping[Factor, float | str]
 class DescribesStarts(Capability):
     """A task that tells how its episodes start, so that `robotrial stress --search` can say where a policy fails."""
 
+    starts_per_trial: int = STARTS_PER_TRIAL
+    """How many starts a search may have described for each trial of its budget. Lower it if that is slow."""
+
     @abstractmethod
     def describe_start(self, episode: Any) -> Values:
-        """The factors of an episode's start, besides its `groups()`. It is asked about thousands of them."""
+        """The factors of an episode's start, besides its `groups()`. Raises `InputError` if it cannot start."""
 
 
 def place_factors(name: str, subject: str, ahead: float, left: float) -> Values:
@@ -54,3 +59,8 @@ def place_factors(name: str, subject: str, ahead: float, left: float) -> Values:
         Factor(f"{name}_x", f"{subject} is", "m", "in front of the robot's base", "behind the robot's base"): ahead,
         Factor(f"{name}_y", f"{subject} is", "m", "to the robot's left", "to the robot's right"): left,
     }
+
+
+def group_factors(groups: Mapping[str, Any]) -> Values:
+    """An episode's groups as categories, as in "the layout is 3"."""
+    return {Factor(kind, f"the {kind} is"): str(name) for kind, name in groups.items() if name is not None}

@@ -8,6 +8,11 @@ from typing import Any
 from robotrial.core.protocol import corrected_since, task_protocols
 from robotrial.results.store import Header
 
+CHOSEN_SCENES = (
+    "A search for failures has chosen the scenes of this run. Its success rate is not that of the policy on the task."
+)
+"""The note in the header of each run of `robotrial stress --search`."""
+
 _SHOWN_NOTES = 10
 _SHOWN_RANGES = 20
 _CHECKPOINT_KEYS = ("checkpoint", "model_path")
@@ -72,6 +77,8 @@ class Notes:
 
     def of_measurement(self) -> Iterator[str]:
         """The ways in which the run may measure something else than it seems to. A comparison repeats these."""
+        if CHOSEN_SCENES in self._header.notes:
+            yield CHOSEN_SCENES
         if self._left_out:
             commonest, _ = self._reasons_left_out.most_common(1)[0]
             yield (

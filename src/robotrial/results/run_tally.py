@@ -106,7 +106,7 @@ class RunTally:
     def notes(self) -> list[str]:
         """All that a reader of the results should know."""
         header = self._header
-        notes = [*header.notes, *self.remarks.of_trials(), *self.remarks.of_measurement()]
+        notes = list(dict.fromkeys([*header.notes, *self.remarks.of_trials(), *self.remarks.of_measurement()]))
         if self.doubted:
             notes.append(
                 f"{self.doubted.total()} of the scores are in doubt. Those trials had a second chance, and their "

@@ -35,7 +35,16 @@ from robotrial.workflows.run import new_header
 
 _T = TypeVar("_T")
 
-_OF_EACH_RUN = ("vary", *CHOICE_OF_EPISODES, "policy_seed", "label", "output_dir", "videos", "save_lerobot")
+_OF_EACH_RUN = (
+    "vary",
+    *CHOICE_OF_EPISODES,
+    "expected_episodes",
+    "policy_seed",
+    "label",
+    "output_dir",
+    "videos",
+    "save_lerobot",
+)
 """The options in which the runs of a series may differ. No worker needs them to play a trial."""
 _OF_A_RUN_ALONE = ("baseline", "save_diagnostic_plots")
 _DESCRIPTORS_PER_RUN = 10

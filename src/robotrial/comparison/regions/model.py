@@ -6,8 +6,6 @@ from typing import Any
 from robotrial.comparison.regions.region import Region
 from robotrial.results.statistics import Rate
 
-ALPHA = 0.05
-
 
 @dataclass(frozen=True)
 class Confirmation:
@@ -17,9 +15,9 @@ class Confirmation:
     share: float
     """The share of all scenes that the region covers."""
     inside: Rate
-    """The rate of FAILURES in the region."""
+    """The rate of failures in the region."""
     outside: Rate
-    """The rate of FAILURES in all other scenes."""
+    """The rate of failures in all other scenes."""
     p_value: float
     """Of Fisher's exact test, two-sided."""
     n_unscored: int
@@ -44,12 +42,21 @@ class Search:
     """The names of the factors that it searched over."""
     confirmation: Confirmation | None
     """`None` if no region stood out enough to be tested."""
+    n_errors: int = 0
+    """How many of all its trials ended in an error."""
     folders: dict[str, str] = field(default_factory=dict)
     """The runs that confirm the region, as `inside` and `outside`, relative to the folder of the stress test."""
+    files: dict[str, str] = field(default_factory=dict)
+    """For a confirmed region: the files of its saved episodes, as `test` and `train`, relative to the same folder."""
     commands: dict[str, str] = field(default_factory=dict)
     """For a confirmed region: the command lines that take its saved episodes, as `run` and `generate`."""
     notes: tuple[str, ...] = ()
     """What a reader should know."""
+
+    @property
+    def n_trials(self) -> int:
+        """All trials that it has played."""
+        return self.n_searching + self.n_confirming
 
     @property
     def confirmed(self) -> Confirmation | None:
@@ -75,14 +82,16 @@ class Search:
     def details(self) -> list[str]:
         """The lines that go under the sentence: the rates with their intervals, the test, and the region's size."""
         tested = self.confirmation
+        space = [f"Each scene was played under --vary {self.vary}."] if self.vary else []
         if tested is None:
-            return list(self.notes)
+            return [*space, *self.notes]
         return [
             f"Failures inside: {tested.inside}.",
             f"Failures outside: {tested.outside}.",
-            f"These are {self.n_confirming} fresh scenes (p = {tested.p_value:.2g}). "
+            f"These rates are of fresh scenes (p = {tested.p_value:.2g}). "
             f"The {self.n_searching} trials of the search are in neither rate.",
             f"The region covers {tested.share:.1%} of the scenes.",
+            *space,
             *self.notes,
         ]
 
@@ -94,9 +103,11 @@ class Search:
             "budget": self.budget,
             "n_searching": self.n_searching,
             "n_confirming": self.n_confirming,
+            "n_errors": self.n_errors,
             "vary": self.vary,
             "factors": list(self.factors),
             "region": None,
+            "files": self.files,
             "commands": self.commands,
             "notes": list(self.notes),
         }

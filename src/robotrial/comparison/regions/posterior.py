@@ -16,15 +16,19 @@ SAMPLE_SIZE = 256
 
 _NO_CONDITION = 0
 """The number of the condition that every scene meets."""
-_CHANCE_OF_NO_CONDITION = 0.5
+_CHANCE_OF_NO_CONDITION = 0.65
+"""In the prior, for each of a region's three places."""
 _GIBBS_SWEEPS = 2
-_SMALLEST_SHARE = 0.01
-"""A region must cover this share of the scenes, or too few fresh ones would lie in it."""
+_BLOCK = 64
+_SMALLEST_SHARE = 0.02
+"""The prior has no region that would cover less if its conditions were independent. Most of a sample would be tiny."""
+_SMALLEST_TESTED_SHARE = 0.01
+"""A region must cover this share of the scenes, and leave as much, or too few fresh ones would lie on one side."""
 _COST_OF_A_CONDITION = 0.02
 """The overlap that one more condition must gain to be worth reading."""
 
 _OUTSIDE_RATES = (0.003, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7)
-_LOSSES_INSIDE = (0.3, 0.5, 0.7, 0.9, 0.99)
+_LOSSES_INSIDE = (0.5, 0.8, 0.95, 0.99)
 """The share of the successes outside a region that are lost inside it."""
 _RATES = np.array([(rate + (1 - rate) * loss, rate) for rate in _OUTSIDE_RATES for loss in _LOSSES_INSIDE])
 """(pairs, 2): the rates of failure inside and outside that the model allows. All pairs are equally likely."""
@@ -46,9 +50,12 @@ class Posterior:
         prior *= (1 - _CHANCE_OF_NO_CONDITION) / prior.sum()
         prior[_NO_CONDITION] = _CHANCE_OF_NO_CONDITION
         self._log_prior = np.log(prior).astype(np.float32)
+        self._shares = self._meets.mean(axis=1, dtype=np.float32)
 
         self._rng = np.random.default_rng(seed)
-        self._regions = self._rng.choice(len(prior), (SAMPLE_SIZE, MAX_CONDITIONS), p=prior)
+        drawn = self._rng.choice(len(prior), (10 * SAMPLE_SIZE, MAX_CONDITIONS), p=prior)
+        is_large_enough = self._shares[drawn].prod(axis=1) >= _SMALLEST_SHARE
+        self._regions = drawn[is_large_enough][:SAMPLE_SIZE]
         """(sample, 3): the numbers of each region's conditions."""
         self._played = np.zeros(0, dtype=int)
         self._failed = np.zeros(0, dtype=bool)
@@ -88,7 +95,7 @@ class Posterior:
         merits = overlaps - _COST_OF_A_CONDITION * np.count_nonzero(candidates, axis=1)
 
         shares = sizes / inside.shape[1]
-        can_be_tested = (shares >= _SMALLEST_SHARE) & (shares <= 1 - _SMALLEST_SHARE)
+        can_be_tested = np.minimum(shares, 1 - shares) >= _SMALLEST_TESTED_SHARE
         if not can_be_tested.any():
             return None
         best = candidates[np.argmax(np.where(can_be_tested, merits, -np.inf))]
@@ -124,16 +131,32 @@ class Posterior:
         of_success = np.log((1 - inside_rate) / (1 - outside_rate))
         gains_if_inside = np.where(self._failed, of_failure, of_success)
 
-        meets_others = meets_played[np.delete(self._regions, slot, axis=1)].all(axis=1)
-        gains = (gains_if_inside * meets_others).astype(np.float32)
-        self._regions[:, slot] = self._draw(gains @ as_numbers + self._log_prior)
+        others = np.delete(self._regions, slot, axis=1)
+        gains = (gains_if_inside * meets_played[others].all(axis=1)).astype(np.float32)
+        log_weights = gains @ as_numbers + self._log_prior
+
+        least_share = _SMALLEST_SHARE / self._shares[others].prod(axis=1, keepdims=True)
+        np.putmask(log_weights, self._shares < np.minimum(least_share, 1), -np.inf)
+        self._regions[:, slot] = self._draw(log_weights)
 
     def _draw(self, log_weights: np.ndarray) -> np.ndarray:
-        """For each row, a column that is drawn in proportion to its weight."""
-        relative = np.maximum(log_weights - log_weights.max(axis=1, keepdims=True), -60)  # Tinier floats are slow.
-        cumulative = np.cumsum(np.exp(relative), axis=1)
-        points = self._rng.random(len(cumulative)) * cumulative[:, -1]
-        return np.argmax(cumulative >= points[:, None].astype(cumulative.dtype), axis=1)
+        """For each row, a column that is drawn in proportion to its weight.
+
+        A block of columns is drawn first, as summing is many times quicker than a cumulative sum over all.
+        """
+        rows, columns = log_weights.shape
+        weights = np.zeros((rows, columns + -columns % _BLOCK), dtype=np.float32)
+        relative = log_weights - log_weights.max(axis=1, keepdims=True)
+        np.exp(np.maximum(relative, -60), out=weights[:, :columns])  # Tinier floats are slow.
+
+        blocks = weights.reshape(rows, -1, _BLOCK)
+        block = self._draw_column(blocks @ np.ones(_BLOCK, dtype=np.float32))
+        return block * _BLOCK + self._draw_column(blocks[np.arange(rows), block])
+
+    def _draw_column(self, weights: np.ndarray) -> np.ndarray:
+        cumulative = np.cumsum(weights, axis=1, dtype=float)
+        points = self._rng.random((len(weights), 1)) * cumulative[:, -1:]
+        return np.argmax(cumulative > points, axis=1)
 
 
 def _log_sum(log_values: np.ndarray) -> np.ndarray:

@@ -22,9 +22,6 @@ class Between:
     is_whole: bool = False
     """Whether the factor takes only whole numbers."""
 
-    def __str__(self) -> str:
-        return f"{self.factor.subject} {self._range_words()}".strip()
-
     def holds(self, values: np.ndarray) -> np.ndarray:
         """Which of the factor's values meet the condition. NaN never does."""
         low = -np.inf if self.low is None else self.low
@@ -41,7 +38,9 @@ class Between:
         """The factor's name and unit, and the two ends."""
         return {"factor": self.factor.name, "unit": self.factor.unit, "above": self.low, "at_most": self.high}
 
-    def _range_words(self) -> str:
+    @property
+    def words(self) -> str:
+        """The range as it follows the factor's subject, as in "over 12 cm to the left"."""
         low = self.low
         high = self.high
         if low is not None and high is not None:
@@ -84,8 +83,10 @@ class OneOf:
     factor: Factor
     categories: tuple[str, ...]
 
-    def __str__(self) -> str:
-        return f"{self.factor.subject} {' or '.join(self.categories)}"
+    @property
+    def words(self) -> str:
+        """The categories as they follow the factor's subject. One of several words stands in quotes."""
+        return " or ".join(f'"{name}"' if " " in name else name for name in self.categories)
 
     def holds(self, values: np.ndarray) -> np.ndarray:
         """Which of the factor's values meet the condition."""
@@ -107,7 +108,8 @@ Condition = Between | OneOf
 class Region:
     """The scenes that meet all of these conditions. A scene that lacks a condition's factor is outside."""
 
-    conditions: tuple[Condition, ...]
+    on_categories: tuple[OneOf, ...] = ()
+    on_numbers: tuple[Between, ...] = ()
 
     @classmethod
     def of(cls, conditions: Iterable[Condition]) -> "Region":
@@ -116,10 +118,25 @@ class Region:
         for condition in conditions:
             earlier = by_factor.get(condition.factor)
             by_factor[condition.factor] = condition if earlier is None else earlier.joined(condition)
-        return cls(tuple(by_factor.values()))
+        return cls(
+            tuple(condition for condition in by_factor.values() if isinstance(condition, OneOf)),
+            tuple(condition for condition in by_factor.values() if isinstance(condition, Between)),
+        )
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        """All of its conditions, in the order of its sentence."""
+        return (*self.on_categories, *self.on_numbers)
 
     def __str__(self) -> str:
-        return " and ".join(map(str, self.conditions))
+        """Its conditions in words. A subject that the condition before has too is not repeated."""
+        clauses = []
+        last_subject = None
+        for condition in self.conditions:
+            subject = condition.factor.subject
+            clauses.append(condition.words if subject == last_subject else f"{subject} {condition.words}")
+            last_subject = subject
+        return " and ".join(clauses)
 
     def to_json(self) -> list[dict[str, Any]]:
         """Its conditions."""

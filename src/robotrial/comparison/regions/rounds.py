@@ -7,7 +7,7 @@ import numpy as np
 from robotrial.comparison.regions.posterior import Posterior
 from robotrial.comparison.regions.scenes import Scenes
 
-_SMALLEST_ROUND = 8
+_SMALLEST_ROUND = 4
 _ROUND_GROWTH = 1 / 8
 """A later round has this share of the trials before it. Small rounds learn most, and large ones keep workers busy."""
 _MOST_CANDIDATES = 2000

@@ -37,7 +37,12 @@ def _policy_entry(policy: PolicyResult, folder: Path) -> dict[str, Any]:
         "success_ci95": policy.plain.ci95,
         "folder": policy.plain_folder.relative_to(folder),
     }
-    return {"policy": policy.name, "plain": plain, "axes": [_axis_entry(axis, folder) for axis in policy.axes]}
+    return {
+        "policy": policy.name,
+        "plain": plain,
+        "axes": [_axis_entry(axis, folder) for axis in policy.axes],
+        "search": None if policy.search is None else policy.search.to_json(),
+    }
 
 
 def _axis_entry(axis: AxisResult, folder: Path) -> dict[str, Any]:

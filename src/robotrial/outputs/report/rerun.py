@@ -3,7 +3,7 @@
 import shlex
 
 from robotrial.config.options import Option, Role, Topic
-from robotrial.config.text import flag
+from robotrial.outputs.commands import as_arguments
 from robotrial.results.store import Header
 from robotrial.runner.config import RunConfig
 
@@ -25,13 +25,13 @@ def rerun_command(header: Header) -> str:
     words = ["robotrial", "run"]
     for name, declared in config.declared().items():
         if _shapes_one_trial(declared) and config.is_given(name):
-            words += _as_arguments(name, getattr(config, name))
+            words += as_arguments(name, getattr(config, name))
 
     # The defaults of a user's task are unknown without the user's code, so all its options are given.
     for name, value in header.args.items():
         is_of_users_task = name not in config.declared()
         if is_of_users_task and value is not None:
-            words += _as_arguments(name, value)
+            words += as_arguments(name, value)
 
     # The user's modules and the command of --serve are found from the run's working directory.
     return f"cd {shlex.quote(header.working_directory)} && {shlex.join(words)} --videos all"
@@ -44,18 +44,3 @@ def _shapes_one_trial(declared: Option) -> bool:
     keeps_files_of_every_trial = declared.role is Role.MACHINERY and not declared.is_free_on_resume
     is_of_whole_run = declared.name in _OPTIONS_OF_THE_WHOLE_RUN or declared.topic in _TOPICS_OF_THE_WHOLE_RUN
     return not (is_of_whole_run or keeps_files_of_every_trial)
-
-
-def _as_arguments(name: str, value: object) -> list[str]:
-    """The words of a command line that give an option this value."""
-    if value is True:
-        return [flag(name)]
-    if value is False:
-        return [flag(f"no_{name}")]
-
-    text = str(value)
-    if isinstance(value, tuple | list):
-        text = ",".join(map(str, value))
-    if text.startswith("-"):  # As a word of its own, it would be taken for a flag.
-        return [f"{flag(name)}={text}"]
-    return [flag(name), text]

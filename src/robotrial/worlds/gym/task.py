@@ -10,6 +10,7 @@ import numpy as np
 
 from robotrial.core.capabilities import DrawsVideos
 from robotrial.core.episode import Episode
+from robotrial.core.factors import DescribesStarts, Values
 from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.task import Task
 from robotrial.core.world import World, WorldOptions
@@ -26,6 +27,7 @@ from robotrial.worlds.gym.options import GymTaskOptions
 from robotrial.worlds.gym.probes import Probes
 from robotrial.worlds.gym.registry import find_environment, parse_task_args
 from robotrial.worlds.gym.simulation import RGB, Recipe, Simulation
+from robotrial.worlds.gym.starts import describe_start
 from robotrial.worlds.gym.success_key import find_success_key
 from robotrial.worlds.gym.world import GymWorld
 
@@ -39,10 +41,11 @@ _COMPARED_STARTS = 5
 """How many first episodes must start alike for the warning that the environment may ignore its seed."""
 
 
-class GymTask(DrawsVideos, HasFeatures, Task):
+class GymTask(DrawsVideos, HasFeatures, DescribesStarts, Task):
     """A registered Gymnasium environment. Building the task builds one environment, to read its spaces and limits."""
 
     config: GymTaskOptions
+    starts_per_trial = 10  # Each takes a new environment.
 
     def __init__(self, config: GymTaskOptions) -> None:
         if config.physics == "gpu":
@@ -120,6 +123,10 @@ class GymTask(DrawsVideos, HasFeatures, Task):
         adapter = self._recipe.adapter
         sources = {} if adapter is None else adapter.feature_sources()
         return {name: replace(feature, source=sources.get(name, feature.source)) for name, feature in features.items()}
+
+    def describe_start(self, episode: GymEpisode) -> Values:
+        """The instruction and the numbers of the episode's first observation."""
+        return describe_start(replace(self._recipe, rendered=False), episode)
 
     def notes(self, episodes: Sequence[GymEpisode]) -> list[str]:
         """Warnings about an assumed rate, a changed step limit, and an environment that does not follow its seed."""
