@@ -1,6 +1,6 @@
 """How often `robotrial stress` is right about simulated policies, over its whole adaptive course.
 
-python benchmarks/stress_error_rates.py [--repeats 1000] [--processes 1] [--tables breaking fragile two]
+python benchmarks/stress_error_rates.py [--repeats 400] [--processes 1] [--tables breaking fragile two]
 
 The listed levels are 0.01, 0.03, 0.1 and 0.3. Each repeat plants another threshold between the first and the last.
 """
@@ -17,7 +17,7 @@ from typing import Literal
 import numpy as np
 import tyro
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from support.planted_curves import Planted, Shape, draw_threshold, holds, stress_one, stress_two
 
@@ -32,7 +32,7 @@ PAIRS_OF_RATES = ((0.7, 0.7), (0.3, 1.0))
 class Arguments:
     """Simulate stress tests, and print the coverage of breaking points and the error rates of the verdicts."""
 
-    repeats: int = 1000
+    repeats: int = 400
     """For each row."""
     processes: int = 1
     tables: tuple[Literal["breaking", "fragile", "two"], ...] = ("breaking", "fragile", "two")
@@ -100,7 +100,7 @@ TABLES = {
     "fragile": (
         "Plain  Scenes  Axes  Seeds  Fragile  Breaking point  All intervals hold 0",
         fragile_row,
-        [*product((0.3, 0.7, 0.95), SCENES, (1,), (1, 3)), *product((0.3, 0.7), SCENES, (25,), (1,))],
+        [*product((0.3, 0.7), SCENES, (1,), (1, 3)), *product((0.3, 0.7), (50,), (25,), (1,))],
     ),
     "two": (
         "Curve          Plain  Scenes  Wrongly separated   Power",

@@ -28,6 +28,10 @@ class PolicyUnavailableError(RobotrialError):
     """The policy server cannot be reached. The run stops, and can be resumed."""
 
 
+class TrialsGivenUpError(RobotrialError):
+    """One trial after the other was given up. The run stops, and can be resumed."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among the `known` ones."""
     choices = list(known)

@@ -10,7 +10,7 @@ from itertools import islice
 
 from robotrial.core.record import Attempt
 from robotrial.core.trial import Job, Trial
-from robotrial.helpers.errors import InputError, RobotrialError
+from robotrial.helpers.errors import InputError, RobotrialError, TrialsGivenUpError
 from robotrial.helpers.files import write_files
 from robotrial.results.store import Entry, RunStore
 from robotrial.runner.findings import Findings
@@ -226,7 +226,7 @@ class Coordinator:
 
         if len(self._given_up) >= MAX_GIVEN_UP_IN_A_ROW and self._queue:
             self._commit([ended for ended in self._given_up if self._trials.run_of(ended.number).resumed])
-            raise RobotrialError(f"No trial gets through. {reason}")
+            raise TrialsGivenUpError(f"No trial gets through. {reason}")
 
     # Jobs for the workers.
 

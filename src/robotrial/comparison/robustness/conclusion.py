@@ -9,6 +9,7 @@ from robotrial.comparison.robustness.ladder import Curves
 from robotrial.comparison.robustness.model import AxisComparison, PolicyResult, StressResult
 from robotrial.comparison.robustness.two_policies import compare_policies
 from robotrial.comparison.sequential import ALPHA
+from robotrial.comparison.words import listed
 
 _MANY_LEFT_OUT = 0.25
 """A level that leaves out more than this share of the scenes gets a warning."""
@@ -45,7 +46,7 @@ def conclude(
         comparison=comparison,
         n_tests=n_tests,
         n_trials=sum(run.n_trials for run in runs),
-        n_errors=sum(run.n_errors for run in runs),
+        n_errors=sum(run.n_errors + run.n_unfinished for run in runs),
         background=background,
         verdict=words.verdict(policies, comparison),
         warnings=tuple(warnings),
@@ -70,6 +71,10 @@ def _warnings(policy: PolicyResult, runs: Sequence[Run], n_tests: int) -> Iterat
             f"Trials that ended in an error: {sum(run.n_errors for run in runs)}. --retry-errors plays them again. "
             f"The first, in {with_errors[0].folder.name}: {first_error.splitlines()[0]}"
         )
+
+    unfinished = [run.folder.name for run in runs if run.n_unfinished]
+    if unfinished:
+        yield f"No trial got through at {listed(unfinished)}. Mend the cause, then resume with --retry-errors."
 
     n_scenes = len(plain.episode_indices)
     for axis in policy.axes:

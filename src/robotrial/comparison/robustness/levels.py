@@ -9,7 +9,7 @@ import numpy as np
 
 from robotrial.comparison import paired
 from robotrial.comparison.design import Design, Means
-from robotrial.comparison.measures import SUCCESS
+from robotrial.comparison.measures import SUCCESS, EpisodeMeans
 from robotrial.comparison.model import Effect, Run
 from robotrial.comparison.sequential import ALPHA
 
@@ -90,8 +90,8 @@ class PairedLevel:
         self.reached = reached
 
         self._design = Design.of(plain, varied)
-        plain_means = SUCCESS.episode_means(plain)
-        varied_means = SUCCESS.episode_means(varied)
+        plain_means = _success_by_scene(plain)
+        varied_means = _success_by_scene(varied)
         self._means: dict[Case, tuple[Means, Means]] = {
             "seen": (plain_means.seen, varied_means.seen),
             "most_lost": (plain_means.best, varied_means.worst),
@@ -148,3 +148,11 @@ class PairedLevel:
         if other_verdicts != {effect.verdict}:
             return replace(effect, verdict="not_separated", withheld=True)
         return effect
+
+
+def _success_by_scene(run: Run) -> EpisodeMeans:
+    """In a run without any score, each scene that is not left out may have gone either way."""
+    if run.scenes:
+        return SUCCESS.episode_means(run)
+    fair = [index for index in run.episode_indices if index not in run.left_out]
+    return EpisodeMeans(seen={}, worst=dict.fromkeys(fair, 0.0), best=dict.fromkeys(fair, 1.0))

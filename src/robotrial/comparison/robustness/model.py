@@ -39,7 +39,7 @@ class LevelResult:
     n_left_out: int
     """The number of scenes that are left out, as the variation makes them no fair test."""
     n_untrusted: int
-    """The number of trials that ended in an error, or whose score is in doubt."""
+    """The number of trials that ended in an error, are unfinished, or have a score that is in doubt."""
     reached: bool
     """Whether the variation changed what the policy receives or meets, in any trial."""
     is_added: bool
@@ -146,7 +146,7 @@ class StressResult:
     n_trials: int
     """The number of trials of all its runs."""
     n_errors: int
-    """How many of those ended in an error."""
+    """How many of those ended in an error, or were left unfinished as the policy kept raising."""
     background: str | None
     """The `--vary` that all runs share, the plain ones too."""
     verdict: str

@@ -120,9 +120,8 @@ def _has_broken(result: LevelResult) -> bool:
 def _doubt(levels: Sequence[LevelResult], curve: Curve, n_tests: int, breaks: bool) -> str | None:
     """Why an axis without a significant loss cannot be said to show none."""
     for result in levels:
-        if result.effect is None and (result.n_untrusted or curve[result.level].plain.n_untrusted):
-            return words.ERRORS
-        if result.effect is not None and result.effect.withheld:
+        is_withheld = result.effect.withheld if result.effect else not curve[result.level].is_certain
+        if is_withheld:
             return words.ERRORS
 
     if all(result.effect is None for result in levels):

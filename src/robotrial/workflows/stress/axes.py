@@ -1,5 +1,6 @@
 """Reading `--axes`: which axes a stress test sweeps, and over which levels."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
 from robotrial.variations.registry import axes_of, find_axis
 from robotrial.variations.settings import read_settings
+
+logger = logging.getLogger(__name__)
 
 Axes = str | type[Axis] | Iterable[str | type[Axis]] | Mapping[Any, Any]
 """The text of `--axes`, a list of its items or of classes, or the levels by axis. `None` is an axis's own levels."""
@@ -96,10 +99,16 @@ def _check_same_class(spelling: str, other: str, task: Task) -> None:
 
 
 def _default_axes(tasks: Sequence[Task], fixed: set[str]) -> list[SweptAxis]:
-    """An axis without levels of its own is passed over."""
+    """An axis is passed over if it has no levels, or one that a task refuses, as for want of a camera."""
     first, *others = [axes_of(task) for task in tasks]
-    shared = [name for name in first if all(name in axes for axes in others)]
-    return [_swept_axis(name, [], tasks) for name in shared if first[name].levels and name not in fixed]
+    swept = []
+    for name in first:
+        if name not in fixed and all(name in axes for axes in others):
+            try:
+                swept.append(_swept_axis(name, [], tasks))
+            except InputError as error:
+                logger.warning("The axis %s is left out. %s", name, error)
+    return swept
 
 
 def _items(axes: Axes) -> list[tuple[str, list[str]]]:

@@ -17,7 +17,7 @@ from robotrial.outputs.commands import resume_command
 from robotrial.results.database import has_store
 from robotrial.results.store import open_store
 from robotrial.rollout.varied_trials import REACHED
-from robotrial.workflows.stress.request import PLAIN, Request, read_request
+from robotrial.workflows.stress.request import PLAIN, RESULT_FILE, Request, read_request
 
 
 class PolicyRuns:
@@ -54,11 +54,13 @@ class PolicyRuns:
         return self.folder / self._axes[name].folder_name(level)
 
     def _load(self, folder: Path) -> Run:
-        run = load_run(folder) if has_store(folder) else None
-        if run is None or run.n_unfinished:
-            resume = resume_command(self._stress_folder)
-            raise InputError(f"The stress test has not finished {folder}. Finish it with: {resume}")
-        return run
+        if not has_store(folder):
+            raise _unfinished(self._stress_folder)
+        return load_run(folder)
+
+
+def _unfinished(folder: Path) -> InputError:
+    return InputError(f"The stress test in {folder} is not finished. Finish it with: {resume_command(folder)}")
 
 
 def _has_reached(folder: Path, axis: str) -> bool:
@@ -112,4 +114,6 @@ def load_stress(folder: str | Path) -> StressResult:
     """
     path = Path(folder).expanduser()
     request = read_request(path)
+    if not (path / RESULT_FILE).is_file():
+        raise _unfinished(path)
     return follow(request, path, lambda name: nullcontext(PolicyRuns(request, path, name)))

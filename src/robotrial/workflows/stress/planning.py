@@ -109,10 +109,11 @@ def plan_stress(
     plans = [make_plan(own_config, open_part=parts.open) for own_config in configs.values()]
 
     swept = choose_axes(axes, plans[0].tasks, config.vary)
-    swept = _playable(swept, list(configs.values()), parts, is_chosen=axes is not None)
+    chosen = [] if axes is None else swept
     if earlier is not None:
-        swept = _joined(earlier.axes, swept, is_chosen=axes is not None)
+        swept = _joined(earlier.axes, swept, chosen)
         search = earlier.search if search is None else search
+    swept = _playable(swept, chosen, list(configs.values()), parts)
     if not swept and search is None:
         raise InputError("There is no axis to sweep. Name some with --axes, or search for failures with --search.")
 
@@ -214,10 +215,12 @@ def _background(plan: Plan) -> dict[str, str | None]:
     return {"vary": variations.pop()} if variations else {}
 
 
-def _playable(axes: list[SweptAxis], configs: list[RunConfig], parts: PartCache, is_chosen: bool) -> list[SweptAxis]:
+def _playable(
+    axes: list[SweptAxis], chosen: list[SweptAxis], configs: list[RunConfig], parts: PartCache
+) -> list[SweptAxis]:
     """Plan the runs of each axis, as a level may not suit the episodes or the options.
 
-    Such an axis is refused if the user has chosen it, and is otherwise left out with a warning.
+    Such an axis is refused if `--axes` has `chosen` it, and is otherwise left out with a warning.
     """
     playable = []
     for axis in axes:
@@ -226,7 +229,7 @@ def _playable(axes: list[SweptAxis], configs: list[RunConfig], parts: PartCache,
             for config, level in product(configs, levels):
                 make_plan(replace(config, vary=axis.vary(level, config.vary)), open_part=parts.open)
         except InputError as error:
-            if is_chosen:
+            if axis in chosen:
                 raise
             logger.warning("The axis %s is left out. %s", axis.ladder.name, error)
         else:
@@ -234,10 +237,10 @@ def _playable(axes: list[SweptAxis], configs: list[RunConfig], parts: PartCache,
     return playable
 
 
-def _joined(earlier: list[SweptAxis], wanted: list[SweptAxis], is_chosen: bool) -> list[SweptAxis]:
-    """The axes of both calls. One that `--axes` names again takes its new levels."""
+def _joined(earlier: list[SweptAxis], wanted: list[SweptAxis], chosen: list[SweptAxis]) -> list[SweptAxis]:
+    """The axes of both calls. One that `--axes` has `chosen` again takes its new levels."""
     by_name = {axis.ladder.name: axis for axis in earlier}
     for axis in wanted:
-        if is_chosen or axis.ladder.name not in by_name:
+        if axis in chosen or axis.ladder.name not in by_name:
             by_name[axis.ladder.name] = axis
     return list(by_name.values())

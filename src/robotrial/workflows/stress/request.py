@@ -14,6 +14,7 @@ from robotrial.workflows.stress.axes import SweptAxis
 
 FORMAT_VERSION = 1
 FILE_NAME = "stress_request.json"
+RESULT_FILE = "stress.json"
 PLAIN = "plain"
 """The name of the folder of a policy's plain run."""
 

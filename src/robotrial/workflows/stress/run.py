@@ -17,7 +17,7 @@ from robotrial.comparison.robustness.model import Level, PolicyResult, StressRes
 from robotrial.comparison.robustness.serialization import as_json
 from robotrial.comparison.robustness.words import level_text
 from robotrial.core.policy import BasePolicy
-from robotrial.helpers.errors import InputError, RobotrialError
+from robotrial.helpers.errors import InputError, RobotrialError, TrialsGivenUpError
 from robotrial.helpers.files import replacing
 from robotrial.helpers.formats import to_json
 from robotrial.outputs.stress.page import write_page
@@ -31,11 +31,11 @@ from robotrial.workflows.stress.axes import NO_AXES, Axes
 from robotrial.workflows.stress.course import PolicyRuns, follow
 from robotrial.workflows.stress.examples import draw_examples
 from robotrial.workflows.stress.planning import StressPlan, plan_stress
-from robotrial.workflows.stress.request import PLAIN, read_request, write_request
+from robotrial.workflows.stress.request import PLAIN, RESULT_FILE, read_request, write_request
+from robotrial.workflows.stress.search import search_failures
+from robotrial.workflows.stress.search_space import vary_of_search
 
 logger = logging.getLogger(__name__)
-
-FILE_NAME = "stress.json"
 
 
 def stress(
@@ -139,7 +139,7 @@ def _play(plan: StressPlan, folder: Path, retry_errors: bool, progress: bool, po
             write_request(plan.request, folder)
         logger.info("Axes: %d. Trials: at most %d. Folder: %s", len(plan.request.axes), plan.max_trials, folder)
         result = follow(plan.request, folder, open_runs)
-        with replacing(folder / FILE_NAME) as file:
+        with replacing(folder / RESULT_FILE) as file:
             file.write(to_json(as_json(result), indent=2) + "\n")
         write_page(result)
 
@@ -153,6 +153,7 @@ class _PlayedRuns(PolicyRuns):
 
     def __init__(self, plan: StressPlan, folder: Path, name: str, series: Series, retry_errors: bool) -> None:
         super().__init__(plan.request, folder, name)
+        self._plan = plan
         self._series = series
         self._retry_errors = retry_errors
         self._config = plan.configs[name]
@@ -172,14 +173,35 @@ class _PlayedRuns(PolicyRuns):
         for name, level in wanted:
             vary = self._axes[name].vary(level, self._config.vary)
             configs.append(self._config_of(self._level_folder(name, level), vary))
-        self._series.finish(configs, retry_errors=self._retry_errors)
+        try:
+            self._series.finish(configs, retry_errors=self._retry_errors)
+        except TrialsGivenUpError:
+            for config in configs:
+                self._finish_alone(config)
         return super().levels(plain, wanted)
 
     def complete(self, result: PolicyResult) -> PolicyResult:
-        """Draw the videos of the examples."""
+        """Draw the videos of the examples, and search for failures."""
         if self._config.videos != "none":
             draw_examples(self._series, result)
-        return result
+        budget = self._plan.request.search
+        if budget is None:
+            return result
+
+        plain = self._plan.plain
+        vary = vary_of_search(plain, self._config.vary, self._plan.request.axes, result)
+        config = replace(self._config, output_dir=self.folder, vary=vary)
+        search = search_failures(
+            self._series, config, budget, plain.episode_indices, self._stress_folder, self._retry_errors
+        )
+        return replace(result, search=search)
+
+    def _finish_alone(self, config: RunConfig) -> None:
+        """A level at which the policy keeps raising stays unfinished, and does not hold up the other axes."""
+        try:
+            self._series.finish([config])
+        except TrialsGivenUpError as error:
+            logger.warning("%s is left unfinished. %s", config.output_dir, error)
 
     def _config_of(self, folder: Path, vary: str | None) -> RunConfig:
         """The sample of videos that a stress test draws is that of its examples, and none of each run."""
