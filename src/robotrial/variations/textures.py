@@ -119,7 +119,7 @@ def _vinyl(rng: _Rng) -> np.ndarray:
 
 def _blockwork(rng: _Rng) -> np.ndarray:
     tones, joints = _courses(rng, rows=8, columns=4, stagger=0.5, joint=3)
-    return _mix((0.93, 0.93, 0.91), (0.62, 0.63, 0.63), 0.2 + 0.04 * _noise(rng, 2, 2) + 0.03 * tones + 0.45 * joints)
+    return _mix((0.85, 0.86, 0.85), (0.56, 0.58, 0.59), 0.2 + 0.04 * _noise(rng, 2, 2) + 0.03 * tones + 0.45 * joints)
 
 
 def _pegboard(rng: _Rng) -> np.ndarray:

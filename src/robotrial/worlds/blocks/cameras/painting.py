@@ -3,7 +3,7 @@
 The ray tracer has textures of its own, but no mipmaps, so they flicker in the distance. They would also need a ray for
 each pixel, where `SparseRender` needs one for a whole face.
 
-A pixel is a uint32 of alpha, red, green and blue. Between `mark` and `paint`, its alpha is the number of its surface.
+A pixel is 32 bits of alpha, red, green and blue. Between `mark` and `paint`, its alpha is the number of its surface.
 """
 
 from functools import cache
@@ -22,11 +22,14 @@ wp.set_module_options({"enable_backward": False})
 _PERSPECTIVE = wp.constant(int(mujoco.mjtProjection.mjPROJ_PERSPECTIVE))
 _NO_SURFACE = wp.constant(255)
 """The alpha that the ray tracer gives every pixel."""
+_OPAQUE = wp.constant(-(1 << 24))
+"""That alpha in its place, as an int32."""
 _SIZE = wp.constant(textures.SIZE)
 _TEXELS = (4 * textures.SIZE**2 - 1) // 3
 """The number of texels of a texture with all its halvings."""
 _SPAN = wp.constant(32)
 """How many pixels of a row one thread paints. They share a mipmap level."""
+_Span = wp.types.vector(length=_SPAN, dtype=int)
 _MAX_FOOTPRINT = wp.constant(1.5)
 """How many texels apart two neighbouring pixels may be, before the next smaller mipmap is taken."""
 
@@ -92,7 +95,7 @@ class Painter:
         surfaces = [self._geoms, self._periods, model.geom_size, data.geom_xpos, data.geom_xquat]
         wp.launch(_map_pixels, dim=mappings.shape, inputs=[width, height, *cameras, *surfaces], outputs=[mappings])
 
-        pictures = packed.reshape((len(packed), -1, height, width))
+        pictures = packed.view(wp.int32).reshape((len(packed), -1, height, width))
         spans = (*pictures.shape[:3], -(-width // _SPAN))
         wp.launch(_paint_span, dim=spans, inputs=[mappings, self._paints, self._atlas.texels], outputs=[pictures])
 
@@ -101,7 +104,7 @@ class _Atlas:
     """All textures with their mipmaps on one device. Each is computed when it is first needed."""
 
     def __init__(self) -> None:
-        self.texels = wp.empty((len(textures.NAMES), _TEXELS), dtype=wp.uint32)
+        self.texels = wp.empty((len(textures.NAMES), _TEXELS), dtype=int)
         self._loaded: set[int] = set()
 
     def load(self, numbers: set[int]) -> None:
@@ -118,7 +121,7 @@ def _atlas_on(device: str) -> _Atlas:
 
 def _mipmaps(image: np.ndarray) -> np.ndarray:
     """The packed texels of an image, and then those of each halving, down to one texel."""
-    levels = [image.astype(np.uint32)]
+    levels = [image.astype(np.int32)]
     while len(levels[-1]) > 1:
         last = levels[-1]
         levels.append((last[::2, ::2] + last[::2, 1::2] + last[1::2, ::2] + last[1::2, 1::2] + 2) // 4)
@@ -199,40 +202,31 @@ def _footprint(mapping: wp.mat33, point: wp.vec3) -> float:
 
 
 @wp.func
-def _spread(texel: wp.uint32) -> wp.uint64:
-    """A packed colour with blue at bit 0, red at bit 16 and green at bit 32, so that one product scales all three."""
-    return ((wp.uint64(texel) << wp.uint64(24)) | wp.uint64(texel)) & wp.uint64(0xFF00FF00FF)
+def _blend(first: int, second: int, share: int) -> int:
+    """The colour that lies `share` 256ths of the way from the first to the second."""
+    first_share = wp.uint32(256 - share)
+    second_share = wp.uint32(share)
+    red_blue = wp.uint32(first & 0xFF00FF) * first_share + wp.uint32(second & 0xFF00FF) * second_share
+    green = (first & 0xFF00) * (256 - share) + (second & 0xFF00) * share
+    return (int((red_blue + wp.uint32(0x800080)) >> wp.uint32(8)) & 0xFF00FF) | (((green + 0x8000) >> 8) & 0xFF00)
 
 
 @wp.func
-def _blend(first: wp.uint64, second: wp.uint64, share: int) -> wp.uint64:
-    """The spread colour that lies `share` 256ths of the way from the first to the second."""
-    total = first * wp.uint64(256 - share) + second * wp.uint64(share) + wp.uint64(0x8000800080)
-    return (total >> wp.uint64(8)) & wp.uint64(0xFF00FF00FF)
-
-
-@wp.func
-def _sample(texels: wp.array[wp.uint32], start: int, size: int, u: int, v: int) -> wp.uint64:
-    """The bilinear, spread colour of the mipmap at `start`. `u` and `v` are in 256ths of a texel."""
+def _sample(texels: wp.array[int], start: int, size: int, u: int, v: int) -> int:
+    """The bilinear colour of the mipmap at `start`. `u` and `v` are in 256ths of a texel."""
     left = (u >> 8) & (size - 1)
     right = (left + 1) & (size - 1)
     top = start + ((v >> 8) & (size - 1)) * size
     bottom = start + (((v >> 8) + 1) & (size - 1)) * size
     # Unsigned indices are faster.
-    upper = _blend(_spread(texels[wp.uint32(top + left)]), _spread(texels[wp.uint32(top + right)]), u & 255)
-    lower = _blend(_spread(texels[wp.uint32(bottom + left)]), _spread(texels[wp.uint32(bottom + right)]), u & 255)
+    upper = _blend(texels[wp.uint32(top + left)], texels[wp.uint32(top + right)], u & 255)
+    lower = _blend(texels[wp.uint32(bottom + left)], texels[wp.uint32(bottom + right)], u & 255)
     return _blend(upper, lower, v & 255)
 
 
 @wp.func
-def _paint_run(
-    pixels: wp.array[wp.uint32], first: int, end: int, row: int, mapping: wp.mat33, paint: wp.vec4, texels: Any
-) -> int:
-    """Paint a row's pixels from `first` on, while they show the same surface. Returns the column after the last."""
-    point = mapping @ wp.vec3(float(first), float(row), 1.0)
-    step = wp.transpose(mapping)[0]
-
-    footprint = _footprint(mapping, point)
+def _sample_span(texels: wp.array[int], mapping: wp.mat33, first: int, row: int, footprint: float) -> _Span:
+    """The colours that a surface's plane has in the span of a row that begins at the column `first`."""
     start = wp.int32(0)
     size = wp.int32(_SIZE)
     while size > 1 and footprint * float(size) > _MAX_FOOTPRINT * float(_SIZE):
@@ -240,44 +234,72 @@ def _paint_run(
         size //= 2
     scale = 256.0 * float(size) / float(_SIZE)
 
-    gray = pixels[first]
-    surface = int(gray) >> 24
-    column = wp.int32(first)
-    while (int(gray) >> 24) == surface and column < end:
-        # The light is the same over a whole face of the flat room, and is then multiplied only once.
-        light = int(gray)
-        red_factor = int(wp.min(float((light >> 16) & 255) * paint[0] * 257.0, 8.0e6))
-        green_factor = int(wp.min(float((light >> 8) & 255) * paint[1] * 257.0, 8.0e6))
-        blue_factor = int(wp.min(float(light & 255) * paint[2] * 257.0, 8.0e6))
-        while int(gray) == light and column < end:
-            factor = scale / point[2]
-            color = _sample(texels, start, size, int(point[0] * factor) - 128, int(point[1] * factor) - 128)
-            red = wp.min((((int(color) >> 16) & 255) * red_factor) >> 16, 255)
-            green = wp.min((int(color >> wp.uint64(32)) * green_factor) >> 16, 255)
-            blue = wp.min(((int(color) & 255) * blue_factor) >> 16, 255)
-            pixels[wp.uint32(column)] = wp.uint32((red << 16) | (green << 8) | blue)
+    colors = _Span()
+    for offset in range(_SPAN):
+        point = mapping @ wp.vec3(float(first + offset), float(row), 1.0)
+        factor = scale / point[2]
+        colors[offset] = _sample(texels, start, size, int(point[0] * factor) - 128, int(point[1] * factor) - 128)
+    return colors
 
-            point += step
-            column += 1
-            gray = pixels[wp.uint32(wp.min(column, end - 1))]
-    return column
+
+@wp.func
+def _surface_of(pixel: int) -> int:
+    return (pixel >> 24) & 255
+
+
+@wp.func
+def _lit(color: int, light: int, shift: int, factor: float) -> int:
+    """One channel of a texture's colour, times that of the traced pixel and a factor."""
+    product = ((color >> shift) & 255) * ((light >> shift) & 255)
+    return int(wp.min(float(product) * factor, 255.0)) << shift
+
+
+@wp.func
+def _painted(pixels: _Span, colors: _Span, surface: int, paint: wp.vec4) -> _Span:
+    """The pixels, of which those of this surface have been multiplied by its colours."""
+    factors = paint / 255.0
+    result = _Span()
+    for offset in range(_SPAN):
+        pixel = pixels[offset]
+        red = _lit(colors[offset], pixel, 16, factors[0])
+        green = _lit(colors[offset], pixel, 8, factors[1])
+        blue = _lit(colors[offset], pixel, 0, factors[2])
+        result[offset] = wp.where(_surface_of(pixel) == surface, _OPAQUE | red | green | blue, pixel)
+    return result
+
+
+@wp.func
+def _has_marks(pixels: _Span) -> bool:
+    common_bits = wp.int32(_OPAQUE)
+    for offset in range(_SPAN):
+        common_bits &= pixels[offset]
+    return common_bits != _OPAQUE
 
 
 @wp.kernel
 def _paint_span(
-    mappings: wp.array3d[wp.mat33],
-    paints: wp.array2d[wp.vec4],
-    atlas: wp.array2d[wp.uint32],
-    pictures: wp.array4d[wp.uint32],
+    mappings: wp.array3d[wp.mat33], paints: wp.array2d[wp.vec4], atlas: wp.array2d[int], pictures: wp.array4d[int]
 ) -> None:
+    """Paint a span, one surface after the other. The loops over it have no branches, so that a CPU vectorizes them."""
     world, view, row, span = wp.tid()
-    pixels = pictures[world, view, row]
-    column = span * _SPAN
-    end = wp.min(column + _SPAN, pixels.shape[0])
-    while column < end:
-        surface = (int(pixels[wp.uint32(column)]) >> 24) & 255
-        if surface == _NO_SURFACE:
-            column += 1
-            continue
+    whole_row = pictures[world, view, row]
+    first = span * _SPAN
+    length = wp.min(_SPAN, whole_row.shape[0] - first)
+
+    pixels = _Span(_OPAQUE)
+    for column in range(length):
+        pixels[column] = whole_row[wp.uint32(first + column)]
+
+    offset = wp.int32(0)
+    while _has_marks(pixels):
+        while _surface_of(pixels[offset]) == _NO_SURFACE:
+            offset += 1
+        surface = _surface_of(pixels[offset])
+        mapping = mappings[world, view, surface]
         paint = paints[world, surface]
-        column = _paint_run(pixels, column, end, row, mappings[world, view, surface], paint, atlas[int(paint[3])])
+        footprint = _footprint(mapping, mapping @ wp.vec3(float(first + offset), float(row), 1.0))
+        colors = _sample_span(atlas[int(paint[3])], mapping, first, row, footprint)
+        pixels = _painted(pixels, colors, surface, paint)
+
+    for column in range(length):
+        whole_row[wp.uint32(first + column)] = pixels[column]
