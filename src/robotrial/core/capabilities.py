@@ -124,6 +124,10 @@ class DrawsVideos(Capability):
         """The names under which `--videos all` adds the equally wide parts of a frame to the dataset."""
         return self.views or ("scene",)
 
+    def cameras_in_frame(self, episode: Episode) -> tuple[str, ...]:
+        """The same parts, by the names that their cameras have in a policy's observation."""
+        return self.drawn_cameras()
+
     def annotate(self, frames: Iterator[np.ndarray], record: dict[str, Any]) -> Iterator[np.ndarray]:
         """The frames with what the trial's record adds to them, such as its commands."""
         return frames

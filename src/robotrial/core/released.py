@@ -19,6 +19,7 @@ class ReleasedTaskMethods:
         views = DrawsVideos.views
         draw_trial = DrawsVideos.draw_trial
         drawn_cameras = DrawsVideos.drawn_cameras
+        cameras_in_frame = DrawsVideos.cameras_in_frame
         annotate = DrawsVideos.annotate
 
         @cached_property

@@ -13,6 +13,7 @@ import numpy as np
 from robotrial.core.episode import Episode
 from robotrial.core.record import Attempt
 from robotrial.core.trial import Job
+from robotrial.core.variation import Setting
 from robotrial.helpers import plugins
 from robotrial.helpers.errors import RobotrialError
 from robotrial.results.store import Entry
@@ -57,6 +58,18 @@ class Draw:
 
 
 @dataclass(frozen=True)
+class RecordedVariation:
+    """How a trial was varied, as far as its pictures show that."""
+
+    settings: tuple[Setting, ...]
+    record: dict[str, Any]
+    cameras: tuple[str, ...]
+    """All that a policy would get, also those that are not drawn."""
+    is_in_episode: bool
+    """Whether the order's episode is the varied scene already."""
+
+
+@dataclass(frozen=True)
 class DrawCameras:
     """An order to draw a clip of each camera, as a policy sees it."""
 
@@ -64,6 +77,7 @@ class DrawCameras:
     states: np.ndarray
     sizes: dict[str, tuple[int, int]]
     """The width and height for each camera, in pixels."""
+    variation: RecordedVariation | None = None
 
 
 Order = Setup | list[Job] | Draw | DrawCameras | None

@@ -12,7 +12,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from robotrial.core.actor import Actor
-from robotrial.core.capabilities import DrawsVideos, HasCameras
+from robotrial.core.capabilities import DrawsVideos
 from robotrial.core.record import Attempt
 from robotrial.core.trial import Job, Trial
 from robotrial.core.world import World, WorldOptions
@@ -31,6 +31,7 @@ from robotrial.runner.benchmarks.joined import JoinedEpisode, own_job
 from robotrial.runner.children import die_with_parent
 from robotrial.runner.connections import Connections
 from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Notes, Report, Setup, Started, Stepping
+from robotrial.runner.pictures import frames_as_seen, images_as_seen
 from robotrial.runner.solvability import SolvabilityCheck
 from robotrial.runner.varying import with_variation
 from robotrial.runner.watchdog import Heartbeat, HeartbeatClient
@@ -253,7 +254,7 @@ class Worker:
             clips = video.Clips(cameras, task.control_hz)
 
             # Each frame passes through all of these steps before the next is drawn.
-            frames = task.draw_trial(own_job(with_variation(order.job, task)).scene, order.states, order.actions)
+            frames = frames_as_seen(order, task)
             frames = self._heartbeat.along(frames)
             frames = clips.tap(frames)
             frames = task.annotate(frames, order.record)
@@ -265,7 +266,7 @@ class Worker:
 
     def _draw_cameras(self, order: DrawCameras) -> Report:
         task = self._tasks.get({}).task
-        images = HasCameras.of(task).film(order.episode, order.states, order.sizes)
+        images = images_as_seen(order, task)
         clips = video.encode_cameras(self._heartbeat.along(images), task.control_hz)
         return Report(videos=clips)
 

@@ -8,6 +8,9 @@ import numpy as np
 from robotrial.core.variation import Axis, Change, Effect
 from robotrial.core.world import ActionSpace
 
+IMAGE_SIZES = "images_px"
+"""The key under an axis of images in a record: the width and the height at which the policy got each camera."""
+
 
 @dataclass(frozen=True)
 class ImageContext:

@@ -12,7 +12,7 @@ from robotrial.core.capabilities import HasCameras
 from robotrial.core.task import Task
 from robotrial.core.variation import Change
 from robotrial.helpers.errors import InputError, unknown
-from robotrial.variations.axes import ImageContext, ObservationAxis
+from robotrial.variations.axes import IMAGE_SIZES, ImageContext, ObservationAxis
 from robotrial.variations.blurring import blur
 from robotrial.variations.directions import sign
 
@@ -175,7 +175,8 @@ class DropCamera(ObservationAxis):
         return self.vary_image(depth, context, change)
 
     def _choose(self, cameras: tuple[str, ...], change: Change) -> list[str]:
-        self._check(change.level, cameras)
+        if IMAGE_SIZES in change.drawn:  # If the policy got no images, these are only the cameras of a video.
+            self._check(change.level, cameras)
         if isinstance(change.level, str):
             return [camera for camera in cameras if camera.lower() == change.level.lower()]
         in_drawn_order = sorted(cameras, key=lambda camera: change.rng(camera).random())

@@ -10,12 +10,10 @@ from robotrial.core.variation import Change, InvalidSceneError, SceneAxis
 from robotrial.helpers import nested
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.nested import KeyPath
-from robotrial.variations.axes import ImageContext, ObservationAxis
+from robotrial.variations.axes import IMAGE_SIZES, ImageContext, ObservationAxis
 from robotrial.variations.layout import Layout, camera_of, channels_last
 
 PROMPT = "prompt"
-IMAGE_SIZES = "images_px"
-"""The key under an axis of images in a record: the width and the height at which the policy got each camera."""
 
 _COLOR_CHANNELS = 3
 

@@ -5,13 +5,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 from rich.console import Console
 
 from robotrial.config.text import parse_size
 from robotrial.core.capabilities import HasCameras, ReadsRecordedStates, RestoresEpisodes
-from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.episode import EpisodeSource
 from robotrial.core.selection import select
 from robotrial.core.task import Task
 from robotrial.datasets import layout
@@ -26,8 +26,10 @@ from robotrial.runner.benchmarks.lineup import open_lineup
 from robotrial.runner.config import RunConfig
 from robotrial.runner.drawing import Drawing, DrawingError
 from robotrial.runner.local_pool import LocalPool
-from robotrial.runner.messages import DrawCameras, Report
+from robotrial.runner.messages import DrawCameras, RecordedVariation, Report
 from robotrial.runner.progress import ProgressBar
+from robotrial.variations.pictures import visible_settings
+from robotrial.variations.registry import find_axis
 from robotrial.workflows.resume import stored_config
 from robotrial.worlds.registry import open_task
 
@@ -135,8 +137,8 @@ class _RecordedTrial:
     """The index by which `--episode-indices` chooses it. A dataset numbers its episodes anew."""
     episode_index: int
     policy_seed: int
-    load: Callable[[], tuple[Episode, np.ndarray]]
-    """Loads its episode and its states."""
+    order: Callable[[dict[str, tuple[int, int]]], DrawCameras]
+    """Loads its episode and its states, as an order to draw them at these sizes."""
 
 
 @dataclass(frozen=True)
@@ -158,8 +160,7 @@ class _CameraClips:
     sizes: Sizes
 
     def load_order(self) -> DrawCameras:
-        episode, states = self.trial.load()
-        return DrawCameras(episode, states, dict(self.sizes))
+        return self.trial.order(dict(self.sizes))
 
     def files(self, report: Report) -> dict[Path, bytes]:
         return {self._path(camera): clip for camera, clip in report.videos.items()}
@@ -201,18 +202,28 @@ def _open_tasks(config: RunConfig) -> list[Task]:
 def _trials_of_run(store: RunStore, tasks: Sequence[Task], only_successes: bool = False) -> list[_RecordedTrial]:
     """The scored trials of a run. A task's source is opened only for an episode that cannot be restored."""
     source_openers: list[Callable[[], EpisodeSource]] = [cache(task.source) for task in tasks]
+    settings_by_task = [visible_settings(task.config.vary, task) for task in tasks]
 
-    def load(trial_id: int, place: int, own_index: int) -> tuple[Episode, np.ndarray]:
+    @cache
+    def cameras_of(place: int) -> tuple[str, ...]:
+        return tuple(HasCameras.of(tasks[place]).camera_sizes(None))
+
+    def load(trial_id: int, place: int, own_index: int, sizes: dict[str, tuple[int, int]]) -> DrawCameras:
         (rollout,) = store.rollouts(trial_id=trial_id)
         task = tasks[place]
         episode = None
         if isinstance(task, RestoresEpisodes):
             episode = task.restore(rollout.episode)
+        is_restored = episode is not None  # The store has the varied scene, and the source the unvaried one.
         if episode is None:
             episode = source_openers[place]().load(own_index)
             if episode.digest() != rollout.record["episode_sha256"]:
                 raise InputError(f"Episode {episode.index} has changed since the run. Put its files back.")
-        return episode, rollout.states
+
+        variation = None
+        if settings_by_task[place]:
+            variation = RecordedVariation(settings_by_task[place], rollout.record, cameras_of(place), is_restored)
+        return DrawCameras(episode, rollout.states, sizes, variation)
 
     trials = []
     for outcome in store.outcomes():
@@ -229,14 +240,30 @@ def _trials_of_dataset(root: Path, task: Task) -> list[_RecordedTrial]:
     """The episodes of a dataset. In one that robotrial wrote, each keeps the name of the trial that it was."""
     recorded = ReadsRecordedStates.of(task).recorded_states()
     original_trials = {}
-    if layout.own_provenance(root):
+    provenance = layout.own_provenance(root)
+    if provenance:
+        _refuse_varied_images(root, provenance, task)
         original_trials = dict(enumerate(trials_of(root)))
+
+    def load(index: int, sizes: dict[str, tuple[int, int]]) -> DrawCameras:
+        return DrawCameras(*recorded.load(index), sizes)
 
     trials = []
     for index in recorded.indices:
         episode_index, policy_seed = original_trials.get(index, (index, 0))
-        trials.append(_RecordedTrial(task, index, episode_index, policy_seed, partial(recorded.load, index)))
+        trials.append(_RecordedTrial(task, index, episode_index, policy_seed, partial(load, index)))
     return trials
+
+
+def _refuse_varied_images(root: Path, provenance: Mapping[str, Any], task: Task) -> None:
+    """A dataset's states do not say how its pictures were varied."""
+    vary = provenance.get("run", {}).get("args", {}).get("vary")
+    for setting in visible_settings(vary, task):
+        if find_axis(setting.axis, task).affects == "images":
+            raise InputError(
+                f"{root} was recorded with --vary {setting.axis}, which cannot be drawn from a dataset. Render the run "
+                "that wrote it, or repeat its robotrial generate with the --image-size that you want."
+            )
 
 
 def _choose_trials(trials: list[_RecordedTrial], listed: str | None, seeds: Sequence[int]) -> list[_RecordedTrial]:

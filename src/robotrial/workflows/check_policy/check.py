@@ -23,6 +23,7 @@ from robotrial.runner.plan import Plan, make_plan, replicas
 from robotrial.runner.pool import asks_alone, choose_size, is_served, overlaps
 from robotrial.runner.resume_checks import check_replicas
 from robotrial.runner.servers import check_memory, replica_metadata, serving_policy_object, started_servers
+from robotrial.runner.varying import with_variation
 from robotrial.workflows.check_policy import inputs, leaks
 from robotrial.workflows.check_policy.bench import Bench, OutOfTimeError
 from robotrial.workflows.check_policy.findings import Finding, PolicyCheck
@@ -171,8 +172,9 @@ class _Session:
         plan = self._plan
         first_trial_ids = range(0, plan.num_trials, len(plan.config.policy_seed))
         trial_ids = first_trial_ids if len(first_trial_ids) >= _TRIALS else range(plan.num_trials)
+        jobs = [with_variation(plan.job(trial_id), plan.task) for trial_id in trial_ids[:_TRIALS]]
         try:
-            rehearsal.play([plan.job(trial_id) for trial_id in trial_ids[:_TRIALS]], _REHEARSAL_SHARE * self._budget_s)
+            rehearsal.play(jobs, _REHEARSAL_SHARE * self._budget_s)
         except AxesError as error:
             self._findings["axes"] = Finding("fault", str(error))
         except (InputError, PolicyCallError) as error:

@@ -132,6 +132,15 @@ class Family:
         with self.as_observed():
             return env._get_observations(force_update=True)
 
+    def switch_columns(self, env: Any) -> np.ndarray:
+        """For each column of an action, whether only its sign counts: a gripper's, and the mode of a mobile base."""
+        marks = []
+        for robot in env.robots:
+            arms = [arm for arm in robot.arms if robot.has_gripper[arm] and robot.gripper[arm].dof == 1]
+            grippers = {robot.get_gripper_name(arm): np.ones(1) for arm in arms}
+            marks.append(robot.create_action_vector(grippers))  # It sets the mode by itself, and all else to 0.
+        return np.concatenate(marks) != 0
+
     def timed_observables(self) -> list[Any]:
         """The observables that must be sampled by their clock, after `start`. All others are measured on demand."""
         return []

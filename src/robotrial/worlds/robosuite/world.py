@@ -85,7 +85,9 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
 
             self._check_rate(simulation)
             low, high = simulation.env.action_spec
-            self.action_space = ActionSpace(low, high, f"those of {episode.task}'s own action vector")
+            description = f"those of {episode.task}'s own action vector"
+            is_switch = simulation.family.switch_columns(simulation.env)
+            self.action_space = ActionSpace(low, high, description, is_switch=is_switch)
 
             trial = _Trial(simulation, self._files_of(simulation))
             self._trials[slot] = trial

@@ -23,7 +23,10 @@ _REACH_M = 2.0
 """No table of LIBERO's is further from the origin along any axis."""
 _HIGHEST_POSE_ACTION = np.array([*[_REACH_M] * 3, *[2 * np.pi] * 3, 1.0])
 _POSE_SPACE = ActionSpace(
-    -_HIGHEST_POSE_ACTION, _HIGHEST_POSE_ACTION, "the hand's absolute position and rotation vector, and the gripper"
+    -_HIGHEST_POSE_ACTION,
+    _HIGHEST_POSE_ACTION,
+    "the hand's absolute position and rotation vector, and the gripper",
+    is_switch=np.array([*[False] * 6, True]),
 )
 
 
