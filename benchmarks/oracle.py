@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from robotrial.core.actor import Actor
 from robotrial.core.trial import Job, Trial
 from robotrial.core.world import WorldOptions
 from robotrial.goals import domain
@@ -88,11 +89,11 @@ def episodes_of(name: str, count: int, seed: int) -> Iterator[BlocksEpisode]:
             yield ProblemSource(str(path), seed).load(index)
 
 
-def play(episodes: list[BlocksEpisode]) -> list[Trial]:
-    """Play each episode with the oracle in this process, and return the trials in the episodes' order."""
+def play(episodes: list[BlocksEpisode], actor: Actor | None = None) -> list[Trial]:
+    """Play each episode in this process, with the oracle unless there is an `actor`. Returns the trials in order."""
     config = RunConfig(problem="stack2", episode_length_s=TIME_LIMIT_S, strict_sides=True)
     task = BlocksTask(config)
-    actor = make_actor("oracle", config, task)
+    actor = actor or make_actor("oracle", config, task)
     num_slots = min(MAX_SLOTS, len(episodes))
     world = task.make_world(WorldOptions(num_slots, control_mode=actor.control_mode))
     loop = Loop(world, actor, config, task.control_hz)

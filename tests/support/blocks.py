@@ -7,6 +7,8 @@ from robotrial.core.world import WorldOptions
 from robotrial.policies.choice import make_actor
 from robotrial.rollout.loop import Loop
 from robotrial.runner.config import RunConfig
+from robotrial.variations.drawing import draw_variation
+from robotrial.variations.settings import read_settings
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
@@ -33,6 +35,19 @@ def sampled(problem, count):
     """Return the first episodes of a problem."""
     source = BlocksTask(RunConfig(problem=problem)).source()
     return [source.load(index) for index in range(count)]
+
+
+def variation(episode, vary):
+    """Return what a `--vary` makes of an episode."""
+    task = BlocksTask(RunConfig(problem="stack2"))
+    return draw_variation(read_settings(vary, task), episode, task)
+
+
+def varied(episode, vary):
+    """Return the scene that a `--vary` makes of an episode. It must be valid."""
+    result = variation(episode, vary)
+    assert result.left_out is None
+    return result.scene
 
 
 def started(episodes, physics=None, **options):

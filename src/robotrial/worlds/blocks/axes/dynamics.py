@@ -30,6 +30,8 @@ _DIRECTIONS_TRIED = 16
 class ObjectMass(scene.ObjectMass):
     """Makes every cube heavier."""
 
+    levels = (0.1, 0.5, 1, 1.5)  # The fingers hold up to about 2 kg.
+
     def vary_episode(self, episode: BlocksEpisode, change: Change) -> BlocksEpisode:
         """The episode with the mass added. Nothing is drawn."""
         varied = replace(episode, added_mass=episode.added_mass + change.level)

@@ -24,8 +24,8 @@ _OPEN_CLEARANCE_M = 0.01
 """How much wider than a block the open gripper must be."""
 _CLOSED_SQUEEZE_M = 0.002
 """How much narrower than a block the closed gripper must be."""
-_SPREADS = (1.0, 0.5, 0.0)
-"""The shares of a change in size that the distances within a group may follow, in the order in which they are tried."""
+_LESSER_SPREADS = (0.75, 0.5, 0.25, 0.0)
+"""Neighbours' distances may follow only such a share of a change in size, as `on_left` and its kin fix them."""
 
 
 class RobotStart(scene.RobotStart):
@@ -111,10 +111,13 @@ class ObjectSize(scene.ObjectSize):
         def attempt(growth: float) -> BlocksEpisode:
             edge = episode.edge + growth
             _check_edge(episode, edge)
-            spreads = iter(_SPREADS)
-            varied = first_valid(lambda: _resized(before, edge, next(spreads)), tries=len(_SPREADS))
+            after = _resized(before, edge, spread=1)
+            if before.beside.any():
+                others = [_resized(before, edge, spread) for spread in _LESSER_SPREADS]
+                after = min([after, *others], key=partial(_harm_to_neighbours, before))
+            check_scene(before, after)
             change.drawn["growth_m"] = growth
-            return varied
+            return after.episode
 
         return either_sign(attempt, change)
 
@@ -168,8 +171,8 @@ def _check_edge(episode: BlocksEpisode, edge: float) -> None:
         raise InvalidSceneError("The blocks would be too wide for the gripper.")
 
 
-def _resized(before: Start, edge: float, spread: float) -> BlocksEpisode:
-    """The episode with cubes of another size. The lowest block of each group stays over its spot of the table.
+def _resized(before: Start, edge: float, spread: float) -> Start:
+    """The start with cubes of another size. The lowest block of each group stays over its spot of the table.
 
     Args:
         before: The start to resize.
@@ -192,6 +195,13 @@ def _resized(before: Start, edge: float, spread: float) -> BlocksEpisode:
     if before.held.any():
         finger = kinematics.finger_angle(ratio * float(kinematics.finger_gap(finger)))
 
-    varied = replace(with_positions(episode, positions), edge=edge, finger=finger)
-    check_scene(before, Start(varied))
-    return varied
+    return Start(replace(with_positions(episode, positions), edge=edge, finger=finger))
+
+
+def _harm_to_neighbours(before: Start, after: Start) -> float:
+    """How many relations between neighbours have been lost. It is infinite for a scene that is not valid."""
+    try:
+        check_scene(before, after)
+    except InvalidSceneError:
+        return np.inf
+    return np.count_nonzero(before.relations & ~after.relations)

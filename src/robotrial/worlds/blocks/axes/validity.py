@@ -84,13 +84,17 @@ class Start:
         return is_on(self._offsets, self.episode.edge) & ~self.held[:, None]
 
     @cached_property
-    def beside(self) -> np.ndarray:
-        """(blocks, blocks): whether a goal could call two loose blocks neighbours."""
+    def relations(self) -> np.ndarray:
+        """(predicates, blocks, blocks): whether each predicate that makes neighbours holds for two loose blocks."""
         offsets = self._offsets.reshape(-1, 3)
         holding = [Predicates().beside(name, offsets, self.episode.edge) for name in _NEIGHBOURLY]
-        beside = np.any(holding, axis=0).reshape(self.stacked.shape)
-        np.fill_diagonal(beside, False)
-        return beside & self.loose & self.loose[:, None]
+        are_two_loose = np.outer(self.loose, self.loose) & ~np.eye(len(self.loose), dtype=bool)
+        return np.reshape(holding, (-1, *are_two_loose.shape)) & are_two_loose
+
+    @property
+    def beside(self) -> np.ndarray:
+        """(blocks, blocks): whether a goal could call two blocks neighbours."""
+        return self.relations.any(axis=0)
 
     @cached_property
     def conjuncts(self) -> np.ndarray:
