@@ -56,6 +56,11 @@ class Backend:
         self._pool: Pool | None = None
         self._check_servers: Callable[[], None] | None = None
 
+    @property
+    def is_running(self) -> bool:
+        """Whether it has started its servers and its pool."""
+        return self._pool is not None
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """The block in which to play and draw. An error stops everything, as the workers may still hold trials."""

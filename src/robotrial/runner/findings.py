@@ -28,9 +28,11 @@ class Findings:
         self._notes: list[str] = []
 
     def expect_models_of(self, header: Header) -> None:
-        """From now on, refuse other models than those with which this run's trials were played."""
+        """Refuse other models than those with which this run's trials were played, now and from now on."""
         self._check(header)
         self._expected = resume_checks.by_level(header) | self._expected
+        self._check(self._served)
+        self._check(self._started)
 
     def add_served(self, served: Started) -> None:
         """Take the metadata of the servers. Raises `InputError` for another model than the expected one."""

@@ -152,7 +152,10 @@ class Series:
         resume_checks.check_config(stored, wanted)
         if store.outcomes():
             self._backend.findings.expect_models_of(header)
-        reopen(store, header, plan, wanted.changes_from(stored), retry_errors)
+
+        # A running backend's model has just been compared, and its server may take no further client.
+        new_options = {} if self._backend.is_running else wanted.changes_from(stored)
+        reopen(store, header, plan, new_options, retry_errors)
 
         if self._working_directory is None and wanted.serve == stored.serve:  # Its command may name relative paths.
             self._working_directory = header.working_directory
