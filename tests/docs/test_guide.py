@@ -158,7 +158,8 @@ def test_the_flags_of_all_commands_exist():
 
 def test_the_flags_in_the_text_exist():
     known = set()
-    for command in ("run", "resume", "compare", "table", "capture", "generate", "serve", "check-policy", "check-world"):
+    commands = ("run", "resume", "compare", "table", "stress", "capture", "generate", "serve")
+    for command in (*commands, "check-policy", "check-world"):
         known |= flags_of(command)
     for page in PAGES:
         if page.name != "flags.md":

@@ -94,7 +94,7 @@ def _sentences_on_one(policy: PolicyResult) -> Iterator[str]:
         yield f"The policy is fragile on {len(fragile)} of {_count_axes(len(policy.axes))}."
         yield f"The worst is {fragile[0].name}: it {fragile[0].summary}."
     else:
-        yield f"No significant loss is shown on {_count_axes(len(policy.axes))}."
+        yield "No axis shows a significant loss."
 
     undecided = [axis.name for axis in policy.axes if axis.verdict == "undecided"]
     if undecided:
