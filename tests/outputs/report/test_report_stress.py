@@ -96,7 +96,8 @@ def test_many_axes_and_a_users_text_fit_a_phone_and_a_terminal(one, visit):
     axes = [replace(named, name=HOSTILE, unit=HOSTILE, summary=HOSTILE)]
     axes += [replace(policy.axes[number % 3], name=f"axis_{number}") for number in range(24)]
     tested = Confirmation(HOSTILE, 0.05, Rate(9, 10, 0.9, (0.6, 1)), Rate(1, 10, 0.1, (0, 0.4)), 0.001, 0, True)
-    search = Search(60, 40, 20, None, (), tested, {"inside": "plain", "outside": "plain"}, {"run": HOSTILE})
+    folders = {"inside": "plain", "outside": "plain"}
+    search = Search(60, 40, 20, None, (), tested, folders=folders, commands={"run": HOSTILE})
     result = replace(one, policies=(replace(policy, name=HOSTILE, axes=tuple(axes), search=search),))
 
     page = visit(write_page(result, "page.html"))
