@@ -10,7 +10,7 @@ from robotrial.core.variation import Change, InvalidSceneError
 from robotrial.variations import scene
 from robotrial.variations.directions import either_sign, first_valid, unit_vector
 from robotrial.worlds.blocks import workcell
-from robotrial.worlds.blocks.axes.validity import Start, check_scene
+from robotrial.worlds.blocks.axes.validity import Start, check_picture, check_scene
 from robotrial.worlds.blocks.episodes.episode import EDGE_RANGE, TABLE_DELTA_RANGE, BlocksEpisode
 from robotrial.worlds.blocks.episodes.restarts import mounted_cameras, with_positions
 from robotrial.worlds.blocks.physics import kinematics
@@ -67,6 +67,7 @@ class ObjectPlace(scene.ObjectPlace):
             positions[group, :2] += shift
             _check_room(before, positions, group)
             after = Start(with_positions(episode, positions))
+            check_picture(before, after, before.loose)  # A block that must be left alone has to be seen too.
             check_scene(before, after)
             return after, shift
 

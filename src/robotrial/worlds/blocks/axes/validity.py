@@ -42,8 +42,8 @@ class Start:
 
     @property
     def held(self) -> np.ndarray:
-        """(blocks,): whether each is in the hand."""
-        return self._state.held[0]
+        """(blocks,): whether each is in a hand that is not about to let go."""
+        return self._state.held[0] & (self.episode.gripper_closed is not False)
 
     @cached_property
     def loose(self) -> np.ndarray:
@@ -161,11 +161,16 @@ def check_view(before: Start, after: Start) -> None:
     is_of_goal = np.zeros(len(before.positions), dtype=bool)
     is_of_goal[list(before.episode.goal.blocks)] = True
 
-    is_cut_off = (before.corners_in_picture & ~after.corners_in_picture).any(axis=1)
-    _refuse_any(before, is_of_goal & is_cut_off, "would leave the front camera's picture")
+    check_picture(before, after, is_of_goal)
     is_covered = is_of_goal & ~before.held & after.hidden
     if is_covered.any():
         _refuse_any(before, is_covered & ~before.hidden, "would be hidden from the front camera")
+
+
+def check_picture(before: Start, after: Start, is_checked: np.ndarray) -> None:
+    """Each corner of the flagged blocks that was in the front camera's picture must still be in it."""
+    is_cut_off = (before.corners_in_picture & ~after.corners_in_picture).any(axis=1)
+    _refuse_any(before, is_checked & is_cut_off, "would leave the front camera's picture")
 
 
 def check_arrangement(before: Start, after: Start) -> None:
