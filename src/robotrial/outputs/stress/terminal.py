@@ -14,7 +14,7 @@ from robotrial.outputs.stress import cells
 
 _MOST_AXES_WITH_LEVELS = 3
 """With more axes, their levels are left to the page."""
-_BAR_CHARACTERS = 5
+_BAR_CHARACTERS = 10
 _WIDEST_NAME = 24
 _STYLES = {"fragile": "red", "undecided": "yellow", "no_loss_shown": "", "not_reached": "dim"}
 
