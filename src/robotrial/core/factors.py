@@ -7,7 +7,7 @@ from typing import Any
 
 from robotrial.core.capabilities import Capability
 
-STARTS_PER_TRIAL = 50
+STARTS_PER_TRIAL = 30
 
 
 @dataclass(frozen=True)

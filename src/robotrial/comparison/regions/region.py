@@ -65,7 +65,7 @@ class Between:
     def _number(self, value: float) -> str:
         scale, _ = self._spoken_unit()
         size = -value if self._is_reversed(value) else value
-        return f"{size * scale:g}"
+        return f"{size * scale:.12g}"
 
     def _amount(self, value: float) -> str:
         _, unit = self._spoken_unit()

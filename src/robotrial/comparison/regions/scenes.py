@@ -10,7 +10,7 @@ import numpy as np
 from robotrial.comparison.regions.region import Between, Condition, OneOf, Region
 from robotrial.core.factors import Factor, Values
 
-_LIMIT_QUANTILES = np.sin(np.linspace(0, np.pi / 2, 33)[1:-1]) ** 2
+_LIMIT_QUANTILES = np.sin(np.linspace(0, np.pi / 2, 65)[1:-1]) ** 2
 """Where a condition with one end can have it. They lie closer together in the tails, where regions are small."""
 _RANGE_QUANTILES = np.linspace(0, 1, 21)[1:-1]
 """Where a condition with two ends can have them."""

@@ -40,13 +40,14 @@ def conclude(
         whose = f"{policy.name}: " if len(played) > 1 else ""
         warnings += [whose + warning for warning in _warnings(policy, own_runs, n_tests)]
 
+    searches = [policy.search for policy in policies if policy.search is not None]
     return StressResult(
         folder=folder,
         policies=policies,
         comparison=comparison,
         n_tests=n_tests,
-        n_trials=sum(run.n_trials for run in runs),
-        n_errors=sum(run.n_errors + run.n_unfinished for run in runs),
+        n_trials=sum(run.n_trials for run in runs) + sum(search.n_trials for search in searches),
+        n_errors=sum(run.n_errors + run.n_unfinished for run in runs) + sum(search.n_errors for search in searches),
         background=background,
         verdict=words.verdict(policies, comparison),
         warnings=tuple(warnings),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from robotrial.results.database import has_store
 from robotrial.results.store import open_store
 from robotrial.rollout.varied_trials import REACHED
 from robotrial.workflows.stress.request import PLAIN, RESULT_FILE, Request, read_request
+from robotrial.workflows.stress.search_files import SEARCH, read_progress
 
 
 class PolicyRuns:
@@ -32,6 +34,7 @@ class PolicyRuns:
     def __init__(self, request: Request, folder: Path, name: str) -> None:
         self._axes = {axis.ladder.name: axis for axis in request.axes}
         self._stress_folder = folder
+        self._is_searched = request.search is not None
         self.folder = request.policy_folders(folder)[name]
 
     def plain(self) -> Run:
@@ -48,7 +51,12 @@ class PolicyRuns:
 
     def complete(self, result: PolicyResult) -> PolicyResult:
         """The policy's result with all that follows the sweep."""
-        return result
+        if not self._is_searched:
+            return result
+        progress = read_progress(self.folder / SEARCH)
+        if progress is None or progress.result is None:
+            raise _unfinished(self._stress_folder)
+        return replace(result, search=progress.result_in(self.folder / SEARCH))
 
     def _level_folder(self, name: str, level: Level) -> Path:
         return self.folder / self._axes[name].folder_name(level)

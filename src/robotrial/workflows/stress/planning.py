@@ -21,6 +21,7 @@ from robotrial.runner.plan import Plan, make_plan
 from robotrial.workflows.checkpoints import PLACEHOLDER, SweepConfig, name_entries
 from robotrial.workflows.stress.axes import Axes, SweptAxis, choose_axes
 from robotrial.workflows.stress.request import PLAIN, Request, is_stress_folder, read_request
+from robotrial.workflows.stress.search_space import check_search
 
 logger = logging.getLogger(__name__)
 
@@ -99,11 +100,13 @@ def plan_stress(
     """
     _check_options(config, refine)
     earlier = _earlier_request(config.output_dir)
+    if earlier is not None and search is None:
+        search = earlier.search
     names, configs = _policies(config, checkpoints, policy_name, earlier)
 
     parts = PartCache()
     first_plan = make_plan(next(iter(configs.values())), open_part=parts.open)
-    shared = _default_size(first_plan) | _background(first_plan)
+    shared = _default_size(first_plan, leaves_some=search is not None) | _background(first_plan)
     configs = {name: replace(own_config, **shared) for name, own_config in configs.items()}
     config = replace(config, **shared)
     plans = [make_plan(own_config, open_part=parts.open) for own_config in configs.values()]
@@ -112,7 +115,6 @@ def plan_stress(
     chosen = [] if axes is None else swept
     if earlier is not None:
         swept = _joined(earlier.axes, swept, chosen)
-        search = earlier.search if search is None else search
     swept = _playable(swept, chosen, list(configs.values()), parts)
     if not swept and search is None:
         raise InputError("There is no axis to sweep. Name some with --axes, or search for failures with --search.")
@@ -130,6 +132,9 @@ def plan_stress(
         for folder, plan in zip(request.policy_folders(config.output_dir).values(), plans, strict=True):
             if has_begun(folder / PLAIN):
                 resume_checks.check_same(folder / PLAIN, plan.config, plan.protocol)
+    if search is not None:
+        folders = [] if config.output_dir is None else list(request.policy_folders(config.output_dir).values())
+        check_search(search, next(iter(configs.values())), plans[0], swept, folders)
     return StressPlan(request, plans[0], configs, is_begun=earlier is not None)
 
 
@@ -192,8 +197,11 @@ def _name_of_policy(config: RunConfig) -> str:
     return str(config.policy or config.high_level)
 
 
-def _default_size(plan: Plan) -> dict[str, int]:
-    """The option that keeps the plain run at about `DEFAULT_SCENES` scenes. A dataset or a saved set stays whole."""
+def _default_size(plan: Plan, leaves_some: bool) -> dict[str, int]:
+    """The option that keeps the plain run at about `DEFAULT_SCENES` scenes.
+
+    A dataset or a saved set stays whole, unless a search needs the rest of it: `leaves_some`.
+    """
     config = plan.config
     is_chosen = config.smoke_test or any(map(config.is_given, _CHOOSING_EPISODES))
     if is_chosen or len(plan.episode_indices) <= DEFAULT_SCENES:
@@ -202,7 +210,7 @@ def _default_size(plan: Plan) -> dict[str, int]:
     sizes = listed_episodes(plan.protocol)
     if sizes:
         return {"episodes_per_task": math.ceil(DEFAULT_SCENES / len(sizes))}
-    if plan.source.indices is None:
+    if plan.source.indices is None or leaves_some:
         return {"num_episodes": DEFAULT_SCENES}
     return {}
 

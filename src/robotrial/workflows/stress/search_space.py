@@ -53,8 +53,6 @@ def check_search(budget: int, config: RunConfig, plain: Plan, axes: Sequence[Swe
 
     has_levels = any(not axis.ladder.has_names for axis in axes)
     if not _differ(episodes, indices[:_CHECKED_EPISODES]) and not has_levels:
-        if episodes.unreadable:
-            raise InputError(f"--search cannot describe the episodes. {next(iter(episodes.unreadable.values()))}")
         raise InputError(
             f"--search knows nothing in which the episodes of {plain.source.name} differ. Give it a range of levels, "
             "as in --vary action_noise=0..0.2, or give your task a describe_start method or its episodes groups()."
@@ -70,6 +68,8 @@ def _differ(episodes: FreshEpisodes, indices: list[int]) -> bool:
         if first is not None and values != first:
             return True
         first = values
+    if first is None and episodes.unreadable:
+        raise InputError(f"--search cannot describe the episodes. {next(iter(episodes.unreadable.values()))}")
     return False
 
 

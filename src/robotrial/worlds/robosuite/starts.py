@@ -15,6 +15,8 @@ from robotrial.worlds.robosuite.simulation import Simulation
 
 _BASES = ("mobilebase0_base", "robot0_base")
 """The body that is the first robot's base. A mobile robot has both, and leaves the second behind."""
+_DIGITS_M = 4
+"""Objects that start in one place still settle differently by micrometres, which is no factor."""
 _TARGET = Factor("target", "the target is")
 _YAW = Factor("target_yaw", "the target is turned", "degrees", "to the left", "to the right")
 _NEIGHBOUR = Factor("target_neighbour", "the target is", "m", "from the nearest other object")
@@ -42,7 +44,7 @@ def _of_objects(scene: BuiltScene) -> Values:
     data = scene.data
     base = next(model.body(name).id for name in _BASES if name in scene.env.sim.model.body_names)
     base_axes = data.xmat[base].reshape(3, 3)
-    places = ((data.xpos - data.xpos[base]) @ base_axes)[:, :2]
+    places = ((data.xpos - data.xpos[base]) @ base_axes)[:, :2].round(_DIGITS_M)
 
     roles = scene.roles
     named = model.body_rootid[[*roles.targets, *roles.bodies, *model.site_bodyid[roles.sites]]].tolist()
@@ -52,7 +54,8 @@ def _of_objects(scene: BuiltScene) -> Values:
 
     target, *others = loose
     ahead, left, _ = data.xmat[target].reshape(3, 3)[:, 0] @ base_axes
-    values: dict[Factor, float | str] = {_TARGET: scene.name_of(target), _YAW: math.degrees(math.atan2(left, ahead))}
+    yaw = round(math.degrees(math.atan2(left, ahead)), 1)
+    values: dict[Factor, float | str] = {_TARGET: scene.name_of(target), _YAW: yaw}
     values |= place_factors("target", "the target", *places[target])
 
     distances = np.linalg.norm(places - places[target], axis=1)

@@ -15,6 +15,7 @@ import numpy as np
 from robotrial.core.capabilities import DrawsVideos, HasCameras
 from robotrial.core.columns import Columns
 from robotrial.core.episode import EpisodeSource
+from robotrial.core.factors import DescribesStarts, Values
 from robotrial.core.features import Feature, HasFeatures
 from robotrial.core.replay_sets import CollectsReplaySets
 from robotrial.core.task import Task
@@ -39,7 +40,7 @@ VERSION = 2
 _DEFAULT_VIDEO_HEIGHT = 256
 
 
-class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, VariesScenes, Task):
+class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, VariesScenes, DescribesStarts, Task):
     """A RoboCasa or robosuite task. It can be built, and can read its episodes, where neither is installed."""
 
     config: RobosuiteOptions
@@ -47,6 +48,7 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Va
     action_horizon: int | None = CHUNK
     max_envs = 2
     step_cost = "per_slot"
+    starts_per_trial = 5  # Each takes a new environment.
     packages = "mujoco|robo(s|c)"
     """A pattern for the names of the distributions whose versions are part of the protocol."""
 
@@ -167,6 +169,12 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Va
 
         return [axis_class(self.config) for axis_class in AXIS_CLASSES]
 
+    def describe_start(self, episode: Any) -> Values:
+        """Where the goal's objects start, in a scene that is built for that."""
+        from robotrial.worlds.robosuite.starts import describe_start
+
+        return describe_start(episode, self.config)
+
     def columns(self) -> Columns:
         """The dataset columns of MuJoCo's flattened states."""
         return RobosuiteColumns()
@@ -183,6 +191,12 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Va
         with self._simulate(episode) as simulation:
             height = self.config.video_height or _DEFAULT_VIDEO_HEIGHT
             yield from draw_views(simulation.env, simulation.family, states, height, simulation.cameras.look)
+
+    def cameras_in_frame(self, episode: Any) -> tuple[str, ...]:
+        """The cameras of the scene and of the wrist that `draw` shows."""
+        from robotrial.worlds.robosuite.families import family_of
+
+        return family_of(str(episode.task)).views
 
     def camera_sizes(self, size: tuple[int, int] | None, names: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
         """The width and height of each named camera, or of all that a policy sees. A `size` holds for all of them."""
