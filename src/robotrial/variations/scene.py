@@ -4,6 +4,8 @@ A world derives its own axis from each that it supports. A level is the exact si
 is drawn.
 """
 
+from collections.abc import Sequence
+
 from robotrial.core.variation import Effect, SceneAxis
 
 NEVER_SHOVED = "The trial ended before its shove came."
@@ -116,7 +118,7 @@ class ObjectMass(SceneAxis):
 
     name = "mass"
     unit = "kg"
-    levels = (0.1, 0.3, 1)
+    levels: Sequence[float] = (0.1, 0.3, 1)
     max_level = 20
 
 

@@ -72,7 +72,7 @@ class ObjectPlace(scene.ObjectPlace):
             return after, shift
 
         so_far = before
-        shifts = {}
+        shifts: dict[str, list[float]] = {}
         for group in groups:
             so_far, shift = first_valid(partial(attempt, so_far, group, change.rng(min(group))))
             shifts |= {episode.blocks[block].name: shift.tolist() for block in group}
@@ -205,4 +205,4 @@ def _harm_to_neighbours(before: Start, after: Start) -> float:
         check_scene(before, after)
     except InvalidSceneError:
         return np.inf
-    return np.count_nonzero(before.relations & ~after.relations)
+    return int(np.count_nonzero(before.relations & ~after.relations))

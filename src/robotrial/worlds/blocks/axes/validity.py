@@ -94,7 +94,7 @@ class Start:
     @property
     def beside(self) -> np.ndarray:
         """(blocks, blocks): whether a goal could call two blocks neighbours."""
-        return self.relations.any(axis=0)
+        return np.any(self.relations, axis=0)
 
     @cached_property
     def conjuncts(self) -> np.ndarray:

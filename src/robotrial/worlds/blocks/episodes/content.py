@@ -143,7 +143,7 @@ def variation_fields(values: Mapping[str, Any], block_names: Collection[str]) ->
         _check_structure("shove", given["shove"], Shove)
     if "look" in given:
         _check_structure("look", given["look"], Look)
-    converted = {name: msgspec.convert(value, _VARIATION_FIELDS[name]) for name, value in given.items()}
+    converted: dict[str, Any] = {name: msgspec.convert(value, _VARIATION_FIELDS[name]) for name, value in given.items()}
     _check_values("episode", given)
     if "shove" in converted:
         _check_pushed_blocks(converted["shove"], block_names)
