@@ -9,14 +9,14 @@ import numpy as np
 
 from robotrial.core.actor import Actor, Chunk
 from robotrial.core.trial import Job
-from robotrial.core.variation import Change, InvalidScene, InvalidSceneError
+from robotrial.core.variation import Change, InvalidScene, InvalidSceneError, SceneAxis
 from robotrial.core.world import Sensors, World
 from robotrial.helpers import nested
 from robotrial.helpers.clock import clock
 from robotrial.helpers.nested import KeyPath
 from robotrial.variations.axes import ActionAxis, ActionContext
 from robotrial.variations.layout import Layout
-from robotrial.variations.observations import PROMPT, ObservationChanges, VariedBatch, checked
+from robotrial.variations.observations import PROMPT, ObservationChanges, VariedBatch, checked, is_visible_scene_change
 
 REACHED = "reached"
 """The key under an axis in a record. It is there, and false, if the axis cannot have reached the policy."""
@@ -31,12 +31,19 @@ _WHY_UNTOUCHED = {
 
 @dataclass
 class _VariedTrial:
+    """The changes of one slot's trial, and how far each has got."""
+
     changes: tuple[Change, ...]
     observations: ObservationChanges
     action_changes: list[Change]
     touched: set[Change] = field(default_factory=set)
     """The changes that have altered an observation."""
     reached: set[Change] = field(default_factory=set)
+
+
+def _may_not_reach(change: Change) -> bool:
+    """Whether a change can pass a policy by. One to the scene's physics cannot."""
+    return not isinstance(change.axis, SceneAxis) or is_visible_scene_change(change)
 
 
 class VariedTrials:
@@ -64,7 +71,7 @@ class VariedTrials:
         faults: dict[int, str] = {}
         for slot, job in jobs.items():
             changes = job.variation.changes if job.variation is not None else ()
-            changes = tuple(change for change in changes if change.axis.affects != "physics")
+            changes = tuple(change for change in changes if _may_not_reach(change))
             if not changes:
                 continue
 

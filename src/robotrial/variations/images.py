@@ -152,7 +152,7 @@ class DropCamera(ObservationAxis):
 
     def read_level(self, text: str) -> int | str:
         """A number of cameras, or the name of one. Only a task that `HasCameras` can check it before a trial."""
-        is_name = text[0].isalpha() or text[0] == "_"
+        is_name = text[:1].isalpha() or text.startswith("_")
         level = text if is_name else super().read_level(text)
         if level != 0 and isinstance(self._task, HasCameras):
             self._check(level, tuple(self._task.camera_sizes(None)))

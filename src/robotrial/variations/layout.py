@@ -14,6 +14,7 @@ _IMAGE_KEYS = ("rgb", "depth")
 """The keys under which a camera has its images. Its name is the key before."""
 _CAMERA_SECTIONS = ("images", "sensor_param")
 """The numbers under these keys describe cameras, and are no state."""
+_LEAST_SIDE = 32
 _LEAST_IMAGE_AXES = 4
 """A batch of images has at least the axes of the batch, the height, the width and the channels."""
 
@@ -26,6 +27,8 @@ class Layout:
     depths: dict[KeyPath, np.ndarray] = field(default_factory=dict)
     states: dict[KeyPath, np.ndarray] = field(default_factory=dict)
     texts: dict[KeyPath, Any] = field(default_factory=dict)
+    other_pictures: list[KeyPath] = field(default_factory=list)
+    """What looks like an image and cannot be varied, as its floats have no known scale or it has no channels."""
 
     @classmethod
     def of(cls, observation: Mapping[str, Any], size: int) -> "Layout":
@@ -56,8 +59,15 @@ class Layout:
             self.depths[path] = values
         elif is_large and values.dtype == np.uint8 and channels_last(values).shape[-1] in _CHANNELS:
             self.images[path] = values
+        elif _is_other_picture(values):
+            self.other_pictures.append(path)
         elif not is_large and values.dtype.kind == "f" and not set(path).intersection(_CAMERA_SECTIONS):
             self.states[path] = values
+
+
+def _is_other_picture(values: np.ndarray) -> bool:
+    is_numbers = values.dtype == np.uint8 or values.dtype.kind == "f"
+    return is_numbers and sum(length >= _LEAST_SIDE for length in values.shape[1:]) >= 2
 
 
 def camera_of(path: KeyPath) -> str:

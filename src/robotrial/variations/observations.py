@@ -53,9 +53,7 @@ class ObservationChanges:
     """What one trial's variation does to its observations."""
 
     def __init__(self, changes: Sequence[Change]) -> None:
-        self._visible_scene_changes = [
-            change for change in changes if isinstance(change.axis, SceneAxis) and change.axis.affects == "images"
-        ]
+        self._visible_scene_changes = [change for change in changes if is_visible_scene_change(change)]
         self._image_methods = _methods(changes, "vary_image")
         self._depth_methods = _methods(changes, "vary_depth")
         self._state_methods = _methods(changes, "vary_state")
@@ -93,6 +91,8 @@ class ObservationChanges:
             touched |= {change: [*batch.layout.images, *batch.layout.depths] for change in self._visible_scene_changes}
         if self._image_methods and batch.layout.images:
             self._apply_to_images(batch, row, step, touched)
+        if self._image_methods and batch.layout.other_pictures:
+            self._note_other_pictures(batch.layout.other_pictures)
         if self._depth_methods:
             self._apply_to_depths(batch, row, step, touched)
         if self._state_methods:
@@ -118,6 +118,13 @@ class ObservationChanges:
                 if changes:
                     channels_last(batch.writable(path, images)[row])[index][..., :_COLOR_CHANNELS] = varied
                 _note(touched, changes, path)
+
+    def _note_other_pictures(self, paths: Sequence[KeyPath]) -> None:
+        names = ", ".join("/".join(map(str, path)) for path in paths)
+        note = f"The axes of images change only uint8 arrays with 1, 3 or 4 channels, and so not {names}."
+        notes = next(iter(self._image_methods)).notes
+        if note not in notes:
+            notes.append(note)
 
     def _apply_to_depths(self, batch: VariedBatch, row: int, step: int, touched: Touched) -> None:
         for path, depths in batch.layout.depths.items():
@@ -173,6 +180,11 @@ class ObservationChanges:
                 changes.append(change)
             prompt = varied
         return prompt, changes
+
+
+def is_visible_scene_change(change: Change) -> bool:
+    """Whether a change is to the scene, and shows only in its images."""
+    return isinstance(change.axis, SceneAxis) and change.axis.affects == "images"
 
 
 def checked(varied: Any, given: np.ndarray, change: Change) -> np.ndarray:

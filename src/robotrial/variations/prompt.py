@@ -7,7 +7,7 @@ from robotrial.core.episode import Episode
 from robotrial.core.variation import Change, InvalidSceneError
 from robotrial.helpers.errors import InputError
 from robotrial.variations.axes import ObservationAxis
-from robotrial.variations.paraphrases import ANY_PROMPT, Paraphrases, join_clauses, read_paraphrases
+from robotrial.variations.paraphrases import Paraphrases, join_clauses, read_paraphrases
 
 EMPTY = "empty"
 _HASH_DIGITS = 16
@@ -67,7 +67,7 @@ def _paraphrase(prompt: str, change: Change) -> str:
 
     rng = change.rng()
     text = join_clauses([own[rng.integers(len(own))] for own in choices])
-    if text in paraphrases.for_any and ANY_PROMPT not in text:
+    if text in paraphrases.for_any:
         change.notes.append(
             "The paraphrase came from a line that names no prompt, so it fits only if all episodes have the same goal."
         )

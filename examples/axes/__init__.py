@@ -1,0 +1,1 @@
+"""Axes of one's own, for `--vary examples.axes.own:Vignette=0.5`."""
