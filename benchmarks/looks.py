@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--presets", nargs="+", choices=workcell.PRESETS, default=workcell.PRESETS)
     parser.add_argument("--envs", type=int, default=32 if best_device().is_cuda else 2)
     parser.add_argument("--repeats", type=int, default=10)
-    parser.add_argument("--chunk", type=int, default=8, help="control steps for each observation")
+    parser.add_argument("--chunk", type=int, default=25, help="control steps for each observation")
     parser.add_argument("--side", type=int, default=224, help="of the images; 0 leaves them at 640 x 360")
     arguments = parser.parse_args()
 

@@ -13,6 +13,7 @@ from robotrial.core.variation import Setting
 from robotrial.helpers.hashing import digest
 from robotrial.helpers.plugins import is_users
 from robotrial.runner.config import RunConfig
+from robotrial.variations.registry import find_axis
 from robotrial.variations.settings import protocol_of, read_settings
 from robotrial.worlds.registry import open_task
 
@@ -62,6 +63,8 @@ class Part:
         rules = self.rules
         for episode in episodes.values():
             rules.step_limit(episode)  # It refuses an episode for which the rules give no time limit.
+        for setting in self.vary:
+            find_axis(setting.axis, self.task).check_episodes(list(episodes.values()), setting.level)
         return episodes
 
     def protocol(self, indices: list[int], first_episodes: Mapping[int, Episode]) -> dict[str, Any]:
@@ -69,7 +72,7 @@ class Part:
         protocol = {
             "episodes": self._episodes_protocol(indices, first_episodes),
             "scoring": self.rules.protocol(),
-            "world": self.task.protocol(),
+            "world": self.task.protocol() | self.task.protocol_of_episodes(list(first_episodes.values())),
         }
         if self.vary:
             protocol[VARIATIONS] = protocol_of(self.vary, self.task)
