@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from robotrial.config.options import Role
-from robotrial.core.episode import Episode, EpisodeSource
+from robotrial.core.episode import FORMER_SHA256, Episode, EpisodeSource
 from robotrial.core.protocol import VARIATIONS
 from robotrial.core.rules import Rules
 from robotrial.core.task import Task
@@ -85,7 +85,9 @@ class Part:
         """The part of the protocol that identifies the episodes. The source's fingerprint stands in for unread ones."""
         has_unread_episodes = len(first_episodes) < len(indices)
         fingerprint = self.source.fingerprint() if has_unread_episodes else None
-        episode_hashes = [episode.digest() for episode in first_episodes.values()]
+        episode_hashes = [
+            episode.provenance.get(FORMER_SHA256) or episode.digest() for episode in first_episodes.values()
+        ]
         protocol = {"count": len(indices), "sha256": digest([indices, episode_hashes, fingerprint])}
 
         if fingerprint is not None or self.config.replay:  # An episode's hash leaves out its recorded actions.
