@@ -197,6 +197,11 @@ def test_a_few_errors_leave_a_clear_verdict_standing():
     assert axis.breaking_point == pytest.approx(0.05, rel=0.1)
 
 
+def test_errors_that_could_undo_the_half_leave_a_loss_without_a_breaking_point():
+    axis = axis_of(lambda level: [False] * 15 + ["error"] * 15 + [True] * 10)
+    assert (axis.verdict, axis.breaking_point, axis.broken_by) == ("fragile", None, ())
+
+
 def test_a_policy_is_not_more_robust_for_breaking_down_where_it_would_fail():
     def fails_in_half(level):
         return [index % 2 == 0 for index in range(N)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from robotrial.core.variation import InvalidSceneError, SceneAxis
 from support.toy import Seeker, Toy, ToyEpisode, ToySource, ToyWorld
+from support.toy_suites import SuiteSource
 
 PLANTED_TOY = "support.planted_toy:PlantedToy"
 BRITTLE = "support.planted_toy:Brittle"
@@ -90,6 +91,13 @@ class PlantedToy(Toy):
 
     def make_world(self, options):
         return WindyWorld(options.num_envs, self.on_reset)
+
+
+class LongSuite(Toy):
+    """Eight tasks of twelve episodes."""
+
+    def source(self):
+        return SuiteSource(self.config.seed, n_tasks=8, scale=1)
 
 
 class Brittle(Seeker):

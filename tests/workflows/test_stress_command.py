@@ -183,7 +183,15 @@ def test_the_plan_has_all_axes_of_the_task_on_about_fifty_scenes():
 
     mix = dry_run(f"--task {NEAR},{FAR} --policy {SEEKER} --policy-seed 1,2")
     assert (mix["config"]["episodes_per_task"], mix["trials_per_level"]) == (10, 100)
+    assert dry_run(f"--task support.planted_toy:LongSuite --policy {SEEKER}")["trials_per_level"] == 8 * 7
     assert "wind" not in listed_levels(f"--task {PLANTED_TOY},{TOY} --policy {SEEKER}")
+
+
+def test_the_variation_in_a_benchmarks_file_is_the_background():
+    Path("crowded.toml").write_text(f'name = "crowded"\nvary = "crowd=5"\n[tasks]\n"{PLANTED_TOY}" = {{}}\n')
+    result = robotrial.stress(**OPTIONS | {"task": "crowded.toml"}, policy=BRITTLE, axes="wind", output_dir="out")
+    assert result.background == "crowd=5"
+    assert result.axis("wind").levels[0].success.count == 0
 
 
 @pytest.mark.parametrize(

@@ -42,13 +42,14 @@ def _judge_axis(ladder: Ladder, curve: Curve, n_tests: int) -> AxisResult:
     levels = _judge_levels(ladder, curve, n_tests)
     is_fragile = any(result.loses for result in levels)
     is_reached = is_fragile or any(result.reached for result in levels)
+    broken_by = tuple(result.level for result in levels if result.loses and _loses_half(curve[result.level]))
 
     breaking_point = None
     interval = None
     if is_reached and not ladder.has_names:
         crossing = find_crossing(numbered(curve), ladder.is_whole)
         interval = crossing.interval
-        if is_fragile or crossing.high is not None:  # Otherwise, chance may have taken the curve below one half.
+        if broken_by or crossing.high is not None:  # Otherwise, chance or errors may explain the fall to one half.
             breaking_point = crossing.estimate
 
     verdict: AxisVerdict = "fragile" if is_fragile else "not_reached"
@@ -64,7 +65,7 @@ def _judge_axis(ladder: Ladder, curve: Curve, n_tests: int) -> AxisResult:
         verdict=verdict,
         breaking_point=breaking_point,
         breaking_point_ci95=interval,
-        broken_by=tuple(result.level for result in levels if _has_broken(result)),
+        broken_by=broken_by,
         mean_loss=_mean_loss(ladder, curve),
         example=_example(levels, curve, breaking_point),
         summary="",
@@ -113,8 +114,10 @@ def _no_surer_than(effect: Effect, listed_losses: Sequence[Effect]) -> Effect:
     return replace(effect, verdict="not_separated", withheld=effect.p_value <= ALPHA)
 
 
-def _has_broken(result: LevelResult) -> bool:
-    return result.loses and result.retained is not None and result.retained <= HALF
+def _loses_half(pair: PairedLevel) -> bool:
+    """Whether a level loses at least half of the plain successes, whatever the errors hide."""
+    retained = pair.least_lost.retained
+    return retained is not None and retained <= HALF
 
 
 def _doubt(levels: Sequence[LevelResult], curve: Curve, n_tests: int, breaks: bool) -> str | None:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -12,7 +12,7 @@ from robotrial.config.text import flag
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import is_occupied
 from robotrial.helpers.hashing import digest
-from robotrial.results.averaging import listed_episodes
+from robotrial.results.averaging import TASK, listed_episodes
 from robotrial.runner import resume_checks
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
@@ -107,8 +107,8 @@ def plan_stress(
     parts = PartCache()
     first_plan = make_plan(next(iter(configs.values())), open_part=parts.open)
     shared = _default_size(first_plan, leaves_some=search is not None) | _background(first_plan)
-    configs = {name: replace(own_config, **shared) for name, own_config in configs.items()}
-    config = replace(config, **shared)
+    configs = {name: own_config.updated(shared) for name, own_config in configs.items()}
+    config = config.updated(shared)
     plans = [make_plan(own_config, open_part=parts.open) for own_config in configs.values()]
 
     swept = choose_axes(axes, plans[0].tasks, config.vary)
@@ -207,9 +207,12 @@ def _default_size(plan: Plan, leaves_some: bool) -> dict[str, int]:
     if is_chosen or len(plan.episode_indices) <= DEFAULT_SCENES:
         return {}
 
-    sizes = listed_episodes(plan.protocol)
-    if sizes:
-        return {"episodes_per_task": math.ceil(DEFAULT_SCENES / len(sizes))}
+    tasks: Sized = listed_episodes(plan.protocol)
+    is_suite = config.sources == {"task"} and plan.source.indices is not None
+    if is_suite and not tasks:
+        tasks = {plan.source.load(index).groups().get(TASK) for index in plan.episode_indices}
+    if tasks:
+        return {"episodes_per_task": math.ceil(DEFAULT_SCENES / len(tasks))}
     if plan.source.indices is None or leaves_some:
         return {"num_episodes": DEFAULT_SCENES}
     return {}
