@@ -1,16 +1,12 @@
 """What a stress test was asked to do. `stress_request.json` keeps it, and marks the folder from the start."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from robotrial.comparison.robustness.ladder import Ladder, count_tests
-from robotrial.helpers.errors import InputError
-from robotrial.helpers.files import read_text, replacing, writing_to
 from robotrial.workflows.stress.axes import SweptAxis
+from robotrial.workflows.stress.documents import read_document, write_document
 
 FORMAT_VERSION = 1
 FILE_NAME = "stress_request.json"
@@ -60,18 +56,9 @@ def is_stress_folder(folder: Path) -> bool:
 
 def read_request(folder: Path) -> Request:
     """The request that a stress test's folder holds. Raises `InputError` if it is damaged, or of a newer format."""
-    path = folder / FILE_NAME
-    try:
-        content = json.loads(read_text(path, limit_mb=100))
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} is from a newer robotrial. Upgrade to read it.")
-        return msgspec.convert(content, Request)
-    except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is damaged. Copy it again, or choose another --output-dir.") from error
+    return read_document(folder / FILE_NAME, Request, FORMAT_VERSION, "choose another --output-dir")
 
 
 def write_request(request: Request, folder: Path) -> None:
     """Keep the request in a stress test's folder."""
-    content = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(request)}
-    with writing_to(folder), replacing(folder / FILE_NAME) as file:
-        file.write(json.dumps(content, indent=2) + "\n")
+    write_document(folder / FILE_NAME, request, FORMAT_VERSION)

@@ -7,14 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from robotrial.comparison.regions.model import Search
 from robotrial.comparison.regions.region import Region
 from robotrial.config.options import Role
-from robotrial.helpers.errors import InputError
-from robotrial.helpers.files import read_text, replacing, writing_to
+from robotrial.helpers.files import replacing, writing_to
 from robotrial.runner.config import RunConfig
+from robotrial.workflows.stress.documents import read_document, write_document
 
 FORMAT_VERSION = 1
 SEARCH = "search"
@@ -59,20 +57,12 @@ def read_progress(folder: Path) -> Progress | None:
     path = folder / FILE_NAME
     if not path.is_file():
         return None
-    try:
-        content = json.loads(read_text(path, limit_mb=10))
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} is from a newer robotrial. Upgrade to read it.")
-        return msgspec.convert(content, Progress)
-    except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is damaged. Copy it again, or remove {folder} to search anew.") from error
+    return read_document(path, Progress, FORMAT_VERSION, f"remove {folder} to search anew")
 
 
 def write_progress(progress: Progress, folder: Path) -> None:
     """Keep a search's progress in its folder."""
-    content = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(progress)}
-    with writing_to(folder), replacing(folder / FILE_NAME) as file:
-        file.write(json.dumps(content, indent=2) + "\n")
+    write_document(folder / FILE_NAME, progress, FORMAT_VERSION)
 
 
 def save_episodes(path: Path, config: RunConfig, indices: Sequence[int], region: Region) -> None:
