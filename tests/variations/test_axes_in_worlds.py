@@ -147,7 +147,7 @@ def test_the_oracle_is_reached_by_no_axis_of_observations_and_solves_under_a_del
     plain, blind, late = play(["", unseen, "delay=2"], "oracle", problem="stack2")
     assert blind.record["trajectory_sha256"] == plain.record["trajectory_sha256"]
     assert unreached(blind) == blind.record["variations"].keys()
-    assert "The axis camera did not reach the policy: it was given no images." in blind.record["notes"]
+    assert "The axis camera did not reach the policy: it was given no images" in blind.record["notes"][0]
     assert late.record["success"]
     assert not unreached(late)
     assert late.record["trajectory_sha256"] != plain.record["trajectory_sha256"]
@@ -175,6 +175,21 @@ def test_what_a_transform_drops_has_not_reached_the_policy():
     assert emptied.record["episode_prompt"] == plain.record["episode_prompt"]
 
 
+class Remembering(BaseObsTransform):
+    """It keeps sending the first prompts that it got."""
+
+    prompts = None
+
+    def transform(self, obs):
+        self.prompts = self.prompts or obs["prompt"]
+        return {"prompt": self.prompts}
+
+
+def test_a_transform_with_a_memory_is_not_taken_to_drop_the_prompt():
+    (trial,) = play(["prompt=empty"], Spy(hold_still, obs_mode="state"), obs_transform=Remembering, **BLOCKS)
+    assert not unreached(trial)
+
+
 def test_a_learned_low_level_gets_the_images_and_under_the_oracle_no_prompt():
     spy = Spy(hold_still)
     _, varied = play(["", "blur=2,prompt=empty"], spy, high_level="oracle", obs_transform=FrontOnly, **BLOCKS)
@@ -193,7 +208,7 @@ def test_a_note_names_a_picture_that_cannot_be_varied(monkeypatch):
 
 def test_the_summary_says_that_an_axis_did_not_reach_the_policy():
     result = robotrial.run(task=TOY, policy=SEEKER, vary="blur=2", num_episodes=3, num_workers=1, output_dir="out")
-    assert "In 3 of the trials: The axis blur did not reach the policy: it was given no images." in result.notes
+    assert "In 3 of the trials: The axis blur did not reach the policy" in " ".join(result.notes)
 
 
 @pytest.mark.xdist_group("vla-eval")

@@ -15,14 +15,14 @@ from robotrial.helpers import nested
 from robotrial.helpers.clock import clock
 from robotrial.helpers.nested import KeyPath
 from robotrial.variations.axes import ActionAxis, ActionContext
-from robotrial.variations.layout import Layout
+from robotrial.variations.layout import read_only
 from robotrial.variations.observations import PROMPT, ObservationChanges, VariedBatch, checked, is_visible_scene_change
 
 REACHED = "reached"
 """The key under an axis in a record. It is there, and false, if the axis cannot have reached the policy."""
 
 _WHY_UNTOUCHED = {
-    "images": "it was given no images",
+    "images": "it was given no images, so only videos show the change",
     "state": "it was given no state in floating-point numbers",
     "prompt": "it was given no prompt",
     "actions": "it changed none of the actions",
@@ -143,7 +143,7 @@ class VariedTrials:
 
     def vary_aside(self, slots: np.ndarray, values: dict[str, Any]) -> dict[str, Any]:
         """Vary a batch of values that the actor has got from the world in another way than by `observe`."""
-        batch = VariedBatch(values, Layout.of(values, len(slots)))
+        batch = VariedBatch(values, len(slots))
         for row, slot in enumerate(slots.tolist()):
             if slot in self._trials:
                 self._trials[slot].observations.apply(batch, row, int(self._steps[slot]))
@@ -151,7 +151,7 @@ class VariedTrials:
 
     @clock.timing("rendering")
     def _vary_observation(self, slots: np.ndarray, observation: dict[str, Any]) -> dict[str, Any]:
-        batch = VariedBatch(observation, Layout.of(observation, len(slots)))
+        batch = VariedBatch(observation, len(slots))
         unconfirmed = []
         for row, slot in enumerate(slots.tolist()):
             trial = self._trials.get(slot)
@@ -186,8 +186,7 @@ class VariedTrials:
         if not any(trial.action_changes for trial in self._trials.values()):
             return chunk
 
-        given = np.array(chunk.actions)
-        given.flags.writeable = False
+        given = read_only(np.asarray(chunk.actions))
         played = given.astype(float)
         for row, (slot, length) in enumerate(zip(slots.tolist(), chunk.played().tolist(), strict=True)):
             trial = self._trials.get(slot)

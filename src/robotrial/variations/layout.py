@@ -38,7 +38,7 @@ class Layout:
             is_array = isinstance(values, np.ndarray) and values.shape[:1] == (size,)
             is_list = isinstance(values, list | tuple) and len(values) == size
             if is_array:
-                layout._add_array(path, values)
+                layout._add_array(path, read_only(values))
             elif is_list and isinstance(values[0], str):
                 layout.texts[path] = values
         return layout
@@ -66,8 +66,15 @@ class Layout:
 
 
 def _is_other_picture(values: np.ndarray) -> bool:
-    is_numbers = values.dtype == np.uint8 or values.dtype.kind == "f"
-    return is_numbers and sum(length >= _LEAST_SIDE for length in values.shape[1:]) >= 2
+    is_of_floats = values.dtype.kind == "f" and values.ndim >= _LEAST_IMAGE_AXES
+    return (is_of_floats or values.dtype == np.uint8) and sum(length >= _LEAST_SIDE for length in values.shape[1:]) >= 2
+
+
+def read_only(values: np.ndarray) -> np.ndarray:
+    """A view through which an axis cannot write into a world's own array."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 def camera_of(path: KeyPath) -> str:

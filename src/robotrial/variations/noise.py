@@ -19,13 +19,13 @@ class StateNoise(ObservationAxis):
     max_level = 1000
 
     def vary_state(self, values: np.ndarray, name: str, step: int, change: Change) -> np.ndarray:
-        """Add the noise. Padding stays NaN, and a quaternion keeps its length."""
+        """Add the noise. Padding stays NaN, and a quaternion gets the length 1."""
         block, row = divmod(step, _BLOCK_STEPS)
         noisy = values + _block_of_noise(change, name, block, values.shape)[row]
 
         if _ends_in_quaternion(name, values):
             quaternions = noisy[..., -_QUATERNION_SIZE:]
-            quaternions *= _lengths(values[..., -_QUATERNION_SIZE:]) / _lengths(quaternions)
+            quaternions /= np.sqrt(np.einsum("...i,...i", quaternions, quaternions))[..., None]
         return noisy
 
 
@@ -33,10 +33,6 @@ def _ends_in_quaternion(name: str, values: np.ndarray) -> bool:
     if name.endswith("pose"):
         return values.shape[-1:] == (3 + _QUATERNION_SIZE,)
     return "quat" in name and values.shape[-1:] == (_QUATERNION_SIZE,)
-
-
-def _lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
 
 
 class ActionNoise(ActionAxis):

@@ -16,6 +16,7 @@ from robotrial.variations.layout import Layout, camera_of, channels_last
 PROMPT = "prompt"
 
 _COLOR_CHANNELS = 3
+_ARRAY_TYPES = (np.ndarray, np.generic)
 
 Touched = defaultdict[Change, list[KeyPath]]
 """For each change, the keys of the values that it has altered."""
@@ -24,9 +25,11 @@ Touched = defaultdict[Change, list[KeyPath]]
 class VariedBatch:
     """An observation in which rows are replaced. An array is copied when its first row is."""
 
-    def __init__(self, observation: Mapping[str, Any], layout: Layout) -> None:
+    def __init__(self, observation: Mapping[str, Any], size: int) -> None:
+        layout = Layout.of(observation, size)
         self.layout = layout
         self.image_sizes = layout.image_sizes()
+        self.state_names = {path: "/".join(map(str, path)) for path in layout.states}
         self._observation = observation
         self._copies: dict[KeyPath, Any] = {}
 
@@ -136,7 +139,7 @@ class ObservationChanges:
 
     def _apply_to_states(self, batch: VariedBatch, row: int, step: int, touched: Touched) -> None:
         for path, states in batch.layout.states.items():
-            varied, changes = _through(self._state_methods, states[row, ...], "/".join(map(str, path)), step)
+            varied, changes = _through(self._state_methods, states[row, ...], batch.state_names[path], step)
             if changes:
                 batch.writable(path, states)[row] = varied
             _note(touched, changes, path)
@@ -189,8 +192,8 @@ def is_visible_scene_change(change: Change) -> bool:
 
 def checked(varied: Any, given: np.ndarray, change: Change) -> np.ndarray:
     """What an axis has returned for an array. Raises `InputError` unless it can take the array's place."""
-    is_array = isinstance(varied, np.ndarray | np.generic)
-    if is_array and varied.shape == given.shape and (varied.dtype == np.uint8 or given.dtype != np.uint8):
+    is_array = isinstance(varied, _ARRAY_TYPES)
+    if is_array and varied.shape == given.shape and (varied.dtype == given.dtype or given.dtype != np.uint8):
         return varied
     returned = f"{varied.dtype} of shape {varied.shape}" if is_array else type(varied).__name__
     raise InputError(f"The axis {change.axis.name} returned {returned}. Return {given.dtype} of shape {given.shape}.")
@@ -209,8 +212,6 @@ def _through(
     methods: Mapping[Change, Callable[..., Any]], values: np.ndarray, *arguments: Any
 ) -> tuple[np.ndarray, list[Change]]:
     """An array after each of the methods in turn, and the changes that have altered it."""
-    values = values.view()
-    values.flags.writeable = False
     changes = []
     for change, method in methods.items():
         varied = method(values, *arguments, change)

@@ -11,6 +11,7 @@ from robotrial.core.task import Task
 from robotrial.core.variation import SceneAxis, Setting
 from robotrial.variations.axes import IMAGE_SIZES, ImageContext
 from robotrial.variations.drawing import draw_changes
+from robotrial.variations.layout import read_only
 from robotrial.variations.observations import ObservationChanges
 from robotrial.variations.registry import find_axis
 from robotrial.variations.settings import read_settings
@@ -69,5 +70,5 @@ class SeenImages:
         any_size = next(iter(self._sizes.values()), (width, height))
         seen_width, seen_height = self._sizes.get(camera, any_size)
         context = ImageContext(camera, self._cameras, step, (width / seen_width, height / seen_height))
-        varied, _ = self._changes.vary_image(image, context)
+        varied, _ = self._changes.vary_image(read_only(image), context)
         return varied

@@ -128,7 +128,7 @@ class ModelActor(Actor):
         if self._mode_column is not None:
             agent = observation.get("agent", {}) | {"mode": np.ones((1, 1), dtype=np.float32)}
             observation = observation | {"agent": agent}
-        return is_passed_on(self._transforms.spare(world.action_space), observation, paths)
+        return is_passed_on(lambda: self._transforms.unused(world.action_space), observation, paths)
 
     def run_notes(self) -> list[str]:
         """The notes of the transform."""

@@ -39,12 +39,12 @@ class GroupTransforms:
         """The transform of a slot's latest turn."""
         return self._by_slot[slot]
 
-    def spare(self, space: ActionSpace) -> BaseObsTransform:
-        """An instance that serves no trial."""
+    def unused(self, space: ActionSpace) -> BaseObsTransform:
+        """An instance that has never been called. It is a copy, as building one may load a tokenizer."""
         if self._spare is None:
             self._spare = self._settings.new_transform()
             self._spare.bind_world(self._task, space)
-        return self._spare
+        return self.copy_of(self._spare)
 
     def copy_of(self, transform: BaseObsTransform) -> BaseObsTransform:
         """A copy of a transform with all that it remembers. It shares the task, the options and the metadata."""

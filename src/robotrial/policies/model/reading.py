@@ -1,7 +1,7 @@
 """Finding out whether a transform passes a part of the observation on to its model."""
 
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -13,18 +13,20 @@ from robotrial.policies.lerobot.mapping import PROMPT
 from robotrial.policies.transforms.base import BaseObsTransform
 
 
-def is_passed_on(transform: BaseObsTransform, observation: Mapping[str, Any], paths: Sequence[KeyPath]) -> bool:
+def is_passed_on(
+    new_transform: Callable[[], BaseObsTransform], observation: Mapping[str, Any], paths: Sequence[KeyPath]
+) -> bool:
     """Whether a request depends on any of the values under these keys. It is taken to, if that cannot be told.
 
     Args:
-        transform: An instance that serves no trial, as it may remember its calls.
+        new_transform: It gives an instance that has never been called. One may remember its calls.
         observation: A batch of one row.
         paths: The keys that lead to the values.
     """
     values = dict(nested.paths(observation))
     altered = nested.with_values(observation, {path: _altered(values[path]) for path in paths})
     try:
-        return _request(transform, observation) != _request(transform, altered)
+        return _request(new_transform(), observation) != _request(new_transform(), altered)
     except Exception:
         return True
 

@@ -180,6 +180,10 @@ class GymTask(DrawsVideos, HasFeatures, DescribesStarts, Task):
                     )
                 yield self._at_video_height(simulation.render())
 
+    def cameras_in_frame(self, episode: Episode) -> tuple[str, ...]:
+        """The name under which a policy gets the frames of `render()`."""
+        return ("render",)
+
     def _at_video_height(self, frame: np.ndarray) -> np.ndarray:
         height = self.config.video_height
         if not height:
