@@ -29,7 +29,7 @@ _TEXELS = (4 * textures.SIZE**2 - 1) // 3
 """The number of texels of a texture with all its halvings."""
 _SPAN = wp.constant(32)
 """How many pixels of a row one thread paints. They share a mipmap level."""
-_Span = wp.types.vector(length=_SPAN, dtype=int)
+_Span: Any = wp.types.vector(length=_SPAN, dtype=int)
 _MAX_FOOTPRINT = wp.constant(1.5)
 """How many texels apart two neighbouring pixels may be, before the next smaller mipmap is taken."""
 
