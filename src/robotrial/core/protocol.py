@@ -66,6 +66,8 @@ class Shortcut:
     """What it is called in notes and tables."""
     effect: str = "The two differ only by rounding, which can still turn a single trial."
     """The sentence of the note that says what it changes."""
+    bears_on: Callable[[Mapping[str, Any]], bool] = lambda args: True
+    """Whether it can change a run that has these stored options."""
 
     def is_offered_in(self, protocol: Mapping[str, Any]) -> bool:
         """Whether this protocol of one task is of the shortcut's world."""
@@ -107,7 +109,7 @@ def with_later_options(args: dict[str, Any], protocol: Mapping[str, Any]) -> dic
     """A stored run's options, with a value for each shortcut that its world has gained since. It did without them."""
     completed = dict(args)
     for shortcut in shortcuts():
-        if any(map(shortcut.is_offered_in, task_protocols(protocol))):
+        if any(map(shortcut.is_offered_in, task_protocols(protocol))) and shortcut.bears_on(args):
             completed.setdefault(shortcut.option, shortcut.without)
     return completed
 

@@ -1,6 +1,8 @@
 """The blocks world's entry in the registry of worlds."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from robotrial.config.common import CommonOptions
 from robotrial.core.installation import ChecksInstallation, InstallationCheck
@@ -13,6 +15,11 @@ from robotrial.worlds.blocks.options import SOURCES, WORLD_NAME, BlocksOptions
 
 if TYPE_CHECKING:
     from robotrial.core.task import Task
+
+
+def _may_have_problem_file(args: Mapping[str, Any]) -> bool:
+    """Whether a run's stored options name a problem's file, which they do by its absolute path, or a benchmark."""
+    return bool(args.get("task")) or Path(args.get("problem") or "").is_absolute()
 
 
 class BlocksSimulator(CapturesStates, ChecksInstallation, PreloadsWorkers, Simulator):
@@ -35,6 +42,7 @@ class BlocksSimulator(CapturesStates, ChecksInstallation, PreloadsWorkers, Simul
             without="tied",
             name="separate ranges",
             effect="Tied ranges of camera, height and size also move blocks, so some paired scenes differ in that.",
+            bears_on=_may_have_problem_file,
         ),
     )
 
