@@ -11,12 +11,13 @@ from support import libero_runs
 from support.environments import ROOT, TESTS
 from support.gym_envs import Reach
 from support.sensing import OF_IMAGES, Spy, check_every_axis, differing, play
-from support.toy import SEEKER, TOY
+from support.toy import SEEKER, TOY, Toy, ToyWorld
 from support.vla_eval_servers import serving, stand_in
 
 import robotrial
 from robotrial import BaseObsTransform, InputError, LowLevel
 from robotrial.core.actor import Chunk
+from robotrial.core.benchmarks import NamesTasks, TakesHandPoses
 from robotrial.core.world import Sensors
 from robotrial.worlds.blocks.world import BlocksWorld
 
@@ -220,6 +221,48 @@ def test_a_vla_eval_server_gets_the_varied_prompt_as_the_tasks_name_too():
     expected = ["reach the target", "", "go there"]
     assert [start["task"] for start in model.payloads("start")] == [{"name": prompt} for prompt in expected]
     assert list(dict.fromkeys(sent["task_description"] for sent in model.payloads("observation"))) == expected
+
+
+class NamingWorld(NamesTasks, TakesHandPoses, ToyWorld):
+    """Like LIBERO's, it tells a vla-eval server its prompt and its hand's pose outside the observation."""
+
+    def observe(self, slots, sensors):
+        return {"agent": {"position": self.position[slots]}, "prompt": ["go"] * len(slots)}
+
+    def benchmark_task(self, slot):
+        return {"name": "go", "suite": "toys"}
+
+    def hand_poses(self, slots):
+        return np.zeros((len(slots), 6))
+
+    def use_hand_poses(self):
+        pass
+
+
+class Naming(Toy):
+    def make_world(self, options):
+        return NamingWorld(options.num_envs, self.on_reset)
+
+
+@pytest.mark.xdist_group("vla-eval")
+def test_what_a_vla_eval_server_gets_beside_the_observation_is_varied_too():
+    model = stand_in(lambda observation, context: np.zeros(2))
+    with serving(model) as url:
+        play(["", "prompt=empty,state_noise=0.1"], url, num_envs=1, task=Naming, episode_length_s=0.1)
+    assert [start["task"] for start in model.payloads("start")] == [
+        {"name": name, "suite": "toys"} for name in ("go", "")
+    ]
+    assert [np.count_nonzero(sent["states"]) for sent in model.payloads("observation")] == [0, 8]
+
+
+@pytest.mark.parametrize(("reads_prompt", "unread"), [(False, {"drop_camera", "prompt"}), (True, {"drop_camera"})])
+def test_a_lerobot_checkpoint_is_reached_only_through_its_inputs(reads_prompt, unread):
+    camera = {"name": "observation.images.front_camera", "shape": [3, 18, 32], "is_image": True}
+    described = {"lerobot_inputs": [camera], "lerobot_action": {"name": "action", "shape": [8]}}
+    spy = Spy(hold_still, obs_transform="lerobot", reads_prompt=reads_prompt, **described)
+    _, varied = play(["", "blur=2,drop_camera=gripper_camera,prompt=empty"], spy, **BLOCKS)
+    assert differing(spy.seen[0, 0], spy.seen[1, 0]) == {camera["name"], "task"}
+    assert unreached(varied) == unread
 
 
 def test_a_served_policy_with_overlap_gives_the_bits_of_one_trial_at_a_time():

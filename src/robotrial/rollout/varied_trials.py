@@ -35,7 +35,7 @@ class _VariedTrial:
 
     changes: tuple[Change, ...]
     observations: ObservationChanges
-    action_changes: list[Change]
+    action_axes: dict[Change, ActionAxis]
     touched: set[Change] = field(default_factory=set)
     """The changes that have altered an observation."""
     reached: set[Change] = field(default_factory=set)
@@ -85,8 +85,8 @@ class VariedTrials:
             except InvalidSceneError as error:
                 faults[slot] = InvalidScene(error)
                 continue
-            action_changes = [change for change in changes if isinstance(change.axis, ActionAxis)]
-            self._trials[slot] = _VariedTrial(changes, observations, action_changes)
+            action_axes = {change: change.axis for change in changes if isinstance(change.axis, ActionAxis)}
+            self._trials[slot] = _VariedTrial(changes, observations, action_axes)
         return faults
 
     def clear(self) -> None:
@@ -158,9 +158,9 @@ class VariedTrials:
             if trial is None:
                 continue
             paths_by_change = trial.observations.apply(batch, row, int(self._steps[slot]))
-            for change, paths in paths_by_change.items():
+            for change, touched_paths in paths_by_change.items():
                 if change not in trial.reached:
-                    unconfirmed.append((trial, change, row, tuple(paths)))
+                    unconfirmed.append((trial, change, row, tuple(touched_paths)))
 
         varied = batch.observation()
         for trial, change, row, paths in unconfirmed:
@@ -179,18 +179,18 @@ class VariedTrials:
         if not self._trials:
             return False
         trials = [self._trials[slot] for slot in slots.tolist() if slot in self._trials]
-        return any(change.axis.reads_tail for trial in trials for change in trial.action_changes)
+        return any(axis.reads_tail for trial in trials for axis in trial.action_axes.values())
 
     def vary_chunk(self, slots: np.ndarray, chunk: Chunk) -> Chunk:
         """The chunk that is played in these slots, in place of the actor's."""
-        if not any(trial.action_changes for trial in self._trials.values()):
+        if not any(trial.action_axes for trial in self._trials.values()):
             return chunk
 
         given = read_only(np.asarray(chunk.actions))
         played = given.astype(float)
         for row, (slot, length) in enumerate(zip(slots.tolist(), chunk.played().tolist(), strict=True)):
             trial = self._trials.get(slot)
-            if trial is None or not trial.action_changes or length == 0:
+            if trial is None or not trial.action_axes or length == 0:
                 continue
             tail = given[:0, row] if chunk.tails is None else chunk.tails[row]
             context = ActionContext(int(self._steps[slot]), self._world.action_space, tail)
@@ -201,8 +201,8 @@ class VariedTrials:
         return replace(chunk, actions=played.astype(given.dtype) if given.dtype.kind == "f" else played)
 
     def _vary_actions(self, trial: _VariedTrial, actions: np.ndarray, context: ActionContext) -> np.ndarray:
-        for change in trial.action_changes:
-            varied = checked(change.axis.vary_actions(actions, context, change), actions, change)
+        for change, axis in trial.action_axes.items():
+            varied = checked(axis.vary_actions(actions, context, change), actions, change)
             if change not in trial.reached and not np.array_equal(varied, actions):
                 trial.reached.add(change)
             actions = varied
