@@ -49,6 +49,8 @@ class Arguments:
     """How many each worker plays at once, in each round."""
     episode_length_s: float | None = None
     """Unset: the workload's."""
+    warm_up: bool = True
+    """Play one other episode under each axis first, so that no round pays for loading kernels."""
 
 
 _player: "Player | None" = None
@@ -61,15 +63,16 @@ class Player:
         self._plan = make_plan(config)
         self._worker = Worker(Setup(self._plan.config, episodes, threads=1), send=lambda message: None)
         self._barrier = barrier
-        self._jobs = [self._plan.job(trial_id) for trial_id in range(episodes)]
+        self._other_job, *self._jobs = [self._plan.job(trial_id) for trial_id in range(episodes + 1)]
 
-    def play(self, vary: str) -> tuple[float, int]:
+    def play(self, vary: str, is_warm_up: bool) -> tuple[float, int]:
         """Play the jobs when all workers are ready. Return the seconds, and the steps that were scored."""
         settings = read_settings(vary, self._plan.task)
+        jobs = [self._other_job] if is_warm_up else self._jobs
         self._barrier.wait()
         start = time.perf_counter()
-        entries = self._worker.work([replace(job, vary=settings) for job in self._jobs]).trials
-        while len(entries) < len(self._jobs):
+        entries = self._worker.work([replace(job, vary=settings) for job in jobs]).trials
+        while len(entries) < len(jobs):
             entries += self._worker.work([]).trials
         seconds = time.perf_counter() - start
         return seconds, sum(json.loads(entry.record)["episode_len"] for entry in entries)
@@ -80,9 +83,9 @@ def _start_player(*arguments: Any) -> None:
     _player = Player(*arguments)
 
 
-def _play(vary: str) -> tuple[float, int]:
+def _play(vary: str, is_warm_up: bool) -> tuple[float, int]:
     assert _player is not None
-    return _player.play(vary)
+    return _player.play(vary, is_warm_up)
 
 
 def settings_to_time(config: RunConfig, named: tuple[str, ...]) -> list[str]:
@@ -95,7 +98,7 @@ def main(arguments: Arguments) -> None:
     """Print each axis's time for a step, and its ratio to the median of the plain rounds."""
     workload = _WORKLOADS[arguments.world]
     port = free_port()
-    first_task = range(0, arguments.episodes * workload.num_tasks, workload.num_tasks)
+    first_task = range(0, (arguments.episodes + 1) * workload.num_tasks, workload.num_tasks)
     options = workload.options | workload.cameras | {"policy": f"ws://127.0.0.1:{port}", "episode_indices": first_task}
     given = {"image_size": arguments.image_size, "episode_length_s": arguments.episode_length_s}
     config = RunConfig(**options | {name: value for name, value in given.items() if value is not None})
@@ -109,8 +112,9 @@ def main(arguments: Arguments) -> None:
         ProcessPoolExecutor(arguments.workers, context, _start_player, start_arguments) as pool,
     ):
 
-        def step_ms(vary: str) -> float:
-            seconds, steps = zip(*pool.map(_play, [vary] * arguments.workers), strict=True)
+        def step_ms(vary: str, is_warm_up: bool = False) -> float:
+            rounds = pool.map(_play, [vary] * arguments.workers, [is_warm_up] * arguments.workers)
+            seconds, steps = zip(*rounds, strict=True)
             return 1000 * sum(seconds) / max(1, sum(steps))
 
         server.wait_until(lambda: listens(port))
@@ -120,6 +124,8 @@ def main(arguments: Arguments) -> None:
         for number, vary in enumerate(settings_to_time(config, arguments.axes)):
             if number % _AXES_PER_PLAIN_ROUND == 0:
                 plain_ms.append(step_ms(_PLAIN))
+            if arguments.warm_up:
+                step_ms(vary, is_warm_up=True)
             varied_ms[vary] = step_ms(vary)
             print(f"{vary}: {varied_ms[vary]:.3f} ms a step, plain {plain_ms[-1]:.3f}", file=sys.stderr, flush=True)
         plain_ms.append(step_ms(_PLAIN))
