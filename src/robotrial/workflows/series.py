@@ -62,7 +62,7 @@ class Series:
         self._config = config
         self._backend = backend
         self._progress = progress
-        self._policy_name = policy_name
+        self.policy_name = policy_name
         self._working_directory: str | None = None
 
     def finish(
@@ -139,7 +139,7 @@ class Series:
             else:
                 return OpenRun(plan, store, resumed=True)
 
-        name = plan.name if self._policy_name is None else plan.name_with(self._policy_name)
+        name = plan.name if self.policy_name is None else plan.name_with(self.policy_name)
         header = new_header(plan, name, store.folder)
         header.working_directory = self._working_directory or header.working_directory
         store.begin(header)

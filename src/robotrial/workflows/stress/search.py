@@ -134,7 +134,9 @@ class _Course:
         rounds = Rounds(self._searched_scenes)
         place_of = {index: place for place, index in enumerate(self._searched.tolist())}
         sizes = list(round_sizes(trials))
-        logger.info("Search: %d trials in %d rounds.", trials, len(sizes))
+        logger.info(
+            "Search: %d trials in %d rounds. It chooses their scenes, so their rates mean nothing.", trials, len(sizes)
+        )
 
         for number, size in enumerate(sizes, start=1):
             name = f"round_{number:02d}"
@@ -178,6 +180,8 @@ class _Course:
         config = on_episodes(self._config, None)
         if plan.parts:  # A benchmark's file is then named by its absolute path.
             config = replace(config, task=plan.config.task)
+        if self._series.policy_name is not None:  # A policy object was served at an address that is now closed.
+            config = replace(config, policy="POLICY")
 
         notes = []
         held_out = self._held_out[self._held_out_scenes.within(region)].tolist()
