@@ -67,6 +67,8 @@ def test_a_planted_region_is_found_and_run_and_generate_take_it(tmp_path, monkey
     assert condition["above"] == pytest.approx(LEFT_LIMIT, abs=0.016)
 
     to_train = tomllib.loads(Path("out/search/train.toml").read_text())["episode_indices"]
+    assert len(set(to_train)) > 300
+    assert min(factors(ProblemSource("stack2").load(index))["target_y"] for index in to_train) > condition["above"]
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(tmp_path / "elsewhere")
     commands = {verb: line.removeprefix("robotrial") for verb, line in found["commands"].items()}

@@ -16,8 +16,8 @@ _RANGE_QUANTILES = np.linspace(0, 1, 21)[1:-1]
 """Where a condition with two ends can have them."""
 _SHARE_OF_RANGES = 0.4
 """How much of a factor's prior weight goes to its conditions with two ends."""
-_FEWEST_ROUND_STEPS = 20
-"""An end is rounded to the largest power of ten that divides the factor's spread into at least so many steps."""
+_FEWEST_ROUND_STEPS = 50
+"""An end is a multiple of the largest of 1, 0.5, 0.1, 0.05 and so on that divides a spread into so many steps."""
 _MOST_CATEGORIES = 200
 _MOST_JOINED_CATEGORIES = 300
 """The most conditions that join two of a factor's categories, and the most that join three."""
@@ -88,10 +88,14 @@ def _round_ends(values: np.ndarray, quantiles: np.ndarray, is_whole: bool) -> li
     if spread < 1e-9:  # The values differ only by rounding.
         return []
 
-    digits = -math.floor(math.log10(spread / _FEWEST_ROUND_STEPS))
-    if is_whole:
-        digits = min(digits, 0)
-    ends = np.unique(np.round(np.quantile(values, quantiles), digits)) + 0.0  # Adding makes -0.0 into 0.0.
+    largest_step = max(spread / _FEWEST_ROUND_STEPS, 1 if is_whole else 0)
+    exponent = math.floor(math.log10(largest_step))
+    step = 10.0**exponent
+    if 5 * step <= largest_step:
+        step *= 5
+
+    multiples = np.round(np.quantile(values, quantiles) / step) * step
+    ends = np.unique(np.round(multiples, -exponent)) + 0.0  # Adding makes -0.0 into 0.0.
     return ends[(ends >= values.min()) & (ends < values.max())].tolist()
 
 

@@ -30,11 +30,13 @@ from robotrial.workflows.stress.search_files import (
     save_episodes,
     write_progress,
 )
-from robotrial.workflows.stress.search_scenes import FreshEpisodes, on_episodes
+from robotrial.workflows.stress.search_scenes import MOST_SCENES, FreshEpisodes, on_episodes
 
 logger = logging.getLogger(__name__)
 
 _SIDES = ("inside", "outside")
+_TRAINING_EPISODES = 500
+"""How many episodes of the region are sampled for an oracle to demonstrate."""
 _FEWEST_TEST_EPISODES = 20
 """With fewer unplayed episodes in the region, those that confirmed it are saved for testing too."""
 
@@ -191,11 +193,15 @@ class _Course:
             notes.append(f"The region has few episodes, so {TEST} also holds those that confirmed it.")
             to_test = held_out
         to_train = self._searched[self._searched_scenes.within(region)].tolist()
+        has_oracle = isinstance(plan.task, HasOracle | HasLevels) and not plan.parts
+        if has_oracle and plan.source.indices is None:
+            most_described = min(10 * len(self._searched), MOST_SCENES)
+            to_train += self._episodes.further_within(region, _TRAINING_EPISODES - len(to_train), most_described)
         save_episodes(self._folder / TEST, config, to_test, region)
         save_episodes(self._folder / TRAIN, config, to_train, region)
 
         commands = {"run": [TEST, *_policy_arguments(config)]}
-        if isinstance(plan.task, HasOracle | HasLevels) and not plan.parts:
+        if has_oracle:
             cameras = [] if isinstance(plan.task, HasCameras) else ["--no-cameras"]
             commands["generate"] = [TRAIN, *cameras, "--output-dir", "demos"]
         files = {Path(name).stem: (self._place / name).as_posix() for name in (TEST, TRAIN)}

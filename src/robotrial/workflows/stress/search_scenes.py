@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import count, islice
+from itertools import compress, count, islice
 from typing import Any
 
 import numpy as np
 
+from robotrial.comparison.regions.region import Region
+from robotrial.comparison.regions.scenes import Scenes
 from robotrial.core.factors import STARTS_PER_TRIAL, DescribesStarts, Factor, Values, group_factors
 from robotrial.core.record import plain_groups
 from robotrial.core.variation import InvalidSceneError, Span, Variation
@@ -22,6 +24,7 @@ FIRST_SAMPLED = 1_000_000
 """The index at which a source that can make any number begins, far from the episodes of ordinary runs."""
 MOST_SCENES = 20_000
 
+_DESCRIBED_AT_ONCE = 100
 _UNITS_OF_DRAWS = ("m", "kg", "degrees", "rad", "stops", "share")
 _COMPONENTS = "xyz"
 
@@ -81,6 +84,18 @@ class FreshEpisodes:
                     continue
                 except InputError as error:
                     self.unreadable[index] = str(error)
+
+    def further_within(self, region: Region, wanted: int, most_described: int) -> list[int]:
+        """Up to `wanted` more episodes in a region, apart from those of `sample`. The source must make any number."""
+        found: list[int] = []
+        first = FIRST_SAMPLED + 10 * MOST_SCENES
+        for start in range(first, first + most_described, _DESCRIBED_AT_ONCE):
+            if len(found) >= wanted:
+                break
+            indices = [index for index in range(start, start + _DESCRIBED_AT_ONCE) if index not in self._used]
+            factors = dict(self.describe(indices))
+            found += compress(factors, Scenes(list(factors.values())).within(region))
+        return found[: max(wanted, 0)]
 
     def _factors(self, index: int, part: Part) -> Values:
         episode = self.plan.source.load(index)
