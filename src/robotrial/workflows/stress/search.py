@@ -116,7 +116,7 @@ class _Course:
         progress = replace(self._progress, region=region)
         write_progress(progress, self._folder)
 
-        commands = {}
+        commands: dict[str, list[str]] = {}
         if region is not None:
             is_inside = self._held_out_scenes.within(region)
             if is_inside.all() or not is_inside.any():

@@ -33,7 +33,7 @@ def on_episodes(config: RunConfig, indices: Sequence[int] | None) -> RunConfig:
     """The options of a run of these episodes, whatever chose those of `config`. `None`: of the source's first."""
     return replace(
         config,
-        episode_indices=None if indices is None else sorted(indices),
+        episode_indices=None if indices is None else ",".join(map(str, sorted(indices))),
         num_episodes=1 if indices is None else len(indices),
         episodes_per_task=None,
         per_object=None,
