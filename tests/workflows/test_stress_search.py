@@ -45,6 +45,7 @@ def test_a_planted_region_is_found_confirmed_on_fresh_scenes_and_saved(tmp_path,
     found = document["search"]
     region = found["region"]
     assert (found["sentence"], found["confirmed"], document["n_trials"]) == (sentence, True, 70)
+    assert document["verdict"] == sentence
     assert region["conditions"] == [{"factor": "x", "unit": "m", "above": X_LIMIT, "at_most": None}]
     assert region["share"] == pytest.approx(0.1, abs=0.03)
     assert (region["inside"]["n_episodes"], region["outside"]["n_episodes"]) == (9, 9)

@@ -78,7 +78,10 @@ def comparison_summary(comparison: AxisComparison, a: PolicyResult, b: PolicyRes
 def verdict(policies: Sequence[PolicyResult], comparison: Sequence[AxisComparison]) -> str:
     """The conclusion of a stress test."""
     if not policies[0].axes:
-        return "No axis was swept."
+        findings = {policy.name: policy.search.sentence for policy in policies if policy.search is not None}
+        if len(policies) > 1:
+            return " ".join(f"{name}: {sentence}" for name, sentence in findings.items())
+        return findings.get(policies[0].name, "No axis was swept.")
     if comparison:
         return _verdict_on_two(policies, comparison)
     return " ".join(_sentences_on_one(policies[0]))
