@@ -29,7 +29,9 @@ class BuiltScene:
         episode: The episode that it plays.
         roles: The parts that its things play in the task.
         arms: The controller of each arm.
+        robots: The ids of the robots' root bodies.
         objects: The ids of the loose objects' bodies.
+        targets: Those of them that the goal asks to be moved.
         look: How its images differ from those of the environment as it is.
         contact_changes: Gives a context in which physics steps have the changes that the model cannot hold.
         shove: Its shove, if it is to have one.
@@ -40,7 +42,9 @@ class BuiltScene:
         self.episode = episode
         self.roles = family.roles(env)
         self.arms = [controller for robot in env.robots for controller in _arm_controllers(robot)]
+        self.robots: list[int] = self.model.body_rootid[self.model.jnt_bodyid[self.arm_joints()]].tolist()
         self.objects = self._find_objects()
+        self.targets = [body for body in self.objects if body in self.roles.targets]
         self.look = PLAIN
         self.contact_changes: Callable[[], AbstractContextManager[None]] = nullcontext
         self.shove: PendingShove | None = None
@@ -107,11 +111,10 @@ class BuiltScene:
 
     def _find_objects(self) -> list[int]:
         model = self.model
-        robots = model.body_rootid[model.jnt_bodyid[self.arm_joints()]]
         free_bodies = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
         hand = self.data.site_xpos[self.hand_sites()[0]]
         is_near = np.linalg.norm(self.data.xpos[free_bodies] - hand, axis=1) < _PARKED_BEYOND_M
-        return free_bodies[is_near & ~np.isin(free_bodies, robots)].tolist()
+        return free_bodies[is_near & ~np.isin(free_bodies, self.robots)].tolist()
 
 
 def _arm_controllers(robot: Any) -> list[Any]:

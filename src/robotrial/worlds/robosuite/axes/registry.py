@@ -1,10 +1,10 @@
 """The scene axes of LIBERO, robosuite and RoboCasa."""
 
-from robotrial.worlds.robosuite.axes import appearance, camera, dynamics, shove, start
+from robotrial.worlds.robosuite.axes import appearance, camera, dynamics, object_place, robot_start, shove
 
 AXIS_CLASSES = (
-    start.RobotStart,
-    start.ObjectPlace,
+    robot_start.RobotStart,
+    object_place.ObjectPlace,
     dynamics.ObjectMass,
     dynamics.ObjectFriction,
     shove.Shove,

@@ -9,6 +9,7 @@ from robotrial.core.variation import Change, InvalidSceneError
 from robotrial.variations import scene as shared
 from robotrial.variations.directions import first_valid, unit_vector
 from robotrial.worlds.robosuite.axes.base import BuiltSceneAxis
+from robotrial.worlds.robosuite.geoms import can_collide
 
 if TYPE_CHECKING:
     from robotrial.worlds.robosuite.axes.built_scene import BuiltScene
@@ -25,8 +26,7 @@ class Shove(BuiltSceneAxis, shared.Shove):
 
     def apply(self, scene: "BuiltScene", change: Change) -> None:
         """Draw a direction for each of those objects that can take a shove, and have the scene wait for the moment."""
-        targets = [body for body in dict.fromkeys(scene.roles.targets) if body in scene.objects]
-        if not targets:
+        if not scene.targets:
             raise InvalidSceneError("The goal has no loose object to shove.")
 
         rehearsal = scene.rehearsal()
@@ -34,7 +34,7 @@ class Shove(BuiltSceneAxis, shared.Shove):
         pushes = {}
         velocities = {}
         refusals = []
-        for body in targets:
+        for body in scene.targets:
             stack = next(stack for stack in stacks if body in stack)
             try:
                 velocity = _draw_velocity(scene, rehearsal, change, body, stack)
@@ -96,8 +96,7 @@ class PendingShove:
         self._hands = scene.hand_sites()
 
         self._geom_roots = model.body_rootid[model.geom_bodyid]
-        can_collide = (model.geom_contype | model.geom_conaffinity) != 0
-        self._geoms = np.flatnonzero(np.isin(self._geom_roots, list(pushes)) & can_collide)
+        self._geoms = np.flatnonzero(np.isin(self._geom_roots, list(pushes)) & can_collide(model))
 
         self._step = 0
         self._shoved: int | None = None

@@ -32,8 +32,6 @@ class Sight:
         self._scene = scene
         model = scene.model
         arm_bodies = model.jnt_bodyid[scene.arm_joints()]
-        self._robots = set(model.body_rootid[arm_bodies].tolist())
-
         is_on_arm = np.isin(np.arange(model.nbody), arm_bodies)
         for body in range(1, model.nbody):  # A body comes after its parent.
             is_on_arm[body] |= is_on_arm[model.body_parentid[body]]
@@ -83,4 +81,4 @@ class Sight:
         if hit_distance < 0 or hit_distance > distance - _SURFACE_M:
             return True
         hit_root = model.body_rootid[model.geom_bodyid[hit[0]]]
-        return hit_root in self._robots or hit_root == model.body_rootid[body]
+        return hit_root in self._scene.robots or hit_root == model.body_rootid[body]

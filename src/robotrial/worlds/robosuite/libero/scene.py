@@ -7,6 +7,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from robotrial.worlds.robosuite.geoms import can_collide, distances_from
+
 REACH_DISTANCE = 0.04
 """The hand has reached a thing if the point between its fingertips is this near, in metres: half its opening."""
 MOVE_DISTANCE = 0.02
@@ -103,7 +105,8 @@ class Scene:
         contacts = _Contacts(self._data)
         touched = np.zeros(self._model.ngeom, dtype=bool)
         touched[contacts.touched_by(self._hand)] = True
-        reached = touched | (self._distances_from_hand() < REACH_DISTANCE)
+        distances = distances_from(self._data.site_xpos[self._grip_site], self._model, self._data)
+        reached = touched | (distances < REACH_DISTANCE)
 
         in_hand = self._hand.copy()
         for name in self._bodies:
@@ -185,17 +188,6 @@ class Scene:
             is_moved=bool(abs(qpos - self._start_qpos[address]) > half_travel),
         )
 
-    def _distances_from_hand(self) -> np.ndarray:
-        """The distance from the point between the fingertips to the bounding box of each geom."""
-        offsets = self._data.site_xpos[self._grip_site] - self._data.geom_xpos
-        rotations = self._data.geom_xmat.reshape(-1, 3, 3)
-        local_offsets = np.einsum("gij,gi->gj", rotations, offsets)
-
-        centres = self._model.geom_aabb[:, :3]
-        half_sizes = self._model.geom_aabb[:, 3:]
-        outside = np.maximum(np.abs(local_offsets - centres) - half_sizes, 0)
-        return np.linalg.norm(outside, axis=1)
-
     def _geoms_under(self, root: int) -> np.ndarray:
         """The mask of the geoms that can collide, of a body and of all that is attached to it."""
         model = self._model
@@ -203,8 +195,7 @@ class Scene:
         is_under[root] = True
         for body in range(root + 1, model.nbody):  # A body comes after its parent.
             is_under[body] = is_under[model.body_parentid[body]]
-        can_collide = (model.geom_contype | model.geom_conaffinity) != 0
-        return is_under[model.geom_bodyid] & can_collide
+        return is_under[model.geom_bodyid] & can_collide(model)
 
     def _geoms_named(self, names: list[str]) -> np.ndarray:
         mask = np.zeros(self._model.ngeom, dtype=bool)
