@@ -12,7 +12,7 @@ NEVER_SHOVED = "The trial ended before its shove came."
 
 
 class CameraShift(SceneAxis):
-    """Each camera that is not on the robot is moved by this distance, and looks the same way as before."""
+    """Each camera that is not on the arm is moved by this distance, and looks the same way as before."""
 
     name = "camera"
     unit = "m"
@@ -22,7 +22,7 @@ class CameraShift(SceneAxis):
 
 
 class CameraTurn(SceneAxis):
-    """Each camera that is not on the robot is turned by this angle, about any axis."""
+    """Each camera that is not on the arm is turned by this angle, about any axis."""
 
     name = "camera_turn"
     unit = "degrees"
@@ -32,7 +32,7 @@ class CameraTurn(SceneAxis):
 
 
 class FieldOfView(SceneAxis):
-    """The vertical field of view of each camera that is not on the robot is this much wider or narrower."""
+    """The vertical field of view of each camera that is not on the arm is this much wider or narrower."""
 
     name = "fov"
     unit = "degrees"
