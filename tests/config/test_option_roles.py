@@ -33,6 +33,7 @@ RULES = {
     "goal_ori_yaw_tol_deg": (PROBLEM, 10),
     "strict_sides": (PROBLEM, True),
     "physics": (PROBLEM, "gpu"),
+    "check_solvable": (PROBLEM | {"vary": "mass=1"}, False),
     "vary": (PROBLEM, "blur=1"),
     "robosuite_args": (ROBOSUITE, '{"robots": "Sawyer"}'),
     "stepping": (ROBOSUITE, "stock"),

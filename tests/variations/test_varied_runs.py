@@ -97,6 +97,20 @@ def test_the_oracle_tries_a_scene_once_for_all_seeds_and_not_under_a_visual_axis
     assert sorted(map(int, Path("oracle_trials").read_text().split())) == list(range(EPISODES))
 
 
+def test_scenes_that_wait_for_the_oracle_end_as_in_any_other_layout():
+    one_by_one = run("one", "further=0.1..0.9", num_envs=1)
+    in_batches = run("many", "further=0.1..0.9", num_envs=12)
+    assert column(in_batches, "trajectory_sha256") == column(one_by_one, "trajectory_sha256")
+    assert left_out(in_batches) == left_out(one_by_one) != []
+
+
+def test_without_the_check_no_scene_is_tried_and_the_protocol_says_so():
+    result = run("varied", "further=0.8", check_solvable=False)
+    assert (result.n_left_out, result.success.n) == (0, EPISODES)
+    assert not Path("oracle_trials").exists()
+    assert result.header.protocol["variations"]["further"]["check_solvable"] is False
+
+
 def test_a_scene_stays_in_if_the_oracle_fails_in_it_unvaried_too():
     result = run("varied", "further=0.1", episode_length_s=0.1)
     assert (result.n_left_out, result.success.n) == (0, EPISODES)

@@ -151,6 +151,8 @@ class RuleOptions(Options):
     # A resume may find a level's file in another place: the protocol covers what it holds.
     vary: str | None = option(None, Role.RULES, read=_read_variations, topic=Topic.EPISODES, free_on_resume=True)
     """Change one thing in every scene, as in camera=0.05, or by a drawn level, as in blur=1..4. It can be repeated."""
+    check_solvable: bool = option(True, Role.RULES, topic=Topic.EPISODES)
+    """Have the task's oracle try each scene whose physics --vary has changed, and leave out those it cannot solve."""
 
     def to_json(self) -> dict[str, Any]:
         """The keywords that build these options again. A level that names a file is stored by its absolute path."""

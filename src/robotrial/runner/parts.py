@@ -75,7 +75,7 @@ class Part:
             "world": self.task.protocol() | self.task.protocol_of_episodes(list(first_episodes.values())),
         }
         if self.vary:
-            protocol[VARIATIONS] = protocol_of(self.vary, self.task)
+            protocol[VARIATIONS] = protocol_of(self.vary, self.task, self.config.check_solvable)
         unstated_rules = self._unstated_rules()
         if unstated_rules:
             protocol["options"] = unstated_rules

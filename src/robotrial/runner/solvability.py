@@ -27,6 +27,7 @@ from robotrial.worlds.registry import open_task
 
 _TIME_FACTOR = 2
 """The oracle gets this many times the run's time limit. A policy may be quicker than it is."""
+_USEFUL_BATCH = 8
 _SUCCESS = "success"
 _NOT_FOR_THE_ORACLE = ("replay", "episode_end", "metric", "save_step_metrics", "verify_scene")
 """The options, besides the policy's, that have their defaults when the oracle tries a scene."""
@@ -49,8 +50,15 @@ class SolvabilityCheck:
         self._reasons: dict[str, str | None] = {}
         """Why each scene that was tried is left out, if it is. Its other policy seeds need no second try."""
 
-        self._has_oracle = isinstance(task, HasOracle) or (isinstance(task, HasLevels) and task.has_levels)
+        has_oracle = isinstance(task, HasOracle) or (isinstance(task, HasLevels) and task.has_levels)
+        self._is_on = has_oracle and task.config.check_solvable
         self._is_oracles_run = task.config.policy == ORACLE and task.config.high_level in (None, ORACLE)
+
+    def should_wait(self, jobs: Sequence[Job], num_running: int) -> bool:
+        """Whether these jobs had better wait for more, while so many trials run. One scene alone costs as much as four."""
+        if not self._is_on or self._is_oracles_run or len(jobs) >= min(_USEFUL_BATCH, num_running):
+            return False
+        return any(job.variation and _needs_check(job.variation) for job in jobs)
 
     def before_trials(self, jobs: list[Job]) -> list[Job]:
         """The jobs, with a reason in the variation of each that is to be left out."""
@@ -73,7 +81,7 @@ class SolvabilityCheck:
             self._world.close()
 
     def _checked(self, jobs: list[Job]) -> list[Job]:
-        if not self._has_oracle:
+        if not self._is_on:
             return jobs
         keys = {job.id: _key_of(job, job.variation) for job in jobs if job.variation and _needs_check(job.variation)}
         untried = {keys[job.id]: job for job in jobs if job.id in keys and keys[job.id] not in self._reasons}

@@ -9,7 +9,7 @@ from robotrial.variations.drawing import draw_variation
 
 
 def with_variation(job: Job, task: Task) -> Job:
-    """The job with its variation drawn, if it is to have one."""
-    if not job.vary:
+    """The job with its variation drawn, if it is to have one and has none yet."""
+    if not job.vary or job.variation is not None:
         return job
     return replace(job, variation=draw_variation(job.vary, own_job(job).episode, task))

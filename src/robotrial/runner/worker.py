@@ -174,6 +174,9 @@ class Worker:
         assert self._solvability is not None
         with clock.timing("resets"):
             jobs = [with_variation(job, self._tasks.get(job.task_options).task) for job in jobs]
+            if self._solvability.should_wait(jobs, len(self._running_jobs)):
+                self._deferred_jobs = jobs
+                return
             jobs = self._solvability.before_trials(jobs)
         self._running_jobs |= {job.id: job for job in jobs}
         loop.add([own_job(job) for job in jobs])
@@ -216,6 +219,8 @@ class Worker:
 
         self._ended.clear()
         self._running_jobs.clear()
+        lost |= {job.id: Attempt(reason, policy_asked=False) for job in self._deferred_jobs}
+        self._deferred_jobs = []
         self._connections.repeated_calls.clear()
         return lost
 

@@ -32,7 +32,7 @@ def read_settings(text: str | None, task: Task) -> tuple[Setting, ...]:
     return tuple(setting for setting in in_order if setting.level != 0)
 
 
-def protocol_of(settings: Sequence[Setting], task: Task) -> dict[str, Any]:
+def protocol_of(settings: Sequence[Setting], task: Task, check_solvable: bool = True) -> dict[str, Any]:
     """The level, the unit and the version of each axis, by its name. A span is the list of its two ends."""
     protocol = {}
     for setting in settings:
@@ -42,6 +42,8 @@ def protocol_of(settings: Sequence[Setting], task: Task) -> dict[str, Any]:
         else:
             level = axis.level_in_protocol(setting.level)
         protocol[axis.name] = {"level": level, "unit": axis.unit, "version": axis.version}
+        if axis.affects == "physics" and not check_solvable:
+            protocol[axis.name]["check_solvable"] = False
     return protocol
 
 
