@@ -55,7 +55,7 @@ class SolvabilityCheck:
         self._is_oracles_run = task.config.policy == ORACLE and task.config.high_level in (None, ORACLE)
 
     def should_wait(self, jobs: Sequence[Job], num_running: int) -> bool:
-        """Whether these jobs should wait for more while others run. One scene alone costs the oracle as much as four."""
+        """Whether these jobs should wait for more while others run. One scene alone takes as long as four."""
         if not self._is_on or self._is_oracles_run or len(jobs) >= min(_USEFUL_BATCH, num_running):
             return False
         return any(job.variation and _needs_check(job.variation) for job in jobs)
