@@ -49,6 +49,8 @@ class Arguments:
     """How many each worker plays at once, in each round."""
     episode_length_s: float | None = None
     """Unset: the workload's."""
+    check_solvable: bool = True
+    """Have the oracle play each physically varied scene first, as a run does."""
     warm_up: bool = True
     """Play one other episode under each axis first, so that no round pays for loading kernels."""
 
@@ -100,6 +102,7 @@ def main(arguments: Arguments) -> None:
     port = free_port()
     first_task = range(0, (arguments.episodes + 1) * workload.num_tasks, workload.num_tasks)
     options = workload.options | workload.cameras | {"policy": f"ws://127.0.0.1:{port}", "episode_indices": first_task}
+    options["check_solvable"] = arguments.check_solvable
     given = {"image_size": arguments.image_size, "episode_length_s": arguments.episode_length_s}
     config = RunConfig(**options | {name: value for name, value in given.items() if value is not None})
     print(f"{arguments.world} at {config.image_size}, {arguments.workers} workers, GPU: {gpu_names()}", flush=True)

@@ -207,6 +207,14 @@ def test_a_note_names_a_picture_that_cannot_be_varied(monkeypatch):
     assert "and so not observation/pixels." in varied.record["notes"][0]
 
 
+def test_a_prompt_in_an_array_of_texts_is_replaced_whole(monkeypatch):
+    monkeypatch.setattr(ToyWorld, "observe", lambda _, slots, sensors: {"prompt": np.array(["go"] * len(slots))})
+    Path("words.txt").write_text("be so kind as to {prompt}")
+    spy = Spy(lambda obs: np.zeros((len(obs["prompt"]), 2)))
+    play(["", "prompt=words.txt"], spy, task=TOY, episode_length_s=0.1)
+    assert [spy.seen[trial, 0]["prompt"] for trial in (0, 1)] == ["go", "be so kind as to go"]
+
+
 def test_the_summary_says_that_an_axis_did_not_reach_the_policy():
     result = robotrial.run(task=TOY, policy=SEEKER, vary="blur=2", num_episodes=3, num_workers=1, output_dir="out")
     assert "In 3 of the trials: The axis blur did not reach the policy" in " ".join(result.notes)

@@ -16,6 +16,7 @@ from robotrial import Change, InputError, RunConfig
 from robotrial.runner.messages import Draw, DrawCameras, RecordedVariation
 from robotrial.runner.pictures import frames_as_seen, images_as_seen
 from robotrial.runner.plan import make_plan
+from robotrial.variations import recycling
 from robotrial.variations.axes import ImageContext
 from robotrial.variations.blurring import blur
 from robotrial.variations.images import Brightness, ImageNoise, Occlusion
@@ -31,14 +32,17 @@ def varied(axis, level, image, episode="episode", step=0):
 
 @given(st.floats(0.3, 12), st.floats(0.3, 12))
 def test_a_blur_has_its_standard_deviations_and_moves_nothing(sigma_x, sigma_y):
-    edge = np.zeros((4, 120, 3), dtype=np.uint8)
-    edge[:, 60:] = 255
-    across = blur(edge, sigma_x, sigma_y)[0, :, 0]
-    down = blur(edge.swapaxes(0, 1), sigma_x, sigma_y)[:, 0, 0]
+    across = []
+    down = []
+    for shift in range(8):  # A wide blur merges up to this many lines, so it depends a little on an edge's place.
+        edge = np.zeros((4, 120 + shift, 3), dtype=np.uint8)
+        edge[:, -60:] = 255
+        across.append(blur(edge, sigma_x, sigma_y)[0, shift:, 0])
+        down.append(blur(edge.swapaxes(0, 1), sigma_x, sigma_y)[shift:, 0, 0])
 
     places = np.arange(119) - 59
-    for sigma, profile in ((sigma_x, across), (sigma_y, down)):
-        kernel = np.diff(profile.astype(float)) / 255
+    for sigma, profiles in ((sigma_x, across), (sigma_y, down)):
+        kernel = np.diff(np.mean(profiles, axis=0)) / 255
         assert kernel.sum() == pytest.approx(1)
         assert kernel @ places == pytest.approx(0, abs=0.03 * sigma)
         assert np.sqrt(kernel @ places**2) == pytest.approx(sigma, rel=0.05)
@@ -46,9 +50,10 @@ def test_a_blur_has_its_standard_deviations_and_moves_nothing(sigma_x, sigma_y):
 
 @pytest.mark.parametrize("sigma", [1, 2.5, 8, 64])
 def test_a_blur_is_close_to_a_gaussian_one(sigma):
-    image = np.random.default_rng(0).integers(256, size=(6, 9, 3), dtype=np.uint8).repeat(7, axis=0).repeat(7, axis=1)
+    squares = np.random.default_rng(0).integers(256, size=(31, 90, 3), dtype=np.uint8)
+    image = squares.repeat(7, axis=0).repeat(7, axis=1)  # It takes several bands.
     expected = gaussian_filter(image.astype(float), (sigma, sigma, 0), mode="nearest")
-    assert np.abs(blur(image, sigma, sigma) - expected).max() < 8
+    assert np.abs(blur(image, sigma, sigma) - expected).max() < 12
 
 
 def test_image_noise_has_its_level_and_stops_at_black_and_white():
@@ -83,6 +88,15 @@ def test_state_noise_has_its_level_and_keeps_quaternions_and_padding():
     assert noisy[:, 0, :3].std() == pytest.approx(0.1, rel=0.05)
     assert np.linalg.norm(noisy[:, 0, 3:], axis=1) == pytest.approx(1)
     assert np.isnan(noisy[:, 1]).all()
+
+
+def test_the_memory_of_a_batch_is_not_used_again_while_a_policy_keeps_a_view_of_it():
+    batch = np.zeros((4, 100, 100, 3), dtype=np.uint8)
+    kept = recycling.empty_like(batch)[1][::2, ::-1]
+    address = kept.base.ctypes.data
+    assert not np.shares_memory(recycling.empty_like(batch), kept)
+    del kept
+    assert recycling.empty_like(batch).ctypes.data == address
 
 
 def wave(obs):

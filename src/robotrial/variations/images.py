@@ -86,21 +86,15 @@ class Brightness(ObservationAxis):
     max_level = 7
 
     def vary_image(self, image: np.ndarray, context: ImageContext, change: Change) -> np.ndarray:
-        """Multiply the image by the episode's gain, in 256ths. What would pass white is white."""
-        if "exposure_stops" not in change.drawn:
-            change.drawn["exposure_stops"] = sign(change.rng()) * change.level
-        gain = round(256 * 2 ** change.drawn["exposure_stops"])
+        """Multiply the image by the episode's gain. What would pass white is white."""
+        if "table" not in change.memory:
+            stops = sign(change.rng()) * change.level
+            change.drawn["exposure_stops"] = stops
+            values = np.rint(np.arange(_WHITE + 1) * 2.0**stops).clip(max=_WHITE)
+            change.memory["table"] = values.astype(np.uint8).tobytes()
 
-        # Limiting the values first keeps the products within 16 bits.
-        least_white = min(_WHITE, math.ceil(_WHITE * 256 / gain))
-        limited = np.minimum(image, np.full(image.shape[1:], least_white, dtype=np.uint8))
-        products = limited.astype(np.uint16 if least_white * gain + 128 < 2**16 else np.uint32)
-        products *= gain
-        products += 128
-        products >>= 8
-        if products.dtype != np.uint16:
-            products.clip(max=_WHITE, out=products)
-        return products.astype(np.uint8)
+        translated = bytearray(image).translate(change.memory["table"])  # NumPy would first widen each index.
+        return np.frombuffer(translated, dtype=np.uint8).reshape(image.shape)
 
 
 class Occlusion(ObservationAxis):

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,20 +11,38 @@ from robotrial.core.variation import Change, InvalidSceneError, SceneAxis
 from robotrial.helpers import nested
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.nested import KeyPath
+from robotrial.variations import recycling
 from robotrial.variations.axes import IMAGE_SIZES, ImageContext, ObservationAxis
-from robotrial.variations.layout import Layout, camera_of, channels_last
+from robotrial.variations.layout import Layout, camera_of, channels_last, read_only
 
 PROMPT = "prompt"
 
 _COLOR_CHANNELS = 3
+_AXES_OF_A_BATCH = 4
 _ARRAY_TYPES = (np.ndarray, np.generic)
 
 Touched = defaultdict[Change, list[KeyPath]]
 """For each change, the keys of the values that it has altered."""
 
 
+class _Copy(NamedTuple):
+    """The copy of one of an observation's values. Only the rows that no axis replaces are ever copied."""
+
+    original: Any
+    rows: Any
+    unvaried_rows: set[int]
+
+    def completed(self) -> Any:
+        for row in self.unvaried_rows:
+            self.rows[row] = self.original[row]
+        if isinstance(self.rows, list) and isinstance(self.original, np.ndarray):  # Its texts may have grown.
+            texts = [np.asarray(text).item() for text in self.rows]
+            return np.array(texts, dtype=self.original.dtype.kind).reshape(self.original.shape)
+        return self.rows
+
+
 class VariedBatch:
-    """An observation in which rows are replaced. An array is copied when its first row is."""
+    """An observation in which rows are replaced, in arrays of its own."""
 
     def __init__(self, observation: Mapping[str, Any], size: int) -> None:
         layout = Layout.of(observation, size)
@@ -31,25 +50,21 @@ class VariedBatch:
         self.image_sizes = layout.image_sizes()
         self.state_names = {path: "/".join(map(str, path)) for path in layout.states}
         self._observation = observation
-        self._copies: dict[KeyPath, Any] = {}
+        self._size = size
+        self._copies: dict[KeyPath, _Copy] = {}
 
-    def writable(self, path: KeyPath, values: Any) -> Any:
-        """The copy of the observation's `values`, which are under these keys."""
+    def replace(self, path: KeyPath, values: Any, row: int, varied: Any) -> None:
+        """Put something else in place of one row of the observation's `values`, which are under these keys."""
         if path not in self._copies:
-            if not isinstance(values, np.ndarray):
-                self._copies[path] = list(values)
-            elif values.dtype.kind == "U":  # A longer text must fit.
-                self._copies[path] = values.astype(object)
-            else:
-                self._copies[path] = values.copy()
-        return self._copies[path]
+            rows = list(values) if path in self.layout.texts else recycling.empty_like(values)
+            self._copies[path] = _Copy(values, rows, set(range(self._size)))
+        copy = self._copies[path]
+        copy.rows[row] = varied
+        copy.unvaried_rows.discard(row)
 
     def observation(self) -> dict[str, Any]:
         """The observation with all that has been replaced."""
-        for path, values in self.layout.texts.items():
-            if path in self._copies and isinstance(values, np.ndarray) and values.dtype.kind == "U":
-                self._copies[path] = self._copies[path].astype(str)
-        return nested.with_values(self._observation, self._copies)
+        return nested.with_values(self._observation, {path: copy.completed() for path, copy in self._copies.items()})
 
 
 class ObservationChanges:
@@ -113,14 +128,24 @@ class ObservationChanges:
             change.drawn.setdefault(IMAGE_SIZES, batch.image_sizes)
 
         for path, images in batch.layout.images.items():
-            frames = channels_last(images[row])[..., :_COLOR_CHANNELS]
-            indices = list(np.ndindex(frames.shape[:-3]))  # An environment may stack its last frames, oldest first.
-            for age, index in enumerate(reversed(indices)):
-                context = ImageContext(camera_of(path), tuple(batch.image_sizes), max(0, step - age))
-                varied, changes = self.vary_image(frames[index], context)
-                if changes:
-                    channels_last(batch.writable(path, images)[row])[index][..., :_COLOR_CHANNELS] = varied
-                _note(touched, changes, path)
+            context = ImageContext(camera_of(path), tuple(batch.image_sizes), step)
+            is_one_frame = images.ndim == _AXES_OF_A_BATCH and images.shape[-1] == _COLOR_CHANNELS
+            vary = self.vary_image if is_one_frame else self._vary_frames
+            varied, changes = vary(images[row], context)
+            if changes:
+                batch.replace(path, images, row, varied)
+            _note(touched, changes, path)
+
+    def _vary_frames(self, images: np.ndarray, context: ImageContext) -> tuple[np.ndarray, list[Change]]:
+        """As `vary_image`, also with channels first, an alpha channel, or a stack of frames with the oldest first."""
+        varied = images.copy()
+        frames = channels_last(varied)[..., :_COLOR_CHANNELS]
+        changes: list[Change] = []
+        for age, index in enumerate(reversed(list(np.ndindex(frames.shape[:-3])))):
+            step = max(0, context.step - age)
+            frames[index], own_changes = self.vary_image(read_only(frames[index]), replace(context, step=step))
+            changes += [change for change in own_changes if change not in changes]
+        return varied, changes
 
     def _note_other_pictures(self, paths: Sequence[KeyPath]) -> None:
         names = ", ".join("/".join(map(str, path)) for path in paths)
@@ -134,14 +159,14 @@ class ObservationChanges:
             cameras = tuple(batch.image_sizes) or tuple(map(camera_of, batch.layout.depths))
             varied, changes = _through(self._depth_methods, depths[row], ImageContext(camera_of(path), cameras, step))
             if changes:
-                batch.writable(path, depths)[row] = varied
+                batch.replace(path, depths, row, varied)
             _note(touched, changes, path)
 
     def _apply_to_states(self, batch: VariedBatch, row: int, step: int, touched: Touched) -> None:
         for path, states in batch.layout.states.items():
             varied, changes = _through(self._state_methods, states[row, ...], batch.state_names[path], step)
             if changes:
-                batch.writable(path, states)[row] = varied
+                batch.replace(path, states, row, varied)
             _note(touched, changes, path)
 
     def _apply_to_texts(self, batch: VariedBatch, row: int, touched: Touched) -> None:
@@ -158,7 +183,7 @@ class ObservationChanges:
                 continue
             varied, changes = self._prompts[text]
             if changes:
-                batch.writable(path, texts)[row] = varied
+                batch.replace(path, texts, row, varied)
             _note(touched, changes, path)
 
     def _learn_prompt(self, prompt: str) -> None:
