@@ -138,7 +138,7 @@ def _slide(simulation):
     body = model.jnt_bodyid[joint]
     _hold(simulation, 10)
     start = data.xpos[body].copy()
-    data.qvel[model.jnt_dofadr[joint]] = 0.2
+    data.qvel[model.jnt_dofadr[joint] + 1] = -0.2
     _hold(simulation, 10)
     distance = np.linalg.norm(data.xpos[body] - start)
 

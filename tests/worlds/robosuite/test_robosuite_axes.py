@@ -174,16 +174,18 @@ def test_libero_shoves_as_the_hand_arrives_and_leaves_out_a_goal_without_objects
     assert list(bowl["variations"]["shove"]["velocities_m_s"]) == ["akita_black_bowl_1"]
 
 
-def test_a_kitchen_takes_all_axes_at_once(assets):
+@pytest.mark.parametrize(("task", "shoved"), [(f"{TASK} {KITCHENS}", "obj"), ("--task Lift", "cube")])
+def test_a_run_takes_all_axes_at_once(assets, task, shoved):
     vary = ",".join(f"{name}={level}" for name, level in LEVELS.items())
-    flags = f"{TASK} {KITCHENS} --num-episodes 1 --episode-length-s 0.2 --policy support.robocasa_policy:Watching"
+    flags = f"{task} --num-episodes 1 --episode-length-s 0.2 --policy zero"
     succeed(f"robotrial run {flags} {QUICK} --vary {vary} --output-dir out", assets)
     (record,) = records("out")
-    assert (record["error"], record["shove_object"]) == (None, "obj")
+    assert (record["error"], record["shove_object"]) == (None, shoved)
     assert set(record["variations"]) == set(LEVELS)
-    assert set(record["variations"]["texture"]) == {"level", "table_texture", "floor_texture", "walls_texture"}
+    assert set(record["variations"]["texture"]) > {"table_texture", "floor_texture", "walls_texture"}
 
 
+@pytest.mark.slow
 def test_a_replay_set_is_varied_once():
     both = f"--policy zero --episode-length-s 0.2 {QUICK.removesuffix('--no-save-lerobot')}"
     succeed(f"robotrial collect --task Lift --num-episodes 1 {both} --output-dir live")

@@ -70,7 +70,7 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
 
     def reset(self, slots: np.ndarray, episodes: Sequence[Any]) -> dict[int, str]:
         """Build an environment for each episode. Returns the reason for each slot whose episode cannot start."""
-        faults = {}
+        faults: dict[int, str] = {}
         for slot, episode in zip(slots.tolist(), episodes, strict=True):
             self.vacate(slot)
             try:

@@ -103,7 +103,7 @@ class BuiltScene:
 
     def hand_sites(self) -> list[int]:
         """The ids of the sites between the fingertips of each hand."""
-        sites = []
+        sites: list[int] = []
         for robot in self.env.robots:
             site = robot.eef_site_id
             sites += site.values() if isinstance(site, dict) else [site]

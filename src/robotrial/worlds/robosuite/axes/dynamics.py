@@ -79,6 +79,7 @@ class _SlipperyContacts:
         if model.opt.cone != mujoco.mjtCone.mjCONE_ELLIPTIC:
             raise InvalidSceneError("Friction can be varied only with elliptic cones, which are robosuite's default.")
         is_loose = np.isin(model.body_rootid[model.geom_bodyid], scene.objects)
+        self._model = model
         self._geom_factors = np.where(is_loose, max(factor, mujoco.mjMINMU), 1.0)
 
     @contextmanager
@@ -94,6 +95,8 @@ class _SlipperyContacts:
             mujoco.set_mjcb_passive(previous)
 
     def _scale(self, model: Any, data: Any) -> None:
+        if model is not self._model:  # A policy may use MuJoCo in another thread of this process.
+            return
         contacts = data.contact
         factors = np.minimum(self._geom_factors[contacts.geom1], self._geom_factors[contacts.geom2])
         contacts.friction[:] *= factors[:, None]

@@ -28,7 +28,7 @@ class Roles:
 
     def held_conjuncts(self) -> set[int]:
         """The numbers of the goal's parts that hold in the environment's data. The whole goal is one part here."""
-        from robotrial.worlds.robosuite.families import outcome_at_reset
+        from robotrial.worlds.robosuite.families import outcome_at_reset  # That module imports this one.
 
         if outcome_at_reset(self._env, is_counted=False).success:
             return {0}
