@@ -42,7 +42,7 @@ def variation_of(task, vary, number=0):
 def simulate(task, vary, number=0):
     from robotrial.worlds.robosuite.simulation import Simulation
 
-    return closing(Simulation(variation_of(task, vary, number).scene, False, is_fast=True))
+    return closing(Simulation(variation_of(task, vary, number).scene, False, task.config.stepping == "fast"))
 
 
 def axes(task):

@@ -1,12 +1,10 @@
 """The axes that change what the objects weigh, and how well they grip."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robotrial.core.variation import Change, InvalidSceneError
+from robotrial.core.variation import Change
 from robotrial.variations import scene as shared
 from robotrial.worlds.robosuite.axes.base import BuiltSceneAxis
 
@@ -58,46 +56,11 @@ class ObjectFriction(BuiltSceneAxis, shared.ObjectFriction):
 
     def apply(self, scene: "BuiltScene", change: Change) -> None:
         """Scale the friction of each contact that a loose object has."""
+        from robotrial.worlds.robosuite.axes.slippery_contacts import SlipperyContacts  # It imports MuJoCo and Numba.
+
         scene.require_objects()
         rehearsal = scene.rehearsal()
-        scene.contact_changes = _SlipperyContacts(scene, 1 - change.level).applied
-        rehearsal.check_rest(rehearsal.start, rehearsal.at_rest)
-
-
-class _SlipperyContacts:
-    """Scales the friction of contacts in each physics step, after MuJoCo has found them and before it solves them.
-
-    No values in the model have this effect. A contact takes the greater friction of its two geoms, and a geom's
-    priority would bring its stiffness along. In an elliptic cone, all else of a contact depends only on the ratios of
-    its friction coefficients, so it stays right.
-    """
-
-    def __init__(self, scene: "BuiltScene", factor: float) -> None:
-        import mujoco
-
         model = scene.model
-        if model.opt.cone != mujoco.mjtCone.mjCONE_ELLIPTIC:
-            raise InvalidSceneError("Friction can be varied only with elliptic cones, which are robosuite's default.")
         is_loose = np.isin(model.body_rootid[model.geom_bodyid], scene.objects)
-        self._model = model
-        self._geom_factors = np.where(is_loose, max(factor, mujoco.mjMINMU), 1.0)
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        """A context in which MuJoCo's physics steps have the scaled friction."""
-        import mujoco
-
-        previous = mujoco.get_mjcb_passive()
-        mujoco.set_mjcb_passive(self._scale)  # MuJoCo calls it once for each time that it finds the contacts.
-        try:
-            yield
-        finally:
-            mujoco.set_mjcb_passive(previous)
-
-    def _scale(self, model: Any, data: Any) -> None:
-        if model is not self._model:  # A policy may use MuJoCo in another thread of this process.
-            return
-        contacts = data.contact
-        factors = np.minimum(self._geom_factors[contacts.geom1], self._geom_factors[contacts.geom2])
-        contacts.friction[:] *= factors[:, None]
-        contacts.mu[:] *= factors
+        scene.contact_changes = SlipperyContacts(model, is_loose, 1 - change.level).applied
+        rehearsal.check_rest(rehearsal.start, rehearsal.at_rest)
