@@ -93,7 +93,9 @@ def _sentences_on_one(policy: PolicyResult) -> Iterator[str]:
         return
 
     fragile = [axis for axis in policy.axes if axis.is_fragile]
-    if fragile:
+    if len(fragile) == 1:
+        yield f"The policy is fragile on {fragile[0].name}: it {fragile[0].summary}."
+    elif fragile:
         yield f"The policy is fragile on {len(fragile)} of {_count_axes(len(policy.axes))}."
         yield f"The worst is {fragile[0].name}: it {fragile[0].summary}."
     else:
