@@ -1,5 +1,6 @@
 """The trials of one run, made by robotrial or by another harness, as a comparison sees them."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from typing import Any
 
 from robotrial.results.averaging import Average, AveragedTally, Stratum, averaged_bounds, listed_episodes
 from robotrial.results.statistics import Rate
+
+_ON_RETURNS = re.compile("env_return|mean return")
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +99,11 @@ class Run:
         in_order = sorted(rows, key=lambda row: (row.episode_index, row.policy_seed or 0))
         episode_indices = sorted({row.episode_index for row in rows})
         return cls(name, folder, tuple(in_order), tuple(episode_indices), n_trials=len(rows))
+
+    @property
+    def notes_on_success(self) -> list[str]:
+        """Its notes without those on returns, for an output that shows none."""
+        return [note for note in self.notes if not _ON_RETURNS.search(note)]
 
     @cached_property
     def episodes(self) -> dict[int, Row]:

@@ -1,6 +1,5 @@
 """Making the table of a paper from runs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,8 +24,6 @@ from robotrial.runner.config import RunConfig
 MAX_RUNS = 1000
 MAX_POLICIES = 100
 _MOST_DIFFERENCES = 5
-_ON_RETURNS = re.compile("env_return|mean return")
-"""Finds the notes on returns, which a table does not show."""
 
 
 def table(
@@ -134,9 +131,8 @@ def _notes_of_runs(policies: Sequence[Policy]) -> Iterator[str]:
     names_by_note: dict[str, dict[str, None]] = defaultdict(dict)
     for policy in policies:
         for part in policy.parts:
-            for note in part.run.notes:
-                if not _ON_RETURNS.search(note):
-                    names_by_note[note][policy.name] = None
+            for note in part.run.notes_on_success:
+                names_by_note[note][policy.name] = None
     for note, names in names_by_note.items():
         yield f"{some_of(list(names))}: {note}"
     yield from unlike_conditions([replace(run, name=policy.name) for policy in policies for run in policy.runs])

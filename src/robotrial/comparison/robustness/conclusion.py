@@ -85,7 +85,7 @@ def _warnings(policy: PolicyResult, runs: Sequence[Run], n_tests: int) -> Iterat
                 f"{axis.name} at {words.level_text(thinned[0].level, axis.unit)} leaves out {thinned[0].n_left_out} "
                 f"of {n_scenes} scenes as no fair test. Its figures there hold for the other scenes only."
             )
-    yield from plain.notes
+    yield from plain.notes_on_success
 
 
 def _scenes_needed(n_tests: int) -> int:

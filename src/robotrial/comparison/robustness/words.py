@@ -46,6 +46,8 @@ def axis_summary(axis: AxisResult, doubt: str | None) -> str:
 def _breaking_point(axis: AxisResult, point: float) -> str:
     low, high = axis.breaking_point_ci95 or (0, None)
     finding = f"breaks at {level_text(point, axis.unit)}"
+    if high is None and not low:
+        return f"{finding} (too few scenes for an interval)"
     if high is None:
         return f"{finding} ({level_text(low)} or more)"
     if low == high:
