@@ -48,6 +48,13 @@ def p_text(p: float) -> str:
     return f"{p:.3f}"
 
 
+def p_clause(p: float) -> str:
+    """As in `p = 0.012` or `p < 0.001`."""
+    if p < _P_RESOLUTION:
+        return f"p {p_text(p)}"
+    return f"p = {p_text(p)}"
+
+
 def sample(effect: Effect) -> str:
     """What a test rests on, as in `on 50 scenes` or `in 20 and 25 unpaired episodes`."""
     if effect.n_unpaired is None:
@@ -152,9 +159,7 @@ def _verdict_on_two(pair: Pair) -> str:
 
 def _evidence(effect: Effect) -> str:
     """As in `80.0% against 60.0% on 50 scenes (p = 0.012)`."""
-    significance = f"p = {p_text(effect.p_value)}"
-    if effect.p_value < _P_RESOLUTION:
-        significance = f"p < {_P_RESOLUTION}"
+    significance = p_clause(effect.p_value)
     if effect.test == "betting":
         significance = f"anytime-valid {significance}"
     return f"{effect.mean_a:.1%} against {effect.mean_b:.1%} {sample(effect)} ({significance})"

@@ -5,6 +5,21 @@ from typing import Any
 
 from robotrial.core.protocol import VARIATIONS, task_protocols
 
+_SHARE = "share"
+_LONGEST_SYMBOL = 3
+"""A longer unit is a word, and has a singular."""
+
+
+def level_text(level: Any, unit: str = "") -> str:
+    """A level with its unit, as in "0.05 m" or "1 step". A name and a share have none."""
+    if not isinstance(level, int | float):
+        return str(level)
+    if unit == _SHARE:
+        unit = ""
+    if level == 1 and unit.isalpha() and len(unit) > _LONGEST_SYMBOL:
+        unit = unit.removesuffix("s")
+    return f"{level:.15g} {unit}".strip()
+
 
 def describe_variation(protocol: Mapping[str, Any] | None) -> str | None:
     """The axes and levels of a run, as in "camera 0.05 m, blur 1 to 4 px". `None` if it is not varied."""
@@ -44,7 +59,5 @@ def _rounded(value: Any) -> str:
 def _describe_level(level: Any, unit: str) -> str:
     if isinstance(level, list):
         low, high = level
-        return f"{low:g} to {high:g} {unit}".strip()
-    if isinstance(level, int | float):
-        return f"{level:g} {unit}".strip()
-    return str(level)
+        return f"{level_text(low)} to {level_text(high, unit)}"
+    return level_text(level, unit)

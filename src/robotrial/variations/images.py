@@ -25,7 +25,7 @@ class ImageNoise(ObservationAxis):
     """Each channel of each pixel gets Gaussian noise with this standard deviation, anew at every step."""
 
     name = "image_noise"
-    unit = "share of white"
+    unit = "share"
     levels = (0.02, 0.05, 0.1, 0.3)
     max_level = 1
 
@@ -185,3 +185,7 @@ class DropCamera(ObservationAxis):
                 f"--vary {self.name} is {level}, which is more cameras than there are. "
                 f"Give a number up to {len(cameras)}, or one of: {', '.join(cameras)}."
             )
+
+
+AXES_IN_PIXELS = (ImageNoise.name, Blur.name)
+"""The axes whose effect depends on the size at which a policy gets its images."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from robotrial.comparison.regions.region import Region
+from robotrial.comparison.words import p_clause
 from robotrial.results.statistics import Rate
 
 
@@ -88,7 +89,7 @@ class Search:
         return [
             f"Failures inside: {tested.inside}.",
             f"Failures outside: {tested.outside}.",
-            f"These rates are of fresh scenes (p = {tested.p_value:.2g}). "
+            f"These rates are of fresh scenes ({p_clause(tested.p_value)}). "
             f"The {self.n_searching} trials of the search are in neither rate.",
             f"The region covers {tested.share:.1%} of the scenes.",
             *space,

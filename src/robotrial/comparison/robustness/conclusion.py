@@ -10,6 +10,7 @@ from robotrial.comparison.robustness.model import AxisComparison, PolicyResult, 
 from robotrial.comparison.robustness.two_policies import compare_policies
 from robotrial.comparison.sequential import ALPHA
 from robotrial.comparison.words import listed
+from robotrial.results.variations import level_text
 
 _MANY_LEFT_OUT = 0.25
 """A level that leaves out more than this share of the scenes gets a warning."""
@@ -82,7 +83,7 @@ def _warnings(policy: PolicyResult, runs: Sequence[Run], n_tests: int) -> Iterat
         thinned = [result for result in axis.levels if result.n_left_out > _MANY_LEFT_OUT * n_scenes]
         if thinned:
             yield (
-                f"{axis.name} at {words.level_text(thinned[0].level, axis.unit)} leaves out {thinned[0].n_left_out} "
+                f"{axis.name} at {level_text(thinned[0].level, axis.unit)} leaves out {thinned[0].n_left_out} "
                 f"of {n_scenes} scenes as no fair test. Its figures there hold for the other scenes only."
             )
     yield from plain.notes_on_success

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from robotrial.comparison.robustness.model import AxisComparison, AxisResult, Level, PolicyResult
+from robotrial.comparison.robustness.model import AxisComparison, AxisResult, PolicyResult
 from robotrial.comparison.words import listed
+from robotrial.results.variations import level_text
 
 # Why an axis is undecided.
 ERRORS = "the trials without a trustworthy score could change the verdict"
@@ -12,13 +13,6 @@ TOO_FEW = "the plain run has too few successes for a significant loss"
 
 _NAMED_AXES = 3
 """How many axes of a long list a verdict names."""
-
-
-def level_text(level: Level, unit: str = "") -> str:
-    """A level with its unit, as in "0.05 m". A name has none."""
-    if isinstance(level, str):
-        return level
-    return f"{level:.15g} {unit}".strip()
 
 
 def axis_summary(axis: AxisResult, doubt: str | None) -> str:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from robotrial.comparison.robustness.model import RANKED_BY, AxisResult, LevelResult, StressResult
-from robotrial.comparison.robustness.words import level_text
 from robotrial.comparison.words import p_text
+from robotrial.results.variations import level_text
 
 
 class LevelCells(NamedTuple):

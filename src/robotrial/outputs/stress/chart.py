@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from robotrial.comparison.robustness.model import AxisResult, Level
-from robotrial.comparison.robustness.words import level_text
+from robotrial.results.variations import level_text
 
 PLAIN_PLACE = 0.03
 _FIRST_PLACE = 0.22

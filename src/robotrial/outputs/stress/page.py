@@ -4,13 +4,13 @@ from functools import partial
 from pathlib import Path
 
 from robotrial.comparison.robustness.model import Example, PolicyResult, StressResult
-from robotrial.comparison.robustness.words import level_text
 from robotrial.comparison.words import p_text
 from robotrial.outputs.commands import resume_command
 from robotrial.outputs.report import page
 from robotrial.outputs.report.run import FILE_NAME, address_of
 from robotrial.outputs.stress import cells, chart
 from robotrial.results.summary import load
+from robotrial.results.variations import level_text
 from robotrial.results.videos import relative_path
 
 

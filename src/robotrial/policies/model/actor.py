@@ -11,7 +11,7 @@ import numpy as np
 from robotrial.core.actor import Actor, Asking, Chunk, Turn, answered
 from robotrial.core.policy import RESET, SEED, SLOT, STEP, TRIAL_ID
 from robotrial.core.task import Task
-from robotrial.core.world import ActionSpace, World
+from robotrial.core.world import World
 from robotrial.helpers import nested
 from robotrial.helpers.clock import clock
 from robotrial.helpers.errors import InputError
@@ -21,12 +21,11 @@ from robotrial.policies.clients import Client
 from robotrial.policies.model.group_transforms import GroupTransforms
 from robotrial.policies.model.history import History
 from robotrial.policies.model.listener import ModelListener
-from robotrial.policies.model.modes import PLAY_MODE, ModeColumn, with_lasting_stop
-from robotrial.policies.model.postprocessing import postprocess
+from robotrial.policies.model.modes import PLAY_MODE, ModeColumn
 from robotrial.policies.model.prompts import SentPrompts, prompts_in
 from robotrial.policies.model.reading import is_passed_on
+from robotrial.policies.model.replies import ReplyReader
 from robotrial.policies.model.settings import ModelSettings
-from robotrial.policies.model.shapes import as_chunk, shape_error
 from robotrial.policies.options import PolicyOptions
 from robotrial.policies.transforms.base import BaseObsTransform
 
@@ -62,7 +61,6 @@ class ModelActor(Actor):
 
     def __init__(self, client: Client, config: PolicyOptions, task: Task | None = None) -> None:
         self._client = client
-        self._action_key = config.action_key
         self._prompts = SentPrompts()
         self.metadata = client.metadata
         self._settings = ModelSettings(config, self.metadata, task)
@@ -71,6 +69,7 @@ class ModelActor(Actor):
 
         self._first_slot_key = secrets.randbits(_CLIENT_BITS) << _SLOT_BITS
         self._transforms = GroupTransforms(self._settings, task)
+        self._reader = ReplyReader(self._settings, self._transforms, config.action_key)
         self._task = task
 
         self._history: History | None = None
@@ -169,11 +168,7 @@ class ModelActor(Actor):
         if turn.is_overlapped:  # The listener takes a reply to be for the last request that it was told of.
             self.listener.sent(request)
 
-        if self._settings.batched:
-            chunk = self._read_batch(transform, replies[0], turn, space)
-        else:
-            chunk = self._read_rows(transform, replies, turn, space)
-
+        chunk = self._reader.read(transform, replies, turn, space, self.listener)
         has_extra_column = chunk.actions.shape[-1] > len(space.low)
         if self._mode_column is not None and has_extra_column:
             chunk = self._mode_column.apply(world, turn, chunk)
@@ -201,7 +196,7 @@ class ModelActor(Actor):
 
     def ask_aside(self, request: dict[str, Any]) -> np.ndarray:
         """The actions for a request that is no part of a trial, in the shape in which the model returns them."""
-        return self._array_in(self._settings.transform, self._ask(request))
+        return self._reader.array_in(self._settings.transform, self._ask(request))
 
     def report(self, slot: int) -> dict[str, Any]:
         """The prompts that a slot's trial was sent, its stops, and a note if its chunks were resampled."""
@@ -232,59 +227,6 @@ class ModelActor(Actor):
         self._prompts.keep(turn, given_prompts, sent_prompts, is_goal)
         return request
 
-    def _read_batch(self, transform: BaseObsTransform, reply: Any, turn: Turn, space: ActionSpace) -> Chunk:
-        received = self._array_in(transform, reply)
-        chunk = self._as_chunk(received, len(turn.slots), space)
-        self.listener.received(chunk.swapaxes(0, 1), received.shape)
-
-        whole = self._whole_chunk(transform, chunk, space, turn)
-        actions = self._for_world(transform, chunk, space, received.shape, len(turn.slots))
-        if self._settings.resampler is None:
-            played = Chunk(actions)
-        else:
-            played = self._stack_trials(list(actions.swapaxes(0, 1)), turn)
-
-        if whole is None:
-            return played
-        return self._with_tails(played, list(whole.swapaxes(0, 1)), turn)
-
-    def _read_rows(self, transform: BaseObsTransform, replies: list[Any], turn: Turn, space: ActionSpace) -> Chunk:
-        arrays = [self._array_in(transform, reply) for reply in replies]
-        chunks = [self._as_chunk(received, None, space) for received in arrays]
-        self.listener.received(chunk[:, 0] for chunk in chunks)
-
-        actions_by_trial = []
-        whole_by_trial = []
-        for chunk, received in zip(chunks, arrays, strict=True):
-            whole = self._whole_chunk(transform, chunk, space, turn)
-            actions = self._for_world(transform, chunk, space, received.shape, None)
-            actions_by_trial.append(actions[:, 0])
-            whole_by_trial.append(actions[:, 0] if whole is None else whole[:, 0])
-
-        played = self._stack_trials(actions_by_trial, turn)
-        if not turn.needs_tails:
-            return played
-        return self._with_tails(played, whole_by_trial, turn)
-
-    def _whole_chunk(
-        self, transform: BaseObsTransform, chunk: np.ndarray, space: ActionSpace, turn: Turn
-    ) -> np.ndarray | None:
-        """A (T, B, D) chunk in the world's columns, if it goes beyond the horizon and that part is needed."""
-        horizon = self._settings.horizon
-        if not turn.needs_tails or horizon is None or len(chunk) <= horizon:
-            return None
-        if is_users(transform.action_postprocess):  # It may remember its calls, and other trials must not notice.
-            transform = self._transforms.copy_of(transform)
-
-        width = self._played_width(space)
-        return postprocess(transform, chunk, width)[..., :width]
-
-    def _with_tails(self, played: Chunk, whole_by_trial: list[np.ndarray], turn: Turn) -> Chunk:
-        """A chunk with the rest of each trial's whole (T, D) actions, at the world's rate."""
-        whole = self._stack_trials(whole_by_trial, turn)
-        ends = zip(played.played().tolist(), whole.played().tolist(), strict=True)
-        return replace(played, tails=[whole.actions[start:end, row] for row, (start, end) in enumerate(ends)])
-
     def _send(self, request: dict[str, Any]) -> list[Any]:
         """Send a batched request, whole or row by row. Returns the replies."""
         if self._settings.batched:
@@ -304,72 +246,3 @@ class ModelActor(Actor):
             starting_seeds = np.atleast_1d(request[SEED])[is_starting]
             request[_TOYBLOCKS_SEED] = np.asarray(starting_seeds[0])
         return self._client.infer(request)
-
-    def _stack_trials(self, actions_by_trial: list[np.ndarray], turn: Turn) -> Chunk:
-        """One chunk at the world's rate, from each trial's (T, D) actions at the model's rate. T may differ."""
-        resampler = self._settings.resampler
-        if resampler is not None:
-            if self.ends_skills:
-                actions_by_trial = [with_lasting_stop(actions) for actions in actions_by_trial]
-            actions_by_trial = list(map(resampler.resample, actions_by_trial, turn.steps.tolist()))
-
-        lengths = np.array([len(actions) for actions in actions_by_trial])
-        padded = []
-        for actions in actions_by_trial:
-            missing_steps = lengths.max() - len(actions)
-            padded.append(np.pad(actions, ((0, missing_steps), (0, 0))))
-        return Chunk(np.stack(padded, axis=1), lengths)
-
-    def _as_chunk(self, received: np.ndarray, size: int | None, space: ActionSpace) -> np.ndarray:
-        """A reply's actions as (T, B, D). `size` is B, or `None` for a request without a batch axis."""
-        chunk = as_chunk(received, size)
-        if chunk is None:
-            raise shape_error(received.shape, size, self._least_width(space), space)
-        return chunk
-
-    def _for_world(
-        self,
-        transform: BaseObsTransform,
-        chunk: np.ndarray,
-        space: ActionSpace,
-        shape: tuple[int, ...],
-        size: int | None,
-    ) -> np.ndarray:
-        """The part of a chunk that is played, in the world's columns. It came in this `shape`, for `size` rows."""
-        chunk = chunk[: self._settings.horizon]
-        world_width = len(space.low)
-        actions = postprocess(transform, chunk, self._played_width(space))
-
-        if not self._least_width(space) <= actions.shape[-1] <= world_width + space.optional_columns:
-            raise shape_error(shape, size, self._least_width(space), space)
-        if self._mode_column is None:
-            return actions[..., :world_width]
-        return actions
-
-    def _array_in(self, transform: BaseObsTransform, reply: Any) -> np.ndarray:
-        """The array under a reply's action key, in whatever shape it has."""
-        if isinstance(reply, dict):
-            reply = transform.unpack_reply(reply)
-
-        advice = f"Return a dict with {self._action_key!r}, or set --action-key."
-        if not isinstance(reply, dict):
-            raise InputError(f"The policy returned {type(reply).__name__}. {advice}")
-        if self._action_key not in reply:
-            raise InputError(f"The policy returned the keys {sorted(map(str, reply))}. {advice}")
-
-        try:
-            return np.array(reply[self._action_key], dtype=float)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The policy's {self._action_key!r} must be an array of numbers: {error}") from error
-
-    def _played_width(self, space: ActionSpace) -> int:
-        """How many columns of an action count: the world's, and the mode column if the model has one."""
-        if self._mode_column is not None:
-            return len(space.low) + 1
-        return len(space.low)
-
-    def _least_width(self, space: ActionSpace) -> int:
-        """How many columns an action must have: the world's, and the mode column if the model ends its skills."""
-        if self.ends_skills:
-            return len(space.low) + 1
-        return len(space.low)

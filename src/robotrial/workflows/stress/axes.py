@@ -9,7 +9,6 @@ from typing import Any
 
 from robotrial.comparison.robustness.ladder import Ladder
 from robotrial.comparison.robustness.model import Level
-from robotrial.comparison.robustness.words import level_text
 from robotrial.config.common import RuleOptions
 from robotrial.config.conversion import is_collection
 from robotrial.config.text import split_variations
@@ -17,6 +16,7 @@ from robotrial.core.task import Task
 from robotrial.core.variation import Axis, Span
 from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
+from robotrial.results.variations import level_text
 from robotrial.variations.registry import axes_of, find_axis
 from robotrial.variations.settings import read_settings
 

@@ -1,6 +1,6 @@
 """The course of a stress test, from its request to its result. It is the same whether runs are played or only read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,8 @@ from robotrial.outputs.commands import resume_command
 from robotrial.results.database import has_store
 from robotrial.results.store import open_store
 from robotrial.rollout.varied_trials import REACHED
+from robotrial.variations.axes import IMAGE_SIZES
+from robotrial.variations.images import AXES_IN_PIXELS
 from robotrial.workflows.stress.request import PLAIN, RESULT_FILE, Request, read_request
 from robotrial.workflows.stress.search_files import SEARCH, read_progress
 
@@ -111,7 +113,29 @@ def follow(
                 results[name] = runs.complete(result)
 
     policies = [(results[name], plains[name], curves[name]) for name in names]
-    return conclude(folder, policies, request.n_tests, request.options["vary"])
+    result = conclude(folder, policies, request.n_tests, request.options["vary"])
+    return replace(result, warnings=(*result.warnings, *_unlike_image_sizes(list(curves.values()))))
+
+
+def _unlike_image_sizes(curves: list[Curves]) -> Iterator[str]:
+    """A warning for each axis that counts in pixels, if the policies got their images at different sizes."""
+    for axis in AXES_IN_PIXELS:
+        sizes = {_image_sizes(pair.varied.folder, axis) for own in curves for pair in own.get(axis, {}).values()}
+        if len(sizes - {None}) > 1:
+            yield (
+                f"The policies get images of different sizes, so a level of {axis} is not the same for both. "
+                "Give them one --image-size."
+            )
+
+
+def _image_sizes(folder: Path, axis: str) -> frozenset[tuple[int, ...]] | None:
+    """The sizes of the images that an axis has changed in a run's first trial that had any."""
+    with open_store(folder) as store:
+        for record in store.records():
+            by_camera = record.get("variations", {}).get(axis, {}).get(IMAGE_SIZES)
+            if by_camera:
+                return frozenset(map(tuple, by_camera.values()))
+    return None
 
 
 def load_stress(folder: str | Path) -> StressResult:

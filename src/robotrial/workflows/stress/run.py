@@ -15,7 +15,6 @@ from robotrial.comparison.robustness.ladder import ADDED_LEVELS
 from robotrial.comparison.robustness.levels import PairedLevel
 from robotrial.comparison.robustness.model import Level, PolicyResult, StressResult
 from robotrial.comparison.robustness.serialization import as_json
-from robotrial.comparison.robustness.words import level_text
 from robotrial.core.policy import BasePolicy
 from robotrial.helpers.errors import InputError, RobotrialError, TrialsGivenUpError
 from robotrial.helpers.files import replacing
@@ -23,6 +22,7 @@ from robotrial.helpers.formats import to_json
 from robotrial.outputs.stress.page import write_page
 from robotrial.outputs.stress.terminal import print_stress
 from robotrial.results import claim
+from robotrial.results.variations import level_text
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import make_folder
 from robotrial.runner.servers import replacing_server, serving_policy_object

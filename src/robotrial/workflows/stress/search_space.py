@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from robotrial.comparison.robustness.model import PolicyResult
-from robotrial.comparison.robustness.words import level_text
 from robotrial.core.factors import Values
 from robotrial.core.variation import Span
 from robotrial.helpers.errors import InputError
+from robotrial.results.variations import level_text
 from robotrial.runner.config import RunConfig
 from robotrial.runner.plan import Plan
 from robotrial.workflows.stress.axes import SweptAxis
