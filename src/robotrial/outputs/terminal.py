@@ -59,8 +59,6 @@ def _main_table(result: RunResult) -> Table:
 def _benchmark_rows(result: RunResult) -> _Rows:
     if result.benchmark is not None:
         yield "Benchmark", result.benchmark
-    if result.variation is not None:
-        yield "Variation", result.variation
     if result.average is not None:
         yield "Average", result.average
 
