@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from robotrial import Change, InputError, InvalidSceneError
+from robotrial.variations.paraphrases import read_paraphrases
 from robotrial.variations.prompt import Prompt
 
 AXIS = Prompt()
@@ -87,3 +88,17 @@ def test_a_line_without_a_prompt_fits_any_and_a_note_says_so(name, text):
 def test_a_file_that_cannot_be_understood_is_refused(name, text, words):
     with pytest.raises(InputError, match=words):
         read(text, name)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "Paraphrases of the stove,,\n,,\nid,prompt,paraphrase\n7,light the café stove,turn it on\n",
+        "sep=;\nid;prompt;paraphrase\n7;light the café stove;turn it on\n",
+        "prompt,paraphrase\nlight the cafe\N{COMBINING ACUTE ACCENT} stove,turn\N{NO-BREAK SPACE}it on\n",
+    ],
+)
+def test_a_table_as_a_spreadsheet_saves_it_has_the_same_paraphrases(saved):
+    Path("clean.csv").write_text("prompt,paraphrase\nlight the café stove,turn it on\n")
+    Path("saved.csv").write_text(saved)
+    assert read_paraphrases(Path("saved.csv")) == read_paraphrases(Path("clean.csv"))

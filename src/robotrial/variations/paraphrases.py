@@ -5,6 +5,7 @@ import io
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,6 +21,7 @@ ANY_PROMPT = "{prompt}"
 
 _LIMIT_MB = 10
 _MAX_PLACEHOLDERS = 8
+_TITLE_ROWS = 10
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _LINE_SEPARATOR = re.compile(r"\t|=>|->|\|")
 _CLAUSE_SEPARATOR = ", then "
@@ -85,7 +87,7 @@ def join_clauses(clauses: Sequence[str]) -> str:
 
 def read_paraphrases(path: Path) -> Paraphrases:
     """Read a JSON, JSON Lines, TOML, CSV, TSV or text file. Raises `InputError` if it holds no paraphrases."""
-    text = read_text(path, _LIMIT_MB)
+    text = unicodedata.normalize("NFC", read_text(path, _LIMIT_MB)).replace("\N{NO-BREAK SPACE}", " ")
     table: dict[str, dict[str, None]] = {}
     try:
         for prompt, paraphrases in _entries(text, path.suffix.lower()):
@@ -205,6 +207,8 @@ def _in_document(document: Any) -> Iterator[_Entry]:
 def _in_rows(rows: Sequence[Sequence[Any]]) -> Iterator[_Entry]:
     """The entries of rows under a header, or of rows that each have a prompt and then its paraphrases."""
     rows = [row for row in rows if any(str(cell).strip() for cell in row)]
+    header_row = next((number for number, row in enumerate(rows[:_TITLE_ROWS]) if _is_header(row)), 0)
+    rows = rows[header_row:]
     header = rows[0] if rows else []
     if len(header) > 1 and _prompt_column(header):
         numbered = [f"{name} {number}" if header.count(name) > 1 else name for number, name in enumerate(header)]
@@ -220,6 +224,11 @@ def _in_rows(rows: Sequence[Sequence[Any]]) -> Iterator[_Entry]:
             raise ValueError(f"the line {row[0][:80]!r} lacks a prompt or a paraphrase, and others have both")
         else:
             yield ANY_PROMPT, row
+
+
+def _is_header(row: Sequence[Any]) -> bool:
+    """Whether a row names a column of prompts and one of paraphrases. A spreadsheet may have titles above it."""
+    return bool(_prompt_column(row)) and any(_PARAPHRASE_COLUMN.match(_column_name(name)) for name in row)
 
 
 def _in_record(record: Mapping[str, Any]) -> _Entry:

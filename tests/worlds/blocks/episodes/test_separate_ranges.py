@@ -98,3 +98,9 @@ def test_an_older_run_resumes_on_its_own_scenes_and_is_paired_with_a_new_run():
 def test_an_older_run_of_a_built_in_problem_has_no_other_setting_than_a_new_one():
     args = {"problem": "stack2"}
     assert with_later_options(args, {"world": {"name": "blocks"}}) == args
+
+
+def test_a_range_that_is_read_as_a_comment_gets_a_warning(caplog):
+    (episode,) = scenes(";camera_shift_range -0.1 0.1", count=1)
+    assert episode == scenes("", count=1)[0]
+    assert "write ;camera_shift_range = [low, high]" in caplog.text

@@ -1,5 +1,6 @@
 """A PDDL problem, as the description that scenes are sampled from."""
 
+import logging
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from robotrial.goals.syntax import Atom, TypedName, parse_problem
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.helpers.files import read_text
 from robotrial.worlds.blocks.episodes.episode import EDGE_RANGE, FRICTION_RANGE, TABLE_DELTA_RANGE, check_block_count
+
+logger = logging.getLogger(__name__)
 
 Range = tuple[float, float]
 """The lowest and the highest value of a uniform draw."""
@@ -35,6 +38,8 @@ _RANGE_COMMENT = re.compile(
     """,
     re.VERBOSE,
 )
+_UNREAD_RANGE = re.compile(r";[^\S\n]*(\w+_range)[^\S\n]+[-+.]\.?\d")
+"""A range without = that begins with a sign or a point. It stays a comment, as stored runs rely on their scenes."""
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?")
 
 
@@ -210,6 +215,8 @@ def _read_ranges(text: str) -> Ranges:
         bounds = _read_range(name, value)
         if ranges.setdefault(name, bounds) != bounds:
             raise InputError(f"{name} is set twice. Remove one of the lines.")
+    for name in _UNREAD_RANGE.findall(text.lower()):
+        logger.warning("The line on %s is read as a plain comment. To set it, write ;%s = [low, high].", name, name)
     return Ranges(**ranges)
 
 
