@@ -109,8 +109,8 @@ def follow(
                 catch_up(curves[name], other_curves, play)
 
             if len(curves) == len(names):
-                result = judge_policy(name, plains[name], request.ladders, curves[name], request.n_tests)
-                results[name] = runs.complete(result)
+                judged = judge_policy(name, plains[name], request.ladders, curves[name], request.n_tests)
+                results[name] = runs.complete(judged)
 
     policies = [(results[name], plains[name], curves[name]) for name in names]
     result = conclude(folder, policies, request.n_tests, request.options["vary"])
