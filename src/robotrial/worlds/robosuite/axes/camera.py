@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from robotrial.core.variation import Change, InvalidSceneError
 from robotrial.variations import scene as shared
-from robotrial.variations.directions import MAX_TRIES, first_valid, sign, unit_vector
+from robotrial.variations.directions import either_sign, first_valid, unit_vector
 from robotrial.worlds.robosuite.axes.base import BuiltSceneAxis
 from robotrial.worlds.robosuite.look import CameraChange
 
@@ -22,11 +22,8 @@ class CameraShift(BuiltSceneAxis, shared.CameraShift):
     def apply(self, scene: "BuiltScene", change: Change) -> None:
         """Move them in the first direction from which the goal stays in view."""
         rng = change.rng()
-        shift = _change_cameras(
-            scene,
-            draw=lambda: change.level * unit_vector(rng),
-            changed=lambda old, axes, shift: replace(old, shift=shift @ axes),
-        )
+        try_shift = _camera_attempt(scene, lambda old, axes, shift: replace(old, shift=shift @ axes))
+        shift = first_valid(lambda: try_shift(change.level * unit_vector(rng)))
         change.drawn["shift_m"] = shift.tolist()
 
 
@@ -40,7 +37,8 @@ class CameraTurn(BuiltSceneAxis, shared.CameraTurn):
         def changed(old: CameraChange, axes: Any, turn: Any) -> CameraChange:
             return replace(old, turn=Rotation.from_rotvec(turn @ axes, degrees=True).as_matrix())
 
-        turn = _change_cameras(scene, lambda: change.level * unit_vector(rng), changed)
+        try_turn = _camera_attempt(scene, changed)
+        turn = first_valid(lambda: try_turn(change.level * unit_vector(rng)))
         change.drawn["turn_degrees"] = turn.tolist()
 
 
@@ -49,36 +47,26 @@ class FieldOfView(BuiltSceneAxis, shared.FieldOfView):
 
     def apply(self, scene: "BuiltScene", change: Change) -> None:
         """Widen or narrow their views. They are widened if narrower ones would lose a part of the goal."""
-        first = sign(change.rng())
-        signs = iter((first, -first))
-        change.drawn["widening_degrees"] = _change_cameras(
-            scene,
-            draw=lambda: next(signs) * change.level,
-            changed=lambda old, _, widening: replace(old, widening_degrees=widening),
-            tries=2,
-        )
+        try_widening = _camera_attempt(scene, lambda old, _, widening: replace(old, widening_degrees=widening))
+        change.drawn["widening_degrees"] = either_sign(try_widening, change)
 
 
-def _change_cameras(
-    scene: "BuiltScene",
-    draw: Callable[[], Any],
-    changed: Callable[[CameraChange, Any, Any], CameraChange],
-    tries: int = MAX_TRIES,
-) -> Any:
-    """Apply the first draw that keeps the goal in view, and return it.
+def _camera_attempt(
+    scene: "BuiltScene", changed: Callable[[CameraChange, Any, Any], CameraChange]
+) -> Callable[[Any], Any]:
+    """A function that applies a value, given in the world's frame, to the scene cameras and returns it.
+
+    That function raises `InvalidSceneError`, and changes nothing, if the value would take the goal out of view.
 
     Args:
         scene: The scene whose look is changed.
-        draw: Gives the next value, in the world's frame.
         changed: Takes a camera's change so far, the camera's (3, 3) axes and a value. Gives its change with that value.
-        tries: How many values are tried.
     """
     sight = scene.sight()
     if not sight.policy_cameras:
         raise InvalidSceneError("The policy sees no camera but those on the arm.")
 
-    def attempt() -> Any:
-        value = draw()
+    def attempt(value: Any) -> Any:
         cameras = {}
         for camera in sight.scene_cameras:
             axes = scene.data.cam_xmat[camera].reshape(3, 3)
@@ -89,4 +77,4 @@ def _change_cameras(
         scene.look = look
         return value
 
-    return first_valid(attempt, tries)
+    return attempt
