@@ -96,6 +96,16 @@ class HasLevels(Capability):
         """The level that carries commands out."""
 
 
+def oracle_has_levels(task: object) -> bool:
+    """Whether a task's oracle is made of a high and a low level."""
+    return isinstance(task, HasLevels) and task.has_levels
+
+
+def has_oracle(task: object) -> bool:
+    """Whether `--policy oracle` can play a task, with an oracle of one level or of two."""
+    return isinstance(task, HasOracle) or oracle_has_levels(task)
+
+
 class ReplaysActions(Capability):
     """A task whose episodes have recorded actions, which `--replay` plays."""
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from robotrial.config.text import flag
 from robotrial.core.actor import Actor
-from robotrial.core.capabilities import HasLevels, HasOracle, ReplaysActions
+from robotrial.core.capabilities import HasLevels, HasOracle, ReplaysActions, oracle_has_levels
 from robotrial.core.levels import LowLevel
 from robotrial.core.task import Task
 from robotrial.helpers import plugins
@@ -98,8 +98,7 @@ def make_actor(
     if config.replay:
         return ReplaysActions.of(task).make_replayer()
 
-    oracle_has_levels = isinstance(task, HasLevels) and task.has_levels
-    if policy == ORACLE and not oracle_has_levels:
+    if policy == ORACLE and not oracle_has_levels(task):
         return HasOracle.of(task).make_oracle()
     if policy == ORACLE or is_replaced(config):
         return two_level.over_scripted(_low_oracle(task), config, task, wrap=wrap_high)

@@ -60,11 +60,7 @@ class Plan:
     @property
     def name(self) -> str:
         """The run's name in tables and in the name of its folder."""
-        if self.config.replay:
-            return self.name_with("replay")
-        if self.config.serve:
-            return self.name_with("served policy")
-        return self.name_with(str(self.config.policy))
+        return self.name_with(name_of_policy(self.config))
 
     def name_with(self, policy: str) -> str:
         """The run's name if its policy is called `policy`, as in "HIGH over LOW on EPISODES".
@@ -125,6 +121,15 @@ class Plan:
         by_place = own_indices(self.episode_indices, len(self.parts))
         place = next(place for place, indices in enumerate(by_place) if indices)
         return _plan_of_task(self.parts[place], by_place[place])
+
+
+def name_of_policy(config: RunConfig) -> str:
+    """What a run's policy is called unless the user names it."""
+    if config.replay:
+        return "replay"
+    if config.serve:
+        return "served policy"
+    return str(config.policy)
 
 
 def make_plan(config: RunConfig, fixed_indices: list[int] | None = None, open_part: OpenPart = Part.open) -> Plan:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from robotrial.config.common import MAX_EPISODE_SECONDS
 from robotrial.config.options import Role
-from robotrial.core.capabilities import HasLevels, HasOracle
+from robotrial.core.capabilities import has_oracle
 from robotrial.core.episode import Episode
 from robotrial.core.task import Task
 from robotrial.core.trial import Job, Trial
@@ -50,8 +50,7 @@ class SolvabilityCheck:
         self._reasons: dict[str, str | None] = {}
         """Why each scene that was tried is left out, if it is. Its other policy seeds need no second try."""
 
-        has_oracle = isinstance(task, HasOracle) or (isinstance(task, HasLevels) and task.has_levels)
-        self._is_on = has_oracle and task.config.check_solvable
+        self._is_on = has_oracle(task) and task.config.check_solvable
         self._is_oracles_run = task.config.policy == ORACLE and task.config.high_level in (None, ORACLE)
 
     def should_wait(self, jobs: Sequence[Job], num_running: int) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from robotrial.comparison.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE, TITLES
 from robotrial.config.options import Topic
-from robotrial.core.capabilities import HasLevels
+from robotrial.core.capabilities import oracle_has_levels
 from robotrial.helpers.errors import InputError, RobotrialError
 from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
 from robotrial.policies.two_level.latency import is_delayed
@@ -93,7 +93,7 @@ def find_high_level(plan: Plan, begun: RunResult | None) -> str:
     Raises:
         InputError: If the task has no oracles for the two levels, or the policy is flat.
     """
-    if not (isinstance(plan.task, HasLevels) and plan.task.has_levels):
+    if not oracle_has_levels(plan.task):
         raise InputError(
             "diagnose needs a high-level and a low-level oracle, and this task has none. "
             "The report of `robotrial run` shows at which stage its trials fail."

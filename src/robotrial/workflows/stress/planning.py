@@ -17,7 +17,7 @@ from robotrial.runner import resume_checks
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
 from robotrial.runner.parts import PartCache
-from robotrial.runner.plan import Plan, make_plan
+from robotrial.runner.plan import Plan, make_plan, name_of_policy
 from robotrial.workflows.checkpoints import PLACEHOLDER, SweepConfig, name_entries
 from robotrial.workflows.stress.axes import Axes, SweptAxis, choose_axes
 from robotrial.workflows.stress.request import PLAIN, Request, is_stress_folder, read_request
@@ -177,7 +177,7 @@ def _policies(
     elif PLACEHOLDER in (config.serve or ""):
         raise InputError(f"--serve has {PLACEHOLDER}. List one or two, as in: robotrial stress old new --serve ...")
     else:
-        name = policy_name or _name_of_policy(config)
+        name = policy_name or name_of_policy(config)
         names = {_OWN_POLICY: name}
         configs = {name: config}
 
@@ -187,14 +187,6 @@ def _policies(
             "Name its policies as before, or choose another --output-dir."
         )
     return names, configs
-
-
-def _name_of_policy(config: RunConfig) -> str:
-    if config.replay:
-        return "replay"
-    if config.serve:
-        return "served policy"
-    return str(config.policy or config.high_level)
 
 
 def _default_size(plan: Plan, leaves_some: bool) -> dict[str, int]:

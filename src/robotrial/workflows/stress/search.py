@@ -13,7 +13,7 @@ from robotrial.comparison.regions.region import Region
 from robotrial.comparison.regions.rounds import Rounds, round_sizes
 from robotrial.comparison.regions.scenes import Scenes
 from robotrial.config.options import Role
-from robotrial.core.capabilities import HasCameras, HasLevels, HasOracle
+from robotrial.core.capabilities import HasCameras, has_oracle
 from robotrial.outputs.commands import as_arguments
 from robotrial.results.notes import CHOSEN_SCENES
 from robotrial.results.store import open_store
@@ -193,15 +193,15 @@ class _Course:
             notes.append(f"The region has few episodes, so {TEST} also holds those that confirmed it.")
             to_test = held_out
         to_train = self._searched[self._searched_scenes.within(region)].tolist()
-        has_oracle = isinstance(plan.task, HasOracle | HasLevels) and not plan.parts
-        if has_oracle and plan.source.indices is None:
+        can_generate = has_oracle(plan.task) and not plan.parts
+        if can_generate and plan.source.indices is None:
             most_described = min(10 * len(self._searched), MOST_SCENES)
             to_train += self._episodes.further_within(region, _TRAINING_EPISODES - len(to_train), most_described)
         save_episodes(self._folder / TEST, config, to_test, region)
         save_episodes(self._folder / TRAIN, config, to_train, region)
 
         commands = {"run": [TEST, *_policy_arguments(config)]}
-        if has_oracle:
+        if can_generate:
             cameras = [] if isinstance(plan.task, HasCameras) else ["--no-cameras"]
             commands["generate"] = [TRAIN, *cameras, "--output-dir", "demos"]
         files = {Path(name).stem: (self._place / name).as_posix() for name in (TEST, TRAIN)}
