@@ -10,6 +10,7 @@ Example:
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
@@ -237,6 +238,29 @@ class KnowsOutcomeAtStart(Capability):
 
         This is only for what `evaluate` cannot tell. A goal that holds after the reset is noticed without it.
         """
+
+
+class TakesSnapshots(Capability):
+    """A world that can put a trial back to a step that it has passed, which spares playing it again."""
+
+    @abstractmethod
+    def snapshot(self, slot: int) -> Any:
+        """A copy of all that a slot's further steps, observations, evaluations and report depend on."""
+
+    @abstractmethod
+    def restore_snapshot(self, slot: int, snapshot: Any) -> None:
+        """Bring any slot that has just been reset to the same episode to that step, bit for bit.
+
+        The snapshot is left as it is, as it may be restored many times.
+        """
+
+
+class ChangesControlMode(Capability):
+    """A world in which an oracle can take over from a policy that has another control mode."""
+
+    @abstractmethod
+    def reading_actions_as(self, control_mode: ControlMode | None) -> AbstractContextManager[None]:
+        """A context in which `step` reads its actions in this mode."""
 
 
 class KeepsFiles(Capability):

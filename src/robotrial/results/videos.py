@@ -39,6 +39,11 @@ def relative_path(episode_index: int, policy_seed: int) -> str:
     return f"{FOLDER}/{file_stem(episode_index, policy_seed)}.mp4"
 
 
+def branch_path(branch_id: int) -> str:
+    """The path of a branch's video, within the folder of its diagnosis."""
+    return f"{FOLDER}/branch_{branch_id:06d}.mp4"
+
+
 def view_path(episode_index: int, policy_seed: int, run_seeds: Sequence[int], view: str) -> str:
     """The path of one view of a trial's video, within the folder of a run with the policy seeds `run_seeds`."""
     return f"{rollout_folder(episode_index, policy_seed, run_seeds)}/{view}.mp4"
