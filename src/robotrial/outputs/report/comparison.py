@@ -1,7 +1,7 @@
 """Writing the page of a comparison."""
 
 import math
-import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,7 +9,7 @@ from urllib.parse import quote
 from robotrial.comparison import settings, words
 from robotrial.comparison.model import RETURN, Comparison, Flip, Pair, Row, Run
 from robotrial.outputs.commands import resume_command
-from robotrial.outputs.report.page import write_page
+from robotrial.outputs.report.page import Site, render, save
 from robotrial.results import store
 
 MAX_FLIPS = 20_000
@@ -19,11 +19,16 @@ MAX_FLIPS = 20_000
 def write_comparison(comparison: Comparison, path: str | Path) -> Path:
     """Write the page to `path`, from which it finds the runs' videos by relative paths. Returns that path."""
     path = Path(path).expanduser()
-    return write_page(
+    return save(comparison_page(comparison, Site.on_disk(path.parent)), path)
+
+
+def comparison_page(comparison: Comparison, site: Site) -> Iterator[str]:
+    """The text of a comparison's page, piece by piece."""
+    return render(
         "comparison.html",
-        path,
+        site,
         comparison=comparison,
-        flips=_flips_data(comparison, path.parent),
+        flips=_flips_data(comparison, site),
         reach=_axis_reach(comparison),
         settings=_settings_table(comparison),
         protocol_notes=list(words.protocol_notes(comparison.runs)),
@@ -53,13 +58,13 @@ def _axis_reach(comparison: Comparison) -> float:
     return tenths / 10
 
 
-def _flips_data(comparison: Comparison, page_folder: Path) -> dict[str, Any]:
+def _flips_data(comparison: Comparison, site: Site) -> dict[str, Any]:
     """The data from which flipped.js lists the episodes that only one run of a pair solves."""
     pairs = [pair for pair in comparison.pairs if pair.flipped]
     entries = []
     for pair in pairs:
         limit = max(1, MAX_FLIPS // len(pairs))
-        entries.append(_pair_entry(pair, page_folder, limit))
+        entries.append(_pair_entry(pair, site, limit))
     return {"pairs": entries, "resume": {run.name: _resume_command_of(run) for run in comparison.runs}}
 
 
@@ -70,12 +75,12 @@ def _resume_command_of(run: Run) -> str | None:
     return resume_command(run.folder.absolute())
 
 
-def _pair_entry(pair: Pair, page_folder: Path, limit: int) -> dict[str, Any]:
+def _pair_entry(pair: Pair, site: Site, limit: int) -> dict[str, Any]:
     """A pair's flipped episodes. At most `limit` are listed, and those with videos come first."""
     listed = []
     for flip in sorted(pair.flipped, key=_count_missing_videos)[:limit]:
-        side_a = _trial_entry(flip.row_a, flip.rate_a, page_folder)
-        side_b = _trial_entry(flip.row_b, flip.rate_b, page_folder)
+        side_a = _trial_entry(flip.row_a, flip.rate_a, site)
+        side_b = _trial_entry(flip.row_b, flip.rate_b, site)
         listed.append({"episode": flip.episode_index, "prompt": flip.prompt, "a": side_a, "b": side_b})
 
     gained = sum(1 for flip in pair.flipped if flip.rate_b > flip.rate_a)
@@ -87,8 +92,8 @@ def _count_missing_videos(flip: Flip) -> int:
     return [flip.row_a.video_path, flip.row_b.video_path].count(None)
 
 
-def _trial_entry(row: Row, rate: float, page_folder: Path) -> dict[str, Any]:
+def _trial_entry(row: Row, rate: float, site: Site) -> dict[str, Any]:
     video = None
     if row.video_path is not None:
-        video = quote(os.path.relpath(row.video_path, page_folder))
+        video = site.address_in(row.video_path.parent, quote(row.video_path.name))
     return {"rate": round(rate, 3), "seed": row.policy_seed, "success": row.success, "video": video}

@@ -1,14 +1,13 @@
 """Writing the page of a diagnosis."""
 
-import os
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from robotrial.comparison.arms import TITLES
 from robotrial.comparison.blame import ERROR, MEANINGS, Case, Diagnosis
-from robotrial.outputs.report.page import write_page
+from robotrial.outputs.report.page import Site, render, save
 from robotrial.results.videos import relative_path
 
 MAX_CASES = 20_000
@@ -23,11 +22,17 @@ def write_diagnosis(diagnosis: Diagnosis) -> Path:
     Returns:
         The path of the page.
     """
+    site = Site.on_disk(diagnosis.folder)
+    return save(diagnosis_page(diagnosis, site), diagnosis.folder / "report.html")
+
+
+def diagnosis_page(diagnosis: Diagnosis, site: Site) -> Iterator[str]:
+    """The text of a diagnosis's page, piece by piece."""
     page_folder = diagnosis.folder.resolve()
     links = {}
     video_names = {}
     for arm, run in diagnosis.runs.items():
-        links[arm] = quote(os.path.relpath(run.folder.resolve(), page_folder))
+        links[arm] = (site.address_of(run.folder) or "./").removesuffix("/")
         video_names[arm] = {path.name for path in run.videos}
 
     successes_last = sorted(diagnosis.trials, key=lambda case: case.blame is None)
@@ -37,8 +42,7 @@ def write_diagnosis(diagnosis: Diagnosis) -> Path:
         "meanings": MEANINGS | {ERROR: "An arm has no score", _NO_BLAME: "The policy succeeds"},
         "draw": f"robotrial diagnose {shlex.quote(str(page_folder))} --videos",
     }
-    path = diagnosis.folder / "report.html"
-    return write_page("diagnosis.html", path, diagnosis=diagnosis, titles=TITLES, links=links, data=script_data)
+    return render("diagnosis.html", site, diagnosis=diagnosis, titles=TITLES, links=links, data=script_data)
 
 
 def _case_entry(case: Case, links: dict[str, str], video_names: dict[str, set[str]]) -> dict[str, Any]:

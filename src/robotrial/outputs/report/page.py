@@ -1,11 +1,14 @@
 """Writing a page from a Jinja template. Users' text is escaped in HTML, and scripts get it only as JSON."""
 
 import json
-from collections.abc import Iterator, Mapping
-from functools import cache
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -17,19 +20,58 @@ from robotrial.helpers.files import replacing
 _compact_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
-def write_page(template: str, path: Path, **values: Any) -> Path:
-    """Fill the template of this name with `values`, write it to `path`, and return that path.
+@dataclass(frozen=True)
+class Site:
+    """Where a page is shown: how it reaches the folders of runs, and whether a server answers it."""
+
+    address_of: Callable[[Path], str | None]
+    """Gives a folder's URL from the page, which is empty or ends in a slash. `None` if the page cannot reach it."""
+    is_live: bool = False
+    """Whether `robotrial view` serves the page, and so draws any video that it asks for."""
+
+    @classmethod
+    def on_disk(cls, page_folder: Path) -> "Site":
+        """The site of a page that is a file in `page_folder`. It reaches every folder by a relative path."""
+        return cls(partial(address_of, page_folder=page_folder))
+
+    def address_in(self, folder: Path, relative_path: str) -> str | None:
+        """The URL of a file within a folder, or `None` if the page cannot reach that folder."""
+        folder_address = self.address_of(folder)
+        if folder_address is None:
+            return None
+        return folder_address + relative_path
+
+
+def address_of(run_folder: Path, page_folder: Path) -> str:
+    """The relative URL of the run's folder, with a final slash. It is empty if the page lies in that folder."""
+    relative_path = os.path.relpath(run_folder, page_folder)
+    if relative_path == os.curdir:
+        return ""
+    return quote(os.fsencode(relative_path)) + "/"
+
+
+def render(template: str, site: Site, **values: Any) -> Iterator[str]:
+    """The text of the template of this name, filled with `values`, piece by piece."""
+    return _environment().get_template(template).generate(values, site=site)
+
+
+def save(pieces: Iterable[str], path: Path) -> Path:
+    """Write a page's text to `path`, and return that path.
 
     Raises:
         InputError: If the file cannot be written.
     """
     try:
         with replacing(path) as file:
-            pieces = _environment().get_template(template).generate(values)
             file.writelines(pieces)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Check the path and the free space.") from error
     return path
+
+
+def write_page(template: str, path: Path, **values: Any) -> Path:
+    """Fill the template of this name with `values`, write it to `path`, and return that path."""
+    return save(render(template, Site.on_disk(path.parent), **values), path)
 
 
 def script_json(value: Any) -> Markup:

@@ -1,13 +1,12 @@
 """Writing the page of one run."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from robotrial.outputs.commands import resume_command
-from robotrial.outputs.report.page import write_page
+from robotrial.outputs.report.page import Site, render, save
+from robotrial.outputs.report.page import address_of as address_of
 from robotrial.outputs.report.rerun import rerun_command
 from robotrial.outputs.report.starts import StartMap
 from robotrial.outputs.report.trials import TrialList
@@ -31,10 +30,15 @@ def write_report(run: RunResult | str | Path, path: str | Path | None = None) ->
         page_path = Path(path).expanduser()
 
     report = RunReport(result, page_path)
-    with open_store(result.folder) as store:
-        for record in read_records(store):
-            report.add(record)
+    report.add_stored()
     return report.write()
+
+
+def run_page(result: RunResult, site: Site) -> Iterator[str]:
+    """The text of a run's page, piece by piece."""
+    report = RunReport(result, site=site)
+    report.add_stored()
+    return report.text()
 
 
 class RunReport:
@@ -43,11 +47,12 @@ class RunReport:
     It takes them while the result files are written, as reading them again would cost more than the whole page.
     """
 
-    def __init__(self, result: RunResult, path: Path | None = None) -> None:
+    def __init__(self, result: RunResult, path: Path | None = None, site: Site | None = None) -> None:
         """The page will go to `path`. Unset: `report.html` in the run's folder."""
         self.result = result
         self._path = path or result.folder / FILE_NAME
-        self._trials = TrialList(address_of(result.folder, self._path.parent))
+        self._site = site or Site.on_disk(self._path.parent)
+        self._trials = TrialList(self._site.address_of(result.folder) or "")
         self._starts = StartMap()
         self._first_error: Exception | None = None
 
@@ -61,13 +66,23 @@ class RunReport:
             if self._first_error is None:
                 self._first_error = error
 
+    def add_stored(self) -> None:
+        """Take all records of the run's store."""
+        with open_store(self.result.folder) as store:
+            for record in read_records(store):
+                self.add(record)
+
     def write(self) -> Path:
         """Write the page and return its path, or raise the first error that `add` met."""
+        return save(self.text(), self._path)
+
+    def text(self) -> Iterator[str]:
+        """The page's text, piece by piece. Raises the first error that `add` met."""
         if self._first_error is not None:
             raise self._first_error
-        return write_page(
+        return render(
             "run.html",
-            self._path,
+            self._site,
             result=self.result,
             header=self.result.header,
             causes=self.result.failure_causes,
@@ -76,11 +91,3 @@ class RunReport:
             rerun=rerun_command(self.result.header),
             resume=resume_command(self.result.folder.absolute()),
         )
-
-
-def address_of(run_folder: Path, page_folder: Path) -> str:
-    """The relative URL of the run's folder, with a final slash. It is empty if the page lies in that folder."""
-    relative_path = os.path.relpath(run_folder, page_folder)
-    if relative_path == os.curdir:
-        return ""
-    return quote(os.fsencode(relative_path)) + "/"

@@ -1,13 +1,14 @@
 """Writing the page of a stress test."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from robotrial.comparison.robustness.model import Example, PolicyResult, StressResult
 from robotrial.comparison.words import p_text
 from robotrial.outputs.commands import resume_command
-from robotrial.outputs.report import page
-from robotrial.outputs.report.run import FILE_NAME, address_of
+from robotrial.outputs.report.page import Site, render, save
+from robotrial.outputs.report.run import FILE_NAME
 from robotrial.outputs.stress import cells, chart
 from robotrial.results.summary import load
 from robotrial.results.variations import level_text
@@ -22,9 +23,14 @@ def write_page(result: StressResult, path: str | Path | None = None) -> Path:
         path: Where the page goes. Unset: `report.html` in its folder.
     """
     page_path = Path(path).expanduser() if path else result.folder / FILE_NAME
-    return page.write_page(
+    return save(stress_page(result, Site.on_disk(page_path.parent)), page_path)
+
+
+def stress_page(result: StressResult, site: Site) -> Iterator[str]:
+    """The text of a stress test's page, piece by piece."""
+    return render(
         "stress.html",
-        page_path,
+        site,
         stress=result,
         plain_run=load(result.policies[0].plain_folder),
         numbers={axis.name: number for number, axis in enumerate(result.axes, 1)},
@@ -33,19 +39,19 @@ def write_page(result: StressResult, path: str | Path | None = None) -> Path:
         chart=chart,
         level_text=level_text,
         p_text=p_text,
-        report_of=partial(_report_address, page_path.parent),
-        videos_of=partial(_video_addresses, page_path.parent),
+        report_of=partial(_report_address, site),
+        videos_of=partial(_video_addresses, site),
     )
 
 
-def _report_address(page_folder: Path, run_folder: Path) -> str:
-    return address_of(run_folder, page_folder) + FILE_NAME
+def _report_address(site: Site, run_folder: Path) -> str | None:
+    return site.address_in(run_folder, FILE_NAME)
 
 
-def _video_addresses(page_folder: Path, policy: PolicyResult, example: Example) -> list[str]:
+def _video_addresses(site: Site, policy: PolicyResult, example: Example) -> list[str | None]:
     """The addresses of an example's plain video and of its varied one. The list is empty unless both are drawn."""
     video = relative_path(example.episode_index, example.policy_seed)
     folders = (policy.plain_folder, example.folder)
     if not all((folder / video).is_file() for folder in folders):
         return []
-    return [address_of(folder, page_folder) + video for folder in folders]
+    return [site.address_in(folder, video) for folder in folders]
