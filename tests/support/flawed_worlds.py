@@ -175,6 +175,64 @@ class Raises(Sound):
         raise KeyError("[qpos]")
 
 
+class Saves(Sound):
+    """It takes snapshots, and has no fault."""
+
+    def snapshot(self, slot):
+        return self.position[slot].copy(), self.velocity[slot].copy()
+
+    def restore_snapshot(self, slot, snapshot):
+        self.position[slot], self.velocity[slot] = snapshot
+
+
+class SavesNoVelocity(Saves):
+    """A restored point is at rest."""
+
+    def restore_snapshot(self, slot, snapshot):
+        self.position[slot], _ = snapshot
+
+
+class SavesViews(Saves):
+    """Its snapshots change when their slot goes on."""
+
+    def snapshot(self, slot):
+        return self.position[slot], self.velocity[slot]
+
+
+class UsesUpSnapshots(Saves):
+    """A restore changes the snapshot."""
+
+    def restore_snapshot(self, slot, snapshot):
+        super().restore_snapshot(slot, snapshot)
+        snapshot[1][:] = 0
+
+
+class RestoresAll(Saves):
+    """A restore reaches every slot."""
+
+    def restore_snapshot(self, slot, snapshot):
+        super().restore_snapshot(slice(None), snapshot)
+
+
+class SavesNoCount(Saves):
+    """Its snapshots lack a count that only its report shows."""
+
+    def __init__(self, num_envs):
+        super().__init__(num_envs)
+        self.steps = np.zeros(num_envs, dtype=int)
+
+    def reset(self, slots, episodes):
+        super().reset(slots, episodes)
+        self.steps[slots] = 0
+
+    def step(self, slots, actions):
+        self.steps[slots] += 1
+        return super().step(slots, actions)
+
+    def report(self, slot):
+        return {"steps": int(self.steps[slot])}
+
+
 def task_of(world):
     """Return a toy task that makes worlds of this class."""
     return type(world.__name__, (Toy,), {"make_world": lambda self, options: world(options.num_envs)})

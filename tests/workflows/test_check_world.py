@@ -21,6 +21,15 @@ def test_sound_worlds_pass(options):
     assert robotrial.check_world(**options).failures == {}
 
 
+def test_snapshots_are_checked_where_they_are_asked_for():
+    saving = flawed_worlds.task_of(flawed_worlds.Saves)
+    assert robotrial.check_world(saving).findings["snapshots restore"] is None
+    assert "snapshots restore" not in robotrial.check_world(TOY).findings
+    assert (
+        "snapshots restore" not in robotrial.check_world(type("Unrepeatable", (saving,), {"repeats": False})).findings
+    )
+
+
 @pytest.mark.parametrize(
     ("world", "check", "finding", "alone"),
     [
@@ -39,6 +48,11 @@ def test_sound_worlds_pass(options):
         ("ObservesAll", "shapes", "one row for each of the 2 slots", False),
         ("IgnoresWhichSlots", "shapes", "observed alone", False),
         ("ScoreAsSuccess", "shapes", "not bool", True),
+        ("SavesNoVelocity", "snapshots restore", "another slot changes the episode. At step 11, record", True),
+        ("SavesViews", "snapshots restore", "At step 10, record", True),
+        ("UsesUpSnapshots", "snapshots restore", "A second restore", True),
+        ("RestoresAll", "snapshots restore", "a slot that was not restored", True),
+        ("SavesNoCount", "snapshots restore", "At step 20, report.steps", True),
     ],
 )
 def test_each_planted_fault_is_caught(world, check, finding, alone):

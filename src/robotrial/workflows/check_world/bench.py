@@ -1,11 +1,14 @@
 """Playing episodes with fixed random actions, in the order of calls that the rollout loop uses."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from robotrial.core.capabilities import TakesSnapshots
 from robotrial.core.episode import Episode
 from robotrial.core.task import Task
 from robotrial.core.world import Sensors, World, WorldOptions
@@ -80,6 +83,17 @@ class Rig:
         """A slot's recorded state and its evaluation."""
         return record_snapshot(self.world, slot) | evaluation_snapshot(self.evaluation, slot)
 
+    def save(self, slot: int) -> tuple[Any, np.random.Generator]:
+        """The world's own snapshot of a running slot, and where the slot is in its random actions."""
+        return TakesSnapshots.of(self.world).snapshot(slot), deepcopy(self.running[slot])
+
+    def restore(self, slot: int, saved: tuple[Any, np.random.Generator]) -> None:
+        """Go on from what `save` has returned, in a slot that has just been reset to the same episode."""
+        world_snapshot, generator = saved
+        TakesSnapshots.of(self.world).restore_snapshot(slot, world_snapshot)
+        self.running[slot] = deepcopy(generator)
+        self.evaluation = self.world.evaluate()
+
     def play(self, episodes: Mapping[int, int], slot: int = 0, between: Callable[[int], object] | None = None) -> Trace:
         """Start episodes, and step them for the bench's number of steps.
 
@@ -123,10 +137,14 @@ class Bench:
     """How many random actions each episode gets."""
     tolerance: float
     """The largest difference that counts as none."""
+    takes_snapshots: bool = field(default=False, init=False)
+    """Whether the worlds that have been built so far are asked for snapshots."""
 
     def rig(self, num_envs: int = 1) -> Rig:
         """A new world of the task, with this many slots."""
-        return Rig(self, num_envs)
+        rig = Rig(self, num_envs)
+        self.takes_snapshots = self.task.repeats and isinstance(rig.world, TakesSnapshots)
+        return rig
 
     @cached_property
     def alone(self) -> Trace:
@@ -142,13 +160,13 @@ class Bench:
         """A clause that describes the first difference between two snapshots, or `None` if they agree."""
         return difference(one, other, self.tolerance)
 
-    def diverge(self, one: Trace, other: Trace) -> str | None:
+    def diverge(self, one: Trace, other: Trace, first_step: int = 0) -> str | None:
         """A sentence that describes the first difference between two traces, or `None` if they agree."""
         if len(one) != len(other):
-            return f"The episode ends after {len(one) - 1} steps, and after {len(other) - 1}."
+            return f"The episode ends after {first_step + len(one) - 1} steps, and after {first_step + len(other) - 1}."
 
-        for step in range(len(one)):
-            mismatch = self.differ(one[step], other[step])
+        for step, pair in enumerate(zip(one, other, strict=True), first_step):
+            mismatch = self.differ(*pair)
             if mismatch:
                 return f"At step {step}, {mismatch}."
         return None

@@ -15,7 +15,7 @@ from robotrial.core.world import Sensors
 from robotrial.helpers.errors import InputError, RobotrialError, describe
 from robotrial.runner.config import RunConfig
 from robotrial.workflows.check_world.bench import SLOTS, Bench, Trace
-from robotrial.workflows.check_world.checks import CHECKS
+from robotrial.workflows.check_world.checks import CHECKS, SNAPSHOT_CHECK, snapshots_restore
 from robotrial.worlds.registry import open_task
 
 logger = logging.getLogger(__name__)
@@ -72,6 +72,8 @@ def check_world(
     bench = Bench(opened, one_per_slot, _sensors(opened.config), steps, tolerance)
     notes = opened.notes(episodes)
     findings = {name: _run(name, check, bench) for name, check in CHECKS.items()}
+    if bench.takes_snapshots:
+        findings[SNAPSHOT_CHECK] = _run(SNAPSHOT_CHECK, snapshots_restore, bench)
 
     if not any(findings.values()) and _never_changes(bench.alone):
         notes.append("The recorded state never changed, so these checks show little. Try more --steps.")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.world import Evaluation, Sensors, World
-from robotrial.workflows.check_world.bench import SLOTS, Bench, Rig
-from robotrial.workflows.check_world.snapshots import Snapshot, evaluation_snapshot, is_image, leaves
+from robotrial.workflows.check_world.bench import SLOTS, Bench, Rig, Trace
+from robotrial.workflows.check_world.snapshots import Snapshot, evaluation_snapshot, is_image, leaves, report_snapshot
 
 _FULL_BATCH = {slot: slot for slot in range(SLOTS)}
 """Each slot plays the episode of its own number."""
@@ -141,6 +141,43 @@ def observe_is_pure(bench: Bench) -> str | None:
     return bench.diverge(bench.alone, rig.play({0: 0}, between=lambda _: rig.look(0)))
 
 
+def snapshots_restore(bench: Bench) -> str | None:
+    """An episode goes on from a snapshot as it did without one: in another slot, and then again in its own."""
+    rig = bench.rig(SLOTS)
+    saved = []
+
+    def save(step: int) -> None:
+        if step <= bench.steps // 2:  # The episode may end before that.
+            saved.append(rig.save(0))
+
+    mismatch = bench.diverge(bench.in_batch, rig.play({0: 0}, between=save))
+    if mismatch:
+        return f"Taking snapshots changes the episode. {mismatch}"
+    if not saved:
+        return None
+
+    first_step = len(saved) - 1
+    rig.reset({0: 0})
+    for _ in range(first_step):
+        rig.step([0])
+    uninterrupted = _play_on(rig, 0, bench.steps - first_step)
+
+    for slot in (SLOTS - 1, 0):
+        rig.reset({1: 1})
+        rig.reset({slot: 0})
+        neighbour = rig.state(1)
+        rig.restore(slot, saved[-1])
+        mismatch = bench.differ(neighbour, rig.state(1))
+        if mismatch:
+            return f"In a slot that was not restored, {mismatch}."
+
+        mismatch = bench.diverge(uninterrupted, _play_on(rig, slot, bench.steps - first_step), first_step)
+        if mismatch:
+            which = "A second restore of a snapshot" if slot == 0 else "A restore into another slot"
+            return f"{which} changes the episode. {mismatch}"
+    return None
+
+
 CHECKS: dict[str, Callable[[Bench], str | None]] = {
     "shapes": shapes,
     "resets repeat": resets_repeat,
@@ -154,6 +191,21 @@ CHECKS: dict[str, Callable[[Bench], str | None]] = {
     "observe() changes nothing": observe_is_pure,
 }
 """Each check by the name that the user sees, in the order in which they run."""
+SNAPSHOT_CHECK = "snapshots restore"
+"""The name of `snapshots_restore`, which runs last, and only for a world that takes snapshots."""
+
+
+def _play_on(rig: Rig, slot: int, steps: int) -> Trace:
+    """The trace of a running slot from here on, while slot 1 runs too. It ends with the trial's report."""
+    trace = [rig.state(slot) | rig.look(slot)]
+    for _ in range(steps):
+        if slot not in rig.running:
+            break
+        rig.step([slot, 1])
+        trace.append(rig.state(slot))
+
+    trace[-1] |= rig.look(slot) | report_snapshot(rig.world, slot)
+    return trace
 
 
 def _placeholder_image(bench: Bench, rig: Rig) -> str | None:

@@ -63,6 +63,11 @@ def observation_snapshot(world: World, slot: int, sensors: Sensors, among: Seque
     return snapshot
 
 
+def report_snapshot(world: World, slot: int) -> Snapshot:
+    """The keys that a world adds to the record of a slot's trial. They may be ragged, so they are compared as text."""
+    return {name: np.array(repr(value)) for name, value in leaves(world.report(slot), "report")}
+
+
 def is_image(value: np.ndarray) -> bool:
     """Whether a value of a snapshot is a picture: bytes in two or more dimensions."""
     return value.dtype == np.uint8 and value.ndim > 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from robotrial.variations import scene
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
+from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.base import Physics
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring.judge import Judge
@@ -18,13 +19,15 @@ _DIAGONAL_EDGES = np.sqrt(3)
 """Cubes whose centres are further apart than this cannot touch."""
 
 
-class Shoves:
+class Shoves(PerSlot):
     """The shoves of the trials in all slots. The world calls `reset` when trials begin, and `give` before every step.
 
     Args:
         physics: Takes the impulses.
         judge: Counts the steps. It is told which blocks a shove may move.
     """
+
+    _not_in_snapshots = ("_physics", "_judge")
 
     def __init__(self, physics: Physics, judge: Judge) -> None:
         num_envs = len(physics.counts)

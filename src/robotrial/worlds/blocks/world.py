@@ -1,13 +1,21 @@
 """The blocks world behind the `World` interface: it joins the controllers, the physics, the scoring and the cameras."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from robotrial.config.common import ControlMode
-from robotrial.core.capabilities import KnowsOutcomeAtStart, TracksCommands, VerifiesScenes
+from robotrial.core.capabilities import (
+    ChangesControlMode,
+    KnowsOutcomeAtStart,
+    TakesSnapshots,
+    TracksCommands,
+    VerifiesScenes,
+)
 from robotrial.core.commands import Command
 from robotrial.core.verification import Verification
 from robotrial.core.world import Evaluation, Sensors, World
@@ -15,6 +23,7 @@ from robotrial.variations.scene import NEVER_SHOVED
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
 from robotrial.worlds.blocks.episodes.precision import as_recorded
+from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
 from robotrial.worlds.blocks.physics.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
@@ -38,7 +47,17 @@ _TOPPLING_STEPS = workcell.CONTROL_HZ // 2
 """A block that leaves its place this early, with no help from the arm, does so before a policy could prevent it."""
 
 
-class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
+@dataclass(frozen=True)
+class _SavedSlot:
+    """A snapshot of one slot."""
+
+    episode: BlocksEpisode
+    physics: np.ndarray
+    parts: dict[str, dict[str, Any]]
+    """The slot's state in each of the world's `PerSlot` parts."""
+
+
+class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, TakesSnapshots, ChangesControlMode, World):
     """An FR3 arm and cubes on a table in each slot, with a PDDL goal.
 
     Args:
@@ -64,8 +83,7 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
         self.episodes: dict[int, BlocksEpisode] = {}
 
         self._physics = physics
-        self._control_mode = control_mode or ABSOLUTE
-        self._controller = Controller(self.num_envs, self._control_mode)
+        self._controller = Controller(self.num_envs, control_mode or ABSOLUTE)
         self._gain_switch = GainSwitch(self.num_envs)
         self.action_space = self._controller.action_space()
 
@@ -140,6 +158,43 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
         self._sub_goals.advance(slots, self.state)
         return faults
 
+    @contextmanager
+    def reading_actions_as(self, control_mode: ControlMode | None) -> Iterator[None]:
+        """A context in which this is a world of another control mode. The joints' targets carry over both ways."""
+        own_mode = self._controller.mode
+        self._set_control_mode(control_mode or ABSOLUTE)
+        try:
+            yield
+        finally:
+            self._set_control_mode(own_mode)
+
+    def snapshot(self, slot: int) -> _SavedSlot:
+        """A copy of a slot's physics, controller and scoring. Raises `InputError` under GPU physics."""
+        physics = self._physics.save(slot)
+        episode = self.episodes[slot]
+        parts = {name: part.copy_slot(slot, episode) for name, part in vars(self).items() if isinstance(part, PerSlot)}
+        return _SavedSlot(episode, physics, parts)
+
+    def restore_snapshot(self, slot: int, snapshot: _SavedSlot) -> None:
+        """Bring a slot that has been reset to the snapshot's episode to its step."""
+        if self.episodes.get(slot) != snapshot.episode:
+            raise ValueError(f"Slot {slot} has not been reset to the snapshot's episode.")
+        gains_before = self.with_present_gains(slot).gains
+
+        self._physics.restore(slot, snapshot.physics)
+        self.episodes[slot] = snapshot.episode
+        for name, saved in snapshot.parts.items():
+            getattr(self, name).paste_slot(slot, saved, snapshot.episode)
+
+        episode = self.with_present_gains(slot)
+        if episode.gains != gains_before:
+            self._physics.refit(np.array([slot]), [episode])
+        self.state = self._read_state()
+
+    def with_present_gains(self, slot: int) -> BlocksEpisode:
+        """A slot's episode with the gains that its arm has now. A policy may have switched them."""
+        return self._gain_switch.with_present_gains(slot, self.episodes[slot])
+
     def announce(self, slot: int, command: Command, anew: bool) -> None:
         """Begin to score the command that a slot's high level has given."""
         self._sub_goals.announce(slot, self.episodes[slot], self.state, command, anew)
@@ -178,7 +233,7 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
 
         report = self._judge.report(slot, self.episodes[slot]) | self._sub_goals.report(slot)
         report |= self._shoves.report(slot)
-        report["control_mode"] = self._control_mode
+        report["control_mode"] = self._controller.mode
         if notes:
             report["notes"] = notes
         return report
@@ -267,6 +322,10 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, World):
     def _spare_world(self) -> "BlocksWorld":
         """A world of one slot, in which a start is tried out without touching any trial."""
         return BlocksWorld(CpuPhysics(num_envs=1, threads=1), self.predicates)
+
+    def _set_control_mode(self, mode: ControlMode) -> None:
+        self._controller.mode = mode
+        self.action_space = self._controller.action_space()
 
     def _switch_gains(self, slots: np.ndarray, mode_values: np.ndarray) -> dict[int, str]:
         """Give the arms the gains that their actions ask for. Returns the reason for each slot that broke down.

@@ -8,6 +8,7 @@ from robotrial.config.common import ControlMode
 from robotrial.core.world import ActionSpace
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.grip import is_gripping
 from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, FINGER, GRIPPER
 from robotrial.worlds.blocks.physics.kinematics import JOINT_HIGH, JOINT_LOW, hand_pose
@@ -35,17 +36,19 @@ _FINGER_EFFORT_NM = 1.0
 _HALF_STEP_S = 0.5 / CONTROL_HZ
 
 
-class Controller:
+class Controller(PerSlot):
     """Turns the actions of every slot into the controls of its 8 PD controllers.
 
     Attributes:
+        mode: How actions are read. It may change between steps.
         targets: (slots, 8): where the actions have told the joints to go. The controls that the physics gets lie
             closer to the joints' positions, which keeps the joints within their velocity limits.
     """
 
+    _not_in_snapshots = ("mode",)
+
     def __init__(self, num_envs: int, mode: ControlMode) -> None:
-        self._mode = mode
-        self._has_gripper = mode != _NO_GRIPPER
+        self.mode = mode
 
         shape = (num_envs, DRIVEN_JOINTS)
         self.targets = np.zeros(shape)
@@ -58,7 +61,7 @@ class Controller:
 
     def action_space(self) -> ActionSpace:
         """The bounds and the meaning of an action's columns in this control mode."""
-        if self._mode == ABSOLUTE:
+        if self.mode == ABSOLUTE:
             arm = ActionSpace(JOINT_LOW, JOINT_HIGH, "7 absolute joint targets")
         else:
             arm = ActionSpace(-np.ones(ARM_JOINTS), np.ones(ARM_JOINTS), "7 joint changes")
@@ -71,6 +74,7 @@ class Controller:
             description=f"{arm.description}, the gripper (negative closes) and optionally ToyBlocks' mode column",
             optional_columns=1,
             is_switch=np.arange(DRIVEN_JOINTS) == GRIPPER,
+            closing_sign=np.where(np.arange(DRIVEN_JOINTS) == GRIPPER, CLOSE, 0),
         )
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
@@ -116,7 +120,7 @@ class Controller:
             seen = joint_pos
 
         targets = self.targets[slots]
-        targets[:, ARM] = _arm_targets(self._mode, targets[:, ARM], seen[:, ARM], actions[:, ARM])
+        targets[:, ARM] = _arm_targets(self.mode, targets[:, ARM], seen[:, ARM], actions[:, ARM])
         if self._has_gripper:
             targets[:, FINGER] = np.where(actions[:, GRIPPER] < 0, self._finger_closed[slots], 0)
         self.targets[slots] = targets
@@ -130,7 +134,7 @@ class Controller:
         """The actions that ask these slots for no motion, and leave their grippers open or closed."""
         targets = self.targets[slots]
         arm = np.zeros((len(slots), ARM_JOINTS))
-        if self._mode == ABSOLUTE:
+        if self.mode == ABSOLUTE:
             arm = targets[:, ARM]
         if not self._has_gripper:
             return arm
@@ -142,6 +146,10 @@ class Controller:
         """(slots, 8): the torques that the controllers of all slots exert at these positions and velocities."""
         torque = self._stiffness * (self._controls - joint_pos) - self._damping * joint_vel
         return torque.clip(-self._effort_limit, self._effort_limit)
+
+    @property
+    def _has_gripper(self) -> bool:
+        return self.mode != _NO_GRIPPER
 
 
 def targets_of(mode: ControlMode, episode: BlocksEpisode, positions: np.ndarray, actions: np.ndarray) -> np.ndarray:

@@ -64,6 +64,18 @@ class CpuPhysics(Physics):
         group = self._groups[int(self.counts[slot])]
         group.qvel[slot] = self.qvel[slot, : group.template.nv]
 
+    def save(self, slot: int) -> np.ndarray:
+        """A slot's row of the batch: MuJoCo's whole integration state, with the solver's warm start."""
+        if not self.counts[slot]:
+            raise ValueError(f"Slot {slot} is empty, or its simulation has broken down.")
+        return self._groups[int(self.counts[slot])].batch.state[slot].copy()
+
+    def restore(self, slot: int, saved: np.ndarray) -> None:
+        """Go on from a state that `save` has returned, in a slot that holds the same scene."""
+        group = self._groups[int(self.counts[slot])]
+        group.batch.state[slot] = saved
+        self._read_group(group, np.array([slot]))
+
     def read_back(self, slots: np.ndarray) -> list[LoadedScene]:
         """The scenes of these slots, from their models and their rows of the batch."""
         scenes = []
@@ -123,11 +135,15 @@ class CpuPhysics(Physics):
         except SimulationError as error:
             faults = {slot: group.batch.error(slot) for slot in error.ids.tolist()}
 
-        self.qpos[slots, : group.template.nq] = group.qpos[slots]
-        self.qvel[slots, : group.template.nv] = group.qvel[slots]
+        self._read_group(group, slots)
 
         # MuJoCo restarts an unstable simulation by itself, and only counts a warning.
         warning_counts = group.warning_counts[slots]
         for row, kind in zip(*warning_counts.nonzero(), strict=True):
             faults[int(slots[row])] = mujoco.mjtWarning(kind).name
         return faults
+
+    def _read_group(self, group: _Group, slots: np.ndarray) -> None:
+        """Copy the positions and velocities of these slots from their batch."""
+        self.qpos[slots, : group.template.nq] = group.qpos[slots]
+        self.qvel[slots, : group.template.nv] = group.qvel[slots]

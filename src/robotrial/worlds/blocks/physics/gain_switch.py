@@ -10,6 +10,7 @@ import numpy as np
 
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, STIFF, TwoModeEpisode
+from robotrial.worlds.blocks.per_slot import PerSlot
 
 HOLD_STEPS = np.array([5, 10])
 """How many control steps an arm holds still after a switch: to the compliant mode, and to the stiff one."""
@@ -20,7 +21,7 @@ _FIXED = -1
 """In place of a mode, for a slot whose episode has only one set of gains."""
 
 
-class GainSwitch:
+class GainSwitch(PerSlot):
     """Keeps track of the mode that each slot's gains are in."""
 
     def __init__(self, num_envs: int) -> None:
@@ -31,6 +32,7 @@ class GainSwitch:
         """Put these slots into the modes that their episodes start in."""
         self._modes[slots] = _FIXED
         for slot, episode in zip(slots.tolist(), episodes, strict=True):
+            self._episodes.pop(slot, None)
             if isinstance(episode, TwoModeEpisode):
                 self._modes[slot] = episode.pd_mode
                 self._episodes[slot] = episode
@@ -50,12 +52,12 @@ class GainSwitch:
         new_modes = modes[has_changed]
         self._modes[switched] = new_modes
 
-        episodes = [self._with_present_gains(slot) for slot in switched.tolist()]
+        episodes = [self.with_present_gains(slot, self._episodes[slot]) for slot in switched.tolist()]
         return switched, episodes, HOLD_STEPS[new_modes]
 
-    def _with_present_gains(self, slot: int) -> BlocksEpisode:
-        episode = self._episodes[slot]
-        if self._modes[slot] == episode.pd_mode:
+    def with_present_gains(self, slot: int, episode: BlocksEpisode) -> BlocksEpisode:
+        """A slot's episode, with the gains of the mode that its arm is in now."""
+        if not isinstance(episode, TwoModeEpisode) or self._modes[slot] == episode.pd_mode:
             return episode
         return replace(episode, gains=episode.other_gains)
 

@@ -17,6 +17,7 @@ from robotrial.goals.goal import Goal
 from robotrial.goals.progress import conjunct_key
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
+from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring.movable import movable_blocks
 from robotrial.worlds.blocks.scoring.predicates import Predicates, within_angle
@@ -43,7 +44,7 @@ _NEVER = 0
 """The step of an event that has not happened. Steps count from 1."""
 
 
-class Judge:
+class Judge(PerSlot):
     """Scores the trials of all slots. The world calls `reset` when trials begin, and `advance` after every step.
 
     Each step is worked out for all slots, in arrays of Fortran order. NumPy then loops along the slots, which is
@@ -52,6 +53,8 @@ class Judge:
     Attributes:
         settling: Tracks the blocks that have not come to rest yet, after a captured start or a shove.
     """
+
+    _not_in_snapshots = ("_predicates", "_goals", "_goal_batch", "_most_goal_blocks")
 
     def __init__(self, num_envs: int, predicates: Predicates) -> None:
         per_block = (num_envs, MAX_BLOCKS)

@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.kinematics import JOINT_NAMES
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.workcell import CONTROL_HZ
 
 
-class MotionMetrics:
+class MotionMetrics(PerSlot):
     """Measures the robot's motion in all slots.
 
     Accelerations and the hand's velocity are differences over one control step.

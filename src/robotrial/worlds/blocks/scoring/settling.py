@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
+from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring.predicates import up_in_body
 from robotrial.worlds.blocks.workcell import CONTROL_HZ
@@ -21,7 +22,7 @@ _CALM_STEPS = 5
 _MAX_WAIT_STEPS = CONTROL_HZ
 
 
-class Settling:
+class Settling(PerSlot):
     """Tracks the blocks that are still loose, in trials that start from the middle of another trial.
 
     Such a trial begins with a wait in which all blocks are loose, as one that falls can hit any other. The wait ends

@@ -11,6 +11,7 @@ from robotrial.core.commands import PICK, PIXEL_TOLERANCE, PLACE, PLACE_ON_TABLE
 from robotrial.worlds.blocks import orientations, sizes, workcell
 from robotrial.worlds.blocks.cameras import pointing
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring.judge import LIFT_HEIGHT, SETTLED_SPEED, SETTLED_SPIN, Judge
 from robotrial.worlds.blocks.scoring.predicates import Predicates, stacked_pairs, top_of_tower
@@ -54,7 +55,7 @@ class _History:
     last_pick: _Attempt | None = None
 
 
-class SubGoals:
+class SubGoals(PerSlot):
     """Scores the commands of the trials in all slots.
 
     An attempt at a command lasts until the next begins. A pick may also be reached during the place that follows it.
@@ -65,6 +66,8 @@ class SubGoals:
         judge: Counts the steps and collisions. It is told which block each command frees.
         count_collisions: Whether an attempt fails if it disturbs another block.
     """
+
+    _not_in_snapshots = ("_predicates", "_judge", "_count_collisions")
 
     def __init__(self, num_envs: int, predicates: Predicates, judge: Judge, count_collisions: bool) -> None:
         self._predicates = predicates
