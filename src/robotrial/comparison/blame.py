@@ -1,13 +1,14 @@
-"""Blaming each failure of a two-level policy on a level, from the trial's outcomes in the four arms."""
+"""A diagnosis: when each failure was lost, and for a two-level policy, which level is to blame by the four arms."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from robotrial.comparison.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE, TITLES
+from robotrial.comparison.moments.model import UNPLAYABLE, Moment, Moments
 from robotrial.results.causes import LEFT_OUT, outcome_of
 from robotrial.results.statistics import Rate, Tally
 from robotrial.results.summary import RunResult
@@ -22,6 +23,8 @@ MEANINGS = {
 """What each blame says about a failure."""
 ERROR = "error"
 """Stands in place of a blame, when a trial that would decide it ended in an error, was not run, or is in doubt."""
+POLICY = "policy"
+"""Stands in place of a blame for the failures of a flat policy, which has no levels to tell apart."""
 
 _CULPRITS = {
     "high": "the high level",
@@ -36,13 +39,15 @@ def blame(success: Mapping[str, bool | None]) -> str | None:
     """Decide what is to blame for one trial.
 
     Args:
-        success: The trial's outcome by arm, with `None` for no score.
+        success: The trial's outcome by arm, with `None` for no score. A flat policy has only the arm as is.
 
     Returns:
-        A key of `MEANINGS`, or `ERROR`, or `None` if the policy succeeded.
+        A key of `MEANINGS`, or `POLICY` or `ERROR`, or `None` if the policy succeeded.
     """
     if success[AS_IS]:
         return None
+    if BOTH_ORACLES not in success:
+        return ERROR if success[AS_IS] is None else POLICY
     if success[AS_IS] is None or success[BOTH_ORACLES] is None:
         return ERROR
     if not success[BOTH_ORACLES]:
@@ -86,26 +91,40 @@ class Case(NamedTuple):
     prompt: str
     blame: str | None
     arms: dict[str, Attempt]
+    moment: Moment | None = None
+    """When it was lost, if it is a failure."""
+
+    @property
+    def lost_between(self) -> tuple[int, int] | None:
+        """The step after which it could still be won, and the one after which hardly. `None` without a moment."""
+        return self.moment.lost_between if self.moment else None
 
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
-    """The result of `robotrial.diagnose`: the runs of the four arms, and the blame for each failure."""
+    """The result of `robotrial.diagnose`: the moment of each failure, and for a two-level policy its blame."""
 
     folder: Path
     runs: dict[str, RunResult]
-    """The run of each arm. Arms that are equal share one run."""
+    """The run of each arm. Arms that are equal share one run. A flat policy has only the arm as is."""
     notes: list[str]
+    moments: Moments = field(default_factory=Moments)
 
     def __repr__(self) -> str:
         return f"<Diagnosis {self.folder}: {self.verdict}>"
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether the policy has two levels, and so four arms."""
+        return BOTH_ORACLES in self.runs
 
     @cached_property
     def same_as(self) -> dict[str, str]:
         """For each arm that was not run, the arm that stands for it."""
         owners: dict[Path, str] = {}
         for arm in (AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE):
-            owners.setdefault(self.runs[arm].folder, arm)
+            if arm in self.runs:
+                owners.setdefault(self.runs[arm].folder, arm)
         return {arm: owners[run.folder] for arm, run in self.runs.items() if owners[run.folder] != arm}
 
     @cached_property
@@ -121,7 +140,7 @@ class Diagnosis:
                     prompts[index] = record["prompt"]
 
         header = self.runs[AS_IS].header
-        owners = {arm: self.same_as.get(arm, arm) for arm in TITLES}
+        owners = {arm: self.same_as.get(arm, arm) for arm in TITLES if arm in self.runs}
         cases = []
         for index in header.episode_indices:
             for seed in sorted(header.args["policy_seed"]):
@@ -129,7 +148,8 @@ class Diagnosis:
                 if any(attempt.outcome == LEFT_OUT for attempt in arms.values()):
                     continue
                 culprit = blame({arm: attempt.trusted_success for arm, attempt in arms.items()})
-                cases.append(Case(index, seed, prompts.get(index, ""), culprit, arms))
+                moment = self.moments.by_trial.get((index, seed))
+                cases.append(Case(index, seed, prompts.get(index, ""), culprit, arms, moment))
         return cases
 
     @cached_property
@@ -149,7 +169,10 @@ class Diagnosis:
 
     @property
     def verdict(self) -> str:
-        """One sentence that says how many failures fall on each culprit, the most frequent first."""
+        """How many failures fall on each culprit, the most frequent first. For a flat policy, when they are decided."""
+        if not self.has_levels:
+            return self.moments.sentence
+
         culprits = [name for name in MEANINGS if self.counts[name]]
         if not culprits and self.counts[ERROR]:
             return "No failure could be blamed."
@@ -170,7 +193,9 @@ class Diagnosis:
     def warnings(self) -> list[str]:
         """What a reader must know: first about the trials without a trustworthy score, then the notes."""
         warnings = []
-        if self.counts[ERROR]:
+        if self.counts[ERROR] and not self.has_levels:
+            warnings.append(f"{self.counts[ERROR]:,} of the trials have no trustworthy score, and are not searched.")
+        elif self.counts[ERROR]:
             warnings.append(
                 f"{self.counts[ERROR]:,} of the trials have no blame, as an arm has no trustworthy score for them. "
                 "They are in no share. --retry-errors runs those again that ended in an error."
@@ -185,12 +210,12 @@ class Diagnosis:
         for arm, run in self._distinct_runs().items():
             if run.n_in_doubt:
                 warnings.append(f"{TITLES[arm]}: {run.n_in_doubt:,} of the scores are in doubt after a restart.")
-        return warnings + self.notes
+        return warnings + self.notes + self.moments.notes
 
     @property
     def exit_status(self) -> int:
-        """The exit status of `robotrial diagnose`: 0 if every trial of every arm has a score, else 1."""
-        if all(run.complete for run in self.runs.values()):
+        """The exit status of `robotrial diagnose`: 1 if an arm lacks a score or errors ended a search, else 0."""
+        if all(run.complete for run in self.runs.values()) and not self.moments.counts[UNPLAYABLE]:
             return 0
         return 1
 
@@ -207,6 +232,7 @@ class Diagnosis:
             "n_errors": self.counts[ERROR],
             "shares": {name: asdict(rate) for name, rate in self.shares.items()},
             "arms": arms,
+            "moments": self.moments.to_json(),
             "notes": self.warnings,
             "protocol_sha256": self.runs[AS_IS].protocol_sha256,
             "trials": [_case_entry(case) for case in self.trials],
@@ -224,6 +250,8 @@ def _attempt_of(record: Mapping[str, Any]) -> Attempt:
 def _case_entry(case: Case) -> dict[str, Any]:
     entry = case._asdict()
     entry["arms"] = {arm: attempt._asdict() for arm, attempt in case.arms.items()}
+    entry["lost_between"] = case.lost_between
+    entry["moment"] = case.moment and case.moment.to_json()
     return entry
 
 

@@ -116,6 +116,8 @@ class Actor(ABC):
     """What a separate high-level model says about itself."""
     has_high_oracle: bool = False
     """Whether its commands come from the task's oracle."""
+    is_memoryless: bool = False
+    """Whether its chunk depends on none of the trial's calls between the first and the present one."""
     watched_steps: int = 0
     """Before how many of a chunk's last steps `watch` is called. It is not before the first, which `act` has seen."""
 

@@ -16,7 +16,7 @@ ERROR = "error"
 RESERVED_KEYS = frozenset(
     {
         *("episode_index", "policy_seed", "episode_sha256", "groups", "status", "error", "trajectory_sha256"),
-        *("sim_env_idx", "episode_idx_for_sim_env", "episode_len", "policy_steps"),
+        *("sim_env_idx", "episode_idx_for_sim_env", "episode_len", "policy_steps", "chunk_lengths"),
         *("attempts", "earlier_attempts", "repeated_calls", "in_doubt", "after_reconnect"),
         *("success", "success_once", "success_at_end", "first_success_step", "timed_out", "invalid_action"),
         *("return", "reward", "env_return", "env_max_reward", "outcome_at_start"),
@@ -118,6 +118,8 @@ class Playthrough:
     episode_idx_for_sim_env: int | None = None
     episode_len: int = 0
     policy_steps: int = 0
+    chunk_lengths: list[list[int]] = field(default_factory=list)
+    """See `robotrial.core.trial.chunk_lengths`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

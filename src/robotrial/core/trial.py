@@ -5,10 +5,12 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import numpy as np
 
+from robotrial.config.common import ControlMode
 from robotrial.core.episode import Episode
 from robotrial.core.record import ERROR as ERROR
 from robotrial.core.record import SCORED as SCORED
@@ -18,6 +20,33 @@ from robotrial.helpers.formats import strict
 
 _NPY_MAGIC_END = 8
 _NPY_LENGTH_END = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """How a trial follows an earlier one for some steps, and then goes on in another way."""
+
+    actions: np.ndarray
+    """(steps, action size): the earlier trial's actions up to the branch. They are played whatever the actor says."""
+    seed: int
+    """The policy seed from `asked_at` on."""
+    asked_at: int
+    """The step of the call whose chunk holds the branch's first action of its own."""
+    noise: np.ndarray | None = None
+    """For each column, the standard deviation of the noise that is added to its own actions."""
+    noise_level: float = 0.0
+    """With `noise`, in a space of choices alone: the share of its own actions that are drawn at random."""
+    skips_calls: bool = False
+    """Whether the actor is spared the calls between its first and `asked_at`, as it remembers none."""
+    is_takeover: bool = False
+    """Whether another actor plays from the branch on. For it, the trial begins there."""
+    control_mode: ControlMode | None = None
+    """In a takeover: how the world read the earlier trial's actions."""
+
+    @property
+    def step(self) -> int:
+        """For how many steps it follows the earlier trial."""
+        return len(self.actions)
 
 
 @dataclass(frozen=True)
@@ -37,6 +66,8 @@ class Job:
     """How its episode is to be varied. Jobs that differ only in this can share a world."""
     variation: Variation | None = None
     """What its worker has drawn for those settings."""
+    branch: Branch | None = None
+    """Where it leaves the trial of this episode and policy seed, if it is a branch of that."""
 
     @property
     def scene(self) -> Episode:
@@ -114,6 +145,21 @@ def new_record(job: Job, error: str | None = None) -> TrialRecord:
         variations=None if job.variation is None else job.variation.to_record(),
     )
     return record.extended("episode", strict({**episode.details(), **episode.provenance}))
+
+
+def chunk_lengths(steps_of_calls: Sequence[int], episode_len: int) -> list[list[int]]:
+    """The lengths of a trial's chunks as they were played, each with how many of that length came in a row."""
+    borders = sorted({*steps_of_calls, episode_len})
+    lengths = [end - start for start, end in pairwise(borders)]
+    return [[length, len(list(repeats))] for length, repeats in groupby(lengths)]
+
+
+def call_steps(record: Mapping[str, Any]) -> list[int] | None:
+    """The steps at which a trial's policy gave the chunks that were played. `None` if its record does not say."""
+    if record.get("chunk_lengths") is None:
+        return None
+    lengths = [length for length, repeats in record["chunk_lengths"] for _ in range(repeats)]
+    return [0, *accumulate(lengths[:-1])]
 
 
 def file_stem(episode_index: int, policy_seed: int) -> str:

@@ -27,6 +27,8 @@ class ActionSpace:
     """For each column, whether its bounds are the simulator's, and not made up for `random`. Unset: all are."""
     is_switch: np.ndarray | None = None
     """For each column, whether it makes a choice, such as open or closed, and so gets no noise. Unset: none does."""
+    closing_sign: np.ndarray | None = None
+    """For each column, the sign of the values that close a gripper, or 0. Unset: none is known to move one."""
 
     @cached_property
     def true_bounds(self) -> tuple[np.ndarray, np.ndarray]:

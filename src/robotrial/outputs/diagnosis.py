@@ -1,24 +1,47 @@
 """Printing a diagnosis in the terminal."""
 
+import shlex
+
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from robotrial.comparison.arms import TITLES
 from robotrial.comparison.blame import MEANINGS, Diagnosis
+from robotrial.comparison.moments.model import LOST, Moments
 from robotrial.results.statistics import Rate
 
 
 def print_diagnosis(diagnosis: Diagnosis, console: Console) -> None:
-    """Print the success of each arm, each culprit's share of the failures, the warnings and the verdict."""
+    """Print the success of each arm, the shares of the culprits and of the phases, the warnings and the verdict."""
+    moments = diagnosis.moments
     console.print("", _arms_table(diagnosis), "")
     if any(share.n for share in diagnosis.shares.values()):
         console.print(_shares_table(diagnosis), "")
+    if moments.n_searched:
+        console.print(_phases_table(moments), "")
 
     for warning in diagnosis.warnings:
         console.print(Text.assemble(("Note: ", "yellow"), warning), soft_wrap=True)
     console.print(Text(diagnosis.verdict, style="bold"), soft_wrap=True)
+    if diagnosis.has_levels and moments.n_searched:
+        console.print(Text(moments.sentence, style="bold"), soft_wrap=True)
+
     console.out(f"Report: {diagnosis.folder / 'report.html'}", highlight=False)
+    if moments.counts[LOST]:
+        folder = shlex.quote(str(diagnosis.folder))
+        console.out(f"Watch each failure beside a branch that succeeds: robotrial view {folder}", highlight=False)
+
+
+def _phases_table(moments: Moments) -> Table:
+    caption = f"Branches played: {moments.n_branches:,}"
+    table = Table("Decided", "Share", "95% interval", "Failures", "First sign", box=None, caption=caption)
+    table.caption_justify = "left"
+    for phase in moments.phases:
+        table.add_row(Text(phase.name), *_rate_cells(phase.share), f"{phase.lead_s:.1f} s before {phase.event}")
+    if moments.hard_scenes.count:
+        table.add_row("by the scene", *_rate_cells(moments.hard_scenes))
+    return table
 
 
 def _arms_table(diagnosis: Diagnosis) -> Table:

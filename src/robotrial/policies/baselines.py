@@ -24,6 +24,8 @@ _JOINT_NOISE_RAD = 0.2
 class ZeroActor(Actor):
     """An actor that holds still, in any world."""
 
+    is_memoryless = True
+
     def __init__(self, control_mode: ControlMode | None = None) -> None:
         self.control_mode = control_mode
 

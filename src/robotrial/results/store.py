@@ -23,6 +23,8 @@ FORMAT_VERSION = 1
 """The format version of the result files. The tables of the store have a version of their own."""
 WORKERS = "workers/"
 """The prefix of the activities whose time is summed over the workers."""
+BRANCHES = "branches"
+"""The folder of a diagnosis in which it stores its branches."""
 
 
 class Decision(TypedDict):
@@ -257,6 +259,8 @@ class RunStore:
 @contextmanager
 def open_store(folder: Path, write: bool = False, create: bool = False) -> Iterator[RunStore]:
     """Open a run folder's store. Only one process at a time may `write`, and others can read meanwhile."""
+    if folder.name == BRANCHES and (folder.parent / "diagnosis.json").is_file():
+        raise InputError(f"{folder} holds the branches of a diagnosis, and is no run. Name the folder of the run.")
     with open_database(folder, write, create) as database:
         yield RunStore(folder, database)
 

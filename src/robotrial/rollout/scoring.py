@@ -1,7 +1,7 @@
 """When a trial ends, and what it scores."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,13 @@ from robotrial.core.world import Evaluation
 from robotrial.goals import progress
 from robotrial.rollout import metrics
 from robotrial.rollout.tape import NamedTape
+
+
+class BoardSnapshot(NamedTuple):
+    """What a `Scoreboard` knows about one trial after some step."""
+
+    counts: list[Any]
+    rows: list[np.ndarray]
 
 
 class Scoreboard:
@@ -124,6 +131,31 @@ class Scoreboard:
             env_max_reward=env_max_reward,
             measures=self._measures(slot, episode),
         )
+
+    def stage_steps(self, slot: int) -> dict[str, int | None]:
+        """For each stage of a slot's trial, the first step after which it held, if any."""
+        stages = self._stages.read(slot, self.steps[slot] + 1)
+        return {_stage_name(name): progress.first_true_step(values[1:] > 0) for name, values in stages.items()}
+
+    def snapshot(self, slot: int) -> BoardSnapshot:
+        """A copy of all that is known about a slot's trial so far."""
+        counts = [values[slot] for values in self._counts()]
+        rows = [named.tape.copy_of(slot, self.steps[slot] + 1) for named in self._tapes()]
+        return BoardSnapshot(counts, rows)
+
+    def restore_snapshot(self, slot: int, snapshot: BoardSnapshot) -> None:
+        """Go on from a snapshot, in a slot that has started the same episode."""
+        for values, count in zip(self._counts(), snapshot.counts, strict=True):
+            values[slot] = count
+        for named, rows in zip(self._tapes(), snapshot.rows, strict=True):
+            named.tape.restore(slot, rows)
+
+    def _counts(self) -> list[np.ndarray]:
+        """The arrays with one value for each slot that change with a step."""
+        return [self.steps, self._success_streaks, self._goal_steps, self._has_reward, self._returns, self._max_rewards]
+
+    def _tapes(self) -> list[NamedTape]:
+        return [self._outcomes, self._stages, self._stats]
 
     def _once_held_enough(self, slots: np.ndarray, evaluation: Evaluation) -> Evaluation:
         """The evaluation after a step, without success for the trials whose goal has held after too few steps."""

@@ -13,10 +13,12 @@ from robotrial.core.actor import Actor, Chunk, Turn
 from robotrial.core.capabilities import KeepsFiles, KnowsOutcomeAtStart, VerifiesScenes
 from robotrial.core.record import Attempt, Playthrough, TrialRecord
 from robotrial.core.rules import Rules
-from robotrial.core.trial import Job, Trial, file_stem, new_record
+from robotrial.core.trial import Job, Trial, chunk_lengths, file_stem, new_record
 from robotrial.core.verification import Verification
 from robotrial.core.world import Evaluation, InvalidAction, World
 from robotrial.helpers.clock import clock
+from robotrial.rollout.branching import Branching
+from robotrial.rollout.fast_forward import FastForward
 from robotrial.rollout.metrics import UserMetrics, step_table
 from robotrial.rollout.options import RolloutOptions
 from robotrial.rollout.scoring import Scoreboard
@@ -68,7 +70,10 @@ class Slots:
         self._board = Scoreboard(num_envs, Rules.of(config, control_hz), actor.success_steps)
         self._states = Tape(num_envs)
         self._actions = Tape(num_envs)
+        self._call_steps = Tape(num_envs)
         self._varied = VariedTrials(world, actor, self._board.steps)
+        self._branching = Branching(world, actor, self._board)
+        self._fast_forward = FastForward(world, self._board, self._states, self._actions)
 
         # By slot.
         self._jobs: dict[int, Job] = {}
@@ -107,6 +112,10 @@ class Slots:
             episodes = [self._jobs[slot].scene for slot in started.tolist()]
             self._board.start(started, episodes, self._evaluate())
             self._record_states(started)
+            self._branching.start({slot: self._jobs[slot] for slot in started.tolist()})
+            for control_mode, taken_over in self._branching.takeovers(started).items():
+                with self._branching.reading_actions_as(control_mode):
+                    self._skip_to_calls(taken_over)
         return refused
 
     def clear(self, reason: str = "") -> dict[int, Attempt]:
@@ -115,12 +124,16 @@ class Slots:
         self._jobs.clear()
         self._ended.clear()
         self._varied.clear()
+        self._branching.clear()
         return lost
 
     def turn(self, slots: np.ndarray) -> Turn:
         """What the actor is told when it is asked for the next chunk of these slots."""
         steps = self._board.steps[slots]
-        seeds = request_seeds(self._policy_seeds[slots], self._episode_indices[slots], steps, self._config.seed_stride)
+        policy_seeds = self._policy_seeds[slots]
+        if self._branching:
+            steps, policy_seeds = self._branching.as_told_to_actor(slots, steps, policy_seeds)
+        seeds = request_seeds(policy_seeds, self._episode_indices[slots], steps, self._config.seed_stride)
         return Turn(
             slots,
             self._trial_ids[slots],
@@ -138,8 +151,13 @@ class Slots:
     @clock.timing("scoring")
     def play(self, slots: np.ndarray, chunk: Chunk) -> list[Trial]:
         """Play the actor's chunk for these slots. Returns the first of the trials that have ended, as `finish` does."""
+        self._call_steps.write(slots, self._policy_calls[slots], self._board.steps[slots, None])
         self._policy_calls[slots] += 1
         chunk = self._varied.vary_chunk(slots, chunk)
+        if self._branching:
+            is_skipping = self._branching.skips_ahead(slots)
+            self._skip_to_calls(slots[is_skipping])
+            chunk = self._branching.steer(slots, chunk, is_skipping)
         lengths = chunk.played()
 
         has_ended = np.zeros(len(slots), dtype=bool)
@@ -188,6 +206,17 @@ class Slots:
             if error:
                 errors[slot] = error
         return errors
+
+    def _skip_to_calls(self, slots: np.ndarray) -> None:
+        """Play these branches' recorded actions, without asking the actor, up to the call at which each goes on."""
+        jobs = {slot: self._jobs[slot] for slot in slots.tolist()}
+        for due, actions, steps_left in self._fast_forward.steps(jobs, self._watched_steps, ended=self._ended):
+            if self._watched_steps:
+                has_moved = self._board.steps[due] > 0
+                self._show_actor(due[has_moved], steps_left[has_moved])
+            faults: dict[int, str] = {}
+            has_ended = self._step(due, actions, faults)
+            self._ended |= {slot: faults.get(slot) for slot in due[has_ended].tolist()}
 
     def _show_actor(self, slots: np.ndarray, steps_left: np.ndarray) -> None:
         """Let the actor watch those slots that are near the end of their chunks."""
@@ -251,14 +280,17 @@ class Slots:
             invalid_action = str(fault)
             error = None
 
-        record = self._reported_record(slot, job, error)
+        branch_keys = self._branching.finish(slot, actions, self._varied.is_varied(slot))
+        record = self._reported_record(slot, job, error).extended("branch", branch_keys)
         if fault is None:
             record = record.extended("policy", self._actor.review(job.scene, states))
+        call_steps, _ = self._call_steps.read(slot, self._policy_calls[slot])
         playthrough = Playthrough(
             sim_env_idx=slot,
             episode_idx_for_sim_env=int(self._trials_started[slot]) - 1,
             episode_len=len(actions),
             policy_steps=int(self._policy_calls[slot]),
+            chunk_lengths=chunk_lengths(call_steps.ravel().astype(int).tolist(), len(actions)),
         )
         record = replace(record, playthrough=playthrough)
 
@@ -282,7 +314,9 @@ class Slots:
         record = record.extended("world", self._verification_records[slot])
         record = record.extended("world", self._world.report(slot))
         record = record.extended("variation", varied_keys)
-        policy_keys = self._actor.report(slot)
+        policy_keys = {}
+        if self._policy_calls[slot] > 0:  # A takeover can end before its actor has met it.
+            policy_keys = self._actor.report(slot)
         if "episode_prompt" in varied_keys:  # The actor has taken the varied prompt for the episode's.
             policy_keys = policy_keys | {"episode_prompt": varied_keys["episode_prompt"]}
         return record.extended("policy", policy_keys)

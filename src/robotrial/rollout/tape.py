@@ -40,6 +40,16 @@ class Tape:
         used_columns = np.flatnonzero(~is_unused)
         return np.ascontiguousarray(rows[:, used_columns]), used_columns
 
+    def copy_of(self, slot: int, length: int) -> np.ndarray:
+        """A slot's first `length` rows with all their columns, for `restore`."""
+        return self._rows[slot, :length].copy()
+
+    def restore(self, slot: int, rows: np.ndarray) -> None:
+        """Make rows that `copy_of` has given the first of a slot."""
+        length, width = rows.shape
+        self._rows[slot, :length, :width] = rows
+        self._rows[slot, :length, width:] = np.nan
+
     def _make_room(self, step: int, width: int) -> None:
         """Grow the buffer, if need be, to hold a row of this width at this step."""
         num_envs, old_length, old_width = self._rows.shape
@@ -56,10 +66,14 @@ class Tape:
 
 
 class NamedTape:
-    """A tape whose columns have names, which may come and go from step to step."""
+    """A tape whose columns have names, which may come and go from step to step.
+
+    Attributes:
+        tape: The numbers. A name keeps its column.
+    """
 
     def __init__(self, num_envs: int) -> None:
-        self._tape = Tape(num_envs)
+        self.tape = Tape(num_envs)
         self._absent_column = np.full(num_envs, np.nan)
         self._names: dict[str, None] = {}
         """Every name so far, in the order of the columns."""
@@ -70,10 +84,10 @@ class NamedTape:
         if not self._names:
             return
         columns = np.array([values.get(name, self._absent_column) for name in self._names], dtype=float)
-        self._tape.write(slots, steps, columns.T[slots])
+        self.tape.write(slots, steps, columns.T[slots])
 
     def read(self, slot: int, length: int) -> dict[str, np.ndarray]:
         """The first `length` values of each name that a slot's trial has had."""
-        rows, used_columns = self._tape.read(slot, length)
+        rows, used_columns = self.tape.read(slot, length)
         names = list(self._names)
         return {names[index]: values for index, values in zip(used_columns.tolist(), rows.T, strict=True)}

@@ -89,6 +89,10 @@ class VariedTrials:
             self._trials[slot] = _VariedTrial(changes, observations, action_axes)
         return faults
 
+    def is_varied(self, slot: int) -> bool:
+        """Whether any axis stands between a slot's trial and its actor. Such an axis may remember earlier calls."""
+        return slot in self._trials
+
     def clear(self) -> None:
         """Forget all trials."""
         self._trials.clear()

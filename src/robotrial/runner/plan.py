@@ -1,6 +1,6 @@
 """What a run will do: its list of trials and its protocol. Bad input is refused here, before any work."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -51,6 +51,11 @@ class Plan:
     def num_trials(self) -> int:
         """How many trials the run has: one for each episode under each policy seed."""
         return len(self.episode_indices) * len(self.config.policy_seed)
+
+    @property
+    def trial_ids(self) -> Iterable[int]:
+        """The ids of the trials that are to be played."""
+        return range(self.num_trials)
 
     @property
     def tasks(self) -> list[Task]:

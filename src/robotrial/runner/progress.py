@@ -34,6 +34,7 @@ class ProgressBar:
             disable=console.quiet or not console.is_terminal,
         )
         self._task_id = self._bar.add_task("Starting", total=None, detail="")
+        self._status = ""
         self._last_line_time = self._bar.get_time()
 
     def __enter__(self) -> Self:
@@ -46,14 +47,20 @@ class ProgressBar:
 
     def begin(self, what: str, done: int, total: int) -> None:
         """Start to count something new, such as "Trials", of which `done` out of `total` are done already."""
+        self._status = ""
         self._bar.reset(self._task_id, description=what, completed=done, total=total, detail="")
+
+    def revise(self, what: str, done: int, total: int, status: str) -> None:
+        """Go on counting a job whose `total` is only an estimate, and show its `status` from now on."""
+        self._status = status
+        self._bar.update(self._task_id, description=what, completed=done, total=total, detail=status)
 
     def advance(self, count: int, success: Rate | None = None, errors: int = 0, is_fair: bool = True) -> None:
         """Count `count` more as done, and show the success rate and the number of errors so far.
 
         Unless the trials so far are a fair sample of the run's, the rate gets no interval.
         """
-        details = []
+        details = [self._status] if self._status else []
         if success is not None and success.ci95 is not None:
             low, high = success.ci95
             extent = f"[{low:.0%}, {high:.0%}]" if is_fair else "on the tasks so far"

@@ -29,7 +29,10 @@ _TIME_FACTOR = 2
 """The oracle gets this many times the run's time limit. A policy may be quicker than it is."""
 _USEFUL_BATCH = 8
 _SUCCESS = "success"
-_NOT_FOR_THE_ORACLE = ("replay", "episode_end", "metric", "save_step_metrics", "verify_scene")
+_NOT_FOR_THE_ORACLE = (
+    *("replay", "episode_end", "metric", "save_step_metrics"),
+    *("server_per_worker", "server_memory_gb"),
+)
 """The options, besides the policy's, that have their defaults when the oracle tries a scene."""
 
 
@@ -118,7 +121,7 @@ class SolvabilityCheck:
 
     @cached_property
     def _loop(self) -> Loop:
-        task = open_task(_oracle_config(self._task.config))
+        task = open_task(oracle_config(self._task.config))
         oracle = make_actor(ORACLE, task.config, task)
         self._world = task.make_world(replace(self._options, control_mode=oracle.control_mode))
         return Loop(self._world, oracle, task.config, task.control_hz)
@@ -133,12 +136,14 @@ def _key_of(job: Job, variation: Variation) -> str:
     return digest([job.episode.digest(), levels])
 
 
-def _oracle_config(config: RunConfig) -> RunConfig:
+def oracle_config(config: RunConfig) -> RunConfig:
     """The run's options, with the oracle in place of the policy."""
     declared = RunConfig.declared()
     of_policy = [name for name, option in declared.items() if option.role is Role.POLICY]
     defaults = {name: declared[name].default for name in (*of_policy, *_NOT_FOR_THE_ORACLE)}
 
-    config = config.updated(defaults | {"policy": ORACLE, "expert_timeout_scale": 0}).with_defaults()
+    config = config.updated(
+        defaults | {"policy": ORACLE, "expert_timeout_scale": 0, "verify_scene": False}
+    ).with_defaults()
     assert config.episode_length_s is not None
     return replace(config, episode_length_s=min(_TIME_FACTOR * config.episode_length_s, MAX_EPISODE_SECONDS))

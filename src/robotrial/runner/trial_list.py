@@ -51,7 +51,8 @@ class OpenRun:
         """How many of its trials are still to be played."""
         if self.stopping_rule is not None and self.stopping_rule.decided:
             return 0
-        return self.plan.num_trials - len(self.store.outcomes())
+        finished_ids = {outcome.id for outcome in self.store.outcomes()}
+        return sum(trial_id not in finished_ids for trial_id in self.plan.trial_ids)
 
 
 class Ended(NamedTuple):
@@ -78,7 +79,7 @@ class TrialList:
         """The numbers of the trials that the stores lack, in the order of their run or of its stopping rule."""
         numbers = []
         for run, first_number in zip(self._runs, self._first_numbers, strict=False):
-            order: Iterable[int] = range(run.plan.num_trials)
+            order = run.plan.trial_ids
             if run.stopping_rule is not None:
                 order = run.stopping_rule.order()
             finished_ids = {outcome.id for outcome in run.store.outcomes()}

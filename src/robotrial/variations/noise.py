@@ -3,6 +3,7 @@
 import numpy as np
 
 from robotrial.core.variation import Change
+from robotrial.core.world import ActionSpace
 from robotrial.variations.axes import ActionAxis, ActionContext, ObservationAxis
 
 _BLOCK_STEPS = 64
@@ -44,23 +45,28 @@ class ActionNoise(ActionAxis):
     max_level = 1000
 
     def vary_actions(self, actions: np.ndarray, context: ActionContext, change: Change) -> np.ndarray:
-        """Add the noise, within the bounds. A value outside them is left for the world to judge, as is a switch."""
+        """Add the noise of these steps."""
         space = context.space
         width = len(space.low)
         first_block, first_row = divmod(context.step, _BLOCK_STEPS)
         last_block = (context.step + len(actions) - 1) // _BLOCK_STEPS
         blocks = [_block_of_noise(change, "actions", block, (width,)) for block in range(first_block, last_block + 1)]
         noise = np.concatenate(blocks)[first_row : first_row + len(actions)]
+        return with_noise(actions, noise, space)
 
-        low, high = space.true_bounds
-        own = actions[:, :width]
-        gets_noise = (low <= own) & (own <= high)
-        if space.is_switch is not None:
-            gets_noise &= ~space.is_switch
 
-        noisy = actions.copy()
-        np.copyto(noisy[:, :width], np.minimum(np.maximum(own + noise, low), high), where=gets_noise)
-        return noisy
+def with_noise(actions: np.ndarray, noise: np.ndarray, space: ActionSpace) -> np.ndarray:
+    """Add noise to actions, within the bounds. A value outside them is left for the world to judge, as is a switch."""
+    width = len(space.low)
+    low, high = space.true_bounds
+    own = actions[:, :width]
+    gets_noise = (low <= own) & (own <= high)
+    if space.is_switch is not None:
+        gets_noise &= ~space.is_switch
+
+    noisy = actions.copy()
+    np.copyto(noisy[:, :width], np.minimum(np.maximum(own + noise, low), high), where=gets_noise)
+    return noisy
 
 
 def _block_of_noise(change: Change, name: str, block: int, shape: tuple[int, ...]) -> np.ndarray:

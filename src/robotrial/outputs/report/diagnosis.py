@@ -54,4 +54,4 @@ def _case_entry(case: Case, links: dict[str, str], video_names: dict[str, set[st
         if Path(video_in_run).name in video_names[arm]:
             video = f"{links[arm]}/{video_in_run}"
         arms.append(attempt._asdict() | {"video": video})
-    return case._asdict() | {"arms": arms, "blame": case.blame or _NO_BLAME}
+    return case._asdict() | {"arms": arms, "blame": case.blame or _NO_BLAME, "moment": None}

@@ -27,6 +27,7 @@ from robotrial.policies.model.reading import is_passed_on
 from robotrial.policies.model.replies import ReplyReader
 from robotrial.policies.model.settings import ModelSettings
 from robotrial.policies.options import PolicyOptions
+from robotrial.policies.toyblocks import is_stateful
 from robotrial.policies.transforms.base import BaseObsTransform
 
 _TOYBLOCKS_SEED = "__episode_seed__"
@@ -81,6 +82,9 @@ class ModelActor(Actor):
         if self._settings.mode_kind is not None:
             has_absolute_targets = self.control_mode in (None, "arm_joint_gripper_binary")
             self._mode_column = ModeColumn(self._settings.mode_kind, has_absolute_targets)
+
+        has_memory = is_stateful(self.metadata) or self._mode_column is not None or self.has_users_transform
+        self.is_memoryless = "stateful" in self.metadata and not has_memory  # A foreign server does not say.
 
         self.ends_skills = self._settings.mode_kind == PLAY_MODE
         self._ends_trials = config.episode_end == "ll_done"

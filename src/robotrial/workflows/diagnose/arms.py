@@ -8,7 +8,7 @@ from pathlib import Path
 from robotrial.comparison.arms import AS_IS, BOTH_ORACLES, HIGH_ORACLE, LOW_ORACLE, TITLES
 from robotrial.config.options import Topic
 from robotrial.core.capabilities import oracle_has_levels
-from robotrial.helpers.errors import InputError, RobotrialError
+from robotrial.helpers.errors import RobotrialError
 from robotrial.policies.two_level.choice import NONE, ORACLE, SERVER
 from robotrial.policies.two_level.latency import is_delayed
 from robotrial.results.summary import RunResult
@@ -84,36 +84,21 @@ def owners_of(arms: dict[str, RunConfig | str]) -> dict[str, str]:
 
 
 def find_high_level(plan: Plan, begun: RunResult | None) -> str:
-    """The value of `--high-level` that the policy runs with.
+    """The value of `--high-level` that the policy runs with. It is `none` also for a task without such oracles.
 
     Args:
         plan: The plan of the arm as is.
         begun: That arm's result so far, if it has begun.
-
-    Raises:
-        InputError: If the task has no oracles for the two levels, or the policy is flat.
     """
-    if not oracle_has_levels(plan.task):
-        raise InputError(
-            "diagnose needs a high-level and a low-level oracle, and this task has none. "
-            "The report of `robotrial run` shows at which stage its trials fail."
-        )
-
+    if not oracle_has_levels(plan.task) or plan.config.replay:
+        return NONE
     if plan.config.high_level:
-        high_level = plan.config.high_level
-    elif plan.config.policy == ORACLE:
-        high_level = ORACLE
-    elif begun is not None and begun.success.n:
-        high_level = _high_level_in(begun)
-    else:
-        high_level = _probe_high_level(plan)
-
-    if high_level == NONE:
-        raise InputError(
-            "This policy is flat: no high level gives it commands, so there is no level to replace. "
-            "If it takes commands, name a --high-level. If not, the report of `robotrial run` shows how it fails."
-        )
-    return high_level
+        return plan.config.high_level
+    if plan.config.policy == ORACLE:
+        return ORACLE
+    if begun is not None and begun.success.n:
+        return _high_level_in(begun)
+    return _probe_high_level(plan)
 
 
 def _with_low_oracle(config: RunConfig) -> RunConfig:

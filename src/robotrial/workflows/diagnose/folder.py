@@ -2,20 +2,35 @@
 
 import json
 import os
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from robotrial.comparison.arms import AS_IS
+import msgspec
+
+from robotrial.comparison.arms import AS_IS, TITLES
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import is_occupied, read_text, replacing, writing_to
 from robotrial.helpers.formats import to_json
+from robotrial.workflows.diagnose.branches import SearchSettings
 
 FORMAT_VERSION = 1
 FILE_NAME = "diagnosis.json"
 
 
-def diagnosed_run(folder: Path) -> Path | None:
-    """The folder of the run that is diagnosed in `folder`, or `None` if that holds no diagnosis.
+@dataclass(frozen=True)
+class Outline:
+    """What `diagnosis.json` holds from the start, and all else is derived from."""
+
+    folders: dict[str, Path]
+    """The run folder of each arm."""
+    search: SearchSettings = field(default_factory=SearchSettings)
+    notes: list[str] = field(default_factory=list)
+    """What limits the meaning of the blame."""
+
+
+def read_outline(folder: Path) -> Outline | None:
+    """The outline of the diagnosis in `folder`, or `None` if that holds none.
 
     Raises:
         InputError: If `diagnosis.json` is damaged, or from a newer robotrial.
@@ -27,9 +42,20 @@ def diagnosed_run(folder: Path) -> Path | None:
         content = json.loads(read_text(path, limit_mb=2000))
         if content["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} is from a newer robotrial. Upgrade to read it.")
-        return (folder / content["folders"][AS_IS]).resolve()
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        arms = TITLES if len(content["folders"]) > 1 else [AS_IS]
+        folders = {arm: (folder / content["folders"][arm]).resolve() for arm in arms}
+        search = msgspec.convert(content.get("search", {}), SearchSettings)
+        return Outline(folders, search, msgspec.convert(content.get("notes_on_blame", []), list[str]))
+    except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(f"{path} is damaged. Copy it again, or choose another --output-dir.") from error
+
+
+def diagnosed_run(folder: Path) -> Path | None:
+    """The folder of the run that is diagnosed in `folder`, or `None` if that holds no diagnosis."""
+    outline = read_outline(folder)
+    if outline is None:
+        return None
+    return outline.folders[AS_IS]
 
 
 def check_free(folder: Path, run: Path) -> None:
@@ -44,15 +70,21 @@ def check_free(folder: Path, run: Path) -> None:
         raise InputError(f"{folder} holds the diagnosis of {earlier_run}. Choose another --output-dir.")
 
 
-def write_record(folder: Path, runs: dict[str, Path], findings: dict[str, Any]) -> None:
+def write_record(folder: Path, outline: Outline, findings: dict[str, Any]) -> None:
     """Write `diagnosis.json`.
 
     Args:
         folder: The folder of the diagnosis.
-        runs: The run folder of each arm. It is stored as a relative path, so the diagnosis can be moved.
+        outline: Its runs' folders are stored as relative paths, so the diagnosis can be moved.
         findings: What `Diagnosis.to_json` gives. It is empty until the arms have run.
     """
-    relative_paths = {arm: os.path.relpath(run.resolve(), folder.resolve()) for arm, run in runs.items()}
-    content = {"format_version": FORMAT_VERSION, "folders": relative_paths, **findings}
+    relative_paths = {arm: os.path.relpath(run.resolve(), folder.resolve()) for arm, run in outline.folders.items()}
+    content = {
+        "format_version": FORMAT_VERSION,
+        "folders": relative_paths,
+        "search": asdict(outline.search),
+        "notes_on_blame": outline.notes,
+        **findings,
+    }
     with writing_to(folder), replacing(folder / FILE_NAME) as file:
         file.write(to_json(content) + "\n")

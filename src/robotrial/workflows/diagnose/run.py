@@ -1,4 +1,4 @@
-"""Running the arms of a diagnosis, and writing what they show."""
+"""Running the arms and the branches of a diagnosis, and writing what they show."""
 
 import logging
 import shlex
@@ -19,6 +19,7 @@ from robotrial.outputs.diagnosis import print_diagnosis
 from robotrial.outputs.report.diagnosis import write_diagnosis
 from robotrial.policies.choice import fetch_metadata
 from robotrial.policies.two_level.latency import is_delayed
+from robotrial.policies.two_level.options import NONE
 from robotrial.results.store import open_store
 from robotrial.results.summary import RunResult, load
 from robotrial.runner import resume_checks
@@ -27,34 +28,46 @@ from robotrial.runner.folder import has_begun
 from robotrial.runner.plan import Plan, make_plan, replicas
 from robotrial.runner.servers import replacing_server, serving_policy_object
 from robotrial.workflows.diagnose.arms import arms_of, find_high_level, owners_of
-from robotrial.workflows.diagnose.folder import check_free, diagnosed_run, write_record
+from robotrial.workflows.diagnose.branches import SearchSettings, play_branches, read_moments
+from robotrial.workflows.diagnose.folder import Outline, check_free, diagnosed_run, read_outline, write_record
 from robotrial.workflows.diagnose.videos import draw_arms
 from robotrial.workflows.resume import needs_resume, resume, stored_config
 from robotrial.workflows.run import run
 
 logger = logging.getLogger(__name__)
 
+_MAX_BUDGET = 10_000_000
+
 
 def diagnose(
     source: RunConfig | str | Path | None = None,
     /,
     *,
+    budget: int | None = None,
+    branch_noise: float | None = None,
     retry_errors: bool = False,
     progress: bool = False,
     **options: Any,
 ) -> Diagnosis:
-    """Blame each failure on a level of the policy, as `robotrial diagnose` does. A second call goes on from the first.
+    """Find when each failure was lost, as `robotrial diagnose` does. A second call goes on from the first.
+
+    The failures of a two-level policy are also blamed on a level.
 
     Args:
         source: Options, the folder of a run, or that of an earlier diagnosis.
-        retry_errors: Also run the trials again that ended in an error.
+        budget: The most branches to play, those of earlier calls included. Unset: as before, at first 20,000.
+        branch_noise: The noise on a branch's actions, as a share of their standard deviation. Unset: as before, at
+            first none unless the policy ignores its seed.
+        retry_errors: Also run the trials and branches again that ended in an error.
         progress: Show the progress bars and the closing tables.
         options: Fields of `RunConfig`. With a folder, they may change how it is run, but not what is measured.
+            Videos are drawn only if `videos` asks for them.
 
     Example:
-        result = robotrial.diagnose(problem="stack3", policy="my.policies:Low", high_level="my.policies:High")
-        print(result.verdict, result.shares["high"])
+        result = robotrial.diagnose("runs/first")
+        print(result.verdict, [trial.lost_between for trial in result.trials])
     """
+    search_options = _search_options(budget, branch_noise)
     with serving_policy_object(options) as options, ExitStack() as stack:
         if isinstance(source, str | Path):
             as_is_folder, stored = stored_options(Path(source))
@@ -67,7 +80,7 @@ def diagnose(
         else:
             config = _new_options(source or RunConfig(), options)
             as_is_folder = _folder_of(config) / AS_IS
-        diagnosis = _run_diagnosis(as_is_folder, config, retry_errors, progress)
+        diagnosis = _run_diagnosis(as_is_folder, config, search_options, retry_errors, progress)
 
     if progress:
         print_diagnosis(diagnosis, Console())
@@ -90,14 +103,24 @@ def stored_options(folder: Path) -> tuple[Path, RunConfig]:
 
     with open_store(as_is_folder) as store:
         config = stored_config(store.header())
-    if as_is_folder == folder / AS_IS:  # It was run without videos, which are drawn once the blame is known.
-        config = replace(config, videos=RunConfig().videos)
-    return as_is_folder, replace(config, output_dir=diagnosis_folder)
+    return as_is_folder, replace(config, output_dir=diagnosis_folder, videos="none")
+
+
+def _search_options(budget: int | None, branch_noise: float | None) -> dict[str, Any]:
+    """The fields of `SearchSettings` that the user has given."""
+    if budget is not None and not 0 <= budget <= _MAX_BUDGET:
+        raise InputError(f"--budget is {budget}. It takes a number of branches from 0 to {_MAX_BUDGET:,}.")
+    if branch_noise is not None and not 0 <= branch_noise <= 1:
+        raise InputError(f"--branch-noise is {branch_noise}. It takes a share from 0 to 1, such as 0.05.")
+    given = {"budget": budget, "noise_level": branch_noise}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _new_options(base: RunConfig, options: dict[str, Any]) -> RunConfig:
     """The options for a diagnosis that starts from no folder. They always have an `output_dir`."""
     config = base.updated(options).overriding(options)
+    if not config.is_given("videos") and "videos" not in options:
+        config = replace(config, videos="none")
     if config.baseline is not None:
         raise InputError("A diagnosis takes no --baseline. Compare its as_is folder with `robotrial compare`.")
     folder = config.output_dir or Path("runs") / f"{datetime.now():%Y%m%d_%H%M%S}_diagnosis"
@@ -115,7 +138,9 @@ def _result_so_far(folder: Path) -> RunResult | None:
     return load(folder)
 
 
-def _run_diagnosis(as_is_folder: Path, config: RunConfig, retry_errors: bool, progress: bool) -> Diagnosis:
+def _run_diagnosis(
+    as_is_folder: Path, config: RunConfig, search_options: dict[str, Any], retry_errors: bool, progress: bool
+) -> Diagnosis:
     folder = _folder_of(config)
     begun = _result_so_far(as_is_folder)
     check_free(folder, as_is_folder)
@@ -128,18 +153,29 @@ def _run_diagnosis(as_is_folder: Path, config: RunConfig, retry_errors: bool, pr
     plans, owners = _plan_arms(plan, folder, as_is_folder, begun)
 
     run_folders = {arm: _folder_of(plans[owner].config) for arm, owner in owners.items()}
-    if diagnosed_run(folder) is None:
-        write_record(folder, run_folders, findings={})
+    earlier = read_outline(folder)
+    search = earlier.search if earlier else SearchSettings()
+    outline = Outline(run_folders, replace(search, **search_options).for_plan(plan))
+    if earlier is None:
+        write_record(folder, outline, findings={})
     logger.info("To go on after an interruption: robotrial diagnose %s", shlex.quote(str(folder)))
 
     results = _run_arms(plans, retry_errors, progress)
     runs = {arm: results[owner] for arm, owner in owners.items()}
-    diagnosis = Diagnosis(folder, runs, _notes(plan.config, runs))
-    write_record(folder, run_folders, diagnosis.to_json())
+    outline = replace(outline, notes=_notes(plan.config, runs))
+    write_record(folder, outline, findings={})
     try:
-        draw_arms(diagnosis, plan.config, progress)
-    finally:
+        play_branches(folder, as_is_folder, plan, outline.search, retry_errors, progress)
+    finally:  # What an interrupted search has found is worth a look.
+        diagnosis = Diagnosis(folder, runs, outline.notes, read_moments(folder, as_is_folder, outline.search))
+        write_record(folder, outline, diagnosis.to_json())
         write_diagnosis(diagnosis)
+
+    if config.videos != "none":
+        try:
+            draw_arms(diagnosis, plan.config, progress)
+        finally:
+            write_diagnosis(diagnosis)
     return diagnosis
 
 
@@ -149,16 +185,20 @@ def _plan_arms(
     """Plan a run for each arm that differs from the earlier ones. No new run draws videos of its own.
 
     Returns:
-        The plans by arm, in the order in which they are run. And for all four arms, the arm whose run stands for it.
+        The plans by arm, in the order in which they are run. And for each arm, the arm whose run stands for it.
+        A flat policy has only the arm as is.
     """
     without_videos = replace(plan.config, videos="none")
-    arms = arms_of(without_videos, find_high_level(plan, begun))
-
     as_is_config = replace(without_videos, output_dir=as_is_folder)
     if begun is not None:
         as_is_config = replace(as_is_config, videos=begun.header.args["videos"])
     plans = {AS_IS: replace(plan, config=as_is_config)}
 
+    high_level = find_high_level(plan, begun)
+    if high_level == NONE:
+        return plans, {AS_IS: AS_IS}
+
+    arms = arms_of(without_videos, high_level)
     for arm, config in arms.items():
         if isinstance(config, RunConfig):
             plans[arm] = make_plan(replace(config, output_dir=folder / arm, label=(f"name={arm}",)))
@@ -170,10 +210,11 @@ def _run_arms(plans: dict[str, Plan], retry_errors: bool, progress: bool) -> dic
     """Finish the run of each arm, starting with the arm as is."""
     results: dict[str, RunResult] = {}
     for number, (arm, plan) in enumerate(plans.items(), 1):
-        logger.info("Arm %d of %d: %s", number, len(plans), TITLES[arm].lower())
+        if len(plans) > 1:
+            logger.info("Arm %d of %d: %s", number, len(plans), TITLES[arm].lower())
         result = _finish_arm(plan, results.get(AS_IS), retry_errors, progress)
         if arm == AS_IS and not result.success.n:
-            raise RobotrialError(f"No trial was scored, so there is nothing to blame. {result.why_unscored}")
+            raise RobotrialError(f"No trial was scored, so there is nothing to diagnose. {result.why_unscored}")
         results[arm] = result
     return results
 
@@ -212,13 +253,14 @@ def _check_same_model(as_is: RunResult, metadata: dict[str, Any] | None) -> None
 def _notes(config: RunConfig, runs: dict[str, RunResult]) -> list[str]:
     """What limits the meaning of the blame."""
     notes = []
-    if is_delayed(config):
-        notes.append("Only the arm as is has the latency. A failure that the latency causes falls on `together`.")
+    if HIGH_ORACLE in runs:
+        if is_delayed(config):
+            notes.append("Only the arm as is has the latency. A failure that the latency causes falls on `together`.")
 
-    metadata = runs[AS_IS].header.policy_metadata or runs[HIGH_ORACLE].header.policy_metadata
-    policy_may_vary = metadata is not None and not metadata.get("reproducible")
-    if config.physics == "gpu" or policy_may_vary:
-        notes.append("These trials may not repeat exactly, so chance has a part in the blame of a single one.")
+        metadata = runs[AS_IS].header.policy_metadata or runs[HIGH_ORACLE].header.policy_metadata
+        policy_may_vary = metadata is not None and not metadata.get("reproducible")
+        if config.physics == "gpu" or policy_may_vary:
+            notes.append("These trials may not repeat exactly, so chance has a part in the blame of a single one.")
 
     corrected_rules: list[str] = []
     for result in runs.values():

@@ -1,11 +1,11 @@
-"""Videos of the same trials in every arm of a diagnosis. A run on its own would choose other trials in each."""
+"""The videos that `diagnose --videos` asks for: the same trials in every arm, and their successful branches."""
 
 import logging
 from dataclasses import replace
 
 from rich.console import Console
 
-from robotrial.comparison.blame import MEANINGS, Case, Diagnosis
+from robotrial.comparison.blame import MEANINGS, POLICY, Case, Diagnosis
 from robotrial.helpers.files import is_writable
 from robotrial.outputs.result_files import export
 from robotrial.results.store import Outcome, RunStore, open_store
@@ -53,7 +53,7 @@ def _choose_cases(diagnosis: Diagnosis, which: str) -> list[Case]:
         return list(diagnosis.trials)
 
     chosen = []
-    for blame in MEANINGS:
+    for blame in (*MEANINGS, POLICY):
         cases = [case for case in diagnosis.trials if case.blame == blame]
         if which == "sample":
             cases = cases[:SAMPLE]

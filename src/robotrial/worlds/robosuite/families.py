@@ -134,12 +134,16 @@ class Family:
 
     def switch_columns(self, env: Any) -> np.ndarray:
         """For each column of an action, whether only its sign counts: a gripper's, and the mode of a mobile base."""
+        return self.closing_action(env) != 0
+
+    def closing_action(self, env: Any) -> np.ndarray:
+        """An action that is 1 for each gripper, -1 for the mode of a mobile base, and 0 in all other columns."""
         marks = []
         for robot in env.robots:
             arms = [arm for arm in robot.arms if robot.has_gripper[arm] and robot.gripper[arm].dof == 1]
             grippers = {robot.get_gripper_name(arm): np.ones(1) for arm in arms}
-            marks.append(robot.create_action_vector(grippers))  # It sets the mode by itself, and all else to 0.
-        return np.concatenate(marks) != 0
+            marks.append(robot.create_action_vector(grippers))  # It sets the mode by itself.
+        return np.concatenate(marks)
 
     def timed_observables(self) -> list[Any]:
         """The observables that must be sampled by their clock, after `start`. All others are measured on demand."""

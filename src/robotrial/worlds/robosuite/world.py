@@ -87,7 +87,8 @@ class RobosuiteWorld(KeepsFiles, NamesTasks, World):
             low, high = simulation.env.action_spec
             description = f"those of {episode.task}'s own action vector"
             is_switch = simulation.family.switch_columns(simulation.env)
-            self.action_space = ActionSpace(low, high, description, is_switch=is_switch)
+            closing_sign = simulation.family.closing_action(simulation.env).clip(min=0)
+            self.action_space = ActionSpace(low, high, description, is_switch=is_switch, closing_sign=closing_sign)
 
             trial = _Trial(simulation, self._files_of(simulation))
             self._trials[slot] = trial

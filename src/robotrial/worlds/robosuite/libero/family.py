@@ -78,9 +78,9 @@ class Libero(Family):
         _, reward, success, _ = env.step(action)
         return Outcome(bool(success), float(reward))
 
-    def switch_columns(self, env: Any) -> np.ndarray:
-        """The gripper's column, which is the last."""
-        return np.arange(env.action_dim) == env.action_dim - 1
+    def closing_action(self, env: Any) -> np.ndarray:
+        """An action that is 1 for the gripper, whose column is the last, and 0 in all others."""
+        return np.eye(env.action_dim)[-1]
 
     def timed_observables(self) -> list[Any]:
         """In a harness's loop, the observable that keeps the scene at the moment of robosuite's sample."""

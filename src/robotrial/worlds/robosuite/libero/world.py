@@ -27,6 +27,7 @@ _POSE_SPACE = ActionSpace(
     _HIGHEST_POSE_ACTION,
     "the hand's absolute position and rotation vector, and the gripper",
     is_switch=np.array([*[False] * 6, True]),
+    closing_sign=np.array([*[0] * 6, 1]),
 )
 
 

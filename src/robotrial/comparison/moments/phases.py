@@ -1,0 +1,71 @@
+"""Saying in words what the robot was doing at a moment, from its gripper's commands and its task's stages."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from robotrial.comparison.moments.model import Sign
+
+SPREAD_OUT = "over more than a second"
+_WIDEST_MOMENT_S = 1.0
+_WIDEST_MOMENT_STEPS = 6
+"""In a slow world, a bracket of so many steps is still one moment."""
+_GRIPPER_LEAD_S = 0.2
+"""A moment this long before a gripper's command belongs to it: the hand is already in place."""
+_GRIPPER_TRAVEL_S = 0.5
+_THIRDS = ("in the first third of the trial", "in the middle third of the trial", "in the last third of the trial")
+_SIGNS = {
+    "drop_step": ("drop", "anything falls"),
+    "collision_step": ("collision", "the collision"),
+    "wrong_object_step": ("wrong object", "the wrong object is taken"),
+}
+"""For each key of a record that holds a step: the event's name, and its words after "before"."""
+
+
+def events_of(record: Mapping[str, Any], replay: Mapping[str, Any]) -> tuple[tuple[int, str], ...]:
+    """The step and the name of all that happened in a trial, from its record and that of its replay."""
+    steps = record["episode_len"]
+    events = [(step, _gripper_words(closes)) for step, closes in replay["gripper_steps"]]
+    events += _stages_reached(replay)
+    events += [(record[key], name) for key, (name, _) in _SIGNS.items() if record.get(key) is not None]
+    return tuple(sorted(event for event in events if event[0] <= steps))
+
+
+def phase_of(bracket: tuple[int, int], record: Mapping[str, Any], replay: Mapping[str, Any]) -> str:
+    """The words that follow "decided" for a trial that was lost between these steps."""
+    first, last = bracket
+    step_s = record["step_dt_s"]
+    if last - first > max(_WIDEST_MOMENT_S / step_s, _WIDEST_MOMENT_STEPS):
+        return SPREAD_OUT
+
+    middle = (first + last) / 2
+    for step, closes in sorted(replay["gripper_steps"], key=lambda change: abs(change[0] - middle)):
+        if step - _GRIPPER_LEAD_S / step_s <= last and first <= step + _GRIPPER_TRAVEL_S / step_s:
+            return f"while the {_gripper_words(closes)}"
+
+    if replay["stage_steps"]:
+        reached = [name for step, name in _stages_reached(replay) if step <= middle]
+        if reached:
+            return f"after the stage “{reached[-1]}”"
+        return "before the first stage"
+
+    third = int(len(_THIRDS) * middle / max(record["episode_len"], last))
+    return _THIRDS[third]
+
+
+def first_sign(bracket: tuple[int, int], record: Mapping[str, Any]) -> Sign:
+    """The first event after the last step from which a trial was won, or else its end."""
+    first, last = bracket
+    signs = [(record[key], words) for key, (_, words) in _SIGNS.items() if (record.get(key) or 0) > first]
+    step, words = min(signs, default=(record["episode_len"], "the trial ends"))
+    lead_steps = max(0, step - (first + last) / 2)
+    return Sign(words, step, lead_steps * record["step_dt_s"])
+
+
+def _gripper_words(closes: bool) -> str:
+    return "gripper closes" if closes else "gripper opens"
+
+
+def _stages_reached(replay: Mapping[str, Any]) -> list[tuple[int, str]]:
+    """The step and the name of each stage that was reached, the earliest first."""
+    stages = [(step, name.replace("_", " ")) for name, step in replay["stage_steps"].items() if step is not None]
+    return sorted(stages, key=lambda stage: stage[0])
