@@ -14,6 +14,7 @@ from robotrial.helpers.errors import InputError
 from robotrial.workflows.check_world import snapshots
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.gain_modes import DEFAULT_GAINS, STIFF, TwoModeEpisode
+from robotrial.worlds.blocks.episodes.shove import Push, Shove
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
 from robotrial.worlds.blocks.physics.gpu import GpuPhysics
 from robotrial.worlds.blocks.recovery.states import episode_at
@@ -33,7 +34,7 @@ def shown(world, slot):
     """All that the world shows of a slot."""
     values = snapshots.record_snapshot(world, slot) | snapshots.evaluation_snapshot(world.evaluate(), slot)
     values |= snapshots.observation_snapshot(world, slot, STATE) | snapshots.report_snapshot(world, slot)
-    return values | {"hold": world.hold(np.array([slot]))}
+    return values | {"hold": world.hold(np.array([slot])), "settling": np.array(world.is_settling(slot))}
 
 
 def advance(world, slot, script, step, others=()):
@@ -69,13 +70,16 @@ def scripts():
     sweeping[25:, 0] -= np.linspace(0, 2, len(actions) - 25).clip(max=0.5)
     modes = np.repeat(np.random.default_rng(0).random(len(actions)), 6)[: len(actions)]
     captured = episode_at(CROWDED, trials[2].states, actions, highest)
+    falling = replace(captured.blocks[3], position=(0.62, 0.2, 0.4))
+    captured = replace(captured, blocks=(*captured.blocks[:3], falling), gripper_closed=False)
     return {
         "oracle": oracle,
         "shoved": shoved,
+        "scattered": (replace(CROWDED, shove=Shove((Push("block_blue", (0, 1.6)),), latest_step=2)), actions, {}),
         "dropping": (CROWDED, dropping, commands),
         "sweeping": (CROWDED, sweeping, {}),
         "switching": (two_modes(CROWDED), np.column_stack([actions, modes]), {}),
-        "captured": (replace(captured, gripper_closed=False), dropping[highest:], {}),
+        "captured": (captured, dropping[highest:], {}),
     }
 
 
@@ -84,6 +88,7 @@ def scripts():
     [
         ("oracle", "sub_goal_success_place"),
         ("shoved", "shove_step"),
+        ("scattered", "shove_step"),
         ("dropping", "drop_step"),
         ("sweeping", "collision_step"),
         ("switching", None),
@@ -104,15 +109,15 @@ def test_a_restored_trial_goes_on_bit_for_bit(scripts, name, event):
     assert event is None or world.report(1)[event]
 
     neighbours = [LARGE, two_modes(CROWDED), scripts["shoved"][0], scripts["captured"][0]]
-    firsts = [2, *rng.integers(len(actions), size=10).tolist()]
-    for round_number, first in enumerate([*firsts, firsts[1]]):
+    firsts = [2, 15, *rng.integers(len(actions), size=9).tolist()]
+    for round_number, first in enumerate([*firsts, firsts[2]]):
         slot, *others = rng.permutation(3).tolist()
         world.reset(np.array(others), [neighbours[(round_number + offset) % 4] for offset in (0, 1)])
         world.reset(np.array([slot]), [episode])
         world.restore_snapshot(slot, saved[first])
         assert snapshots.difference(expected[first], shown(world, slot), 0) is None, first
 
-        last = len(actions) if round_number < 2 else min(first + 8, len(actions))
+        last = len(actions) if round_number < 3 else min(first + 8, len(actions))
         for step in range(first, last):
             advance(world, slot, script, step, others)
             if step < first + 2 or step == last - 1:

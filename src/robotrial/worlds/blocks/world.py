@@ -199,6 +199,11 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, TakesSnap
         """Begin to score the command that a slot's high level has given."""
         self._sub_goals.announce(slot, self.episodes[slot], self.state, command, anew)
 
+    def steps_taken(self, slot: int) -> int:
+        """How many steps a slot's trial has taken."""
+        steps, _ = self._judge.progress(slot)
+        return steps
+
     def is_settling(self, slot: int) -> bool:
         """Whether it is too early to tell that the blocks of a captured start are at rest."""
         return self._judge.settling.is_waiting(slot)

@@ -57,7 +57,7 @@ class Arm:
         self.has_moved = False
         self._world = world
         self._slot = slot
-        self._episode = world.episodes[slot]
+        self._episode = world.with_present_gains(slot)
 
     def look(self) -> Snapshot:
         """The present state of the slot."""
@@ -74,6 +74,13 @@ class Arm:
             if scene.at_rest and scene.hand_open:
                 return
             yield from self._stay(OPEN)
+
+    def withdraw(self) -> Ticks:
+        """Raise an empty hand from among the blocks, so that none leans on it any longer."""
+        scene = self.look()
+        if scene.held is None and _is_among_blocks(scene):
+            yield from self._follow(routes.rise(scene), OPEN)
+            yield from self.get_ready()
 
     def grasp(self, joints: np.ndarray) -> Ticks:
         """Go to the joints and close the gripper.

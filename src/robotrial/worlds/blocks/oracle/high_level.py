@@ -23,7 +23,7 @@ PATIENCE_S = 60
 """How many seconds may pass since then, over a low level that does not say when a skill ends."""
 
 _MAX_SETTLING_S = 4
-"""How long the oracle waits at most for a captured start to come to rest."""
+"""How long the oracle waits at most for a captured start, or a trial that it takes over, to come to rest."""
 
 # A command is out of date when a block has moved or turned by more than this.
 _MOVED_DISTANCE = 0.015  # m
@@ -64,13 +64,14 @@ class OracleHighLevel(HighOracle):
 
 
 class _TrialPlanner:
-    """The high-level oracle's state in one trial. `now` is always the number of control steps played so far."""
+    """The high-level oracle's state in one trial. `now` is always the number of control steps since it began."""
 
     def __init__(self, world: BlocksWorld, slot: int, mid_skill: bool, obeyed: bool) -> None:
         self._world = world
         self._slot = slot
         self._mid_skill = mid_skill
         self._obeyed = obeyed
+        self._begins_midway = world.episodes[slot].unsettled or world.steps_taken(slot) > 0
 
         self._plan = Plan()
         self._survey: Survey | None = None
@@ -108,7 +109,7 @@ class _TrialPlanner:
     def _finish(self, scene: Snapshot, now: int, reason: str = "") -> Command:
         """Say `done`, unless it is too early to tell.
 
-        In a captured start, a tower that looks right may be toppling, and an empty hand may be closed.
+        In the middle of another's trial, a tower that looks right may be toppling, and an empty hand may be closed.
         """
         is_quiet = scene.at_rest and scene.hand_open
         if self._may_wait(scene, now) and not is_quiet:
@@ -122,9 +123,9 @@ class _TrialPlanner:
         return not _all_blocks_stand(scene)
 
     def _may_wait(self, scene: Snapshot, now: int) -> bool:
-        """Whether blocks may move by themselves, after a captured start or a shove, with nothing in the hand."""
+        """Whether blocks may move by themselves, after a start in mid-trial or a shove, with nothing in the hand."""
         is_early = now < _MAX_SETTLING_S * CONTROL_HZ
-        is_restless = (scene.episode.unsettled and is_early) or scene.episode.shove is not None
+        is_restless = (self._begins_midway and is_early) or scene.episode.shove is not None
         return self._obeyed and is_restless and scene.held is None
 
     def _plan_anew(self, scene: Snapshot, now: int) -> Step | None:

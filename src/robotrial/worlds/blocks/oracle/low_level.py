@@ -46,6 +46,7 @@ class OracleLowLevel(LowLevel):
         self._go_home = go_home
         self._running_skills: dict[int, Ticks] = {}
         self._failures: Counter[int] = Counter()
+        self._has_taken_over: dict[int, bool] = {}
 
     def execute(self, world: World, turn: Turn, commands: Sequence[Command], new: np.ndarray) -> Chunk:
         """The next tick of each trial's skill. A `new` command replaces the skill that is running."""
@@ -53,6 +54,7 @@ class OracleLowLevel(LowLevel):
         for slot in turn.slots[turn.steps == 0].tolist():
             self._running_skills[slot] = iter(())
             self._failures[slot] = 0
+            self._has_taken_over[slot] = world.steps_taken(slot) > 0
 
         actions = np.tile(world.hold(turn.slots), (TICK, 1, 1))
         ended = np.zeros(len(commands), dtype=bool)
@@ -80,6 +82,8 @@ class OracleLowLevel(LowLevel):
             yield from _perform(arm, command)
         except SkillError:
             self._failures[slot] += 1
+            if self._has_taken_over[slot] and not arm.has_moved:  # A policy may have left the hand under a block.
+                yield from arm.withdraw()
 
         if self._go_home and arm.has_moved and arm.look().held is None:
             with suppress(SkillError):

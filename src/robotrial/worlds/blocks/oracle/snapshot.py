@@ -42,7 +42,7 @@ class Snapshot:
     def of(cls, world: BlocksWorld, slot: int) -> "Snapshot":
         """The present state of one of a world's slots."""
         state = world.state
-        episode = world.episodes[slot]
+        episode = world.with_present_gains(slot)
         count = len(episode.blocks)
         positions = state.block_pos[slot, :count]
         axes = rotation(state.block_quat[slot, :count]).as_matrix()
