@@ -14,6 +14,9 @@ ALL_VIEWS = ""
 _FOR_VIEWING = {"crf": "21", "preset": "veryfast"}
 _FOR_TRAINING = {"crf": "18", "preset": "veryfast", "g": "10", "bf": "0", "threads": "1"}
 """Training seeks to single frames, so key frames are close. The workers encode side by side, with a thread each."""
+_FOR_STREAMING = {"crf": "21", "preset": "ultrafast", "tune": "zerolatency", "threads": "1"}
+_IN_FRAGMENTS = {"movflags": "empty_moov+default_base_moof", "frag_duration": "400000", "flush_packets": "1"}
+"""The muxer's options for a file that plays while it grows. The duration is in microseconds."""
 _MAX_RATE_DENOMINATOR = 1000
 
 
@@ -23,22 +26,11 @@ def encode(frames: Iterable[np.ndarray], fps: float) -> bytes | None:
 
 
 def encode_views(frames: Iterable[np.ndarray], fps: float, views: Sequence[str] = ()) -> dict[str, bytes]:
-    """Encode a video of the whole frames, and one of each view, for people to watch.
-
-    Args:
-        frames: Each has its views side by side, equally wide.
-        fps: Frames per second.
-        views: The names of the views, from left to right.
-
-    Returns:
-        An MP4 file for each view and one under `ALL_VIEWS`, or nothing if there are no frames.
-    """
-    encoders: dict[str, Encoder] = defaultdict(lambda: Encoder(fps))
+    """Encode a video of the whole frames, and one of each of the named views, as `Views` does."""
+    encoders = Views(views, fps)
     for frame in frames:
-        encoders[ALL_VIEWS].add(frame)
-        for view, image in _split_views(frame, views).items():
-            encoders[view].add(image)
-    return {view: encoder.finish() for view, encoder in encoders.items()}
+        encoders.add(frame)
+    return encoders.finish()
 
 
 def encode_cameras(images: Iterable[Mapping[str, np.ndarray]], fps: float) -> dict[str, bytes]:
@@ -47,6 +39,25 @@ def encode_cameras(images: Iterable[Mapping[str, np.ndarray]], fps: float) -> di
     for by_camera in images:
         clips.add(by_camera)
     return clips.finish()
+
+
+class Views:
+    """Encodes a video of the whole frames, and one of each view, for people to watch."""
+
+    def __init__(self, names: Sequence[str], fps: float) -> None:
+        """`names` are those of the equally wide views that each frame has side by side, from left to right."""
+        self._names = names
+        self._encoders: dict[str, Encoder] = defaultdict(lambda: Encoder(fps))
+
+    def add(self, frame: np.ndarray) -> None:
+        """Append a frame."""
+        self._encoders[ALL_VIEWS].add(frame)
+        for view, image in _split_views(frame, self._names).items():
+            self._encoders[view].add(image)
+
+    def finish(self) -> dict[str, bytes]:
+        """End the videos. Returns an MP4 file for each view and one under `ALL_VIEWS`, or nothing without frames."""
+        return {view: encoder.finish() for view, encoder in self._encoders.items()}
 
 
 class Clips:
@@ -76,13 +87,15 @@ class Clips:
 class Encoder:
     """Encodes one video as H.264 in an MP4 file, in memory."""
 
-    def __init__(self, fps: float, options: Mapping[str, str] = _FOR_VIEWING) -> None:
-        """`options` are those of the H.264 encoder, as FFmpeg names them."""
+    def __init__(
+        self, fps: float, options: Mapping[str, str] = _FOR_VIEWING, muxer_options: Mapping[str, str] | None = None
+    ) -> None:
+        """The options are those of the H.264 encoder and of the MP4 muxer, as FFmpeg names them."""
         import av  # Only a worker that draws needs it.
 
         self._to_video_frame = av.VideoFrame.from_ndarray
         self._buffer = io.BytesIO()
-        self._container = av.open(self._buffer, "w", format="mp4")
+        self._container = av.open(self._buffer, "w", format="mp4", container_options=dict(muxer_options or {}))
 
         rate = Fraction(fps).limit_denominator(_MAX_RATE_DENOMINATOR)
         self._stream: Any = self._container.add_stream("h264", rate=rate, options=dict(options))
@@ -106,6 +119,21 @@ class Encoder:
         self._container.mux(buffered_packets)
         self._container.close()
         return self._buffer.getvalue()
+
+
+class StreamEncoder(Encoder):
+    """Encodes a fragmented MP4 file, which a browser can play before its last frame has been drawn."""
+
+    def __init__(self, fps: float) -> None:
+        super().__init__(fps, _FOR_STREAMING, _IN_FRAGMENTS)
+        self._taken = 0
+
+    def take(self) -> bytes:
+        """The bytes that the file has gained since the last call, also after `finish`."""
+        with self._buffer.getbuffer() as written:
+            fragments = bytes(written[self._taken :])
+        self._taken += len(fragments)
+        return fragments
 
 
 def _split_views(frame: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:

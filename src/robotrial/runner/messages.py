@@ -1,6 +1,6 @@
 """What a worker and the coordinator tell each other.
 
-The coordinator sends a `Setup`. Then it answers each `Report` with a list of jobs, a `Draw` or a `DrawCameras`.
+The coordinator sends a `Setup`. Then it answers each `Report` with a list of jobs, or with a `RecordOrder`.
 `None` ends the worker. A worker's other messages get no answer.
 """
 
@@ -55,6 +55,29 @@ class Draw:
     actions: np.ndarray
     record: dict[str, Any]
     """The trial's record, from which the video gets its captions."""
+    is_streamed: bool = False
+    """Whether the worker reports each fragment of the video, and then waits for `DrawOn`."""
+
+
+@dataclass(frozen=True)
+class DrawOn:
+    """An order to go on with a streamed video. Any other order drops that video."""
+
+
+@dataclass(frozen=True)
+class Observe:
+    """An order to find out what a model saw at a step of a recorded trial."""
+
+    trial: str
+    """A name that no other trial has. A worker goes on from its last order if that had the same."""
+    job: Job
+    states: np.ndarray
+    actions: np.ndarray
+    record: dict[str, Any]
+    config: RunConfig
+    """The options of the trial's task, with those of its policy."""
+    policy_metadata: dict[str, Any]
+    step: int
 
 
 @dataclass(frozen=True)
@@ -80,7 +103,10 @@ class DrawCameras:
     variation: RecordedVariation | None = None
 
 
-Order = Setup | list[Job] | Draw | DrawCameras | None
+RecordOrder = Draw | DrawOn | DrawCameras | Observe
+"""An order about a trial that has ended, which takes no policy."""
+
+Order = Setup | list[Job] | RecordOrder | None
 """What the coordinator sends to a worker."""
 
 
@@ -104,6 +130,14 @@ class Report:
     """With a `failure`: whether another worker's trials may be to blame for it."""
     ignores_trial_ids: bool = False
     """Whether the policy is known by now to act the same under any `__trial_id__`."""
+    fragment: bytes = b""
+    """The next bytes of a streamed video."""
+    is_unfinished: bool = False
+    """Whether the streamed video has further frames."""
+    observation: dict[str, Any] | None = None
+    """After `Observe`: the observation as a batch of one, unless the trial does not repeat."""
+    notes: tuple[str, ...] = ()
+    """After `Observe`: what the reader of that observation should know."""
 
 
 @dataclass(frozen=True)

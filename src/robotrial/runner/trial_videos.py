@@ -66,15 +66,18 @@ class TrialVideo:
         return Draw(job, states, actions, rollout.record)
 
     def files(self, report: Report) -> dict[Path, bytes]:
-        config = self.plan.config
-        key = (self.trial.episode_index, self.trial.policy_seed)
-
-        files = {}
-        for camera, clip in report.clips.items():
-            files[videos.preview_clip_path(*key, camera, config.video_height)] = clip
-        for view, video in report.videos.items():
-            if view != ALL_VIEWS:
-                files[videos.view_path(*key, config.policy_seed, view)] = video
-        if ALL_VIEWS in report.videos:  # It comes last, as it marks the trial as drawn.
-            files[videos.relative_path(*key)] = report.videos[ALL_VIEWS]
+        files = trial_files(report, self.plan.config, self.trial.episode_index, self.trial.policy_seed)
         return {self.store.folder / name: content for name, content in files.items()}
+
+
+def trial_files(report: Report, config: RunConfig, episode_index: int, policy_seed: int) -> dict[str, bytes]:
+    """A trial's videos and clips by their paths in the run folder, in the order in which they are to be written."""
+    files = {}
+    for camera, clip in report.clips.items():
+        files[videos.preview_clip_path(episode_index, policy_seed, camera, config.video_height)] = clip
+    for view, video in report.videos.items():
+        if view != ALL_VIEWS:
+            files[videos.view_path(episode_index, policy_seed, config.policy_seed, view)] = video
+    if ALL_VIEWS in report.videos:  # It comes last, as it marks the trial as drawn.
+        files[videos.relative_path(episode_index, policy_seed)] = report.videos[ALL_VIEWS]
+    return files

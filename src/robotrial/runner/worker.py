@@ -7,12 +7,11 @@ import gc
 import logging
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from robotrial.core.actor import Actor
-from robotrial.core.capabilities import DrawsVideos
 from robotrial.core.record import Attempt
 from robotrial.core.trial import Job, Trial
 from robotrial.core.world import World, WorldOptions
@@ -30,8 +29,22 @@ from robotrial.runner.attempts import is_known_to_repeat, with_history
 from robotrial.runner.benchmarks.joined import JoinedEpisode, own_job
 from robotrial.runner.children import die_with_parent
 from robotrial.runner.connections import Connections
-from robotrial.runner.messages import Draw, DrawCameras, Files, Message, Notes, Report, Setup, Started, Stepping
-from robotrial.runner.pictures import frames_as_seen, images_as_seen
+from robotrial.runner.messages import (
+    Draw,
+    DrawCameras,
+    DrawOn,
+    Files,
+    Message,
+    Notes,
+    Observe,
+    RecordOrder,
+    Report,
+    Setup,
+    Started,
+    Stepping,
+)
+from robotrial.runner.observing import Observer
+from robotrial.runner.pictures import draw_trial, images_as_seen
 from robotrial.runner.solvability import SolvabilityCheck
 from robotrial.runner.varying import with_variation
 from robotrial.runner.watchdog import Heartbeat, HeartbeatClient
@@ -75,12 +88,13 @@ class Worker:
         self._running_jobs: dict[int, Job] = {}
         self._ended: dict[int, Trial] = {}
 
-    def work(self, order: list[Job] | Draw | DrawCameras) -> Report:
+        self._drawing: Generator[Report, None, None] | None = None
+        self._observer = Observer(self._heartbeat, setup.threads)
+
+    def work(self, order: list[Job] | RecordOrder) -> Report:
         """Draw the videos of an order, or add its jobs and play until a trial ends."""
-        if isinstance(order, DrawCameras):
-            return self._draw_cameras(order)
-        if isinstance(order, Draw):
-            return self._draw_trial(order)
+        if isinstance(order, RecordOrder):
+            return self._work_on_record(order)
         return replace(self._play(order), ignores_trial_ids=self._ignores_trial_ids())
 
     def close(self) -> None:
@@ -249,25 +263,27 @@ class Worker:
 
     # Drawing videos.
 
-    def _draw_trial(self, order: Draw) -> Report:
-        task = self._tasks.get(order.job.task_options).task
-        if not isinstance(task, DrawsVideos):
-            return Report()
+    def _work_on_record(self, order: RecordOrder) -> Report:
+        """Carry out an order about a trial that has ended. An error in a video or an observation costs only that."""
+        if self._drawing is not None and not isinstance(order, DrawOn):
+            self._drawing.close()
+        if isinstance(order, DrawCameras):
+            return self._draw_cameras(order)
 
         try:
-            cameras = task.drawn_cameras() if task.config.saves_clips else ()
-            clips = video.Clips(cameras, task.control_hz)
-
-            # Each frame passes through all of these steps before the next is drawn.
-            frames = frames_as_seen(order, task)
-            frames = self._heartbeat.along(frames)
-            frames = clips.tap(frames)
-            frames = task.annotate(frames, order.record)
-            videos = video.encode_views(frames, task.control_hz, task.views)
-            return Report(videos=videos, clips=clips.finish())
+            if isinstance(order, Observe):
+                return self._observer.observe(order, self._tasks.get(order.job.task_options).task)
+            if isinstance(order, Draw):
+                self._drawing = draw_trial(order, self._tasks.get(order.job.task_options).task, self._heartbeat)
+            assert self._drawing is not None
+            report = next(self._drawing)
         except Exception as error:
-            logger.exception("A video could not be drawn")
+            logger.exception("A recorded trial could not be drawn")
             return Report(failure=describe(error))
+
+        if not report.is_unfinished:
+            self._drawing = None
+        return report
 
     def _draw_cameras(self, order: DrawCameras) -> Report:
         task = self._tasks.get({}).task
