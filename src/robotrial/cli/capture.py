@@ -21,11 +21,11 @@ class Arguments:
     """Keep one state of each failed trial of a run as an episode set, for `run --episode-set` and `recover`."""
 
     run: Annotated[Path, tyro.conf.Positional]
-    """The run's folder."""
+    """The run's folder, or that of its diagnosis."""
     output_dir: Path
     """The new set's folder."""
     at: str = "last"
-    """Which state: last, drop, collision, or the number of a step. Trials that lack it are skipped."""
+    """Which state: last, drop, collision, the number of a step, or lost: just before the moment that diagnose found."""
     successes: bool = False
     """Also capture the trials that succeeded."""
     max_states: int | None = None

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from robotrial.comparison.moments.model import HARD_SCENE, Moment
 from robotrial.core.episode import Episode
 from robotrial.core.recovery import MAX_STATES, CapturesStates, Recoverer, Skipped
 from robotrial.core.simulator import simulators
@@ -14,7 +16,11 @@ from robotrial.helpers.files import check_empty, writing_to
 from robotrial.helpers.hashing import digest
 from robotrial.results.causes import failure_cause
 from robotrial.results.store import RunStore, open_store
+from robotrial.workflows.diagnose.folder import folders_of
+from robotrial.workflows.diagnose.loading import load_diagnosis
 
+_LOST = "lost"
+"""The value of `--at` for the last step from which a diagnosis has won the trial."""
 _STEP_KEYS = {"last": "episode_len", "drop": "drop_step", "collision": "collision_step"}
 """For each event that `--at` can name, the key of a trial's record that holds its step."""
 
@@ -49,9 +55,9 @@ def capture(
     """Keep one state of each failed trial as an episode set, as `robotrial capture` does.
 
     Args:
-        run: The run's folder. The source of its episodes is not needed.
+        run: The run's folder, or that of its diagnosis. The source of its episodes is not needed.
         output_dir: The new set's folder, which must be empty or not exist.
-        at: last, drop, collision, or the number of a step.
+        at: last, drop, collision, the number of a step, or lost: just before the moment that `diagnose` has found.
         successes: Also capture the trials that succeeded.
         max_states: Keep only the first so many.
 
@@ -62,7 +68,7 @@ def capture(
         robotrial.capture("runs/first", "failures", at="drop")
         robotrial.run(episode_set="failures", policy="oracle")
     """
-    run = Path(run).expanduser().absolute()
+    run, diagnosis_folder = folders_of(Path(run))
     folder = Path(output_dir).expanduser()
     at = _read_at(at)
     if max_states is not None and not 1 <= max_states <= MAX_STATES:
@@ -72,7 +78,8 @@ def capture(
     with open_store(run) as store:
         header = store.header()
         recoverer = _find_recoverer(run, header.protocol.get("world", {}).get("name"))
-        episodes, skipped = _gather(store, recoverer, at, successes, max_states)
+        moments = load_diagnosis(diagnosis_folder).moments.by_trial if at == _LOST else {}
+        episodes, skipped = _gather(store, recoverer, at, moments, successes, max_states)
         num_ended = len(store.outcomes())
     if not episodes:
         raise InputError(f"{run} has nothing to capture. {_why_none(skipped, num_ended)}")
@@ -90,8 +97,9 @@ def capture(
 def _read_at(value: str | int) -> str:
     """The value of `--at` as the name of an event in lower case, or as the digits of a step."""
     at = str(value).strip().lower()
-    if at not in _STEP_KEYS and not re.fullmatch("[0-9]{1,9}", at):
-        raise InputError(f"--at is {at[:40]!r}. It takes {', '.join(_STEP_KEYS)}, or the number of a step from 0 up.")
+    events = [*_STEP_KEYS, _LOST]
+    if at not in events and not re.fullmatch("[0-9]{1,9}", at):
+        raise InputError(f"--at is {at[:40]!r}. It takes {', '.join(events)}, or the number of a step from 0 up.")
     return at
 
 
@@ -104,7 +112,12 @@ def _find_recoverer(run: Path, world_name: str | None) -> Recoverer:
 
 
 def _gather(
-    store: RunStore, recoverer: Recoverer, at: str, successes: bool, max_states: int | None
+    store: RunStore,
+    recoverer: Recoverer,
+    at: str,
+    moments: Mapping[tuple[int, int], Moment],
+    successes: bool,
+    max_states: int | None,
 ) -> tuple[list[Episode], list[Skipped]]:
     """The episodes that start from the captured states, and the trials that have no such state."""
     episodes: list[Episode] = []
@@ -117,8 +130,9 @@ def _gather(
         if record["success"] and not successes:
             continue
 
-        step = record.get(_STEP_KEYS[at]) if at in _STEP_KEYS else int(at)
-        reason = _why_skipped(record, at, step)
+        moment = moments.get(trial)
+        step = _step_of(record, at, moment)
+        reason = _why_skipped(record, at, step, moment)
         if reason is not None:
             skipped.append(Skipped(*trial, reason))
             continue
@@ -132,6 +146,17 @@ def _gather(
         if len(episodes) == max_states:
             break
     return episodes, skipped
+
+
+def _step_of(record: dict[str, Any], at: str, moment: Moment | None) -> int | None:
+    """The step of a trial that `--at` names, if the trial has such an event."""
+    if at in _STEP_KEYS:
+        return record.get(_STEP_KEYS[at])
+    if at != _LOST:
+        return int(at)
+    if moment is None or moment.lost_between is None:
+        return None
+    return moment.lost_between[0]
 
 
 def _provenance(record: dict[str, Any], step: int) -> dict[str, Any]:
@@ -148,12 +173,16 @@ def _provenance(record: dict[str, Any], step: int) -> dict[str, Any]:
     }
 
 
-def _why_skipped(record: dict[str, Any], at: str, step: int | None) -> str | None:
+def _why_skipped(record: dict[str, Any], at: str, step: int | None, moment: Moment | None) -> str | None:
     """Why a trial has no state at this step, or `None` if it has one."""
     if record.get("left_out"):
         return "were left out"
     if record["success"] is None:
         return "ended in an error"
+    if moment is not None and moment.kind == HARD_SCENE:
+        return "were lost from the start"
+    if step is None and at == _LOST:
+        return "had no moment in the diagnosis"
     if step is None:
         return f"had no {at}"
     if step > record["episode_len"]:

@@ -28,9 +28,10 @@ HARD_SCENE_LOSSES = 20
 _ROUND_SIZE = 4
 _QUANTILES = (0.3, 0.45, 0.6, 0.75)
 """Where in the posterior a round's branches start. A loss says less than a win, so they lie around its middle."""
-_WIDTH = 4
+_WIDTH = 5
 """The search goes on until the bracket has at most so many steps."""
-_DOUBT = 0.015
+_DOUBT = 0.03
+"""How likely the collapse may be to lie outside the bracket, on each side."""
 _CONFIRMING_BRANCHES = 8
 """So many must have started at the bracket's end or just after it, lest a low chance is taken for none."""
 _MAX_ERRORS = 8
@@ -224,12 +225,23 @@ class Search:
         collapse = Collapse(*self._counts())
         first, last = collapse.bracket(_DOUBT)
         if last - first > _WIDTH:
-            return [min(collapse.quantile(share), self._num_steps - 1) for share in _QUANTILES]
+            return self._narrowing_steps(collapse, first, last)
         if last == self._num_steps:
             return []
 
         num_confirming = sum(last <= step <= last + _WIDTH for step, _ in self._probes)
         return [last] * min(_ROUND_SIZE, _CONFIRMING_BRANCHES - num_confirming)
+
+    def _narrowing_steps(self, collapse: Collapse, first: int, last: int) -> list[int]:
+        """Around the posterior's middle while that is wide, and then on each side that still leaves doubt."""
+        steps = [min(collapse.quantile(share), self._num_steps - 1) for share in _QUANTILES]
+        likely_first, likely_last = collapse.bracket(_QUANTILES[0])
+        is_win_in_doubt = first < likely_first and likely_last - likely_first <= _WIDTH
+        if not is_win_in_doubt:
+            return steps
+        if last - likely_first <= _WIDTH:  # Only a second win can show that the latest one was no fluke.
+            return [likely_first] * _ROUND_SIZE
+        return [likely_first, *steps[1:]]
 
     def _last_rescue(self) -> int | None:
         return max((step for step, outcome in self._takeovers if outcome.success), default=None)

@@ -58,6 +58,15 @@ def diagnosed_run(folder: Path) -> Path | None:
     return outline.folders[AS_IS]
 
 
+def folders_of(folder: Path) -> tuple[Path, Path]:
+    """The absolute folders of a run and of its diagnosis, from either. The diagnosis need not exist."""
+    folder = folder.expanduser().resolve()
+    run = diagnosed_run(folder)
+    if run is None:
+        return folder, folder / "diagnosis"
+    return run, folder
+
+
 def check_free(folder: Path, run: Path) -> None:
     """Raise `InputError` unless `folder` is empty, or already holds the diagnosis of the run in `run`."""
     earlier_run = diagnosed_run(folder)

@@ -29,7 +29,7 @@ from robotrial.runner.plan import Plan, make_plan, replicas
 from robotrial.runner.servers import replacing_server, serving_policy_object
 from robotrial.workflows.diagnose.arms import arms_of, find_high_level, owners_of
 from robotrial.workflows.diagnose.branches import SearchSettings, play_branches, read_moments
-from robotrial.workflows.diagnose.folder import Outline, check_free, diagnosed_run, read_outline, write_record
+from robotrial.workflows.diagnose.folder import Outline, check_free, folders_of, read_outline, write_record
 from robotrial.workflows.diagnose.videos import draw_arms
 from robotrial.workflows.resume import needs_resume, resume, stored_config
 from robotrial.workflows.run import run
@@ -93,14 +93,7 @@ def stored_options(folder: Path) -> tuple[Path, RunConfig]:
     Returns:
         The folder of the diagnosed run, and that run's options with the diagnosis's folder as `output_dir`.
     """
-    folder = folder.expanduser().resolve()
-    as_is_folder = diagnosed_run(folder)
-    if as_is_folder is None:
-        as_is_folder = folder
-        diagnosis_folder = folder / "diagnosis"
-    else:
-        diagnosis_folder = folder
-
+    as_is_folder, diagnosis_folder = folders_of(folder)
     with open_store(as_is_folder) as store:
         config = stored_config(store.header())
     return as_is_folder, replace(config, output_dir=diagnosis_folder, videos="none")
