@@ -16,10 +16,12 @@ def failure_cause(record: Mapping[str, Any]) -> str | None:
         return None
     if record.get("invalid_action") is not None:
         return INVALID_ACTION
-    if record.get("collision") and not _dropped_before(record, "collision_step"):
+    if record.get("collision") and not _fell_before(record, "collision_step"):
         return "knocked another block" if "pddl_goal" in record else "collided"
-    if record.get("wrong_object") and not _dropped_before(record, "wrong_object_step"):
+    if record.get("wrong_object") and not _fell_before(record, "wrong_object_step"):
         return "took the wrong object"
+    if record.get("toppled") and record.get("topple_step") == _first_fall(record):
+        return "toppled"
     if record.get("dropped"):
         return "dropped"
     if record.get("success_once"):
@@ -67,10 +69,16 @@ def next_stage(stages: dict[str, bool]) -> str:
     return following
 
 
-def _dropped_before(record: Mapping[str, Any], step_key: str) -> bool:
-    """Whether the drop came before another event. A falling object that hits another counts as a drop."""
-    drop_step = record.get("drop_step")
+def _first_fall(record: Mapping[str, Any]) -> int | None:
+    """The first step at which anything was dropped or toppled."""
+    steps = [record.get("drop_step"), record.get("topple_step")]
+    return min((step for step in steps if step is not None), default=None)
+
+
+def _fell_before(record: Mapping[str, Any], step_key: str) -> bool:
+    """Whether a fall came before another event. If a falling object hits another, the fall is the cause."""
+    fall_step = _first_fall(record)
     other_step = record.get(step_key)
-    if drop_step is None or other_step is None:
+    if fall_step is None or other_step is None:
         return False
-    return drop_step <= other_step
+    return fall_step <= other_step

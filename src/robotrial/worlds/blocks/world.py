@@ -117,6 +117,7 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, TakesSnap
         self._sub_goals.reset(slots)
         self._shoves.reset(slots, episodes)
         self._judge.reset(slots, episodes, self.state)
+        self._judge.releases.reset(slots, self._controller.is_closing(slots))
 
     def verify(self, slots: np.ndarray) -> dict[int, Verification]:
         """Compare the scenes with their recordings, for those of the slots whose episode comes from a dataset.
@@ -150,6 +151,7 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, TakesSnap
         before = self.state
         self._shoves.give(slots, before)
         controls = self._controller.command(slots, actions, before.joint_pos[slots], recorded_joint_pos[slots])
+        self._judge.releases.note_commands(slots, self._controller.is_closing(slots), before)
         faults |= self._physics.step(slots, controls)
         self.state = self._read_state()
 

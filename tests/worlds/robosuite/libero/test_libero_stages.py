@@ -125,6 +125,17 @@ def test_a_fall_is_a_drop_only_if_it_misses_and_is_not_made_good():
     assert Trial(TWO_OBJECTS).step(soup=FALLING | {"height": -0.5}).cause() == "never reached"
 
 
+def test_an_object_that_falls_after_it_was_set_down_has_toppled():
+    def set_down():
+        return Trial(TWO_OBJECTS).step(soup=LIFTED).step(soup={"height": 0.095, "is_supported": True})
+
+    toppled = set_down().step(soup=FALLING).step(soup={"is_supported": True})
+    assert (toppled.cause(), toppled.record()["dropped"], toppled.record()["drop_step"]) == ("toppled", True, 3)
+    assert set_down().step(soup=LIFTED).step(soup=FALLING).step(soup={"is_supported": True}).cause() == "dropped"
+    dragged_off = Trial(TWO_OBJECTS).step(soup=GRASPED | {"height": 0.1, "is_supported": True}).step(soup=FALLING)
+    assert dragged_off.cause() == "dropped"
+
+
 def test_the_wrong_object_is_the_cause_until_the_trial_turns_to_all_that_is_left():
     def mistaken():
         return Trial(TWO_OBJECTS).step(milk=LIFTED).step(milk=FALLING)

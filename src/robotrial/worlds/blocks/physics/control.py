@@ -130,6 +130,10 @@ class Controller(PerSlot):
         self._controls[slots] = controls
         return controls
 
+    def is_closing(self, slots: np.ndarray) -> np.ndarray:
+        """For each of these slots, whether its gripper was last told to close."""
+        return self.targets[slots, FINGER] > 0
+
     def hold(self, slots: np.ndarray) -> np.ndarray:
         """The actions that ask these slots for no motion, and leave their grippers open or closed."""
         targets = self.targets[slots]
@@ -139,7 +143,7 @@ class Controller(PerSlot):
         if not self._has_gripper:
             return arm
 
-        gripper = np.where(targets[:, FINGER] > 0, CLOSE, OPEN)
+        gripper = np.where(self.is_closing(slots), CLOSE, OPEN)
         return np.column_stack([arm, gripper])
 
     def efforts(self, joint_pos: np.ndarray, joint_vel: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring.movable import movable_blocks
 from robotrial.worlds.blocks.scoring.predicates import Predicates, within_angle
+from robotrial.worlds.blocks.scoring.releases import Releases
 from robotrial.worlds.blocks.scoring.settling import Settling
 from robotrial.worlds.blocks.workcell import TABLE_HALF_SIZE
 
@@ -52,6 +53,7 @@ class Judge(PerSlot):
 
     Attributes:
         settling: Tracks the blocks that have not come to rest yet, after a captured start or a shove.
+        releases: Tracks the blocks that have been set down. A fall of one of these is a topple.
     """
 
     _not_in_snapshots = ("_predicates", "_goals", "_goal_batch", "_most_goal_blocks")
@@ -59,6 +61,7 @@ class Judge(PerSlot):
     def __init__(self, num_envs: int, predicates: Predicates) -> None:
         per_block = (num_envs, MAX_BLOCKS)
         self.settling = Settling(num_envs)
+        self.releases = Releases(num_envs)
         self._predicates = predicates
 
         # The goals, and the blocks that each names.
@@ -83,6 +86,7 @@ class Judge(PerSlot):
 
         self._steps = np.zeros(num_envs, dtype=np.int64)
         self._drop_step = np.full(num_envs, _NEVER, dtype=np.int64)
+        self._topple_step = np.full(num_envs, _NEVER, dtype=np.int64)
         self._collision_step = np.full(num_envs, _NEVER, dtype=np.int64)
 
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode], state: BlocksState) -> None:
@@ -107,6 +111,7 @@ class Judge(PerSlot):
 
         self._steps[slots] = 0
         self._drop_step[slots] = _NEVER
+        self._topple_step[slots] = _NEVER
         self._collision_step[slots] = _NEVER
 
     def advance(self, slots: np.ndarray, state: BlocksState) -> None:
@@ -187,9 +192,12 @@ class Judge(PerSlot):
         table_bounds = (table_x - half_x, table_x + half_x, table_y - half_y, table_y + half_y)
 
         drop_step = _step_or_none(self._drop_step[slot])
+        topple_step = _step_or_none(self._topple_step[slot])
         return {
             "dropped": drop_step is not None,
             "drop_step": drop_step,
+            "toppled": topple_step is not None,
+            "topple_step": topple_step,
             "collision_step": self.collision_step(slot),
             "start_positions": start_positions,
             "table_bounds": [round(bound, 4) for bound in table_bounds],
@@ -248,9 +256,16 @@ class Judge(PerSlot):
         np.copyto(held_heights, heights, where=state.held & has_stepped[:, None])
 
         is_below = heights < held_heights - DROP_HEIGHT * shrink
-        if is_below.any():
-            is_falling = state.block_lin_vel[..., 2] < -DROP_SPEED
-            self._note_first_step(self._drop_step, has_stepped & (is_below & is_falling).any(axis=1))
+        if not is_below.any():
+            return
+        is_dropping = is_below & (state.block_lin_vel[..., 2] < -DROP_SPEED)
+        self._note_first_step(self._drop_step, has_stepped & is_dropping.any(axis=1))
+
+        # A block that rolls over an edge may reach the table without the speed of a drop.
+        set_down_heights = self.releases.set_down_heights[:, : heights.shape[1]]
+        has_sunk = is_below & (heights < set_down_heights - DROP_HEIGHT * shrink)
+        is_toppling = has_sunk | (is_dropping & ~np.isnan(set_down_heights))
+        self._note_first_step(self._topple_step, has_stepped & is_toppling.any(axis=1))
 
     def _note_first_step(self, first_steps: np.ndarray, happening: np.ndarray) -> None:
         """Write the present step into `first_steps`, for the slots in which an event happens for the first time."""

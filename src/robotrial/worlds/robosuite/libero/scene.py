@@ -19,6 +19,8 @@ CARRY_STEPS = 4
 """An object that hangs from the hand for so many steps in a row is held, and has not just been knocked into the air."""
 _OPPOSED_COSINE = -0.5
 """Two fingers squeeze an object if the cosine of the angle between their contacts' normals is below this."""
+_RESTING_COSINE = 0.5
+"""A thing rests on another if the cosine of the angle between their contact's normal and down is above this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,8 @@ class ObjectReading:
     is_lifted: bool = False
     is_pushed: bool = False
     is_falling: bool = False
+    is_supported: bool = False
+    """Whether it rests on anything but the hand."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +72,11 @@ class _Contacts:
     def touched_by(self, geoms: np.ndarray) -> np.ndarray:
         """The ids of the geoms that are in contact with those of a mask."""
         return self._partners[geoms[self._geoms]]
+
+    def resting_on(self, geoms: np.ndarray) -> np.ndarray:
+        """The ids of the geoms that press down on those of a mask."""
+        presses_down = -self._normals[:, 2] > _RESTING_COSINE
+        return self._geoms[geoms[self._partners] & presses_down]
 
     def normals(self, geoms: np.ndarray, partners: np.ndarray) -> np.ndarray:
         """(contacts, 3): the directions in which the geoms of one mask press on those of another."""
@@ -107,6 +116,8 @@ class Scene:
         touched[contacts.touched_by(self._hand)] = True
         distances = distances_from(self._data.site_xpos[self._grip_site], self._model, self._data)
         reached = touched | (distances < REACH_DISTANCE)
+        supported = np.zeros(self._model.ngeom, dtype=bool)
+        supported[contacts.resting_on(~self._hand)] = True
 
         in_hand = self._hand.copy()
         for name in self._bodies:
@@ -116,7 +127,7 @@ class Scene:
         goal = self._env.parsed_problem["goal_state"]
         return Reading(
             conjuncts=tuple(bool(self._env._eval_predicate(conjunct)) for conjunct in goal),
-            objects={name: self._read_object(name, contacts, in_hand, reached) for name in self._bodies},
+            objects={name: self._read_object(name, contacts, in_hand, reached, supported) for name in self._bodies},
             joints={name: self._read_joint(name, reached) for name in self._joints},
         )
 
@@ -135,16 +146,24 @@ class Scene:
             state[f"{name}_axis"] = joint.xaxis
         return state
 
-    def _read_object(self, name: str, contacts: _Contacts, in_hand: np.ndarray, reached: np.ndarray) -> ObjectReading:
+    def _read_object(
+        self, name: str, contacts: _Contacts, in_hand: np.ndarray, reached: np.ndarray, supported: np.ndarray
+    ) -> ObjectReading:
         """Read one object. `in_hand` has the geoms of the hand, and of the objects that it touches."""
         body = self._bodies[name]
         geoms = self._geoms[name]
         position = self._data.xpos[body]
         vertical_speed = self._data.qvel[self._model.body_dofadr[body] + 2]
         is_falling = bool(vertical_speed < -DROP_SPEED)
+        is_supported = bool(supported[geoms].any())
         if not in_hand[geoms].any():
             self._hanging_steps[name] = 0
-            return ObjectReading(height=position[2], is_reached=bool(reached[geoms].any()), is_falling=is_falling)
+            return ObjectReading(
+                height=position[2],
+                is_reached=bool(reached[geoms].any()),
+                is_falling=is_falling,
+                is_supported=is_supported,
+            )
 
         shift = position - self._start_positions[body]
         has_travelled = bool(np.linalg.norm(shift[:2]) > MOVE_DISTANCE)
@@ -167,6 +186,7 @@ class Scene:
             is_lifted=is_grasped and (has_risen or is_carried_away),
             is_pushed=has_travelled,
             is_falling=is_falling,
+            is_supported=is_supported,
         )
 
     def _is_squeezed(self, geoms: np.ndarray, contacts: _Contacts) -> bool:

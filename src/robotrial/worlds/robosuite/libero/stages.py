@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from robotrial.worlds.robosuite.libero.goal import Move, Operation, Subtasks
-from robotrial.worlds.robosuite.libero.scene import Reading
+from robotrial.worlds.robosuite.libero.scene import ObjectReading, Reading
 
 DROP_HEIGHT = 0.02
 """A falling object is dropped once it is this far below where it was last held, in metres."""
@@ -36,6 +36,10 @@ class _ObjectHistory:
     """Where it was last held. `None` if it never was, or has been left at its place since."""
     drop_step: int | None = None
     """When it fell, unless it has been lifted or placed since."""
+    was_carried: bool = False
+    """Whether it has ever hung from the hand alone."""
+    is_set_down: bool = False
+    """Whether it has come onto a support since it last did, without a fall. A drop from there is a topple."""
 
 
 class StageTracker:
@@ -109,12 +113,16 @@ class StageTracker:
 
     def mishaps(self) -> dict[str, Any]:
         """The keys of the trial's record about what went wrong and was not made good."""
-        drop_steps = [history.drop_step for history in self._objects.values() if history.drop_step is not None]
+        drops = {history.drop_step: history for history in self._objects.values() if history.drop_step is not None}
+        drop_step = min(drops, default=None)
+        topple_step = min((step for step, history in drops.items() if history.is_set_down), default=None)
         wrong_object = self._wrong_object()
         histories = zip(self._ever_held, self.reading.conjuncts, strict=True)
         return {
-            "dropped": bool(drop_steps),
-            "drop_step": min(drop_steps, default=None),
+            "dropped": drop_step is not None,
+            "drop_step": drop_step,
+            "toppled": topple_step is not None,
+            "topple_step": topple_step,
             "wrong_object": wrong_object,
             "wrong_object_step": None if wrong_object is None else self._taken_steps[wrong_object],
             "goal_part_undone": any(held and not holds for held, holds in histories),
@@ -139,6 +147,8 @@ class StageTracker:
             has_fallen = now.height < history.held_height - DROP_HEIGHT
             if has_fallen and history.drop_step is None:
                 history.drop_step = self._step
+        if history.drop_step is None:
+            _follow_support(history, now)
 
     def _is_placed(self, move: Move) -> bool:
         return all(self.reading.conjuncts[index] for index in move.conjuncts)
@@ -164,6 +174,15 @@ class StageTracker:
 
         taken_since = [name for name in self._subtasks.wrong_parts if steps.get(name, 0) > min(last_tries)]
         return min(taken_since, key=steps.__getitem__, default=None)
+
+
+def _follow_support(history: _ObjectHistory, now: ObjectReading) -> None:
+    """Note whether an object that has not been dropped is carried, or has been set down."""
+    if now.is_grasped and not now.is_supported:
+        history.was_carried = True
+        history.is_set_down = False
+    elif now.is_supported and history.was_carried:
+        history.is_set_down = True
 
 
 def _taken(reading: Reading) -> set[str]:
