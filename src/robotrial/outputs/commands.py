@@ -11,6 +11,11 @@ def resume_command(folder: Path) -> str:
     return f"robotrial resume {shlex.quote(str(folder))}"
 
 
+def view_command(*folders: Path) -> str:
+    """The command that serves the pages of one folder, or the comparison of several, and draws their videos."""
+    return shlex.join(["robotrial", "view", *map(str, folders)])
+
+
 def as_arguments(name: str, value: object) -> list[str]:
     """The words of a command line that give an option this value."""
     if value is True:

@@ -1,19 +1,19 @@
 """Writing the page of a diagnosis."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from robotrial.comparison.arms import TITLES
-from robotrial.comparison.blame import ERROR, MEANINGS, Case, Diagnosis
-from robotrial.outputs.report.page import Site, render, save
-from robotrial.results.videos import relative_path
+from robotrial.comparison.arms import AS_IS, TITLES
+from robotrial.comparison.blame import ERROR, MEANINGS, Diagnosis
+from robotrial.comparison.moments.model import KINDS
+from robotrial.outputs.commands import view_command
+from robotrial.outputs.report.cases import HARD_SCENE_LABEL, NO_BLAME, case_entries
+from robotrial.outputs.report.course import shared_hz
+from robotrial.outputs.report.looks import look_of
+from robotrial.outputs.report.page import FILE_NAME, Site, render, save
 
 MAX_CASES = 20_000
-"""The most trials that a page lists. The successes are left out first."""
-
-_NO_BLAME = "none"
+"""The most trials that a page lists. The successes are left out first, and then the failures without a moment."""
 
 
 def write_diagnosis(diagnosis: Diagnosis) -> Path:
@@ -23,35 +23,51 @@ def write_diagnosis(diagnosis: Diagnosis) -> Path:
         The path of the page.
     """
     site = Site.on_disk(diagnosis.folder)
-    return save(diagnosis_page(diagnosis, site), diagnosis.folder / "report.html")
+    return save(diagnosis_page(diagnosis, site), diagnosis.folder / FILE_NAME)
 
 
 def diagnosis_page(diagnosis: Diagnosis, site: Site) -> Iterator[str]:
     """The text of a diagnosis's page, piece by piece."""
-    page_folder = diagnosis.folder.resolve()
-    links = {}
-    video_names = {}
-    for arm, run in diagnosis.runs.items():
-        links[arm] = (site.address_of(run.folder) or "./").removesuffix("/")
-        video_names[arm] = {path.name for path in run.videos}
-
-    successes_last = sorted(diagnosis.trials, key=lambda case: case.blame is None)
+    run = diagnosis.runs[AS_IS]
+    cases = case_entries(diagnosis, site, MAX_CASES)
+    run_pages = {arm: site.page_of(arm_run.folder) for arm, arm_run in diagnosis.runs.items()}
+    outcomes = {attempt["outcome"] for case in cases for attempt in case["arms"]}
     script_data = {
-        "arms": list(TITLES.values()),
-        "cases": [_case_entry(case, links, video_names) for case in successes_last[:MAX_CASES]],
-        "meanings": MEANINGS | {ERROR: "An arm has no score", _NO_BLAME: "The policy succeeds"},
-        "draw": f"robotrial diagnose {shlex.quote(str(page_folder))} --videos",
+        "cases": cases,
+        "hasLevels": diagnosis.has_levels,
+        "arms": [{"name": TITLES[arm], "page": run_pages[arm]} for arm in TITLES if arm in diagnosis.runs],
+        "hz": shared_hz([run.header.protocol]),
+        "looks": {outcome: look_of(outcome).classes for outcome in sorted(outcomes)},
+        "blames": MEANINGS | {ERROR: "An arm has no trustworthy score"},
+        "kinds": KINDS,
+        "commonestPhase": next((phase.name for phase in diagnosis.moments.phases), None),
     }
-    return render("diagnosis.html", site, diagnosis=diagnosis, titles=TITLES, links=links, data=script_data)
+
+    whens = dict.fromkeys(case["when"] for case in cases if case["when"])
+    blames = [name for name in (*MEANINGS, ERROR) if diagnosis.counts[name]]
+    if diagnosis.counts[None]:
+        blames.append(NO_BLAME)
+    return render(
+        "diagnosis.html",
+        site,
+        diagnosis=diagnosis,
+        moments=diagnosis.moments,
+        run=run,
+        folder_name=_distinguishing_name(diagnosis),
+        titles=TITLES,
+        run_pages=run_pages,
+        hard_scene_label=HARD_SCENE_LABEL,
+        when_choices=[(when, when) for when in whens],
+        blame_choices=[(name, f"Blame: {name}") for name in blames],
+        view_command=view_command(diagnosis.folder.absolute()),
+        data=script_data,
+    )
 
 
-def _case_entry(case: Case, links: dict[str, str], video_names: dict[str, set[str]]) -> dict[str, Any]:
-    """A trial as diagnosis.js reads it, given each arm's address and the file names of its videos."""
-    video_in_run = relative_path(case.episode_index, case.policy_seed)
-    arms = []
-    for arm, attempt in case.arms.items():
-        video = None
-        if Path(video_in_run).name in video_names[arm]:
-            video = f"{links[arm]}/{video_in_run}"
-        arms.append(attempt._asdict() | {"video": video})
-    return case._asdict() | {"arms": arms, "blame": case.blame or _NO_BLAME, "moment": None}
+def _distinguishing_name(diagnosis: Diagnosis) -> str:
+    """The name of the run's folder, or the diagnosis's if the run lies within that and so is called `as_is`."""
+    run_folder = diagnosis.runs[AS_IS].folder.resolve()
+    own_folder = diagnosis.folder.resolve()
+    if run_folder.parent == own_folder:
+        return own_folder.name
+    return run_folder.name

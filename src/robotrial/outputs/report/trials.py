@@ -1,48 +1,47 @@
-"""The trials of a run, as the compact data from which the page builds its table."""
+"""The trials of a run, as the compact data from which run.js builds the list and the open trial."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from markupsafe import Markup
-
 from robotrial.helpers.formats import strict
+from robotrial.outputs.report.course import events_of, lanes_of, trial_hz
 from robotrial.outputs.report.page import script_json
+from robotrial.outputs.report.starts import cells_of
 from robotrial.results.variations import describe_draws
+from robotrial.results.videos import relative_path
 
-MAX_LISTED = 50_000
-"""The most trials that a page lists."""
+MAX_LISTED = 1_000_000
+"""The most trials that a page lists. Browsers refuse texts that are much longer."""
 
-_CONDITION_NAMES = {
-    "goal_blocks_settled_trace": "blocks at rest",
-    "goal_gripper_open_trace": "gripper open",
-    "goal_success_trace": "whole goal",
-}
-_EVENT_NAMES = {"drop_step": "drop", "collision_step": "collision", "wrong_object_step": "wrong object"}
 _SHOWN_HASH_DIGITS = 16
+_DECIMALS = 3
 
 
 class TrialList:
-    """Collects a row for each trial. To keep the page small, a text that repeats is stored as its index in `texts`.
+    """Collects two lines for each trial. To keep the page small, a text that repeats is stored as its index in `texts`.
 
     Attributes:
-        rows: Each trial's row, as JSON text.
+        rows: What the list needs of each trial, as JSON text. The page parses all of them when it opens.
+        details: The rest of each trial, as JSON text. The page parses only that of the open one.
         left_out: The number of trials beyond `MAX_LISTED`.
         has_progress: Whether any listed trial has a partial progress.
     """
 
-    def __init__(self, run_address: str = "") -> None:
-        """`run_address` leads from the page to the run's folder, and ends in a slash unless it is empty."""
-        self.rows: list[Markup] = []
+    def __init__(self, run_address: str = "", is_live: bool = False) -> None:
+        """`run_address` leads from the page to the run's folder. Under `is_live`, every scored trial has a video."""
+        self.rows: list[str] = []
+        self.details: list[str] = []
         self.left_out = 0
         self.has_progress = False
         self._run_address = run_address
+        self._is_live = is_live
         self._text_indices: dict[str, int] = {}
 
     @property
     def texts(self) -> list[str]:
-        """The texts to which the rows refer by index."""
+        """The texts to which the lines refer by index."""
         return list(self._text_indices)
 
     def add(self, record: Mapping[str, Any], outcome: str) -> None:
@@ -51,67 +50,70 @@ class TrialList:
             self.left_out += 1
             return
 
-        progress = record.get("partial_progress")
-        if progress is not None:
+        if record.get("partial_progress") is not None:
             self.has_progress = True
         groups = ", ".join(f"{kind} {name}" for kind, name in record.get("groups", {}).items())
+        self.rows.append(script_json(self._row(record, outcome, groups)))
+        self.details.append(script_json(self._details(record, groups)))
+
+    def _row(self, record: Mapping[str, Any], outcome: str, groups: str) -> list[Any]:
+        prompt = record.get("prompt") or ""
+        searched_text = f"{prompt} {groups} {record.get('error') or ''}"
+        cells = " ".join(f"{row},{column}" for row, column in cells_of(record))
         video = record.get("video_path")
         if video:
             video = self._run_address + video
-        trajectory_hash = record.get("trajectory_sha256") or ""
 
-        row = [  # In the order in which trials.js reads them.
+        return [  # In the order in which run.js reads them.
             record["episode_index"],
             record["policy_seed"],
             self._index_of(outcome),
-            self._index_of(record.get("prompt") or ""),
-            self._index_of(groups),
-            strict(progress),
-            record.get("episode_seconds"),
-            record.get("episode_len"),
+            self._index_of(prompt),
+            self._index_of(searched_text),
+            self._index_of(cells),
+            _rounded(record.get("partial_progress")),
+            _rounded(record.get("episode_seconds")),
             video,
-            record.get("error"),
-            trajectory_hash[:_SHOWN_HASH_DIGITS],
-            self._expert_video(record),
-            self._timelines(record),
-            self._events(record),
         ]
+
+    def _details(self, record: Mapping[str, Any], groups: str) -> list[Any]:
+        trajectory_hash = record.get("trajectory_sha256") or ""
+        return [  # In the order in which run.js reads them.
+            record.get("episode_len"),
+            trial_hz(record),
+            trajectory_hash[:_SHOWN_HASH_DIGITS],
+            [[self._index_of(lane.name), *lane.turns] for lane in lanes_of(record)],
+            [[self._index_of(name), step] for name, step in events_of(record).items()],
+            self._optional_details(record, groups),
+        ]
+
+    def _optional_details(self, record: Mapping[str, Any], groups: str) -> dict[str, Any]:
+        details: dict[str, Any] = {}
+        if groups:
+            details["groups"] = self._index_of(groups)
+        if record.get("error"):
+            details["error"] = self._index_of(record["error"])
         if "variations" in record:
-            row.append(describe_draws(record["variations"]))
-        self.rows.append(script_json(row))
+            details["variations"] = describe_draws(record["variations"])
+        if self._is_live and record["success"] is not None:
+            details["video"] = self._run_address + relative_path(record["episode_index"], record["policy_seed"])
+        if record.get("expert_video_path"):
+            details["expert"] = {
+                "address": self._index_of(_file_url(record["expert_video_path"])),
+                "start": record.get("expert_video_start_s") or 0,
+                "end": record.get("expert_video_end_s"),
+            }
+        return details
 
     def _index_of(self, text: str) -> int:
         return self._text_indices.setdefault(text, len(self._text_indices))
 
-    def _expert_video(self, record: Mapping[str, Any]) -> list[Any] | None:
-        """The address of the dataset's video, and the seconds at which the episode starts and ends in it."""
-        if not record.get("expert_video_path"):
-            return None
-        address = self._index_of(_file_url(record["expert_video_path"]))
-        return [address, record.get("expert_video_start_s") or 0, record.get("expert_video_end_s")]
 
-    def _timelines(self, record: Mapping[str, Any]) -> list[list[int]]:
-        """For each condition of success: its name, then the steps at which it turned true and false, in turn."""
-        traces = [(part["predicate"], part["trace"]) for part in record.get("goal_progress", ())]
-        traces += [(name, record[key]) for key, name in _CONDITION_NAMES.items() if key in record]
-        return [[self._index_of(name), *_turning_steps(trace)] for name, trace in traces]
-
-    def _events(self, record: Mapping[str, Any]) -> list[list[int]]:
-        """The name and the step of each event that happened."""
-        events = []
-        for key, name in _EVENT_NAMES.items():
-            if record.get(key) is not None:
-                events.append([self._index_of(name), record[key]])
-        return events
-
-
-def _turning_steps(trace: Sequence[tuple[int, bool]]) -> list[int]:
-    """The steps of a trace of (step, value) changes, from the first at which the value is true."""
-    steps = [step for step, _ in trace]
-    _, starts_true = trace[0]
-    if starts_true:
-        return steps
-    return steps[1:]
+def _rounded(number: float | None) -> float | None:
+    finite = strict(number)
+    if finite is None:
+        return None
+    return round(finite, _DECIMALS)
 
 
 @lru_cache(maxsize=64)

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
-from robotrial.comparison.robustness.model import Example, PolicyResult, StressResult
+from robotrial.comparison.robustness.model import AxisResult, Example, PolicyResult, StressResult
 from robotrial.comparison.words import p_text
-from robotrial.outputs.commands import resume_command
-from robotrial.outputs.report.page import Site, render, save
-from robotrial.outputs.report.run import FILE_NAME
+from robotrial.outputs.commands import view_command
+from robotrial.outputs.report.course import shared_hz
+from robotrial.outputs.report.page import FILE_NAME, Site, render, save, trial_link
 from robotrial.outputs.stress import cells, chart
 from robotrial.results.summary import load
 from robotrial.results.variations import level_text
@@ -28,30 +30,60 @@ def write_page(result: StressResult, path: str | Path | None = None) -> Path:
 
 def stress_page(result: StressResult, site: Site) -> Iterator[str]:
     """The text of a stress test's page, piece by piece."""
+    plain_run = load(result.policies[0].plain_folder)
     return render(
         "stress.html",
         site,
         stress=result,
-        plain_run=load(result.policies[0].plain_folder),
+        plain_run=plain_run,
         numbers={axis.name: number for number, axis in enumerate(result.axes, 1)},
-        resume=resume_command(result.folder.absolute()),
+        view_command=view_command(result.folder.absolute()),
         cells=cells,
         chart=chart,
         level_text=level_text,
         p_text=p_text,
-        report_of=partial(_report_address, site),
-        videos_of=partial(_video_addresses, site),
+        report_of=partial(site.address_in, relative_path=FILE_NAME),
+        example_id=partial(_example_id, result),
+        data={"examples": list(_example_entries(result, site, shared_hz([plain_run.header.protocol])))},
     )
 
 
-def _report_address(site: Site, run_folder: Path) -> str | None:
-    return site.address_in(run_folder, FILE_NAME)
+def _example_id(result: StressResult, policy: PolicyResult, axis: AxisResult) -> str:
+    """What follows the `#` in the link to an axis's example."""
+    policy_names = [other.name for other in result.policies]
+    policy_number = policy_names.index(policy.name) + 1
+    return f"example-{policy_number}-{quote(axis.name, safe='')}"
 
 
-def _video_addresses(site: Site, policy: PolicyResult, example: Example) -> list[str | None]:
-    """The addresses of an example's plain video and of its varied one. The list is empty unless both are drawn."""
+def _example_entries(result: StressResult, site: Site, hz: float | None) -> Iterator[dict[str, Any]]:
+    """The example of each axis that has one, as stress.js reads it."""
+    for policy in result.policies:
+        for axis in policy.axes:
+            example = axis.example
+            if example is None:
+                continue
+            level = level_text(example.level, axis.unit)
+            plain = _side_entry("Plain", "success", policy.plain_folder, example, site)
+            varied = _side_entry(level, "failure", example.folder, example, site)
+            yield {
+                "id": _example_id(result, policy, axis),
+                "policy": policy.name,
+                "axis": axis.name,
+                "level": level,
+                "episode": example.episode_index,
+                "seed": example.policy_seed,
+                "hz": hz,
+                "sides": [plain, varied],
+            }
+
+
+def _side_entry(name: str, outcome: str, folder: Path, example: Example, site: Site) -> dict[str, Any]:
+    """An example's trial in the run in `folder`."""
     video = relative_path(example.episode_index, example.policy_seed)
-    folders = (policy.plain_folder, example.folder)
-    if not all((folder / video).is_file() for folder in folders):
-        return []
-    return [site.address_in(folder, video) for folder in folders]
+    return {
+        "name": name,
+        "outcome": outcome,
+        "video": site.video_in(folder, video),
+        "isDrawn": (folder / video).is_file(),
+        "link": trial_link(site.page_of(folder), example.episode_index, example.policy_seed),
+    }
