@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     from robotrial.workflows.sweep import sweep as sweep
     from robotrial.workflows.table import table as table
     from robotrial.workflows.verify import verify as verify
+    from robotrial.workflows.view.server import view as view
 
 _MODULES = {
     "Comparison": "comparison.model",
@@ -117,6 +118,7 @@ _MODULES = {
     "sweep": "workflows.sweep",
     "table": "workflows.table",
     "verify": "workflows.verify",
+    "view": "workflows.view.server",
 }
 
 old_paths.install()

@@ -16,6 +16,7 @@ MODULES = {
     "plots": ("matplotlib",),
     "pusht": ("gym_pusht",),
     "ray": ("ray",),
+    "view": ("starlette", "uvicorn"),
     "vlm": ("torch", "torchvision", "transformers"),
     "wandb": ("wandb", "matplotlib"),
 }

@@ -175,6 +175,8 @@ def _notes_on(settings: ModelSettings) -> list[str]:
         notes.append(f"The policy got the observations of {settings.history_steps} steps. The last is shown.")
     if settings.mode_kind is not None:
         notes.append("The policy also got the mode of its last action, which is not shown.")
+    if settings.horizon is not None:
+        notes.append(f"Of each chunk, only the first {settings.horizon} actions were played and kept.")
     if settings.resampler is not None:
         notes.append("The actions are shown as they were fitted to the world's control rate.")
     return notes

@@ -13,7 +13,7 @@ import numpy as np
 
 from robotrial.core.installation import ChecksInstallation, InstallationCheck
 from robotrial.core.simulator import simulators
-from robotrial.helpers import video
+from robotrial.helpers import extras, video
 from robotrial.helpers.errors import InputError, describe
 from robotrial.helpers.gpus import VISIBLE, gpus
 from robotrial.policies.baselines import ZeroPolicy
@@ -63,6 +63,7 @@ def _list_checks(server: str | None) -> list[InstallationCheck]:
         InstallationCheck("video", _check_video),
         InstallationCheck("datasets", _check_parquet),
         InstallationCheck("statistics", _check_statistics),
+        InstallationCheck("viewer", _check_viewer, is_optional=True),
         InstallationCheck("GPU", _check_gpus, is_optional=True),
     ]
     for simulator in simulators():
@@ -119,6 +120,13 @@ def _check_parquet() -> str:
 def _check_statistics() -> str:
     import_module("scipy.stats")
     return f"SciPy {version('scipy')} loads"
+
+
+def _check_viewer() -> str:
+    extras.require("view")
+    import_module("robotrial.workflows.view.app")
+    import_module("uvicorn")
+    return f"Starlette {version('starlette')} and uvicorn {version('uvicorn')} load"
 
 
 def _check_gpus() -> str:
