@@ -239,6 +239,11 @@ class RunStore:
         for (record,) in self._database.execute("SELECT record FROM trials ORDER BY id"):
             yield json.loads(record)
 
+    def failures(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The id and the record of each failed trial, ordered by episode and seed."""
+        for trial_id, record in self._database.execute("SELECT id, record FROM trials WHERE success = 0 ORDER BY id"):
+            yield trial_id, json.loads(record)
+
     def rollouts(self, only_successes: bool = False, trial_id: int | None = None) -> Iterator[Rollout]:
         """The rollouts of the scored trials, ordered by episode and seed, or only that of one `trial_id`."""
         query = "SELECT record, episode, states, actions FROM trials JOIN rollouts USING (id) WHERE success >= ?"

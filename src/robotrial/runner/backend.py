@@ -114,9 +114,11 @@ class Backend:
         if self._pool is not None:
             draw_requests(videos, self._pool, bar)
             return
+        self.draw_for(videos[0].plan, videos[0].store, videos, bar)
 
-        plan = videos[0].plan
-        with self._open_pool(plan, plan.config, len(videos), videos[0].store) as pool:
+    def draw_for(self, plan: Plan, store: RunStore, videos: Sequence[TrialVideo], bar: ProgressBar) -> None:
+        """Draw videos of any runs of the same tasks, on workers that are started for it with one run's options."""
+        with self._open_pool(plan, plan.config, len(videos), store) as pool:
             draw_requests(videos, pool, bar)
 
     def _start(self, runs: Sequence[OpenRun]) -> Pool:

@@ -70,7 +70,7 @@ class OutputOptions(Options):
     output_dir: Path | None = option(None, Role.MACHINERY, main=True)
     """The run folder. Unset: a new folder under runs/."""
     videos: Literal["none", "sample", "failures", "all"] = option("sample", Role.MACHINERY, main=True)
-    """Which trials get a video. sample is two successes and two failures."""
+    """Which trials get a video. sample is two successes and a failure of each cause."""
     save_lerobot: bool = option(True, Role.MACHINERY)
     """Keep the rollouts as a LeRobot dataset, under lerobot_dataset/ in the run folder."""
     save_first_batch_data: bool = option(False, Role.MACHINERY)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from robotrial.helpers.video import ALL_VIEWS
 from robotrial.results import videos
+from robotrial.results.causes import failure_cause
 from robotrial.results.store import Outcome, RunStore
 from robotrial.runner.config import RunConfig
 from robotrial.runner.drawing import Drawing, DrawingError
@@ -21,7 +22,10 @@ logger = logging.getLogger(__name__)
 def missing_videos(store: RunStore, which: str) -> list[Outcome]:
     """The trials that get a video under `--videos WHICH`, and still lack it or their clips for the dataset."""
     config = RunConfig.from_stored(store.header().args)
-    chosen = videos.choose(store.outcomes(), which)
+    causes = None
+    if which == "sample":
+        causes = {trial_id: failure_cause(record) for trial_id, record in store.failures()}
+    chosen = videos.choose(store.outcomes(), which, causes)
     return [trial for trial in chosen if not _is_drawn(trial, store.folder, config)]
 
 
