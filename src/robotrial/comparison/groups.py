@@ -1,7 +1,8 @@
 """Grouping the episodes of a comparison by object, goal and the like."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from statistics import mode
 
 from robotrial.comparison.model import Run
 from robotrial.results.statistics import Rate
@@ -22,6 +23,25 @@ def find_groups(runs: Sequence[Run]) -> Groups:
         if 1 < len(members) < len(name_by_episode):
             groups[kind] = {name: members[name] for name in sorted(members, key=_sort_key)}
     return groups
+
+
+def titles_of(runs: Sequence[Run], groups: Groups) -> dict[str, dict[str, str]]:
+    """Words for the groups that are named by a goal in PDDL, by kind of group and name.
+
+    A goal's title is its commonest prompt. Goals that share that prompt keep their PDDL after it.
+    """
+    titles = {}
+    for goal, episodes in groups.get("goal", {}).items():
+        rows = [run.episodes[index] for run in runs for index in episodes if index in run.episodes]
+        prompts = [row.prompt for row in rows if row.prompt]
+        if prompts and goal.startswith("("):
+            titles[goal] = " ".join(mode(prompts).split())
+
+    counts = Counter(titles.values())
+    for goal, title in titles.items():
+        if counts[title] > 1:
+            titles[goal] = f"{title} {goal}"
+    return {"goal": titles}
 
 
 def rates_of(runs: Sequence[Run], scenes: list[int]) -> dict[str, Rate]:

@@ -59,7 +59,7 @@ class Flip:
     row_a: Row
     """A trial of run a that shows the change, with a video if one has."""
     row_b: Row
-    """Such a trial of run b."""
+    """Such a trial of run b. It has the same seed, unless no seed of both runs shows the change."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,8 @@ class Comparison:
     warnings: tuple[str, ...]
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each setting in which the runs differ, with its value by run name."""
+    group_titles: dict[str, dict[str, str]] = field(default_factory=dict)
+    """What to show in place of a group's name, by kind of group and name. A goal's name is its PDDL."""
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}>"
@@ -120,6 +122,10 @@ class Comparison:
         """The run with this name. Raises `KeyError` if there is none."""
         by_name = {run.name: run for run in self.runs}
         return by_name[name]
+
+    def title_of(self, kind: str, group: str) -> str:
+        """What a group of the `breakdown` is called in tables and on pages."""
+        return self.group_titles.get(kind, {}).get(group, group)
 
     @property
     def curve(self) -> list[Run]:

@@ -196,14 +196,23 @@ def _flips(a: Run, b: Run, rates_a: Means, rates_b: Means) -> Iterator[Flip]:
         a_solves = rates_a[index] > 0.5
         b_solves = rates_b[index] > 0.5
         if a_solves != b_solves:
-            row_a = _example_trial(a.scenes[index], a_solves)
-            row_b = _example_trial(b.scenes[index], b_solves)
+            rows_a = [row for row in a.scenes[index] if row.success == a_solves]
+            rows_b = [row for row in b.scenes[index] if row.success == b_solves]
+            row_a, row_b = _example_trials(rows_a, rows_b)
             yield Flip(index, row_a.prompt or row_b.prompt, rates_a[index], rates_b[index], row_a, row_b)
 
 
-def _example_trial(rows: list[Row], success: bool) -> Row:
-    """A trial with this outcome, and with a video if one has."""
-    return max(rows, key=lambda row: (row.success == success, row.video_path is not None))
+def _example_trials(rows_a: list[Row], rows_b: list[Row]) -> tuple[Row, Row]:
+    """A trial from each list: of one seed if they share any, and with as many videos as possible."""
+    by_seed_b = {row.policy_seed: row for row in sorted(rows_b, key=_has_video)}
+    of_one_seed = [(row, by_seed_b[row.policy_seed]) for row in rows_a if row.policy_seed in by_seed_b]
+    if of_one_seed:
+        return max(of_one_seed, key=lambda rows: sum(map(_has_video, rows)))
+    return max(rows_a, key=_has_video), max(rows_b, key=_has_video)
+
+
+def _has_video(row: Row) -> bool:
+    return row.video_path is not None
 
 
 def _difference_bounds(design: Design, a: EpisodeMeans, b: EpisodeMeans) -> tuple[float, float] | None:

@@ -19,6 +19,8 @@ POLICY_NAMES = ("policy", "policy_args", "serve")
 _UNWARNED = (*POLICY_NAMES, "policy_seed", "vary")
 """Seeds and variations have warnings of their own."""
 SUCCESS_RULE = "rule of success"
+_SHOWN_ITEMS = 20
+"""Of a longer list, such as 1,000 seeds, a reader gets only the start."""
 
 
 def settings_of(
@@ -90,6 +92,8 @@ def shown(value: Any) -> str:
     """A setting's value for a reader."""
     if value is None:
         return "unset"
+    if isinstance(value, list) and len(value) > _SHOWN_ITEMS:
+        return f"{shown(value[:_SHOWN_ITEMS])} and {len(value) - _SHOWN_ITEMS:,} more"
     if isinstance(value, list):
         return ",".join(map(str, value)) or "unset"
     return str(value)

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from robotrial.comparison.steps import read_labels
 from robotrial.outputs.commands import resume_command
 from robotrial.results import skills
 from robotrial.results.statistics import Rate
@@ -18,6 +19,7 @@ _VERDICT_WORDS = {"a_better": "worse", "b_better": "better", "not_separated": "n
 
 _SHOWN_ERRORS = 3
 _SHOWN_GROUPS = 12
+_SHOWN_SEEDS = 12
 _SHOWN_VIDEOS = 4
 _SHOWN_HASH_DIGITS = 12
 _BAR_CHARACTERS = 10
@@ -41,7 +43,7 @@ def print_result(result: RunResult, console: Console) -> None:
 
 def _main_table(result: RunResult) -> Table:
     rows = [
-        ("Run", result.header.name),
+        ("Run", _title(result)),
         *_benchmark_rows(result),
         *_success_rows(result),
         *_outcome_rows(result),
@@ -56,6 +58,14 @@ def _main_table(result: RunResult) -> Table:
     return table
 
 
+def _title(result: RunResult) -> str:
+    """The run's name, and its label `name`. In a sweep, only that tells the checkpoints of one server apart."""
+    label = read_labels(result.header.args).get("name")
+    if not label:
+        return result.header.name
+    return f"{label}: {result.header.name}"
+
+
 def _benchmark_rows(result: RunResult) -> _Rows:
     if result.benchmark is not None:
         yield "Benchmark", result.benchmark
@@ -66,9 +76,7 @@ def _benchmark_rows(result: RunResult) -> _Rows:
 def _success_rows(result: RunResult) -> _Rows:
     """The success rate, and the trials that it leaves out or cannot trust."""
     yield "Success", str(result.success)
-    if len(result.by_seed) > 1:
-        for seed, rate in result.by_seed.items():
-            yield f"  seed {seed}", str(rate)
+    yield from _seed_rows(result.by_seed)
 
     ended = f"{result.success.n} scored, {result.n_errors} errors"
     if result.n_left_out:
@@ -84,6 +92,23 @@ def _success_rows(result: RunResult) -> _Rows:
     if result.n_in_doubt or lacks_scores:
         worst, best = result.bounds
         yield "Worst, best case", f"{worst:.1%}, {best:.1%}"
+
+
+def _seed_rows(by_seed: dict[int, Rate]) -> _Rows:
+    """The success rate of each policy seed. Of many seeds, only the worst and the best are shown."""
+    if len(by_seed) <= 1:
+        return
+    if len(by_seed) <= _SHOWN_SEEDS:
+        for seed, rate in by_seed.items():
+            yield f"  seed {seed}", str(rate)
+        return
+
+    rates = {seed: rate.rate for seed, rate in by_seed.items() if rate.rate is not None}
+    if rates:
+        for rank, choose in (("worst", min), ("best", max)):
+            seed = choose(rates, key=rates.__getitem__)
+            yield f"  {rank} seed, {seed}", str(by_seed[seed])
+    yield f"  all {len(by_seed):,} seeds", "in summary.json"
 
 
 def _outcome_rows(result: RunResult) -> _Rows:
@@ -145,9 +170,14 @@ def _group_table(kind: str, rates: dict[str, Rate], file_name: str) -> Table:
 
 
 def _closing_lines(result: RunResult) -> Iterator[str]:
+    if result.header.num_trials == result.success.n == 1:  # Its hash shows whether a rerun has repeated the trial.
+        (record,) = result.records()
+        yield f"Trajectory: {record['trajectory_sha256']}"
     yield f"Results: {result.folder}"
     for path in result.videos[:_SHOWN_VIDEOS]:
         yield f"Video: {path}"
+    if len(result.videos) > _SHOWN_VIDEOS:
+        yield f"Further videos: {len(result.videos) - _SHOWN_VIDEOS:,} in {result.videos[0].parent}"
     for note in result.notes:
         yield f"Note: {note}"
     for message, count in islice(result.errors.items(), _SHOWN_ERRORS):

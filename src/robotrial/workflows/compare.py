@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from robotrial.comparison import checks, settings, variations, words
-from robotrial.comparison.groups import find_groups, rates_of
+from robotrial.comparison.groups import find_groups, rates_of, titles_of
 from robotrial.comparison.letters import letters
 from robotrial.comparison.loading import load_runs
 from robotrial.comparison.matching import aligned, without_scenes
@@ -75,6 +75,7 @@ def compare(
         verdict=words.verdict(ranking, pairs, all_trusted) + variations.addition_to_verdict(runs),
         warnings=tuple(warnings),
         settings=differing_settings,
+        group_titles=titles_of(runs, groups),
     )
 
 

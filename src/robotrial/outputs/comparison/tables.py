@@ -38,9 +38,11 @@ def tables(comparison: Comparison) -> Iterator[Table]:
         yield _settings_table(comparison)
 
     if len(comparison.pairs) > _MAX_PAIRS:
-        yield from map(_pair_table, comparison.baseline_pairs)
+        shown_pairs = comparison.baseline_pairs
     else:
-        yield from map(_pair_table, comparison.pairs)
+        shown_pairs = list(comparison.pairs)
+    for pair in shown_pairs:
+        yield _pair_table(comparison, pair)
 
     for kind in comparison.breakdown:
         yield _breakdown_table(comparison, kind)
@@ -97,13 +99,13 @@ def _settings_table(comparison: Comparison) -> Table:
     return Table("Settings that differ", ["Setting", "Run", "Value"], rows)
 
 
-def _pair_table(pair: Pair) -> Table:
+def _pair_table(comparison: Comparison, pair: Pair) -> Table:
     title = f"From {pair.a} to {pair.b}, {sample(pair.success)}"
     header = ["Measure", "Mean", "Difference [95%]", "p", "Better"]
     rows = [_effect_row(pair, "success", pair.success)]
     rows += [_effect_row(pair, measure, effect) for measure, effect in pair.metrics.items()]
 
-    notes = [*_flip_notes(pair), *_group_notes(pair)]
+    notes = [*_flip_notes(pair), *_group_notes(comparison, pair)]
     if pair.success.test == "betting":
         notes.append("The interval and p are anytime-valid.")
     if not pair.success.paired:
@@ -151,13 +153,15 @@ def _flip_notes(pair: Pair) -> Iterator[str]:
         yield f"Episodes that only {run_name} solves: {episodes}."
 
 
-def _group_notes(pair: Pair) -> Iterator[str]:
+def _group_notes(comparison: Comparison, pair: Pair) -> Iterator[str]:
     """For each run and kind of group, a note of the groups in which the run is significantly better."""
     for kind, effects in pair.breakdown.items():
         for verdict, run_name in (("b_better", pair.b), ("a_better", pair.a)):
             groups = [group for group, effect in effects.items() if effect.verdict == verdict]
-            if groups:
-                yield f"By {kind}, {run_name} is better on: {', '.join(groups[:_SHOWN_GROUPS])}."
+            titles = [comparison.title_of(kind, group) for group in groups[:_SHOWN_GROUPS]]
+            separator = "; " if any("," in title for title in titles) else ", "
+            if titles:
+                yield f"By {kind}, {run_name} is better on: {separator.join(titles)}."
 
 
 def _breakdown_table(comparison: Comparison, kind: str) -> Table:
@@ -167,7 +171,10 @@ def _breakdown_table(comparison: Comparison, kind: str) -> Table:
     shown = by_gap[:_SHOWN_GROUPS]
 
     header = [kind.capitalize()] + [run.name for run in comparison.runs]
-    rows = [[group, *map(_rate_cell, rates.values())] for group, rates in groups.items() if group in shown]
+    rows = []
+    for group, rates in groups.items():
+        if group in shown:
+            rows.append([comparison.title_of(kind, group), *map(_rate_cell, rates.values())])
     notes = []
     if len(groups) > len(shown):
         notes.append(f"{len(groups) - len(shown)} more, with smaller gaps, are in --json.")
