@@ -11,6 +11,7 @@ from robotrial.variations.drawing import draw_variation
 from robotrial.variations.settings import read_settings
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
+from robotrial.worlds.blocks.exact_world import ExactBlocksWorld
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
 from robotrial.worlds.blocks.task import BlocksTask
 from robotrial.worlds.blocks.world import BlocksWorld
@@ -52,7 +53,8 @@ def varied(episode, vary):
 
 def started(episodes, physics=None, **options):
     """Return a world with one episode in each slot, and the slots."""
-    world = BlocksWorld(physics or CpuPhysics(len(episodes), 1), **options)
+    world_class = BlocksWorld if physics else ExactBlocksWorld
+    world = world_class(physics or CpuPhysics(len(episodes), 1), **options)
     slots = np.arange(len(episodes))
     world.reset(slots, episodes)
     return world, slots

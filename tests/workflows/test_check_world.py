@@ -21,13 +21,10 @@ def test_sound_worlds_pass(options):
     assert robotrial.check_world(**options).failures == {}
 
 
-def test_snapshots_are_checked_where_they_are_asked_for():
+def test_snapshots_are_checked_where_they_are_offered():
     saving = flawed_worlds.task_of(flawed_worlds.Saves)
     assert robotrial.check_world(saving).findings["snapshots restore"] is None
     assert "snapshots restore" not in robotrial.check_world(TOY).findings
-    assert (
-        "snapshots restore" not in robotrial.check_world(type("Unrepeatable", (saving,), {"repeats": False})).findings
-    )
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,18 @@ import pytest
 from support.blocks import play, sampled, scene, started, varied
 
 from robotrial.config.common import ControlMode
+from robotrial.core.capabilities import TakesSnapshots
 from robotrial.core.commands import Command
-from robotrial.core.world import Sensors
-from robotrial.helpers.errors import InputError
+from robotrial.core.world import Sensors, WorldOptions
+from robotrial.runner.config import RunConfig
 from robotrial.workflows.check_world import snapshots
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.gain_modes import DEFAULT_GAINS, STIFF, TwoModeEpisode
 from robotrial.worlds.blocks.episodes.shove import Push, Shove
+from robotrial.worlds.blocks.exact_world import ExactBlocksWorld
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
-from robotrial.worlds.blocks.physics.gpu import GpuPhysics
 from robotrial.worlds.blocks.recovery.states import episode_at
-from robotrial.worlds.blocks.world import BlocksWorld
+from robotrial.worlds.registry import open_task
 
 STATE = Sensors(cameras=False, state=True)
 STACK = "(on block_red block_blue)"
@@ -98,7 +99,7 @@ def scripts():
 def test_a_restored_trial_goes_on_bit_for_bit(scripts, name, event):
     script = episode, actions, _ = scripts[name]
     rng = np.random.default_rng(list(name.encode()))
-    world = BlocksWorld(CpuPhysics(3, 1))
+    world = ExactBlocksWorld(CpuPhysics(3, 1))
     world.reset(np.array([1]), [episode])
     expected = [shown(world, 1)]
     saved = [world.snapshot(1)]
@@ -136,14 +137,18 @@ def test_state_that_is_added_later_is_saved_or_refused():
 
 
 def test_what_cannot_be_restored_is_refused():
-    world = BlocksWorld(CpuPhysics(3, 1))
+    world = ExactBlocksWorld(CpuPhysics(3, 1))
     world.reset(np.array([0, 1]), [CROWDED, replace(CROWDED, block_friction=0.1)])
     with pytest.raises(ValueError, match="not been reset to the snapshot's episode"):
         world.restore_snapshot(1, world.snapshot(0))
     with pytest.raises(ValueError, match="Slot 2 is empty"):
         world.snapshot(2)
-    with pytest.raises(InputError, match="Use --physics cpu"):
-        BlocksWorld(GpuPhysics(1)).snapshot(0)
+
+
+@pytest.mark.parametrize(("physics", "is_offered"), [("cpu", True), ("gpu", False)])
+def test_only_the_exact_physics_offers_snapshots(physics, is_offered):
+    task = open_task(RunConfig(problem="stack2", physics=physics))
+    assert isinstance(task.make_world(WorldOptions(num_envs=1)), TakesSnapshots) == task.repeats == is_offered
 
 
 @pytest.mark.parametrize("mode", get_args(ControlMode))

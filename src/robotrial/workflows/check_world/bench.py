@@ -138,12 +138,12 @@ class Bench:
     tolerance: float
     """The largest difference that counts as none."""
     takes_snapshots: bool = field(default=False, init=False)
-    """Whether the worlds that have been built so far are asked for snapshots."""
+    """Whether the worlds that have been built so far take snapshots."""
 
     def rig(self, num_envs: int = 1) -> Rig:
         """A new world of the task, with this many slots."""
         rig = Rig(self, num_envs)
-        self.takes_snapshots = self.task.repeats and isinstance(rig.world, TakesSnapshots)
+        self.takes_snapshots = isinstance(rig.world, TakesSnapshots)
         return rig
 
     @cached_property

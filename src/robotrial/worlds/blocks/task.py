@@ -35,6 +35,7 @@ from robotrial.worlds.blocks.cameras.captions import with_commands
 from robotrial.worlds.blocks.episodes.content import from_content
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
+from robotrial.worlds.blocks.exact_world import ExactBlocksWorld
 from robotrial.worlds.blocks.features import lerobot_features
 from robotrial.worlds.blocks.options import WORLD_NAME, BlocksOptions
 from robotrial.worlds.blocks.oracle.high_level import OracleHighLevel
@@ -99,7 +100,8 @@ class BlocksTask(
         """A blocks world on the physics that the options name."""
         physics = self._make_physics(options)
         count_collisions = self.config.collision != "off"
-        return BlocksWorld(physics, self._predicates, options.control_mode, count_collisions)
+        world_class = ExactBlocksWorld if isinstance(physics, CpuPhysics) else BlocksWorld
+        return world_class(physics, self._predicates, options.control_mode, count_collisions)
 
     def describe_start(self, episode: BlocksEpisode) -> Values:
         """The scene's sizes, and where its target and the target's destination are."""

@@ -2,20 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from robotrial.config.common import ControlMode
-from robotrial.core.capabilities import (
-    ChangesControlMode,
-    KnowsOutcomeAtStart,
-    TakesSnapshots,
-    TracksCommands,
-    VerifiesScenes,
-)
+from robotrial.core.capabilities import ChangesControlMode, KnowsOutcomeAtStart, TracksCommands, VerifiesScenes
 from robotrial.core.commands import Command
 from robotrial.core.verification import Verification
 from robotrial.core.world import Evaluation, Sensors, World
@@ -23,7 +16,6 @@ from robotrial.variations.scene import NEVER_SHOVED
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
 from robotrial.worlds.blocks.episodes.precision import as_recorded
-from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
 from robotrial.worlds.blocks.physics.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
@@ -47,17 +39,7 @@ _TOPPLING_STEPS = workcell.CONTROL_HZ // 2
 """A block that leaves its place this early, with no help from the arm, does so before a policy could prevent it."""
 
 
-@dataclass(frozen=True)
-class _SavedSlot:
-    """A snapshot of one slot."""
-
-    episode: BlocksEpisode
-    physics: np.ndarray
-    parts: dict[str, dict[str, Any]]
-    """The slot's state in each of the world's `PerSlot` parts."""
-
-
-class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, TakesSnapshots, ChangesControlMode, World):
+class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesControlMode, World):
     """An FR3 arm and cubes on a table in each slot, with a PDDL goal.
 
     Args:
@@ -169,29 +151,6 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, TakesSnap
             yield
         finally:
             self._set_control_mode(own_mode)
-
-    def snapshot(self, slot: int) -> _SavedSlot:
-        """A copy of a slot's physics, controller and scoring. Raises `InputError` under GPU physics."""
-        physics = self._physics.save(slot)
-        episode = self.episodes[slot]
-        parts = {name: part.copy_slot(slot, episode) for name, part in vars(self).items() if isinstance(part, PerSlot)}
-        return _SavedSlot(episode, physics, parts)
-
-    def restore_snapshot(self, slot: int, snapshot: _SavedSlot) -> None:
-        """Bring a slot that has been reset to the snapshot's episode to its step."""
-        if self.episodes.get(slot) != snapshot.episode:
-            raise ValueError(f"Slot {slot} has not been reset to the snapshot's episode.")
-        gains_before = self.with_present_gains(slot).gains
-
-        self._physics.restore(slot, snapshot.physics)
-        self.episodes[slot] = snapshot.episode
-        for name, saved in snapshot.parts.items():
-            getattr(self, name).paste_slot(slot, saved, snapshot.episode)
-
-        episode = self.with_present_gains(slot)
-        if episode.gains != gains_before:
-            self._physics.refit(np.array([slot]), [episode])
-        self.state = self._read_state()
 
     def with_present_gains(self, slot: int) -> BlocksEpisode:
         """A slot's episode with the gains that its arm has now. A policy may have switched them."""

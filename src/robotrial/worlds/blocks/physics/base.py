@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
@@ -18,7 +17,6 @@ MAX_SPEED = 1e3
 
 It grows for cubes of under 3 cm, which spin the faster the smaller they are.
 """
-_NO_SNAPSHOTS = "This physics does not repeat a trial exactly, so it takes no snapshots. Use --physics cpu."
 
 
 @dataclass(frozen=True)
@@ -97,14 +95,6 @@ class Physics(ABC):
         """Give a block an impulse that adds this velocity along x and y to its own."""
         first = ROBOT_JOINTS + TWIST_SIZE * block
         self.qvel[slot, first : first + len(velocity)] += velocity
-
-    def save(self, slot: int) -> np.ndarray:
-        """A copy of all that the engine needs to go on with a slot's scene, besides its model."""
-        raise InputError(_NO_SNAPSHOTS)
-
-    def restore(self, slot: int, saved: np.ndarray) -> None:
-        """Go on from a state that `save` has returned, in a slot that holds the same scene."""
-        raise InputError(_NO_SNAPSHOTS)
 
     @abstractmethod
     def read_back(self, slots: np.ndarray) -> list[LoadedScene]:
