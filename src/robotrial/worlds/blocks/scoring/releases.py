@@ -42,7 +42,7 @@ class Releases(PerSlot):
         for slot in slots[was_closing & ~is_closing].tolist():
             # A block that is pressed onto another shifts between the pads, and so may not count as held.
             distances = np.linalg.norm(state.block_pos[slot] - state.between_pads[slot], axis=1)
-            for block in np.flatnonzero(state.held[slot] | (distances < state.edge[slot])):
+            for block in np.flatnonzero(state.held[slot] | (distances < state.edge[slot])).tolist():
                 is_set_down = _is_just_above_support(state, slot, block)
                 self.set_down_heights[slot, block] = state.block_pos[slot, block, 2] if is_set_down else np.nan
 
