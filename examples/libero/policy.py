@@ -13,7 +13,7 @@ from examples.libero import skills
 from examples.libero.arm import OPEN, Arm
 from examples.libero.skills import Script
 from robotrial import BasePolicy
-from robotrial.core.policy import RESET, SLOT
+from robotrial.core.policy import RESET, SEED, SLOT
 from robotrial.helpers.errors import unknown
 from robotrial.worlds.robosuite.libero.stages import STAGES
 
@@ -30,19 +30,21 @@ class Expert(BasePolicy):
         stop_after: The stage after which it holds still, or `start`.
         mistake: With `drop` it lets go of the first object that it has lifted. With `wrong_object` it takes another
             object, or opens another drawer, in place of the first that the goal names.
+        noise: The standard deviation of seeded noise on the hand's motion, whose actions range from -1 to 1.
     """
 
     batched = False
     stateful = True
     reproducible = True
 
-    def __init__(self, stop_after: str | None = None, mistake: Mistake | None = None) -> None:
+    def __init__(self, stop_after: str | None = None, mistake: Mistake | None = None, noise: float = 0.0) -> None:
         if stop_after not in (None, _START, *STAGES):
             raise unknown("stage", str(stop_after), [_START, *STAGES])
         if mistake not in (None, *get_args(Mistake)):
             raise unknown("mistake", str(mistake), get_args(Mistake))
         self._stop_after = stop_after
         self._mistake = mistake
+        self._noise = noise
         self._trials: dict[int, tuple[Arm, Iterator[np.ndarray]]] = {}
 
     @property
@@ -58,7 +60,11 @@ class Expert(BasePolicy):
             self._trials[slot] = (arm, self._actions(arm))
         arm, actions = self._trials[slot]
         arm.obs = obs
-        return {"actions": next(actions)}
+        action = np.array(next(actions))
+        if self._noise:
+            shake = np.random.default_rng(obs[SEED]).normal(0, self._noise, 3)
+            action[:3] = np.clip(action[:3] + shake, -1, 1)
+        return {"actions": action}
 
     def _actions(self, arm: Arm) -> Iterator[np.ndarray]:
         """The script's actions up to the stage at which it is to stop, and then those that hold still."""

@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from robotrial.workflows.collect import collect as collect
     from robotrial.workflows.collect import slice_set as slice_set
     from robotrial.workflows.compare import compare as compare
+    from robotrial.workflows.diagnose.loading import load_diagnosis as load_diagnosis
     from robotrial.workflows.diagnose.run import diagnose as diagnose
     from robotrial.workflows.export import export as export
     from robotrial.workflows.generate import generate as generate
@@ -107,6 +108,7 @@ _MODULES = {
     "collect": "workflows.collect",
     "slice_set": "workflows.collect",
     "compare": "workflows.compare",
+    "load_diagnosis": "workflows.diagnose.loading",
     "diagnose": "workflows.diagnose.run",
     "export": "workflows.export",
     "generate": "workflows.generate",

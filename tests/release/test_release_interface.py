@@ -12,6 +12,8 @@ from support.commands import call
 
 POSITIONAL = ("positional_only", "positional_or_keyword")
 VARIABLE = ("var_positional", "var_keyword")
+CHANGED_FOR_SPEED = {"/diagnose/--videos/default was 'sample' and is 'none'"}
+"""The upgrade notes name these defaults. They change no result."""
 
 
 def broken_calls(old, new):
@@ -89,7 +91,7 @@ def test_commands_keep_their_flags_choices_and_defaults(release):
     pinned = release.table("flags")
     assert set(pinned) <= set(interface.list_commands())
     offered = {command: interface.describe_flags(command) for command in pinned}
-    assert losses(pinned, offered) == []
+    assert set(losses(pinned, offered)) <= CHANGED_FOR_SPEED
 
 
 @pytest.mark.parametrize("spelled", [as_toml, as_flags])

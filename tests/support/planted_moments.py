@@ -3,6 +3,8 @@
 Steps count from 1, so a bracket (a, b) holds the fatal step if a < step <= b.
 """
 
+import re
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -24,6 +26,18 @@ REPAIR_STEPS = 11
 def thin_step(rng):
     """Draw the step at which the weight must not be positive."""
     return int(rng.integers(8, LENGTH - CRACKING_STEPS - 2))
+
+
+def ice_step(index):
+    """The fatal step of an episode of the ice or the ledge. The ice is reset with the index as its seed."""
+    return thin_step(np.random.default_rng(index))
+
+
+def is_hopeless(index, share):
+    """Whether nobody can cross the ice in this episode."""
+    ice = Ice(hopeless_share=share)
+    ice.reset(seed=index)
+    return ice.step(np.zeros(2))[-1]["hopeless"]
 
 
 class Ice(gymnasium.Env):
@@ -166,6 +180,17 @@ class SeededOnce(Steady):
         return {"actions": actions}
 
 
+class Breaking(Walker):
+    """Treads lightly, and at one step sends NaN by chance."""
+
+    step = 40
+
+    def infer(self, obs):
+        draw = np.random.default_rng(obs["__seed__"]).random()
+        is_broken = obs["__step__"] == self.step - 1 and draw < 0.5
+        return {"actions": np.array([np.nan if is_broken else -draw, 0.0])}
+
+
 class Stomping(Walker):
     """Always takes the action 1."""
 
@@ -180,11 +205,6 @@ class LedgeSource(EpisodeSource):
         return Episode(index=index, prompt="cross the ledge")
 
 
-def ledge_step(index):
-    """The fatal step of an episode of the ledge."""
-    return thin_step(np.random.default_rng(index))
-
-
 class LedgeWorld(World):
     """The ice as a world with snapshots. In the steps after a crack, a second column of 1 mends it."""
 
@@ -195,7 +215,7 @@ class LedgeWorld(World):
         self._state = np.zeros((num_envs, 4))  # The step, the thin step, the crack and the last weight.
 
     def reset(self, slots, episodes):
-        self._state[slots] = [(0, ledge_step(episode.index), 0, 0) for episode in episodes]
+        self._state[slots] = [(0, ice_step(episode.index), 0, 0) for episode in episodes]
 
     def step(self, slots, actions):
         steps, thin, cracked, _ = self._state[slots].T
@@ -291,16 +311,15 @@ class Fumbler(BasePolicy):
 
         objects = obs["objects"]
         cubes = []
-        for name in obs["goal"]["pddl"].replace(")", " ").split():
-            if name in objects["names"]:
-                pose = objects["pose"][list(objects["names"]).index(name)].astype(float)
-                axes = Rotation.from_quat(pose[3:], scalar_first=True).as_matrix().T
-                level_axis = axes[np.abs(axes[:, 2]).argmin()]
-                yaw = (np.arctan2(level_axis[1], level_axis[0]) + np.pi / 4) % (np.pi / 2) - np.pi / 4
-                cubes.append(demo._Cube(pose[:3], yaw, float(objects["edge"])))
+        for name in re.search(r"\(on (\w+) (\w+)\)", obs["goal"]["pddl"]).groups():
+            pose = objects["pose"][list(objects["names"]).index(name)].astype(float)
+            axes = Rotation.from_quat(pose[3:], scalar_first=True).as_matrix().T
+            level_axis = axes[np.abs(axes[:, 2]).argmin()]
+            yaw = (np.arctan2(level_axis[1], level_axis[0]) + np.pi / 4) % (np.pi / 2) - np.pi / 4
+            cubes.append(demo._Cube(pose[:3], yaw, float(objects["edge"])))
 
         joints = obs["agent"]["joint_pos"][:7].astype(float)
-        plan = demo._stack(joints, *cubes[:2], np.zeros(3), np.zeros(3))
+        plan = demo._stack(joints, *cubes, np.zeros(3), np.zeros(3))
         lifted_step = np.flatnonzero(plan[:, 7] < 0)[0] + 20
         wait = max(0, self._fatal_step - lifted_step)
         return np.concatenate([plan[[0] * wait], plan, plan[[-1] * 1000]])

@@ -41,16 +41,24 @@ class Backend:
         folder: It gets their logs.
         fork_server: What forks the workers. Unset: each is a new interpreter.
         is_lasting: Whether they stay for further runs, until `close`.
+        round_size: For work that comes in rounds, the most trials that one of them has. The pool is made for that.
 
     Attributes:
         findings: What they have said about the policy.
     """
 
-    def __init__(self, folder: Path, fork_server: ForkServer | None = None, is_lasting: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        fork_server: ForkServer | None = None,
+        is_lasting: bool = False,
+        round_size: int | None = None,
+    ) -> None:
         self.findings = Findings()
         self._folder = folder
         self._fork_server = fork_server
         self._is_lasting = is_lasting
+        self._round_size = round_size
         self._servers = ExitStack()
         self._workers = ExitStack()
         self._pool: Pool | None = None
@@ -126,7 +134,9 @@ class Backend:
         store = runs[0].store
         trials_left = sum(run.trials_left for run in runs)
         num_trials = trials_left
-        if self._is_lasting:
+        if self._round_size is not None:
+            num_trials = self._round_size
+        elif self._is_lasting:
             num_trials = max(trials_left, _RUNS_TO_SIZE_FOR * plan.num_trials)
 
         starting = started_servers(plan.config, num_trials, self._folder, _server_directory(plan.config, store))
@@ -137,7 +147,8 @@ class Backend:
         self._record_models(runs)
 
         pool = self._workers.enter_context(self._open_pool(plan, config, num_trials, store, policy, high_level))
-        logger.info("Trials: %d. Workers: %d. Environments in each: %d.", trials_left, pool.size, pool.num_envs)
+        work = f"Trials: {trials_left}. " if self._round_size is None else ""
+        logger.info("%sWorkers: %d. Environments in each: %d.", work, pool.size, pool.num_envs)
         return pool
 
     def _record_models(self, runs: Sequence[OpenRun]) -> None:

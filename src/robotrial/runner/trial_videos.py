@@ -4,19 +4,28 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from robotrial.helpers.video import ALL_VIEWS
 from robotrial.results import videos
 from robotrial.results.causes import failure_cause
 from robotrial.results.store import Outcome, RunStore
 from robotrial.runner.config import RunConfig
-from robotrial.runner.drawing import Drawing, DrawingError
+from robotrial.runner.drawing import Drawing, DrawingError, VideoRequest
 from robotrial.runner.messages import Draw, Report
 from robotrial.runner.plan import Plan
 from robotrial.runner.pool import Pool
 from robotrial.runner.progress import ProgressBar
 
 logger = logging.getLogger(__name__)
+
+
+class PlannedVideo(VideoRequest, Protocol):
+    """A request that knows the plan of its run."""
+
+    @property
+    def plan(self) -> Plan:
+        """The plan that has its scene."""
 
 
 def missing_videos(store: RunStore, which: str) -> list[Outcome]:
@@ -35,7 +44,7 @@ def draw_videos(plan: Plan, store: RunStore, trials: list[Outcome], pool: Pool, 
         draw_requests([TrialVideo(plan, store, trial) for trial in sorted(trials)], pool, bar)
 
 
-def draw_requests(requests: Sequence["TrialVideo"], pool: Pool, bar: ProgressBar) -> None:
+def draw_requests(requests: Sequence[PlannedVideo], pool: Pool, bar: ProgressBar) -> None:
     """Draw one or more videos, which may belong to several runs. If a worker fails, warn and leave the rest."""
     try:
         Drawing(pool, requests[0].plan.config, bar).run(requests)

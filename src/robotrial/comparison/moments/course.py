@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from typing import Any
 
 from robotrial.comparison.moments.model import HARD_SCENE, LOST, UNSEARCHED, Moments
-from robotrial.comparison.moments.search import Rounds, Search, rate_of
+from robotrial.comparison.moments.search import ROUND_SIZE, Rounds, Search, rate_of
 from robotrial.results.branches import BranchOutcome, BranchSpec, Origin
 from robotrial.results.statistics import Rate
 
@@ -75,6 +75,7 @@ class Course:
         self._outcomes = outcomes
         self._has_oracle = has_oracle
         self._noise_level = noise_level
+        self._is_noise_given = noise_level is not None
         self._noise_control: Rate | None = None
 
         self._successes: list[Origin] = []
@@ -92,6 +93,11 @@ class Course:
         for origin, record in sorted(failures, key=lambda failure: _random_rank(failure[0])):
             other_wins = [True] if any(by_episode[origin.episode_index].values()) else []
             self._searches.append(Search(origin, record, other_wins, repeats))
+
+    @property
+    def round_size(self) -> int:
+        """The most branches that a round of the searches has."""
+        return ROUND_SIZE * min(len(self._searches), _SIDE_BY_SIDE)
 
     def rounds(self, budget: int) -> Iterator[list[BranchSpec]]:
         """The branches of each round that have not been played, until all is found or `budget` have been played."""
@@ -120,7 +126,11 @@ class Course:
         """All that is known so far."""
         by_trial = {search.origin.key: search.moment() for search in self._searches}
         return Moments(
-            dict(sorted(by_trial.items())), len(self._outcomes), self._noise_level or None, self._noise_control
+            by_trial=dict(sorted(by_trial.items())),
+            n_branches=len(self._outcomes),
+            noise_level=self._noise_level or None,
+            ignores_seed=bool(self._noise_level) and not self._is_noise_given,
+            noise_control=self._noise_control,
         )
 
     def _side_by_side(

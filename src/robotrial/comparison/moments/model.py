@@ -76,6 +76,8 @@ class Moment:
     """The last step from which the oracle succeeded. `None` if it never did, or was not asked."""
     repeats: bool | None = None
     """Whether a branch under the trial's own seed gave the trial's own hash. `None` if none was played."""
+    has_departed: bool = True
+    """Whether any of the policy's branches has acted otherwise than the trial."""
     n_branches: int = 0
     """How many branches were played for it, the oracle's and the checks included."""
     reason: str | None = None
@@ -121,7 +123,9 @@ class Moments:
     n_branches: int = 0
     """How many branches have been played in all."""
     noise_level: float | None = None
-    """If the policy ignores its seed: the noise on a branch's actions, as a share of their standard deviation."""
+    """The noise on a branch's actions, as a share of their standard deviation. `None` if there is none."""
+    ignores_seed: bool = False
+    """Whether the noise was chosen because other seeds gave the same actions."""
     noise_control: Rate | None = None
     """How many of the run's successes stay successes under that noise."""
 
@@ -180,6 +184,7 @@ class Moments:
             "hard_scenes": asdict(self.hard_scenes),
             "recoverable": asdict(self.recoverable),
             "noise_level": self.noise_level,
+            "ignores_seed": self.ignores_seed,
             "noise_control": self.noise_control and asdict(self.noise_control),
         }
 

@@ -5,16 +5,18 @@ from typing import Any
 
 from robotrial.comparison.moments.model import Sign
 
-SPREAD_OUT = "over more than a second"
+SPREAD_OUT = "gradually"
 _WIDEST_MOMENT_S = 1.0
+_WIDEST_SHARE_OF_TRIAL = 0.2
 _WIDEST_MOMENT_STEPS = 6
-"""In a slow world, a bracket of so many steps is still one moment."""
+"""A bracket of so many steps is one moment, however slow the world or short the trial."""
 _GRIPPER_LEAD_S = 0.2
 """A moment this long before a gripper's command belongs to it: the hand is already in place."""
 _GRIPPER_TRAVEL_S = 0.5
 _THIRDS = ("in the first third of the trial", "in the middle third of the trial", "in the last third of the trial")
 _SIGNS = {
     "drop_step": ("drop", "anything falls"),
+    "topple_step": ("topple", "anything topples"),
     "collision_step": ("collision", "the collision"),
     "wrong_object_step": ("wrong object", "the wrong object is taken"),
 }
@@ -34,7 +36,8 @@ def phase_of(bracket: tuple[int, int], record: Mapping[str, Any], replay: Mappin
     """The words that follow "decided" for a trial that was lost between these steps."""
     first, last = bracket
     step_s = record["step_dt_s"]
-    if last - first > max(_WIDEST_MOMENT_S / step_s, _WIDEST_MOMENT_STEPS):
+    widest = min(_WIDEST_MOMENT_S / step_s, _WIDEST_SHARE_OF_TRIAL * record["episode_len"])
+    if last - first > max(widest, _WIDEST_MOMENT_STEPS):
         return SPREAD_OUT
 
     middle = (first + last) / 2

@@ -24,8 +24,8 @@ Rounds = Generator[list[BranchSpec], list[BranchOutcome], None]
 MAX_BRANCHES = 100
 """When a failure has had so many, its bracket stays as wide as it then is."""
 HARD_SCENE_LOSSES = 20
-"""So many losses from the start, and no win, make a hard scene. A chance of 15% gives that in 4% of cases."""
-_ROUND_SIZE = 4
+"""So many losses from the start, and no win, make a hard scene. A chance of 20% gives that in 1% of cases."""
+ROUND_SIZE = 4
 _QUANTILES = (0.3, 0.45, 0.6, 0.75)
 """Where in the posterior a round's branches start. A loss says less than a win, so they lie around its middle."""
 _WIDTH = 5
@@ -121,6 +121,7 @@ class Search:
             probes=_by_step(self._probes),
             repeats=self._repeats,
             n_branches=self.n_branches,
+            has_departed=any(outcome.departs for _, outcome in self._probes),
             reason=self._reason,
         )
         if self._replay is None or self.is_stopped:
@@ -162,17 +163,17 @@ class Search:
         yield from self._play([check])
         self._repeats = self._played[check].is_identical
         if self._skips_calls and not self._repeats:  # It may remember more than it declares.
-            asking_check = check._replace(skips_calls=False)
-            yield from self._play([asking_check])
-            self._repeats = self._played[asking_check].is_identical
-            self._skips_calls = not self._repeats
+            self._skips_calls = False
+            check = self._branch(length // 2, own_seed)
+            yield from self._play([check])
+            self._repeats = self._played[check].is_identical
         self.is_prepared = True
 
     def _locate(self, noise_level: float) -> Rounds:
         while not any(outcome.success for _, outcome in self._probes):
             if len(self._probes) >= HARD_SCENE_LOSSES:
                 break
-            yield from self._probe([0] * _ROUND_SIZE, noise_level)
+            yield from self._probe([0] * ROUND_SIZE, noise_level)
 
         wins, _ = self._counts()
         if not wins.any():
@@ -230,7 +231,7 @@ class Search:
             return []
 
         num_confirming = sum(last <= step <= last + _WIDTH for step, _ in self._probes)
-        return [last] * min(_ROUND_SIZE, _CONFIRMING_BRANCHES - num_confirming)
+        return [last] * min(ROUND_SIZE, _CONFIRMING_BRANCHES - num_confirming)
 
     def _narrowing_steps(self, collapse: Collapse, first: int, last: int) -> list[int]:
         """Around the posterior's middle while that is wide, and then on each side that still leaves doubt."""
@@ -240,7 +241,7 @@ class Search:
         if not is_win_in_doubt:
             return steps
         if last - likely_first <= _WIDTH:  # Only a second win can show that the latest one was no fluke.
-            return [likely_first] * _ROUND_SIZE
+            return [likely_first] * ROUND_SIZE
         return [likely_first, *steps[1:]]
 
     def _last_rescue(self) -> int | None:

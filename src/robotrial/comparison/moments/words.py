@@ -50,6 +50,13 @@ def notes(moments: Moments) -> list[str]:
     if moments.noise_level is not None and moments.n_searched:
         found.append(_noise_note(moments, moments.noise_level))
 
+    n_untried = sum(moment.kind == HARD_SCENE and not moment.has_departed for moment in moments.by_trial.values())
+    if n_untried:
+        found.append(
+            f"In {n_untried:,} of the hard scenes the policy ignores its seed, so every branch repeated the trial. "
+            "A --branch-noise above 0 makes them differ."
+        )
+
     n_unrepeated = sum(moment.repeats is False for moment in moments.by_trial.values())
     if n_unrepeated:
         found.append(
@@ -73,10 +80,10 @@ def _counts(share: Rate) -> str:
 
 
 def _noise_note(moments: Moments, level: float) -> str:
-    note = (
-        "The policy ignores its seed once a trial is under way, so the branches get action noise instead, of "
-        f"{level:.0%} of the actions' standard deviation."
-    )
+    noise = f"action noise of {level:.0%} of the actions' standard deviation"
+    note = f"The branches have {noise}, as --branch-noise asks."
+    if moments.ignores_seed:
+        note = f"The policy ignores its seed once a trial is under way, so the branches get {noise} instead."
     control = moments.noise_control
     if control is not None:
         note += f" Under that noise, {control.count} of {control.n} reruns of its successes succeed."

@@ -38,7 +38,7 @@ _NOT_FOR_BRANCHES = {
 """What the run has done for its trials, and their branches do without."""
 _KEYS_OF_A_SEARCH = (
     *("success", "outcome_at_start", "invalid_action", "episode_len", "step_dt_s"),
-    *("drop_step", "collision_step", "wrong_object_step"),
+    *("drop_step", "topple_step", "collision_step", "wrong_object_step"),
 )
 
 
@@ -82,25 +82,24 @@ def play_branches(
         RobotrialError: If the branches cannot be played. Those that have ended are stored.
     """
     plan = make_plan(plan.config.updated(_NOT_FOR_BRANCHES), plan.episode_indices)
-    with (
-        open_store(run_folder) as run,
-        open_branches(folder, run) as store,
-        started_fork_server(plan.config) as fork_server,
-        closing(Backend(store.folder, fork_server, is_lasting=True)) as backend,
-        _BranchBar(Console(stderr=True, quiet=not progress)) as bar,
-        backend.in_use(),
-    ):
+    with open_store(run_folder) as run, open_branches(folder, run) as store:
         store.save_header(run.header())
-        backend.findings.expect_models_of(run.header())
         if retry_errors:
             store.forget_errors()
-
-        stopwatch = Stopwatch()
         course = Course(_trials_of(run), store.played, settings.has_oracle, settings.repeats, settings.noise_level)
-        for specs in course.rounds(settings.budget):
-            bar.show(len(store.played), *course.outlook(settings.budget))
-            ids = _assign_ids(specs, store, first_spare_id=plan.num_trials)
-            backend.play([OpenRun(BranchPlan.of(plan, store, ids), store, resumed=True)], bar, stopwatch)
+
+        with (
+            started_fork_server(plan.config) as fork_server,
+            closing(Backend(store.folder, fork_server, is_lasting=True, round_size=course.round_size)) as backend,
+            _BranchBar(Console(stderr=True, quiet=not progress)) as bar,
+            backend.in_use(),
+        ):
+            backend.findings.expect_models_of(run.header())
+            stopwatch = Stopwatch()
+            for specs in course.rounds(settings.budget):
+                bar.show(len(store.played), *course.outlook(settings.budget))
+                ids = _assign_ids(specs, store, first_spare_id=plan.num_trials)
+                backend.play([OpenRun(BranchPlan.of(plan, store, ids), store, resumed=True)], bar, stopwatch)
 
 
 def _trials_of(run: RunStore) -> Iterator[tuple[Origin, dict[str, Any]]]:
