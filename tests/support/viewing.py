@@ -1,4 +1,4 @@
-"""Asking a viewer over a real socket, and a task and a policy for its tests."""
+"""Asking a viewer over a real socket, and an environment and a policy for its tests."""
 
 import io
 import json
@@ -11,13 +11,14 @@ from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 import av
+import gymnasium
 import numpy as np
 
 from robotrial import BasePolicy
 from robotrial.helpers import nested
-from support.toy import Toy
+from support.planted_moments import LENGTH, Ice
 
-SLOW_PAINTER = "support.viewing:SlowPainter"
+SLOW_ICE = "support.viewing:SlowIce-v0"
 DIARIST = "support.viewing:Diarist"
 FRAMES_BEFORE_THE_PAUSE = 15
 
@@ -59,17 +60,19 @@ def frames_of(content):
         return np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
 
 
-class SlowPainter(Toy):
+class SlowIce(Ice):
     """In the middle of a video, it waits while the file `pause` exists, and then fails if `spill` does."""
 
-    def draw(self, episode, states):
-        for step, frame in enumerate(super().draw(episode, states)):
-            if step == FRAMES_BEFORE_THE_PAUSE:
-                while Path("pause").exists():
-                    time.sleep(0.02)
-                if Path("spill").exists():
-                    raise RuntimeError("the paint is spilt")
-            yield frame
+    def render(self):
+        if self._steps == FRAMES_BEFORE_THE_PAUSE:
+            while Path("pause").exists():
+                time.sleep(0.02)
+            if Path("spill").exists():
+                raise RuntimeError("the paint is spilt")
+        return super().render()
+
+
+gymnasium.register("SlowIce-v0", SlowIce, max_episode_steps=LENGTH)
 
 
 class Diarist(BasePolicy):

@@ -15,8 +15,9 @@ _FOR_VIEWING = {"crf": "21", "preset": "veryfast"}
 _FOR_TRAINING = {"crf": "18", "preset": "veryfast", "g": "10", "bf": "0", "threads": "1"}
 """Training seeks to single frames, so key frames are close. The workers encode side by side, with a thread each."""
 _FOR_STREAMING = {"crf": "21", "preset": "ultrafast", "tune": "zerolatency", "threads": "1"}
-_IN_FRAGMENTS = {"movflags": "empty_moov+default_base_moof", "frag_duration": "400000", "flush_packets": "1"}
-"""The muxer's options for a file that plays while it grows. The duration is in microseconds."""
+_IN_FRAGMENTS = {"movflags": "empty_moov+default_base_moof", "frag_duration": "40000", "flush_packets": "1"}
+"""The muxer's options for a file that plays while it grows. The duration is in microseconds, and is short, as
+a frame can take a fifth of a second to draw."""
 _MAX_RATE_DENOMINATOR = 1000
 
 

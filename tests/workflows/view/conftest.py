@@ -2,6 +2,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.browser import browser as browser
+from support.browser import visit as visit
 from support.toy import SEEKER, TOY
 
 import robotrial

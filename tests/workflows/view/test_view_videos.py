@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 from support.toy import BAD, SEEKER
-from support.viewing import SLOW_PAINTER, connect, frames_of, get
+from support.viewing import SLOW_ICE, connect, frames_of, get
 
 import robotrial
 
@@ -71,7 +71,7 @@ def test_a_video_that_cannot_be_drawn_says_why_and_costs_no_other():
 
 def test_a_video_is_sent_while_it_is_drawn():
     options = {"num_episodes": 2, "episode_length_s": 3, "videos": "none", **SMALL}
-    robotrial.run(task=SLOW_PAINTER, policy="zero", output_dir="a", **options)
+    robotrial.run(task=SLOW_ICE, policy="zero", output_dir="a", **options)
     with robotrial.view("a", port=0) as viewer:
         Path("pause").touch()
         with stream_of(viewer, 0) as response:
