@@ -1,35 +1,49 @@
-import shutil
+"""One real run, comparison, diagnosis and stress test, which the tests of the pages share and must not change."""
 
 import pytest
-from playwright.sync_api import sync_playwright
-from support.environments import python_of
+from support.browser import browser, visit  # noqa: F401
+from support.planted_moments import ICE, WALKER
+from support.planted_toy import BRITTLE
+from support.report_runs import STRESS_OPTIONS, toy_run
+from support.toy import SEEKER
+
+import robotrial
+from robotrial.outputs.report import write_comparison
+from robotrial.workflows.compare import compare
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """Playwright runs an event loop in this thread, so it must end before other tests begin."""
-    python_of("browser")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report") / "it's $HOME #1 100%"
+    folder.mkdir()
+    return folder
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a file. Whatever the test then does, the page must log no error and request only files.
+@pytest.fixture(scope="session")
+def run(home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(home)
+        return toy_run(home / "seeker", SEEKER, videos="all", label="steps=2000")
 
-    Give `wait_for_function` a function. It polls a bare expression with `eval`, which the pages forbid.
-    """
-    page = browser.new_page(offline=True)
-    problems = []
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("pageerror", problems.append)
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
 
-    def visit(path, anchor=""):
-        page.goto(path.absolute().as_uri() + anchor)
-        return page
+@pytest.fixture(scope="session")
+def still(home):
+    return toy_run(home / "still", "zero", videos="failures", label="steps=1000")
 
-    visit.problems = problems
-    yield visit
-    page.close()
-    assert problems == []
+
+@pytest.fixture(scope="session")
+def comparison(home, still, run):
+    result = compare([still.folder, run.folder], names=["still", "seeker"])
+    write_comparison(result, home / "comparison/report.html")
+    return result
+
+
+@pytest.fixture(scope="session")
+def diagnosis(home):
+    options = {"task_args": {"hopeless_share": 0.3}, "num_episodes": 6, "num_workers": 1, "videos": "failures"}
+    return robotrial.diagnose(task=ICE, policy=WALKER, output_dir=home / "diagnosis", **options)
+
+
+@pytest.fixture(scope="session")
+def stress(home):
+    return robotrial.stress(policy=BRITTLE, axes="calm,crowd,wind", output_dir=home / "stress", **STRESS_OPTIONS)

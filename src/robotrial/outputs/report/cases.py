@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from robotrial.comparison.arms import AS_IS
 from robotrial.comparison.blame import Case, Diagnosis
 from robotrial.comparison.moments.model import HARD_SCENE, NOT_REPEATED, UNPLAYABLE, UNSEARCHED, Moment
 from robotrial.outputs.report.page import Site
@@ -11,7 +10,7 @@ from robotrial.results.videos import branch_path, relative_path
 
 NO_BLAME = "none"
 """Stands in place of a success's blame."""
-HARD_SCENE_LABEL = "by the scene"
+HARD_SCENE_LABEL = "from the start"
 
 _LABELS_WITHOUT_MOMENT = {
     HARD_SCENE: HARD_SCENE_LABEL,
@@ -41,7 +40,6 @@ def _case_entry(case: Case, diagnosis: Diagnosis, site: Site) -> dict[str, Any]:
         if attempt.success is not None:
             video = site.video_in(diagnosis.runs[arm].folder, video_in_run)
         arms.append({"outcome": attempt.outcome, "error": attempt.error, "video": video})
-    assert next(iter(case.arms)) == AS_IS  # The script takes the first for the trial itself.
 
     when = None
     moment = None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from robotrial.core.protocol import task_protocols
+from robotrial.outputs.report.goal_words import goal_part_in_words
 
 _WHOLE_GOAL = "whole goal"
 _CONDITION_NAMES = {
@@ -32,14 +33,17 @@ class Lane(NamedTuple):
 
 def lanes_of(record: Mapping[str, Any]) -> list[Lane]:
     """The parts of a trial's goal, and then its other conditions of success."""
-    traces = [(part["predicate"], part["trace"]) for part in record.get("goal_progress", ())]
+    traces = [(goal_part_in_words(part["predicate"]), part["trace"]) for part in record.get("goal_progress", ())]
     traces += [(name, record[key]) for key, name in _CONDITION_NAMES.items() if key in record]
     return [Lane(name, _turning_steps(trace)) for name, trace in traces]
 
 
 def events_of(record: Mapping[str, Any]) -> dict[str, int]:
     """The step of each event that happened in a trial, by its name."""
-    return {name: record[key] for key, name in _EVENT_NAMES.items() if record.get(key) is not None}
+    events = {name: record[key] for key, name in _EVENT_NAMES.items() if record.get(key) is not None}
+    if "topple" in events and events["topple"] == events.get("drop"):  # They are one fall.
+        del events["drop"]
+    return events
 
 
 def trial_hz(record: Mapping[str, Any]) -> float | None:

@@ -53,7 +53,7 @@ def diagnosis_page(diagnosis: Diagnosis, site: Site) -> Iterator[str]:
         diagnosis=diagnosis,
         moments=diagnosis.moments,
         run=run,
-        folder_name=_distinguishing_name(diagnosis),
+        folder=diagnosis.folder.resolve(),
         titles=TITLES,
         run_pages=run_pages,
         hard_scene_label=HARD_SCENE_LABEL,
@@ -62,12 +62,3 @@ def diagnosis_page(diagnosis: Diagnosis, site: Site) -> Iterator[str]:
         view_command=view_command(diagnosis.folder.absolute()),
         data=script_data,
     )
-
-
-def _distinguishing_name(diagnosis: Diagnosis) -> str:
-    """The name of the run's folder, or the diagnosis's if the run lies within that and so is called `as_is`."""
-    run_folder = diagnosis.runs[AS_IS].folder.resolve()
-    own_folder = diagnosis.folder.resolve()
-    if run_folder.parent == own_folder:
-        return own_folder.name
-    return run_folder.name

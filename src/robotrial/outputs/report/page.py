@@ -94,6 +94,11 @@ def save(pieces: Iterable[str], path: Path) -> Path:
     return path
 
 
+def write_page(template: str, path: Path, **values: Any) -> Path:
+    """Fill the template of this name with `values`, write it to `path`, and return that path."""
+    return save(render(template, Site.on_disk(path.parent), **values), path)
+
+
 def script_json(value: Any) -> Markup:
     """A value as JSON that cannot end the script element that holds it."""
     return Markup(_compact_json(value).replace("<", "\\u003c"))
@@ -119,6 +124,11 @@ def _percent(share: float | None, digits: int = 1) -> str:
 def _minute(timestamp: str) -> str:
     """An ISO timestamp up to its minute, as in "2000-01-31 12:00"."""
     return f"{datetime.fromisoformat(timestamp):%Y-%m-%d %H:%M}"
+
+
+def _short_path(folder: Path) -> str:
+    """A folder's name after its parent's. Many runs have one name, as in `checkpoint-500/eval`."""
+    return str(Path(*folder.parts[-2:]))
 
 
 def _flattened(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -148,6 +158,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "percent": _percent,
         "minute": _minute,
+        "short_path": _short_path,
         "count": "{:,}".format,
         "script_json": script_json,
         "join_json": _join_json,

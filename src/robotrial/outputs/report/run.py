@@ -92,7 +92,7 @@ class RunReport:
             self._site,
             result=result,
             header=header,
-            folder_name=result.folder.resolve().name,
+            folder=result.folder.resolve(),
             has_notes=bool(result.notes or result.stop_reason or result.restarts or not result.complete),
             causes=result.failure_causes,
             outcome_choices=_outcome_choices(result),

@@ -35,6 +35,7 @@ def stress_page(result: StressResult, site: Site) -> Iterator[str]:
         "stress.html",
         site,
         stress=result,
+        folder=result.folder.resolve(),
         plain_run=plain_run,
         numbers={axis.name: number for number, axis in enumerate(result.axes, 1)},
         view_command=view_command(result.folder.absolute()),

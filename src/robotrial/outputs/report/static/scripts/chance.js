@@ -4,22 +4,23 @@
 const DOT_RADIUS_PX = 2.5;
 const MAX_DOT_RADIUS_PX = 6.5;
 // A gripper may open and close all the time, so only the events nearest to the moment are shown.
-const MAX_EVENTS = 4;
+const MAX_EVENTS = 3;
 
 // The tracks and the legend for a `moment` of cases.py.
 function momentTracks(moment) {
   const { probes, lostBetween, takeovers } = moment;
+  const hasChances = probes.some(([step]) => step > 0) || Boolean(lostBetween);
   const tracks = [
-    probes.length && chanceTrack(moment),
+    hasChances && chanceTrack(moment),
     takeovers.length && rescueTrack(moment),
-    ...nearestEvents(moment).map(([step, name]) => eventTrack(name, step, { isPlain: step !== moment.sign?.step })),
+    ...nearestEvents(moment).map(([step, name]) => eventTrack(name, step, { isPlain: step !== moment.sign.step })),
   ];
   const legend = [
-    probes.length && legendEntry("probe", "branches from one step; larger for more"),
-    lostBetween && legendEntry("pooled", "all before, and all after, with 95% interval"),
+    hasChances && legendEntry("probe", "branches from a step"),
+    lostBetween && legendEntry("pooled", "pooled, 95% interval"),
     lostBetween && legendEntry("lost", "lost here"),
-    takeovers.length && legendEntry("held goal", "the oracle wins"),
-    takeovers.some(([, hasWon]) => !hasWon) && legendEntry("too-late", "it fails"),
+    takeovers.length && legendEntry("held goal", "oracle wins"),
+    takeovers.some(([, hasWon]) => !hasWon) && legendEntry("too-late", "oracle fails"),
   ];
   return { tracks: tracks.filter(Boolean), legend: legend.filter(Boolean) };
 }
@@ -38,12 +39,9 @@ function chanceTrack({ probes, lostBetween, before, after, steps }) {
         svg("rect", { class: "lost", x: scale.at(first), width: scale.width(first, last), height: "100%" }),
       );
     }
-    chart.append(
-      ...probes.map((probe) => probeDot(probe, scale)),
-      svg("text", { x: "100%", y: heightOf(1), dy: 12, "text-anchor": "end" }, "100%"),
-      svg("text", { x: "100%", y: heightOf(0.5), dy: 12, "text-anchor": "end" }, "50%"),
-    );
-    return html("div", { class: "lane" }, html("span", { class: "lane-name" }, "chance of success from here"), chart);
+    chart.append(...probes.map((probe) => probeDot(probe, scale)));
+    const name = html("span", { class: "lane-name" }, "chance of success from here, 0 to 100%");
+    return html("div", { class: "lane" }, name, chart);
   };
 }
 
@@ -85,8 +83,9 @@ function rescueTrack({ takeovers, rescuedUntil, steps }) {
 
 // The first sign of the failure is always among them.
 function nearestEvents({ events, lostBetween, sign }) {
-  const centre = lostBetween?.[0] ?? 0;
-  const distanceOf = ([step]) => (step === sign?.step ? -1 : Math.abs(step - centre));
+  if (!lostBetween) return [];
+  const [centre] = lostBetween;
+  const distanceOf = ([step]) => (step === sign.step ? -1 : Math.abs(step - centre));
   const nearest = [...events].sort((a, b) => distanceOf(a) - distanceOf(b)).slice(0, MAX_EVENTS);
   return events.filter((event) => nearest.includes(event));
 }

@@ -6,6 +6,7 @@ const DRAWING_NOTICE_MS = 450;
 class Clip extends EventTarget {
   #lifetime = new AbortController();
   #video = null;
+  #stream = null;
 
   // Whether the video can be shown, and whether it is still being loaded. The event `settled` tells of a change.
   isReady = false;
@@ -45,6 +46,11 @@ class Clip extends EventTarget {
     return this.#video.ended;
   }
 
+  // Whether the server has yet to draw the frame at this time.
+  lacks(seconds) {
+    return Boolean(this.#stream) && this.#stream.drawnUntil < seconds;
+  }
+
   seek(seconds) {
     this.#video.currentTime = this.start + seconds;
   }
@@ -63,8 +69,9 @@ class Clip extends EventTarget {
     if (this.#video) releaseVideo(this.#video);
   }
 
-  async #load() {
+  async #load({ mayStream = true } = {}) {
     const { signal } = this.#lifetime;
+    this.isReady = false;
     this.isLoading = true;
     this.#say("Loading…", "waiting");
     if (site.isLive) {
@@ -72,7 +79,7 @@ class Clip extends EventTarget {
     }
 
     try {
-      await this.#open(await seekableSource(this.address, signal));
+      await this.#open(await seekableSource(this.address, signal, mayStream));
     } catch (error) {
       this.#say(error instanceof Refusal ? error.message : SERVER_IS_GONE);
     }
@@ -80,21 +87,36 @@ class Clip extends EventTarget {
     if (!signal.aborted) this.dispatchEvent(new Event("settled"));
   }
 
-  async #open(source) {
+  async #open({ url, stream }) {
     if (this.#lifetime.signal.aborted) return;
-    const video = html("video", { src: source, playsinline: "", preload: "auto", "aria-label": this.name });
+    const video = html("video", { src: url, playsinline: "", preload: "auto", "aria-label": this.name });
     video.muted = true;
     this.#video = video;
+    this.#stream = stream;
 
     const hasLoaded = await new Promise((resolve) => {
       video.addEventListener("loadedmetadata", () => resolve(true));
       video.addEventListener("error", () => resolve(false));
     });
+    if (!hasLoaded && stream) return this.#open(await seekableSource(this.address, this.#lifetime.signal, false));
     if (!hasLoaded) throw new Refusal(await whyUnplayable(this.address));
 
     this.element.style.setProperty("--aspect", video.videoWidth / video.videoHeight);
-    setChildren(this.screen, video);
+    setChildren(this.screen, video, stream && this.#progressOf(stream));
     this.isReady = true;
+    // If the drawing breaks off, a request for the whole video tells why.
+    if (stream) video.addEventListener("error", () => this.#load({ mayStream: false }), { once: true });
+  }
+
+  #progressOf(stream) {
+    const note = html("span", { class: "drawing" });
+    const update = () => {
+      note.hidden = stream.drawnUntil === Infinity;
+      note.textContent = `Drawn up to ${stream.drawnUntil.toFixed(1)} s…`;
+    };
+    stream.addEventListener("grown", update);
+    update();
+    return note;
   }
 
   #say(message, kind = "missing") {

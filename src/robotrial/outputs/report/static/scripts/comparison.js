@@ -23,7 +23,7 @@ function readFlips() {
     pairs.length > 1 && { key: "pair", title: "Pair", classes: "wraps", cell: (flip) => flip.pairName },
     { key: "direction", title: "Change", cell: directionLabel },
     { ...PROMPT_COLUMN, classes: "prompt" },
-    ...videoColumns(),
+    ...videoColumns(2),
   ];
   return { items, columns: columns.filter(Boolean) };
 }

@@ -4,6 +4,7 @@
 let diagnosis;
 
 const attemptLabel = ({ outcome }) => outcomeLabel(outcome, toneOf(outcome) === "failure" && diagnosis.looks[outcome]);
+const lostSteps = ({ moment }) => moment?.lostBetween?.join("–");
 
 function readCases() {
   diagnosis = readData("page-data");
@@ -18,13 +19,14 @@ function readCases() {
     };
   });
 
-  const blame = { key: "blame", title: "Blame", classes: "strong", cell: (item) => item.blame !== "none" && item.blame };
+  const blame = { key: "blame", title: "Blame", cell: (item) => item.blame !== "none" && html("b", {}, item.blame) };
+  const lostAt = { key: "lostAt", title: "Lost at step", classes: "number", cell: lostSteps };
   const columns = [
     EPISODE_COLUMN,
     SEED_COLUMN,
     { key: "outcome", title: "Outcome", classes: "wraps", cell: (item) => attemptLabel(item.arms[0]) },
     diagnosis.hasLevels && blame,
-    { key: "lostAt", title: "Steps", classes: "number", cell: (item) => item.moment?.lostBetween?.join("–") },
+    items.some(lostSteps) && lostAt,
     { key: "when", title: "Decided", classes: "prompt optional", cell: ({ when }) => html("span", { title: when ?? "" }, when) },
     ...videoColumns().map((column) => ({ ...column, classes: `${column.classes} optional` })),
   ];
@@ -86,7 +88,7 @@ function companionButtons(companions, shown, viewer) {
 
 function caseHeading(item) {
   const hasBlame = diagnosis.hasLevels && item.blame !== "none";
-  const steps = item.moment?.lostBetween?.join("–");
+  const steps = lostSteps(item);
   return [
     trialTitle(item),
     attemptLabel(item.arms[0]),
@@ -114,9 +116,9 @@ function showCase(item, step) {
 
   const parts = [
     promptLine(item.prompt),
-    viewer.element,
-    companions.length > 1 && companionButtons(companions, companion, viewer),
     sentences.length && html("p", { id: "finding" }, sentences.join(" ")),
+    companions.length > 1 && companionButtons(companions, companion, viewer),
+    viewer.element,
     runLinks(runs),
     viewer.inputs,
   ];

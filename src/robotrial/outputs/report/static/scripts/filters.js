@@ -29,7 +29,7 @@ function connectFilters(selection, remember) {
 
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", ({ target: control }) => {
-    const isCorrection = control.type === "search" && Boolean(selection.filters[control.name]);
+    const isCorrection = ["search", "text"].includes(control.type) && Boolean(selection.filters[control.name]);
     const isUnticked = control.type === "checkbox" && !control.checked;
     selection.filter({ [control.name]: isUnticked ? "" : control.value });
     remember({ replace: isCorrection });

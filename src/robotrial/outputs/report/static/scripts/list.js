@@ -115,11 +115,13 @@ const PROMPT_COLUMN = {
 };
 
 // For items whose `videos` are the addresses of those that are drawn. A server can draw any, so it needs no column.
-function videoColumns() {
+// An item can have `videosEach` videos.
+function videoColumns(videosEach = 1) {
   if (site.isLive) return [];
   const cell = ({ videos }) => {
     if (!videos.length) return "";
-    return videos.some(isInMissingFolder) ? "missing" : "yes";
+    if (videos.some(isInMissingFolder)) return "missing";
+    return videos.length < videosEach ? `${videos.length} of ${videosEach}` : "yes";
   };
   return [{ key: "videos", title: "Video", classes: "quiet", cell }];
 }

@@ -4,6 +4,8 @@
 const NOMINAL_HZ = 25;
 // A playing clip is pulled back when it strays further than this from the longest one.
 const MAX_DRIFT_S = 0.1;
+// All clips wait while any that is still being drawn has less than this in hand.
+const LEAD_OF_DRAWING_S = 0.3;
 
 // Its events: `step` when the step changes, `state` when it starts or stops, and `clips` when a clip has loaded.
 class Playback extends EventTarget {
@@ -128,7 +130,11 @@ class Playback extends EventTarget {
       return;
     }
 
-    for (const clip of this.readyClips) this.#keepUp(clip, leader);
+    const mustWait = this.readyClips.some((clip) => clip.lacks(leader.time + LEAD_OF_DRAWING_S));
+    for (const clip of this.readyClips) {
+      if (mustWait) clip.pause();
+      else this.#keepUp(clip, leader);
+    }
     this.#announce("step");
     this.#frameRequest = requestAnimationFrame(() => this.#follow());
   }

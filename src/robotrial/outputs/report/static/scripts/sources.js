@@ -1,7 +1,6 @@
 // Getting a video's bytes: from disk, from a plain file server, or from `robotrial view`, which may draw it first.
 
 const IS_ON_DISK = location.protocol === "file:";
-const H264 = 'video/mp4; codecs="avc1.42E01E"';
 const SERVER_IS_GONE = "The server does not answer. Start it again, and load this page again.";
 // A folder counts as missing if this many of its videos are, or all that it should have.
 const VIDEOS_TO_TRY = 3;
@@ -34,23 +33,34 @@ async function request(address, options = {}) {
   throw new Refusal(`The server refuses ${decodeURIComponent(address)}, with status ${response.status}.`);
 }
 
-// A URL of the video in which the browser can seek. It lasts until the signal ends it.
-async function seekableSource(address, signal) {
-  if (IS_ON_DISK) return address;
+// A `url` of the video in which the browser can seek, which lasts until the signal ends it.
+// Under `mayStream`, a video that the server is still drawing comes at once, with its `stream`.
+async function seekableSource(address, signal, mayStream) {
+  if (IS_ON_DISK) return { url: address };
   if (address.startsWith("file:")) {
     throw new Refusal("This video lies outside the run's folder. Open report.html from disk to see it.");
   }
   if (site.isLive) await delay(DRAWING_DELAY_MS, signal);
 
-  const response = await request(address, { headers: { Range: "bytes=0-0" }, signal });
+  const query = site.isLive && mayStream && canStream() ? "?stream" : "";
+  const response = await request(address + query, { headers: { Range: "bytes=0-0" }, signal });
+  if (response.headers.has(DURATION_HEADER)) {
+    const stream = new VideoStream(response);
+    return { url: temporaryUrl(stream.media, signal), stream };
+  }
+
   const content = await response.blob();
   const servesRanges = response.status === 206;
-  if (servesRanges) return address;
+  if (servesRanges) return { url: address };
 
   // Such a server has sent the whole file, and a browser can only seek in it from memory.
-  const source = URL.createObjectURL(content);
-  signal.addEventListener("abort", () => URL.revokeObjectURL(source));
-  return source;
+  return { url: temporaryUrl(content, signal) };
+}
+
+function temporaryUrl(object, signal) {
+  const url = URL.createObjectURL(object);
+  signal.addEventListener("abort", () => URL.revokeObjectURL(url));
+  return url;
 }
 
 async function whyUnplayable(address) {

@@ -13,7 +13,7 @@ function readExamples() {
     hasTwoPolicies && { key: "policy", title: "Policy", classes: "wraps", cell: (example) => example.policy },
     { key: "level", title: "Fails at", classes: "wraps", cell: (example) => example.level },
     { ...EPISODE_COLUMN, classes: "number optional" },
-    ...videoColumns(),
+    ...videoColumns(2),
   ];
   return { items, columns: columns.filter(Boolean) };
 }

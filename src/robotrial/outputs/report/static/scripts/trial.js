@@ -25,6 +25,9 @@ function promptLine(prompt) {
 // Links to the same trial on the page of each run. A side has a `name`, and the `link` if its run has a page.
 function runLinks(sides) {
   const linked = sides.filter((side) => side.link);
+  if (sides.length === 1 && linked.length) {
+    return html("p", { class: "related" }, html("a", { href: linked[0].link }, "Open it in its run"));
+  }
   const links = linked.map(({ name, link }) => html("a", { class: "chip", href: link }, name));
   return links.length > 0 && html("p", { class: "related" }, "Open it in its run:", ...links);
 }

@@ -73,8 +73,8 @@ class Viewer {
     );
 
     const update = () => {
-      const time = playback.timeOf(playback.step);
-      position.textContent = playback.hasSteps ? `step ${playback.step} · ${time}` : time;
+      const step = playback.hasSteps && html("span", {}, `step ${playback.step}`);
+      setChildren(position, step, html("span", { class: "quiet" }, playback.timeOf(playback.step)));
       element.hidden = !playback.clips.some((clip) => clip.isReady || clip.isLoading) && !site.isLive;
       element.hidden ||= playback.lastStep === 0;
       setUsable(play, playback.readyClips.length > 0);
