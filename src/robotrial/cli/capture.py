@@ -25,7 +25,7 @@ class Arguments:
     output_dir: Path
     """The new set's folder."""
     at: str = "last"
-    """Which state: last, drop, collision, the number of a step, or lost: just before the moment that diagnose found."""
+    """Which state: last, drop, topple, collision, the number of a step, or lost, as diagnose has found it."""
     successes: bool = False
     """Also capture the trials that succeeded."""
     max_states: int | None = None

@@ -21,7 +21,7 @@ from robotrial.workflows.diagnose.loading import load_diagnosis
 
 _LOST = "lost"
 """The value of `--at` for the last step from which a diagnosis has won the trial."""
-_STEP_KEYS = {"last": "episode_len", "drop": "drop_step", "collision": "collision_step"}
+_STEP_KEYS = {"last": "episode_len", "drop": "drop_step", "topple": "topple_step", "collision": "collision_step"}
 """For each event that `--at` can name, the key of a trial's record that holds its step."""
 
 
@@ -57,7 +57,7 @@ def capture(
     Args:
         run: The run's folder, or that of its diagnosis. The source of its episodes is not needed.
         output_dir: The new set's folder, which must be empty or not exist.
-        at: last, drop, collision, the number of a step, or lost: just before the moment that `diagnose` has found.
+        at: last, drop, topple, collision, the number of a step, or lost, as `diagnose` has found it.
         successes: Also capture the trials that succeeded.
         max_states: Keep only the first so many.
 
