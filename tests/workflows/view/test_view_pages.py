@@ -15,6 +15,7 @@ from support.viewing import follow, frames_of, get
 
 import robotrial
 from robotrial.results.branches import load_branch
+from robotrial.results.store import open_store
 from robotrial.results.videos import branch_path
 
 SMALL = {"num_workers": 1, "videos": "none", "save_lerobot": False}
@@ -62,6 +63,13 @@ def test_a_run_is_followed_while_it_goes_on_and_ends_as_it_would_alone():
 
     robotrial.run(task=TOY, policy=SEEKER, num_episodes=8, output_dir="alone", **SMALL)
     assert hashes("live") == hashes("alone")
+
+
+def test_a_run_that_has_not_begun_is_waited_for():
+    Path("a").mkdir()
+    with open_store(Path("a"), write=True, create=True), robotrial.view("a", port=0) as viewer:
+        answer = get(viewer.url, "report.html")
+    assert (answer.status, answer.text) == (503, "The run a is starting.")
 
 
 def test_runs_are_compared_by_name_in_a_sweep_and_against_a_baseline():

@@ -46,8 +46,7 @@ class RunSubject(Subject):
 
     def page(self, site: Site) -> Iterator[str]:
         """The run's page."""
-        if is_written_to(self.folder) and not has_header(self.folder):
-            raise NotYetError("The run is starting.")
+        _wait_for_start(self.folders())
         return run_page(load(self.folder), site)
 
     def against_baseline(self) -> Subject:
@@ -107,15 +106,18 @@ class DiagnosisSubject(Subject):
 
     def folders(self) -> list[Path]:
         """The folder of the diagnosis, those of its run and its other arms, and that of its branches."""
-        outline = read_outline(self.folder)
-        arms = outline.folders.values() if outline is not None else ()
-        return [self.folder, *arms, self.folder / BRANCHES]
+        return [self.folder, *self._arms(), self.folder / BRANCHES]
 
     def page(self, site: Site) -> Iterator[str]:
         """The page of the diagnosis."""
         from robotrial.outputs.report.diagnosis import diagnosis_page
 
+        _wait_for_start(self._arms())
         return diagnosis_page(load_diagnosis(self.folder), site)
+
+    def _arms(self) -> list[Path]:
+        outline = read_outline(self.folder)
+        return [] if outline is None else list(outline.folders.values())
 
 
 @dataclass(frozen=True)
@@ -190,6 +192,13 @@ def describe_runs(folders: Sequence[Path]) -> dict[Path, str]:
             header = store.header()
             progress[run] = f"{header.name}: {len(store.outcomes()):,} of {header.num_trials:,} trials"
     return progress
+
+
+def _wait_for_start(folders: Sequence[Path]) -> None:
+    """Raise `NotYetError` if a command has claimed one of these runs and not yet begun it, as while a model loads."""
+    for folder in folders:
+        if is_run(folder) and is_written_to(folder) and not has_header(folder):
+            raise NotYetError(f"The run {folder.name} is starting.")
 
 
 def _has_scores(run: Path) -> bool:
