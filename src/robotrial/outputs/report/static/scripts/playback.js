@@ -5,7 +5,7 @@ const NOMINAL_HZ = 25;
 // A playing clip is pulled back when it strays further than this from the longest one.
 const MAX_DRIFT_S = 0.1;
 // All clips wait while any that is still being drawn has less than this in hand.
-const LEAD_OF_DRAWING_S = 0.3;
+const LEAD_OF_DRAWING_S = 0.1;
 
 // Its events: `step` when the step changes, `state` when it starts or stops, and `clips` when a clip has loaded.
 class Playback extends EventTarget {
