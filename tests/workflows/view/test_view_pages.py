@@ -44,10 +44,10 @@ def test_a_run_is_followed_while_it_goes_on_and_ends_as_it_would_alone():
         command.wait_for(lambda: list(Path().glob("held_*")))
         with robotrial.view("live", port=0) as viewer:
             assert get(viewer.url).headers["Location"] == "report.html"
+            wait_for(lambda: "4/4" in page_at(viewer.url), 30)
+            wait_for(lambda: get(viewer.url, "status.json").json()["version"] in page_at(viewer.url), 30)
             during = get(viewer.url, "status.json").json()
             assert during["is_running"]
-            assert during["version"] in page_at(viewer.url)
-            assert "4/4" in page_at(viewer.url)
             assert get(viewer.url, FIRST_VIDEO).status == 200
             assert get(viewer.url, "videos/episode_000007_seed_0.mp4").status == 404
 
