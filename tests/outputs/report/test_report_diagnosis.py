@@ -80,7 +80,7 @@ def test_the_oracles_rescue_is_shown_and_so_is_the_way_to_the_videos(visit):
     page.get_by_role("link", name="See this failure in the diagnosis").click()
 
     rescued_until = case.moment.rescued_until
-    expect(page.locator("#finding")).to_contain_text(f"takes over at step {rescued_until}, so it is this policy that")
+    expect(page.locator("#finding")).to_contain_text(f"from step {rescued_until}, so the trial was not beyond rescue")
     assert steps_under(page, "#rescue .held") == (0, rescued_until)
     assert page.locator("#detail .missing").all_inner_texts() == ["Not drawn yet"] * 2
     assert shlex.split(page.inner_text("#how-to-draw pre")) == ["robotrial", "view", str(result.folder)]

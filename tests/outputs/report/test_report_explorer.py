@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 from support.browser import MARKUP, PHONE, has_run_markup, open_id, plain_file_server, shown_step, video_times
+from support.commands import wait_for
 from support.report_runs import HZ
 
 pytestmark = pytest.mark.xdist_group("pages")
@@ -97,13 +98,12 @@ def test_a_link_names_what_is_shown(report, visit):
     page.get_by_role("button", name="One step on").click()
     step = shown_step(page)
     page.get_by_role("button", name="Copy link").click()
-    expect(page.locator("#copy-link")).to_have_text("Copied")
-    link = page.evaluate("navigator.clipboard.readText()")
+    anchor = f"#{second_id}?step={step}"
+    wait_for(lambda: page.evaluate("navigator.clipboard.readText()") == report.as_uri() + anchor, seconds=60)
     page.go_back()
     expect(page.locator("#rows tr[aria-current=true]")).to_have_attribute("data-id", first_id)
 
-    assert link == f"{report.as_uri()}#{second_id}?step={step}"
-    page = visit(report, link[link.index("#") :])
+    page = visit(report, anchor)
     assert video_times(page) == frames_due(page)
     assert (page.inner_text("#detail-heading"), shown_step(page)) == (heading, step)
     expect(page.locator("#detail-heading")).to_be_in_viewport()

@@ -128,6 +128,7 @@ def test_the_timeline_shows_when_the_goal_held_and_a_marker_seeks(run, visit, tm
 
 def test_the_command_of_a_trial_repeats_its_trajectory(run, visit):
     page = visit(run.folder / "report.html", "#trial-17-2")
+    assert open_id(page) == "trial-17-2"  # The list has turned to its page.
     paths = {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "PYTHONPATH": str(TESTS),

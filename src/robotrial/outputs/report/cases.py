@@ -4,6 +4,7 @@ from typing import Any
 
 from robotrial.comparison.blame import Case, Diagnosis
 from robotrial.comparison.moments.model import HARD_SCENE, NOT_REPEATED, UNPLAYABLE, UNSEARCHED, Moment
+from robotrial.outputs.report.course import each_fall_once
 from robotrial.outputs.report.page import Site
 from robotrial.results.statistics import Rate
 from robotrial.results.videos import branch_path, relative_path
@@ -71,7 +72,7 @@ def _moment_entry(moment: Moment, diagnosis: Diagnosis, site: Site) -> dict[str,
         "after": _rate_entry(moment.after),
         "branch": branch,
         "sign": moment.sign and {"event": moment.sign.event, "step": moment.sign.step, "lead": moment.sign.lead_s},
-        "events": moment.events,
+        "events": each_fall_once(moment.events),
         "takeovers": [[probe.step, probe.successes > 0] for probe in moment.oracle_probes],
         "rescuedUntil": moment.rescued_until,
         "isRecoverable": moment.is_recoverable,

@@ -40,10 +40,13 @@ def lanes_of(record: Mapping[str, Any]) -> list[Lane]:
 
 def events_of(record: Mapping[str, Any]) -> dict[str, int]:
     """The step of each event that happened in a trial, by its name."""
-    events = {name: record[key] for key, name in _EVENT_NAMES.items() if record.get(key) is not None}
-    if "topple" in events and events["topple"] == events.get("drop"):  # They are one fall.
-        del events["drop"]
-    return events
+    events = [(record[key], name) for key, name in _EVENT_NAMES.items() if record.get(key) is not None]
+    return {name: step for step, name in each_fall_once(events)}
+
+
+def each_fall_once(events: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
+    """These (step, name) pairs without the drop that a record also notes at the step of a topple."""
+    return [(step, name) for step, name in events if name != "drop" or (step, "topple") not in events]
 
 
 def trial_hz(record: Mapping[str, Any]) -> float | None:

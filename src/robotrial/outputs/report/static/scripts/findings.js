@@ -32,8 +32,8 @@ function rescueSentence({ takeovers, rescuedUntil, isRecoverable }) {
   if (!takeovers.length) return null;
   if (rescuedUntil === null) return "The oracle fails wherever it takes over, even at the start.";
 
-  const rescue = `The oracle still wins if it takes over at step ${rescuedUntil}`;
+  const rescue = `With a new time limit, the oracle still wins from step ${rescuedUntil}`;
   if (isRecoverable === null) return `${rescue}.`;
-  if (isRecoverable) return `${rescue}, so it is this policy that cannot recover.`;
+  if (isRecoverable) return `${rescue}, so the trial was not beyond rescue.`;
   return `${rescue}, but not after the moment.`;
 }

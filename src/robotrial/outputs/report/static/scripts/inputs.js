@@ -6,7 +6,8 @@ const INPUTS_DELAY_MS = 200;
 const SIGNIFICANT_DIGITS = 3;
 
 // Whether the panel is unfolded. It stays as it was left when another trial opens.
-let areInputsUnfolded = true;
+// On a narrow screen it begins folded, as it would push the list far down.
+let areInputsUnfolded = matchMedia("(min-width: 961px)").matches;
 
 class InputsPanel {
   #asking = new AbortController();
@@ -103,6 +104,7 @@ class InputsPanel {
       html("dl", { class: "facts" }, ...facts),
       inputs.actions.length && actionTable(inputs),
     );
+    centreCurrentAction(this.content);
   }
 }
 
@@ -112,6 +114,14 @@ function valueText(value) {
   if (typeof value === "number") return String(Number(value.toPrecision(SIGNIFICANT_DIGITS)));
   if (typeof value === "string") return value;
   return JSON.stringify(value);
+}
+
+// Scrolls the table alone. `scrollIntoView` would also move the page.
+function centreCurrentAction(content) {
+  const row = content.querySelector("tr[aria-current=true]");
+  if (!row) return;
+  const table = row.closest(".actions");
+  table.scrollTop = row.offsetTop - table.clientHeight / 2;
 }
 
 // The chunk that was played from where the policy was asked. The action that leaves the chosen step is marked.

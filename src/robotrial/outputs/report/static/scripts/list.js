@@ -54,10 +54,11 @@ class ItemList {
   // A new order shows its beginning, and a new choice shows the open item. New items alone leave the page as it is.
   #follow() {
     const { listed, open, order, address } = this.selection;
-    const state = { order, address: formatAddress(address) };
+    // A linked item may come after its address is set.
+    const state = { order, choice: open && formatAddress(address) };
 
     let place = Math.min(this.#first, listed.length - 1);
-    if (state.address !== this.#shownState?.address) place = listed.indexOf(open);
+    if (state.choice !== this.#shownState?.choice) place = listed.indexOf(open);
     if (this.#shownState && order !== this.#shownState.order) place = 0;
 
     this.#first = ROWS_PER_PAGE * Math.floor(Math.max(place, 0) / ROWS_PER_PAGE);
