@@ -1,6 +1,6 @@
-"""How long report.html takes to write and to open in Chromium, for a large run of the blocks world.
+"""How long report.html takes to write, and to open and filter in Chromium, for a large run of the blocks world.
 
-python benchmarks/report.py [--trials 10000]
+python benchmarks/report.py [--trials 100000]
 """
 
 import os
@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import tyro
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, CDPSession, sync_playwright
 
 import robotrial
 from robotrial.core.episode import Episode
@@ -29,14 +29,44 @@ _REAL_TRIALS = 20
 _OPENINGS = 5
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 """JavaScript that gives the milliseconds from the request until the next frame has been painted."""
+_TIME_TO_PAINT = """async ([selector, value]) => {
+    const control = document.querySelector(selector);
+    const start = performance.now();
+    if (value === null) {
+        control.click();
+    } else {
+        control.value = value;
+        control.dispatchEvent(new Event("input", { bubbles: true }));
+    }
+    await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    return performance.now() - start;
+}"""
+"""JavaScript that clicks a control or gives it a value, and gives the milliseconds until the result is painted."""
+_ACTIONS = {
+    "filter by outcome": ("#outcome", "failure"),
+    "search": ("#search", "red"),
+    "clear the filters": ("#clear-filters", None),
+    "choose a cell of the map": (".mark", None),
+    "clear it": ("#clear-filters", None),
+    "sort by time": ("th[data-key=seconds] button", None),
+    "open a trial": ("#rows tr[aria-current=false]", None),
+}
+"""What a reader does, in this order, as the arguments of `_TIME_TO_PAINT`."""
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """Measure how long the report of a large run takes to write and to open."""
+    """Measure how long the report of a large run takes to write, to open and to filter."""
 
-    trials: int = 10_000
+    trials: int = 100_000
     """The records of 20 real trials are repeated up to this number."""
+
+
+class Seconds(NamedTuple):
+    """How long something took."""
+
+    wall: float
+    cpu: float
 
 
 def large_run(folder: Path, trials: int) -> RunResult:
@@ -45,7 +75,7 @@ def large_run(folder: Path, trials: int) -> RunResult:
         problem="stack2",
         policy="oracle",
         num_episodes=_REAL_TRIALS,
-        episode_length_s=5,
+        episode_length_s=4,  # So short that some trials fail.
         videos="none",
         output_dir=folder / "small",
     )
@@ -83,22 +113,31 @@ def peak_mb_of_writing(result: RunResult, records: list[dict[str, Any]]) -> floa
     return peak_bytes / 1e6
 
 
-def seconds_to_open(browser: Browser, path: Path) -> tuple[float, float]:
-    """Open the report in a new tab. Return the seconds until its table is painted: by the clock, and of CPU time."""
+def time_a_visit(browser: Browser, path: Path, trials: int) -> dict[str, Seconds]:
+    """Open the report in a new tab, and use it. Return how long the opening and each action took to be painted."""
     with browser.new_page() as page:
         session = page.context.new_cdp_session(page)
         session.send("Performance.enable")
         page.goto(path.as_uri())
-        wall_s = page.evaluate(_PAINTED) / 1000
+        times = {"open": Seconds(page.evaluate(_PAINTED) / 1000, _cpu_seconds(session))}
+        assert page.inner_text("#tally").endswith(f" of {trials:,}")
 
-        reply = session.send("Performance.getMetrics")
-        metrics = {metric["name"]: metric["value"] for metric in reply["metrics"]}
-        assert page.locator("#rows tr").count()
-        return wall_s, metrics["ProcessTime"]
+        for name, arguments in _ACTIONS.items():
+            cpu_before_s = _cpu_seconds(session)
+            wall_s = page.evaluate(_TIME_TO_PAINT, arguments) / 1000
+            times[name] = Seconds(wall_s, _cpu_seconds(session) - cpu_before_s)
+            assert page.locator("#rows tr").count(), name
+        return times
+
+
+def _cpu_seconds(session: CDPSession) -> float:
+    """The CPU time that the tab's process has used."""
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
 
 
 def main(arguments: Arguments) -> None:
-    """Print the time and memory that writing takes, and the time that opening takes."""
+    """Print the time and memory that writing takes, and the times in the browser."""
     with tempfile.TemporaryDirectory() as folder:
         result = large_run(Path(folder), arguments.trials)
         records = list(islice(result.records(), _REAL_TRIALS))
@@ -111,13 +150,15 @@ def main(arguments: Arguments) -> None:
 
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            openings = [seconds_to_open(browser, path) for _ in range(_OPENINGS)]
-        wall_s, cpu_s = zip(*openings, strict=True)
+            version = browser.version
+            visits = [time_a_visit(browser, path, arguments.trials) for _ in range(_OPENINGS)]
 
-        slowest = f"slowest of {_OPENINGS}: {max(wall_s):.2f}"
         print(f"{machine.cores()} cores under a load of {os.getloadavg()[0]:.1f}. Success: {result.success}")
         print(f"Written in {writing_s:.2f} s of CPU time, with {peak_mb:.1f} MB: {file_mb:.1f} MB")
-        print(f"Opened in {median(wall_s):.2f} s ({slowest}), {median(cpu_s):.2f} s of CPU time")
+        print(f"In Chromium {version}, the median of {_OPENINGS} visits:")
+        for name in visits[0]:
+            wall_s, cpu_s = zip(*(visit[name] for visit in visits), strict=True)
+            print(f"  {name}: {median(wall_s):.2f} s (at most {max(wall_s):.2f}), {median(cpu_s):.2f} s of CPU time")
 
 
 if __name__ == "__main__":
