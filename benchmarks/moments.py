@@ -61,7 +61,7 @@ def diagnosed(fatal_step: int | None, **options: Any) -> list[Finding]:
     with tempfile.TemporaryDirectory() as folder:
         diagnosis = robotrial.diagnose(output_dir=Path(folder), **options)
         failures = [case for case in diagnosis.trials if case.moment]
-    share = diagnosis.moments.n_branches / len(failures)
+    share = diagnosis.moments.n_branches / max(1, len(failures))
     return [Finding(fatal_step or ice_step(case.episode_index), case.lost_between, share) for case in failures]
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.chance_curves import collapsing, holds, searched
 
-from robotrial.comparison.moments.model import HARD_SCENE, LOST, Moment, Moments, Sign
-from robotrial.comparison.moments.phases import SPREAD_OUT, first_sign, phase_of
+from robotrial.comparison.moments.model import GRADUALLY, HARD_SCENE, LOST, Moment, Moments, Probe, Sign
+from robotrial.comparison.moments.phases import first_sign, phase_of
 from robotrial.comparison.moments.search import HARD_SCENE_LOSSES, MAX_BRANCHES
 
 
@@ -31,7 +31,7 @@ def test_a_less_clear_collapse_widens_the_bracket_and_is_still_in_it(chances):
 def test_a_trial_that_is_never_won_is_a_hard_scene():
     moment = searched(np.zeros(50), np.random.default_rng(0))
     assert (moment.kind, moment.lost_between) == (HARD_SCENE, None)
-    assert [probe[:3] for probe in moment.probes] == [(0, 0, HARD_SCENE_LOSSES)]
+    assert moment.probes == (Probe(0, 0, HARD_SCENE_LOSSES),)
 
 
 @given(st.lists(st.sampled_from([0, 0.1, 0.5, 1]), min_size=1, max_size=30), st.integers(0, 1000))
@@ -52,12 +52,12 @@ REPLAY = {"gripper_steps": [(50, True), (150, False)], "stage_steps": {"reached"
 @pytest.mark.parametrize(
     ("bracket", "phase"),
     [
-        ((10, 12), "before the first stage"),
+        ((10, 12), "before the stage “reached”"),
         ((34, 36), "after the stage “reached”"),
         ((50, 52), "while the gripper closes"),
         ((100, 103), "after the stage “lifted”"),
         ((148, 150), "while the gripper opens"),
-        ((40, 70), SPREAD_OUT),
+        ((40, 70), GRADUALLY),
     ],
 )
 def test_a_moment_is_named_by_the_gripper_or_the_last_stage(bracket, phase):
@@ -67,7 +67,7 @@ def test_a_moment_is_named_by_the_gripper_or_the_last_stage(bracket, phase):
 def test_a_bracket_over_most_of_a_short_trial_is_no_moment():
     record = {"episode_len": 100, "step_dt_s": 0.01}
     replay = {"gripper_steps": [], "stage_steps": {}}
-    assert phase_of((0, 85), record, replay) == SPREAD_OUT
+    assert phase_of((0, 85), record, replay) == GRADUALLY
     assert phase_of((40, 44), record, replay) == "in the middle third of the trial"
 
 

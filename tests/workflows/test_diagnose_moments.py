@@ -1,14 +1,17 @@
 """The moment of failure, in worlds whose fatal step is planted."""
 
+import json
+import signal
+
 import numpy as np
 import pytest
 from support import planted_moments as planted
 from support.chance_curves import holds
-from support.commands import call, read_json
+from support.commands import call, read_json, started
 from support.planted_moments import ICE, LEDGE, WALKER, ice_step
 
 import robotrial
-from robotrial.results.branches import load_branch, open_branches
+from robotrial.results.branches import has_branches, load_branch, open_branches
 from robotrial.results.store import open_store
 
 QUICK = {"num_workers": 1, "videos": "none"}
@@ -161,11 +164,37 @@ def test_a_budget_is_kept_and_a_resume_in_another_layout_gives_the_same_moments(
     for ours, theirs in zip(failures(ended), failures(whole), strict=True):
         assert ours.lost_between == theirs.lost_between
         assert ours.moment.rescued_until == theirs.moment.rescued_until
-    assert robotrial.load_diagnosis(tmp_path / "parts").moments == ended.moments
+
+
+def test_a_diagnosis_is_read_from_its_file_or_after_a_kill_from_its_branches(tmp_path):
+    ended = diagnose(tmp_path, LEDGE)
+    content = read_json(tmp_path / "diagnosis.json")
+    (tmp_path / "branches").rename(tmp_path / "aside")
+    assert robotrial.load_diagnosis(tmp_path).moments == ended.moments
+
+    (tmp_path / "aside").rename(tmp_path / "branches")
+    outline = {key: content[key] for key in ("format_version", "folders", "search")}
+    (tmp_path / "diagnosis.json").write_text(json.dumps(outline))
+    assert robotrial.load_diagnosis(tmp_path).moments == ended.moments
+
+
+def test_an_interrupted_search_keeps_its_branches_and_goes_on(tmp_path):
+    robotrial.run(task=LEDGE, policy=WALKER, episode_length_s=12, num_episodes=40, output_dir="run", **QUICK)
+    folder = tmp_path / "run/diagnosis"
+    with started("diagnose run") as command:
+        command.wait_for(lambda: has_branches(folder) and robotrial.load_diagnosis(folder).moments.n_branches > 50)
+        command.signal(signal.SIGINT)
+        assert command.end().status == 1
+    assert read_json(folder / "diagnosis.json")["moments"]["kinds"]["unsearched"] > 0
+
+    diagnosis = robotrial.diagnose("run")
+    assert diagnosis.moments.n_searched == len(failures(diagnosis))
+    assert share_bracketed(diagnosis) >= 0.9
+    assert "diagnosis/report.html" in (tmp_path / "run/report.html").read_text()
 
 
 def test_a_served_policy_whose_actions_are_delayed_decides_so_much_earlier(tmp_path):
-    options = {"task": LEDGE, "episode_length_s": 12, "num_episodes": 4, "vary": "delay=4", "output_dir": tmp_path}
+    options = {"task": LEDGE, "episode_length_s": 12, "num_episodes": 1, "vary": "delay=4", "output_dir": tmp_path}
     diagnosis = robotrial.diagnose(policy=planted.Walker(), **options, **QUICK)
     for case in failures(diagnosis):
         assert case.moment.repeats

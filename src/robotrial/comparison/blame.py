@@ -200,6 +200,9 @@ class Diagnosis:
                 f"{self.counts[ERROR]:,} of the trials have no blame, as an arm has no trustworthy score for them. "
                 "They are in no share. --retry-errors runs those again that ended in an error."
             )
+        n_later = sum(case.arms[AS_IS].trusted_success is False and case.moment is None for case in self.trials)
+        if n_later and self.moments.by_trial:
+            warnings.append(f"{n_later:,} of the failures came after the search. robotrial diagnose takes them in.")
         n_left_out = self.runs[AS_IS].header.num_trials - len(self.trials)
         if n_left_out:
             warnings.append(f"{n_left_out:,} of the trials are left out, as the variation has made them no fair test.")

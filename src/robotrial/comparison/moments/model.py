@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from robotrial.results.statistics import Rate, Tally
 
@@ -23,9 +25,12 @@ KINDS = {
     UNSEARCHED: "Its search has not ended",
 }
 """What each kind of `Moment` says about a failure."""
+GRADUALLY = "gradually"
+"""The phase of a failure whose bracket is too wide for one moment."""
 
 
-class Probe(NamedTuple):
+@dataclass(frozen=True)
+class Probe:
     """The branches that left a trial after `step` steps."""
 
     step: int
@@ -35,7 +40,8 @@ class Probe(NamedTuple):
     """One of them that succeeded, and is kept so that it can be watched."""
 
 
-class Sign(NamedTuple):
+@dataclass(frozen=True)
+class Sign:
     """The first thing that shows a failure, once it has been decided."""
 
     event: str
@@ -92,12 +98,7 @@ class Moment:
 
     def to_json(self) -> dict[str, Any]:
         """The entry `moment` of a trial in `diagnosis.json`."""
-        return asdict(self) | {
-            "probes": [probe._asdict() for probe in self.probes],
-            "oracle_probes": [probe._asdict() for probe in self.oracle_probes],
-            "sign": self.sign and self.sign._asdict(),
-            "is_recoverable": self.is_recoverable,
-        }
+        return asdict(self) | {"is_recoverable": self.is_recoverable}
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,16 @@ class Moments:
     """Whether the noise was chosen because other seeds gave the same actions."""
     noise_control: Rate | None = None
     """How many of the run's successes stay successes under that noise."""
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "Moments":
+        """The moments that a `diagnosis.json` with this content holds."""
+        by_trial = {
+            (trial["episode_index"], trial["policy_seed"]): msgspec.convert(trial["moment"], Moment)
+            for trial in content["trials"]
+            if trial["moment"] is not None
+        }
+        return replace(msgspec.convert(content["moments"], cls), by_trial=by_trial)
 
     @cached_property
     def counts(self) -> Counter[str]:

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from robotrial.comparison.moments.model import Sign
+from robotrial.comparison.moments.model import GRADUALLY, Sign
 
-SPREAD_OUT = "gradually"
 _WIDEST_MOMENT_S = 1.0
 _WIDEST_SHARE_OF_TRIAL = 0.2
 _WIDEST_MOMENT_STEPS = 6
@@ -38,7 +37,7 @@ def phase_of(bracket: tuple[int, int], record: Mapping[str, Any], replay: Mappin
     step_s = record["step_dt_s"]
     widest = min(_WIDEST_MOMENT_S / step_s, _WIDEST_SHARE_OF_TRIAL * record["episode_len"])
     if last - first > max(widest, _WIDEST_MOMENT_STEPS):
-        return SPREAD_OUT
+        return GRADUALLY
 
     middle = (first + last) / 2
     for step, closes in sorted(replay["gripper_steps"], key=lambda change: abs(change[0] - middle)):
@@ -49,7 +48,8 @@ def phase_of(bracket: tuple[int, int], record: Mapping[str, Any], replay: Mappin
         reached = [name for step, name in _stages_reached(replay) if step <= middle]
         if reached:
             return f"after the stage “{reached[-1]}”"
-        return "before the first stage"
+        first_stage = next(iter(replay["stage_steps"]))
+        return f"before the stage “{_stage_words(first_stage)}”"
 
     third = int(len(_THIRDS) * middle / max(record["episode_len"], last))
     return _THIRDS[third]
@@ -68,7 +68,11 @@ def _gripper_words(closes: bool) -> str:
     return "gripper closes" if closes else "gripper opens"
 
 
+def _stage_words(name: str) -> str:
+    return name.replace("_", " ")
+
+
 def _stages_reached(replay: Mapping[str, Any]) -> list[tuple[int, str]]:
     """The step and the name of each stage that was reached, the earliest first."""
-    stages = [(step, name.replace("_", " ")) for name, step in replay["stage_steps"].items() if step is not None]
+    stages = [(step, _stage_words(name)) for name, step in replay["stage_steps"].items() if step is not None]
     return sorted(stages, key=lambda stage: stage[0])

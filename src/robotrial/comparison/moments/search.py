@@ -34,6 +34,9 @@ _DOUBT = 0.03
 """How likely the collapse may be to lie outside the bracket, on each side."""
 _CONFIRMING_BRANCHES = 8
 """So many must have started at the bracket's end or just after it, lest a low chance is taken for none."""
+_CLOSING_AFTER = 76
+"""After so many branches the collapse is taken to be gradual, and the rest are spent on the bracket's ends."""
+_DOUBT_OF_CORE = 0.2
 _MAX_ERRORS = 8
 
 
@@ -225,6 +228,8 @@ class Search:
         """Where the next round's branches start. The list is empty when the bracket is narrow and confirmed."""
         collapse = Collapse(*self._counts())
         first, last = collapse.bracket(_DOUBT)
+        if last - first > _WIDTH and len(self._probes) >= _CLOSING_AFTER:
+            return self._closing_steps(collapse, first, last)
         if last - first > _WIDTH:
             return self._narrowing_steps(collapse, first, last)
         if last == self._num_steps:
@@ -243,6 +248,23 @@ class Search:
         if last - likely_first <= _WIDTH:  # Only a second win can show that the latest one was no fluke.
             return [likely_first] * ROUND_SIZE
         return [likely_first, *steps[1:]]
+
+    def _closing_steps(self, collapse: Collapse, first: int, last: int) -> list[int]:
+        """On both sides of a gradual collapse, most of them on that where the bracket reaches further beyond it."""
+        core_first, core_last = collapse.bracket(_DOUBT_OF_CORE)
+        early = core_first
+        if core_first - first > _WIDTH:
+            early = (first + core_first + 1) // 2
+
+        last_win = max((step for step, outcome in self._probes if outcome.success), default=0)
+        late = max(core_last, last_win + 1) + _WIDTH  # Nearer, a rare win would only move the end on by a step.
+        if late >= last:
+            late = core_last
+        late = min(late, self._num_steps - 1)
+
+        if last - core_last > core_first - first:
+            return [early] + [late] * (ROUND_SIZE - 1)
+        return [early] * (ROUND_SIZE - 1) + [late]
 
     def _last_rescue(self) -> int | None:
         return max((step for step, outcome in self._takeovers if outcome.success), default=None)

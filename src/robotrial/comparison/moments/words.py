@@ -1,6 +1,14 @@
 """The moments of a run in sentences, and the notes that go with them."""
 
-from robotrial.comparison.moments.model import HARD_SCENE, NOT_REPEATED, UNPLAYABLE, UNSEARCHED, Moments, Phase
+from robotrial.comparison.moments.model import (
+    GRADUALLY,
+    HARD_SCENE,
+    NOT_REPEATED,
+    UNPLAYABLE,
+    UNSEARCHED,
+    Moments,
+    Phase,
+)
 from robotrial.results.statistics import Rate
 
 _LEAST_LEAD_S = 0.05
@@ -15,12 +23,15 @@ def sentence(moments: Moments) -> str:
         return "No moment of failure has been found."
 
     sentences = []
-    if moments.phases:
-        sentences.append(_decided(moments.phases[0]))
-    hard = moments.hard_scenes
-    if hard.count:
+    sudden = [phase for phase in moments.phases if phase.name != GRADUALLY]
+    if sudden:
+        sentences.append(_decided(sudden[0]))
+    others = [(phase.share, "are lost gradually") for phase in moments.phases if phase.name == GRADUALLY]
+    if moments.hard_scenes.count:
+        others.append((moments.hard_scenes, "are hard scenes, lost from the start"))
+    for share, words in others:
         subject = "" if sentences else " of failures"
-        sentences.append(f"{hard.rate:.0%}{subject} {_counts(hard)} are hard scenes, lost from the start.")
+        sentences.append(f"{share.rate:.0%}{subject} {_counts(share)} {words}.")
     rescued = moments.recoverable
     if rescued.n:
         sentences.append(f"After the moment, the oracle still wins {rescued.count:,} of {rescued.n:,}.")

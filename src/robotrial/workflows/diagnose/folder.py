@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from robotrial.comparison.arms import AS_IS, TITLES
+from robotrial.comparison.moments.model import Moments
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import is_occupied, read_text, replacing, writing_to
 from robotrial.helpers.formats import to_json
@@ -20,13 +21,15 @@ FILE_NAME = "diagnosis.json"
 
 @dataclass(frozen=True)
 class Outline:
-    """What `diagnosis.json` holds from the start, and all else is derived from."""
+    """What is read of `diagnosis.json`. All else is derived from this and the runs."""
 
     folders: dict[str, Path]
     """The run folder of each arm."""
     search: SearchSettings = field(default_factory=SearchSettings)
     notes: list[str] = field(default_factory=list)
     """What limits the meaning of the blame."""
+    moments: Moments | None = None
+    """What the search has found, unless it is under way or was killed. They are read, and not searched again."""
 
 
 def read_outline(folder: Path) -> Outline | None:
@@ -45,7 +48,9 @@ def read_outline(folder: Path) -> Outline | None:
         arms = TITLES if len(content["folders"]) > 1 else [AS_IS]
         folders = {arm: (folder / content["folders"][arm]).resolve() for arm in arms}
         search = msgspec.convert(content.get("search", {}), SearchSettings)
-        return Outline(folders, search, msgspec.convert(content.get("notes_on_blame", []), list[str]))
+        notes = msgspec.convert(content.get("notes_on_blame", []), list[str])
+        moments = Moments.from_json(content) if "moments" in content else None
+        return Outline(folders, search, notes, moments)
     except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(f"{path} is damaged. Copy it again, or choose another --output-dir.") from error
 

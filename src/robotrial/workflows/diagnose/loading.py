@@ -32,4 +32,5 @@ def load_diagnosis(folder: str | Path) -> Diagnosis:
         folders = {AS_IS: folders[AS_IS]}
     results = {run_folder: load(run_folder) for run_folder in set(folders.values())}
     runs = {arm: results[run_folder] for arm, run_folder in folders.items()}
-    return Diagnosis(folder, runs, outline.notes, read_moments(folder, folders[AS_IS], outline.search))
+    moments = outline.moments or read_moments(folder, folders[AS_IS], outline.search)
+    return Diagnosis(folder, runs, outline.notes, moments)

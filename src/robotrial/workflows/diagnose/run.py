@@ -14,9 +14,11 @@ from robotrial.comparison.arms import AS_IS, HIGH_ORACLE, TITLES
 from robotrial.comparison.blame import Diagnosis
 from robotrial.core.protocol import corrected_since
 from robotrial.helpers.errors import InputError, RobotrialError
+from robotrial.helpers.files import is_writable
 from robotrial.helpers.formats import strict
 from robotrial.outputs.diagnosis import print_diagnosis
 from robotrial.outputs.report.diagnosis import write_diagnosis
+from robotrial.outputs.report.run import write_report
 from robotrial.policies.choice import fetch_metadata
 from robotrial.policies.two_level.latency import is_delayed
 from robotrial.policies.two_level.options import NONE
@@ -163,6 +165,8 @@ def _run_diagnosis(
         diagnosis = Diagnosis(folder, runs, outline.notes, read_moments(folder, as_is_folder, outline.search))
         write_record(folder, outline, diagnosis.to_json())
         write_diagnosis(diagnosis)
+    if folder.parent == as_is_folder and is_writable(as_is_folder):
+        write_report(runs[AS_IS])  # It now links to the diagnosis.
 
     if config.videos != "none":
         try:
