@@ -6,6 +6,7 @@ exits with status 1 unless 90% of the brackets hold that step and span at most 6
 python benchmarks/moments.py [--parts gym blocks curves] [--episodes 200]
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -59,7 +60,7 @@ class Finding(NamedTuple):
 def diagnosed(fatal_step: int | None, **options: Any) -> list[Finding]:
     """The findings of a diagnosis, in which each failure bears an equal share of all branches."""
     with tempfile.TemporaryDirectory() as folder:
-        diagnosis = robotrial.diagnose(output_dir=Path(folder), **options)
+        diagnosis = robotrial.diagnose(output_dir=Path(folder), num_workers=os.cpu_count(), **options)
         failures = [case for case in diagnosis.trials if case.moment]
     share = diagnosis.moments.n_branches / max(1, len(failures))
     return [Finding(fatal_step or ice_step(case.episode_index), case.lost_between, share) for case in failures]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.chance_curves import collapsing, holds, searched
 
-from robotrial.comparison.moments.model import GRADUALLY, HARD_SCENE, LOST, Moment, Moments, Probe, Sign
+from robotrial.comparison.moments.model import GRADUALLY, HARD_SCENE, LOST, UNSEARCHED, Moment, Moments, Probe, Sign
 from robotrial.comparison.moments.phases import first_sign, phase_of
 from robotrial.comparison.moments.search import HARD_SCENE_LOSSES, MAX_BRANCHES
 
@@ -84,3 +84,12 @@ def test_the_sentence_counts_hard_scenes_among_the_failures():
         "75% of failures (3 of 4, 95% interval 30% to 95%) are decided while the gripper closes, "
         "1.8 s before anything falls. 25% (1 of 4, 95% interval 5% to 70%) are hard scenes, lost from the start."
     )
+
+
+def test_searches_that_are_cut_short_are_said_to_bias_the_shares():
+    common = {"steps": 200, "step_s": 0.04}
+    ended = Moment(kind=HARD_SCENE, **common)
+    waiting = Moment(kind=UNSEARCHED, **common)
+    begun = Moment(kind=UNSEARCHED, probes=(Probe(0, 1, 4),), **common)
+    assert "lean" not in Moments({(0, 0): ended, (1, 0): waiting}).notes[0]
+    assert "the shares lean" in Moments({(0, 0): ended, (1, 0): begun}).notes[0]

@@ -40,7 +40,7 @@ def _phases_table(moments: Moments) -> Table:
     for phase in moments.phases:
         table.add_row(Text(phase.name), *_rate_cells(phase.share), f"{phase.lead_s:.1f} s before {phase.event}")
     if moments.hard_scenes.count:
-        table.add_row("by the scene", *_rate_cells(moments.hard_scenes))
+        table.add_row("from the start", *_rate_cells(moments.hard_scenes))
     return table
 
 

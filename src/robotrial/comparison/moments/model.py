@@ -156,6 +156,11 @@ class Moments:
         names = Counter(moment.phase for moment in self.by_trial.values() if moment.phase is not None)
         return [self._phase(name) for name, _ in names.most_common()]
 
+    @property
+    def leading_phase(self) -> Phase | None:
+        """The commonest phase that is one moment, and not `GRADUALLY`."""
+        return next((phase for phase in self.phases if phase.name != GRADUALLY), None)
+
     @cached_property
     def hard_scenes(self) -> Rate:
         """The share of the searched failures that no branch wins from the start."""

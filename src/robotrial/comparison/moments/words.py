@@ -23,9 +23,8 @@ def sentence(moments: Moments) -> str:
         return "No moment of failure has been found."
 
     sentences = []
-    sudden = [phase for phase in moments.phases if phase.name != GRADUALLY]
-    if sudden:
-        sentences.append(_decided(sudden[0]))
+    if moments.leading_phase is not None:
+        sentences.append(_decided(moments.leading_phase))
     others = [(phase.share, "are lost gradually") for phase in moments.phases if phase.name == GRADUALLY]
     if moments.hard_scenes.count:
         others.append((moments.hard_scenes, "are hard scenes, lost from the start"))
@@ -54,10 +53,7 @@ def notes(moments: Moments) -> list[str]:
             f"--retry-errors plays those again. One error: {_first_reason(moments, UNPLAYABLE)}"
         )
     if counts[UNSEARCHED]:
-        found.append(
-            f"{counts[UNSEARCHED]:,} of the {total:,} failures are not searched yet. They are taken in a random order. "
-            "Repeat the command to go on, with a larger --budget if that is spent."
-        )
+        found.append(_unsearched_note(moments))
     if moments.noise_level is not None and moments.n_searched:
         found.append(_noise_note(moments, moments.noise_level))
 
@@ -88,6 +84,15 @@ def _counts(share: Rate) -> str:
     assert share.ci95 is not None
     low, high = share.ci95
     return f"({share.count:,} of {share.n:,}, 95% interval {low:.0%} to {high:.0%})"
+
+
+def _unsearched_note(moments: Moments) -> str:
+    unsearched = [moment for moment in moments.by_trial.values() if moment.kind == UNSEARCHED]
+    note = f"{len(unsearched):,} of the {len(moments.by_trial):,} failures are not searched yet."
+    n_begun = sum(bool(moment.probes) for moment in unsearched)
+    if n_begun and moments.n_searched:
+        note += f" {n_begun:,} of them are begun. Clear cases end first, so the shares lean towards those."
+    return note + " Repeat the command to go on, with a larger --budget if that is spent."
 
 
 def _noise_note(moments: Moments, level: float) -> str:

@@ -40,7 +40,7 @@ def diagnosis_page(diagnosis: Diagnosis, site: Site) -> Iterator[str]:
         "looks": {outcome: look_of(outcome).classes for outcome in sorted(outcomes)},
         "blames": MEANINGS | {ERROR: "An arm has no trustworthy score"},
         "kinds": KINDS,
-        "commonestPhase": next((phase.name for phase in diagnosis.moments.phases), None),
+        "commonestPhase": diagnosis.moments.leading_phase and diagnosis.moments.leading_phase.name,
     }
 
     whens = dict.fromkeys(case["when"] for case in cases if case["when"])
