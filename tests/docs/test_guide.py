@@ -29,6 +29,7 @@ SOURCE = ROOT / "src/robotrial"
 ADDED_FLAGS = {
     "run": "--videos none --num-workers 1",
     "resume": "--videos none",
+    "diagnose": "--budget 2",
     "generate": "--no-cameras --num-workers 1 --num-episodes 1",
     "recover": "--no-cameras --num-workers 1",
 }

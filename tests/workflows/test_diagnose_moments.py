@@ -194,7 +194,7 @@ def test_an_interrupted_search_keeps_its_branches_and_goes_on(tmp_path):
 
 
 def test_a_served_policy_whose_actions_are_delayed_decides_so_much_earlier(tmp_path):
-    options = {"task": LEDGE, "episode_length_s": 12, "num_episodes": 2, "vary": "delay=4", "output_dir": tmp_path}
+    options = {"task": LEDGE, "episode_length_s": 12, "num_episodes": 3, "vary": "delay=4", "output_dir": tmp_path}
     diagnosis = robotrial.diagnose(policy=planted.Walker(), **options, **QUICK)
     for case in failures(diagnosis):
         assert case.moment.repeats
