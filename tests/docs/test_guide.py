@@ -160,7 +160,7 @@ def test_the_flags_of_all_commands_exist():
 def test_the_flags_in_the_text_exist():
     known = set()
     commands = ("run", "resume", "compare", "table", "stress", "capture", "generate", "serve")
-    for command in (*commands, "check-policy", "check-world", "view"):
+    for command in (*commands, "check-policy", "check-world", "diagnose", "view"):
         known |= flags_of(command)
     for page in PAGES:
         if page.name != "flags.md":

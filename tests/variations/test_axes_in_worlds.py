@@ -125,7 +125,7 @@ class Peeking(LowLevel):
         self.images = []
 
     def execute(self, world, turn, commands, new):
-        assert type(world) is BlocksWorld
+        assert isinstance(world, BlocksWorld)
         self.images.append(world.observe(turn.slots, Sensors(image_size=(32, 18)))["images"]["front_camera"]["rgb"])
         return Chunk(np.tile(world.hold(turn.slots), (6, 1, 1)))
 

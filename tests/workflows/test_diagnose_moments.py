@@ -9,6 +9,7 @@ from support import planted_moments as planted
 from support.chance_curves import holds
 from support.commands import call, read_json, started
 from support.planted_moments import ICE, LEDGE, WALKER, ice_step
+from support.policy_servers import stock_server
 
 import robotrial
 from robotrial.results.branches import has_branches, load_branch, open_branches
@@ -199,6 +200,17 @@ def test_a_served_policy_whose_actions_are_delayed_decides_so_much_earlier(tmp_p
     for case in failures(diagnosis):
         assert case.moment.repeats
         assert holds(case.lost_between, ice_step(case.episode_index) - 4)
+
+
+def test_a_foreign_server_with_its_own_randomness_is_searched():
+    rng = np.random.default_rng(0)
+    walker = planted.Walker(chunk=20)
+    with stock_server(lambda request: {"actions": walker.weights(rng)}) as url:
+        robotrial.run(task=LEDGE, policy=url, episode_length_s=12, num_episodes=12, output_dir="run", **QUICK)
+        diagnosis = robotrial.diagnose("run")
+    assert share_bracketed(diagnosis) >= 0.6
+    assert diagnosis.moments.noise_level is None
+    assert robotrial.diagnose("run").moments == diagnosis.moments  # With nothing left to play, it needs no server.
 
 
 def test_videos_are_drawn_of_failures_and_their_branches_when_asked_for(tmp_path):

@@ -54,7 +54,7 @@ def test_a_trial_that_ends_during_a_capture_does_not_shift_the_others(run, tmp_p
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("capture {run} --output-dir {new} --at first", "It takes last, drop, collision"),
+        ("capture {run} --output-dir {new} --at first", "It takes last, drop, topple, collision, lost"),
         ("capture {run} --output-dir {new} --at 999", "2 ended before step 999"),
         ("capture {run} --output-dir {new} --max-states 0", "must lie between"),
         ("capture {run} --output-dir {run}", "not an empty folder"),

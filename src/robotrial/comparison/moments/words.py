@@ -68,7 +68,8 @@ def notes(moments: Moments) -> list[str]:
     if n_unrepeated:
         found.append(
             f"In {n_unrepeated:,} of the failures the policy acted otherwise under the trial's own seed. Their "
-            "branches start from the recorded states all the same, but its memory of its own actions may differ."
+            "branches start from the recorded states all the same, but its memory of its own actions may differ. "
+            "Rounding is enough for this: on another processor, or in a network without --pad-batches."
         )
     return found
 

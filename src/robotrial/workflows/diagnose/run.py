@@ -264,5 +264,6 @@ def _notes(config: RunConfig, runs: dict[str, RunResult]) -> list[str]:
         corrected_rules += corrected_since(result.header.protocol)
     if corrected_rules:
         distinct_rules = "; ".join(dict.fromkeys(corrected_rules))
-        notes.append(f"At least one arm began before these rules were corrected: {distinct_rules}.")
+        subject = "At least one arm" if len(runs) > 1 else "The run"
+        notes.append(f"{subject} began before these rules were corrected: {distinct_rules}.")
     return notes
