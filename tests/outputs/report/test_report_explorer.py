@@ -138,6 +138,22 @@ def test_the_timeline_seeks_from_disk_and_under_a_server_without_ranges(report, 
             assert video_times(page) == frames_due(page)
 
 
+def test_quick_steps_never_interrupt_a_seek_and_end_on_the_last_one(report, visit):
+    page = visit(report)
+    video_times(page)
+    page.get_by_role("slider").press("Home")
+    video_times(page)
+    targets = page.evaluate(
+        """() => [1, 2, 3].map(() => {
+            document.querySelector("[aria-label='One step on']").click();
+            return document.querySelector("video").currentTime;
+        })"""
+    )
+    assert len(set(targets)) == 1
+    assert shown_step(page) == 3
+    assert video_times(page) == frames_due(page)
+
+
 def test_the_keyboard_reaches_the_list_and_plays_the_videos(report, visit):
     page = visit(report)
     ids = page.locator("#rows tr").evaluate_all("rows => rows.map(row => row.dataset.id)")

@@ -7,6 +7,7 @@ class Clip extends EventTarget {
   #lifetime = new AbortController();
   #video = null;
   #stream = null;
+  #nextSeek = null;
 
   // Whether the video can be shown, and whether it is still being loaded. The event `settled` tells of a change.
   isReady = false;
@@ -31,7 +32,7 @@ class Clip extends EventTarget {
   }
 
   get time() {
-    return this.#video.currentTime - this.start;
+    return this.#nextSeek ?? this.#video.currentTime - this.start;
   }
 
   get isSeeking() {
@@ -51,8 +52,12 @@ class Clip extends EventTarget {
     return Boolean(this.#stream) && this.#stream.drawnUntil < seconds;
   }
 
+  // Chromium can hang when one seek interrupts another, so the latest waits for its turn.
+  // It need not wait for one whose frame has yet to be drawn.
   seek(seconds) {
-    this.#video.currentTime = this.start + seconds;
+    const mustWait = this.isSeeking && !this.lacks(this.#video.currentTime);
+    this.#nextSeek = mustWait ? seconds : null;
+    if (!mustWait) this.#video.currentTime = this.start + seconds;
   }
 
   play(speed) {
@@ -93,6 +98,8 @@ class Clip extends EventTarget {
     video.muted = true;
     this.#video = video;
     this.#stream = stream;
+    this.#nextSeek = null;
+    video.addEventListener("seeked", () => this.#nextSeek !== null && this.seek(this.#nextSeek));
 
     const hasLoaded = await new Promise((resolve) => {
       video.addEventListener("loadedmetadata", () => resolve(true));
