@@ -61,6 +61,11 @@ class Flip:
     row_b: Row
     """Such a trial of run b. It has the same seed, unless no seed of both runs shows the change."""
 
+    @property
+    def n_missing_videos(self) -> int:
+        """How many of its two trials have no video."""
+        return [self.row_a.video_path, self.row_b.video_path].count(None)
+
 
 @dataclass(frozen=True)
 class Needed:

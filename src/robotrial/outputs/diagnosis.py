@@ -1,14 +1,13 @@
 """Printing a diagnosis in the terminal."""
 
-import shlex
-
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from robotrial.comparison.arms import TITLES
 from robotrial.comparison.blame import MEANINGS, Diagnosis
-from robotrial.comparison.moments.model import LOST, Moments
+from robotrial.comparison.moments.model import HARD_SCENE_LABEL, LOST, Moments
+from robotrial.outputs.commands import view_command
 from robotrial.results.statistics import Rate
 
 
@@ -29,8 +28,8 @@ def print_diagnosis(diagnosis: Diagnosis, console: Console) -> None:
 
     console.out(f"Report: {diagnosis.folder / 'report.html'}", highlight=False)
     if moments.counts[LOST]:
-        folder = shlex.quote(str(diagnosis.folder))
-        console.out(f"Watch each failure beside a branch that succeeds: robotrial view {folder}", highlight=False)
+        command = view_command(diagnosis.folder)
+        console.out(f"Watch each failure beside a branch that succeeds: {command}", highlight=False)
 
 
 def _phases_table(moments: Moments) -> Table:
@@ -40,7 +39,7 @@ def _phases_table(moments: Moments) -> Table:
     for phase in moments.phases:
         table.add_row(Text(phase.name), *_rate_cells(phase.share), f"{phase.lead_s:.1f} s before {phase.event}")
     if moments.hard_scenes.count:
-        table.add_row("from the start", *_rate_cells(moments.hard_scenes))
+        table.add_row(HARD_SCENE_LABEL, *_rate_cells(moments.hard_scenes))
     return table
 
 

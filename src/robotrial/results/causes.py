@@ -5,6 +5,18 @@ from typing import Any
 
 INVALID_ACTION = "invalid action"
 LEFT_OUT = "left out"
+MISHAPS = {
+    "drop_step": "drop",
+    "topple_step": "topple",
+    "collision_step": "collision",
+    "wrong_object_step": "wrong object",
+}
+"""The name of each thing that can go wrong at one step, by the key of a record that holds that step."""
+
+
+def mishaps_of(record: Mapping[str, Any]) -> list[tuple[int, str]]:
+    """The step and the name of each mishap of a trial."""
+    return [(record[key], name) for key, name in MISHAPS.items() if record.get(key) is not None]
 
 
 def failure_cause(record: Mapping[str, Any]) -> str | None:

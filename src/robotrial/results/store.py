@@ -23,6 +23,8 @@ FORMAT_VERSION = 1
 """The format version of the result files. The tables of the store have a version of their own."""
 WORKERS = "workers/"
 """The prefix of the activities whose time is summed over the workers."""
+DIAGNOSIS_FOLDER = "diagnosis"
+"""Where a run keeps its own diagnosis."""
 BRANCHES = "branches"
 """The folder of a diagnosis in which it stores its branches."""
 

@@ -79,7 +79,7 @@ def _undrawn_trials(comparison: Comparison) -> _Trials:
 
 def _in_order_of_choice(pair: Pair) -> list[Flip]:
     """A lost episode and a gained one in turns. Those with videos come first, so a second call draws no others."""
-    cheapest_first = sorted(pair.flipped, key=lambda flip: [flip.row_a.video_path, flip.row_b.video_path].count(None))
+    cheapest_first = sorted(pair.flipped, key=lambda flip: flip.n_missing_videos)
     lost = [flip for flip in cheapest_first if flip.row_a.success]
     gained = [flip for flip in cheapest_first if flip.row_b.success]
     in_turns = chain.from_iterable(zip_longest(lost, gained))

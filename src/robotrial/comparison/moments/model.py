@@ -27,6 +27,8 @@ KINDS = {
 """What each kind of `Moment` says about a failure."""
 GRADUALLY = "gradually"
 """The phase of a failure whose bracket is too wide for one moment."""
+HARD_SCENE_LABEL = "from the start"
+"""Stands in place of a phase for a hard scene."""
 
 
 @dataclass(frozen=True)

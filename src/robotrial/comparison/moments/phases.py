@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from robotrial.comparison.moments.model import GRADUALLY, Sign
+from robotrial.results.causes import mishaps_of
 
 _WIDEST_MOMENT_S = 1.0
 _WIDEST_SHARE_OF_TRIAL = 0.2
@@ -14,12 +15,12 @@ _GRIPPER_LEAD_S = 0.2
 _GRIPPER_TRAVEL_S = 0.5
 _THIRDS = ("in the first third of the trial", "in the middle third of the trial", "in the last third of the trial")
 _SIGNS = {
-    "drop_step": ("drop", "anything falls"),
-    "topple_step": ("topple", "anything topples"),
-    "collision_step": ("collision", "the collision"),
-    "wrong_object_step": ("wrong object", "the wrong object is taken"),
+    "drop": "anything falls",
+    "topple": "anything topples",
+    "collision": "the collision",
+    "wrong object": "the wrong object is taken",
 }
-"""For each key of a record that holds a step: the event's name, and its words after "before"."""
+"""The words after "before" for each mishap."""
 
 
 def events_of(record: Mapping[str, Any], replay: Mapping[str, Any]) -> tuple[tuple[int, str], ...]:
@@ -27,7 +28,7 @@ def events_of(record: Mapping[str, Any], replay: Mapping[str, Any]) -> tuple[tup
     steps = record["episode_len"]
     events = [(step, _gripper_words(closes)) for step, closes in replay["gripper_steps"]]
     events += _stages_reached(replay)
-    events += [(record[key], name) for key, (name, _) in _SIGNS.items() if record.get(key) is not None]
+    events += mishaps_of(record)
     return tuple(sorted(event for event in events if event[0] <= steps))
 
 
@@ -58,7 +59,7 @@ def phase_of(bracket: tuple[int, int], record: Mapping[str, Any], replay: Mappin
 def first_sign(bracket: tuple[int, int], record: Mapping[str, Any]) -> Sign:
     """The first event after the last step from which a trial was won, or else its end."""
     first, last = bracket
-    signs = [(record[key], words) for key, (_, words) in _SIGNS.items() if (record.get(key) or 0) > first]
+    signs = [(step, _SIGNS[name]) for step, name in mishaps_of(record) if step > first]
     step, words = min(signs, default=(record["episode_len"], "the trial ends"))
     lead_steps = max(0, step - (first + last) / 2)
     return Sign(words, step, lead_steps * record["step_dt_s"])

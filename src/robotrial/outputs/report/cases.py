@@ -3,7 +3,14 @@
 from typing import Any
 
 from robotrial.comparison.blame import Case, Diagnosis
-from robotrial.comparison.moments.model import HARD_SCENE, NOT_REPEATED, UNPLAYABLE, UNSEARCHED, Moment
+from robotrial.comparison.moments.model import (
+    HARD_SCENE,
+    HARD_SCENE_LABEL,
+    NOT_REPEATED,
+    UNPLAYABLE,
+    UNSEARCHED,
+    Moment,
+)
 from robotrial.outputs.report.course import each_fall_once
 from robotrial.outputs.report.page import Site
 from robotrial.results.statistics import Rate
@@ -11,7 +18,6 @@ from robotrial.results.videos import branch_path, relative_path
 
 NO_BLAME = "none"
 """Stands in place of a success's blame."""
-HARD_SCENE_LABEL = "from the start"
 
 _LABELS_WITHOUT_MOMENT = {
     HARD_SCENE: HARD_SCENE_LABEL,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from robotrial.core.protocol import task_protocols
 from robotrial.outputs.report.goal_words import goal_part_in_words
+from robotrial.results.causes import mishaps_of
 
 _WHOLE_GOAL = "whole goal"
 _CONDITION_NAMES = {
@@ -14,13 +15,6 @@ _CONDITION_NAMES = {
 }
 OTHER_CONDITIONS = [name for name in _CONDITION_NAMES.values() if name != _WHOLE_GOAL]
 """The names of the lanes that are conditions of success, but no part of the goal."""
-
-_EVENT_NAMES = {
-    "drop_step": "drop",
-    "topple_step": "topple",
-    "collision_step": "collision",
-    "wrong_object_step": "wrong object",
-}
 
 
 class Lane(NamedTuple):
@@ -40,8 +34,7 @@ def lanes_of(record: Mapping[str, Any]) -> list[Lane]:
 
 def events_of(record: Mapping[str, Any]) -> dict[str, int]:
     """The step of each event that happened in a trial, by its name."""
-    events = [(record[key], name) for key, name in _EVENT_NAMES.items() if record.get(key) is not None]
-    return {name: step for step, name in each_fall_once(events)}
+    return {name: step for step, name in each_fall_once(mishaps_of(record))}
 
 
 def each_fall_once(events: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from robotrial.comparison.arms import AS_IS, TITLES
 from robotrial.comparison.blame import ERROR, MEANINGS, Diagnosis
-from robotrial.comparison.moments.model import KINDS
+from robotrial.comparison.moments.model import HARD_SCENE_LABEL, KINDS
 from robotrial.outputs.commands import view_command
-from robotrial.outputs.report.cases import HARD_SCENE_LABEL, NO_BLAME, case_entries
+from robotrial.outputs.report.cases import NO_BLAME, case_entries
 from robotrial.outputs.report.course import shared_hz
 from robotrial.outputs.report.looks import look_of
 from robotrial.outputs.report.page import FILE_NAME, Site, render, save

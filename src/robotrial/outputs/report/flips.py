@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from robotrial.comparison.model import Comparison, Flip, Pair, Row, Run
+from robotrial.comparison.model import Comparison, Pair, Row, Run
 from robotrial.outputs.report.course import shared_hz
 from robotrial.outputs.report.page import Site, trial_link
 from robotrial.results import store
@@ -87,7 +87,7 @@ def _own_indices(run: Run) -> dict[int, int]:
 
 def _pair_entry(pair: Pair, a: _Side, b: _Side, limit: int) -> dict[str, Any]:
     """A pair's flipped episodes. At most `limit` are listed, and those with videos have precedence."""
-    kept = sorted(pair.flipped, key=_count_missing_videos)[:limit]
+    kept = sorted(pair.flipped, key=lambda flip: flip.n_missing_videos)[:limit]
     listed = []
     for flip in sorted(kept, key=lambda flip: flip.episode_index):
         trial_a = a.trial_entry(flip.row_a, flip.rate_a)
@@ -103,7 +103,3 @@ def _pair_entry(pair: Pair, a: _Side, b: _Side, limit: int) -> dict[str, Any]:
         "hz": shared_hz([a.run.protocol, b.run.protocol]),
         "listed": listed,
     }
-
-
-def _count_missing_videos(flip: Flip) -> int:
-    return [flip.row_a.video_path, flip.row_b.video_path].count(None)

@@ -14,11 +14,8 @@ from robotrial.outputs.report.rerun import rerun_command
 from robotrial.outputs.report.starts import StartMap
 from robotrial.outputs.report.trials import TrialList
 from robotrial.results.causes import LEFT_OUT, outcome_of
-from robotrial.results.store import open_store
+from robotrial.results.store import DIAGNOSIS_FOLDER, open_store
 from robotrial.results.summary import RunResult, load, read_records
-
-DIAGNOSIS_FOLDER = "diagnosis"
-"""Where a run keeps its own diagnosis."""
 
 
 def write_report(run: RunResult | str | Path, path: str | Path | None = None) -> Path:

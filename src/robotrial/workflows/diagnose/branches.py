@@ -14,6 +14,7 @@ from robotrial.comparison.moments.course import DEFAULT_BUDGET, Course
 from robotrial.comparison.moments.model import Moments
 from robotrial.core.capabilities import has_oracle
 from robotrial.results.branches import BranchSpec, BranchStore, Origin, has_branches, open_branches
+from robotrial.results.causes import MISHAPS
 from robotrial.results.statistics import Rate
 from robotrial.results.store import RunStore, open_store
 from robotrial.runner.backend import Backend
@@ -36,10 +37,7 @@ _NOT_FOR_BRANCHES = {
     "stop_when_decided": False,
 }
 """What the run has done for its trials, and their branches do without."""
-_KEYS_OF_A_SEARCH = (
-    *("success", "outcome_at_start", "invalid_action", "episode_len", "step_dt_s"),
-    *("drop_step", "topple_step", "collision_step", "wrong_object_step"),
-)
+_KEYS_OF_A_SEARCH = ("success", "outcome_at_start", "invalid_action", "episode_len", "step_dt_s", *MISHAPS)
 
 
 @dataclass(frozen=True)

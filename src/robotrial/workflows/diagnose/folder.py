@@ -13,6 +13,7 @@ from robotrial.comparison.moments.model import Moments
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import is_occupied, read_text, replacing, writing_to
 from robotrial.helpers.formats import to_json
+from robotrial.results.store import DIAGNOSIS_FOLDER
 from robotrial.workflows.diagnose.branches import SearchSettings
 
 FORMAT_VERSION = 1
@@ -68,7 +69,7 @@ def folders_of(folder: Path) -> tuple[Path, Path]:
     folder = folder.expanduser().resolve()
     run = diagnosed_run(folder)
     if run is None:
-        return folder, folder / "diagnosis"
+        return folder, folder / DIAGNOSIS_FOLDER
     return run, folder
 
 
