@@ -77,9 +77,10 @@ def train(
     batch_size: int = 256,
     learning_rate: float = 2e-3,
     start_from: Path | None = None,
+    seed: int = 0,
 ) -> None:
     """Train on the rows of all the datasets, and write the weights to `output`."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     torch.backends.cudnn.benchmark = True
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     start = time.monotonic()
