@@ -6,6 +6,7 @@ resumed, so a motion sees the effect of what it has yielded.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -67,19 +68,19 @@ class Arm:
         """Open a hand that holds nothing, and let the blocks come to rest."""
         scene = self.look()
         if scene.is_shut and _is_among_blocks(scene):  # Opening here could shove a block.
-            yield from self._follow(routes.rise(scene), CLOSE)
+            yield from self.follow(routes.rise(scene), CLOSE)
 
         for _ in range(_MAX_WAIT_TICKS):
             scene = self.look()
             if scene.at_rest and scene.hand_open:
                 return
-            yield from self._stay(OPEN)
+            yield from self.stay(OPEN)
 
     def withdraw(self) -> Ticks:
         """Raise an empty hand from among the blocks, so that none leans on it any longer."""
         scene = self.look()
         if scene.held is None and _is_among_blocks(scene):
-            yield from self._follow(routes.rise(scene), OPEN)
+            yield from self.follow(routes.rise(scene), OPEN)
             yield from self.get_ready()
 
     def grasp(self, joints: np.ndarray) -> Ticks:
@@ -90,7 +91,7 @@ class Arm:
         """
         yield from self.go(joints)
         for _ in range(_MAX_WAIT_TICKS):
-            yield from self._stay(CLOSE)
+            yield from self.stay(CLOSE)
             if self._world.state.grasped[self._slot].any():
                 return
         raise SkillError
@@ -103,36 +104,37 @@ class Arm:
         """
         yield from self.go(joints)
         has_lost_block = self.look().is_shut
-        yield from self._stay(OPEN)
-        yield from self._follow(routes.rise(self.look()), OPEN)
+        yield from self.stay(OPEN)
+        yield from self.follow(routes.rise(self.look()), OPEN)
         if has_lost_block:
             raise SkillError
 
-    def go(self, joints: np.ndarray, descend: bool = True) -> Ticks:
+    def go(self, joints: np.ndarray, descend: bool = True, pushing: bool = False) -> Ticks:
         """Move to the joints without touching anything, and wait for the arm to arrive. A held block comes along.
 
         Args:
             joints: (7,) Where to go.
             descend: Whether the hand comes straight down onto its target.
+            pushing: Whether the hand is shut and empty, and stays so.
 
         Raises:
             SkillError: If there is no route.
         """
-        scene = self.look()
+        scene = replace(self.look(), pushing=pushing)
         if scene.held is None:
-            gripper = OPEN
+            gripper = CLOSE if pushing else OPEN
             load = 0.0
         else:
             gripper = CLOSE
             load = cube_mass(scene.episode)
         path = needed(routes.route(scene, joints, descend))
-        yield from self._follow(path, gripper, load)
+        yield from self.follow(path, gripper, load)
 
         target, _ = kinematics.hand_pose(joints)
         for _ in range(_MAX_WAIT_TICKS):
             if self._has_arrived(target):
                 return
-            yield from self._stay(gripper)
+            yield from self.stay(gripper)
 
     def _has_arrived(self, target: np.ndarray) -> bool:
         state = self._world.state
@@ -141,11 +143,12 @@ class Arm:
         fastest_joint = np.abs(state.joint_vel[self._slot, :ARM_JOINTS]).max()
         return bool(distance < _ARRIVED_DISTANCE and fastest_joint < _ARRIVED_SPEED)
 
-    def _follow(self, path: np.ndarray, gripper: float, load: float = 0.0) -> Ticks:
+    def follow(self, path: np.ndarray, gripper: float, load: float = 0.0) -> Ticks:
+        """Play a path (steps, 7) unchecked, with one command to the gripper and `load` kilograms in the hand."""
         self.has_moved = True
         yield from _as_ticks(trajectory.targets(path, self._episode.gains, load), gripper)
 
-    def _stay(self, gripper: float) -> Ticks:
+    def stay(self, gripper: float) -> Ticks:
         """One tick in which the arm keeps its targets."""
         holding_action = self._world.hold(np.array([self._slot]))
         yield from _as_ticks(holding_action[:, :ARM_JOINTS], gripper)

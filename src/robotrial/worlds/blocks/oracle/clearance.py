@@ -24,6 +24,8 @@ _OPEN_PAD_INNER_X = 0.038
 _OPEN_PAD_OUTER_X = 0.054
 _PAD_THICKNESS = 0.011
 _PAD_BASE_Z = 0.12
+_SHUT_GAP = 0.011
+"""The distance between the pads of a shut hand, for the grippers that close least."""
 
 _ELBOW_AND_WRIST = slice(3, 5)
 """The ends of the forearm among the poses of `kinematics.frames`."""
@@ -43,13 +45,16 @@ def robot_gaps(
     Args:
         scene: The obstacles.
         frames: (n, 8, 4, 4) The configurations, from `kinematics.frames`.
-        holding: Whether the fingers are closed on a cube. If not, they are open.
+        holding: Whether the fingers are closed on a cube. If not, they are open, or shut if `scene.pushing`.
         sweeping: Whether the open pads also fill the space that they pass through when they close on a cube.
 
     Returns:
         The gap (n,) to the nearest block, and the gap (n,) to the table.
     """
-    centres, half_sizes = _hand_boxes(scene.edge, holding, sweeping)
+    if scene.pushing:
+        centres, half_sizes = _hand_boxes(_SHUT_GAP, holding=True, sweeping=False)
+    else:
+        centres, half_sizes = _hand_boxes(scene.edge, holding, sweeping)
     hand_to_blocks, hand_to_table = _box_gaps(scene, frames[:, HAND_FRAME], centres, half_sizes)
 
     spheres = _FOREARM_SPHERES @ frames[:, _ELBOW_AND_WRIST, :3, 3]

@@ -37,6 +37,8 @@ class Snapshot:
     """Whether all blocks on or above the table are known to be still."""
     hand_open: bool = True
     """Whether the gripper has let go."""
+    pushing: bool = False
+    """Whether the hand is to move shut and empty, as it does for a push. If not, an empty hand moves open."""
 
     @classmethod
     def of(cls, world: BlocksWorld, slot: int) -> "Snapshot":
