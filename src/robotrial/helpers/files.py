@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,9 +68,12 @@ def writing_to(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
-    """Open a file for writing that takes the place of `path` only once it is complete."""
+    """Open a file for writing that takes the place of `path` only once it is complete.
+
+    Each writer has a draft of its own, so of several at once the last to end wins.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.parent / f".{path.name}.partial"
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
     how = _AS_BYTES if binary else _AS_TEXT
     try:
         with partial.open(**how) as file:

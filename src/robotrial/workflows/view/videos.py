@@ -1,12 +1,12 @@
 """Drawing a video when it is asked for, and keeping it where its run would have put it."""
 
 import logging
-import uuid
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from robotrial.core.capabilities import DrawsVideos
+from robotrial.helpers.files import write_files
 from robotrial.helpers.hashing import digest
 from robotrial.helpers.video import ALL_VIEWS
 from robotrial.results.videos import FOLDER
@@ -73,7 +73,7 @@ class Videos:
         except OSError as error:
             logger.warning("Cannot write %s (%s). It is kept until the viewer ends.", video.path, error.strerror)
             spare = self._spare_path(recording)
-            _write_whole(spare, report.videos[ALL_VIEWS])
+            write_files(spare.parent, {spare.name: report.videos[ALL_VIEWS]})
             return spare
         return video.path
 
@@ -95,15 +95,4 @@ def _write_inside(place: Place, content: bytes) -> None:
     if not place.stays_inside:
         raise PermissionError(0, "a link leads out of the folder")
     place.root.stat()  # A folder that was deleted is not made again.
-    _write_whole(place.path, content)
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """Write a file whole or not at all. Its draft has a name of its own, as a run may be writing the same file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_files(place.path.parent, {place.path.name: content})
