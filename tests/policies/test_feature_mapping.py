@@ -14,7 +14,7 @@ from robotrial.core.world import ActionSpace
 from robotrial.policies.lerobot.mapping import Input, match
 from robotrial.policies.lerobot.transform import LeRobotTransform
 from robotrial.runner.plan import make_plan
-from robotrial.worlds.robosuite.features import from_lerobot_actions
+from robotrial.worlds.robosuite.task import RobosuiteTask
 
 IMAGES = "observation.images."
 STATE = "observation.state"
@@ -162,7 +162,23 @@ def test_a_checkpoint_of_another_robot_is_refused_or_noted():
     assert "other units" in on_state
 
 
-def test_a_kitchen_action_has_the_base_first_in_lerobot():
+def test_bounds_that_are_made_up_for_the_policy_random_say_nothing_of_a_checkpoint():
+    action = Input("action", [8], low=[90.0] * 8, high=[120.0] * 8)
+    transform = LeRobotTransform(RunConfig(), {"lerobot_inputs": [], "lerobot_action": vars(action)})
+    transform.bind_world(None, ActionSpace(ARM.low, ARM.high, is_bounded=np.zeros(8, dtype=bool)))
+    assert transform.run_notes == []
+
+
+@pytest.mark.parametrize("arguments", ["{}", '{"robots": "PandaOmron"}', '{"robots": ["PandaMobile"]}'])
+def test_a_kitchen_action_has_the_base_first_in_lerobot(arguments):
+    task = RobosuiteTask(RunConfig(task="OpenDrawer", robosuite_args=arguments))
     base, mode, hand, gripper = [0.1, 0.2, 0.3, 0.4], [0.4], [0.5, 0.6, 0.7, 0.8, 0.9, 1.0], [0.6]
-    played = from_lerobot_actions(np.array([[base + mode + hand + gripper]]))
+    played = task.from_lerobot_actions(np.array([[base + mode + hand + gripper]]))
     assert played.tolist() == [[[*hand, 1, *base, -1]]]
+
+
+@pytest.mark.parametrize("arguments", ['{"robots": ["Panda", "Panda"]}', '{"robots": "Baxter"}'])
+def test_the_twelve_columns_of_two_arms_are_not_taken_for_a_kitchen_action(arguments):
+    task = RobosuiteTask(RunConfig(task="TwoArmPegInHole", robosuite_args=arguments))
+    actions = np.linspace(-1, 1, 12).reshape(1, 1, 12)
+    np.testing.assert_array_equal(task.from_lerobot_actions(actions), actions)

@@ -119,7 +119,8 @@ class LeRobotTransform(BaseObsTransform):
             return
         extremes = np.array([[self._action.low], [self._action.high]])
         low, high = self.action_postprocess(extremes)[:, 0, : len(space.low)]
-        columns = np.flatnonzero((high < space.low) | (low > space.high))
+        least, greatest = space.true_bounds
+        columns = np.flatnonzero((high < least) | (low > greatest))
         if len(columns) > 0:
             self.run_notes.append(
                 f"In column {columns[0]}, all of the checkpoint's training actions lie outside this world's bounds. "

@@ -42,7 +42,7 @@ def robosuite_features(observation: dict[str, Any]) -> dict[str, Feature]:
 
 
 def from_lerobot_actions(actions: np.ndarray) -> np.ndarray:
-    """A mobile arm's actions in robosuite's order. Those of any other robot stay as they are."""
+    """A mobile arm's actions in robosuite's order. Those of another width stay as they are."""
     if actions.shape[-1] != len(_KITCHEN_COLUMNS):
         return actions
     ordered = actions[..., _KITCHEN_COLUMNS]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
@@ -38,6 +39,8 @@ from robotrial.worlds.robosuite.stages import load_stages
 VERSION = 2
 """Goes up with any change to this world that can change a score."""
 _DEFAULT_VIDEO_HEIGHT = 256
+_MOBILE_BASES = ("Omron", "Mobile")
+"""How the name of an arm on RoboCasa's base ends, as in PandaOmron, or PandaMobile in RoboCasa 0.2."""
 
 
 class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, VariesScenes, DescribesStarts, Task):
@@ -112,7 +115,9 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Va
         return robosuite_features(observation)
 
     def from_lerobot_actions(self, actions: np.ndarray) -> np.ndarray:
-        """A checkpoint's actions as lerobot's RoboCasa environment plays them."""
+        """A checkpoint's actions as lerobot's RoboCasa environment plays them. Another robot's stay as they are."""
+        if self._has_other_robots:
+            return actions
         return from_lerobot_actions(actions)
 
     def protocol(self) -> dict[str, Any]:
@@ -223,6 +228,16 @@ class RobosuiteTask(DrawsVideos, HasCameras, CollectsReplaySets, HasFeatures, Va
             for state in states:
                 simulation.family.pose(simulation.env, state)
                 yield {name: simulation.cameras.render(name, *size) for name, size in sizes.items()}
+
+    @cached_property
+    def _has_other_robots(self) -> bool:
+        """Whether the arguments name any robots but one mobile arm. Two arms without grippers have as many columns."""
+        replay_set = self._readable_replay_set(self.config)
+        arguments = self._arguments if replay_set is None else replay_set.arguments
+        if "robots" not in arguments:
+            return False
+        robots = np.ravel(arguments["robots"]).tolist()
+        return len(robots) != 1 or not robots[0].endswith(_MOBILE_BASES)
 
     def _simulate(self, episode: Any) -> "closing[Any]":
         """An episode's simulation, for drawing. A varied one must settle as in its trial, to draw the same changes."""
