@@ -62,5 +62,10 @@ class Rules:
                     "--expert-timeout-scale needs demonstrations, and these episodes have none. Use --episode-length-s."
                 )
             seconds = min(episode.expert_seconds * self.expert_timeout_scale, MAX_EPISODE_SECONDS)
-        steps = round(seconds * self.control_hz, 6)  # An error in the last bit must not add a step.
-        return max(1, math.ceil(steps))
+        return steps_within(seconds, self.control_hz)
+
+
+def steps_within(seconds: float, control_hz: float) -> int:
+    """The number of steps after which the loop ends a trial that may last `seconds`."""
+    steps = round(seconds * control_hz, 6)  # An error in the last bit must not add a step.
+    return max(1, math.ceil(steps))

@@ -214,6 +214,7 @@ def test_an_environments_own_pixels_are_its_camera_and_the_rest_its_state():
         ({"env_seed": 0}, {}, "not applied. The run places each episode's fixtures by the number of its start state"),
         ({"max_steps": 300}, {}, "not applied. The run's trials last at most 220 steps. To follow the server, run"),
         ({"max_steps": 300}, {"episode_length_s": 15}, "agrees with the run"),
+        ({"max_steps": 300}, {"episode_length_s": 15.01}, "last at most 301 steps"),
         ({"max_episode_steps": 300}, {}, "as in vla-eval on this benchmark. The run's trials last at most 220 steps"),
         ({"success_mode": "accumulate"}, {}, "agrees with the run"),
         ({"success_mode": "early_stop"}, {"episode_end": "horizon"}, "--episode-end goal"),

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
-from robotrial.core.rules import Rules
+from robotrial.core.rules import Rules, steps_within
 from robotrial.core.task import Task
 from robotrial.helpers.errors import InputError
 from robotrial.policies.options import PolicyOptions
@@ -96,7 +96,7 @@ def _difference(name: str, value: Any, config: PolicyOptions, task: Task | None)
 
 def _step_limit_difference(steps: float, task: Task) -> str | None:
     rules = Rules.of(task.config, task.control_hz)
-    own_steps = round(rules.episode_length_s * task.control_hz)
+    own_steps = steps_within(rules.episode_length_s, task.control_hz)
     mend = f"To follow the server, run with --episode-length-s {steps / task.control_hz:.10g}"
     if rules.expert_timeout_scale:
         return f"The run takes each limit from a demonstration. {mend} in place of --expert-timeout-scale."

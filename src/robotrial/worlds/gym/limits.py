@@ -1,17 +1,10 @@
 """Converting between a run's time limit, which is in seconds, and an environment's, which is in steps."""
 
-import math
-
 from robotrial.config.common import LONGEST_TIME_LIMIT_S, SHORTEST_TIME_LIMIT_S
+from robotrial.core.rules import steps_within as steps_within
 
 _RATE_PRECISION = 1e-6
 """A control rate is rounded to six decimals, so 30 s at 66.666667 Hz are a little more than 2,000 steps."""
-
-
-def steps_within(seconds: float, control_hz: float) -> int:
-    """The number of steps after which the loop ends a trial that may last `seconds`."""
-    exact_steps = round(seconds * control_hz, 6)
-    return max(1, math.ceil(exact_steps))
 
 
 def seconds_of(steps: int, control_hz: float) -> float:

@@ -10,6 +10,7 @@ from io import StringIO
 from typing import Any
 from unittest.mock import patch
 
+from robotrial.core.rules import steps_within
 from robotrial.worlds.robosuite.installation import is_kitchen, task_class
 from robotrial.worlds.robosuite.options import RobosuiteOptions
 
@@ -66,8 +67,7 @@ def first_version_limit(config: RobosuiteOptions, control_hz: float) -> Limit:
 
     asked_steps = FIRST_VERSION_STEPS
     if config.episode_length_s is not None:
-        exact_steps = round(config.episode_length_s * control_hz, 6)
-        asked_steps = max(1, math.ceil(exact_steps))
+        asked_steps = steps_within(config.episode_length_s, control_hz)
 
     steps = math.ceil(asked_steps / chunk) * chunk
     if config.episode_length_s is not None and steps == asked_steps:
