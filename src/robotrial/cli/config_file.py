@@ -35,7 +35,7 @@ def read_options(path: Path) -> dict[str, Any]:
 
 def _shipped(path: Path) -> Path | None:
     """The file that a world ships under this bare name, unless the user has a file of that name."""
-    if path.exists() or path.name != str(path):
+    if path.is_file() or path.name != str(path):
         return None
     worlds = Path(str(files("robotrial.worlds")))
     by_name = {shipped.stem: shipped for shipped in worlds.glob("*/protocols/*.toml")}

@@ -61,6 +61,10 @@ def _settle(repeats: list[_Mention], hint: Any, warn: bool) -> list[str]:
             items = list(dict.fromkeys(items))
         return [f"{name}={','.join(items)}"]
 
+    lists_indices = last.option == "episode_indices"
+    if lists_indices and not any(value.startswith("@") for value in values):
+        return [f"{name}={','.join(values)}"]
+
     distinct = list(dict.fromkeys(values))
     if len(distinct) == 1:
         return last.words
@@ -69,10 +73,8 @@ def _settle(repeats: list[_Mention], hint: Any, warn: bool) -> list[str]:
         return [f"{name}={','.join(distinct)}"]
     if _names_a_source(last.option):  # To keep only one value would drop the episodes of the other.
         raise InputError(f"{problem} It takes one value. Use one command for each.")
-    if last.option == "episode_indices":
-        if any(value.startswith("@") for value in distinct):
-            raise InputError(f"{problem} A file cannot be joined with other indices. List them all in the file.")
-        return [f"{name}={','.join(distinct)}"]
+    if lists_indices:
+        raise InputError(f"{problem} A file cannot be joined with other indices. List them all in the file.")
     if warn:
         logger.warning("%s The last one is used.", problem)
     return last.words
@@ -107,7 +109,7 @@ def _split(arguments: Sequence[str], types: dict[str, Any]) -> list[_Mention | s
         switch = option.removeprefix("no_")
         if not name.startswith("--"):
             parts.append(word)
-        elif types.get(switch) is bool:
+        elif types.get(switch) in (bool, bool | None):
             parts.append(_Mention(switch, flag(option), [word]))
         elif option not in types:
             parts.append(word)

@@ -71,6 +71,8 @@ class EpisodeOptions(Options):
     """How many episodes to run of each task of a benchmark, suite or mix."""
     episode_indices: str | None = option(None, Role.EPISODES, read=_read_indices)
     """Which episodes to run, as "0,3,10-19" or @FILE."""
+    allow_duplicate_episodes: bool = option(False, Role.EPISODES)
+    """Run an episode as often as --episode-indices lists it, as in 0,0,0. Each repeat gets the next policy seed."""
     per_object: int | None = option(None, Role.EPISODES, between=(1, MAX_EPISODES))
     """Run only the first N episodes of each object, or of each task of a suite."""
     expected_episodes: int | None = option(None, Role.MACHINERY, between=(1, MAX_EPISODES))

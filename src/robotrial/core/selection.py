@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,11 @@ _RANGE = re.compile(r"(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?")
 
 def parse_indices(text: str) -> list[int]:
     """The sorted, distinct indices of "0,3,10-19", or of the file that "@path" names."""
+    return sorted(times_listed(text))
+
+
+def times_listed(text: str) -> Counter[int]:
+    """How often an `--episode-indices` lists each of its episodes."""
     if text.startswith("@"):
         content = read_text(Path(text[1:]).expanduser(), limit_mb=100)
         text = _COMMENT.sub("", content)
@@ -29,7 +35,7 @@ def parse_indices(text: str) -> list[int]:
     ranges = [_parse_range(entry) for entry in _ENTRY.findall(text)]
     if not 0 < sum(map(len, ranges)) <= MAX_EPISODES:
         raise InputError(f'--episode-indices must list 1 to {MAX_EPISODES} episodes, as in "0,3,10-19".')
-    return sorted(set().union(*ranges))
+    return Counter(chain.from_iterable(ranges))
 
 
 def _parse_range(entry: str) -> range:

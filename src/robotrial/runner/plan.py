@@ -21,6 +21,7 @@ from robotrial.runner import machine
 from robotrial.runner.benchmarks.joined import own_indices, split_index
 from robotrial.runner.benchmarks.lineup import Lineup, open_lineup, refuse_shared_episodes
 from robotrial.runner.config import RunConfig
+from robotrial.runner.duplicates import settle_duplicates
 from robotrial.runner.parts import OpenPart, Part
 
 CHECKED_EPISODES = 256
@@ -150,6 +151,10 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None, open_pa
     """
     if config.smoke_test:  # Its defaults come before the task's own.
         config = config.with_defaults()
+    repeat_notes: list[str] = []
+    if fixed_indices is None:
+        config, repeat_notes = settle_duplicates(config)
+
     lineup = open_lineup(config, open_part)
     if lineup is None:
         part = open_part(config)
@@ -160,7 +165,7 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None, open_pa
     config = plan.config
     UserMetrics(config.metric)  # It refuses a metric that cannot be loaded.
     machine.check_gpus(config.gpus)
-    notes = plan.notes + check_diagnostics(config)
+    notes = repeat_notes + plan.notes + check_diagnostics(config)
     wants_gpu = bool(config.gpus) or config.physics == "gpu"
     if wants_gpu and not config.ray_address and not machine.gpus():
         notes.append("No GPU was found. Work that was meant for one runs on the CPU, many times slower.")

@@ -14,6 +14,7 @@ WORLD_NAME = "blocks"
 SOURCES = frozenset({"problem", "dataset_path", "episode_set"})
 """The options that name episodes of the blocks world."""
 
+_ELSEWHERE = "is for the blocks world. Leave it out."
 _TOPICS_UNUSED_IN_REPLAY = (Topic.POLICY, Topic.SERVER, Topic.TWO_LEVEL)
 _OPTIONS_UNUSED_IN_REPLAY = (
     "go_home",
@@ -46,6 +47,12 @@ class BlocksOptions(CommonOptions):
     """Use this robot in place of the dataset's."""
     scene_preset: str | None = option(None, Role.RULES)
     """The look of the pictures: sim2real (flat) or lab (shadows, textures, a room). Unset: as recorded, or sim2real."""
+    use_calibrated_cameras: bool = option(False, Role.RULES, elsewhere=_ELSEWHERE)
+    """Use the workcell's calibrated cameras in place of each episode's own."""
+    use_render_params: bool | None = option(None, Role.RULES, elsewhere=_ELSEWHERE)
+    """Put the cameras where each episode has them. Unset: unless they are calibrated."""
+    eval_table_z_offset: float = option(0.0, Role.RULES, between=(-0.2, 0.2), elsewhere=_ELSEWHERE)
+    """Raise the table of each episode, and the blocks on it, by this many metres."""
     verify_scene: bool = option(True, Role.MACHINERY)
     """Compare each scene of a dataset with its recording. A hard mismatch makes the trial an error."""
     goal_ori_yaw_tol_deg: float = option(40.0, Role.RULES, between=(0, 180))
@@ -56,13 +63,20 @@ class BlocksOptions(CommonOptions):
     """The low-level oracle leaves the front camera's view of the table after each skill that ends empty-handed."""
 
     def check(self) -> None:
-        """Refuse `--replay` and `--init-after-hl-action` where they cannot work."""
+        """Refuse `--replay` and `--init-after-hl-action` where they cannot work, and two choices of cameras."""
+        if self.use_render_params and self.use_calibrated_cameras:
+            raise InputError("--use-render-params takes the recorded cameras. Add --no-use-calibrated-cameras.")
         if self.replay:
             self._check_replay()
 
         is_other_world = bool(self.sources) and self.sources.isdisjoint(SOURCES)
         if self.init_after_hl_action and is_other_world:
             raise InputError("--init-after-hl-action needs demonstrations, and a --task has none. Use --dataset-path.")
+
+    @property
+    def has_calibrated_poses(self) -> bool:
+        """Whether the cameras stand where the workcell's do, wherever an episode has them."""
+        return self.use_calibrated_cameras or self.use_render_params is False
 
     def to_json(self) -> dict[str, Any]:
         """The keywords that build these options again. A problem's file is stored by its absolute path."""
@@ -78,7 +92,8 @@ class BlocksOptions(CommonOptions):
         given = []
         for name, declared in self.declared().items():
             is_unused = declared.topic in _TOPICS_UNUSED_IN_REPLAY or name in _OPTIONS_UNUSED_IN_REPLAY
-            if is_unused and name != "replay" and self.is_given(name):
+            is_for_repeats = name == "policy_seed" and self.allow_duplicate_episodes
+            if is_unused and name != "replay" and not is_for_repeats and self.is_given(name):
                 given.append(flag(name))
         if given:
             raise InputError(f"--replay plays each recording whole, and asks no policy. Leave out {', '.join(given)}.")

@@ -38,6 +38,11 @@ def run_notes(
 def _option_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
     if config.physics == "gpu":
         yield "GPU physics repeats only statistically: a rerun gives other trajectories."
+    if config.use_render_params:
+        yield (
+            "--use-render-params gives each episode its recorded cameras. Its sky, materials and lights need "
+            "Isaac Sim's renderer, and are not reproduced."
+        )
     if config.init_after_hl_action and not all(episode.provenance["init_frame_index"] for episode in episodes):
         yield "Some episodes have no action that --init-after-hl-action names. They run from the beginning."
 

@@ -30,6 +30,7 @@ from robotrial.core.variation import SceneAxis, VariesScenes
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.adjusting import AdjustedSource, adjustments
 from robotrial.worlds.blocks.axes.registry import AXES
 from robotrial.worlds.blocks.cameras.captions import with_commands
 from robotrial.worlds.blocks.episodes.content import from_content
@@ -94,6 +95,8 @@ class BlocksTask(
         source = open_source(self.config)
         if not isinstance(source, ProblemSource):  # The notes also cover objects that only later episodes have.
             self._list_source_objects = source.objects
+        if adjustments(self.config):
+            return AdjustedSource(source, self.config)
         return source
 
     def make_world(self, options: WorldOptions) -> World:
@@ -138,6 +141,7 @@ class BlocksTask(
             "simulator": {package: version(package) for package in _SIMULATOR_PACKAGES},
             "goal_ori_yaw_tol_deg": float(self.config.goal_ori_yaw_tol_deg),
             "strict_sides": self.config.strict_sides,
+            **adjustments(self.config),
         }
 
     def protocol_of_episodes(self, episodes: Sequence[BlocksEpisode]) -> dict[str, Any]:

@@ -80,21 +80,27 @@ class ObjectPlace(scene.ObjectPlace):
         return so_far.episode
 
 
+def with_table_raised(start: Start, rise: float) -> BlocksEpisode:
+    """A start's episode with its table, and the blocks that are over it and not held, higher by `rise` metres."""
+    x, y, top = start.episode.table_top
+    positions = start.positions.copy()
+    positions[start.loose, 2] += rise
+    return replace(with_positions(start.episode, positions), table_top=(x, y, top + rise))
+
+
 class TableHeight(scene.TableHeight):
     """Raises or lowers the table. The robot and the cameras stay, and so does a block that is held or on the floor."""
 
     def vary_episode(self, episode: BlocksEpisode, change: Change) -> BlocksEpisode:
         """The episode with its table moved up or down, or the other way if the drawn one is not valid."""
         before = Start(episode)
-        x, y, top = episode.table_top
+        _, _, top = episode.table_top
         lowest, highest = TABLE_DELTA_RANGE
 
         def attempt(rise: float) -> BlocksEpisode:
             if not lowest <= top + rise - workcell.TABLE_TOP <= highest:
                 raise InvalidSceneError(f"The table would be over {highest} m from its usual height.")
-            positions = before.positions.copy()
-            positions[before.loose, 2] += rise
-            varied = replace(with_positions(episode, positions), table_top=(x, y, top + rise))
+            varied = with_table_raised(before, rise)
             check_scene(before, Start(varied))
             change.drawn["rise_m"] = rise
             return varied

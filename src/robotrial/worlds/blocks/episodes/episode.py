@@ -116,9 +116,9 @@ class BlocksEpisode(Episode):
         return content
 
     def as_variation_of(self, unvaried: Episode) -> "BlocksEpisode":
-        """This episode, knowing the one that it was varied from."""
+        """This episode, knowing the one that it was first varied from."""
         assert isinstance(unvaried, BlocksEpisode)
-        return replace(self, unvaried=unvaried)
+        return replace(self, unvaried=unvaried.unvaried or unvaried)
 
     def digest(self) -> str:
         """The SHA-256 of the content. It is the same in every preset, which a run's protocol names instead."""
