@@ -22,7 +22,9 @@ class RobosuiteColumns(Columns):
         lengths = lengths_of(rollouts)
         records = [rollout.record for rollout in rollouts]
 
-        last_action_rows = lengths.cumsum() - 2  # A trial's very last row has a state, and no action.
+        # A trial's very last row has a state, and no action. One that ended before its first step has only that row.
+        first_rows = lengths.cumsum() - lengths
+        last_action_rows = first_rows + np.maximum(lengths - 2, 0)
         done = np.zeros(lengths.sum(), dtype=bool)
         done[last_action_rows] = True
         reward = np.zeros(lengths.sum(), dtype=np.float32)
