@@ -11,7 +11,7 @@ class Arguments:
     """Try each part of robotrial on this machine. The exit status is 1 if an installed part fails."""
 
     policy: str | None = None
-    """Also connect to the server at ws://HOST:PORT or gr00t://HOST:PORT."""
+    """Also connect to the server at this address, such as ws://HOST:PORT."""
 
 
 def main(arguments: Sequence[str]) -> int:
