@@ -38,6 +38,19 @@ class Sound(World):
         return self.position.copy()
 
 
+class HasNoBounds(Sound):
+    """No fault either. One column is bounded below only, and the other by the largest float."""
+
+    action_space = ActionSpace(np.array([2, np.finfo(float).min]), np.array([np.inf, np.finfo(float).max]))
+
+    def step(self, slots, actions):
+        assert (actions >= self.action_space.low).all()
+        return super().step(slots, actions)
+
+    def hold(self, slots):
+        return np.tile([2.0, 0.0], (len(slots), 1))
+
+
 class Unseeded(Sound):
     """Its starts have noise that no seed decides."""
 

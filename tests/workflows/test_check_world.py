@@ -11,11 +11,12 @@ import robotrial
     [
         {"task": TOY},
         {"task": flawed_worlds.task_of(flawed_worlds.Sound)},
+        {"task": flawed_worlds.task_of(flawed_worlds.HasNoBounds)},
         {"task": "support.gym_envs:Reach-v0", "obs_mode": "rgb"},
         {"task": "support.gym_envs:Nested-v0"},
         {"problem": "stack2", "image_size": "16x16", "steps": 3},
     ],
-    ids=["toy", "sound", "gym", "nested", "blocks"],
+    ids=["toy", "sound", "unbounded", "gym", "nested", "blocks"],
 )
 def test_sound_worlds_pass(options):
     assert robotrial.check_world(**options).failures == {}

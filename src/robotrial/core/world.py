@@ -12,6 +12,9 @@ import numpy as np
 from robotrial.config.common import ControlMode
 from robotrial.core.released import ReleasedWorldMethods
 
+_NO_BOUND = 1e30
+"""A bound beyond this is none. Spaces also write the largest float32 or float64 where they mean infinity."""
+
 
 @dataclass(frozen=True)
 class ActionSpace:
@@ -36,6 +39,18 @@ class ActionSpace:
         if self.is_bounded is None:
             return self.low, self.high
         return np.where(self.is_bounded, self.low, -np.inf), np.where(self.is_bounded, self.high, np.inf)
+
+    @property
+    def is_finite(self) -> np.ndarray:
+        """For each column, whether `low` and `high` are both numbers that an action can reach."""
+        return (np.abs(self.low) < _NO_BOUND) & (np.abs(self.high) < _NO_BOUND)
+
+    def random_range(self, still: np.ndarray | float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """The bounds of random actions. A column that is not finite stays within 1 of the `still` action."""
+        centre = np.clip(still, self.low, self.high)
+        lowest = np.where(self.is_finite, self.low, np.maximum(self.low, centre - 1))
+        highest = np.where(self.is_finite, self.high, np.minimum(self.high, centre + 1))
+        return lowest, highest
 
 
 @dataclass(frozen=True)

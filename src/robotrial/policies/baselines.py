@@ -11,8 +11,6 @@ from robotrial.core.world import World
 from robotrial.helpers.errors import InputError
 
 _CHUNK_STEPS = 25
-_NO_BOUND = 1e30
-"""A bound beyond this is none. Spaces also write the largest float32 or float64 where they mean infinity."""
 
 # The served policies move an arm with seven joints and a gripper.
 _ARM = slice(0, 7)
@@ -40,17 +38,11 @@ class RandomActor(ZeroActor):
 
     def act(self, world: World, turn: Turn) -> Chunk:
         """Draw a chunk from each trial's seed. A column without bounds stays within 1 of the still action."""
-        low = world.action_space.low
-        high = world.action_space.high
-        is_bounded = (np.abs(low) < _NO_BOUND) & (np.abs(high) < _NO_BOUND)
-        still_actions = world.hold(turn.slots).clip(low, high)
-
         chunks = []
-        for seed, still in zip(turn.seeds, still_actions, strict=True):
-            lowest = np.where(is_bounded, low, np.maximum(low, still - 1))
-            highest = np.where(is_bounded, high, np.minimum(high, still + 1))
+        for seed, still in zip(turn.seeds, world.hold(turn.slots), strict=True):
+            lowest, highest = world.action_space.random_range(still)
             rng = np.random.default_rng(seed)
-            chunks.append(rng.uniform(lowest, highest, (_CHUNK_STEPS, len(low))))
+            chunks.append(rng.uniform(lowest, highest, (_CHUNK_STEPS, len(lowest))))
         return Chunk(np.stack(chunks, axis=1))
 
 

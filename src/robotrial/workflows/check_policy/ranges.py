@@ -10,7 +10,6 @@ from robotrial.helpers import nested
 from robotrial.workflows.check_policy.findings import Finding
 from robotrial.workflows.check_policy.rehearsal import Played, Rehearsal
 
-_NO_BOUND = 1e30
 # How far an action lies outside its column's range, in widths of that range.
 _OUTSIDE = 0.25
 _WELL_OUTSIDE = 1.0
@@ -157,7 +156,7 @@ def _excess(actions: np.ndarray, space: ActionSpace) -> np.ndarray:
 
 
 def _is_bounded(space: ActionSpace) -> np.ndarray:
-    has_range = (np.abs(space.low) < _NO_BOUND) & (np.abs(space.high) < _NO_BOUND) & (space.low < space.high)
+    has_range = space.is_finite & (space.low < space.high)
     if space.is_bounded is None:
         return has_range
     return has_range & space.is_bounded

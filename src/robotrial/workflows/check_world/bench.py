@@ -119,9 +119,8 @@ class Rig:
         return trace
 
     def _draw_actions(self, slots: Sequence[int]) -> np.ndarray:
-        """The next random action of each slot. An infinite bound of the action space counts as -1 or 1."""
-        low = np.nan_to_num(self.world.action_space.low, neginf=-1)
-        high = np.nan_to_num(self.world.action_space.high, posinf=1)
+        """The next random action of each slot."""
+        low, high = self.world.action_space.random_range()
         return np.array([self.running[slot].uniform(low, high) for slot in slots])
 
 
