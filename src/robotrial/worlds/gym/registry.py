@@ -3,7 +3,6 @@
 import re
 from difflib import get_close_matches
 from importlib import import_module
-from importlib.metadata import entry_points
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
@@ -23,7 +22,7 @@ def is_gym_id(name: str) -> bool:
     """Whether a --task is meant as an environment's id, and not as a `Task` class. This may import its module."""
     module_name, colon, attribute = name.rpartition(":")
     if not colon:
-        if entry_points(group=plugins.GROUPS["task"], name=name):
+        if name in plugins.registered("task"):
             return False
         has_form_of_id = "/" in name or _VERSION_SUFFIX.search(name) is not None
         return has_form_of_id or _has_gymnasium()
@@ -82,7 +81,7 @@ def _suggestion(env_id: str) -> str:
     """A question that names the known task most like `env_id`, or an empty text if none is."""
     from gymnasium import registry
 
-    known_names = [*registry, *benchmark_names(), *entry_points(group=plugins.GROUPS["task"]).names]
+    known_names = [*registry, *benchmark_names(), *plugins.registered("task")]
     by_lower_case = {name.lower(): name for name in known_names}
     matches = get_close_matches(env_id.lower(), by_lower_case, n=1)
     if not matches:
