@@ -1,5 +1,5 @@
 """RoboCasa, LIBERO and plain robosuite tasks.
 
-`world`, `simulation`, `cameras`, `snapshot` and `masses` import MuJoCo. The other modules import no simulator, so they
-also work where none is installed.
+`simulator`, `task` and `episodes` import no simulator, so episodes can be read where none is installed. `task` imports
+the modules that need MuJoCo, such as `world` and `simulation`, inside its methods.
 """

@@ -1,4 +1,4 @@
-"""LIBERO's suites. Importing this package or its modules imports no simulator."""
+"""LIBERO's suites. Every command imports this file, so it imports no simulator."""
 
 import re
 
