@@ -30,6 +30,7 @@ def test_a_regression_stops_the_run_and_the_run_can_be_finished(half):
     assert decision["scenes"] <= summary["n_episodes"] < 50
     assert "--no-stop-when-decided" in ended.out
     assert "unfinished" not in ended.out
+    assert "--no-stop-when-decided</code>" in Path("out/report.html").read_text(encoding="utf-8")
     order = shuffled(range(80), summary["protocol_sha256"])
     assert {scene for scene, _ in hashes("out")} == set(order[: summary["n_episodes"]])
 

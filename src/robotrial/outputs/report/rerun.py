@@ -13,6 +13,7 @@ _OPTIONS_OF_THE_WHOLE_RUN = {
     "episodes_per_task",
     "per_object",
     "episode_indices",
+    "expected_episodes",
     "policy_seed",
     "server_per_worker",
     "smoke_test",

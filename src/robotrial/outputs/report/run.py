@@ -96,7 +96,7 @@ class RunReport:
             seed_choices=[(seed, f"seed {seed}") for seed in sorted(header.args["policy_seed"])],
             trials=self._trials,
             starts=self._starts,
-            resume=resume_command(result.folder.absolute()),
+            resume=_command_for_unscored(result),
             view_command=view_command(result.folder.absolute()),
             data=self._script_data(),
         )
@@ -122,6 +122,16 @@ class RunReport:
         if not folder.is_dir():
             return None
         return self._site.page_of(folder)
+
+
+def _command_for_unscored(result: RunResult) -> str:
+    """The command that runs all trials without a score."""
+    command = resume_command(result.folder.absolute())
+    if result.stopped_early:
+        command += " --no-stop-when-decided"
+    if result.errors:
+        command += " --retry-errors"
+    return command
 
 
 def _outcome_choices(result: RunResult) -> list[tuple[str, str]]:

@@ -38,7 +38,7 @@ _POLICY_OPTIONS = _options_under(Topic.POLICY, Topic.SERVER) - {"policy_seed", "
 """The options that go when the policy holds neither level. The seeds and the deadline also serve a high level."""
 
 _DEBUGGING_OPTIONS = {"save_first_batch_data", "save_diagnostic_plots", "wandb", "wandb_project"}
-_OF_THE_EPISODES = {"num_episodes", "episodes_per_task", "per_object", "expert_timeout_scale"}
+_OF_THE_EPISODES = {"num_episodes", "episodes_per_task", "per_object", "expected_episodes", "expert_timeout_scale"}
 _REPORTING_OPTIONS = _options_under(Topic.COMPARISON) | _DEBUGGING_OPTIONS
 """The options that only the arm as is keeps."""
 
