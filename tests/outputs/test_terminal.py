@@ -77,3 +77,17 @@ def test_runs_in_folders_of_one_name_get_names_of_their_own():
     assert [run.name for run in robotrial.compare(["x/run", "y/run"]).runs] == ["x/run", "y/run"]
     twice = robotrial.compare(["x/run", "x/run", "y/run"], labels=[{"name": "new"}] * 3)
     assert len({run.name for run in twice.runs}) == 3
+
+
+def test_a_long_list_of_better_groups_says_how_many_it_leaves_out():
+    for name in ("a", "b"):
+        records = [{"episode_index": index, "success": name == "b", "layout_id": index // 10} for index in range(140)]
+        write_records(name, records)
+    assert "is better on: 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 and 2 more." in call("compare a b").out
+
+
+def test_the_page_rounds_no_p_value_across_the_level_of_its_test():
+    write_records("a", [{"episode_index": index, "success": index < 42} for index in range(105)])
+    write_records("b", [{"episode_index": index, "success": index >= 42} for index in range(105)])
+    assert "p = 0.05044" in call("compare a b --html page.html").out
+    assert ">0.05044<" in Path("page.html").read_text(encoding="utf-8")

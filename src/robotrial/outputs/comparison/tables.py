@@ -160,8 +160,9 @@ def _group_notes(comparison: Comparison, pair: Pair) -> Iterator[str]:
             groups = [group for group, effect in effects.items() if effect.verdict == verdict]
             titles = [comparison.title_of(kind, group) for group in groups[:_SHOWN_GROUPS]]
             separator = "; " if any("," in title for title in titles) else ", "
+            rest = f" and {len(groups) - len(titles)} more" if len(groups) > len(titles) else ""
             if titles:
-                yield f"By {kind}, {run_name} is better on: {separator.join(titles)}."
+                yield f"By {kind}, {run_name} is better on: {separator.join(titles)}{rest}."
 
 
 def _breakdown_table(comparison: Comparison, kind: str) -> Table:

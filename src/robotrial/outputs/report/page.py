@@ -14,6 +14,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from robotrial.comparison.words import p_text
 from robotrial.helpers import nested
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import replacing
@@ -157,6 +158,7 @@ def _environment() -> Environment:
     }
     environment.filters |= {
         "percent": _percent,
+        "p_text": p_text,
         "minute": _minute,
         "short_path": _short_path,
         "count": "{:,}".format,

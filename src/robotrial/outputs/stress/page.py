@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import quote
 
 from robotrial.comparison.robustness.model import AxisResult, Example, PolicyResult, StressResult
-from robotrial.comparison.words import p_text
 from robotrial.outputs.commands import view_command
 from robotrial.outputs.report.course import shared_hz
 from robotrial.outputs.report.page import FILE_NAME, Site, render, save, trial_link
@@ -42,7 +41,6 @@ def stress_page(result: StressResult, site: Site) -> Iterator[str]:
         cells=cells,
         chart=chart,
         level_text=level_text,
-        p_text=p_text,
         report_of=partial(site.address_in, relative_path=FILE_NAME),
         example_id=partial(_example_id, result),
         data={"examples": list(_example_entries(result, site, shared_hz([plain_run.header.protocol])))},
