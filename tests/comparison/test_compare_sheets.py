@@ -106,6 +106,7 @@ def test_counts_and_trials_are_read_alike(counts, delimiter, words, random):
         ("trial", "1234", "1234", 0),
         ("episode", "1234", "2143", 4),
         ("episode", "1212", "2121", 4),
+        ("Episode #", "1234", "2143", 4),
         ("episode", "1234", "5678", 0),
         ("scene", "abab", "BABA", 4),
         ("scene", "aaaa", "aaaa", 2),

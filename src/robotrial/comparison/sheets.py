@@ -14,7 +14,7 @@ from robotrial.comparison import columns
 from robotrial.comparison.counts import Count, CountColumns, parse_fraction
 from robotrial.comparison.matching import NAMED_SCENE, TASK_NUMBER, TASK_SEED, folded, task_key
 from robotrial.comparison.records import MAX_TRIALS, TABLE_SUFFIXES, read_headings
-from robotrial.comparison.rows import EPISODE, TICKS, cell_text, first_key, make_row, whole
+from robotrial.comparison.rows import TICKS, cell_text, first_key, make_row, whole
 from robotrial.comparison.runs import Row, Run
 from robotrial.comparison.words import listed
 from robotrial.helpers.errors import InputError
@@ -189,7 +189,8 @@ def _trial_rows(lines: list[_Line], keys: Sequence[str], folder: Path) -> list[R
     """One policy's rows, with the indices and the keys of their scenes."""
     outcome_key = next(iter(columns.find(keys, columns.OUTCOME)), None)
     _check_ticks(lines, outcome_key)
-    episode_key = next(filter(None, (first_key(record, EPISODE) for _, record in lines)), None)
+    episode_keys = tuple(columns.find(keys, columns.EPISODE))
+    episode_key = next(filter(None, (first_key(record, episode_keys) for _, record in lines)), None)
     scene_key = next(iter(_filled(lines, columns.find(keys, columns.SCENE))), None)
 
     rows: list[Row] = []
