@@ -23,7 +23,7 @@ from robotrial.runner.progress import ProgressBar
 from robotrial.runner.servers import high_level_metadata, replica_metadata, started_servers
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.runner.trial_list import OpenRun
-from robotrial.runner.trial_videos import TrialVideo, draw_requests
+from robotrial.runner.trial_videos import PlannedVideo, TrialVideo, draw_requests
 
 logger = logging.getLogger(__name__)
 
@@ -124,7 +124,7 @@ class Backend:
             return
         self.draw_for(videos[0].plan, videos[0].store, videos, bar)
 
-    def draw_for(self, plan: Plan, store: RunStore, videos: Sequence[TrialVideo], bar: ProgressBar) -> None:
+    def draw_for(self, plan: Plan, store: RunStore, videos: Sequence[PlannedVideo], bar: ProgressBar) -> None:
         """Draw videos of any runs of the same tasks, on workers that are started for it with one run's options."""
         with self._open_pool(plan, plan.config, len(videos), store) as pool:
             draw_requests(videos, pool, bar)
