@@ -251,6 +251,7 @@ MOVED = {
     "runner.watchdog:Pulse": "runner.watchdog:Heartbeat",
     "runner.watchdog:PulsingClient": "runner.watchdog:HeartbeatClient",
     "verifying": "workflows.verify",
+    "workflows.stress.documents": "helpers.documents",
     "worlds:open_task": "worlds.registry:open_task",
     "worlds.base": "core.world",
     "worlds.base:Joints": "core.capabilities:Joints",

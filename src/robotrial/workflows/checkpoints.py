@@ -1,6 +1,5 @@
 """The entries of a sweep: each checkpoint's options, and the folder that it keeps from call to call."""
 
-import json
 import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
@@ -11,8 +10,9 @@ from pathlib import Path
 
 from robotrial.comparison.steps import steps_in
 from robotrial.core.protocol import shortcuts
+from robotrial.helpers.documents import opened_document, write_document
 from robotrial.helpers.errors import InputError
-from robotrial.helpers.files import is_occupied, read_text, replacing, writing_to
+from robotrial.helpers.files import is_occupied
 from robotrial.results.store import open_store
 from robotrial.runner.config import RunConfig
 from robotrial.runner.folder import has_begun
@@ -73,10 +73,9 @@ def enrol(checkpoints: Sequence[str | Path], config: RunConfig) -> tuple[Path, l
         raise InputError("A sweep takes a list of checkpoints, as in: robotrial sweep ckpt/checkpoint-* --serve ...")
     folder = config.output_dir or Path("runs") / f"{datetime.now():%Y%m%d_%H%M%S}_sweep"
 
-    run_names = _read_run_names(folder)
+    run_names = read_run_names(folder)
     entries = name_entries(checkpoints, config, folder, run_names)
-    with writing_to(folder), replacing(folder / FILE_NAME) as file:
-        file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": run_names}, indent=2) + "\n")
+    write_document(folder / FILE_NAME, {"runs": run_names}, FORMAT_VERSION)
     return folder, list(entries.values())
 
 
@@ -97,7 +96,7 @@ def keeping_shortcuts(config: SweepConfig) -> SweepConfig:
     """`config` with the shortcuts, such as fast stepping, as its folder's first run took them, unless it names them."""
     if config.output_dir is None:
         return config
-    run_folders = [config.output_dir / name for name in _read_run_names(config.output_dir).values()]
+    run_folders = [config.output_dir / name for name in read_run_names(config.output_dir).values()]
     first_run = next(filter(has_begun, run_folders), None)
     if first_run is None:
         return config
@@ -123,7 +122,7 @@ def _make_entry(text: str, run_folder: Path, shared_config: RunConfig) -> Checkp
     return Checkpoint(text, run_folder, replace(config, policy=text))
 
 
-def _read_run_names(folder: Path) -> dict[str, str]:
+def read_run_names(folder: Path) -> dict[str, str]:
     """The names that earlier calls gave to the run folders, by the checkpoints' keys."""
     path = folder / FILE_NAME
     if not path.is_file():
@@ -131,13 +130,8 @@ def _read_run_names(folder: Path) -> dict[str, str]:
             raise InputError(f"{folder} is neither empty nor a sweep's folder. Choose another --output-dir.")
         return {}
 
-    try:
-        content = json.loads(read_text(path, limit_mb=10))
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} is from a newer robotrial. Upgrade to read it.")
+    with opened_document(path, FORMAT_VERSION, "choose another --output-dir") as content:
         return {key: _slug(name) for key, name in content["runs"].items()}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged. Copy it again, or choose another --output-dir.") from error
 
 
 def _new_run_name(text: str, taken: Collection[str]) -> str:

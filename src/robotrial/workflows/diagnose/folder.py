@@ -1,6 +1,5 @@
 """The folder of a diagnosis, and `diagnosis.json`, which marks it from the start."""
 
-import json
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,8 +9,9 @@ import msgspec
 
 from robotrial.comparison.arms import AS_IS, TITLES
 from robotrial.comparison.moments.model import Moments
+from robotrial.helpers.documents import opened_document
 from robotrial.helpers.errors import InputError
-from robotrial.helpers.files import is_occupied, read_text, replacing, writing_to
+from robotrial.helpers.files import is_occupied, replacing, writing_to
 from robotrial.helpers.formats import to_json
 from robotrial.results.store import DIAGNOSIS_FOLDER
 from robotrial.workflows.diagnose.branches import SearchSettings
@@ -42,18 +42,13 @@ def read_outline(folder: Path) -> Outline | None:
     path = folder / FILE_NAME
     if not path.is_file():
         return None
-    try:
-        content = json.loads(read_text(path, limit_mb=2000))
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} is from a newer robotrial. Upgrade to read it.")
+    with opened_document(path, FORMAT_VERSION, "choose another --output-dir") as content:
         arms = TITLES if len(content["folders"]) > 1 else [AS_IS]
         folders = {arm: (folder / content["folders"][arm]).resolve() for arm in arms}
         search = msgspec.convert(content.get("search", {}), SearchSettings)
         notes = msgspec.convert(content.get("notes_on_blame", []), list[str])
         moments = Moments.from_json(content) if "moments" in content else None
         return Outline(folders, search, notes, moments)
-    except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is damaged. Copy it again, or choose another --output-dir.") from error
 
 
 def diagnosed_run(folder: Path) -> Path | None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from robotrial.comparison.robustness.ladder import Ladder, count_tests
+from robotrial.helpers.documents import read_document, write_document
 from robotrial.workflows.stress.axes import SweptAxis
-from robotrial.workflows.stress.documents import read_document, write_document
 
 FORMAT_VERSION = 1
 FILE_NAME = "stress_request.json"

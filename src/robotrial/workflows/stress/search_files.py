@@ -10,9 +10,9 @@ from typing import Any
 from robotrial.comparison.regions.model import Search
 from robotrial.comparison.regions.region import Region
 from robotrial.config.options import Role
+from robotrial.helpers.documents import read_document, write_document
 from robotrial.helpers.files import replacing, writing_to
 from robotrial.runner.config import RunConfig
-from robotrial.workflows.stress.documents import read_document, write_document
 
 FORMAT_VERSION = 1
 SEARCH = "search"

@@ -1,24 +1,13 @@
 """Which runs the page of a sweep compares, also while the sweep goes on."""
 
-import json
-from dataclasses import dataclass
 from pathlib import Path
 
-from robotrial.helpers.errors import InputError
-from robotrial.helpers.files import read_text
+from robotrial.comparison.serialization import FORMAT_VERSION
+from robotrial.helpers.documents import opened_document
 from robotrial.workflows import checkpoints
-from robotrial.workflows.stress.documents import read_document
 from robotrial.workflows.view.reading import is_run, read_header
 
 _COMPARISON = "comparison.json"
-
-
-@dataclass(frozen=True)
-class _Enrolment:
-    """The content of `sweep.json`."""
-
-    runs: dict[str, str]
-    """The name of each checkpoint's run folder."""
 
 
 def is_sweep_folder(folder: Path) -> bool:
@@ -31,10 +20,7 @@ def runs_of_sweep(folder: Path) -> list[Path]:
 
     They are those of its last comparison, and then those that have been enrolled after them.
     """
-    enrolment = read_document(
-        folder / checkpoints.FILE_NAME, _Enrolment, checkpoints.FORMAT_VERSION, "repeat the sweep"
-    )
-    enrolled = [folder / Path(name).name for name in enrolment.runs.values()]
+    enrolled = [folder / name for name in checkpoints.read_run_names(folder).values()]
     compared = _compared_runs(folder)
     last_place = max((enrolled.index(run) for run in compared if run in enrolled), default=-1)
     return compared + enrolled[last_place + 1 :]
@@ -45,12 +31,9 @@ def _compared_runs(folder: Path) -> list[Path]:
     path = folder / _COMPARISON
     if not path.is_file():
         return []
-    try:
-        entries = json.loads(read_text(path, limit_mb=2000))["runs"]
-        baseline, *candidates = [Path(entry["folder"]) for entry in entries]
+    with opened_document(path, FORMAT_VERSION, "delete it") as content:
+        baseline, *candidates = [Path(entry["folder"]) for entry in content["runs"]]
         former_folder = candidates[0].parent
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged. Delete it, or repeat the sweep.") from error
 
     runs = [folder / run.name for run in candidates]
     if baseline.parent == former_folder:
