@@ -116,6 +116,8 @@ class ActingOptions(Options):
     """The width and height of the cameras' images, as in 224x224. Unset: as the policy asks, else the world's own."""
     control_mode: ControlMode | None = option(None, Role.POLICY)
     """How actions are read. Unset: as the policy or the transform asks, else absolute joint targets."""
+    go_home: bool = option(False, Role.POLICY, topic=Topic.TWO_LEVEL)
+    """Under --async-hl or the low-level oracle, the arm goes home after each skill but a pick."""
     replay: bool = option(False, Role.RULES)
     """Play the dataset's recorded actions in place of a policy, and report how far the outcome diverges."""
 

@@ -17,6 +17,11 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def no_effect(name: str, reason: str) -> str:
+    """The note on an option that is given where it does nothing, and that a released command may have there."""
+    return f"{flag(name)} has no effect: {reason}. Leave it out."
+
+
 def split_list(text: str) -> list[str]:
     """The items of a list that is separated by commas, semicolons or white space."""
     return re.findall(r"[^\s,;]+", text)

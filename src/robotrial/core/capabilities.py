@@ -25,6 +25,7 @@ from robotrial.helpers.errors import InputError
 if TYPE_CHECKING:
     from robotrial.core.actor import Actor
     from robotrial.core.levels import HighOracle, LowLevel
+    from robotrial.core.world import World
 
 
 class _FoundByMethods(ABCMeta):
@@ -105,6 +106,24 @@ def oracle_has_levels(task: object) -> bool:
 def has_oracle(task: object) -> bool:
     """Whether `--policy oracle` can play a task, with an oracle of one level or of two."""
     return isinstance(task, HasOracle) or oracle_has_levels(task)
+
+
+class MovesArmAside(Capability):
+    """A task that knows the ways of `--go-home` and `--post-place-lift`, as (steps, action size) actions."""
+
+    lacking = "cannot move its arm between skills. Leave out --go-home and --post-place-lift."
+
+    @abstractmethod
+    def way_home(self, action: np.ndarray) -> np.ndarray:
+        """The way from where an action holds the arm to its home pose."""
+
+    @abstractmethod
+    def way_up(self, action: np.ndarray, height_m: float) -> np.ndarray:
+        """The way from there on which the hand rises by a height. It has no steps if the gripper is closed."""
+
+    @abstractmethod
+    def has_arrived(self, world: "World", slot: int, action: np.ndarray) -> bool:
+        """Whether a slot's arm is where an action sends it."""
 
 
 class ReplaysActions(Capability):

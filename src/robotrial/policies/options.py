@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from robotrial.config.common import CommonOptions
 from robotrial.config.options import Role, Topic, option
@@ -43,6 +43,8 @@ class PolicyOptions(CommonOptions):
     """The central share of each image that the maniflow transforms keep. Unset: 0.95."""
     depth: bool = option(False, Role.POLICY)
     """Send depth and intrinsics with each camera's image."""
+    depth_aug: Literal["ejbl"] | None = option(None, Role.POLICY)
+    """Give the depth that the maniflow transforms send the errors of a stereo camera."""
     batched: bool = option(False, Role.MACHINERY)
     """Send all environments in one request, although the server's metadata does not ask for it."""
     unbatched: bool = option(False, Role.MACHINERY)

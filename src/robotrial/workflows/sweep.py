@@ -107,8 +107,8 @@ def _plan_for_any_checkpoint(config: RunConfig) -> Plan:
     if config.serve:
         return make_plan(config)
 
-    # A plan needs a policy, and the protocol depends on none.
-    plan = make_plan(replace(config, policy="zero", policy_args="{}", pad_batches=None))
+    # A plan needs a policy that takes a model's options, but contacts none. The protocol depends on none either.
+    plan = make_plan(replace(config, policy="ws://127.0.0.1:1", policy_args="{}", pad_batches=None))
     return replace(plan, config=replace(plan.config, policy_args=config.policy_args, pad_batches=config.pad_batches))
 
 

@@ -120,7 +120,8 @@ def test_play_mode_holds_the_arm_from_the_stop_and_echoes_the_mode():
     assert [obs["agent"]["mode"].item() for obs in Low.seen] == [1, 0, 1]
     assert_array_equal(played.actions[14:20], [played.actions[13]] * 6)
     assert played.actions[13, 0] > played.actions[12, 0]
-    assert (played.record["ll_skill_stops"], played.record["ll_pause_steps"]) == (1, 6)
+    assert (played.record["ll_skill_stops"], played.record["ll_hold_steps"]) == (1, 6)
+    assert played.record["ll_pause_steps"] == 1 + STOP[: STOP.index(-1)].count(0)
 
 
 def test_pd_mode_is_echoed_and_reaches_the_world():

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.config.text import no_effect
 from robotrial.core.actor import Actor, Asking, Chunk, Turn, answered
 from robotrial.core.policy import RESET, SEED, SLOT, STEP, TRIAL_ID
 from robotrial.core.task import Task
@@ -29,6 +30,7 @@ from robotrial.policies.model.settings import ModelSettings
 from robotrial.policies.options import PolicyOptions
 from robotrial.policies.toyblocks import is_stateful
 from robotrial.policies.transforms.base import BaseObsTransform
+from robotrial.policies.transforms.maniflow import ManiFlowTransform
 
 _TOYBLOCKS_SEED = "__episode_seed__"
 """The key of the one seed that a ToyBlocks server takes, at the start of a trial."""
@@ -134,8 +136,17 @@ class ModelActor(Actor):
         return is_passed_on(lambda: self._transforms.unused(world.action_space), observation, paths)
 
     def run_notes(self) -> list[str]:
-        """The notes of the transform."""
-        return list(self._settings.transform.run_notes)
+        """The notes of the transform, and one if it does not follow `--center-crop-ratio`."""
+        transform = self._settings.transform
+        notes = list(transform.run_notes)
+        may_crop = isinstance(transform, ManiFlowTransform) or self.has_users_transform
+        if transform.config.center_crop_ratio is not None and not may_crop:
+            notes.append(no_effect("center_crop_ratio", "only the maniflow transforms crop"))
+        return notes
+
+    def held_steps(self, slot: int) -> int:
+        """How many steps of a slot's last chunk hold the arm still, because the model has ended a skill."""
+        return 0 if self._mode_column is None else self._mode_column.held_steps(slot)
 
     def observe(self, world: World, turn: Turn) -> dict[str, Any]:
         """The batched observation of a turn's trials, before the transform."""

@@ -41,7 +41,11 @@ class _TrialModes:
     """The last mode, as 0 or 1. It is 1 at the start and after a stop."""
     stops: int = 0
     pause_steps: int = 0
-    """How many steps the arm has held still after its stops."""
+    """How many steps the model has given the mode 0."""
+    hold_steps: int = 0
+    """How many steps its chunks have had left after their stops."""
+    last_hold_steps: int = 0
+    """The same for the last chunk alone."""
 
 
 class ModeColumn:
@@ -80,7 +84,11 @@ class ModeColumn:
         if self._kind != PLAY_MODE:
             return {}
         trial = self._trials[slot]
-        return {"ll_skill_stops": trial.stops, "ll_pause_steps": trial.pause_steps}
+        return {"ll_skill_stops": trial.stops, "ll_pause_steps": trial.pause_steps, "ll_hold_steps": trial.hold_steps}
+
+    def held_steps(self, slot: int) -> int:
+        """How many steps of a slot's last chunk hold the arm still after a stop."""
+        return self._trials[slot].last_hold_steps
 
     def _hold_after_stops(self, world: World, turn: Turn, chunk: Chunk) -> Chunk:
         """The chunk without the mode column. After a stop the arm holds still to its end, while the clock runs."""
@@ -93,14 +101,16 @@ class ModeColumn:
         has_stopped = is_stop.sum(axis=0) > 0
         first_stops = is_stop.argmax(axis=0)
 
-        for row in np.flatnonzero(has_stopped).tolist():
-            stop = int(first_stops[row])
-            actions[stop:, row] = self._still_action(world, turn.slots[row], actions[:stop, row])
-
-            trial = self._trials[int(turn.slots[row])]
-            trial.echo = 1.0
-            trial.stops += 1
-            trial.pause_steps += int(lengths[row]) - stop
+        for row, slot in enumerate(turn.slots.tolist()):
+            trial = self._trials[slot]
+            end = int(first_stops[row] if has_stopped[row] else lengths[row])
+            trial.pause_steps += int(np.sum(np.abs(modes[:end, row]) < _ON_ABOVE))
+            trial.last_hold_steps = int(lengths[row]) - end
+            trial.hold_steps += trial.last_hold_steps
+            if has_stopped[row]:
+                actions[end:, row] = self._still_action(world, slot, actions[:end, row])
+                trial.echo = 1.0
+                trial.stops += 1
 
         if chunk.tails is None:
             return Chunk(actions, lengths, has_stopped)

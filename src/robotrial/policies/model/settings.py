@@ -16,6 +16,7 @@ from robotrial.policies.options import PolicyOptions
 from robotrial.policies.toyblocks import is_maniflow
 from robotrial.policies.transforms import find_transform, load_transform
 from robotrial.policies.transforms.base import BaseObsTransform
+from robotrial.policies.transforms.maniflow import ManiFlowTransform
 
 _LOWEST_HZ = 0.1
 _HIGHEST_HZ = 10_000
@@ -52,6 +53,8 @@ class ModelSettings:
             raise InputError("--feature-map is for lerobot checkpoints. Give this policy an --obs-transform instead.")
 
         self.transform = self.new_transform()
+        if config.depth_aug and not isinstance(self.transform, ManiFlowTransform):
+            raise InputError("--depth-aug is for the maniflow transforms. Name one, or leave it out.")
 
         self.control_mode: ControlMode | None = self._stated("control_mode")
         _check_choice("control_mode", self.control_mode, get_args(ControlMode))

@@ -27,6 +27,10 @@ _DEPTH_RANGES_M = {"front": (0.4, 1.0), "gripper": (0.1, 0.8)}
 """Training drops the depths outside these ranges, unless the checkpoint has bounds of its own."""
 _DEFAULT_CROP_RATIO = 0.95
 _ARM_JOINTS = 7
+_DEPTH_AUG_NOTE = (
+    "--depth-aug ejbl adds the depth noise of ManiFlow's published training code. "
+    "ToyBlocks' own also has a random elastic warp, which is not published and is left out."
+)
 
 _JOINTS_STATE_DIM = 8
 """The size of a state that holds the arm's joints and the finger."""
@@ -92,6 +96,10 @@ class ManiFlowTransform(BaseObsTransform):
         self._keys = set(metadata.get("obs_keys") or ())
         self._depth_cameras = [name for name in _CAMERAS if f"{name}_depth" in self._keys]
         self.depth = bool(self._depth_cameras)
+        if config.depth_aug:
+            if not self.depth:
+                raise InputError("The checkpoint reads no depth. Leave out --depth-aug.")
+            self.run_notes = [_DEPTH_AUG_NOTE]
 
         crop_ratio = config.center_crop_ratio or _DEFAULT_CROP_RATIO
         self._centre_crop_side = int(SIDE * crop_ratio)
@@ -118,7 +126,7 @@ class ManiFlowTransform(BaseObsTransform):
             picture = self.picture(view["rgb"])
             request[f"{name}_rgb"] = picture
             if name in self._depth_cameras:
-                request[f"{name}_depth"] = self._depth_map(view["depth"], name)
+                request[f"{name}_depth"] = self._depth_map(view, name)
                 intrinsics.append(_squashed_intrinsics(view))
             elif f"{name}_ptmap" in self._keys:
                 request[f"{name}_ptmap"] = np.zeros_like(picture)
@@ -156,8 +164,9 @@ class ManiFlowTransform(BaseObsTransform):
             pictures[PREVIOUS_FRAME] = self.picture(command["front_rgb"])
         return pictures
 
-    def _depth_map(self, depth: np.ndarray, name: str) -> np.ndarray:
+    def _depth_map(self, view: dict[str, np.ndarray], name: str) -> np.ndarray:
         """A camera's depth at the model's size, with zeros outside the range that it was trained on."""
+        depth = _noisy_depth(view) if self.config.depth_aug else view["depth"]
         depth = self._fit(depth, images.resize_nearest)
         near, far = self._depth_range(name)
         is_in_range = (depth >= near) & (depth <= far)
@@ -196,6 +205,16 @@ class ManiFlowTransform(BaseObsTransform):
 
         channels_first = np.ascontiguousarray(frames.transpose(0, 3, 1, 2))
         return channels_first[:, None]
+
+
+def _noisy_depth(view: dict[str, np.ndarray]) -> np.ndarray:
+    """A camera's (B, SIDE, SIDE, 1) depth under `--depth-aug`. As in training, the noise comes before the crop."""
+    from robotrial.policies.transforms.depth_noise import with_stereo_noise  # SciPy's filters are slow to import.
+
+    depths = images.resize_nearest(view["depth"], SIDE, SIDE)[..., 0]
+    depths = np.where(depths <= MAX_DEPTH, depths, np.float32(0))
+    pictures = images.resize(view["rgb"], SIDE, SIDE)
+    return np.stack(list(map(with_stereo_noise, depths, pictures)))[..., None]
 
 
 def _squashed_intrinsics(view: dict[str, np.ndarray]) -> np.ndarray:

@@ -16,6 +16,7 @@ from robotrial.helpers.nested import KeyPath
 from robotrial.policies.two_level.latency import Latency
 from robotrial.policies.two_level.learned import LearnedLowLevel
 from robotrial.policies.two_level.options import HighLevelOptions
+from robotrial.policies.two_level.retreats import Retreats
 
 _ORACLE_SUCCESS_STEPS = 10
 """How long the goal must hold under the high-level oracle. It can hold in passing, in the middle of a plan."""
@@ -55,15 +56,23 @@ class TwoLevelActor(Actor):
         config: The run's options.
         control_hz: How many of the world's steps make a second.
         referee: An oracle that is never obeyed. It sets the cap on calls, and answers --oracle-comparison.
+        retreats: What moves the arm after the skills of a learned low level. Unset: nothing does.
     """
 
     def __init__(
-        self, high: HighLevel | None, low: LowLevel, config: HighLevelOptions, control_hz: float, referee: HighOracle
+        self,
+        high: HighLevel | None,
+        low: LowLevel,
+        config: HighLevelOptions,
+        control_hz: float,
+        referee: HighOracle,
+        retreats: Retreats | None = None,
     ) -> None:
         self._high = high
         self._low = low
         self._config = config
         self._reference_oracle = referee
+        self._retreats = retreats
         self._step_ms = 1000 / control_hz
         self._asks_between_skills = low.paces or config.async_hl
         self._trials: dict[int, _TrialState] = {}
@@ -86,21 +95,19 @@ class TwoLevelActor(Actor):
 
     def acting(self, world: World, turn: Turn) -> Asking[Chunk]:
         """As `act`, with a pause at each call to a model, unless one server runs both levels."""
-        for slot in turn.slots[turn.steps == 0].tolist():
-            self._trials[slot] = _TrialState(Latency(self._config), self._max_calls(world, slot))
-        trials = [self._trials[slot] for slot in turn.slots.tolist()]
-        is_due = np.array(list(map(self._check_due, trials, turn.steps.tolist())))
+        if self._retreats is None:
+            return (yield from self._ask_levels(world, turn))
 
-        if self._high is None:
-            chunk = self._run_both_in_server(world, turn, is_due)
-        else:
-            if is_due.any():
-                commands = yield from self._high.commanding(world, turn[is_due])
-                self._send_commands(world, turn[is_due], commands)
-            is_new = self._deliver_commands(world, turn)
-            commands = [self._command_in_force(trial) for trial in trials]
-            chunk = yield from self._low.executing(world, turn, commands, is_new)
-        return self._mark_endings(trials, turn, chunk)
+        is_retreating = self._retreats.under_way(world, turn)
+        chunk = None
+        if not is_retreating.all():
+            chunk = yield from self._ask_levels(world, turn[~is_retreating])
+            self._begin_retreats(self._retreats, turn[~is_retreating], chunk)
+        return self._retreats.joined(turn, is_retreating, chunk)
+
+    def run_notes(self) -> list[str]:
+        """The notes of a learned low level."""
+        return self._low.model.run_notes() if isinstance(self._low, LearnedLowLevel) else []
 
     def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
         """Whether either level may get any of these values."""
@@ -133,6 +140,32 @@ class TwoLevelActor(Actor):
         if self._high is not None:
             self._high.close()
         self._low.close()
+
+    def _ask_levels(self, world: World, turn: Turn) -> Asking[Chunk]:
+        for slot in turn.slots[turn.steps == 0].tolist():
+            self._trials[slot] = _TrialState(Latency(self._config), self._max_calls(world, slot))
+        trials = [self._trials[slot] for slot in turn.slots.tolist()]
+        is_due = np.array(list(map(self._check_due, trials, turn.steps.tolist())))
+
+        if self._high is None:
+            chunk = self._run_both_in_server(world, turn, is_due)
+        else:
+            if is_due.any():
+                commands = yield from self._high.commanding(world, turn[is_due])
+                self._send_commands(world, turn[is_due], commands)
+            is_new = self._deliver_commands(world, turn)
+            commands = [self._command_in_force(trial) for trial in trials]
+            chunk = yield from self._low.executing(world, turn, commands, is_new)
+        return self._mark_endings(trials, turn, chunk)
+
+    def _begin_retreats(self, retreats: Retreats, turn: Turn, chunk: Chunk) -> None:
+        """Start the retreats of the trials that end a skill in this chunk, and go on after it."""
+        assert isinstance(self._low, LearnedLowLevel)
+        assert chunk.done is not None
+        for row, (slot, length) in enumerate(zip(turn.slots.tolist(), chunk.played().tolist(), strict=True)):
+            held_steps = self._low.model.held_steps(slot)
+            if held_steps and not chunk.done[row]:
+                retreats.begin(slot, self._trials[slot].motion, chunk.actions[:length, row], held_steps)
 
     def _max_calls(self, world: World, slot: int) -> float:
         """How often the high level may be asked in the trial that has just begun in a slot."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from robotrial.config.text import flag
-from robotrial.core.capabilities import HasLevels
+from robotrial.core.capabilities import HasLevels, MovesArmAside
 from robotrial.core.levels import HighLevel, LowLevel
 from robotrial.core.task import Task
 from robotrial.helpers.errors import InputError
@@ -16,10 +16,12 @@ from robotrial.policies.two_level.actor import TwoLevelActor
 from robotrial.policies.two_level.latency import is_delayed
 from robotrial.policies.two_level.learned import LearnedHighLevel, LearnedLowLevel
 from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS, NONE, ORACLE, SERVER, HighLevelOptions
+from robotrial.policies.two_level.retreats import Retreats
 
 _OPTIONS_NEEDING_A_HIGH_LEVEL = (
     "async_hl",
     "oracle_comparison",
+    "post_place_lift",
     "hl_prompt",
     "hl_update_interval_ms",
     "estimated_hl_inference_time_ms",
@@ -85,6 +87,9 @@ def over_scripted(
         metadata = commanding_client.metadata
         if is_maniflow(metadata) and not has_high_level(metadata):
             raise InputError(_NO_HIGH_LEVEL)
+    for option in ("post_place_lift", "depth_aug"):
+        if config.is_given(option):
+            raise InputError(f"{flag(option)} is for a learned low level, and this one is scripted. Leave it out.")
     if is_delayed(config) and low.paces:
         raise InputError("This low level asks for each command when it needs it. Leave out the flags for latency.")
 
@@ -108,8 +113,11 @@ def over_model(client: Client, config: HighLevelOptions, task: Task, wrap: Wrap 
     model = ModelActor(client, config, task)
     if model.watched_steps:
         raise InputError("A policy that sees several steps at once cannot take commands. Use --high-level none.")
-    if config.async_hl and not model.ends_skills:
-        raise InputError("--async-hl needs a low level that ends its skills: one whose action_dim8 is play_mode.")
+    for option in ("async_hl", "post_place_lift"):
+        if config.is_given(option) and not model.ends_skills:
+            raise InputError(
+                f"{flag(option)} needs a low level that ends its skills: one whose action_dim8 is play_mode."
+            )
 
     high: HighLevel | None = None
     if name != SERVER:
@@ -120,13 +128,26 @@ def over_model(client: Client, config: HighLevelOptions, task: Task, wrap: Wrap 
         high = LearnedHighLevel(client, config, task.control_hz)
 
     low = LearnedLowLevel(model, config, task.control_hz)
-    return _combine(high, low, config, task)
+    return _combine(high, low, config, task, _retreats(model, config, task, has_high_oracle=name == ORACLE))
 
 
-def _combine(high: HighLevel | None, low: LowLevel, config: HighLevelOptions, task: Task) -> TwoLevelActor:
+def _retreats(model: ModelActor, config: HighLevelOptions, task: Task, has_high_oracle: bool) -> Retreats | None:
+    """What moves the arm after a model's skills, if the options ask for that."""
+    goes_home = config.go_home and config.async_hl
+    if not (goes_home or config.post_place_lift):
+        return None
+    if model.control_mode not in (None, "arm_joint_gripper_binary"):
+        option = "go_home" if goes_home else "post_place_lift"
+        raise InputError(f"{flag(option)} needs absolute joint targets, not {model.control_mode}. Leave it out.")
+    return Retreats(MovesArmAside.of(task), config, has_high_oracle)
+
+
+def _combine(
+    high: HighLevel | None, low: LowLevel, config: HighLevelOptions, task: Task, retreats: Retreats | None = None
+) -> TwoLevelActor:
     is_asked_between_skills = low.paces or config.async_hl
     reference_oracle = HasLevels.of(task).make_high_oracle(mid_skill=not is_asked_between_skills, obeyed=False)
-    return TwoLevelActor(high, low, config, task.control_hz, reference_oracle)
+    return TwoLevelActor(high, low, config, task.control_hz, reference_oracle, retreats)
 
 
 def _load_high_level(name: str, config: HighLevelOptions, task: Task, wrap: Wrap | None, mid_skill: bool) -> HighLevel:

@@ -5,9 +5,10 @@ from typing import ClassVar
 
 from robotrial.config.common import MAX_EPISODE_SECONDS
 from robotrial.config.options import Role, Topic, option
+from robotrial.config.text import flag
 from robotrial.helpers import plugins
 from robotrial.helpers.errors import InputError
-from robotrial.policies.options import PolicyOptions
+from robotrial.policies.options import BUILT_IN_POLICIES, PolicyOptions
 
 ORACLE = "oracle"
 """The name of the task's scripted expert, as a high level or as the whole policy."""
@@ -39,6 +40,8 @@ class HighLevelOptions(PolicyOptions):
     """If above 0, a trial under --async-hl ends after this many times the commands that the oracle needs."""
     ll_oracle_hl_call_scale: float = option(3.0, Role.POLICY, between=_CALL_SCALES)
     """The same limit under --ll-oracle."""
+    post_place_lift: float = option(0.0, Role.POLICY, between=(0, 0.5))
+    """Raise the hand by this many metres when a play-mode low level ends a skill with its gripper open."""
     hl_prompt: str | None = option(None, Role.POLICY)
     """Give the high level this goal in place of each episode's."""
     hl_update_interval_ms: float = option(0.0, Role.POLICY, between=_DELAYS_MS)
@@ -51,8 +54,14 @@ class HighLevelOptions(PolicyOptions):
     """Record what the oracle would have said at each call to the high level."""
 
     def check(self) -> None:
-        """Settle the names of the levels, and refuse timings of the high level that contradict each other."""
+        """Settle the names of the levels, and refuse options that contradict each other."""
         self._settle_levels()
+
+        if self.post_place_lift and self.go_home:
+            raise InputError("--post-place-lift and --go-home both move the arm after a skill. Give one.")
+        for name in ("post_place_lift", "depth_aug"):
+            if self.is_given(name) and (self.ll_oracle or self.policy in BUILT_IN_POLICIES):
+                raise InputError(f"{flag(name)} is for a learned low level, and this run has none. Leave it out.")
 
         has_latency = self.hl_update_interval_ms or self.estimated_hl_inference_time_ms
         if self.async_hl and has_latency:

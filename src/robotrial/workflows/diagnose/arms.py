@@ -31,7 +31,8 @@ _HIGH_LEVEL_OPTIONS = _LATENCY_OPTIONS | {"use_oracle", "hl_prompt", "oracle_com
 
 # The low-level oracle asks for each command when it needs it.
 _COMMAND_TIMING_OPTIONS = _LATENCY_OPTIONS | {"async_hl", "async_hl_call_scale"}
-_LOW_LEVEL_OPTIONS = _COMMAND_TIMING_OPTIONS | {"control_mode", "action_horizon", "obs_transform", "center_crop_ratio"}
+_MANIFLOW_OPTIONS = {"obs_transform", "center_crop_ratio", "depth_aug"}
+_LOW_LEVEL_OPTIONS = _COMMAND_TIMING_OPTIONS | _MANIFLOW_OPTIONS | {"control_mode", "action_horizon", "post_place_lift"}
 """The options that go when the low level is replaced."""
 
 _POLICY_OPTIONS = _options_under(Topic.POLICY, Topic.SERVER) - {"policy_seed", "seed_stride", "policy_timeout_s"}
@@ -68,7 +69,8 @@ def arms_of(config: RunConfig, high: str) -> dict[str, RunConfig | str]:
     if high_is_oracle and not is_delayed(config):
         return {BOTH_ORACLES: both_replaced, HIGH_ORACLE: AS_IS, LOW_ORACLE: BOTH_ORACLES}
 
-    high_replaced = high_replaced.updated({"go_home": False})
+    if not config.async_hl:  # Only the arms with the low-level oracle then go home.
+        high_replaced = high_replaced.updated({"go_home": False})
     if high_is_oracle:  # The arms still differ in their latency.
         return {BOTH_ORACLES: both_replaced, HIGH_ORACLE: high_replaced, LOW_ORACLE: BOTH_ORACLES}
     return {BOTH_ORACLES: both_replaced, HIGH_ORACLE: high_replaced, LOW_ORACLE: low_replaced}

@@ -17,7 +17,6 @@ SOURCES = frozenset({"problem", "dataset_path", "episode_set"})
 _ELSEWHERE = "is for the blocks world. Leave it out."
 _TOPICS_UNUSED_IN_REPLAY = (Topic.POLICY, Topic.SERVER, Topic.TWO_LEVEL)
 _OPTIONS_UNUSED_IN_REPLAY = (
-    "go_home",
     "init_after_hl_action",
     "episode_length_s",
     "expert_timeout_scale",
@@ -59,8 +58,6 @@ class BlocksOptions(CommonOptions):
     """The turn that ori_of allows."""
     strict_sides: bool = option(False, Role.RULES)
     """Make on_left, on_right, on_front and on_back check the side."""
-    go_home: bool = option(False, Role.POLICY)
-    """The low-level oracle leaves the front camera's view of the table after each skill that ends empty-handed."""
 
     def check(self) -> None:
         """Refuse `--replay` and `--init-after-hl-action` where they cannot work, and two choices of cameras."""

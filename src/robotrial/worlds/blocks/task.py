@@ -15,6 +15,7 @@ from robotrial.core.capabilities import (
     HasJoints,
     HasLevels,
     Joints,
+    MovesArmAside,
     ReadsRecordedStates,
     RecordedStates,
     ReplaysActions,
@@ -29,7 +30,7 @@ from robotrial.core.task import Task
 from robotrial.core.variation import SceneAxis, VariesScenes
 from robotrial.core.world import World, WorldOptions
 from robotrial.helpers.errors import InputError, unknown
-from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks import retreats, workcell
 from robotrial.worlds.blocks.adjusting import AdjustedSource, adjustments
 from robotrial.worlds.blocks.axes.registry import AXES
 from robotrial.worlds.blocks.cameras.captions import with_commands
@@ -66,6 +67,7 @@ _SIMULATOR_PACKAGES = ("mujoco-core", "mujoco-warp", "warp-lang")
 
 class BlocksTask(
     HasLevels,
+    MovesArmAside,
     ReplaysActions,
     DrawsVideos,
     HasCameras,
@@ -127,6 +129,19 @@ class BlocksTask(
         if self.config.control_mode not in (None, ABSOLUTE):
             raise InputError("The oracle sends absolute joint targets. Leave out --control-mode.")
         return OracleLowLevel(self.config.go_home)
+
+    def way_home(self, action: np.ndarray) -> np.ndarray:
+        """The actions of `--go-home` under a learned low level."""
+        return retreats.way_home(action)
+
+    def way_up(self, action: np.ndarray, height_m: float) -> np.ndarray:
+        """The actions of `--post-place-lift`."""
+        return retreats.way_up(action, height_m)
+
+    def has_arrived(self, world: World, slot: int, action: np.ndarray) -> bool:
+        """Whether a slot's arm is where an action sends it."""
+        assert isinstance(world, BlocksWorld)
+        return retreats.has_arrived(world.state.joint_pos[slot], action)
 
     def lerobot_features(self, observation: dict[str, Any]) -> dict[str, Feature]:
         """An observation under the names that it has in a dataset of `robotrial generate`."""
