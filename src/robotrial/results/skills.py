@@ -25,7 +25,7 @@ class Skills:
     """A run's success rates by skill."""
 
     kinds: Rows = field(default_factory=dict)
-    """The attempts to pick, place, flip and rotate."""
+    """The attempts to pick, place, flip, rotate and push."""
     commands: Rows = field(default_factory=dict)
     """The same attempts, by direction and place."""
     demonstrations: Rows = field(default_factory=dict)

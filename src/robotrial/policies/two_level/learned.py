@@ -124,9 +124,11 @@ class LearnedLowLevel(LowLevel):
         """As `execute`, with a pause while the model is asked."""
         observation = self._model.observe(world, turn)
         points = [command.point or _NO_POINT for command in commands]
+        targets = [command.target or _NO_POINT for command in commands]
         observation["command"] = {
             "skill": [command.task_name(None) for command in commands],
             "point": np.array(points, dtype=np.float32),
+            "target": np.array(targets, dtype=np.float32),
             "goal": observation["prompt"],
         }
         if _reads_previous_frame(self._model.metadata) and "images" in observation:
@@ -158,7 +160,8 @@ class LearnedLowLevel(LowLevel):
 
     def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
         """Whether the model may get any of these values. Its prompt is the command, and the episode's is the goal."""
-        command = {"skill": [PICK], "point": np.zeros((1, 2), dtype=np.float32), "goal": observation["prompt"]}
+        pixel = np.zeros((1, 2), dtype=np.float32)
+        command = {"skill": [PICK], "point": pixel, "target": pixel, "goal": observation["prompt"]}
         if "front_camera" in observation.get("images", {}):
             command["front_rgb"] = observation["images"]["front_camera"]["rgb"]
         paths = [("command", "goal") if path == ("prompt",) else path for path in paths]

@@ -2,7 +2,7 @@
 
 import re
 
-from robotrial.core.commands import DONE, IMAGE_SIZE, SKILLS, UNPARSED, Command, parse_command
+from robotrial.core.commands import DONE, IMAGE_SIZE, PHRASES, UNPARSED, Command, parse_command
 from robotrial.helpers.errors import unknown
 
 Y_OFFSET_PX = 5.0
@@ -12,10 +12,12 @@ PROMPT_MODES = ("stack_ai2", "stack_extract")
 _READ_CHARACTERS = 4000
 """Only this much of the end of an answer is searched for a command."""
 _NUMBER = r"\d{1,6}(?:\.\d+)?"
-_SKILLS_LONGEST_FIRST = "|".join(sorted(SKILLS, key=len, reverse=True))
+_SKILLS_LONGEST_FIRST = "|".join(sorted(PHRASES, key=len, reverse=True))
 _SKILL = re.compile(rf"\b(?:{_SKILLS_LONGEST_FIRST})\b", re.IGNORECASE)
-_PLAIN_COMMAND = re.compile(rf"{_SKILL.pattern}[ :<(\[]+(?P<x>{_NUMBER}) ?, ?(?P<y>{_NUMBER})", re.IGNORECASE)
-"""A skill with a pixel, as in `pick <320, 180>` or `pick: (320,180)`."""
+_PIXEL = rf"{_NUMBER} ?, ?{_NUMBER}"
+_TARGET = rf"[ >)\]]+(?:[a-z]+ ){{0,2}}[<(\[]?(?P<target>{_PIXEL})"
+_PLAIN_COMMAND = re.compile(rf"(?P<skill>{_SKILL.pattern})[ :<(\[]+(?P<point>{_PIXEL})(?:{_TARGET})?", re.IGNORECASE)
+"""A skill with a pixel, as in `pick: (320,180)`, or with two, as in `push left <320, 180> next to <400, 180>`."""
 _POINT_TAG = re.compile(r"<points?\b(?P<attributes>[^<>]*)>(?:[^<]*</points?>)?")
 _PERCENT_POINT = re.compile(rf'\bx1?="\s*(?P<x>{_NUMBER})"\s+y1?="\s*(?P<y>{_NUMBER})"')
 """A tag's point in percent of the image, as in `x="50.0" y="25.0"`."""
@@ -74,8 +76,10 @@ def command_text(answer: str, y_offset_px: float = Y_OFFSET_PX) -> str:
 
     plain = _PLAIN_COMMAND.search(answer)
     if plain is not None:
-        skill = _SKILL.findall(plain[0])[0]
-        return str(parse_command(f"{skill} {plain['x']},{plain['y']}"))
+        text = f"{plain['skill']} {plain['point']}"
+        if plain["target"] and parse_command(text).is_push:
+            text += f" {plain['target']}"
+        return str(parse_command(text))
 
     # A command without a point, such as `done`, counts only as the answer's last clause.
     clauses = re.split(r"[.:\n]", answer.strip(" .!*`'\"\r\n"))
@@ -93,7 +97,7 @@ def _command_at_last_tag(answer: str, tags: list[re.Match[str]], y_offset_px: fl
     if not skills:
         return UNPARSED
 
-    skill = skills[-1].lower()
+    skill = PHRASES.get(skills[-1].lower(), UNPARSED)
     if skill == DONE:
         return DONE
     shares = _first_point(last_tag["attributes"])

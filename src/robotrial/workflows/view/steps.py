@@ -131,8 +131,7 @@ class Call:
         commands = []
         for entry in self.recording.rollout.record.get("commands") or ():
             if entry["step"] <= self.asked_at:
-                point = tuple(entry["point"]) if entry["point"] else None
-                commands.append(Command(entry["skill"], point))
+                commands.append(Command.from_json(entry))
         return commands
 
     def _gets_commands(self) -> bool:

@@ -1,4 +1,4 @@
-"""The current command, drawn into the frames of a video: its text, and a ring around its point."""
+"""The current command, drawn into the frames of a video: its text, and a ring around each of its points."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -21,7 +21,7 @@ def with_commands(frames: Iterable[np.ndarray], commands: Sequence[Mapping[str, 
         frames: Frame i follows step i, and has the front camera's view on its left.
         commands: Those of the trial's record.
     """
-    commands_by_step = {entry["step"]: _command_of(entry) for entry in commands}
+    commands_by_step = {entry["step"]: Command.from_json(entry) for entry in commands}
     command = None
     last_frame = None
     for step, frame in enumerate(frames):
@@ -33,13 +33,6 @@ def with_commands(frames: Iterable[np.ndarray], commands: Sequence[Mapping[str, 
         yield captioned
 
 
-def _command_of(entry: Mapping[str, Any]) -> Command:
-    point = entry["point"]
-    if point:
-        point = tuple(point)
-    return Command(entry["skill"], point)
-
-
 def _caption(frame: np.ndarray, command: Command | None) -> np.ndarray:
     if command is None:
         return frame
@@ -48,8 +41,8 @@ def _caption(frame: np.ndarray, command: Command | None) -> np.ndarray:
     pen = ImageDraw.Draw(image)
     scale = len(frame) / IMAGE_SIZE[1]
     line_width = max(1, round(_LINE_WIDTH_PX * scale))
-    if command.point is not None:
-        _draw_marker(pen, command.point, scale, line_width)
+    for point in command.points:
+        _draw_marker(pen, point, scale, line_width)
     _draw_label(pen, str(command), scale, margin=3 * line_width)
     return np.asarray(image)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from robotrial.goals import domain
 from robotrial.helpers.errors import InputError, unknown
+from robotrial.worlds.blocks import pushes
 from robotrial.worlds.blocks.episodes.problem import Problem, Ranges
 
 Family = Callable[[np.random.Generator], Problem]
@@ -25,6 +26,7 @@ _MIX_RANGES = replace(
     camera_shift_range=(-0.02, 0.02),
     camera_turn_range=(-0.03, 0.03),
 )
+_PUSH_RANGES = replace(_RANGES, friction_range=(0.3, 0.8))
 
 _STACKING_COLORS = ("red", "green", "blue", "yellow")
 _MIX_LETTERS = ascii_lowercase[:12]
@@ -104,6 +106,17 @@ def _mix(rng: np.random.Generator) -> Problem:
             return replace(_tower_problem(looks, start, goal), ranges=_MIX_RANGES)
 
 
+def _push(rng: np.random.Generator) -> Problem:
+    """Push one block to the right of another or next to it, and leave one more block alone."""
+    pushed, neighbour, spare = (f"block_{color}" for color in _choose(rng, _STACKING_COLORS, 3))
+    relation = _choose(rng, pushes.EFFECTS, 1)[0]
+    return Problem(
+        blocks=((pushed, (pushes.PUSHABLE,)), (neighbour, ()), (spare, ())),
+        goal=f"(and ({relation} {pushed} {neighbour}))",
+        ranges=_PUSH_RANGES,
+    )
+
+
 def _tower_problem(looks: Sequence[str], start: Towers, goal: Towers, further_goals: Sequence[str] = ()) -> Problem:
     """The problem of turning some towers into others.
 
@@ -173,5 +186,6 @@ FAMILIES: dict[str, Family] = {
     "unstack": _unstack,
     **_SPELLINGS,
     "mix": _mix,
+    "push": _push,
 }
 """The built-in problems, by the name that `--problem` takes."""

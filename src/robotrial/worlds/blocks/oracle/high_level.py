@@ -104,7 +104,7 @@ class _TrialPlanner:
 
         if self._obeyed:
             self._check_patience(self._running.step, scene, now)
-        return self._running.step.command
+        return self._running.command(scene)
 
     def _finish(self, scene: Snapshot, now: int, reason: str = "") -> Command:
         """Say `done`, unless it is too early to tell.
@@ -161,18 +161,29 @@ class _RunningStep:
         self._start = scene
         self._has_held = scene.held is not None
 
+    def command(self, scene: Snapshot) -> Command:
+        """The step's command. That of a push follows the two blocks, as it does in a dataset."""
+        step = self.step
+        if step.neighbour is None:
+            return step.command
+        return Step.of_push(scene, step.command.skill, step.block, step.neighbour).command
+
     def is_over(self, scene: Snapshot) -> bool:
         """Whether the skill has ended, or the blocks have moved so that its command is out of date."""
         skill = self.step.command.skill
+        is_push = self.step.command.is_push
         block = self.step.block
         moved = self._moved_blocks(scene)
 
         if scene.held is not None:
             self._has_held = True
-            if skill == PICK or scene.held != block:
+            if skill == PICK or is_push or scene.held != block:
                 return True
             another_moved = bool(np.delete(moved, block).any())
             return skill in (PLACE, PLACE_ON_TABLE) and another_moved
+
+        if is_push and not scene.hand_open:  # The hand stays shut between the strokes, and opens after the last.
+            return False
 
         # Fingers that are half closed may be about to grasp, or may not have let go yet.
         is_half_closed = not scene.hand_open and not scene.is_shut

@@ -14,13 +14,14 @@ from robotrial.core.levels import LowLevel
 from robotrial.core.world import World
 from robotrial.goals.goal import literals
 from robotrial.worlds.blocks.cameras import pointing
-from robotrial.worlds.blocks.oracle import grasps, spots
+from robotrial.worlds.blocks.oracle import grasps, pushing, spots
 from robotrial.worlds.blocks.oracle.arm import TICK, Arm, SkillError, Ticks, needed
 from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.poses import poses_of
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.orientations import AFTER, MATRICES, TURNS
-from robotrial.worlds.blocks.scoring.predicates import top_of_tower
+from robotrial.worlds.blocks.pushes import push_meant
+from robotrial.worlds.blocks.scoring.predicates import Predicates, top_of_tower
 from robotrial.worlds.blocks.workcell import HOME
 from robotrial.worlds.blocks.world import BlocksWorld
 
@@ -79,7 +80,7 @@ class OracleLowLevel(LowLevel):
         """A skill that fails just ends. The high level then sees what is left to do."""
         arm = Arm(world, slot)
         try:
-            yield from _perform(arm, command)
+            yield from _perform(arm, command, world.predicates)
         except SkillError:
             self._failures[slot] += 1
             if self._has_taken_over[slot] and not arm.has_moved:  # A policy may have left the hand under a block.
@@ -90,7 +91,7 @@ class OracleLowLevel(LowLevel):
                 yield from arm.go(np.array(HOME), descend=False)
 
 
-def _perform(arm: Arm, command: Command) -> Ticks:
+def _perform(arm: Arm, command: Command, predicates: Predicates) -> Ticks:
     """The motion for a command. Raises `SkillError` if it cannot be carried out."""
     if command.skill == WAIT:
         yield from arm.get_ready()
@@ -102,6 +103,8 @@ def _perform(arm: Arm, command: Command) -> Ticks:
         yield from _place_on_tower(arm, command.point)
     elif command.skill == PLACE_ON_TABLE:
         yield from _place_on_table(arm, command.point)
+    elif command.is_push:
+        yield from _push(arm, command, predicates)
     elif command.skill != DONE:
         raise SkillError
 
@@ -111,13 +114,13 @@ def _perform(arm: Arm, command: Command) -> Ticks:
 
 def _pick_at(arm: Arm, point: pointing.Pixel | None) -> Ticks:
     block = _block_at(arm.look(), point)
-    yield from _prepare_to_grasp(arm, block)
+    yield from _prepare_to_handle(arm, block)
     yield from _pick(arm, block)
 
 
 def _turn_at(arm: Arm, point: pointing.Pixel | None, skill: str) -> Ticks:
     block = _block_at(arm.look(), point)
-    yield from _prepare_to_grasp(arm, block)
+    yield from _prepare_to_handle(arm, block)
 
     transfer = grasps.choose_turn(arm.look(), block, skill)
     if transfer is None:  # There is no room here, or the tilted hand does not reach.
@@ -150,6 +153,13 @@ def _place_on_table(arm: Arm, point: pointing.Pixel | None) -> Ticks:
     yield from _place(arm, block, centre, fallback_centres=centre + _NUDGES)
 
 
+def _push(arm: Arm, command: Command, predicates: Predicates) -> Ticks:
+    scene = arm.look()
+    meant = needed(push_meant(scene.episode, scene.positions, command))
+    yield from _prepare_to_handle(arm, meant.block)
+    yield from pushing.push(arm, meant, predicates)
+
+
 # The parts that skills share.
 
 
@@ -158,7 +168,7 @@ def _block_at(scene: Snapshot, point: pointing.Pixel | None) -> int:
     return needed(pointing.block_at(scene.episode, scene.positions, needed(point), ignored=scene.held))
 
 
-def _prepare_to_grasp(arm: Arm, block: int) -> Ticks:
+def _prepare_to_handle(arm: Arm, block: int) -> Ticks:
     """Open the hand and let the blocks come to rest. Raises `SkillError` if it is full, or the block is covered."""
     if arm.look().held is not None:
         raise SkillError

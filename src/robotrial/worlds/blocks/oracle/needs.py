@@ -1,6 +1,6 @@
 """What a layout asks of each block, and the order in which the blocks get there."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from robotrial.goals import domain
 from robotrial.goals.goal import Literal, facts_of
-from robotrial.worlds.blocks import sizes
+from robotrial.worlds.blocks import pushes, sizes
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.workcell import side_offsets
 
@@ -29,6 +29,7 @@ class Needs:
         layout: Literals that can hold together, from `choose_layout`.
         count: How many blocks there are.
         edge: The edge length of the cubes.
+        pushable: The blocks that are pushed beside a neighbour, and not carried there.
 
     Attributes:
         support: For each block that goes on another, that other.
@@ -39,17 +40,18 @@ class Needs:
         order: All blocks, in the order in which they are put in place: rows first, then towers from the bottom up.
         facts: For each block, the literals about where it stands. A relation of two neighbours is listed for the one
             that is placed later.
+        pushed: For each block that is pushed into its place, the neighbour that it is pushed beside.
     """
 
-    def __init__(self, layout: Sequence[Literal], count: int, edge: float) -> None:
+    def __init__(self, layout: Sequence[Literal], count: int, edge: float, pushable: Collection[int] = ()) -> None:
         self.support = {fact.subject: fact.other for fact in facts_of(layout, "on")}
         self.bare = {fact.subject for fact in facts_of(layout, "clear")}
         self.orientations = _allowed_orientations(layout)
         self.sides = [self._at_table_level(literal) for literal in layout if literal.predicate in domain.BESIDE]
 
         self.places: dict[int, tuple[int, np.ndarray]] = {}
-        for fact in facts_of(self.sides, *domain.BESIDE):
-            self._add_to_row(fact.other, first_of_row=fact.other, offset=np.zeros(3), edge=edge)
+        for first in self._starts_of_rows(pushable):
+            self._add_to_row(first, first_of_row=first, offset=np.zeros(3), edge=edge)
 
         outside_rows = [block for block in range(count) if block not in self.places]
         outside_rows.sort(key=lambda block: len(self.under(block)))
@@ -62,6 +64,12 @@ class Needs:
         for literal in self.sides:
             placed_later = max(literal.blocks, key=self.order.index)
             self.facts[placed_later].append(literal)
+
+        self.pushed: dict[int, int] = {}
+        for block in pushable:
+            effects = facts_of(self.facts[block], *pushes.EFFECTS)
+            if effects and block not in self.support:
+                self.pushed[block] = pushes.partner(effects[0], block)
 
     def under(self, block: int) -> list[int]:
         """The tower that is to carry a block, from the top down."""
@@ -83,6 +91,15 @@ class Needs:
         while literal.subject in self.support and literal.other in self.support:
             literal = replace(literal, subject=self.support[literal.subject], other=self.support[literal.other])
         return literal
+
+    def _starts_of_rows(self, pushable: Collection[int]) -> list[int]:
+        """The blocks at which a row may begin, the best first. Such a block stays, so it is rather not pushable."""
+        facts = facts_of(self.sides, *domain.BESIDE)
+        neighbours = [fact.other for fact in facts]
+        if not pushable:
+            return neighbours
+        subjects = [fact.subject for fact in facts]
+        return sorted(neighbours + subjects, key=lambda block: (block in pushable, block in subjects))
 
     def _add_to_row(self, block: int, first_of_row: int, offset: np.ndarray, edge: float) -> None:
         """Give a block its place in a row, unless it has one, and then do so for its neighbours."""

@@ -7,9 +7,10 @@ from functools import cache, partial
 import numpy as np
 
 from robotrial.core.commands import PICK, PLACE, PLACE_ON_TABLE, Command
+from robotrial.goals import domain
 from robotrial.goals.goal import Literal
 from robotrial.worlds.blocks.cameras.pointing import aim_at
-from robotrial.worlds.blocks.oracle import grasps
+from robotrial.worlds.blocks.oracle import grasps, strokes
 from robotrial.worlds.blocks.oracle.destinations import destination, free_spot
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
@@ -31,6 +32,14 @@ class Step:
 
     command: Command
     block: int
+    neighbour: int | None = None
+    """The block that a push takes it beside."""
+
+    @classmethod
+    def of_push(cls, scene: Snapshot, skill: str, block: int, neighbour: int) -> "Step":
+        """A push whose command points at the two blocks, where they are now."""
+        point, target = (aim_at(scene.episode, position) for position in scene.positions[[block, neighbour]])
+        return cls(Command(skill, point, target=target), block, neighbour)
 
 
 @dataclass(frozen=True)
@@ -46,12 +55,13 @@ class _PendingPick:
 class Plan:
     """Chooses the steps of one trial, one at a time.
 
-    All that it remembers between steps is which blocks it has decided to move to make room. It never assumes that a
-    step was taken: such a pending pick ends when its block is seen elsewhere.
+    All that it remembers between steps is which blocks it has decided to move to make room, and which it found no way
+    to push. It never assumes that a step was taken: a pending pick ends when its block is seen elsewhere.
     """
 
     def __init__(self) -> None:
         self._pending: dict[int, _PendingPick] = {}  # By block. The last one is done first.
+        self._unpushable: set[int] = set()
 
     def next_step(self, survey: Survey) -> Step | None:
         """The next step from the surveyed state, or `None` if the goal holds.
@@ -191,11 +201,17 @@ class Plan:
     # Taking a block to its place in the layout.
 
     def _bring(self, block: int) -> Step:
-        """Pick a block up, once there is room where it belongs."""
+        """Push a block or pick it up, once there is room where it belongs."""
         survey = self._survey
         needs = self._needs
         if not needs.anchors(block) or survey.pile_on(block) or not survey.is_ready(block):
             return self._pick(block)
+
+        if block in needs.pushed and self._scene.stands_on_table(block):
+            push = self._push(block)
+            if push is not None:
+                return push
+            self._unpushable.add(block)
 
         if block in needs.support:
             pile_on_support = survey.pile_on(needs.support[block])
@@ -205,6 +221,15 @@ class Plan:
         if destination(survey, block, self._scene.without(block)) is not None:
             return self._pick(block)
         return self._move_aside(self._obstacle_at_destination(block))
+
+    def _push(self, block: int) -> Step | None:
+        """The push that takes a block to its place, or `None` if no way is free."""
+        neighbour = self._needs.pushed[block]
+        relations = [literal for literal in self._needs.facts[block] if literal.predicate in domain.BESIDE]
+        skill = strokes.choose_side(self._scene, self._survey.predicates, block, neighbour, relations)
+        if skill is None:
+            return None
+        return Step.of_push(self._scene, skill, block, neighbour)
 
     def _obstacle_at_destination(self, block: int) -> int:
         """The block that has to move, when the hand cannot put this one where it belongs."""
@@ -248,6 +273,8 @@ class Plan:
         """Whether a block has a place on or beside others, and neither it nor they will have to move again."""
         anchors = self._needs.anchors(block)
         if not anchors:
+            return False
+        if block in self._needs.pushed and block not in self._unpushable:
             return False
         if block in self._pending and self._pending[block].aside:
             return False

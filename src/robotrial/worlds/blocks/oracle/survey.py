@@ -13,6 +13,7 @@ from robotrial.worlds.blocks.oracle.layout import choose_layout
 from robotrial.worlds.blocks.oracle.needs import OFFSETS, Needs, satisfies
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.orientations import MATRICES, TURNS, shortest_turns
+from robotrial.worlds.blocks.pushes import pushable_blocks
 from robotrial.worlds.blocks.world import BlocksWorld
 
 _SURE_REACH = 0.7
@@ -59,7 +60,8 @@ class Survey:
     @cached_property
     def needs(self) -> Needs:
         """What the layout asks of each block. Without a layout, it asks nothing."""
-        return Needs(self.layout or (), len(self.scene.blocks), self.scene.edge)
+        scene = self.scene
+        return Needs(self.layout or (), len(scene.blocks), scene.edge, pushable_blocks(scene.episode))
 
     def goal_holds(self) -> bool:
         """Whether all of the goal's conjuncts hold, by the layout or in any other way."""
@@ -137,14 +139,17 @@ class Survey:
         to_turn = {block for block in self.scene.blocks if self.needs_turning(block)}
         to_move = self._blocks_to_move(to_turn)
 
+        to_push = to_move.intersection(self.needs.pushed)
+        to_move -= {block for block in to_push if self.scene.stands_on_table(block) and block != self.scene.held}
+
         moves = len(to_move)
-        for block in to_move:
+        for block in to_move - to_push:
             # A block that leaves a tower waits on the table, if it must be turned or its place is not ready.
             leaves_tower_for_its_place = self.needs.anchors(block) and self._rests_on[block].any()
             if leaves_tower_for_its_place and (block in to_turn or not self.is_ready(block)):
                 moves += 1
 
-        commands = _COMMANDS_PER_MOVE * moves
+        commands = _COMMANDS_PER_MOVE * moves + len(to_push)
         for block in to_turn:
             commands += len(self.turns(block) or ())
         if self.scene.held is not None:  # Its pick is done.

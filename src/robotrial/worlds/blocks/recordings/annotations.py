@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robotrial.core.columns import Column, Repeated
-from robotrial.core.commands import FLIPS, PICK, PLACE, ROTATIONS
+from robotrial.core.commands import FLIPS, PICK, PLACE, ROTATIONS, Command
 from robotrial.core.trial import Rollout
-from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks import pushes, workcell
 from robotrial.worlds.blocks.episodes import column_names
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.recordings import state_layout
@@ -29,7 +29,7 @@ class _Span(NamedTuple):
     """The first row."""
     name: str
     argument: Any
-    """The point of a command, or the arguments of a PDDL action as JSON."""
+    """The point and the target of a command, or the arguments of a PDDL action as JSON."""
 
 
 def annotations(rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode]) -> dict[str, Column]:
@@ -45,14 +45,16 @@ def annotations(rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode]) 
     actions = []
     for rollout, episode in zip(rollouts, episodes, strict=True):
         row_count = len(rollout.states)
-        commands += _with_lengths(list(_command_spans(rollout)), row_count)
+        commands += _with_lengths(list(_command_spans(rollout, episode)), row_count)
         actions += _with_lengths(list(_action_spans(rollout, episode)), row_count)
 
-    skills, points, command_lengths = zip(*commands, strict=True)
+    skills, pixels, command_lengths = zip(*commands, strict=True)
+    points, targets = np.array(pixels, dtype=np.float32).swapaxes(0, 1)
     action_names, action_arguments, action_lengths = zip(*actions, strict=True)
     return {
         "goal.action": Repeated(list(skills), np.array(command_lengths)),
-        "goal.position": Repeated(np.array(points, dtype=np.float32), np.array(command_lengths)),
+        "goal.position": Repeated(points, np.array(command_lengths)),
+        "goal.position_target": Repeated(targets, np.array(command_lengths)),
         column_names.HIGH_LEVEL_ACTION: Repeated(list(action_names), np.array(action_lengths)),
         column_names.HIGH_LEVEL_ARGUMENTS: Repeated(list(action_arguments), np.array(action_lengths)),
     }
@@ -70,10 +72,39 @@ def _with_lengths(spans: list[_Span], row_count: int) -> list[tuple[str, Any, in
     return runs
 
 
-def _command_spans(rollout: Rollout) -> Iterator[_Span]:
-    yield _Span(0, "", _NO_POINT)  # The rows before the first command.
-    for command in rollout.record.get("commands", ()):
-        yield _Span(command["step"], command["skill"], command["point"] or _NO_POINT)
+def _command_spans(rollout: Rollout, episode: BlocksEpisode) -> Iterator[_Span]:
+    """A span for each command. As in ToyBlocks, the points of a push follow its two blocks, so each row is a span."""
+    yield _Span(0, "", (_NO_POINT, _NO_POINT))  # The rows before the first command.
+
+    entries = rollout.record.get("commands", ())
+    ends = [entry["step"] for entry in entries[1:]]
+    ends.append(len(rollout.states))
+    for entry, end in zip(entries, ends, strict=False):
+        command = Command.from_json(entry)
+        start = entry["step"]
+        blocks = _pushed_pair(command, start, rollout, episode)
+        if blocks is None:
+            yield _Span(start, command.skill, (command.point or _NO_POINT, command.target or _NO_POINT))
+            continue
+
+        positions = [state_layout.block_poses(rollout.states, block)[start:end, :3] for block in blocks]
+        pixels_by_row = episode.cameras[0].project(np.stack(positions, axis=1))
+        for row, pixels in enumerate(pixels_by_row, start):
+            yield _Span(row, command.skill, pixels)
+
+
+def _pushed_pair(command: Command, step: int, rollout: Rollout, episode: BlocksEpisode) -> tuple[int, int] | None:
+    """The block that a command of this step pushes, and its neighbour. `None` if it is no push of any."""
+    if not command.is_push:
+        return None
+    begun = [sub_goal for sub_goal in rollout.record.get("sub_goals", ()) if sub_goal["start_step"] <= step]
+    if not begun or begun[-1]["skill"] != command.skill:
+        return None
+    return _pair_of(begun[-1], episode)
+
+
+def _pair_of(push: _SubGoal, episode: BlocksEpisode) -> tuple[int, int]:
+    return _index_of(push["block"], episode), _index_of(push["neighbour"], episode)
 
 
 def _action_spans(rollout: Rollout, episode: BlocksEpisode) -> Iterator[_Span]:
@@ -89,6 +120,9 @@ def _action_spans(rollout: Rollout, episode: BlocksEpisode) -> Iterator[_Span]:
             name, arguments = _pick_and_place(sub_goal, pending.pop(0), rollout.states, episode)
         elif skill in FLIPS or skill in ROTATIONS:
             name, arguments = _turn(sub_goal, rollout.states, episode)
+        elif "neighbour" in sub_goal:
+            name = pushes.action_name(episode, skill, *_pair_of(sub_goal, episode))
+            arguments = [sub_goal["neighbour"], _TABLE]
         else:
             name = skill
             arguments = []

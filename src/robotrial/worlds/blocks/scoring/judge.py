@@ -21,6 +21,7 @@ from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring.movable import movable_blocks
 from robotrial.worlds.blocks.scoring.predicates import Predicates, within_angle
+from robotrial.worlds.blocks.scoring.push_stages import PushStages
 from robotrial.worlds.blocks.scoring.releases import Releases
 from robotrial.worlds.blocks.scoring.settling import Settling
 from robotrial.worlds.blocks.workcell import TABLE_HALF_SIZE
@@ -62,6 +63,7 @@ class Judge(PerSlot):
         per_block = (num_envs, MAX_BLOCKS)
         self.settling = Settling(num_envs)
         self.releases = Releases(num_envs)
+        self._push_stages = PushStages(num_envs)
         self._predicates = predicates
 
         # The goals, and the blocks that each names.
@@ -93,6 +95,7 @@ class Judge(PerSlot):
         """Begin a trial in each of the slots. `state` already shows their scenes."""
         self._set_goals(slots, [episode.goal for episode in episodes])
         self.settling.reset(slots, episodes)
+        self._push_stages.reset(slots, episodes, state)
 
         conjuncts = self._conjuncts(state)
         self._movable[slots] = False
@@ -149,7 +152,8 @@ class Judge(PerSlot):
 
         capacity = state.block_pos.shape[1]
         disturbed_count = self._disturbed[:, :capacity].sum(axis=1)
-        return Evaluation(success, stats, self._stages(state), disturbed_count)
+        stages = self._push_stages.replacing(self._stages(state), state)
+        return Evaluation(success, stats, stages, disturbed_count)
 
     def free_only(self, slot: int, block: int | None, state: BlocksState) -> None:
         """Let only this block move, or none. Those that were free must stay where they are now."""

@@ -13,6 +13,7 @@ from robotrial.worlds.blocks.cameras import pointing
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.per_slot import PerSlot
 from robotrial.worlds.blocks.physics.state import BlocksState
+from robotrial.worlds.blocks.pushes import Push, push_meant
 from robotrial.worlds.blocks.scoring.judge import LIFT_HEIGHT, SETTLED_SPEED, SETTLED_SPIN, Judge
 from robotrial.worlds.blocks.scoring.predicates import Predicates, stacked_pairs, top_of_tower
 
@@ -42,6 +43,8 @@ class _Attempt:
     """Whether the block stood on another then."""
     support: int = _NONE
     """The block that a `place` puts it on."""
+    push: Push | None = None
+    """The meaning of a command to push."""
     reached: bool = False
 
 
@@ -79,6 +82,9 @@ class SubGoals(PerSlot):
         self._block_to_lift = np.full(num_envs, _NONE)
         self._lift_height = np.zeros(num_envs)
 
+        # A push waits for a block to arrive, and fails if it rises above that height first.
+        self._block_to_push = np.full(num_envs, _NONE)
+
         # Any other skill waits for a predicate to hold, once the block has been let go.
         self._awaited_predicate = np.full(num_envs, _NONE)
         self._awaited_subject = np.full(num_envs, _NONE)
@@ -87,6 +93,7 @@ class SubGoals(PerSlot):
     def reset(self, slots: np.ndarray) -> None:
         """Forget the commands of these slots' last trials."""
         self._block_to_lift[slots] = _NONE
+        self._block_to_push[slots] = _NONE
         self._awaited_predicate[slots] = _NONE
         for slot in slots.tolist():
             self._histories.pop(slot, None)
@@ -118,11 +125,15 @@ class SubGoals(PerSlot):
         support = _support_meant(episode, positions, command, block)
         if support is None:
             return
+        push = push_meant(episode, positions, command) if command.is_push else None
+        if command.is_push and push is None:
+            return
 
-        if anew or not _repeats_last(history.attempts, command.skill, block):
+        if anew or not _repeats_last(history.attempts, command.skill, block, push):
             start_step, disturbed_before = self._judge.progress(slot)
             from_block = any(upper == block for upper, _ in stacked_pairs(positions, episode.edge))
-            self._begin(slot, _Attempt(command, block, start_step, disturbed_before, from_block, support), state)
+            attempt = _Attempt(command, block, start_step, disturbed_before, from_block, support, push)
+            self._begin(slot, attempt, state)
         elif self._awaited_predicate[slot] in (_ON, _ON_TABLE):  # The same placing goes on, with a new target.
             attempt = history.attempts[-1]
             attempt.command = command
@@ -138,6 +149,8 @@ class SubGoals(PerSlot):
         awaits_predicate = self._awaited_predicate[slots] != _NONE
         self._check_lifts(slots[awaits_lift & ~hand_open], state)
         self._check_predicates(slots[awaits_predicate & hand_open], state)
+        for slot in slots[self._block_to_push[slots] != _NONE].tolist():
+            self._check_push(slot, state)
 
     def report(self, slot: int) -> dict[str, Any]:
         """The keys of a trial's record about its commands. There are none for a trial without a high level."""
@@ -184,14 +197,20 @@ class SubGoals(PerSlot):
         self._judge.free_only(slot, block, state)
 
         is_turn = skill in orientations.AFTER
-        if is_turn or self._block_to_lift[slot] != block:  # Only a placing of its block keeps a pick open.
+        if is_turn or attempt.push or self._block_to_lift[slot] != block:  # Only its block's placing keeps a pick open.
             self._block_to_lift[slot] = _NONE
+        self._block_to_push[slot] = _NONE
 
         self._awaited_subject[slot] = block
+        lift_height = state.block_pos[slot, block, 2] + LIFT_HEIGHT * sizes.shrink(state.edge[slot])
         if skill == PICK:
             history.last_pick = attempt
             self._block_to_lift[slot] = block
-            self._lift_height[slot] = state.block_pos[slot, block, 2] + LIFT_HEIGHT * sizes.shrink(state.edge[slot])
+            self._lift_height[slot] = lift_height
+            self._awaited_predicate[slot] = _NONE
+        elif attempt.push:
+            self._block_to_push[slot] = block
+            self._lift_height[slot] = lift_height
             self._awaited_predicate[slot] = _NONE
         elif is_turn:
             start = orientations.nearest(workcell.rotation(state.block_quat[slot, block]).as_matrix())
@@ -221,14 +240,22 @@ class SubGoals(PerSlot):
             waiting = slots[self._awaited_predicate[slots] == predicate]
             blocks = self._awaited_subject[waiting]
             holds = self._predicates.holds(state, _PREDICATES[predicate], waiting, blocks, self._awaited_other[waiting])
-            holds &= np.linalg.norm(state.block_lin_vel[waiting, blocks], axis=1) <= SETTLED_SPEED
-            holds &= np.linalg.norm(state.block_ang_vel[waiting, blocks], axis=1) <= SETTLED_SPIN
+            holds &= _is_settled(state, waiting, blocks)
 
             for slot in waiting[holds].tolist():
                 attempt = self._histories[slot].attempts[-1]
                 if predicate != _ON_TABLE or self._is_at_point(slot, attempt, state):
                     attempt.reached = True
                     self._awaited_predicate[slot] = _NONE
+
+    def _check_push(self, slot: int, state: BlocksState) -> None:
+        """Mark a push whose block has come to rest as asked. One whose block is lifted can no longer be reached."""
+        attempt = self._histories[slot].attempts[-1]
+        assert attempt.push is not None
+        if state.block_pos[slot, attempt.block, 2] > self._lift_height[slot]:
+            self._block_to_push[slot] = _NONE
+        elif state.hand_open[slot] and _is_settled(state, slot, attempt.block):
+            attempt.reached |= attempt.push.has_arrived(self._predicates, state.block_pos[slot], state.edge[slot])
 
     def _is_at_point(self, slot: int, attempt: _Attempt, state: BlocksState) -> bool:
         """Whether the block appears where the command points. Without a point, any place will do."""
@@ -248,6 +275,8 @@ class SubGoals(PerSlot):
         }
         if skill == PICK:
             entry["from_block"] = attempt.from_block
+        if attempt.push:
+            entry["neighbour"] = episode.blocks[attempt.push.neighbour].name
         entry["start_step"] = attempt.start_step
         entry["end_step"] = end_step
 
@@ -272,21 +301,32 @@ def _support_meant(episode: BlocksEpisode, positions: np.ndarray, command: Comma
     return top_of_tower(positions, episode.edge, block, held)
 
 
-def _repeats_last(attempts: list[_Attempt], skill: str, block: int) -> bool:
-    """Whether the last attempt has this skill and this block."""
+def _is_settled(state: BlocksState, slots: np.ndarray | int, blocks: np.ndarray | int) -> np.ndarray:
+    """Whether each of these blocks, in its slot, is as still as a goal's blocks must be."""
+    speeds = np.linalg.norm(state.block_lin_vel[slots, blocks], axis=-1)
+    spins = np.linalg.norm(state.block_ang_vel[slots, blocks], axis=-1)
+    return (speeds <= SETTLED_SPEED) & (spins <= SETTLED_SPIN)
+
+
+def _repeats_last(attempts: list[_Attempt], skill: str, block: int, push: Push | None) -> bool:
+    """Whether the last attempt has this skill and this block, and as a push also this neighbour."""
     if not attempts:
         return False
-    return attempts[-1].command.skill == skill and attempts[-1].block == block
+    last = attempts[-1]
+    return last.command.skill == skill and last.block == block and last.push == push
 
 
 def _attempt_name(episode: BlocksEpisode, attempt: _Attempt) -> str:
-    """The attempt in words, such as "place block_a on block_b" or "flip block_a left"."""
+    """The attempt in words, such as "place block_a on block_b" or "push block_a left of block_b"."""
     skill = attempt.command.skill
     verb, *details = skill.split()
     if skill == PLACE:
         details = ["on", episode.blocks[attempt.support].name]
     elif verb == PLACE:
         details = ["on", "workspace_table"]
+    elif attempt.push:
+        relation = [*details, "of"] if details else ["beside"]
+        details = [*relation, episode.blocks[attempt.push.neighbour].name]
     return " ".join([verb, episode.blocks[attempt.block].name, *details])
 
 
