@@ -89,9 +89,9 @@ def episodes_of(name: str, count: int, seed: int) -> Iterator[BlocksEpisode]:
             yield ProblemSource(str(path), seed).load(index)
 
 
-def play(episodes: list[BlocksEpisode], actor: Actor | None = None) -> list[Trial]:
+def play(episodes: list[BlocksEpisode], actor: Actor | None = None, time_limit_s: float = TIME_LIMIT_S) -> list[Trial]:
     """Play each episode in this process, with the oracle unless there is an `actor`. Returns the trials in order."""
-    config = RunConfig(problem="stack2", episode_length_s=TIME_LIMIT_S, strict_sides=True)
+    config = RunConfig(problem="stack2", episode_length_s=time_limit_s, strict_sides=True)
     task = BlocksTask(config)
     actor = actor or make_actor("oracle", config, task)
     num_slots = min(MAX_SLOTS, len(episodes))

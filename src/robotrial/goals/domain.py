@@ -25,6 +25,8 @@ TABLES = ("workspace_table", "table")
 """The names by which a goal may refer to the one table."""
 ORIENTATIONS = tuple(f"o{number}" for number in range(1, 25))
 """The names of a cube's 24 orientations."""
+UPRIGHT = "o2"
+"""The orientation in which a block's glyph can be read."""
 
 COLORS = {
     "red": (1.0, 0.0, 0.0),

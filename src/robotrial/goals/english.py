@@ -20,8 +20,6 @@ _RELATIONS = {
     "=": "{}",
 }
 """What each predicate says about its first argument. The braces take the second."""
-_UPRIGHT = "o2"
-"""The orientation in which a block's glyph can be read."""
 
 
 def to_english(goal: Formula) -> str:
@@ -39,7 +37,7 @@ def to_english(goal: Formula) -> str:
     for part in conjuncts:
         if _has_predicate(part, "on_table") and part.args[0] in supports.values():
             continue  # It goes without saying that a tower stands on the table.
-        if _has_predicate(part, "ori_of") and part.args[1] == _UPRIGHT:
+        if _has_predicate(part, "ori_of") and part.args[1] == domain.UPRIGHT:
             upright_blocks.append(_noun(part.args[0]))
         else:
             instructions.append(_instruction(part))

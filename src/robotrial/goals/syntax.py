@@ -1,7 +1,7 @@
 """Parsing PDDL text into syntax trees.
 
 The grammar is the `pddl` package's. Its own problem reader refuses `or`, `=` and quantifiers in a goal,
-whatever the requirements say, so the tree is built here.
+whatever the requirements say, so the tree is built here. The rule for a whole file is ours too, and more lenient.
 """
 
 import re
@@ -17,6 +17,16 @@ MAX_CHARACTERS = 2**20
 """The longest PDDL text that is read."""
 MAX_DEPTH = 100
 """The deepest nesting of brackets that is read."""
+
+_FILE_RULES = r"""
+problem_file: _preamble* _problem _preamble* | _preamble+
+_problem: LPAR DEFINE LPAR PROBLEM _skipped* RPAR (objects | init | goal | _skipped_section)* RPAR
+_preamble: LPAR DEFINE LPAR DOMAIN _skipped* RPAR _skipped* RPAR | LPAR "in-package" _skipped* RPAR
+_skipped_section: LPAR (DOMAIN_P | REQUIREMENTS | METRIC | ":length") _skipped* RPAR
+_skipped: SKIPPED_WORD | LPAR _skipped* RPAR
+SKIPPED_WORD: /[^\s();]+/
+"""
+"""A problem with its sections in any order, perhaps beside its domain. What has no bearing on a scene is skipped."""
 
 TypedName = tuple[str, tuple[str, ...]]
 """A name and its types. A variable has several under `either`, and none if it is untyped."""
@@ -76,13 +86,12 @@ def parse_goal(text: str) -> Formula:
 
 
 def parse_problem(text: str) -> ProblemText:
-    """Parse a whole `(define (problem ...) ...)`.
+    """Parse a file with one `(define (problem ...) ...)`.
 
     Raises:
         InputError: If the text is no such problem, or is too long or too deeply nested.
     """
-    problem = _parse(text, start_rule="problem")
-    sections = {str(section.data): section for section in _subtrees(problem)}
+    sections = _sections(_parse(text, start_rule="problem_file"))
 
     objects: tuple[TypedName, ...] = ()
     if "objects" in sections:
@@ -98,9 +107,26 @@ def parse_problem(text: str) -> ProblemText:
     return ProblemText(objects, tuple(init), goal)
 
 
+def _sections(problem: Tree) -> dict[str, Tree]:
+    """The sections of a problem by name. It must have one `init` and one `goal`."""
+    sections: dict[str, Tree] = {}
+    for section in _subtrees(problem):
+        name = str(section.data)
+        if name in sections:
+            raise InputError(f"The problem has two (:{name} ...). Join them.")
+        sections[name] = section
+
+    if not sections:
+        raise InputError("The text has no (:init ...) and no (:goal ...). Name a problem's file, not the domain's.")
+    for name in ("init", "goal"):
+        if name not in sections:
+            raise InputError(f"The problem has no (:{name} ...). Add it.")
+    return sections
+
+
 @cache
 def _parser() -> Lark:
-    return Lark(GRAMMAR_FILE.read_text(), parser="lalr", start=["problem", "goal", "gd"])
+    return Lark(GRAMMAR_FILE.read_text() + _FILE_RULES, parser="lalr", start=["problem_file", "goal", "gd"])
 
 
 def _parse(text: str, start_rule: str) -> Tree:

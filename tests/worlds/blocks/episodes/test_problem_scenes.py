@@ -112,13 +112,13 @@ def test_declared_types_can_be_quantified_over():
 
 BAD = {
     "Unknown object 'e'": problem(goal="(on a e)"),
-    "Unknown predicate 'ontable'": problem("(ontable a)"),
+    "Unknown predicate 'ontabel'": problem("(ontabel a)"),
     r"\(on a c\) contradicts": problem("(on a b) (on a c)"),
     r"\(on c b\) contradicts": problem("(on a b) (on c b)"),
     r"\(clear b\) contradicts": problem("(on a b) (clear b)"),
     "in a circle": problem("(on a b) (on b a)"),
     "relates a block to itself": problem("(on a a)"),
-    "cannot start with": problem("(holding robot a)"),
+    "the robot has one hand": problem("(holding robot a)"),
     "single orientation": problem("(ori_of a o1) (ori_of a o2)"),
     r"\(next_to c a\) cannot be arranged": problem("(on a b) (next_to c a)"),
     "no room for": problem("(on_left a b) (on_front a b)"),

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robotrial.goals.towers import required_supports, tower_heights
 from robotrial.helpers.errors import InputError
-from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks import reach, workcell
 from robotrial.worlds.blocks.episodes.arrangement import Group, arrange
 from robotrial.worlds.blocks.episodes.problem import Problem, Ranges
 from robotrial.worlds.blocks.workcell import Camera, Vector
@@ -29,6 +30,8 @@ TIGHTEST_SPACING_EDGES = 1.45
 _SPACINGS_TRIED = 40
 _SPOTS_TRIED = 48
 """How many random spots each group of blocks is offered at one spacing."""
+_HIGHEST_IN_VIEW = 0.35
+"""Over most of the table, the front camera sees a block whose centre is this high."""
 _CAMERAS_TRIED = 64
 _YAW_JITTER_RAD = np.radians(10)
 """How far a block may be turned from an orientation that the problem gives it."""
@@ -160,8 +163,9 @@ def _sample_positions(
 
     tightest = TIGHTEST_SPACING_EDGES * edge
     roomiest = max(ROOMY_SPACING, tightest)
-    for spacing in np.linspace(roomiest, tightest, _SPACINGS_TRIED):
-        positions = _scatter_groups(problem, groups, origin, edge, spacing, camera, rng)
+    spacings = np.linspace(roomiest, tightest, _SPACINGS_TRIED)
+    for minds_towers, spacing in product(_ways_to_place(problem, groups, origin), spacings):
+        positions = _scatter_groups(problem, groups, origin, edge, spacing, camera, rng, minds_towers)
         if positions is not None:
             return positions
 
@@ -169,6 +173,16 @@ def _sample_positions(
         f"{len(problem.blocks)} blocks of {edge:.3f} m do not fit on the table where the front camera sees them. "
         "Use fewer or smaller blocks, or widen ;block_x_range and ;block_y_range."
     )
+
+
+def _ways_to_place(problem: Problem, groups: list[Group], origin: np.ndarray) -> list[bool]:
+    """The values of `minds_towers` to try. A problem in ToyBlocks' words has its released scenes, if it has any."""
+    if problem.is_blocksworld:
+        return [True]
+    highest_block = origin[2] + max(offset[2] for group in groups for offset in group.values())
+    if highest_block > _HIGHEST_IN_VIEW:
+        return [False, True]
+    return [False]
 
 
 def _scatter_groups(
@@ -179,6 +193,7 @@ def _scatter_groups(
     spacing: float,
     camera: Camera,
     rng: np.random.Generator,
+    minds_towers: bool,
 ) -> np.ndarray | None:
     """Put one group after the other on a random spot that is on the table, in view and clear of the others.
 
@@ -190,6 +205,8 @@ def _scatter_groups(
         spacing: The least horizontal distance between blocks of different groups.
         camera: The camera that must see every block.
         rng: The scene's random numbers.
+        minds_towers: Whether the arm must reach the top of each tower of the start and the goal. The camera then need
+            not see the top of a tall one.
 
     Returns:
         The centres (blocks, 3), or `None` if some group found no spot.
@@ -209,17 +226,40 @@ def _scatter_groups(
         from_middle = np.abs(candidates - origin)[..., :2]
         is_on_table = (from_middle <= table_reach).all(axis=(1, 2))
 
-        centres = _first_in_view(candidates[is_clear & is_on_table], edge, camera)
+        candidates = candidates[is_clear & is_on_table]
+        highest_in_view = np.inf
+        if minds_towers:
+            candidates = candidates[_are_tops_in_reach(problem, group, candidates, edge)]
+            highest_in_view = _HIGHEST_IN_VIEW
+
+        centres = _first_in_view(candidates, edge, camera, highest_in_view)
         if centres is None:
             return None
         positions[list(group)] = centres
     return positions
 
 
-def _first_in_view(candidates: np.ndarray, edge: float, camera: Camera) -> np.ndarray | None:
-    """The first of the candidates (spots, blocks, 3) at which the camera sees all of every block."""
+def _are_tops_in_reach(problem: Problem, group: Group, candidates: np.ndarray, edge: float) -> np.ndarray:
+    """For each of a group's candidates (spots, blocks, 3), whether the arm reaches its blocks and its goal's towers.
+
+    A tower of the goal is built where its lowest block starts, unless that one stands on another.
+    """
+    goal_heights = tower_heights(required_supports(problem.grounded_goal))
+    highest = candidates.copy()
+    for place, block in enumerate(group):
+        if block not in problem.below:
+            highest[:, place, 2] += (goal_heights.get(block, 1) - 1) * edge
+
+    in_reach = reach.can_reach(highest.reshape(-1, 3)) & reach.is_clear_of_home(candidates.reshape(-1, 3), edge)
+    return in_reach.reshape(-1, len(group)).all(axis=1)
+
+
+def _first_in_view(candidates: np.ndarray, edge: float, camera: Camera, highest: float) -> np.ndarray | None:
+    """The first of the candidates (spots, blocks, 3) at which the camera sees all of every block up to a height."""
     for centres in candidates:
-        if is_in_view(centres, edge, camera).all():
+        is_excused = centres[:, 2] > highest
+        is_excused[0] = False
+        if (is_in_view(centres, edge, camera) | is_excused).all():
             return centres
     return None
 

@@ -2,15 +2,19 @@
 
 import logging
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from robotrial.goals import domain
-from robotrial.goals.goal import Literal, load_goal, neighbours
-from robotrial.goals.syntax import Atom, TypedName, parse_problem
+from robotrial.goals import blocksworld, domain
+from robotrial.goals.goal import Goal, Literal, load_goal, neighbours
+from robotrial.goals.labels import choose_labels
+from robotrial.goals.syntax import Atom, ProblemText, TypedName, parse_problem
+from robotrial.goals.towers import required_supports
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.helpers.files import read_text
+from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import EDGE_RANGE, FRICTION_RANGE, TABLE_DELTA_RANGE, check_block_count
+from robotrial.worlds.blocks.episodes.tower_limits import check_towers
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +33,10 @@ _PLANNER_FACTS = (
 )
 """Facts of ToyBlocks' planner, which say nothing about where blocks are."""
 # fmt: on
+
+_UPRIGHT = domain.ORIENTATIONS.index(domain.UPRIGHT)
+_HAND_TYPES = {"hand", "arm", "agent"}
+"""Further types of objects that are no blocks, in a blocksworld problem."""
 
 _RANGE_COMMENT = re.compile(
     r"""
@@ -99,6 +107,24 @@ class Problem:
     orientations: dict[int, int] = field(default_factory=dict)
     """The index of the orientation of each block that is given one. Other blocks stand upright, turned at random."""
     ranges: Ranges = Ranges()
+    is_blocksworld: bool = field(default=False, repr=False)
+    """Whether it is read as a problem of the blocksworld domain, and not as one of ToyBlocks."""
+    labels: dict[str, str] = field(default_factory=dict, repr=False)
+    """The glyph of each block whose name gives it no look, by name. Only a blocksworld problem has any."""
+    held: int | None = field(default=None, repr=False)
+    """The block that starts in the hand."""
+
+    @property
+    def identity(self) -> str:
+        """A text that differs between any two problems."""
+        if self.is_blocksworld:
+            return repr((self, self.labels, self.held))
+        return repr(self)
+
+    @property
+    def grounded_goal(self) -> Goal:
+        """The goal, parsed and bound to the blocks."""
+        return load_goal(self.goal, self.blocks)
 
     def placing_order(self) -> list[int]:
         """The blocks, each after the one that it stands on or beside.
@@ -120,43 +146,97 @@ class Problem:
         return order
 
 
-def read_problem(path: Path) -> Problem:
+def is_problem_file(problem: str) -> bool:
+    """Whether the value of `--problem` is a path, and not the name of a built-in problem."""
+    path = Path(problem).expanduser()
+    return path.suffix.lower() == ".pddl" or path.is_file()
+
+
+def read_problem(path: Path, as_blocksworld: bool = False, raised_by: float = 0.0) -> Problem:
     """Read a PDDL problem file, with the ranges that its comments set.
 
+    Args:
+        path: The file.
+        as_blocksworld: Whether it is a blocksworld problem even if all its words are ToyBlocks'.
+        raised_by: How far the run raises the table above the problem's own height, in metres.
+
     Raises:
-        InputError: If the file is not valid, or if no scene can satisfy its `:init`.
+        InputError: If the file is not valid, if no scene can satisfy its `:init`, or if a tower is too tall.
     """
     text = read_text(path, limit_mb=1)
     try:
-        return _parse(text)
+        return _parse(text, as_blocksworld, raised_by)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _parse(text: str) -> Problem:
-    parsed = parse_problem(text)
-    types_by_name = dict(parsed.objects)
-    blocks = tuple((name, types) for name, types in types_by_name.items() if _is_block(name, types))
-    check_block_count(len(blocks))
+def _parse(text: str, as_blocksworld: bool, raised_by: float) -> Problem:
+    as_written = parse_problem(text)
+    parsed = blocksworld.translate(as_written)
+    holdings = [atom for atom in parsed.init if atom.predicate == blocksworld.HOLDING]
+    is_blocksworld = as_blocksworld or parsed != as_written or bool(holdings)
 
+    blocks = _blocks_of(as_written, is_blocksworld)
+    check_block_count(len(blocks))
     goal = str(parsed.goal)
     load_goal(goal, blocks)  # Refuses a bad goal.
     problem = Problem(blocks, goal, ranges=_read_ranges(text))
 
-    facts = [_read_fact(atom, blocks) for atom in parsed.init if atom.predicate not in _PLANNER_FACTS]
+    ignored = (*_PLANNER_FACTS, blocksworld.HOLDING)
+    facts = [_read_fact(atom, blocks) for atom in parsed.init if atom.predicate not in ignored]
     _add_facts(problem, facts)
     problem.placing_order()  # Refuses a circle.
+
+    towers = {":init": problem.below, ":goal": required_supports(problem.grounded_goal)}
+    highest_table = workcell.TABLE_TOP + max(problem.ranges.table_height_range) + raised_by
+    check_towers(towers, problem.ranges.block_size_range, highest_table)
+
+    if holdings:
+        problem = replace(problem, held=_held_block(parsed, blocks, facts))
+    if is_blocksworld:
+        problem = _labelled(problem)
     return problem
 
 
-def _is_block(name: str, types: tuple[str, ...]) -> bool:
-    return name not in _OTHER_NAMES and _OTHER_TYPES.isdisjoint(types)
+def _blocks_of(parsed: ProblemText, is_blocksworld: bool) -> tuple[TypedName, ...]:
+    """The objects that are blocks. `parsed` is the problem as it is written."""
+    other_names = set(_OTHER_NAMES)
+    other_types = _OTHER_TYPES
+    if is_blocksworld:
+        other_names |= blocksworld.non_blocks(parsed)
+        other_names -= set(domain.ORIENTATIONS) & blocksworld.stacked_objects(parsed)
+        other_types = _OTHER_TYPES | _HAND_TYPES
+
+    objects = dict(parsed.objects).items()
+    return tuple((name, types) for name, types in objects if name not in other_names and other_types.isdisjoint(types))
+
+
+def _labelled(problem: Problem) -> Problem:
+    """The problem as one of blocksworld: each block without a look gets a label, and stands so that it can be read."""
+    names = [name for name, _ in problem.blocks]
+    labels = choose_labels(names)
+    upright = {block: _UPRIGHT for block, name in enumerate(names) if name in labels}
+    return replace(problem, is_blocksworld=True, labels=labels, orientations=upright | problem.orientations)
+
+
+def _held_block(parsed: ProblemText, blocks: tuple[TypedName, ...], facts: list[Literal]) -> int:
+    """The block that `:init` puts into the hand. No other fact may contradict that."""
+    holding, *others = {atom: None for atom in parsed.init if atom.predicate == blocksworld.HOLDING}
+    others += [atom for atom in parsed.init if atom.predicate == blocksworld.HAND_EMPTY]
+    if others:
+        raise InputError(f"{holding} contradicts {others[0]} in :init, as the robot has one hand. Remove one fact.")
+
+    names = [name for name, _ in blocks]
+    name = "".join(holding.args)
+    if name not in names:
+        raise unknown("object", name, names)
+    held = names.index(name)
+    if any(held in fact.blocks and fact.predicate not in ("clear", "ori_of") for fact in facts):
+        raise InputError(f"{holding} contradicts a fact of :init about where {name} stands. Remove one of them.")
+    return held
 
 
 def _read_fact(atom: Atom, blocks: tuple[TypedName, ...]) -> Literal:
-    if atom.predicate == "holding":
-        raise InputError(f"A scene cannot start with {atom}. Put the block on the table or on another block.")
-
     fact = load_goal(str(atom), blocks).conjuncts[0]
     if not isinstance(fact, Literal):
         raise InputError(f"{atom} in :init relates a block to itself. Remove it.")

@@ -4,6 +4,7 @@ The order of the random draws is part of every scene. Users compare runs on them
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,17 @@ import numpy as np
 
 from robotrial.core.episode import FORMER_SHA256, EpisodeSource
 from robotrial.goals.english import to_english
+from robotrial.goals.labels import with_labels
 from robotrial.goals.syntax import parse_goal
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.hashing import digest
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes import builtin, layouts
 from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
+from robotrial.worlds.blocks.episodes.in_hand import with_block_in_hand
 from robotrial.worlds.blocks.episodes.layouts import IMAGE_MARGIN as IMAGE_MARGIN
 from robotrial.worlds.blocks.episodes.layouts import ROOMY_SPACING as ROOMY_SPACING
-from robotrial.worlds.blocks.episodes.problem import read_problem
+from robotrial.worlds.blocks.episodes.problem import is_problem_file, read_problem
 from robotrial.worlds.blocks.workcell import Gains
 
 
@@ -33,6 +36,8 @@ class ProblemSource(EpisodeSource):
         gains: The robot's gains in every episode.
         preset: The room that they are drawn in.
         tied_ranges: Whether the ranges of a problem file may move its blocks, as those of a built-in problem do.
+        as_blocksworld: Whether a problem file is a blocksworld problem even if all its words are ToyBlocks'.
+        raised_by: How far the run will raise the table of each episode, in metres. It lowers the limit of towers.
 
     Raises:
         InputError: If there is no such problem, or if its file is not valid.
@@ -45,6 +50,8 @@ class ProblemSource(EpisodeSource):
         gains: Gains = workcell.ROBOTS[workcell.DEFAULT_ROBOT],
         preset: str = workcell.DEFAULT_PRESET,
         tied_ranges: bool = False,
+        as_blocksworld: bool = False,
+        raised_by: float = 0.0,
     ) -> None:
         self._separates_ranges = False
         self._preset = preset
@@ -52,11 +59,11 @@ class ProblemSource(EpisodeSource):
         self._gains = gains
         self._draw_problem: builtin.Family
 
-        path = Path(problem).expanduser()
-        if path.suffix.lower() == ".pddl" or path.is_file():
-            from_file = read_problem(path)
+        if is_problem_file(problem):
+            path = Path(problem).expanduser()
+            from_file = read_problem(path, as_blocksworld, raised_by)
             self.name = path.stem
-            self._identity = repr(from_file)
+            self._identity = from_file.identity
             self._draw_problem = lambda rng: from_file
             self._separates_ranges = from_file.ranges.can_move_blocks and not tied_ranges
         else:
@@ -95,11 +102,14 @@ class ProblemSource(EpisodeSource):
         blocks = []
         poses = zip(layout.positions.tolist(), layout.quaternions, strict=True)
         for (name, types), (position, quaternion) in zip(problem.blocks, poses, strict=True):
-            blocks.append(Block.named(name, tuple(position), quaternion, types))
+            block = Block.named(name, tuple(position), quaternion, types)
+            if name in problem.labels:
+                block = replace(block, glyph=problem.labels[name])
+            blocks.append(block)
 
-        return BlocksEpisode(
+        episode = BlocksEpisode(
             index=index,
-            prompt=_prompt_for(problem.goal),
+            prompt=_prompt_for(problem.goal, tuple(problem.labels.items())),
             pddl_goal=problem.goal,
             blocks=tuple(blocks),
             edge=edge,
@@ -111,8 +121,12 @@ class ProblemSource(EpisodeSource):
             preset=self._preset,
             provenance={"source_problem": self.name},
         )
+        if problem.held is None:
+            return episode
+        return with_block_in_hand(episode, problem.held, problem.orientations.get(problem.held, 0))
 
 
 @lru_cache(maxsize=1024)
-def _prompt_for(goal: str) -> str:
-    return to_english(parse_goal(goal))
+def _prompt_for(goal: str, labels: tuple[tuple[str, str], ...]) -> str:
+    """A goal in English, with the blocks named as they look."""
+    return to_english(with_labels(parse_goal(goal), dict(labels)))

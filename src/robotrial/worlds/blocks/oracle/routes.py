@@ -1,11 +1,11 @@
 """Paths for the arm that touch nothing. Each leaves in a straight line, swings across, and goes straight down."""
 
 from collections.abc import Iterator
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 
 import numpy as np
 
-from robotrial.worlds.blocks.oracle import trajectory
+from robotrial.worlds.blocks.oracle import detours, trajectory
 from robotrial.worlds.blocks.oracle.clearance import cube_gaps, robot_gaps
 from robotrial.worlds.blocks.oracle.poses import HAND_FRAME, hand_poses
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
@@ -21,6 +21,7 @@ _BACK_OFF_DISTANCES = (0, 0.1)
 """How far the hand draws back along its fingers as it leaves. It first tries straight upwards."""
 _VIAS: tuple[list[np.ndarray], ...] = ([], [np.array(HOME)])
 """The joints that the arm passes through on its swing: none at first, and then the home pose."""
+_DETOURS_TRIED = 12
 _FINGER_LENGTH = 0.155
 """From the gripper's base to about where it holds a block."""
 _LOW_EDGES = 6
@@ -45,8 +46,16 @@ def route(scene: Snapshot, end: np.ndarray, descend: bool = True) -> np.ndarray 
     Returns:
         The joints (steps, 7), or `None` if every path that was tried collides.
     """
+    path = _first_free(scene, _candidates(scene, end, descend))
+    if path is None and descend:
+        path = _first_free(scene, islice(_detours(scene, end), _DETOURS_TRIED))
+    return path
+
+
+def _first_free(scene: Snapshot, candidates: Iterator[list[np.ndarray]]) -> np.ndarray | None:
+    """The first path that touches nothing, among those that the candidates' moves blend to."""
     last_resort = None
-    for moves in _candidates(scene, end, descend):
+    for moves in candidates:
         path = trajectory.blend(moves)
         frames = kinematics.frames(path)
         gaps = _gaps(scene, frames)
@@ -90,6 +99,29 @@ def _candidates(scene: Snapshot, end: np.ndarray, descend: bool) -> Iterator[lis
         if descend:
             swing_end = trajectory.shifted(end, (height - end_height) * UP)
         yield _moves(scene, [swing_start, *via, swing_end], end)
+
+
+def _detours(scene: Snapshot, end: np.ndarray) -> Iterator[list[np.ndarray]]:
+    """The moves of paths around a tall tower."""
+
+    def is_free(joints: np.ndarray) -> np.ndarray:
+        return _gaps(scene, kinematics.frames(joints)) >= _SWING_GAP
+
+    swing_start = _raised(scene, scene.joints, is_free)
+    swing_end = _raised(scene, end, is_free)
+    if swing_start is None or swing_end is None:
+        return
+    for vias in detours.vias(swing_start, swing_end, scene.table_height, is_free):
+        yield _moves(scene, [swing_start, *vias, swing_end], end)
+
+
+def _raised(scene: Snapshot, joints: np.ndarray, is_free: detours.IsFree) -> np.ndarray | None:
+    """The joints of the lowest pose above these in which the arm has room to swing, or `None`."""
+    for lift in scene.edge + _HOVER_GAP + _EXTRA_HEIGHTS:
+        raised = trajectory.shifted(joints, lift * UP)
+        if is_free(raised[None])[0]:
+            return raised
+    return None
 
 
 def _moves(scene: Snapshot, waypoints: list[np.ndarray], end: np.ndarray) -> list[np.ndarray]:

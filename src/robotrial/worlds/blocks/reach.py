@@ -1,0 +1,76 @@
+"""How tall a tower can be, and what a tall one keeps the arm from. Heights are in metres, in the robot's base frame.
+
+`benchmarks/blocksworld.py --limits` measures what these limits rest on.
+"""
+
+import math
+
+import numpy as np
+
+from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.workcell import HOME
+
+MAX_HEIGHT = 0.65
+"""The highest that the top of a tower can be, on the best spots of the table."""
+
+_STABLE_BLOCKS = 12
+"""The simulator's contacts give a little under load. A tower of more cubes than this leans, and soon falls."""
+_STABLE_SMALL_BLOCKS = 9
+SMALL_EDGE = 0.02
+"""Cubes with a shorter edge count as small."""
+
+_HAND_ABOVE_BLOCK = 0.156
+"""From the centre of a block to the base of the gripper that holds it."""
+_HEADROOM = 0.04
+"""How far the hand must be able to rise above a place at which it grasps or lets go."""
+_STRAIGHTEST_ELBOW = -0.6
+_ELBOW_JOINT = 3
+
+_ELBOW_AND_WRIST = slice(3, 5)
+"""The ends of the forearm among the poses of `kinematics.frames`."""
+_ALONG_FOREARM = np.linspace((1, 0), (0, 1), 5)
+"""Points on the forearm, as weights of the elbow's position and the wrist's."""
+_ARM_ROOM = 0.105
+"""How far the forearm's axis stays from a tower, besides an edge."""
+_HOME_FINGERTIPS = kinematics.hand_pose(np.array(HOME))[0] - (0, 0, 0.19)
+
+
+def most_stable_blocks(edge: float) -> int:
+    """How many cubes of this size stand on each other reliably."""
+    if edge < SMALL_EDGE:
+        return _STABLE_SMALL_BLOCKS
+    return _STABLE_BLOCKS
+
+
+def most_blocks_in_reach(edge: float, table_height: float) -> int:
+    """How many cubes of this size a tower can have, with its top in the arm's reach."""
+    return math.floor(round((MAX_HEIGHT - table_height) / edge, 6))
+
+
+def can_reach(centres: np.ndarray) -> np.ndarray:
+    """Whether the hand can come straight down onto a block at each of the centres (n, 3)."""
+    joints = kinematics.point_down(centres + np.array([0, 0, _HAND_ABOVE_BLOCK + _HEADROOM]), yaw=0.0)
+    return kinematics.within_limits(joints) & (joints[:, _ELBOW_JOINT] < _STRAIGHTEST_ELBOW)
+
+
+def is_clear_of_home(tops: np.ndarray, edge: float) -> np.ndarray:
+    """Whether the hand at its home pose has room beside each tower, given the centres (n, 3) of their top blocks."""
+    offsets = tops - _HOME_FINGERTIPS
+    is_lower = offsets[:, 2] < -edge
+    return is_lower | (np.hypot(offsets[:, 0], offsets[:, 1]) > _ARM_ROOM + edge)
+
+
+def obstructs(tops: np.ndarray, centres: np.ndarray, edge: float) -> np.ndarray:
+    """(towers, blocks): whether a tower is in the way of the forearm, when the hand comes down onto a block.
+
+    Args:
+        tops: (towers, 3) The centre of each tower's top block.
+        centres: (blocks, 3) The centres of the blocks.
+        edge: The edge length of the cubes.
+    """
+    joints = kinematics.point_down(centres + np.array([0, 0, _HAND_ABOVE_BLOCK]), yaw=0.0)
+    forearm = _ALONG_FOREARM @ kinematics.frames(joints)[:, _ELBOW_AND_WRIST, :3, 3]  # (blocks, points, 3)
+
+    offsets = forearm - tops[:, None, None]
+    offsets[..., 2] = np.maximum(offsets[..., 2], 0)  # Below its top, a tower is a vertical line.
+    return (np.linalg.norm(offsets, axis=-1) < _ARM_ROOM + edge).any(axis=-1)
