@@ -49,6 +49,7 @@ def test_a_baseline_that_is_in_use_gains_videos_and_nothing_else(base):
     (pair,) = robotrial.compare(["base", "out"]).pairs
     assert (len(pair.flipped), len(watchable(pair))) == (10, FLIPS)
     page = Path("out/comparison.html").read_text(encoding="utf-8")
+    assert page.count('"isDrawn":true') == 2 * FLIPS
     for path in base.glob("videos/*"):
         assert f"../{path}" in page
         assert path.read_bytes() != Path("out/videos", path.name).read_bytes()

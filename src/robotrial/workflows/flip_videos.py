@@ -7,23 +7,21 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from rich.console import Console
-
-from robotrial.comparison.model import Comparison, Flip, Pair
+from robotrial.comparison.model import Comparison, Flip, Pair, Row
 from robotrial.helpers.errors import RobotrialError, describe
 from robotrial.helpers.files import is_writable
 from robotrial.outputs.result_files import export
-from robotrial.results.store import RunStore, open_store
-from robotrial.runner.backend import Backend
-from robotrial.runner.plan import Plan, make_plan
-from robotrial.runner.progress import ProgressBar
-from robotrial.runner.trial_videos import TrialVideo
-from robotrial.workflows.resume import stored_config
+from robotrial.results.store import open_store
+from robotrial.results.videos import relative_path
+from robotrial.workflows.stored_videos import draw, stored_plan, undrawn_videos
 
 logger = logging.getLogger(__name__)
 
 FLIPS = 4
 """How many flipped episodes get videos. The candidates share them equally, and each has at least one."""
+
+_WITHOUT_CLIPS = "sample"
+"""The value of `--videos` to draw under. `all` would also cut clips for the run's dataset."""
 
 _Trials = dict[Path, set[tuple[int, int | None]]]
 """The episode index and the policy seed of some trials, by the folder of their run."""
@@ -60,6 +58,25 @@ def draw_flips(comparison: Comparison, folder: Path, progress: bool) -> bool:
     return True
 
 
+def with_present_videos(comparison: Comparison) -> Comparison:
+    """The comparison of these run folders, with the videos that its flipped episodes have gained since it was made."""
+    folders = {run.name: run.folder.absolute() for run in comparison.runs}
+    pairs = []
+    for pair in comparison.pairs:
+        flipped = []
+        for flip in pair.flipped:
+            row_a = _with_video(flip.row_a, folders[pair.a])
+            row_b = _with_video(flip.row_b, folders[pair.b])
+            flipped.append(replace(flip, row_a=row_a, row_b=row_b))
+        pairs.append(replace(pair, flipped=tuple(flipped)))
+    return replace(comparison, pairs=tuple(pairs))
+
+
+def _with_video(row: Row, run_folder: Path) -> Row:
+    video = run_folder / relative_path(row.episode_index, row.policy_seed or 0)
+    return replace(row, video_path=video) if video.is_file() else row
+
+
 def _undrawn_trials(comparison: Comparison) -> _Trials:
     """The trials of the chosen flips that lack a video, in the folders that can take one."""
     pairs = [pair for pair in comparison.baseline_pairs if pair.flipped]
@@ -94,20 +111,8 @@ def _draw(last_run: Path, trials: _Trials, progress: bool) -> None:
     with ExitStack() as stack:
         videos = []
         for folder, keys in trials.items():
-            videos += _requests(stack.enter_context(open_store(folder)), keys)
+            videos += undrawn_videos(stack.enter_context(open_store(folder)), keys, videos=_WITHOUT_CLIPS)
 
         store = stack.enter_context(open_store(last_run))
-        bar = stack.enter_context(ProgressBar(Console(stderr=True, quiet=not progress)))
-        Backend(last_run).draw_for(_plan_of(store), store, videos, bar)
-
-
-def _requests(store: RunStore, keys: set[tuple[int, int | None]]) -> list[TrialVideo]:
-    plan = _plan_of(store)
-    wanted = [trial for trial in store.outcomes() if (trial.episode_index, trial.policy_seed) in keys]
-    return [TrialVideo(plan, store, trial) for trial in wanted]
-
-
-def _plan_of(store: RunStore) -> Plan:
-    """A run's plan, for videos without the clips that `--videos all` cuts for its dataset."""
-    header = store.header()
-    return make_plan(replace(stored_config(header), videos="sample"), header.episode_indices)
+        if videos:
+            draw(videos, stored_plan(store, videos=_WITHOUT_CLIPS), store, last_run, progress)

@@ -11,7 +11,7 @@ from robotrial.helpers.formats import to_json
 from robotrial.outputs.comparison.terminal import print_comparison
 from robotrial.outputs.report import write_comparison
 from robotrial.workflows.compare import compare
-from robotrial.workflows.flip_videos import draw_flips
+from robotrial.workflows.flip_videos import draw_flips, with_present_videos
 
 
 def publish(runs: Sequence[Path], folder: Path, page: str, show: bool) -> Comparison:
@@ -28,7 +28,7 @@ def publish(runs: Sequence[Path], folder: Path, page: str, show: bool) -> Compar
         file.write(to_json(comparison.to_json(), indent=2) + "\n")
     write_comparison(comparison, folder / page)
     if draw_flips(comparison, folder, show):  # It comes last, so that an interruption costs no result.
-        comparison = compare(runs)
+        comparison = with_present_videos(comparison)
         write_comparison(comparison, folder / page)
 
     if show:

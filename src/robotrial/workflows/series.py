@@ -28,10 +28,11 @@ from robotrial.runner.process import started_fork_server
 from robotrial.runner.progress import ProgressBar
 from robotrial.runner.stopwatch import Stopwatch
 from robotrial.runner.trial_list import OpenRun
-from robotrial.runner.trial_videos import TrialVideo, missing_videos
+from robotrial.runner.trial_videos import missing_videos
 from robotrial.workflows.execution import execute_runs
 from robotrial.workflows.resume import reopen, stored_config
 from robotrial.workflows.run import new_header
+from robotrial.workflows.stored_videos import undrawn_videos
 
 _T = TypeVar("_T")
 
@@ -107,7 +108,7 @@ class Series:
                 videos = []
                 for folder in folders:
                     store = stores.enter_context(open_store(folder, write=True))
-                    videos += self._missing_videos(store, trials[folder], parts)
+                    videos += undrawn_videos(store, trials[folder], parts.open)
 
                 with ProgressBar(Console(stderr=True, quiet=not self._progress)) as bar, self._backend.in_use():
                     self._backend.draw(videos, bar)
@@ -173,15 +174,6 @@ class Series:
             results.update(zip(due, finished, strict=True))
             self._backend.findings.expect_models_of(finished[0].header)
         return [result for result in results.values() if result is not None]
-
-    def _missing_videos(self, store: RunStore, keys: Sequence[tuple[int, int]], parts: PartCache) -> list[TrialVideo]:
-        undrawn = missing_videos(store, "all")
-        wanted = [trial for trial in undrawn if (trial.episode_index, trial.policy_seed) in keys]
-        if not wanted:
-            return []
-        header = store.header()
-        plan = make_plan(stored_config(header), header.episode_indices, parts.open)
-        return [TrialVideo(plan, store, trial) for trial in wanted]
 
 
 @contextmanager

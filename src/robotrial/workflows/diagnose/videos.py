@@ -1,11 +1,9 @@
 """The videos that `diagnose --videos` asks for: the same trials in every arm, and their successful branches."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-
-from rich.console import Console
+from typing import Any
 
 from robotrial.comparison.arms import AS_IS
 from robotrial.comparison.blame import MEANINGS, POLICY, Case, Diagnosis
@@ -13,18 +11,17 @@ from robotrial.helpers.files import is_writable
 from robotrial.helpers.video import ALL_VIEWS
 from robotrial.outputs.result_files import export
 from robotrial.results.branches import load_branch
-from robotrial.results.store import RunStore, open_store
+from robotrial.results.store import open_store
 from robotrial.results.videos import SAMPLE, branch_path
 from robotrial.runner.config import RunConfig
-from robotrial.runner.local_pool import LocalPool
 from robotrial.runner.messages import Draw, Report
-from robotrial.runner.plan import Plan, make_plan
-from robotrial.runner.pool import choose_size
-from robotrial.runner.progress import ProgressBar
-from robotrial.runner.trial_videos import PlannedVideo, TrialVideo, draw_requests, missing_videos
-from robotrial.workflows.resume import stored_config
+from robotrial.runner.plan import Plan
+from robotrial.workflows.stored_videos import draw, stored_plan, undrawn_videos
 
 logger = logging.getLogger(__name__)
+
+_OF_THE_DIAGNOSIS = ("video_height", "num_workers", "gpus", "ray_address")
+"""The options of the diagnosis that take the place of a run's own while its videos are drawn."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,25 +56,25 @@ def draw_arms(diagnosis: Diagnosis, config: RunConfig, progress: bool) -> None:
     if not keys:
         return
 
+    options: dict[str, Any] = {"videos": "all"} | {name: getattr(config, name) for name in _OF_THE_DIAGNOSIS}
     folders = dict.fromkeys(run.folder for run in diagnosis.runs.values())  # Arms that are equal share a run.
     for folder in folders:
         if not is_writable(folder):
             logger.warning("%s is read-only, so it gets no further videos.", folder)
             continue
         with open_store(folder, write=True) as store:
-            plan = _plan_for_drawing(store, config)
-            undrawn = sorted(missing_videos(store, "all"))
-            wanted = [trial for trial in undrawn if (trial.episode_index, trial.policy_seed) in keys]
-            if wanted:
-                _draw([TrialVideo(plan, store, trial) for trial in wanted], store.folder, progress)
+            videos = undrawn_videos(store, keys, **options)
+            if videos:
+                draw(videos, videos[0].plan, store, store.folder, progress)
                 export(store, None)  # The result files then show the videos.
 
     kept = [case.moment.branch_id for case in cases if case.moment and case.moment.branch_id is not None]
     lacking = [branch_id for branch_id in kept if not (diagnosis.folder / branch_path(branch_id)).is_file()]
     if lacking:
         with open_store(diagnosis.runs[AS_IS].folder) as store:
-            plan = _plan_for_drawing(store, config)
-        _draw([_BranchVideo(plan, diagnosis.folder, branch_id) for branch_id in lacking], diagnosis.folder, progress)
+            plan = stored_plan(store, **options)
+            branches = [_BranchVideo(plan, diagnosis.folder, branch_id) for branch_id in lacking]
+            draw(branches, plan, store, diagnosis.folder, progress)
 
 
 def _choose_cases(diagnosis: Diagnosis, which: str) -> list[Case]:
@@ -94,26 +91,3 @@ def _choose_cases(diagnosis: Diagnosis, which: str) -> list[Case]:
             cases = cases[:SAMPLE]
         chosen += cases
     return chosen
-
-
-def _plan_for_drawing(store: RunStore, config: RunConfig) -> Plan:
-    """The plan of one arm's run, with the size of the videos and the workers that the diagnosis asks for."""
-    header = store.header()
-    arm_config = replace(
-        stored_config(header),
-        videos="all",
-        video_height=config.video_height,
-        num_workers=config.num_workers,
-        gpus=config.gpus,
-    )
-    return make_plan(arm_config, header.episode_indices)
-
-
-def _draw(requests: Sequence[PlannedVideo], log_folder: Path, progress: bool) -> None:
-    config = requests[0].plan.config
-    num_workers, num_envs = choose_size(config, len(requests))
-    with (
-        LocalPool(config, num_workers, num_envs, log_folder) as pool,
-        ProgressBar(Console(stderr=True, quiet=not progress)) as bar,
-    ):
-        draw_requests(requests, pool, bar)
