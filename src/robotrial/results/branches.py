@@ -15,7 +15,7 @@ from robotrial.core.trial import Rollout, call_steps, chunk_lengths, view_array
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.hashing import digest
 from robotrial.results.database import Database, has_store, open_database
-from robotrial.results.store import BRANCHES, Entry, RunStore
+from robotrial.results.store import BRANCHES, Entry, Outcome, RunStore
 
 _SEED_DIGITS = 7
 """So many hexadecimal digits leave room below 2**31 for the sum that `--seed-stride` makes."""
@@ -94,9 +94,33 @@ class BranchStore(RunStore):
         self.specs: dict[int, BranchSpec] = {}
         self.played: dict[BranchSpec, BranchOutcome] = {}
         self._kept_steps: set[tuple[Origin, int]] = set()
+        self._round: list[int] = []
         self._run = run
         self.rollout_of: Callable[[int], Rollout] = lru_cache(maxsize=128)(self._load_rollout)
         self._read()
+
+    def begin_round(self, specs: Sequence[BranchSpec], first_spare_id: int) -> list[int]:
+        """Give each branch an id. The check under a trial's own seed gets the trial's, with which a policy may seed."""
+        spare_ids = count(max(first_spare_id, max(self.specs, default=0) + 1))
+        self._round = []
+        for spec in specs:
+            origin = spec.origin
+            goes_on_as_trial = spec.seed == origin.policy_seed and not (spec.skips_calls or spec.by_oracle)
+            is_check = goes_on_as_trial and spec.step < len(self.rollout_of(origin.trial_id).actions)
+            branch_id = origin.trial_id if is_check and origin.trial_id not in self.specs else next(spare_ids)
+            self.specs[branch_id] = spec
+            self._round.append(branch_id)
+        return self._round
+
+    def outcomes(self) -> list[Outcome]:
+        """The outcomes of the present round alone, which the coordinator plays as a run. `played` has those of all."""
+        specs = [self.specs[branch_id] for branch_id in self._round]
+        ended = [spec for spec in specs if spec in self.played]
+        return [Outcome(self.played[spec].id, *spec.origin.key, self.played[spec].success) for spec in ended]
+
+    def left_out_ids(self) -> set[int]:
+        """No branch is left out, as it leaves a trial that was scored."""
+        return set()
 
     def add(self, entries: Sequence[Entry]) -> None:
         """Compare these branches with their trials, and commit what is kept of them."""

@@ -1,10 +1,9 @@
 """Playing the branches that the searches ask for, with one set of servers and workers."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from rich.console import Console
 from robotrial.comparison.moments.course import DEFAULT_BUDGET, Course
 from robotrial.comparison.moments.model import Moments
 from robotrial.core.capabilities import has_oracle
-from robotrial.results.branches import BranchSpec, BranchStore, Origin, has_branches, open_branches
+from robotrial.results.branches import Origin, has_branches, open_branches
 from robotrial.results.causes import MISHAPS
 from robotrial.results.statistics import Rate
 from robotrial.results.store import RunStore, open_store
@@ -96,7 +95,7 @@ def play_branches(
             stopwatch = Stopwatch()
             for specs in course.rounds(settings.budget):
                 bar.show(len(store.played), *course.outlook(settings.budget))
-                ids = _assign_ids(specs, store, first_spare_id=plan.num_trials)
+                ids = store.begin_round(specs, first_spare_id=plan.num_trials)
                 backend.play([OpenRun(BranchPlan.of(plan, store, ids), store, resumed=True)], bar, stopwatch)
 
 
@@ -108,20 +107,6 @@ def _trials_of(run: RunStore) -> Iterator[tuple[Origin, dict[str, Any]]]:
         if record["success"] is not None and not record.get("in_doubt") and key in trial_ids:
             origin = Origin(trial_ids[key], *key, record["trajectory_sha256"])
             yield origin, {name: record.get(name) for name in _KEYS_OF_A_SEARCH}
-
-
-def _assign_ids(specs: Sequence[BranchSpec], store: BranchStore, first_spare_id: int) -> list[int]:
-    """Give each branch an id. The check under a trial's own seed gets the trial's, with which a policy may seed."""
-    spare_ids = count(max(first_spare_id, max(store.specs, default=0) + 1))
-    ids = []
-    for spec in specs:
-        origin = spec.origin
-        goes_on_as_trial = spec.seed == origin.policy_seed and not (spec.skips_calls or spec.by_oracle)
-        is_check = goes_on_as_trial and spec.step < len(store.rollout_of(origin.trial_id).actions)
-        branch_id = origin.trial_id if is_check and origin.trial_id not in store.specs else next(spare_ids)
-        store.specs[branch_id] = spec
-        ids.append(branch_id)
-    return ids
 
 
 class _BranchBar(ProgressBar):
