@@ -31,6 +31,13 @@ class Rate:
     """`None` if `n` is 0."""
     ci95: tuple[float, float] | None
 
+    @classmethod
+    def of(cls, count: int, n: int) -> "Rate":
+        """The rate of `n` trials that are independent. A `Tally` gives that of trials which share their scenes."""
+        if not n:
+            return cls(0, 0, None, None)
+        return cls(count, n, count / n, wilson(count / n, n))
+
     def __str__(self) -> str:
         if self.ci95 is None:
             return "no trial scored"

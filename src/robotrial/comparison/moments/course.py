@@ -1,12 +1,12 @@
 """The course of the searches in a run's failures: which are under way, within the budget, and with how much noise."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import cycle, islice
 from typing import Any
 
 from robotrial.comparison.moments.model import HARD_SCENE, LOST, UNSEARCHED, Moments
-from robotrial.comparison.moments.search import ROUND_SIZE, Rounds, Search, rate_of
+from robotrial.comparison.moments.search import ROUND_SIZE, Rounds, Search
 from robotrial.results.branches import BranchOutcome, BranchSpec, Origin
 from robotrial.results.statistics import Rate
 
@@ -80,19 +80,19 @@ class Course:
 
         self._successes: list[Origin] = []
         failures = []
-        by_episode: defaultdict[int, dict[int, bool]] = defaultdict(dict)
+        won_episodes = set()
         for origin, record in trials:
-            by_episode[origin.episode_index][origin.policy_seed] = record["success"]
             if not record["success"]:
                 failures.append((origin, record))
-            elif record.get("outcome_at_start") is None:
+                continue
+            won_episodes.add(origin.episode_index)
+            if record.get("outcome_at_start") is None:
                 self._successes.append(origin)
 
         self._successes.sort(key=_random_rank)
         self._searches = []
         for origin, record in sorted(failures, key=lambda failure: _random_rank(failure[0])):
-            other_wins = [True] if any(by_episode[origin.episode_index].values()) else []
-            self._searches.append(Search(origin, record, other_wins, repeats))
+            self._searches.append(Search(origin, record, origin.episode_index in won_episodes, repeats))
 
     @property
     def round_size(self) -> int:
@@ -186,7 +186,7 @@ class Course:
             if num_successes >= _BEARABLE_SHARE * len(controls):
                 break
         self._noise_level = level
-        self._noise_control = rate_of(num_successes, len(controls))
+        self._noise_control = Rate.of(num_successes, len(controls))
 
 
 def _random_rank(origin: Origin) -> int:

@@ -16,7 +16,7 @@ from robotrial.comparison.moments.collapse import Collapse
 from robotrial.comparison.moments.model import HARD_SCENE, LOST, NOT_REPEATED, UNPLAYABLE, UNSEARCHED, Moment, Probe
 from robotrial.core.trial import call_steps
 from robotrial.results.branches import BranchOutcome, BranchSpec, Origin
-from robotrial.results.statistics import Rate, wilson
+from robotrial.results.statistics import Rate
 
 Rounds = Generator[list[BranchSpec], list[BranchOutcome], None]
 """Work that yields the branches of each round, and is sent their outcomes."""
@@ -50,7 +50,7 @@ class Search:
     Args:
         origin: The failed trial.
         record: Its record.
-        other_seeds: The success of the run's other trials of its episode.
+        is_won_by_other_seed: Whether the run has a success in its episode. That counts as one win from the start.
         may_skip_calls: Whether the world is known to repeat, which snapshots need.
 
     Attributes:
@@ -59,13 +59,13 @@ class Search:
     """
 
     def __init__(
-        self, origin: Origin, record: dict[str, Any], other_seeds: Sequence[bool] = (), may_skip_calls: bool = True
+        self, origin: Origin, record: dict[str, Any], is_won_by_other_seed: bool = False, may_skip_calls: bool = True
     ) -> None:
         self.origin = origin
         self.kind = UNSEARCHED
         self.is_prepared = False
         self._record = record
-        self._other_seeds = other_seeds
+        self._is_won_by_other_seed = is_won_by_other_seed
         self._skips_calls = may_skip_calls
 
         is_ended_by_action = record.get("invalid_action") is not None  # That action is not among its steps.
@@ -212,12 +212,13 @@ class Search:
     # The bracket.
 
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The wins and the losses from each step. The run's other seeds are branches from the start."""
+        """The wins and the losses from each step."""
         wins = np.zeros(self._num_steps)
         losses = np.zeros(self._num_steps)
-        outcomes = [(step, outcome.success) for step, outcome in self._probes]
-        for step, success in outcomes + [(0, success) for success in self._other_seeds]:
-            counts = wins if success else losses
+        if self._is_won_by_other_seed:
+            wins[0] = 1
+        for step, outcome in self._probes:
+            counts = wins if outcome.success else losses
             counts[step] += 1
         return wins, losses
 
@@ -319,16 +320,9 @@ class Search:
             return
 
 
-def rate_of(successes: int, n: int) -> Rate:
-    """The rate of `n` independent branches."""
-    if not n:
-        return Rate(0, 0, None, None)
-    return Rate(successes, n, successes / n, wilson(successes / n, n))
-
-
 def _pooled(probes: Iterable[Probe]) -> Rate:
     counts = [(probe.successes, probe.n) for probe in probes]
-    return rate_of(sum(successes for successes, _ in counts), sum(n for _, n in counts))
+    return Rate.of(sum(successes for successes, _ in counts), sum(n for _, n in counts))
 
 
 def _by_step(branches: Iterable[tuple[int, BranchOutcome]]) -> tuple[Probe, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 from robotrial.comparison.regions.model import Confirmation
 from robotrial.comparison.regions.region import Region
 from robotrial.comparison.sequential import ALPHA
-from robotrial.results.statistics import Rate, Tally
+from robotrial.results.statistics import Rate
 
 _CONFIRMING_SHARE = 0.3
 _MOST_CONFIRMING = 400
@@ -24,10 +24,8 @@ class Side:
     @property
     def rate(self) -> Rate:
         """The rate of failures among the scores that can be trusted."""
-        tally = Tally()
-        for scene, failed in enumerate(self.failed[~np.isnan(self.failed)].tolist()):
-            tally.add(scene, failed == 1)
-        return tally.rate()
+        n_failures = int((self.failed == 1).sum())
+        return Rate.of(n_failures, len(self.failed) - self.n_unscored)
 
     @property
     def n_unscored(self) -> int:
