@@ -246,6 +246,12 @@ class RunStore:
         for trial_id, record in self._database.execute("SELECT id, record FROM trials WHERE success = 0 ORDER BY id"):
             yield trial_id, json.loads(record)
 
+    def trial_id(self, episode_index: int, policy_seed: int) -> int | None:
+        """The id of a trial, if it has ended."""
+        query = "SELECT id FROM trials WHERE episode_index = ? AND policy_seed = ? LIMIT 1"
+        row = self._database.execute(query, [episode_index, policy_seed]).fetchone()
+        return None if row is None else row[0]
+
     def rollouts(self, only_successes: bool = False, trial_id: int | None = None) -> Iterator[Rollout]:
         """The rollouts of the scored trials, ordered by episode and seed, or only that of one `trial_id`."""
         query = "SELECT record, episode, states, actions FROM trials JOIN rollouts USING (id) WHERE success >= ?"

@@ -144,11 +144,10 @@ def first_recording(run: Path) -> Recording | None:
 def _load_trial(run: Path, episode_index: int, policy_seed: int) -> Recording:
     with open_store(run) as store:
         header = store.header()
-        seeds = sorted(header.args["policy_seed"])
-        if episode_index not in header.episode_indices or policy_seed not in seeds:
+        if episode_index not in header.episode_indices or policy_seed not in header.args["policy_seed"]:
             raise NotFoundError(f"The run has no trial of episode {episode_index} under seed {policy_seed}.")
-        trial_id = header.episode_indices.index(episode_index) * len(seeds) + seeds.index(policy_seed)
-        rollouts = list(store.rollouts(trial_id=trial_id))
+        trial_id = store.trial_id(episode_index, policy_seed)
+        rollouts = [] if trial_id is None else list(store.rollouts(trial_id=trial_id))
 
     if not rollouts:
         raise NotFoundError("This trial has no score: it has not ended, or it ended in an error.")
