@@ -1,6 +1,6 @@
 """The sentences and phrases that describe a comparison."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -19,6 +19,7 @@ UNPAIRED_TESTS = {
 
 _WITHHELD = "the trials without a trustworthy score could change the verdict"
 _P_RESOLUTION = 0.001
+_MOST_NAMES = 4
 _AVERAGES = {
     "episodes": "Success is pooled over the episodes.",
     "tasks": "Success is the mean over the tasks.",
@@ -31,6 +32,23 @@ def listed(names: Sequence[str]) -> str:
     if len(names) == 1:
         return names[0]
     return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def some_of(names: Sequence[str], others: str = "more") -> str:
+    """A few names as a phrase. Of many it has the first, as in `a, b, c and 5 more`."""
+    if len(names) <= _MOST_NAMES:
+        return listed(names)
+    shown = names[: _MOST_NAMES - 1]
+    return listed([*shown, f"{len(names) - len(shown)} {others}"])
+
+
+def unique_names(names: Sequence[str], fallbacks: Sequence[str]) -> list[str]:
+    """The names, with its fallback in place of each that is shared. If some still repeat, all get their positions."""
+    counts = Counter(names)
+    chosen = [name if counts[name] == 1 else fallback for name, fallback in zip(names, fallbacks, strict=True)]
+    if len(set(chosen)) < len(chosen):
+        return [f"{name} ({position})" for position, name in enumerate(chosen, 1)]
+    return chosen
 
 
 def span(ends: tuple[float, float]) -> str:

@@ -1,6 +1,5 @@
 """Comparing two or more runs."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -134,15 +133,6 @@ def _with_names(runs: list[Run], names: Sequence[str]) -> list[Run]:
 
 
 def _with_unique_names(runs: list[Run], paths: list[str]) -> list[Run]:
-    """Runs that share a name go by their paths. If names still repeat, every run also gets its position."""
-    counts = Counter(run.name for run in runs)
-    names = []
-    for run, path in zip(runs, paths, strict=True):
-        if counts[run.name] == 1:
-            names.append(run.name)
-        else:
-            names.append(path)
-
-    if len(set(names)) < len(names):
-        names = [f"{name} ({position})" for position, name in enumerate(names, 1)]
+    """Runs that share a name go by their paths."""
+    names = words.unique_names([run.name for run in runs], paths)
     return [replace(run, name=name) for run, name in zip(runs, names, strict=True)]

@@ -15,9 +15,10 @@ from robotrial.comparison.table.cells import make_cells
 from robotrial.comparison.table.columns import choose_average, make_columns, with_common_tasks
 from robotrial.comparison.table.model import By, Table
 from robotrial.comparison.table.policies import Policy, join_notes, join_runs
-from robotrial.comparison.table.protocols import describe, describe_average, mixed_protocols, some_of
+from robotrial.comparison.table.protocols import describe, describe_average, mixed_protocols
 from robotrial.comparison.table.real import with_real_results
 from robotrial.comparison.table.trials import Episodes
+from robotrial.comparison.words import some_of
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.runner.config import RunConfig
 

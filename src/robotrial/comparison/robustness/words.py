@@ -3,16 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from robotrial.comparison.robustness.model import AxisComparison, AxisResult, PolicyResult
-from robotrial.comparison.words import listed
+from robotrial.comparison.words import listed, some_of
 from robotrial.results.variations import level_text
 
 # Why an axis is undecided.
 ERRORS = "the trials without a trustworthy score could change the verdict"
 ALL_LEFT_OUT = "every scene is left out"
 TOO_FEW = "the plain run has too few successes for a significant loss"
-
-_NAMED_AXES = 3
-"""How many axes of a long list a verdict names."""
 
 
 def axis_summary(axis: AxisResult, doubt: str | None) -> str:
@@ -99,10 +96,10 @@ def _sentences_on_one(policy: PolicyResult) -> Iterator[str]:
 
     undecided = [axis.name for axis in policy.axes if axis.verdict == "undecided"]
     if undecided:
-        yield f"Undecided: {_some(undecided)}."
+        yield f"Undecided: {_some_axes(undecided)}."
     unreached = [axis.name for axis in policy.axes if axis.verdict == "not_reached"]
     if unreached:
-        yield f"The policy is not reached by {_some(unreached)}."
+        yield f"The policy is not reached by {_some_axes(unreached)}."
 
 
 def _verdict_on_two(policies: Sequence[PolicyResult], comparison: Sequence[AxisComparison]) -> str:
@@ -111,7 +108,7 @@ def _verdict_on_two(policies: Sequence[PolicyResult], comparison: Sequence[AxisC
     for name, wins in ((a.name, "a_better"), (b.name, "b_better")):
         axes = [entry.axis for entry in comparison if entry.verdict == wins]
         if axes:
-            clauses.append(f"{name} is more robust on {_some(axes)}")
+            clauses.append(f"{name} is more robust on {_some_axes(axes)}")
     if not clauses:
         return f"{a.name} and {b.name} are not separated on {_count_axes(len(comparison))}."
 
@@ -126,8 +123,5 @@ def _count_axes(count: int) -> str:
     return "1 axis" if count == 1 else f"{count} axes"
 
 
-def _some(names: Sequence[str]) -> str:
-    """A few names as a phrase, and the number of the rest."""
-    if len(names) <= _NAMED_AXES + 1:
-        return listed(names)
-    return listed([*names[:_NAMED_AXES], f"{len(names) - _NAMED_AXES} other axes"])
+def _some_axes(names: Sequence[str]) -> str:
+    return some_of(names, "other axes")

@@ -1,6 +1,6 @@
 """Which runs make one row of a table, and what the row is called."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -8,7 +8,7 @@ from itertools import combinations
 from robotrial.comparison import settings
 from robotrial.comparison.model import Run
 from robotrial.comparison.table.parts import Part, cut
-from robotrial.comparison.words import listed
+from robotrial.comparison.words import listed, unique_names
 from robotrial.config.options import Option, Role
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.hashing import digest
@@ -136,15 +136,7 @@ def _joined(name: str, members: Sequence[Policy]) -> Policy:
 
 
 def _with_unique_names(policies: list[Policy]) -> list[Policy]:
-    """Unnamed rows that share a name go by their first folders. If names still repeat, they get their positions."""
-    counts = Counter(policy.name for policy in policies)
-    names = []
-    for policy in policies:
-        if counts[policy.name] == 1 or "name" in policy.runs[0].labels:
-            names.append(policy.name)
-        else:
-            names.append(str(policy.runs[0].folder))
-
-    if len(set(names)) < len(names):
-        names = [f"{name} ({position})" for position, name in enumerate(names, 1)]
+    """Unnamed rows that share a name go by their first folders."""
+    fallbacks = [policy.name if "name" in policy.runs[0].labels else str(policy.runs[0].folder) for policy in policies]
+    names = unique_names([policy.name for policy in policies], fallbacks)
     return [replace(policy, name=name) for policy, name in zip(policies, names, strict=True)]

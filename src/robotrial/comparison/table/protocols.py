@@ -13,24 +13,15 @@ from robotrial.comparison.settings import SUCCESS_RULE, success_rule
 from robotrial.comparison.table.parts import Part, benchmark_of
 from robotrial.comparison.table.policies import Policy
 from robotrial.comparison.table.trials import Episodes
-from robotrial.comparison.words import listed
+from robotrial.comparison.words import listed, some_of
 from robotrial.core.protocol import limit_in_steps, shortcuts
 from robotrial.results.averaging import Average, Stratum
 from robotrial.results.benchmarks import versioned_name
 from robotrial.results.variations import describe_variation
 
-_MOST_NAMES = 4
 _MOST_VALUES = 6
 _LONGEST_DIFFERENCE = 400
 _UNKNOWN = "unknown"
-
-
-def some_of(names: Sequence[str]) -> str:
-    """A few names as a phrase, with the number of the others."""
-    if len(names) <= _MOST_NAMES:
-        return listed(names)
-    shown = names[: _MOST_NAMES - 1]
-    return f"{', '.join(shown)} and {len(names) - len(shown)} more"
 
 
 def mixed_protocols(policies: Sequence[Policy], episodes: Episodes) -> list[str]:

@@ -9,8 +9,8 @@ from robotrial.comparison.table.agreement import agreement
 from robotrial.comparison.table.columns import names_of, spelling
 from robotrial.comparison.table.model import Agreement, Column, RealRate, Table
 from robotrial.comparison.table.parts import Part
-from robotrial.comparison.table.protocols import some_of
 from robotrial.comparison.table.real_files import RealResult, read_real_results
+from robotrial.comparison.words import some_of
 from robotrial.helpers.errors import InputError
 from robotrial.results.averaging import Average, AveragedTally, Stratum, stratum_weights
 
