@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -42,6 +43,38 @@ def test_capture_stops_at_max_states(run, tmp_path):
     assert robotrial.capture(run.folder, tmp_path, max_states=1).num_states == 1
 
 
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--reasons dropped", {"dropped": 1}),
+        ("--reasons Timed_Out", {"timed out": 1}),
+        ("--reasons 'timed out, dropped'", {"timed out": 1, "dropped": 1}),
+        ("--reasons failure timeout", {"timed out": 1, "dropped": 1}),
+        ("--reasons dropped --max-states 1", {"dropped": 1}),
+    ],
+)
+def test_capture_takes_the_reasons_that_are_named(run, tmp_path, flags, expected):
+    ended = call(f"capture {run.folder} --output-dir {tmp_path} {flags}")
+    assert (ended.status, "No trial has" in ended.err) == (0, False)
+    assert Counter(state["reason"] for state in read_json(tmp_path / FILE_NAME)["states"]) == expected
+
+
+def test_a_misspelt_reason_beside_a_good_one_is_named(run, tmp_path, caplog):
+    assert robotrial.capture(run.folder, tmp_path, reasons=["dropped", "topled"]).reasons == {"dropped": 1}
+    assert "No trial has the reason 'topled'" in caplog.text
+
+
+@pytest.mark.parametrize("is_set", [True, False])
+def test_recover_takes_the_reasons_that_are_named(run, tmp_path, is_set):
+    source = robotrial.capture(run.folder, tmp_path / "set").folder if is_set else run.folder
+    options = {"cameras": False, "num_workers": 1}
+    (state,) = robotrial.recover(source, tmp_path / "data", reasons="dropped", **options).states
+    assert (state.failure, state.origin["episode_index"], state.dataset_episode_index) == ("dropped", 1, 0)
+    assert read_json(tmp_path / "data/meta/info.json")["total_episodes"] == 1
+    with pytest.raises(robotrial.InputError, match="Choose another --output-dir"):
+        robotrial.recover(source, tmp_path / "data", max_states=1, **options)
+
+
 def test_a_trial_that_ends_during_a_capture_does_not_shift_the_others(run, tmp_path, monkeypatch):
     robotrial.capture(run.folder, tmp_path / "after")
     outcomes = RunStore.outcomes
@@ -57,6 +90,10 @@ def test_a_trial_that_ends_during_a_capture_does_not_shift_the_others(run, tmp_p
         ("capture {run} --output-dir {new} --at first", "It takes last, drop, topple, collision, lost"),
         ("capture {run} --output-dir {new} --at 999", "2 ended before step 999"),
         ("capture {run} --output-dir {new} --max-states 0", "must lie between"),
+        ("capture {run} --output-dir {new} --reasons toppled", "can name timed out (1), dropped (1)"),
+        ("capture {run} --output-dir {new} --reasons ,", "names no reason"),
+        ("recover {run} --output-dir {new} --reasons failure", "timeout is every failed one"),
+        ("recover {run} --output-dir {new} --max-states 0", "must lie between"),
         ("capture {run} --output-dir {run}", "not an empty folder"),
         ("capture {new} --output-dir {new}", "not a run folder"),
         ("recover {run} --output-dir {run}", "not an empty folder"),
@@ -84,6 +121,7 @@ def test_recoveries_of_a_run_replay_exactly(run, tmp_path):
     assert [trial.record["trajectory_sha256"] for trial in play(starts)] == hashes
     assert robotrial.recover(run.folder, tmp_path, cameras=False, num_workers=1) == recovery
     assert robotrial.capture(tmp_path / "runs/0", tmp_path / "again", successes=True).reasons == {"success": 2}
+    assert robotrial.capture(tmp_path / "runs/0", tmp_path / "named", reasons="success").reasons == {"success": 2}
     with pytest.raises(robotrial.InputError, match="No trial failed"):
         robotrial.capture(tmp_path / "runs/0", tmp_path / "none")
     with pytest.raises(robotrial.InputError, match="holds other states"):

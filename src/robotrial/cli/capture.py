@@ -28,6 +28,8 @@ class Arguments:
     """Which state: last, drop, topple, collision, the number of a step, or lost, as diagnose has found it."""
     successes: bool = False
     """Also capture the trials that succeeded."""
+    reasons: tuple[str, ...] | None = None
+    """Capture only the trials with these causes, as in dropped,never_grasped. timeout is all failures. Unset: all."""
     max_states: int | None = None
     """Keep only the first N states."""
 

@@ -25,6 +25,10 @@ class Arguments:
     """A folder of `robotrial capture`, or a run, whose failed trials are taken at their last state."""
     output_dir: Path
     """The dataset's folder."""
+    reasons: tuple[str, ...] | None = None
+    """Recover only the states with these causes, as in dropped,never_grasped. timeout is all failures. Unset: all."""
+    max_states: int | None = None
+    """Recover only the first N of them."""
     cameras: bool = True
     """Draw the camera videos. `robotrial render` can add them later."""
     image_size: str | None = None

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from robotrial.results.causes import failure_cause
 from robotrial.results.store import RunStore, open_store
 from robotrial.workflows.diagnose.folder import folders_of
 from robotrial.workflows.diagnose.loading import load_diagnosis
+from robotrial.workflows.reasons import SUCCESS, choose_causes, names_success, read_reasons
 
 _LOST = "lost"
 """The value of `--at` for the last step from which a diagnosis has won the trial."""
@@ -50,6 +51,7 @@ def capture(
     *,
     at: str | int = "last",
     successes: bool = False,
+    reasons: str | Sequence[str] | None = None,
     max_states: int | None = None,
 ) -> Capture:
     """Keep one state of each failed trial as an episode set, as `robotrial capture` does.
@@ -59,6 +61,7 @@ def capture(
         output_dir: The new set's folder, which must be empty or not exist.
         at: last, drop, topple, collision, the number of a step, or lost, as `diagnose` has found it.
         successes: Also capture the trials that succeeded.
+        reasons: Capture only the trials with these causes of failure, as in "dropped,never grasped". Unset: all.
         max_states: Keep only the first so many.
 
     Raises:
@@ -71,15 +74,16 @@ def capture(
     run, diagnosis_folder = folders_of(Path(run))
     folder = Path(output_dir).expanduser()
     at = _read_at(at)
-    if max_states is not None and not 1 <= max_states <= MAX_STATES:
-        raise InputError(f"--max-states is {max_states}. It must lie between 1 and {MAX_STATES}.")
+    reasons = read_reasons(reasons)
+    check_max_states(max_states)
     check_empty(folder)
 
     with open_store(run) as store:
         header = store.header()
         recoverer = _find_recoverer(run, header.protocol.get("world", {}).get("name"))
         moments = load_diagnosis(diagnosis_folder).moments.by_trial if at == _LOST else {}
-        episodes, skipped = _gather(store, recoverer, at, moments, successes, max_states)
+        records = _chosen_records(store, successes, reasons)
+        episodes, skipped = _gather(store, records, recoverer, at, moments, max_states)
         num_ended = len(store.outcomes())
     if not episodes:
         raise InputError(f"{run} has nothing to capture. {_why_none(skipped, num_ended)}")
@@ -90,8 +94,14 @@ def capture(
     with writing_to(folder):
         recoverer.write_set(folder, source, episodes, skipped)
 
-    reasons = Counter(episode.provenance["reason"] for episode in episodes)
-    return Capture(folder, dict(reasons.most_common()), skipped, unfinished=header.num_trials - num_ended)
+    counts = Counter(episode.provenance["reason"] for episode in episodes)
+    return Capture(folder, dict(counts.most_common()), skipped, unfinished=header.num_trials - num_ended)
+
+
+def check_max_states(max_states: int | None) -> None:
+    """Refuse a `--max-states` that no episode set can have."""
+    if max_states is not None and not 1 <= max_states <= MAX_STATES:
+        raise InputError(f"--max-states is {max_states}. It must lie between 1 and {MAX_STATES}.")
 
 
 def _read_at(value: str | int) -> str:
@@ -111,23 +121,39 @@ def _find_recoverer(run: Path, world_name: str | None) -> Recoverer:
     return capable[world_name].make_recoverer()
 
 
+def _chosen_records(store: RunStore, successes: bool, reasons: str | None) -> Iterator[dict[str, Any]]:
+    """The records of the trials to capture, and of those that have no score and so no cause."""
+    takes_successes = successes or names_success(reasons)
+    causes = (_reason_of(record) for record in store.records() if record["success"] is not None)
+    chosen = choose_causes(reasons, (cause for cause in causes if takes_successes or cause != SUCCESS))
+    if successes:
+        chosen.add(SUCCESS)
+
+    for record in store.records():
+        if record["success"] is None or _reason_of(record) in chosen:
+            yield record
+
+
+def _reason_of(record: dict[str, Any]) -> str:
+    """Why a scored trial is captured: the cause of its failure, or its success."""
+    return failure_cause(record) or SUCCESS
+
+
 def _gather(
     store: RunStore,
+    records: Iterable[dict[str, Any]],
     recoverer: Recoverer,
     at: str,
     moments: Mapping[tuple[int, int], Moment],
-    successes: bool,
     max_states: int | None,
 ) -> tuple[list[Episode], list[Skipped]]:
     """The episodes that start from the captured states, and the trials that have no such state."""
     episodes: list[Episode] = []
     skipped: list[Skipped] = []
     trial_ids = {(outcome.episode_index, outcome.policy_seed): outcome.id for outcome in store.outcomes()}
-    for record in store.records():
+    for record in records:
         trial = (record["episode_index"], record["policy_seed"])
         if trial not in trial_ids:  # A run that goes on adds records.
-            continue
-        if record["success"] and not successes:
             continue
 
         moment = moments.get(trial)
@@ -168,7 +194,7 @@ def _provenance(record: dict[str, Any], step: int) -> dict[str, Any]:
             "trajectory_sha256": record["trajectory_sha256"],
             "step": step,
         },
-        "reason": failure_cause(record) or "success",
+        "reason": _reason_of(record),
         "source_problem": record.get("source_problem"),
     }
 

@@ -10,13 +10,15 @@ from typing import Any, Literal
 
 from robotrial.core.episode import Episode
 from robotrial.core.recovery import CapturedStates, CapturesStates, Recoverer, Screening
+from robotrial.helpers.documents import opened_document
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.files import check_empty, replacing, writing_to
 from robotrial.helpers.formats import to_json
 from robotrial.results import store
 from robotrial.runner.config import RunConfig
-from robotrial.workflows.capture import capture
+from robotrial.workflows.capture import capture, check_max_states
 from robotrial.workflows.generate import record_demonstrations
+from robotrial.workflows.reasons import choose_causes, read_reasons
 from robotrial.worlds.registry import find_simulator
 
 FILE_NAME = "recovery.json"
@@ -85,6 +87,8 @@ def recover(
     source: str | Path,
     output_dir: str | Path,
     *,
+    reasons: str | Sequence[str] | None = None,
+    max_states: int | None = None,
     cameras: bool = True,
     image_size: str | None = None,
     episode_length_s: float = TIME_LIMIT_S,
@@ -97,6 +101,8 @@ def recover(
     Args:
         source: An episode set, or a run, whose failed trials are then captured at their last state.
         output_dir: The dataset's folder.
+        reasons: Recover only the states with these causes of failure, as in "dropped,never grasped". Unset: all.
+        max_states: Recover only the first so many of them.
         cameras: Draw the camera videos, at `image_size`.
         episode_length_s: The oracle's time limit, in simulated seconds.
         progress: Show a progress bar.
@@ -108,16 +114,25 @@ def recover(
         print(recovery.counts)
     """
     folder = Path(output_dir).expanduser()
+    reasons = read_reasons(reasons)
+    check_max_states(max_states)
     recoverer = find_recoverer(folder)
     config = RunConfig(episode_set=folder / recoverer.file_name, num_workers=num_workers)
     config = config.updated({"image_size": image_size, "episode_length_s": episode_length_s, "go_home": go_home})
 
     with tempfile.TemporaryDirectory() as scratch:
-        episode_set = _read_or_capture(Path(source).expanduser(), recoverer, scratch)
+        source = Path(source).expanduser()
+        is_run = (source / store.FILE_NAME).is_file()
+        if is_run:
+            source = capture(source, scratch, reasons=reasons, max_states=max_states).folder
+            reasons = None
+        episode_set = recoverer.read_set(source)
+        episodes = _chosen_states(episode_set, reasons)[:max_states]
         config = config.updated(episode_set.grading())
         _copy_set(episode_set, recoverer, folder)
 
-    recovery = _demonstrate(episode_set, recoverer, config, folder, cameras, progress)
+    _check_same_choice(episodes, folder)
+    recovery = _demonstrate(episodes, recoverer, config, folder, cameras, progress)
     _write_account(recovery, episode_set, recoverer, config)
     return recovery
 
@@ -129,12 +144,23 @@ def find_recoverer(episode_set: Path) -> Recoverer:
     return simulator.make_recoverer()
 
 
-def _read_or_capture(source: Path, recoverer: Recoverer, scratch: str) -> CapturedStates:
-    """The episode set at `source`. If that is a run, its failed trials are first captured into `scratch`."""
-    is_run = (source / store.FILE_NAME).is_file()
-    if is_run:
-        source = capture(source, scratch).folder
-    return recoverer.read_set(source)
+def _chosen_states(episode_set: CapturedStates, reasons: str | None) -> list[Episode]:
+    """The episodes of the states that `--reasons` names."""
+    episodes = [episode_set.load(index) for index in episode_set.indices]
+    causes = [str(episode.provenance["captured_reason"] or "unknown") for episode in episodes]
+    chosen = choose_causes(reasons, causes)
+    return [episode for episode, cause in zip(episodes, causes, strict=True) if cause in chosen]
+
+
+def _check_same_choice(episodes: Sequence[Episode], folder: Path) -> None:
+    """Refuse to go on in a folder that holds the recoveries of another choice of states."""
+    account = folder / FILE_NAME
+    if not account.is_file():
+        return
+    with opened_document(account, FORMAT_VERSION, mend="remove it") as document:
+        earlier = [state["index"] for state in document["states"]]
+    if earlier != [episode.index for episode in episodes]:
+        raise InputError(f"{folder} was made with other --reasons or --max-states. Choose another --output-dir.")
 
 
 def _copy_set(episode_set: CapturedStates, recoverer: Recoverer, folder: Path) -> None:
@@ -151,11 +177,11 @@ def _copy_set(episode_set: CapturedStates, recoverer: Recoverer, folder: Path) -
 
 
 def _demonstrate(
-    episode_set: CapturedStates, recoverer: Recoverer, config: RunConfig, folder: Path, cameras: bool, progress: bool
+    episodes: Sequence[Episode], recoverer: Recoverer, config: RunConfig, folder: Path, cameras: bool, progress: bool
 ) -> Recovery:
     """Screen the states, and run the oracle on those that holding still does not solve."""
-    episodes = [episode_set.load(index) for index in episode_set.indices]
-    screenings = dict(zip(episode_set.indices, recoverer.screen(episodes, config), strict=True))
+    indices = [episode.index for episode in episodes]
+    screenings = dict(zip(indices, recoverer.screen(episodes, config), strict=True))
     unsolved = [index for index, screening in screenings.items() if not screening.goal_holds]
 
     failures = {}
