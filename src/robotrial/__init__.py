@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from robotrial.workflows.diagnose.run import diagnose as diagnose
     from robotrial.workflows.export import export as export
     from robotrial.workflows.generate import generate as generate
+    from robotrial.workflows.merge import merge as merge
     from robotrial.workflows.recover import recover as recover
     from robotrial.workflows.render import render as render
     from robotrial.workflows.resume import resume as resume
@@ -112,6 +113,7 @@ _MODULES = {
     "diagnose": "workflows.diagnose.run",
     "export": "workflows.export",
     "generate": "workflows.generate",
+    "merge": "workflows.merge",
     "recover": "workflows.recover",
     "render": "workflows.render",
     "resume": "workflows.resume",

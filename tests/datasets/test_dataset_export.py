@@ -19,7 +19,7 @@ from support.environments import TESTS, python_of
 
 import robotrial
 from robotrial.datasets import exporting, layout, writer
-from robotrial.datasets.episode_statistics import episode_statistics
+from robotrial.datasets.episode_statistics import measure_episodes, state_figures
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.datasets.modality import describe_modalities
 from robotrial.datasets.statistics import Statistics
@@ -185,12 +185,16 @@ def test_the_figures_of_episodes_pool_to_those_of_the_dataset_whatever_is_missin
         values = rng.normal(5, 2, (length, 4)).astype(np.float32)
         values[rng.random(values.shape) < rng.choice([0, 0.5, 1], 4)] = np.nan
         overall.add(values)
-        episodes.append(pa.table({"pose": pa.FixedSizeListArray.from_arrays(values.ravel(), 4)}))
+        episodes.append(values)
 
     expected = overall.to_json()
-    measured = {"pose": expected["std"]}
+    true_deviation = expected["std"]
     expected["std"] = np.maximum(expected["std"], rng.choice([0, 3], 4)).tolist()  # A world's floor.
-    figures = [episode_statistics(rows, {"pose": expected}, True, measured)["pose"] for rows in episodes]
+    lengths = np.array([len(values) for values in episodes])
+    stated = state_figures(measure_episodes(np.concatenate(episodes), lengths), expected, true_deviation)
+    figures = []
+    for episode, length in enumerate(lengths):
+        figures.append({name: values[episode] for name, values in stated.items()} | {"count": [length]})
     assert_same_figures(pooled(figures), expected)
 
 

@@ -27,6 +27,7 @@ COMMANDS = {
     "view": "Serve the pages of a run, and draw any trial's video on demand.",
     "verify": "Check that the simulator rebuilds a dataset's scenes as they were recorded.",
     "generate": "Write the oracle's demonstrations as a LeRobot dataset.",
+    "merge": "Join datasets, such as recoveries and the first demonstrations, into one.",
     "render": "Draw camera videos from the recorded states of a run or a dataset.",
     "export": "Copy a dataset into LeRobot v2.1, which openpi and GR00T read.",
     "collect": "Keep the starts of a policy's episodes as a replay set.",

@@ -53,6 +53,12 @@ class Columns:
             "action": joined(actions, self._action_width, closing_row=True),
         }
 
+    def build_lean(self, rollouts: Sequence[Rollout]) -> dict[str, Column]:
+        """Only the columns that lerobot's policies read. Its loader converts every column, so others slow it."""
+        return {
+            name: column for name, column in self.build(rollouts).items() if name in ("observation.state", "action")
+        }
+
     def names(self) -> dict[str, list[str]]:
         """What the components of the columns are called, as far as the world knows."""
         return {}

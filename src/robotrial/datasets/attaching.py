@@ -4,37 +4,32 @@ import math
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import av
 import numpy as np
 
 from robotrial.core.columns import Columns
 from robotrial.core.features import ENVIRONMENT_STATE
 from robotrial.datasets import layout, parquet
-from robotrial.datasets.statistics import Statistics
+from robotrial.datasets.clips import Clip
+from robotrial.datasets.files import video_figure_columns, write_episode_list
+from robotrial.datasets.video_statistics import colour_statistics
 from robotrial.datasets.writer import staging
 from robotrial.helpers.arrow import pa, pq
-from robotrial.helpers.lfs import refuse_pointer
-
-# The statistics of a camera's colours come from a sample of its clips, their frames and their pixels.
-_MOST_SAMPLED_CLIPS = 16
-_MOST_DECODED_FRAMES = 250
-_FRAME_STRIDE = 10
-_SAMPLED_PIXEL_ROWS = 32
 
 
 def trials_of(root: Path) -> list[tuple[int, int]]:
-    """The episode index and the policy seed of the trial that each of a dataset's episodes records."""
-    paths = layout.episode_list_files(root)
-    for path in paths:
-        refuse_pointer(path)
+    """The episode index and the policy seed of the trial that each of a dataset's episodes records.
 
-    tables = [pq.read_table(path, columns=list(layout.TRIAL_COLUMNS)) for path in paths]
-    episode_indices, policy_seeds = pa.concat_tables(tables).to_pydict().values()
-    return list(zip(episode_indices, policy_seeds, strict=True))
+    The trials of a merged dataset's sources can be alike in both, so its episodes go by their own indices.
+    """
+    paths = layout.episode_list_files(root)
+    wanted = ("episode_index", *layout.TRIAL_COLUMNS)
+    listed = pa.concat_tables(parquet.read_columns(path, lambda name: name in wanted) for path in paths).to_pydict()
+    if not listed.keys() >= set(layout.TRIAL_COLUMNS):
+        return [(index, 0) for index in listed["episode_index"]]
+    return list(zip(*(listed[column] for column in layout.TRIAL_COLUMNS), strict=True))
 
 
 def attach(root: Path, renders: Path, looks: Mapping[str, str], columns: Columns) -> list[str]:
@@ -64,13 +59,12 @@ def attach(root: Path, renders: Path, looks: Mapping[str, str], columns: Columns
 
         key = columns.video_key(camera)
         for number, clip in enumerate(clips):
-            _link(clip, root / layout.VIDEO_PATH.format(video_key=key, **layout.place(number)))
-        for path in layout.episode_list_files(root):
-            _add_to_episode_list(path, key, info["fps"])
+            link(clip, root / layout.VIDEO_PATH.format(video_key=key, **layout.place(number)))
 
-        feature, colour_stats = _describe_clips(clips, info["fps"])
-        info["features"][key] = feature
-        stats[key] = colour_stats
+        whole_clips = [Clip(str(clip), start_s=0, end_s=math.inf) for clip in clips]
+        stats[key] = colour_statistics(whole_clips)
+        height, width, _ = whole_clips[0].frame().shape
+        info["features"][key] = _video_feature(height, width, info["fps"])
         provenance.setdefault("videos", {})[camera] = look
         added.append(camera)
 
@@ -79,6 +73,10 @@ def attach(root: Path, renders: Path, looks: Mapping[str, str], columns: Columns
         info["features"].pop(ENVIRONMENT_STATE, None)
         stats.pop(ENVIRONMENT_STATE, None)
         provenance["environment_state"] = None
+
+    if added:
+        for path in layout.episode_list_files(root):
+            _update_episode_list(path, [columns.video_key(camera) for camera in added], stats, info["fps"])
 
     layout.write_json(root / layout.INFO, info)
     layout.write_json(root / layout.STATS, stats)
@@ -93,11 +91,11 @@ def attach_to_finished(root: Path, renders: Path, looks: Mapping[str, str], colu
         for folder in ("data", "videos"):
             for path in (root / folder).rglob("*"):
                 if path.is_file():
-                    _link(path, staged / path.relative_to(root))
+                    link(path, staged / path.relative_to(root))
         return attach(staged, renders, looks, columns)
 
 
-def _link(source: Path, target: Path) -> None:
+def link(source: Path, target: Path) -> None:
     """Make a file appear at `target` too, in place of what is there, and without copying it if possible."""
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
@@ -115,48 +113,26 @@ def _remove_column(root: Path, name: str) -> None:
         pq.write_table(table, path)
 
 
-def _add_to_episode_list(path: Path, key: str, fps: float) -> None:
-    """Write into one file of the episode list that each episode has a whole video file to itself."""
+def _update_episode_list(path: Path, video_keys: Sequence[str], stats: Mapping[str, Any], fps: float) -> None:
+    """Write into one file of the episode list that each episode has a whole file of these videos to itself.
+
+    If the list has the episodes' statistics, they are brought in line with the features of `stats`.
+    """
     table = pq.read_table(path)
+    lengths = table["length"].to_numpy()
     chunk_indices, file_indices = divmod(table["episode_index"].to_numpy(), layout.CHUNK_SIZE)
+    span = (chunk_indices, file_indices, np.zeros(len(table)), lengths / fps)
 
     columns = {name: table[name] for name in table.column_names}
-    columns[f"videos/{key}/chunk_index"] = chunk_indices
-    columns[f"videos/{key}/file_index"] = file_indices
-    columns[f"videos/{key}/from_timestamp"] = np.zeros(len(table))
-    columns[f"videos/{key}/to_timestamp"] = table["length"].to_numpy() / fps
-    pq.write_table(pa.table(columns), path)
+    if ENVIRONMENT_STATE not in stats:
+        columns = {name: column for name, column in columns.items() if ENVIRONMENT_STATE not in name}
 
-
-def _describe_clips(clips: Sequence[Path], fps: float) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A camera's entries in `meta/info.json` and in `meta/stats.json`."""
-    for clip in clips:
-        refuse_pointer(clip)
-
-    statistics = Statistics()
-    frame_count = 0
-    clip_stride = math.ceil(len(clips) / _MOST_SAMPLED_CLIPS)
-    for clip in clips[::clip_stride]:
-        frames = _sample_frames(clip)
-        frame_count += len(frames)
-        height, width = frames.shape[1:3]
-
-        pixel_stride = max(1, height // _SAMPLED_PIXEL_ROWS)
-        pixels = frames[:, ::pixel_stride, ::pixel_stride].reshape(-1, 3)
-        statistics.add(pixels.astype(float) / 255)
-
-    stats: dict[str, Any] = {}
-    for name, by_channel in statistics.to_json().items():
-        stats[name] = [[[value]] for value in by_channel]  # lerobot expects the shape (channels, 1, 1).
-    stats["count"] = [frame_count]
-    return _video_feature(height, width, fps), stats
-
-
-def _sample_frames(clip: Path) -> np.ndarray:
-    """Evenly spaced frames from the start of a clip, as (frames, height, width, 3) uint8."""
-    with av.open(str(clip)) as video:
-        sampled = islice(video.decode(video=0), 0, _MOST_DECODED_FRAMES, _FRAME_STRIDE)
-        return np.stack([frame.to_ndarray(format="rgb24") for frame in sampled])
+    has_statistics = any(name.startswith("stats/") for name in columns)
+    for key in video_keys:
+        columns |= dict(zip(layout.span_columns(key), span, strict=True))
+        if has_statistics:
+            columns |= video_figure_columns(key, stats[key], lengths)
+    write_episode_list(path, columns)
 
 
 def _video_feature(height: int, width: int, fps: float) -> dict[str, Any]:

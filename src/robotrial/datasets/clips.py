@@ -3,6 +3,7 @@
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,10 @@ class Clip:
                 return frame
         raise InputError(f"{self.path} has no frame at {self.start_s + offset_s:g} s. Copy the file again.")
 
-    def frames(self, offset_s: float = 0.0) -> Generator[np.ndarray, None, None]:
+    def frames(self, offset_s: float = 0.0, stride: int = 1) -> Generator[np.ndarray, None, None]:
         """Decode the frames from `offset_s` seconds into the clip to its end, each as (height, width, 3) uint8.
+
+        With a `stride` of n, only every n-th of them is given.
 
         Raises:
             InputError: If the file cannot be decoded.
@@ -51,11 +54,10 @@ class Clip:
             with av.open(self.path) as container:
                 stream = container.streams.video[0]
                 container.seek(int(max(0.0, from_s) * av.time_base))  # It lands on the key frame before.
-                for frame in container.decode(stream):
-                    if frame.time >= until_s:
-                        return
-                    if frame.time >= from_s:
-                        yield frame.to_ndarray(format="rgb24")
+                from_start = dropwhile(lambda frame: frame.time < from_s, container.decode(stream))
+                within = takewhile(lambda frame: frame.time < until_s, from_start)
+                for frame in islice(within, 0, None, stride):
+                    yield frame.to_ndarray(format="rgb24")
         except (av.FFmpegError, IndexError) as error:
             refuse_pointer(Path(self.path))
             raise InputError(f"Cannot decode {self.path} ({describe(error)}). Copy the file again.") from error

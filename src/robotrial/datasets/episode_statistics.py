@@ -1,67 +1,98 @@
-"""The statistics that LeRobot v2.1 keeps for each episode, and from which its readers pool those of the dataset."""
+"""The statistics that LeRobot keeps for each episode, and from which its tools pool those of a dataset or a part."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from robotrial.helpers.arrow import pa
+from robotrial.core.columns import Column, Repeated
+from robotrial.datasets.statistics import QUANTILES
 
-_FIGURES = ("min", "max", "mean", "std")
+_RANKED = {"min": 0.0, "max": 1.0, **QUANTILES}
+"""The figures that are values of the column, each with the share of the values that lie below it."""
+_SHARES = np.array(list(_RANKED.values()))
+
+# The layers of a measurement that follow those of `_RANKED`.
+_MEAN = len(_RANKED)
+_VARIANCE = _MEAN + 1
+_MISSING_SHARE = _VARIANCE + 1
+_LAYERS = _MISSING_SHARE + 1
 
 
-def episode_statistics(
-    rows: pa.Table,
-    dataset_statistics: Mapping[str, Any],
-    counts_closing_actions: bool,
-    measured_deviations: Mapping[str, list[float]],
-) -> dict[str, Any]:
-    """The figures of one episode, by feature. Pooled over all episodes, they give `dataset_statistics`.
-
-    A video gets the figures of the whole dataset, which come from a sample of its episodes.
+def measure_episodes(column: Column, lengths: np.ndarray) -> np.ndarray:
+    """Measure each episode's rows of a column of numbers, leaving out NaN. `state_figures` reads the result.
 
     Args:
-        rows: All rows of the episode.
-        dataset_statistics: The content of the dataset's `meta/stats.json`.
-        counts_closing_actions: Whether those statistics cover the actions in each episode's last row.
-        measured_deviations: Those of the features for which these statistics may state larger ones.
+        column: The rows of these episodes, one after the other.
+        lengths: The number of rows of each episode.
+
+    Returns:
+        An array of shape (layers, episodes, components).
     """
-    by_feature = {}
-    for name, overall in dataset_statistics.items():
-        if name in rows.column_names:
-            values = _as_matrix(rows[name])
-            is_action = name == "action" or name.startswith("action.")
-            if is_action and not counts_closing_actions:
-                values[-1] = np.nan
-            figures = _figures(values, overall, measured_deviations.get(name, overall["std"]))
-        else:
-            figures = {figure: overall[figure] for figure in _FIGURES}
-        by_feature[name] = figures | {"count": [len(rows)]}
-    return by_feature
+    if isinstance(column, Repeated):
+        values = np.asarray(column.values)
+        if np.array_equal(column.counts, lengths):
+            return _measure_equally_long(values.reshape(len(lengths), -1, 1))
+        column = np.repeat(values, column.counts, axis=0)
+
+    rows = column.reshape(len(column), -1)
+    first_rows = lengths.cumsum() - lengths
+    measured = np.empty((_LAYERS, len(lengths), rows.shape[1]))
+    for length in np.unique(lengths):
+        episodes = np.flatnonzero(lengths == length)
+        their_rows = rows[first_rows[episodes, None] + np.arange(length)]
+        measured[:, episodes] = _measure_equally_long(their_rows.swapaxes(1, 2))
+    return measured
 
 
-def _as_matrix(column: pa.ChunkedArray) -> np.ndarray:
-    """A copy of a column of numbers, as (rows, components)."""
-    values = column.combine_chunks()
-    if pa.types.is_nested(values.type):
-        values = values.flatten()
-    return values.to_numpy(zero_copy_only=False).astype(float).reshape(len(column), -1)
-
-
-def _figures(values: np.ndarray, overall: Mapping[str, Any], measured_deviation: list[float]) -> dict[str, list[float]]:
-    """The extremes, mean and standard deviation of each component of (rows, components) values.
+def state_figures(
+    measured: np.ndarray, overall: Mapping[str, Any], true_deviation: Sequence[float] | None = None
+) -> dict[str, np.ndarray]:
+    """Each figure as (episodes, components). Pooled, the extremes, means and deviations give those of the dataset.
 
     Readers weigh all components by one count of rows, so NaN cannot be left out. It counts as a value with the mean
-    and the deviation of the whole dataset, which changes no pooled figure. What the dataset states beyond its
-    measured variance is added to that of each episode.
+    and the deviation of the whole dataset, which changes no pooled figure. What the dataset states beyond its true
+    variance is added to that of each episode.
+
+    Args:
+        measured: The result of `measure_episodes`.
+        overall: The column's entry in the dataset's `meta/stats.json`.
+        true_deviation: The column's standard deviation, if that entry may state a larger one.
     """
-    is_missing = ~np.isfinite(values)
-    filled = np.where(is_missing, overall["mean"], values)
-    variance = filled.var(axis=0) + is_missing.mean(axis=0) * np.square(measured_deviation)
-    variance += np.square(overall["std"]) - np.square(measured_deviation)
-    return {
-        "min": filled.min(axis=0).tolist(),
-        "max": filled.max(axis=0).tolist(),
-        "mean": filled.mean(axis=0).tolist(),
-        "std": np.sqrt(variance).tolist(),
-    }
+    true_variance = np.square(overall["std"] if true_deviation is None else true_deviation)
+    missing_share = measured[_MISSING_SHARE]
+    known_share = 1 - missing_share
+    offset = overall["mean"] - measured[_MEAN]
+
+    variance = known_share * measured[_VARIANCE] + missing_share * (true_variance + known_share * offset**2)
+    variance += np.square(overall["std"]) - true_variance
+
+    figures = {"mean": measured[_MEAN] + missing_share * offset, "std": np.sqrt(variance)}
+    for layer, name in enumerate(_RANKED):
+        figures[name] = np.where(known_share > 0, measured[layer], overall["mean"])
+    return figures
+
+
+def _measure_equally_long(values: np.ndarray) -> np.ndarray:
+    """The measurement of (episodes, components, rows) values."""
+    ordered = np.array(values, dtype=np.promote_types(values.dtype, np.float32), order="C")
+    ordered.sort()  # NaN comes last.
+    length = ordered.shape[-1]
+
+    if np.isfinite(ordered[..., [0, -1]]).all():
+        is_known: Any = True
+        known_counts = np.full(ordered.shape[:2], length)
+    else:
+        ordered[np.isinf(ordered)] = np.nan
+        ordered.sort()
+        is_known = ~np.isnan(ordered)
+        known_counts = is_known.sum(axis=-1)
+
+    divisor = np.maximum(known_counts, 1)
+    ranks = np.rint(_SHARES * (divisor[..., None] - 1)).astype(int)
+    ranked = np.take_along_axis(ordered, ranks, axis=-1)
+
+    mean = ordered.sum(axis=-1, dtype=float, where=is_known) / divisor
+    mean = np.where(ranked[..., 0] == ranked[..., 1], ranked[..., 0], mean)  # A constant gets no deviation by rounding.
+    variance = np.square(ordered - mean[..., None]).sum(axis=-1, where=is_known) / divisor
+    return np.stack([*np.moveaxis(ranked, -1, 0), mean, variance, 1 - known_counts / length])

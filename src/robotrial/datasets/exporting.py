@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
 
 from robotrial.datasets import layout, parquet
-from robotrial.datasets.episode_statistics import episode_statistics
+from robotrial.datasets.episode_statistics import measure_episodes, state_figures
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.datasets.modality import describe_modalities
 from robotrial.helpers.arrow import pa, pc, pq
@@ -23,6 +24,7 @@ FORMAT = "robotrial export"
 FORMAT_VERSION = 1
 
 _KEYS_OF_V3 = ("data_files_size_in_mb", "video_files_size_in_mb")
+_FIGURES = ("min", "max", "mean", "std")
 _MEND = "Copy the dataset again."
 
 
@@ -51,7 +53,7 @@ def write_v21(dataset: LeRobotDataset, root: Path) -> None:
             for key in video_keys:
                 _copy_video(dataset.root, episode, key, root)
 
-            figures = episode_statistics(rows, statistics, counts_closing_actions, measured_deviations)
+            figures = _episode_statistics(rows, statistics, counts_closing_actions, measured_deviations)
             statistics_file.write(to_json({"episode_index": episode["episode_index"], "stats": figures}) + "\n")
 
     _write_lines(root / layout.V2_EPISODE_LIST, map(_without_places, episodes))
@@ -69,7 +71,7 @@ def _read_episode_list(dataset: LeRobotDataset) -> list[dict[str, Any]]:
     """Each episode's row in the list under `meta/episodes`, in their order."""
     episodes = []
     for path in layout.episode_list_files(dataset.root):
-        episodes += parquet.read_columns(path, lambda name: True).to_pylist()
+        episodes += parquet.read_columns(path, lambda name: not name.startswith("stats/")).to_pylist()
 
     count = dataset.info["total_episodes"]
     if [episode["episode_index"] for episode in episodes] != list(range(count)):
@@ -78,7 +80,7 @@ def _read_episode_list(dataset: LeRobotDataset) -> list[dict[str, Any]]:
 
 
 def _read_tasks(root: Path) -> list[dict[str, Any]]:
-    table = parquet.read_columns(root / "meta/tasks.parquet", lambda name: True)
+    table = parquet.read_columns(root / layout.TASKS, lambda name: True)
     return table.select(["task_index", "task"]).to_pylist()
 
 
@@ -96,6 +98,34 @@ def _copy_rows(dataset: LeRobotDataset, episode: Mapping[str, Any], columns: lis
     path.parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(_without_nan(rows), path)
     return rows
+
+
+def _episode_statistics(
+    rows: pa.Table,
+    dataset_statistics: Mapping[str, Any],
+    counts_closing_actions: bool,
+    true_deviations: Mapping[str, list[float]],
+) -> dict[str, Any]:
+    """The figures of one episode, by feature. A video gets those of the whole dataset.
+
+    Args:
+        rows: All rows of the episode.
+        dataset_statistics: The content of the dataset's `meta/stats.json`.
+        counts_closing_actions: Whether those statistics cover the actions in each episode's last row.
+        true_deviations: Those of the features for which these statistics may state larger ones.
+    """
+    by_feature = {}
+    for name, overall in dataset_statistics.items():
+        figures = overall
+        if name in rows.column_names:
+            values = parquet.numbers(rows[name], "float64", len(overall["mean"])).copy()
+            if layout.is_action(name) and not counts_closing_actions:
+                values[-1] = np.nan
+            measured = measure_episodes(values, np.array([len(rows)]))
+            stated = state_figures(measured, overall, true_deviations.get(name))
+            figures = {figure: by_episode[0].tolist() for figure, by_episode in stated.items()}
+        by_feature[name] = {figure: figures[figure] for figure in _FIGURES} | {"count": [len(rows)]}
+    return by_feature
 
 
 def _without_nan(rows: pa.Table) -> pa.Table:
@@ -149,8 +179,8 @@ def _place(index: int) -> dict[str, int]:
 
 def _without_places(episode: Mapping[str, Any]) -> dict[str, Any]:
     """An episode's entry in the list, without what says where it is in the files of v3.0."""
-    trial = {key: value for key, value in episode.items() if key.startswith("trial/")}
-    return {"episode_index": episode["episode_index"], "tasks": episode["tasks"], "length": episode["length"], **trial}
+    origin = {key: value for key, value in episode.items() if key.startswith(("trial/", "source/"))}
+    return {"episode_index": episode["episode_index"], "tasks": episode["tasks"], "length": episode["length"], **origin}
 
 
 def _without_counts(statistics: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,8 @@ episode lacks.
 """
 IN_RUN = "lerobot_dataset"
 """The folder of a run's dataset, within the run's folder."""
+STAGING = ".partial"
+"""The folder within a dataset's in which it is written, before it takes its place."""
 RENDERS = "renders"
 """The folder for the clips that are drawn, before they become a dataset's videos."""
 
@@ -35,12 +37,17 @@ V2_VIDEO_PATH = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_i
 
 INFO = "meta/info.json"
 STATS = "meta/stats.json"
+TASKS = "meta/tasks.parquet"
 PROVENANCE = "meta/provenance.json"
 MEASURED_STD = "measured_std"
 """The key of the provenance that has the true standard deviations of the columns for which `STATS` has a floor."""
 
 TRIAL_COLUMNS = ("trial/episode_index", "trial/policy_seed")
 """The columns of the episode list that say which trial each of the dataset's episodes records."""
+SOURCE_COLUMNS = ("source/dataset", "source/episode_index")
+"""The columns that a merged dataset's list has in their place, which say where each episode was taken from."""
+VIDEO_SPAN = ("chunk_index", "file_index", "from_timestamp", "to_timestamp")
+"""What the episode list says about each video of an episode."""
 
 
 def place(number: int) -> dict[str, int]:
@@ -57,6 +64,21 @@ def data_files(root: Path) -> list[Path]:
 def episode_list_files(root: Path) -> list[Path]:
     """The files that list a dataset's episodes, in their order."""
     return sorted(root.glob("meta/episodes/*/*.parquet"))
+
+
+def span_columns(video_key: str) -> list[str]:
+    """The columns of the episode list that have the `VIDEO_SPAN` of one video."""
+    return [f"videos/{video_key}/{field}" for field in VIDEO_SPAN]
+
+
+def camera_of(video_key: str) -> str:
+    """The name of the camera whose video a feature holds."""
+    return video_key.removeprefix("observation.").removeprefix("images.").removeprefix("camera:")
+
+
+def is_action(column: str) -> bool:
+    """Whether a column describes the action that leads on from a row, which an episode's closing row lacks."""
+    return column == "action" or column.startswith("action.")
 
 
 def clip_path(look: str, episode_index: int, policy_seed: int, camera: str) -> str:
@@ -103,3 +125,11 @@ def own_provenance(root: Path) -> dict[str, Any]:
     if version not in range(FORMAT_VERSION + 1):
         raise InputError(f"{root} has format version {version}, from a newer robotrial. Upgrade to change it.")
     return provenance
+
+
+def recorded_runs(provenance: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """What a dataset's provenance says of the run that recorded it, or of those that recorded a merge's sources."""
+    runs = [provenance["run"]] if "run" in provenance else []
+    for source in provenance.get("sources", ()):
+        runs += recorded_runs(source["provenance"] or {})
+    return runs

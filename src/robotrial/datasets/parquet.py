@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from robotrial.core.columns import Repeated
 from robotrial.datasets import layout
 from robotrial.helpers import lfs
 from robotrial.helpers.arrow import pa, pc, pq
@@ -13,6 +14,7 @@ from robotrial.helpers.errors import InputError
 
 EPISODE_MARKERS = ("is_first", "episode_index")
 """The columns that tell which episode a row belongs to."""
+_BATCH_ROWS = 2**15
 
 
 def column_names(path: Path) -> list[str]:
@@ -26,6 +28,55 @@ def read_columns(path: Path, wanted: Callable[[str], bool]) -> pa.Table:
     with _open(path) as file:
         columns = [name for name in file.schema_arrow.names if wanted(name)]
         return file.read(columns=columns)
+
+
+def read_batches(path: Path, wanted: Callable[[str], bool]) -> Iterator[pa.Table]:
+    """Like `read_columns`, in parts of a size that fits into memory."""
+    with _open(path) as file:
+        columns = [name for name in file.schema_arrow.names if wanted(name)]
+        for batch in file.iter_batches(_BATCH_ROWS, columns=columns):
+            yield pa.Table.from_batches([batch])
+
+
+def numbers(column: pa.ChunkedArray, dtype: str, width: int) -> np.ndarray:
+    """Convert a column of numbers, stored bare or in lists, to an array (rows, width) that may be read-only.
+
+    An empty cell becomes NaN.
+
+    Raises:
+        ValueError: If a cell has another width, or a value that the type cannot hold.
+    """
+    cells = column.combine_chunks()
+    is_filled = np.ones(len(cells), dtype=bool)
+    if pa.types.is_nested(cells.type):
+        widths = pc.list_value_length(cells).fill_null(0).to_numpy()
+        is_filled = widths > 0
+        if (widths[is_filled] != width).any():
+            raise ValueError(f"a cell has not {width} values")
+        cells = cells.flatten()
+
+    has_gaps = cells.null_count or not is_filled.all()
+    if has_gaps and np.dtype(dtype).kind != "f":
+        raise ValueError("a cell is empty")
+
+    values = cells.cast(pa.from_numpy_dtype(np.dtype(dtype))).to_numpy(zero_copy_only=False)
+    values = values.reshape(np.count_nonzero(is_filled), width)
+    if is_filled.all():
+        return values
+    with_gaps = np.full((len(is_filled), width), np.nan, dtype=dtype)
+    with_gaps[is_filled] = values
+    return with_gaps
+
+
+def texts(column: pa.ChunkedArray) -> Repeated:
+    """Convert a column of text, stored bare, as bytes or in lists of one. An empty cell becomes empty text."""
+    cells = column.combine_chunks()
+    if pa.types.is_nested(cells.type):
+        is_filled = pc.greater(pc.list_value_length(cells), 0)
+        cells = pc.list_element(pc.if_else(is_filled, cells, None), 0)
+
+    runs = pc.run_end_encode(cells.cast(pa.string()).fill_null(""))
+    return Repeated(runs.values.to_pylist(), np.diff(runs.run_ends.to_numpy(), prepend=0))
 
 
 def scalars(table: pa.Table, name: str, path: Path, dtype: str = "int64") -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from robotrial.core.columns import Column, Repeated
 
-_QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
+QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 _LEAST_SAMPLE_ROWS = 10_000
 """The quantiles come from at least this many evenly spaced rows. The other figures come from all."""
 _QUANTILE_SPANS = (("q01", "q99"), ("q10", "q90"))
@@ -120,7 +120,7 @@ class Statistics:
         last_known = np.maximum(known_counts - 1, 0)
 
         quantiles = {}
-        for name, share in _QUANTILES.items():
+        for name, share in QUANTILES.items():
             ranks = np.rint(share * last_known).astype(int)
             quantiles[name] = ordered[np.arange(width), ranks]
 

@@ -14,9 +14,6 @@ from robotrial.helpers.errors import InputError, describe
 
 logger = logging.getLogger(__name__)
 
-_SPAN_FIELDS = ("chunk_index", "file_index", "from_timestamp", "to_timestamp")
-"""What the episode list of version 3 says about each video of an episode."""
-
 
 class VideoIndex:
     """Tells which part of which video file shows an episode. No score needs videos, so a fault is only a warning.
@@ -61,8 +58,7 @@ class VideoIndex:
             is_small_copy = key.endswith("_224") and key.removesuffix("_224") in video_keys
             if "depth" in key or is_small_copy:
                 continue
-            camera = key.removeprefix("observation.").removeprefix("images.").removeprefix("camera:")
-            keys_by_camera[camera] = key
+            keys_by_camera[layout.camera_of(key)] = key
         return keys_by_camera
 
     def _find_clip(self, index: int, key: str) -> Clip | None:
@@ -75,7 +71,7 @@ class VideoIndex:
         if index not in row_by_episode:
             return None
         row = row_by_episode[index]
-        span = [spans[column][row].as_py() for column in _span_columns(key)]
+        span = [spans[column][row].as_py() for column in layout.span_columns(key)]
         if None in span:
             return None
 
@@ -95,7 +91,7 @@ class VideoIndex:
         """The columns of the episode list that are about videos, and each episode's row in them."""
         columns = {"episode_index"}
         for key in self._keys_by_camera.values():
-            columns.update(_span_columns(key))
+            columns.update(layout.span_columns(key))
 
         root = self._metadata.root
         tables = [parquet.read_columns(path, lambda name: name in columns) for path in layout.episode_list_files(root)]
@@ -112,7 +108,3 @@ class VideoIndex:
             if not self._has_warned_of_pointer and lfs.is_pointer(Path(path)):
                 self._has_warned_of_pointer = True
                 logger.warning("A video cannot be shown or compared with. %s", lfs.pointer_message(Path(path)))
-
-
-def _span_columns(key: str) -> list[str]:
-    return [f"videos/{key}/{field}" for field in _SPAN_FIELDS]

@@ -1,9 +1,7 @@
 """Writing rollouts as a LeRobot v3.0 dataset, one file at a time."""
 
-import json
 import logging
 import shutil
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,13 +10,11 @@ from typing import Any, Literal
 import numpy as np
 
 from robotrial.core.columns import Column, Columns, Repeated, lengths_of
-from robotrial.core.features import ENVIRONMENT_STATE, STATE
+from robotrial.core.features import ENVIRONMENT_STATE
 from robotrial.core.prompt_code import encode_prompts
 from robotrial.core.trial import Rollout
 from robotrial.datasets import layout
-from robotrial.datasets.statistics import Statistics
-from robotrial.helpers.arrow import pa, pq
-from robotrial.version import __version__
+from robotrial.datasets.files import DatasetFiles, Description, frame_indices
 
 logger = logging.getLogger(__name__)
 
@@ -30,16 +26,8 @@ _OVERHEAD_BYTES_PER_ROW = 64
 """Counted on top of each state, so that a world with tiny states does not get files of very many rows."""
 
 _FOLDERS = ("meta", "data", "videos")
-_LEAN_COLUMNS = (STATE, ENVIRONMENT_STATE, "action", "timestamp", "frame_index", "episode_index", "index", "task_index")
-"""What lerobot's policies read. Its loader converts every column in every row of a chunk, so others only slow it."""
 _TRIAL_KEYS = ("episode_index", "policy_seed", "success", "trajectory_sha256")
 """The keys of a trial's record that the episode list repeats."""
-_NUMPY_NAMES = {"float": "float32", "double": "float64"}
-"""NumPy's names for the types that Arrow calls otherwise."""
-
-_TASK_INDEX = {"name": "task", "field_name": "task", "pandas_type": "unicode", "numpy_type": "object", "metadata": None}
-_TASKS_METADATA = {"pandas": json.dumps({"index_columns": ["task"], "column_indexes": [], "columns": [_TASK_INDEX]})}
-"""lerobot takes the text of a task from the index of a pandas frame."""
 
 
 @contextmanager
@@ -48,7 +36,7 @@ def staging(root: Path) -> Iterator[Path]:
 
     Other files in `root` stay.
     """
-    staged = root / ".partial"
+    staged = root / layout.STAGING
     shutil.rmtree(staged, ignore_errors=True)
     try:
         staged.mkdir(parents=True)
@@ -103,15 +91,25 @@ def write_dataset(
     for rollout in rollouts():
         columns.survey(rollout)
 
-    writer = _Writer(root, columns, fps, environment_state, lean)
-    for number, batch in enumerate(_batches(rollouts())):
-        writer.write_batch(layout.place(number), batch)
-    writer.write_metadata()
+    files = DatasetFiles(root, fps)
+    for batch in _batches(rollouts()):
+        lengths = lengths_of(batch)
+        records = [rollout.record for rollout in batch]
+        tasks = Repeated([_task_of(record) for record in records], lengths)
+        trials = {f"trial/{key}": [record[key] for record in records] for key in _TRIAL_KEYS}
 
-    versions = {"format_version": layout.FORMAT_VERSION, "robotrial_version": __version__}
-    content = {"environment_state": environment_state, "lean": lean, layout.MEASURED_STD: writer.measured_deviations}
-    layout.write_json(root / layout.PROVENANCE, {**versions, **content, **provenance})
-    return writer.row_count
+        built = dict(columns.build_lean(batch) if lean else columns.build(batch))
+        built |= _environment_column(batch, columns, environment_state, tasks)
+        if not lean:
+            built |= _episode_markers(records, lengths)
+        files.write(built, lengths, tasks, trials)
+
+    names = columns.names()
+    if environment_state == "prompt":
+        names.pop(ENVIRONMENT_STATE, None)
+    provenance = {"environment_state": environment_state, "lean": lean, **provenance}
+    files.finish(Description(columns.robot_type, names, columns.least_deviations(), columns.info or {}, provenance))
+    return files.row_count
 
 
 def _batches(rollouts: Iterable[Rollout]) -> Iterator[list[Rollout]]:
@@ -129,191 +127,31 @@ def _batches(rollouts: Iterable[Rollout]) -> Iterator[list[Rollout]]:
         yield batch
 
 
-class _Writer:
-    """Writes the files of one dataset, and keeps the counts and statistics that its metadata needs."""
+def _environment_column(
+    rollouts: Sequence[Rollout], columns: Columns, content: EnvironmentState | None, tasks: Repeated
+) -> dict[str, Column]:
+    """The column `observation.environment_state`, if the dataset has it."""
+    if content == "prompt":
+        return {ENVIRONMENT_STATE: Repeated(encode_prompts(list(tasks.values)), tasks.counts)}
 
-    def __init__(
-        self, root: Path, columns: Columns, fps: float, environment_state: EnvironmentState | None, lean: bool
-    ) -> None:
-        self._root = root
-        self._columns = columns
-        self._environment_state = environment_state
-        self._lean = lean
-        self._fps = int(fps) if fps % 1 == 0 else fps
-
-        self.row_count = 0
-        self.measured_deviations: dict[str, list[float]] = {}
-        self._episode_count = 0
-        self._task_indices: dict[str, int] = {}
-        self._statistics: dict[str, Statistics] = defaultdict(Statistics)
-        self._schema = pa.schema([])
-
-    def write_batch(self, place: dict[str, int], rollouts: Sequence[Rollout]) -> None:
-        """Write one data file, and the file that lists its episodes."""
-        lengths = lengths_of(rollouts)
-        columns = {
-            **self._columns.build(rollouts),
-            **self._environment_column(rollouts, lengths),
-            **self._common_columns(rollouts, lengths),
-        }
-        if self._lean:
-            columns = {name: column for name, column in columns.items() if name in _LEAN_COLUMNS}
-        table = pa.table({name: _to_arrow(column) for name, column in columns.items()})
-
-        self._write_table(
-            layout.DATA_PATH.format(**place),
-            table,
-            use_dictionary=_dictionary_columns(columns),
-            write_statistics=["episode_index"],
-        )
-        self._write_table(layout.EPISODES_PATH.format(**place), self._episode_list(place, rollouts, lengths))
-
-        self._add_statistics(columns, table)
-        self._schema = table.schema
-        self.row_count += len(table)
-        self._episode_count += len(rollouts)
-
-    def write_metadata(self) -> None:
-        """Write the tasks, the statistics and `meta/info.json`, after the last batch."""
-        tasks = {"task_index": list(self._task_indices.values()), "task": list(self._task_indices)}
-        self._write_table("meta/tasks.parquet", pa.table(tasks, metadata=_TASKS_METADATA))
-
-        self._write_statistics()
-
-        names = self._columns.names()
-        if self._environment_state == "prompt":
-            names.pop(ENVIRONMENT_STATE, None)
-        features = {field.name: _describe_feature(field.type, names.get(field.name)) for field in self._schema}
-
-        info = {
-            "codebase_version": "v3.0",
-            "robot_type": self._columns.robot_type,
-            "total_episodes": self._episode_count,
-            "total_frames": self.row_count,
-            "total_tasks": len(self._task_indices),
-            "chunks_size": layout.CHUNK_SIZE,
-            "data_files_size_in_mb": 100,
-            "video_files_size_in_mb": 200,
-            "fps": self._fps,
-            "splits": {"train": f"0:{self._episode_count}"},
-            "data_path": layout.DATA_PATH,
-            "video_path": layout.VIDEO_PATH,
-            "features": features,
-        }
-        info.update(self._columns.info or {})
-        layout.write_json(self._root / layout.INFO, info)
-
-    def _write_statistics(self) -> None:
-        """Write `meta/stats.json`. Where the world sets a least deviation, note the measured ones."""
-        stats = {name: statistics.to_json() for name, statistics in self._statistics.items()}
-        for name, least in self._columns.least_deviations().items():
-            measured = stats[name]["std"]
-            self.measured_deviations[name] = measured
-            stats[name]["std"] = np.maximum(measured, least).tolist()
-        layout.write_json(self._root / layout.STATS, stats)
-
-    def _environment_column(self, rollouts: Sequence[Rollout], lengths: np.ndarray) -> dict[str, Column]:
-        """The column `observation.environment_state`, if the dataset has it."""
-        if self._environment_state == "prompt":
-            codes = encode_prompts([_task_of(rollout.record) for rollout in rollouts])
-            return {ENVIRONMENT_STATE: Repeated(codes, lengths)}
-
-        if self._environment_state == "scene":
-            scene_state = self._columns.scene_state(rollouts)
-            if scene_state is not None:
-                return {ENVIRONMENT_STATE: scene_state}
-        return {}
-
-    def _common_columns(self, rollouts: Sequence[Rollout], lengths: np.ndarray) -> dict[str, Column]:
-        """The columns that the datasets of all worlds have."""
-        rows = np.arange(lengths.sum())
-        first_rows = lengths.cumsum() - lengths
-        frame_indices = rows - np.repeat(first_rows, lengths)
-        is_last = frame_indices == np.repeat(lengths - 1, lengths)
-
-        successes = [rollout.record["success"] for rollout in rollouts]
-        task_indices = [self._index_of_task(_task_of(rollout.record)) for rollout in rollouts]
-        return {
-            "action.is_valid": ~is_last,
-            "is_first": frame_indices == 0,
-            "is_last": is_last,
-            "is_episode_successful": is_last & np.repeat(successes, lengths),
-            "timestamp": (frame_indices / self._fps).astype(np.float32),
-            "frame_index": frame_indices,
-            "episode_index": Repeated(self._episode_count + np.arange(len(rollouts)), lengths),
-            "index": self.row_count + rows,
-            "task_index": Repeated(np.array(task_indices), lengths),
-        }
-
-    def _index_of_task(self, task: str) -> int:
-        """Tasks are numbered in the order in which they first appear."""
-        return self._task_indices.setdefault(task, len(self._task_indices))
-
-    def _episode_list(self, place: dict[str, int], rollouts: Sequence[Rollout], lengths: np.ndarray) -> pa.Table:
-        """One row for each episode of a data file, with where it is and which trial it records."""
-        records = [rollout.record for rollout in rollouts]
-        ends = self.row_count + lengths.cumsum()
-        columns: dict[str, Any] = {
-            "episode_index": self._episode_count + np.arange(len(records)),
-            "tasks": [[_task_of(record)] for record in records],
-            "length": lengths,
-            "dataset_from_index": ends - lengths,
-            "dataset_to_index": ends,
-        }
-
-        for folder in ("data", "meta/episodes"):
-            for key, number in place.items():
-                columns[f"{folder}/{key}"] = [number] * len(records)
-        for key in _TRIAL_KEYS:
-            columns[f"trial/{key}"] = [record[key] for record in records]
-        return pa.table(columns)
-
-    def _add_statistics(self, columns: Mapping[str, Column], table: pa.Table) -> None:
-        """Take in the numeric columns. The closing rows count too, because a trainer normalises them like any other."""
-        for name, column in columns.items():
-            if not pa.types.is_string(table[name].type):
-                self._statistics[name].add(column)
-
-    def _write_table(self, name: str, table: pa.Table, **options: Any) -> None:
-        path = self._root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(table, path, **options)
+    if content == "scene":
+        scene_state = columns.scene_state(rollouts)
+        if scene_state is not None:
+            return {ENVIRONMENT_STATE: scene_state}
+    return {}
 
 
-def _dictionary_columns(columns: Mapping[str, Column]) -> list[str]:
-    """The columns that Parquet should encode with a dictionary, by the paths of their values.
-
-    A dictionary shrinks a repeated column to nothing, and only costs time for the others.
-    """
-    repeated = [name for name, column in columns.items() if isinstance(column, Repeated)]
-    within_lists = [f"{name}.list.element" for name in repeated]
-    return repeated + within_lists
-
-
-def _to_arrow(column: Column) -> pa.Array:
-    """An Arrow array with one cell per row. A row of several values becomes a list."""
-    if isinstance(column, Repeated):
-        if isinstance(column.values, list):
-            texts = pa.array(column.values, pa.string())
-            text_of_row = np.repeat(np.arange(len(column.counts)), column.counts)
-            return texts.take(text_of_row)
-        column = np.repeat(column.values, column.counts, axis=0)
-
-    values = pa.array(column.ravel())
-    if len(values) == len(column):
-        return values
-    return pa.FixedSizeListArray.from_arrays(values, column.shape[1])
-
-
-def _describe_feature(cell_type: pa.DataType, names: list[str] | None) -> dict[str, Any]:
-    """A column's entry under `features` in `meta/info.json`."""
-    if pa.types.is_fixed_size_list(cell_type):
-        width = cell_type.list_size
-        type_name = str(cell_type.value_type)
-    else:
-        width = 1
-        type_name = str(cell_type)
-    return {"dtype": _NUMPY_NAMES.get(type_name, type_name), "shape": [width], "names": names}
+def _episode_markers(records: Sequence[Mapping[str, Any]], lengths: np.ndarray) -> dict[str, Column]:
+    """The columns that say, in the datasets of all worlds, where episodes begin and end, and how."""
+    frames = frame_indices(lengths)
+    is_last = frames == np.repeat(lengths - 1, lengths)
+    successes = [record["success"] for record in records]
+    return {
+        "action.is_valid": ~is_last,
+        "is_first": frames == 0,
+        "is_last": is_last,
+        "is_episode_successful": is_last & np.repeat(successes, lengths),
+    }
 
 
 def _task_of(record: Mapping[str, Any]) -> str:

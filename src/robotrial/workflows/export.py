@@ -2,7 +2,6 @@
 
 import logging
 import shlex
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,8 @@ from typing import Any
 from robotrial.datasets import exporting, layout
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.datasets.metadata import MALFORMED
-from robotrial.datasets.writer import staging
 from robotrial.helpers.errors import InputError, describe, unknown
-from robotrial.helpers.files import is_occupied
-from robotrial.results.store import FILE_NAME
+from robotrial.workflows.dataset_folders import deriving, find_dataset
 
 logger = logging.getLogger(__name__)
 
@@ -46,46 +43,20 @@ def export(source: str | Path, output: str | Path, /, *, format: str = "v2.1") -
     """
     if format not in _WRITERS:
         raise unknown("format", format, _WRITERS)
-    root = _find_dataset(Path(source).expanduser().absolute())
+    root = find_dataset(source)
     output = Path(output).expanduser().absolute()
-    _check_output(output, root)
 
-    identity = _identity(root)
-    provenance = _read_provenance(root)
-    dataset = LeRobotDataset(root, wanted=lambda column: False)
-    was_absent = not output.exists()
-    try:
-        with staging(output) as staged:
+    with deriving(output, [root], "export") as staged:
+        provenance = _read_provenance(root)
+        dataset = LeRobotDataset(root, wanted=lambda column: False)
+        try:
             _WRITERS[format](dataset, staged)
-            if _identity(root) != identity:
-                raise InputError(f"{root} was written anew during the export. Repeat the command.")
-            if list(output.iterdir()) != [staged]:
-                raise InputError(f"Other files have appeared in {output} during the export. Choose another folder.")
-    except MALFORMED as error:
-        raise InputError(f"{root / 'meta'} is damaged ({describe(error)}). Copy the dataset again.") from error
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}. Choose another folder.") from error
-    finally:
-        if was_absent:
-            with suppress(OSError):
-                output.rmdir()  # This removes it only if a failure has left it empty.
+        except MALFORMED as error:
+            raise InputError(f"{root / 'meta'} is damaged ({describe(error)}). Copy the dataset again.") from error
 
     _warn_of_flaws(provenance, source)
     cameras = tuple(provenance.get("videos", ()))
     return Exported(output, dataset.info["total_episodes"], dataset.info["total_frames"], cameras)
-
-
-def _find_dataset(folder: Path) -> Path:
-    """The folder itself, or the dataset of the run in it."""
-    if (folder / FILE_NAME).is_file():
-        if not LeRobotDataset.exists(folder / layout.IN_RUN):
-            command = shlex.join(["robotrial", "resume", str(folder), "--save-lerobot"])
-            raise InputError(f"The run {folder} has no dataset. Write it with: {command}")
-        return folder / layout.IN_RUN
-
-    if not (folder / layout.INFO).is_file():
-        raise InputError(f"{folder} is neither a run nor a dataset. Name a folder with {FILE_NAME} or {layout.INFO}.")
-    return folder
 
 
 def _read_provenance(root: Path) -> dict[str, Any]:
@@ -98,24 +69,6 @@ def _read_provenance(root: Path) -> dict[str, Any]:
     if path.is_file() and layout.read_json(path).get("format") == exporting.FORMAT:
         raise InputError(f"{root} is an export already. Name the dataset that it was made from.")
     raise InputError(f"{root} has no {layout.PROVENANCE} of robotrial's. Name a dataset that robotrial wrote.")
-
-
-def _check_output(output: Path, root: Path) -> None:
-    if output.resolve().is_relative_to(root.resolve()):
-        raise InputError(f"{output} lies within the dataset. Choose a folder outside it.")
-    if (output / ".partial").exists():
-        raise InputError(f"An export to {output} is under way or was killed. Delete the folder, or choose another.")
-    if is_occupied(output):
-        raise InputError(f"{output} is not an empty folder. Choose another.")
-
-
-def _identity(root: Path) -> tuple[int, int] | None:
-    """A value that changes whenever a command replaces the dataset, as each writes `meta/info.json` anew."""
-    try:
-        status = (root / layout.INFO).stat()
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_mtime_ns
 
 
 def _warn_of_flaws(provenance: dict[str, Any], source: str | Path) -> None:

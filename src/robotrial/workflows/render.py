@@ -257,8 +257,11 @@ def _trials_of_dataset(root: Path, task: Task) -> list[_RecordedTrial]:
 
 def _refuse_varied_images(root: Path, provenance: Mapping[str, Any], task: Task) -> None:
     """A dataset's states do not say how its pictures were varied."""
-    vary = provenance.get("run", {}).get("args", {}).get("vary")
-    for setting in visible_settings(vary, task):
+    settings = []
+    for run in layout.recorded_runs(provenance):
+        settings += visible_settings(run.get("args", {}).get("vary"), task)
+
+    for setting in settings:
         if find_axis(setting.axis, task).affects == "images":
             raise InputError(
                 f"{root} was recorded with --vary {setting.axis}, which cannot be drawn from a dataset. Render the run "

@@ -1,6 +1,6 @@
 """The blocks world's entry in the registry of worlds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +10,14 @@ from robotrial.core.preloading import PreloadsWorkers
 from robotrial.core.protocol import Correction, Shortcut
 from robotrial.core.recovery import CapturesStates, Recoverer
 from robotrial.core.simulator import Simulator
+from robotrial.datasets.conventions import ReconcilesDatasets
 from robotrial.helpers import extras
 from robotrial.worlds.blocks.options import SOURCES, WORLD_NAME, BlocksOptions
 
 if TYPE_CHECKING:
     from robotrial.core.task import Task
+    from robotrial.datasets.merge_source import MergeSource
+    from robotrial.datasets.reconciling import Reconciler
 
 
 def _may_have_problem_file(args: Mapping[str, Any]) -> bool:
@@ -22,7 +25,7 @@ def _may_have_problem_file(args: Mapping[str, Any]) -> bool:
     return bool(args.get("task")) or Path(args.get("problem") or "").is_absolute()
 
 
-class BlocksSimulator(CapturesStates, ChecksInstallation, PreloadsWorkers, Simulator):
+class BlocksSimulator(CapturesStates, ChecksInstallation, PreloadsWorkers, ReconcilesDatasets, Simulator):
     """Offers the episodes of a PDDL problem, of a dataset in ToyBlocks' layout, or of captured states."""
 
     world_name = WORLD_NAME
@@ -74,6 +77,14 @@ class BlocksSimulator(CapturesStates, ChecksInstallation, PreloadsWorkers, Simul
         from robotrial.worlds.blocks.recovery.recoverer import BlocksRecoverer
 
         return BlocksRecoverer()
+
+    def make_reconciler(self, sources: "Sequence[MergeSource]") -> "Reconciler | None":
+        """What brings ToyBlocks' datasets and ours to one layout, if any of these is of the blocks world."""
+        from robotrial.worlds.blocks.recordings.reconciling import BlocksReconciler, is_of_blocks
+
+        if any(is_of_blocks(source) for source in sources):
+            return BlocksReconciler(sources)
+        return None
 
     def installation_checks(self) -> tuple[InstallationCheck, ...]:
         """The checks of both physics engines and of the cameras."""

@@ -30,6 +30,8 @@ SCENE_ID = "scene_id"
 ROBOT_ID = "robot_id"
 OWN_SCENE = "robotrial_scene"
 """What ToyBlocks' columns leave out, as JSON: the blocks' order and types, a start in mid-trial, two sets of gains."""
+RECORDED_BY = "recorded_by"
+"""The key of `OWN_SCENE` that a merge gives to the episodes which robotrial did not record."""
 
 # The task.
 GOAL = "pddl_goal"

@@ -26,7 +26,7 @@ from robotrial.worlds.blocks.recordings.component_names import component_names
 
 _TABLE_QUATERNION = (0.5**0.5, 0, 0, -(0.5**0.5))
 """ToyBlocks' table is turned by a quarter about the vertical."""
-_PARKED_POSE = (0, 0, -10, 1, 0, 0, 0)
+PARKED_POSE = (0, 0, -10, 1, 0, 0, 0)
 """The pose of a block that an episode lacks. As in ToyBlocks, it is under the floor."""
 _LEAST_JOINT_DEVIATION_RAD = 0.1
 """The oracle holds joints 3 and 5 within a milliradian. On that scale, a learned policy's slightest error is huge."""
@@ -66,7 +66,7 @@ class BlocksColumns(Columns):
             **action_columns(rollouts, episodes, robot_states[:, state_layout.ARM_ANGLES], self._switches_gains),
             **annotations(rollouts, episodes),
             **camera_columns(rollouts, episodes, lengths),
-            **_constant_columns(rollouts, episodes, lengths),
+            **constant_columns([rollout.record for rollout in rollouts], episodes, lengths),
         }
 
     def names(self) -> dict[str, list[str]]:
@@ -94,7 +94,7 @@ class BlocksColumns(Columns):
     ) -> dict[str, Column]:
         """The pose of each block. It is parked in the episodes that lack the block."""
         shape = (row_count, workcell.POSE_SIZE)
-        poses = {name: np.full(shape, _PARKED_POSE, dtype=np.float32) for name in sorted(self._block_names)}
+        poses = {name: np.full(shape, PARKED_POSE, dtype=np.float32) for name in sorted(self._block_names)}
 
         start = 0
         for rollout, episode in zip(rollouts, episodes, strict=True):
@@ -127,13 +127,13 @@ def _hand_poses(joints: np.ndarray) -> np.ndarray:
     return np.column_stack([positions, roll, pitch, yaw]).astype(np.float32)
 
 
-def _constant_columns(
-    rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode], lengths: np.ndarray
+def constant_columns(
+    records: Sequence[dict[str, Any]], episodes: Sequence[BlocksEpisode], lengths: np.ndarray
 ) -> dict[str, Column]:
-    """The columns that have the same value in all rows of an episode."""
+    """The columns that have the same value in all rows of an episode, given the record of each one's trial."""
     cells_by_episode = []
-    for rollout, episode in zip(rollouts, episodes, strict=True):
-        cells_by_episode.append(_constant_cells(episode, rollout.record))
+    for record, episode in zip(records, episodes, strict=True):
+        cells_by_episode.append(_constant_cells(episode, record))
 
     columns: dict[str, Column] = {}
     for name in cells_by_episode[0]:
@@ -172,6 +172,8 @@ def _own_scene(episode: BlocksEpisode, record: dict[str, Any]) -> dict[str, Any]
         own_scene["unsettled"] = episode.unsettled
         own_scene["gripper_closed"] = episode.gripper_closed
 
+    if column_names.RECORDED_BY in record:
+        own_scene[column_names.RECORDED_BY] = record[column_names.RECORDED_BY]
     if episode.added_mass:
         own_scene["added_mass"] = episode.added_mass
     if episode.friction_scale != 1:

@@ -7,6 +7,8 @@ from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes import column_names
 
 _ARM = [f"panda_joint{number}" for number in range(1, workcell.ARM_JOINTS + 1)]
+ACTION_NAMES = [*_ARM, "gripper"]
+"""The components of `action`. The mode may follow them."""
 _POSE = ["x", "y", "z", "qw", "qx", "qy", "qz"]
 _ARM_COLUMNS = (
     column_names.JOINT_POSITION,
@@ -25,7 +27,7 @@ def component_names(block_names: Iterable[str], most_blocks: int, with_mode: boo
         most_blocks: The number of blocks in its largest scene.
         with_mode: Whether `action` has the ninth column.
     """
-    action = [*_ARM, "gripper"]
+    action = list(ACTION_NAMES)
     if with_mode:
         action.append("pd_mode")
 
@@ -42,6 +44,7 @@ def component_names(block_names: Iterable[str], most_blocks: int, with_mode: boo
         ENVIRONMENT_STATE: scene,
         column_names.HAND_POSE: ["x", "y", "z", "roll", "pitch", "yaw"],
         "goal.position": ["x", "y"],
+        "goal.position_target": ["x", "y"],
         **dict.fromkeys(_ARM_COLUMNS, _ARM),
         **dict.fromkeys(pose_columns, _POSE),
     }

@@ -14,6 +14,7 @@ ROBOT_WIDTH = ARM_JOINTS + ROBOT_JOINTS
 """The number of values that describe the robot. The poses of the blocks follow them."""
 LINKAGE_ANGLES = slice(FINGER_ANGLE + 1, ROBOT_WIDTH)
 """The gripper's joints that follow the finger."""
+LINKAGE_JOINTS = LINKAGE_ANGLES.stop - LINKAGE_ANGLES.start
 
 
 def block_poses(states: np.ndarray, block: int) -> np.ndarray:

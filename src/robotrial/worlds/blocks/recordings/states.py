@@ -17,9 +17,8 @@ from robotrial.worlds.blocks.episodes.column_names import (
 )
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.recordings.state_layout import LINKAGE_JOINTS
 from robotrial.worlds.blocks.workcell import ARM_JOINTS, POSE_SIZE
-
-_LINKAGE_JOINTS = 3
 
 
 class RecordedStates:
@@ -82,7 +81,7 @@ def _robot_states(rows: pa.Table) -> np.ndarray:
     if GRIPPER_LINKAGE in rows.column_names:
         linkage = _read_numbers(rows, GRIPPER_LINKAGE)
     else:
-        linkage = finger.repeat(_LINKAGE_JOINTS, axis=1)
+        linkage = finger.repeat(LINKAGE_JOINTS, axis=1)
 
     return np.hstack([velocities, joints, finger, linkage])
 

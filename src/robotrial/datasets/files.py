@@ -1,0 +1,272 @@
+"""Writing columns as the files of a LeRobot v3.0 dataset: its rows, its list of episodes, its tasks and statistics."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robotrial.core.columns import Column, Repeated
+from robotrial.datasets import layout
+from robotrial.datasets.episode_statistics import measure_episodes, state_figures
+from robotrial.datasets.statistics import Statistics
+from robotrial.helpers.arrow import pa, pq
+from robotrial.version import __version__
+
+_NUMPY_NAMES = {"float": "float32", "double": "float64", "halffloat": "float16"}
+"""NumPy's names for the types that Arrow calls otherwise."""
+
+_TASK_INDEX = {"name": "task", "field_name": "task", "pandas_type": "unicode", "numpy_type": "object", "metadata": None}
+_TASKS_METADATA = {"pandas": json.dumps({"index_columns": ["task"], "column_indexes": [], "columns": [_TASK_INDEX]})}
+"""lerobot takes the text of a task from the index of a pandas frame."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a dataset's metadata says besides what follows from its rows."""
+
+    robot_type: str | None
+    names: Mapping[str, Any]
+    """What the components of some columns are called."""
+    least_deviations: Mapping[str, float]
+    """For some columns, the least standard deviation to state of a component."""
+    info: Mapping[str, Any]
+    """Further keys for `meta/info.json`."""
+    provenance: Mapping[str, Any]
+    """The keys of `meta/provenance.json` that say where the rows come from."""
+    video_features: Mapping[str, Any] = field(default_factory=dict)
+    """The entries in `meta/info.json` of the videos, which the caller puts in place."""
+    video_statistics: Mapping[str, Any] = field(default_factory=dict)
+    """Their entries in `meta/stats.json`."""
+
+
+class DatasetFiles:
+    """Writes a dataset one data file at a time. It numbers the episodes, rows and tasks, and gathers the statistics.
+
+    Attributes:
+        row_count: The number of rows that have been written.
+    """
+
+    def __init__(self, root: Path, fps: float) -> None:
+        self.row_count = 0
+
+        self._root = root
+        self._fps = int(fps) if fps % 1 == 0 else fps
+        self._episode_count = 0
+        self._task_indices: dict[str, int] = {}
+        self._statistics: dict[str, Statistics] = defaultdict(Statistics)
+        self._episode_lists: list[pa.Table] = []
+        self._schema = pa.schema([])
+
+    def write(
+        self, columns: Mapping[str, Column], lengths: np.ndarray, tasks: Repeated, listed: Mapping[str, Any]
+    ) -> None:
+        """Write the next data file, which holds whole episodes.
+
+        Args:
+            columns: All columns but LeRobot's indices. Without a `timestamp`, the rows are evenly spaced.
+            lengths: The number of rows of each episode.
+            tasks: The text of each row's task.
+            listed: Further columns for the list of episodes.
+        """
+        place = layout.place(len(self._episode_lists))
+        columns = {**columns, **self._index_columns(columns, lengths, tasks)}
+        table = pa.table({name: _to_arrow(column) for name, column in columns.items()})
+        _write_table(
+            self._root / layout.DATA_PATH.format(**place),
+            table,
+            use_dictionary=_dictionary_columns(columns),
+            write_statistics=["episode_index"],
+        )
+
+        # The closing rows count too, because a trainer normalises them like any other.
+        numeric = {name: column for name, column in columns.items() if not pa.types.is_string(table[name].type)}
+        for name, column in numeric.items():
+            self._statistics[name].add(column)
+
+        # Each episode's figures depend on those of the whole dataset. They wait on the disk, as they are many.
+        measurements: dict[str, Any] = {name: measure_episodes(column, lengths) for name, column in numeric.items()}
+        np.savez(self._measurements_path(len(self._episode_lists)), *measurements.values())
+
+        self._episode_lists.append(self._episode_list(place, lengths, tasks, listed))
+        self._schema = table.schema
+        self.row_count += len(table)
+        self._episode_count += len(lengths)
+
+    def finish(self, description: Description) -> None:
+        """Write all that is under `meta/`. `meta/info.json` comes last, as it makes the folder a dataset."""
+        tasks = {"task_index": list(self._task_indices.values()), "task": list(self._task_indices)}
+        _write_table(self._root / layout.TASKS, pa.table(tasks, metadata=_TASKS_METADATA))
+
+        stats = {name: statistics.to_json() for name, statistics in self._statistics.items()}
+        true_deviations = {}
+        for name, least in description.least_deviations.items():
+            true_deviations[name] = stats[name]["std"]
+            stats[name]["std"] = np.maximum(true_deviations[name], least).tolist()
+        layout.write_json(self._root / layout.STATS, stats | dict(description.video_statistics))
+
+        for number, episodes in enumerate(self._episode_lists):
+            lengths = episodes["length"].to_numpy()
+            columns = dict(zip(episodes.column_names, episodes.columns, strict=True))
+            columns |= self._figure_columns(number, lengths, stats, true_deviations)
+            for key, overall in description.video_statistics.items():
+                columns |= video_figure_columns(key, overall, lengths)
+            write_episode_list(self._root / layout.EPISODES_PATH.format(**layout.place(number)), columns)
+
+        versions = {"format_version": layout.FORMAT_VERSION, "robotrial_version": __version__}
+        provenance = {**versions, layout.MEASURED_STD: true_deviations, **description.provenance}
+        layout.write_json(self._root / layout.PROVENANCE, provenance)
+        layout.write_json(self._root / layout.INFO, self._info(description))
+
+    def _index_columns(self, columns: Mapping[str, Column], lengths: np.ndarray, tasks: Repeated) -> dict[str, Column]:
+        """The columns that LeRobot requires."""
+        frames = frame_indices(lengths)
+        task_indices = [self._task_indices.setdefault(task, len(self._task_indices)) for task in tasks.values]
+        return {
+            "timestamp": columns.get("timestamp", (frames / self._fps).astype(np.float32)),
+            "frame_index": frames,
+            "episode_index": Repeated(self._episode_count + np.arange(len(lengths)), lengths),
+            "index": self.row_count + np.arange(len(frames)),
+            "task_index": Repeated(np.array(task_indices), tasks.counts),
+        }
+
+    def _episode_list(
+        self, place: dict[str, int], lengths: np.ndarray, tasks: Repeated, listed: Mapping[str, Any]
+    ) -> pa.Table:
+        """One row for each episode of a data file, with its tasks and where it is."""
+        ends = self.row_count + lengths.cumsum()
+        columns: dict[str, Any] = {
+            "episode_index": self._episode_count + np.arange(len(lengths)),
+            "tasks": _tasks_by_episode(tasks, lengths),
+            "length": lengths,
+            "dataset_from_index": ends - lengths,
+            "dataset_to_index": ends,
+        }
+        for folder in ("data", "meta/episodes"):
+            for key, number in place.items():
+                columns[f"{folder}/{key}"] = [number] * len(lengths)
+        return pa.table({**columns, **listed})
+
+    def _measurements_path(self, number: int) -> Path:
+        return self._root / f"measurements-{number}.npz"
+
+    def _figure_columns(
+        self, number: int, lengths: np.ndarray, stats: Mapping[str, Any], true_deviations: Mapping[str, list[float]]
+    ) -> dict[str, pa.Array]:
+        """The columns of one file of the episode list that have each episode's statistics."""
+        path = self._measurements_path(number)
+        columns = {}
+        with np.load(path) as measurements:
+            for (name, overall), measured in zip(stats.items(), measurements.values(), strict=True):
+                figures = state_figures(measured, overall, true_deviations.get(name))
+                columns |= _figure_columns(name, figures, lengths)
+        path.unlink()
+        return columns
+
+    def _info(self, description: Description) -> dict[str, Any]:
+        features = {}
+        for column in self._schema:
+            features[column.name] = _describe_feature(column.type, description.names.get(column.name))
+
+        return {
+            "codebase_version": "v3.0",
+            "robot_type": description.robot_type,
+            "total_episodes": self._episode_count,
+            "total_frames": self.row_count,
+            "total_tasks": len(self._task_indices),
+            "chunks_size": layout.CHUNK_SIZE,
+            "data_files_size_in_mb": 100,
+            "video_files_size_in_mb": 200,
+            "fps": self._fps,
+            "splits": {"train": f"0:{self._episode_count}"},
+            "data_path": layout.DATA_PATH,
+            "video_path": layout.VIDEO_PATH,
+            "features": features | dict(description.video_features),
+            **description.info,
+        }
+
+
+def frame_indices(lengths: np.ndarray) -> np.ndarray:
+    """The number of each row within its episode, for episodes of these lengths."""
+    first_rows = lengths.cumsum() - lengths
+    return np.arange(lengths.sum()) - np.repeat(first_rows, lengths)
+
+
+def video_figure_columns(key: str, overall: Mapping[str, Any], lengths: np.ndarray) -> dict[str, pa.Array]:
+    """The columns of the episode list with a video's statistics. Each episode gets those of the whole dataset."""
+    figures = {}
+    for figure, values in overall.items():
+        if figure != "count":
+            figures[figure] = np.broadcast_to(values, (len(lengths), *np.shape(values)))
+    return _figure_columns(key, figures, lengths)
+
+
+def write_episode_list(path: Path, columns: Mapping[str, Any]) -> None:
+    """Write one file of the episode list. It has hundreds of columns, which are not worth an index each."""
+    _write_table(path, pa.table(columns), use_dictionary=False, write_statistics=False)
+
+
+def _figure_columns(name: str, figures: Mapping[str, np.ndarray], lengths: np.ndarray) -> dict[str, pa.Array]:
+    with_count = {**figures, "count": lengths[:, None]}
+    return {f"stats/{name}/{figure}": _nested_lists(values) for figure, values in with_count.items()}
+
+
+def _nested_lists(values: np.ndarray) -> pa.Array:
+    """An Arrow array with a cell for each entry of the first axis. The other axes become lists, as in lerobot's."""
+    cells = pa.array(values.ravel())
+    for size in reversed(values.shape[1:]):
+        cells = pa.ListArray.from_arrays(np.arange(0, len(cells) + 1, size, dtype=np.int32), cells)
+    return cells
+
+
+def _tasks_by_episode(tasks: Repeated, lengths: np.ndarray) -> list[list[str]]:
+    """The tasks that each episode's rows have, in the order of their first rows."""
+    task_ends = tasks.counts.cumsum()
+    episode_ends = lengths.cumsum()
+    firsts = np.searchsorted(task_ends, episode_ends - lengths, side="right")
+    lasts = np.searchsorted(task_ends, episode_ends, side="left")
+    return [list(dict.fromkeys(tasks.values[first : last + 1])) for first, last in zip(firsts, lasts, strict=True)]
+
+
+def _write_table(path: Path, table: pa.Table, **options: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(table, path, **options)
+
+
+def _dictionary_columns(columns: Mapping[str, Column]) -> list[str]:
+    """The columns that Parquet should encode with a dictionary, by the paths of their values.
+
+    A dictionary shrinks a repeated column to nothing, and only costs time for the others.
+    """
+    repeated = [name for name, column in columns.items() if isinstance(column, Repeated)]
+    within_lists = [f"{name}.list.element" for name in repeated]
+    return repeated + within_lists
+
+
+def _to_arrow(column: Column) -> pa.Array:
+    """An Arrow array with one cell per row. A row of several values becomes a list."""
+    if isinstance(column, Repeated):
+        if isinstance(column.values, list):
+            texts = pa.array(column.values, pa.string())
+            text_of_row = np.repeat(np.arange(len(column.counts)), column.counts)
+            return texts.take(text_of_row)
+        column = np.repeat(column.values, column.counts, axis=0)
+
+    values = pa.array(column.ravel())
+    if len(values) == len(column):
+        return values
+    return pa.FixedSizeListArray.from_arrays(values, column.shape[1])
+
+
+def _describe_feature(cell_type: pa.DataType, names: Any) -> dict[str, Any]:
+    """A column's entry under `features` in `meta/info.json`."""
+    if pa.types.is_fixed_size_list(cell_type):
+        width = cell_type.list_size
+        type_name = str(cell_type.value_type)
+    else:
+        width = 1
+        type_name = str(cell_type)
+    return {"dtype": _NUMPY_NAMES.get(type_name, type_name), "shape": [width], "names": names}
