@@ -65,7 +65,7 @@ def test_one_value_given_twice_needs_no_word():
 def test_no_option_of_a_run_loses_a_value_in_silence(option, caplog):
     name = flag(option.name)
     words = [name, "41", name, "42"]
-    if isinstance(option.default, bool):
+    if option.type in (bool, bool | None):
         words = [name, flag(f"no_{option.name}")]
 
     try:

@@ -4,7 +4,7 @@ import argparse
 import itertools
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import fields, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -14,6 +14,7 @@ import tyro
 from robotrial.cli.config_file import read_config, read_options
 from robotrial.cli.docstrings import field_docstrings
 from robotrial.cli.parsing import parse
+from robotrial.cli.toyblocks_flags import refuse_toyblocks_flags, warn_of_kept_oracle
 from robotrial.config.options import Option, Options, Topic
 from robotrial.core.simulator import simulators
 from robotrial.helpers import plugins
@@ -34,10 +35,14 @@ def parse_run(command: str, kind: type[Arguments], words: Sequence[str], base: C
     base = configured(words, base)
     declared = dict(base.declared())
     task = _peek(words).task or base.task
-    if _HELP_FLAGS.intersection(words):
-        declared = _options_for_help(task) | declared
-    elif task and _has_other_flags(words, kind, base):
-        declared |= base.for_task(task).declared()
+    try:
+        if _HELP_FLAGS.intersection(words):
+            declared = _options_for_help(task) | declared
+        elif task and _has_other_flags(words, kind, base):
+            declared |= base.for_task(task).declared()
+    finally:  # A task of ToyBlocks is unknown here, and its user learns more from the advice on the other flags.
+        refuse_toyblocks_flags(_flags_in(words), taken={*declared, *(item.name for item in fields(kind))})
+    warn_of_kept_oracle(dict(_flags_in(words)))
 
     parsed = parse(command, _flags_class(kind, declared.values(), base), words)
     config = base.updated(_values_of(parsed, declared))
@@ -79,15 +84,19 @@ def configured(arguments: Sequence[str], base: Config) -> Config:
 
 def _named_options(words: Sequence[str]) -> list[str]:
     """The names of the options that the flags and the file of `--config` give a value."""
-    names = [_option_name(word).removeprefix("no_") for word in words if word.startswith("--")]
+    names = [name.removeprefix("no_") for name, _ in _flags_in(words)]
     file = _peek(words).config
     if file is not None:
         names += read_options(file)
     return names
 
 
-def _option_name(word: str) -> str:
-    return word.partition("=")[0].removeprefix("--").replace("-", "_")
+def _flags_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield the name of each flag, as that of an option, with the word that would be its value."""
+    for word, next_word in itertools.pairwise([*words, ""]):
+        spelling, equals, inline_value = word.partition("=")
+        if spelling.startswith("--"):
+            yield spelling.removeprefix("--").replace("-", "_"), inline_value if equals else next_word
 
 
 def _peek(words: Sequence[str]) -> argparse.Namespace:
@@ -102,12 +111,8 @@ def _peek(words: Sequence[str]) -> argparse.Namespace:
 def _has_other_flags(words: Sequence[str], kind: Any, base: Options) -> bool:
     """Whether any flag may be one of a user's task. Only then is the task imported here."""
     known = {*base.declared(), *(item.name for item in fields(kind))}
-    for word in words:
-        name = _option_name(word)
-        is_known = name in known or name.removeprefix("no_") in known
-        if word in _HELP_FLAGS or (word.startswith("--") and not is_known):
-            return True
-    return False
+    is_known = [name in known or name.removeprefix("no_") in known for name, _ in _flags_in(words)]
+    return bool(_HELP_FLAGS.intersection(words)) or not all(is_known)
 
 
 def _options_for_help(named_task: str | None) -> dict[str, Option]:

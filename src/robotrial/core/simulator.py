@@ -42,6 +42,8 @@ class Simulator(ABC):
 
     options: type[Options] = Options
     """The options that its tasks read, besides the common ones."""
+    unread_options: tuple[str, ...] = ()
+    """Those of its own and of the common options that its tasks do not read. A run that is given one says so."""
     corrections: "tuple[Correction, ...]" = ()
     """The rules of its world that were once wrong, in the order of their versions."""
     shortcuts: "tuple[Shortcut, ...]" = ()

@@ -22,6 +22,7 @@ from robotrial.runner.benchmarks.joined import own_indices, split_index
 from robotrial.runner.benchmarks.lineup import Lineup, open_lineup, refuse_shared_episodes
 from robotrial.runner.config import RunConfig
 from robotrial.runner.duplicates import settle_duplicates
+from robotrial.runner.idle_options import idle_in_mode, idle_in_world
 from robotrial.runner.parts import OpenPart, Part
 
 CHECKED_EPISODES = 256
@@ -151,9 +152,10 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None, open_pa
     """
     if config.smoke_test:  # Its defaults come before the task's own.
         config = config.with_defaults()
-    repeat_notes: list[str] = []
+    option_notes: list[str] = []
     if fixed_indices is None:
-        config, repeat_notes = settle_duplicates(config)
+        config, option_notes = settle_duplicates(config)
+        option_notes += idle_in_mode(config)
 
     lineup = open_lineup(config, open_part)
     if lineup is None:
@@ -165,7 +167,7 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None, open_pa
     config = plan.config
     UserMetrics(config.metric)  # It refuses a metric that cannot be loaded.
     machine.check_gpus(config.gpus)
-    notes = repeat_notes + plan.notes + check_diagnostics(config)
+    notes = option_notes + plan.notes + check_diagnostics(config)
     wants_gpu = bool(config.gpus) or config.physics == "gpu"
     if wants_gpu and not config.ray_address and not machine.gpus():
         notes.append("No GPU was found. Work that was meant for one runs on the CPU, many times slower.")
@@ -176,7 +178,7 @@ def _plan_of_task(part: Part, indices: list[int]) -> Plan:
     first_episodes = part.read(indices[:CHECKED_EPISODES])
     _check_policies(part.config, part.task)
     protocol = part.protocol(indices, first_episodes)
-    notes = part.task.notes(list(first_episodes.values()))
+    notes = idle_in_world(part.config, part.task) + part.task.notes(list(first_episodes.values()))
     return Plan(part.config, part.task, part.source, indices, first_episodes, protocol, notes, vary=part.vary)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.config.text import no_effect
 from robotrial.core.actor import Actor, Asking, Chunk, Turn, answered
 from robotrial.core.capabilities import TracksCommands
 from robotrial.core.commands import DONE, UNPARSED, WAIT, Command
@@ -22,6 +23,7 @@ _ORACLE_SUCCESS_STEPS = 10
 """How long the goal must hold under the high-level oracle. It can hold in passing, in the middle of a plan."""
 _PATIENCE_STEPS = 25
 """How long --episode-end ll_done waits for the low level after the last command."""
+_OF_A_LEARNED_HIGH_LEVEL = ("hl_prompt", "async_hl_call_scale", "ll_oracle_hl_call_scale")
 
 
 @dataclass
@@ -106,8 +108,14 @@ class TwoLevelActor(Actor):
         return self._retreats.joined(turn, is_retreating, chunk)
 
     def run_notes(self) -> list[str]:
-        """The notes of a learned low level."""
-        return self._low.model.run_notes() if isinstance(self._low, LearnedLowLevel) else []
+        """The notes of a learned low level, and those on the options that these levels cannot use."""
+        notes = self._low.model.run_notes() if isinstance(self._low, LearnedLowLevel) else []
+        idle = {}
+        if self.has_high_oracle:
+            idle = dict.fromkeys(_OF_A_LEARNED_HIGH_LEVEL, "the high level is the oracle")
+        elif not self._low.paces:
+            idle = {"ll_oracle_hl_call_scale": "it needs --ll-oracle"}
+        return notes + [no_effect(name, reason) for name, reason in idle.items() if self._config.is_given(name)]
 
     def reads(self, world: World, observation: dict[str, Any], paths: Sequence[KeyPath]) -> bool:
         """Whether either level may get any of these values."""

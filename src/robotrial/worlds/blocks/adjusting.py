@@ -1,4 +1,4 @@
-"""The options that give every episode of a source other cameras, or another height of its table."""
+"""The options that give every episode of a source other cameras, another height of its table or a wider goal."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -22,11 +22,13 @@ def adjustments(config: BlocksOptions) -> dict[str, Any]:
         keys["camera_poses"] = "calibrated"
     if config.eval_table_z_offset:
         keys["eval_table_z_offset"] = config.eval_table_z_offset
+    if config.symmetric_glyphs:
+        keys["symmetric_glyphs"] = True
     return keys
 
 
 class AdjustedSource(EpisodeSource):
-    """The episodes of another source, with the cameras and the table that the options ask for.
+    """The episodes of another source, as these options change them.
 
     Each keeps the episode that it was made from, as it is that one which scene verification holds against a recording.
     """
@@ -46,6 +48,8 @@ class AdjustedSource(EpisodeSource):
         episode = original
         if self._config.eval_table_z_offset:
             episode = with_table_raised(Start(original), self._config.eval_table_z_offset)
+        if self._config.symmetric_glyphs:
+            episode = replace(episode, symmetric_glyphs=True)
         cameras = tuple(map(self._camera, original.cameras, workcell.CAMERAS))
         return replace(episode, cameras=cameras).as_variation_of(original)
 

@@ -52,12 +52,18 @@ class BlocksOptions(CommonOptions):
     """Put the cameras where each episode has them. Unset: unless they are calibrated."""
     eval_table_z_offset: float = option(0.0, Role.RULES, between=(-0.2, 0.2), elsewhere=_ELSEWHERE)
     """Raise the table of each episode, and the blocks on it, by this many metres."""
+    replay_clip_stats: Path | None = option(None, Role.RULES, free_on_resume=True, elsewhere=_ELSEWHERE)
+    """A stats.json. --replay clips each joint target to its q01 and q99 of action.joint_target."""
+    replay_gripper_close_target: float | None = option(None, Role.RULES, between=(0.01, 1), elsewhere=_ELSEWHERE)
+    """The finger's target when the gripper closes, in radians, also under a policy. Unset: the robot's, as 0.72."""
     verify_scene: bool = option(True, Role.MACHINERY)
     """Compare each scene of a dataset with its recording. A hard mismatch makes the trial an error."""
     goal_ori_yaw_tol_deg: float = option(40.0, Role.RULES, between=(0, 180))
     """The turn that ori_of allows."""
     strict_sides: bool = option(False, Role.RULES)
     """Make on_left, on_right, on_front and on_back check the side."""
+    symmetric_glyphs: bool = option(False, Role.RULES, elsewhere=_ELSEWHERE)
+    """Let the blocks H, I and O meet an ori_of also upside down."""
 
     def check(self) -> None:
         """Refuse `--replay` and `--init-after-hl-action` where they cannot work, and two choices of cameras."""
@@ -65,6 +71,8 @@ class BlocksOptions(CommonOptions):
             raise InputError("--use-render-params takes the recorded cameras. Add --no-use-calibrated-cameras.")
         if self.replay:
             self._check_replay()
+        elif self.replay_clip_stats is not None:
+            raise InputError("--replay-clip-stats clips the actions of a recording. Add --replay, or leave it out.")
 
         is_other_world = bool(self.sources) and self.sources.isdisjoint(SOURCES)
         if self.init_after_hl_action and is_other_world:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from robotrial.config.text import no_effect
 from robotrial.goals import domain
 from robotrial.goals.goal import Literal, literals
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
@@ -38,6 +39,9 @@ def run_notes(
 def _option_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
     if config.physics == "gpu":
         yield "GPU physics repeats only statistically: a rerun gives other trajectories."
+    if config.problem is None:
+        for name in filter(config.is_given, ("seed", "problem_ranges")):
+            yield no_effect(name, "these episodes are stored, not sampled")
     if config.use_render_params:
         yield (
             "--use-render-params gives each episode its recorded cameras. Its sky, materials and lights need "

@@ -53,7 +53,8 @@ def find_environment(name: str) -> Any:
         refuse_benchmark(name)
         raise InputError(
             f"Unknown task {name!r}.{_suggestion(env_id)} Name a Gymnasium environment with the module that "
-            "registers it, as in my_package:Reach-v0, or a Task as package.module:Name."
+            "registers it, as in my_package:Reach-v0, or a Task as package.module:Name. "
+            "For a task that ToyBlocks has generated, give its --dataset-path or --problem in place of --task."
         )
     return spec
 

@@ -17,6 +17,7 @@ class GymSimulator(Simulator):
     """Offers every environment of Gymnasium's registry. It is asked last, and explains a name that nobody has."""
 
     options = GymTaskOptions
+    unread_options = ("collision",)
     rank = 3
     corrections = (
         Correction(

@@ -16,6 +16,7 @@ class IsaacSimulator(Simulator):
     """Offers the tasks that are registered with an Isaac Lab configuration. Their starts may come from a dataset."""
 
     options = IsaacOptions
+    unread_options = ("collision", "problem_ranges", "verify_scene")
     rank = 2
     corrections = (
         Correction(

@@ -16,6 +16,7 @@ from robotrial.core.world import World, WorldOptions
 from robotrial.helpers import extras
 from robotrial.helpers.errors import InputError
 from robotrial.helpers.images import resize
+from robotrial.worlds.blocks.options import BlocksOptions
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.gym.limits import is_longer, seconds_of, steps_within
 from robotrial.worlds.gym.registry import find_environment
@@ -46,6 +47,9 @@ class IsaacTask(DrawsVideos, Task):
         for name in ("replay", "init_after_hl_action", "control_mode"):
             if getattr(config, name):
                 raise InputError(f"An Isaac Lab task has its own robot and actions. Leave out {flag(name)}.")
+        for name, declared in BlocksOptions.declared().items():
+            if declared.traits.elsewhere and config.is_given(name):
+                raise InputError(f"{flag(name)} {declared.traits.elsewhere}")
 
         # A step costs about the same for any number of environments, so one scene for each GPU is best.
         default_workers = max(1, len(config.gpus))

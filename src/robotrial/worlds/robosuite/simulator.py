@@ -49,6 +49,7 @@ class RobosuiteSimulator(SlicesReplaySets, PreloadsWorkers, Simulator):
     """Offers replay sets, HDF5 files, LIBERO's suites, and the tasks that robosuite knows by their class names."""
 
     options = RobosuiteOptions
+    unread_options = ("collision",)
     rank = 1
     corrections = (
         Correction(

@@ -11,6 +11,7 @@ from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.look import PLAIN, Look
 from robotrial.worlds.blocks.episodes.recorded import RecordedMotion, RecordedStart
 from robotrial.worlds.blocks.episodes.shove import Shove
+from robotrial.worlds.blocks.episodes.symmetric_glyphs import allowing_upside_down
 from robotrial.worlds.blocks.workcell import Camera, Gains, Vector
 
 MAX_BLOCKS = 32
@@ -23,7 +24,16 @@ FRICTION_RANGE = (0.0, 5.0)
 UNIT_QUATERNION_TOLERANCE = 0.05
 """How far the length of a quaternion in a user's file may be from 1."""
 
-_OPTIONAL_FIELDS = ("preset", "look", "gripper_closed", "unsettled", "added_mass", "friction_scale", "shove")
+_OPTIONAL_FIELDS = (
+    "preset",
+    "look",
+    "gripper_closed",
+    "unsettled",
+    "added_mass",
+    "friction_scale",
+    "shove",
+    "symmetric_glyphs",
+)
 """The fields that `content` leaves out at their defaults, so that other episodes' hashes do not depend on them."""
 
 
@@ -85,6 +95,8 @@ class BlocksEpisode(Episode):
     """A factor for the friction of every contact, also of those with the fingers."""
     shove: Shove | None = None
     """What pushes a block in the middle of the trial."""
+    symmetric_glyphs: bool = False
+    """Whether H, I and O may lie upside down."""
     recorded: RecordedStart | None = field(default=None, compare=False, repr=False)
     """What scene verification compares the start with."""
     motion: RecordedMotion | None = field(default=None, compare=False, repr=False)
@@ -100,7 +112,10 @@ class BlocksEpisode(Episode):
     def goal(self) -> Goal:
         """The PDDL goal, parsed and bound to this episode's blocks."""
         typed_names = tuple((block.name, block.types) for block in self.blocks)
-        return load_goal(self.pddl_goal, typed_names)
+        goal = load_goal(self.pddl_goal, typed_names)
+        if self.symmetric_glyphs:
+            return allowing_upside_down(goal, tuple(block.name for block in self.blocks))
+        return goal
 
     @property
     def conjuncts(self) -> tuple[str, ...]:
