@@ -13,7 +13,7 @@ from robotrial.worlds.blocks.cameras import pointing
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 
-PUSHABLE = "pushable"
+PUSHABLE = "block_pushable"
 """The PDDL type of a block that the oracle pushes beside its neighbour, and does not carry there."""
 EFFECTS = ("on_right", "next_to")
 """The predicates that a push can make true."""

@@ -8,6 +8,8 @@ import numpy as np
 from robotrial.core.commands import PUSH
 from robotrial.worlds.blocks.oracle import routes, strokes
 from robotrial.worlds.blocks.oracle.arm import Arm, SkillError, Ticks, needed
+from robotrial.worlds.blocks.oracle.clearance import cube_gaps
+from robotrial.worlds.blocks.oracle.poses import poses_of
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.strokes import RUN_UP, Stroke
 from robotrial.worlds.blocks.physics.control import CLOSE
@@ -27,6 +29,9 @@ _NEAR_END = 0.002
 """A stroke is complete when the block is this near to its end."""
 _MAX_DRIFT = 0.008
 """A stroke is broken off when the block is this far to one side of the pad."""
+_LOOK_AHEAD = 0.02
+_MAX_BRUSH = 0.002
+"""It is also broken off when the block, after going on for `_LOOK_AHEAD`, would be this deep in another."""
 
 _SPEED = 0.08
 """In m/s. A block that is pushed faster hops, and drifts to one side."""
@@ -93,36 +98,44 @@ def _shut_hand(arm: Arm) -> Ticks:
 
 
 def _make_stroke(arm: Arm, block: int, stroke: Stroke) -> Ticks:
-    """Set the hand down behind a block, push until it is at the stroke's end or has slipped aside, and draw back."""
-    start = arm.look().positions[block]
+    """Set the hand down behind a block, push until it is at the stroke's end or off its course, and draw back."""
+    end = arm.look().positions[block] + stroke.length * stroke.direction
     (behind_block,) = stroke.joints_at(np.array([-RUN_UP]))
     yield from arm.go(behind_block, pushing=True)
-
-    aim = -RUN_UP
-    to_go = RUN_UP + stroke.length
-    for _ in range(_MAX_ADVANCES):
-        is_in_line = True
-        for tick in arm.follow(_advance(stroke, aim, aim + to_go), CLOSE):
-            yield tick
-            is_in_line = _is_before_pad(arm.look(), block, stroke)
-            if not is_in_line:
-                break
-
-        scene = arm.look()
-        aim += to_go
-        to_go = stroke.length - (scene.positions[block] - start) @ stroke.direction
-        if not is_in_line or to_go < _NEAR_END * scene.shrink:
-            break
+    yield from _push_to(arm, block, stroke, end)
 
     hand_distance = (arm.look().hand[:3, 3] - stroke.contact) @ stroke.direction
     yield from arm.follow(_advance(stroke, hand_distance, hand_distance - RUN_UP), CLOSE)
 
 
-def _is_before_pad(scene: Snapshot, block: int, stroke: Stroke) -> bool:
-    """Whether a block is still in line with the hand that pushes it."""
-    x, y, _ = scene.positions[block] - scene.hand[:3, 3]
-    drift = x * stroke.direction[1] - y * stroke.direction[0]
-    return bool(abs(drift) < _MAX_DRIFT)
+def _push_to(arm: Arm, block: int, stroke: Stroke, end: np.ndarray) -> Ticks:
+    """Move the hand on from behind a block, until that has come as far as `end` or is off its course."""
+    hand_aim = -RUN_UP
+    to_go = RUN_UP + stroke.length
+    for _ in range(_MAX_ADVANCES):
+        for tick in arm.follow(_advance(stroke, hand_aim, hand_aim + to_go), CLOSE):
+            yield tick
+            if not _is_on_course(arm.look(), block, stroke.direction, end):
+                return
+
+        scene = arm.look()
+        hand_aim += to_go
+        to_go = (end - scene.positions[block]) @ stroke.direction
+        if to_go < _NEAR_END * scene.shrink:
+            return
+
+
+def _is_on_course(scene: Snapshot, block: int, direction: np.ndarray, end: np.ndarray) -> bool:
+    """Whether a block is still in line with the hand that pushes it, and is not about to run into another."""
+    position = scene.positions[block]
+    drift = np.cross(direction, position - scene.hand[:3, 3])[2]
+    if abs(drift) > _MAX_DRIFT:
+        return False
+
+    way_ahead = np.clip((end - position) @ direction, 0, _LOOK_AHEAD)
+    pose_ahead = poses_of(position + way_ahead * direction, scene.poses[block, :3, :3])
+    gaps, _ = cube_gaps(scene.without(block), pose_ahead[None])
+    return bool(gaps.min() > -_MAX_BRUSH * scene.shrink)
 
 
 def _advance(stroke: Stroke, start: float, end: float) -> np.ndarray:

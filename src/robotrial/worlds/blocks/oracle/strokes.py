@@ -22,6 +22,7 @@ from robotrial.worlds.blocks.oracle.trajectory import UP
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.pushes import LEFT, RIGHT, SIDES
 from robotrial.worlds.blocks.scoring.predicates import Predicates
+from robotrial.worlds.blocks.workcell import FRONT_CAMERA
 
 RUN_UP = 0.01
 """The hand comes down this far behind the block."""
@@ -83,6 +84,7 @@ class _Way(NamedTuple):
 
     strokes: list[Stroke]
     is_roomy: bool
+    """Whether there is room to spare, and the block stays where the usual front camera sees it."""
 
 
 def choose_side(
@@ -183,7 +185,8 @@ def _checked_way(obstacles: Snapshot, corners: list[np.ndarray], axes: np.ndarra
 
         to_nearer_end = np.linalg.norm(positions[:, None] - way_ends, axis=-1).min(axis=1)
         wanted_gaps = np.minimum(_GAP_PER_METRE * to_nearer_end, _AMPLE_GAP)
-        is_roomy &= bool((np.minimum(block_gaps, hand_gaps) >= wanted_gaps).all())
+        has_wanted_gaps = np.minimum(block_gaps, hand_gaps) >= wanted_gaps
+        is_roomy &= bool((has_wanted_gaps & FRONT_CAMERA.has_in_picture(positions)).all())
     return _Way(strokes, is_roomy)
 
 
