@@ -10,7 +10,7 @@ import numpy as np
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.workcell import HOME
 
-MAX_HEIGHT = 0.65
+MAX_HEIGHT = 0.61
 """The highest that the top of a tower can be, on the best spots of the table."""
 
 _STABLE_BLOCKS = 12
@@ -21,8 +21,8 @@ SMALL_EDGE = 0.02
 
 _HAND_ABOVE_BLOCK = 0.156
 """From the centre of a block to the base of the gripper that holds it."""
-_HEADROOM = 0.04
-"""How far the hand must be able to rise above a place at which it grasps or lets go."""
+_HEADROOM = 0.03
+"""How far the hand must be able to rise after it has let go of a block, besides an edge."""
 _STRAIGHTEST_ELBOW = -0.6
 _ELBOW_JOINT = 3
 
@@ -47,9 +47,9 @@ def most_blocks_in_reach(edge: float, table_height: float) -> int:
     return math.floor(round((MAX_HEIGHT - table_height) / edge, 6))
 
 
-def can_reach(centres: np.ndarray) -> np.ndarray:
-    """Whether the hand can come straight down onto a block at each of the centres (n, 3)."""
-    joints = kinematics.point_down(centres + np.array([0, 0, _HAND_ABOVE_BLOCK + _HEADROOM]), yaw=0.0)
+def can_reach(centres: np.ndarray, edge: float) -> np.ndarray:
+    """Whether the hand can come straight down onto a block at each of the centres (n, 3), and rise again."""
+    joints = kinematics.point_down(centres + np.array([0, 0, _HAND_ABOVE_BLOCK + edge + _HEADROOM]), yaw=0.0)
     return kinematics.within_limits(joints) & (joints[:, _ELBOW_JOINT] < _STRAIGHTEST_ELBOW)
 
 

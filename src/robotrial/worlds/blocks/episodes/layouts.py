@@ -250,7 +250,7 @@ def _are_tops_in_reach(problem: Problem, group: Group, candidates: np.ndarray, e
         if block not in problem.below:
             highest[:, place, 2] += (goal_heights.get(block, 1) - 1) * edge
 
-    in_reach = reach.can_reach(highest.reshape(-1, 3)) & reach.is_clear_of_home(candidates.reshape(-1, 3), edge)
+    in_reach = reach.can_reach(highest.reshape(-1, 3), edge) & reach.is_clear_of_home(candidates.reshape(-1, 3), edge)
     return in_reach.reshape(-1, len(group)).all(axis=1)
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from robotrial.goals import domain
-from robotrial.worlds.blocks import sizes
-from robotrial.worlds.blocks.oracle import grasps, spots
+from robotrial.worlds.blocks import reach, sizes
+from robotrial.worlds.blocks.oracle import grasps, spots, tall_towers
 from robotrial.worlds.blocks.oracle.clearance import cube_gaps
+from robotrial.worlds.blocks.oracle.low_level import can_put_on_table
 from robotrial.worlds.blocks.oracle.needs import OFFSETS, satisfies
 from robotrial.worlds.blocks.oracle.poses import poses_of
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
@@ -49,7 +50,8 @@ def destination(survey: Survey, block: int, obstacles: Snapshot) -> np.ndarray |
 def free_spot(survey: Survey, block: int) -> np.ndarray:
     """Where a block's centre goes when it is put on the table by itself.
 
-    That is out of the way of the rows that are to be built, and not beside a block that it must not be beside.
+    That is out of the way of the rows that are to be built, and not beside a block that it must not be beside. A tall
+    tower does not keep the arm from it, and one that the block is to carry is in reach there.
     """
     scene = survey.scene
     footprint = []
@@ -69,7 +71,14 @@ def free_spot(survey: Survey, block: int) -> np.ndarray:
     )
     negations = [side for side in survey.needs.sides if not side.positive and block in side.blocks]
     allowed = satisfies(survey.predicates, negations, block, candidates, scene.positions, scene.edge)
-    return candidates[allowed.argmax()]  # The best that is allowed, or else the best of all.
+    allowed &= tall_towers.good_sites(scene, survey.needs, block, candidates)
+    best = candidates[allowed.argmax()]  # The best that is allowed, or else the best of all.
+
+    others = scene.without(block).positions
+    is_behind_tower = reach.obstructs(others, best[None], scene.edge).any()
+    if is_behind_tower and block == scene.held and not can_put_on_table(scene, block, best):
+        allowed &= ~reach.obstructs(others, candidates, scene.edge).any(axis=0)
+    return candidates[allowed.argmax()]
 
 
 def _spots_beside(survey: Survey, block: int, obstacles: Snapshot, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

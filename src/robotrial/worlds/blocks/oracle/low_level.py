@@ -14,7 +14,7 @@ from robotrial.core.levels import LowLevel
 from robotrial.core.world import World
 from robotrial.goals.goal import literals
 from robotrial.worlds.blocks.cameras import pointing
-from robotrial.worlds.blocks.oracle import grasps, pushing, spots
+from robotrial.worlds.blocks.oracle import grasps, pushing, routes, spots
 from robotrial.worlds.blocks.oracle.arm import TICK, Arm, SkillError, Ticks, needed
 from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.poses import poses_of
@@ -89,6 +89,19 @@ class OracleLowLevel(LowLevel):
         if self._go_home and arm.has_moved and arm.look().held is None:
             with suppress(SkillError):
                 yield from arm.go(np.array(HOME), descend=False)
+
+
+def can_put_on_table(scene: Snapshot, block: int, centre: np.ndarray) -> bool:
+    """Whether `place on table` finds a way to put the held block at this centre, or near it."""
+    axes = _allowed_axes(scene, block)
+    poses = poses_of(centre, axes)
+    joints = grasps.choose_release(scene, block, poses, _RANK_COST)
+    if joints is None:
+        if _fits_with_another_grip(scene, block, poses):
+            return True
+        nudged_poses = poses_of((centre + _NUDGES)[:, None], axes).reshape(-1, 4, 4)
+        joints = grasps.choose_release(scene, block, nudged_poses, _RANK_COST)
+    return joints is not None and routes.route(scene, joints) is not None
 
 
 def _perform(arm: Arm, command: Command, predicates: Predicates) -> Ticks:
@@ -197,11 +210,15 @@ def _place(arm: Arm, block: int, centre: np.ndarray, fallback_centres: np.ndarra
         yield from arm.release(joints)
         return
 
-    scores_with_best_grip = grasps.rate_destinations(scene, block, poses, scene.without(block))
-    if np.isfinite(scores_with_best_grip.max()):  # The fingers are on the wrong faces to fit in there.
+    if _fits_with_another_grip(scene, block, poses):  # The fingers are on the wrong faces to fit in there.
         yield from _regrasp_and_place(arm, block, centre)
     else:
         yield from _release_at(arm, block, poses_of(needed(fallback_centres)[:, None], axes))
+
+
+def _fits_with_another_grip(scene: Snapshot, block: int, poses: np.ndarray) -> bool:
+    scores_with_best_grip = grasps.rate_destinations(scene, block, poses, scene.without(block))
+    return bool(np.isfinite(scores_with_best_grip.max()))
 
 
 def _regrasp_and_place(arm: Arm, block: int, centre: np.ndarray) -> Ticks:

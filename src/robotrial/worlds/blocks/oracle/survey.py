@@ -7,7 +7,7 @@ import numpy as np
 
 from robotrial.goals.goal import Condition, Literal
 from robotrial.worlds.blocks import sizes
-from robotrial.worlds.blocks.oracle import grasps
+from robotrial.worlds.blocks.oracle import grasps, tall_towers
 from robotrial.worlds.blocks.oracle.clearance import resting_on
 from robotrial.worlds.blocks.oracle.layout import choose_layout
 from robotrial.worlds.blocks.oracle.needs import OFFSETS, Needs, satisfies
@@ -115,6 +115,8 @@ class Survey:
             return True
         if block in needs.support:
             return scene.is_level(block)
+        if tall_towers.is_bad_site(scene, needs, block):
+            return False
 
         awaits_neighbour = any(needs.support.get(other) != block for other in still_to_come)
         if awaits_neighbour:

@@ -1,0 +1,37 @@
+"""Where a tall tower of the layout can be built. Lower towers are in reach anywhere, or cost little to build again."""
+
+import numpy as np
+
+from robotrial.goals.towers import tower_heights
+from robotrial.worlds.blocks import reach
+from robotrial.worlds.blocks.oracle.needs import Needs
+from robotrial.worlds.blocks.oracle.snapshot import Snapshot
+from robotrial.worlds.blocks.oracle.trajectory import UP
+
+_TALL = 0.4
+"""A tower is tall if the centre of its top block is higher than this."""
+
+
+def is_bad_site(scene: Snapshot, needs: Needs, base: int) -> bool:
+    """Whether a block is to carry a tall tower, and stands where that would be out of reach or fall."""
+    count = tower_heights(needs.support).get(base)
+    if count is None:
+        return False
+
+    position = scene.positions[base]
+    blocks_below = round((position[2] - scene.standing_height) / scene.edge)
+    if blocks_below and blocks_below + count > reach.most_stable_blocks(scene.edge):
+        return True
+
+    top = position + (count - 1) * scene.edge * UP
+    half_an_edge_lower = top - scene.edge / 2 * UP  # The hand can do with less room than a good site has.
+    return bool(top[2] > _TALL and not reach.can_reach(half_an_edge_lower[None], scene.edge)[0])
+
+
+def good_sites(scene: Snapshot, needs: Needs, base: int, spots: np.ndarray) -> np.ndarray:
+    """For each of the spots (n, 3) on the table, whether the arm reaches the tower that a block is to carry there."""
+    count = tower_heights(needs.support).get(base, 1)
+    tops = spots + (count - 1) * scene.edge * UP
+    if tops[0, 2] <= _TALL:
+        return np.ones(len(spots), dtype=bool)
+    return reach.can_reach(tops, scene.edge)
