@@ -33,7 +33,7 @@ class BlocksOptions(CommonOptions):
 
     # A resume may find a source in another place: the protocol covers what it holds.
     problem: str | None = option(None, Role.EPISODES, source=True, free_on_resume=True, main=True)
-    """A .pddl file, or one of stack2, stack3, unstack, mix, spell[:WORD] and spell_turned[:WORD]."""
+    """A .pddl file, or one of stack2, stack3, unstack, mix, push, spell[:WORD] and spell_turned[:WORD]."""
     dataset_path: Path | None = option(None, Role.EPISODES, source=True, free_on_resume=True, main=True)
     """A LeRobot dataset (v3.0 or v2.1) in ToyBlocks' layout. Each trial starts from an episode's first row."""
     episode_set: Path | None = option(None, Role.EPISODES, source=True, free_on_resume=True)
