@@ -113,7 +113,7 @@ def print_success(texts: Sequence[str], seed: int) -> None:
     print(f"Median: {np.median(durations_s):.0f} s. Longest: {max(durations_s):.0f} s")
     for record in records:
         if not record["success"]:
-            print(record["episode_index"], record["failure_cause"], *record["notes"])
+            print(record["episode_index"], f"after {_seconds(record):.0f} s", *record["notes"])
 
 
 def print_limits(edges_cm: Sequence[float], scenes: int, beyond: int, seed: int) -> None:

@@ -7,6 +7,7 @@ from robotrial.config.text import flag
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode_set import EpisodeSet
+from robotrial.worlds.blocks.episodes.problem import is_problem_file
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
 from robotrial.worlds.blocks.options import BlocksOptions
 
@@ -18,6 +19,8 @@ _FIXED_BY_EPISODE_SET = ("init_after_hl_action", "robot_id")
 
 def open_source(config: BlocksOptions) -> "DatasetSource | EpisodeSet | ProblemSource":
     """The episodes that `config` names. Raises `InputError` for an option that this kind of source cannot follow."""
+    if config.blocksworld and not (config.problem and is_problem_file(config.problem)):
+        raise InputError("--blocksworld says how a .pddl file is read. Name one with --problem, or leave it out.")
     if config.dataset_path is not None:
         return _open_dataset(config.dataset_path, config)
     if config.episode_set is not None:
@@ -53,7 +56,15 @@ def _open_problem(problem: str, config: BlocksOptions) -> ProblemSource:
     if robot_id not in workcell.ROBOTS:
         raise unknown("robot id", robot_id, workcell.ROBOTS)
     preset = _chosen_preset(config) or workcell.DEFAULT_PRESET
-    return ProblemSource(problem, config.seed, workcell.ROBOTS[robot_id], preset, config.problem_ranges == "tied")
+    return ProblemSource(
+        problem,
+        config.seed,
+        workcell.ROBOTS[robot_id],
+        preset,
+        tied_ranges=config.problem_ranges == "tied",
+        as_blocksworld=config.blocksworld,
+        raised_by=config.eval_table_z_offset,
+    )
 
 
 def _chosen_preset(config: BlocksOptions) -> str | None:

@@ -11,7 +11,7 @@ from support.commands import call, read_json
 from robotrial.core.protocol import with_later_options
 from robotrial.runner.config import RunConfig
 from robotrial.runner.plan import make_plan
-from robotrial.worlds.blocks.episodes.layouts import is_in_view
+from robotrial.worlds.blocks.episodes.in_view import is_in_view
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
 
 PROBLEM = """

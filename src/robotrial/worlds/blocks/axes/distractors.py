@@ -16,8 +16,9 @@ from robotrial.helpers.errors import InputError
 from robotrial.variations import scene
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.axes import solids
+from robotrial.worlds.blocks.episodes.arrangement import ROOMY_SPACING, TIGHTEST_SPACING_EDGES
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, Block, BlocksEpisode
-from robotrial.worlds.blocks.episodes.layouts import ROOMY_SPACING, TIGHTEST_SPACING_EDGES, is_in_view
+from robotrial.worlds.blocks.episodes.in_view import is_in_view
 from robotrial.worlds.blocks.episodes.problem import Ranges
 from robotrial.worlds.blocks.workcell import Vector
 

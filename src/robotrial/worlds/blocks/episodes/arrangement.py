@@ -11,6 +11,11 @@ from robotrial.worlds.blocks.scoring.predicates import Predicates
 Group = dict[int, np.ndarray]
 """Blocks that stand on or beside each other, each with its offset from the first."""
 
+ROOMY_SPACING = 0.12
+"""The distance between towers, in metres, that is enough for the open gripper. A crowded scene gets less."""
+TIGHTEST_SPACING_EDGES = 1.45
+"""The least distance between towers. Cubes that are further apart than their diagonal cannot touch at any yaw."""
+
 _STRETCHES = np.array(sorted(np.linspace(0.5, 1.5, 101), key=lambda stretch: abs(stretch - 1)))
 """Factors for the usual distance between neighbours, nearest to 1 first. A pair with several facts may need one."""
 _MARGINS = np.array([[0.99], [1.01]])

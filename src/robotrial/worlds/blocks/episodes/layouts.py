@@ -7,37 +7,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robotrial.goals.towers import required_supports, tower_heights
 from robotrial.helpers.errors import InputError
-from robotrial.worlds.blocks import reach, workcell
-from robotrial.worlds.blocks.episodes.arrangement import Group, arrange
+from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.episodes import tower_sites
+from robotrial.worlds.blocks.episodes.arrangement import ROOMY_SPACING, TIGHTEST_SPACING_EDGES, Group, arrange
+from robotrial.worlds.blocks.episodes.in_view import is_in_view
 from robotrial.worlds.blocks.episodes.problem import Problem, Ranges
 from robotrial.worlds.blocks.workcell import Camera, Vector
 
-IMAGE_MARGIN = 12
-"""The least number of pixels between every block and the edge of the front camera's image."""
-ROOMY_SPACING = 0.12
-"""The distance between towers, in metres, that is enough for the open gripper. A crowded scene gets less."""
-
-TIGHTEST_SPACING_EDGES = 1.45
-"""The least distance between towers. Cubes that are further apart than their diagonal cannot touch at any yaw."""
 _SPACINGS_TRIED = 40
 _SPOTS_TRIED = 48
 """How many random spots each group of blocks is offered at one spacing."""
-_HIGHEST_IN_VIEW = 0.35
-"""Over most of the table, the front camera sees a block whose centre is this high."""
 _CAMERAS_TRIED = 64
 _YAW_JITTER_RAD = np.radians(10)
 """How far a block may be turned from an orientation that the problem gives it."""
-_IMAGE_CENTRE = np.divide(workcell.IMAGE_SIZE, 2)
-_BOUNDING_CORNERS = np.array(list(product((-0.71, 0.71), (-0.71, 0.71), (-0.5, 0.5))))
-"""The corners (8, 3) of a box that holds a cube of edge 1 at any yaw."""
 
 
 class Layout(NamedTuple):
@@ -94,7 +83,8 @@ def _layout_for_usual_camera(problem: Problem, edge: float, table_height: float,
         x, y, _ = usual.positions[next(iter(group))]
         positions[list(group)] = np.array([x, y, table_height + edge / 2]) + list(group.values())
 
-    if not _fits(positions, groups, edge):
+    is_out_of_reach = problem.is_blocksworld and not tower_sites.are_in_reach(problem, positions, edge)
+    if is_out_of_reach or not _fits(positions, groups, edge):
         positions = _sample_positions(problem, edge, table_height, workcell.FRONT_CAMERA, rng)
     return usual._replace(positions=positions)
 
@@ -161,28 +151,34 @@ def _sample_positions(
     groups = arrange(problem, edge)
     origin = np.array([*workcell.TABLE_CENTER, table_height + edge / 2])
 
+    positions = None
+    if not problem.is_blocksworld:
+        positions = _scatter_roomily(problem, groups, origin, edge, camera, rng)
+
+    highest_block = origin[2] + max(offset[2] for group in groups for offset in group.values())
+    may_be_too_tall_to_see = bool(problem.below) and highest_block > tower_sites.HIGHEST_IN_VIEW
+    if positions is None and (problem.is_blocksworld or may_be_too_tall_to_see):
+        positions = tower_sites.choose_sites(problem, groups, origin, edge, camera, rng)
+
+    if positions is None:
+        raise InputError(
+            f"{len(problem.blocks)} blocks of {edge:.3f} m do not fit on the table where the front camera sees them "
+            "and the arm reaches them. Use fewer or smaller blocks, or widen ;block_x_range and ;block_y_range."
+        )
+    return positions
+
+
+def _scatter_roomily(
+    problem: Problem, groups: list[Group], origin: np.ndarray, edge: float, camera: Camera, rng: np.random.Generator
+) -> np.ndarray | None:
+    """As `_scatter_groups`, at the widest spacing at which that succeeds."""
     tightest = TIGHTEST_SPACING_EDGES * edge
     roomiest = max(ROOMY_SPACING, tightest)
-    spacings = np.linspace(roomiest, tightest, _SPACINGS_TRIED)
-    for minds_towers, spacing in product(_ways_to_place(problem, groups, origin), spacings):
-        positions = _scatter_groups(problem, groups, origin, edge, spacing, camera, rng, minds_towers)
+    for spacing in np.linspace(roomiest, tightest, _SPACINGS_TRIED):
+        positions = _scatter_groups(problem, groups, origin, edge, spacing, camera, rng)
         if positions is not None:
             return positions
-
-    raise InputError(
-        f"{len(problem.blocks)} blocks of {edge:.3f} m do not fit on the table where the front camera sees them. "
-        "Use fewer or smaller blocks, or widen ;block_x_range and ;block_y_range."
-    )
-
-
-def _ways_to_place(problem: Problem, groups: list[Group], origin: np.ndarray) -> list[bool]:
-    """The values of `minds_towers` to try. A problem in ToyBlocks' words has its released scenes, if it has any."""
-    if problem.is_blocksworld:
-        return [True]
-    highest_block = origin[2] + max(offset[2] for group in groups for offset in group.values())
-    if highest_block > _HIGHEST_IN_VIEW:
-        return [False, True]
-    return [False]
+    return None
 
 
 def _scatter_groups(
@@ -193,7 +189,6 @@ def _scatter_groups(
     spacing: float,
     camera: Camera,
     rng: np.random.Generator,
-    minds_towers: bool,
 ) -> np.ndarray | None:
     """Put one group after the other on a random spot that is on the table, in view and clear of the others.
 
@@ -205,8 +200,6 @@ def _scatter_groups(
         spacing: The least horizontal distance between blocks of different groups.
         camera: The camera that must see every block.
         rng: The scene's random numbers.
-        minds_towers: Whether the arm must reach the top of each tower of the start and the goal. The camera then need
-            not see the top of a tall one.
 
     Returns:
         The centres (blocks, 3), or `None` if some group found no spot.
@@ -226,46 +219,16 @@ def _scatter_groups(
         from_middle = np.abs(candidates - origin)[..., :2]
         is_on_table = (from_middle <= table_reach).all(axis=(1, 2))
 
-        candidates = candidates[is_clear & is_on_table]
-        highest_in_view = np.inf
-        if minds_towers:
-            candidates = candidates[_are_tops_in_reach(problem, group, candidates, edge)]
-            highest_in_view = _HIGHEST_IN_VIEW
-
-        centres = _first_in_view(candidates, edge, camera, highest_in_view)
+        centres = _first_in_view(candidates[is_clear & is_on_table], edge, camera)
         if centres is None:
             return None
         positions[list(group)] = centres
     return positions
 
 
-def _are_tops_in_reach(problem: Problem, group: Group, candidates: np.ndarray, edge: float) -> np.ndarray:
-    """For each of a group's candidates (spots, blocks, 3), whether the arm reaches its blocks and its goal's towers.
-
-    A tower of the goal is built where its lowest block starts, unless that one stands on another.
-    """
-    goal_heights = tower_heights(required_supports(problem.grounded_goal))
-    highest = candidates.copy()
-    for place, block in enumerate(group):
-        if block not in problem.below:
-            highest[:, place, 2] += (goal_heights.get(block, 1) - 1) * edge
-
-    in_reach = reach.can_reach(highest.reshape(-1, 3), edge) & reach.is_clear_of_home(candidates.reshape(-1, 3), edge)
-    return in_reach.reshape(-1, len(group)).all(axis=1)
-
-
-def _first_in_view(candidates: np.ndarray, edge: float, camera: Camera, highest: float) -> np.ndarray | None:
-    """The first of the candidates (spots, blocks, 3) at which the camera sees all of every block up to a height."""
+def _first_in_view(candidates: np.ndarray, edge: float, camera: Camera) -> np.ndarray | None:
+    """The first of the candidates (spots, blocks, 3) at which the camera sees all of every block."""
     for centres in candidates:
-        is_excused = centres[:, 2] > highest
-        is_excused[0] = False
-        if (is_in_view(centres, edge, camera) | is_excused).all():
+        if is_in_view(centres, edge, camera).all():
             return centres
     return None
-
-
-def is_in_view(centres: np.ndarray, edge: float, camera: Camera) -> np.ndarray:
-    """For the centres (n, 3) of upright cubes, whether the camera sees all of each at any yaw, with a margin."""
-    corners = centres[:, None] + edge * _BOUNDING_CORNERS
-    from_image_centre = np.abs(camera.project(corners) - _IMAGE_CENTRE)
-    return (from_image_centre <= _IMAGE_CENTRE - IMAGE_MARGIN).all(axis=(1, 2))

@@ -19,10 +19,10 @@ from robotrial.helpers.errors import InputError
 from robotrial.helpers.hashing import digest
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes import builtin, layouts
+from robotrial.worlds.blocks.episodes.arrangement import ROOMY_SPACING as ROOMY_SPACING
 from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
 from robotrial.worlds.blocks.episodes.in_hand import with_block_in_hand
-from robotrial.worlds.blocks.episodes.layouts import IMAGE_MARGIN as IMAGE_MARGIN
-from robotrial.worlds.blocks.episodes.layouts import ROOMY_SPACING as ROOMY_SPACING
+from robotrial.worlds.blocks.episodes.in_view import IMAGE_MARGIN as IMAGE_MARGIN
 from robotrial.worlds.blocks.episodes.problem import is_problem_file, read_problem
 from robotrial.worlds.blocks.workcell import Gains
 

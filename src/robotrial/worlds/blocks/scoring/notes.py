@@ -1,5 +1,6 @@
 """What a reader should know about the objects of a run: that they are cubes, and whether the gripper can hold them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
@@ -49,8 +50,13 @@ def size_notes(episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
 
 
 def _is_called_cube(name: str, types: Sequence[str]) -> bool:
-    """Whether an object's declared types speak of a block or a cube. If it has none, its name decides."""
+    """Whether an object's declared types speak of a block or a cube. If it has none, its name decides.
+
+    A name such as `a` or `b1` speaks of no other shape.
+    """
     labels = [declared for declared in types if declared != "object"]
+    if not labels and re.fullmatch(r"[a-z][-_]?\d*", name):
+        return True
     if not labels:
         labels = [name]
     return any("block" in label or "cube" in label for label in labels)

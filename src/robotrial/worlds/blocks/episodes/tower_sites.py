@@ -1,0 +1,109 @@
+"""Where the towers of a blocksworld problem stand, so that the arm can take them apart and build those of the goal.
+
+The order of the random draws is part of every scene. Users compare runs on them, so it must not change.
+"""
+
+import numpy as np
+
+from robotrial.goals.towers import required_supports, tower_heights
+from robotrial.worlds.blocks import reach, workcell
+from robotrial.worlds.blocks.episodes.arrangement import ROOMY_SPACING, TIGHTEST_SPACING_EDGES, Group
+from robotrial.worlds.blocks.episodes.in_view import is_in_view
+from robotrial.worlds.blocks.episodes.problem import Problem
+from robotrial.worlds.blocks.workcell import Camera
+
+HIGHEST_IN_VIEW = 0.35
+"""Over most of the table, the front camera sees a block whose centre is this high. It need not see a higher one."""
+
+_SPOTS_TRIED = 256
+_ROUNDS = 20
+
+
+def choose_sites(
+    problem: Problem, groups: list[Group], origin: np.ndarray, edge: float, camera: Camera, rng: np.random.Generator
+) -> np.ndarray | None:
+    """Put each group on a random spot that is roomy, or else on the roomiest. The tallest choose first.
+
+    Args:
+        problem: The problem, whose ranges bound the spots.
+        groups: The blocks that are placed together.
+        origin: The centre of a cube that stands in the middle of the table.
+        edge: The edge length of the cubes.
+        camera: The camera that must see the blocks.
+        rng: The scene's random numbers.
+
+    Returns:
+        The centres (blocks, 3), or `None` if some group finds no spot.
+    """
+    x_low, x_high = problem.ranges.block_x_range
+    y_low, y_high = problem.ranges.block_y_range
+    rises = _rises(problem, edge)
+
+    def height_of(group: Group) -> float:
+        return max(offset[2] + rises[block, 2] for block, offset in group.items())
+
+    tallest_first = sorted(groups, key=height_of, reverse=True)
+    for _ in range(_ROUNDS):
+        positions = np.full((len(problem.blocks), 3), np.nan)
+        for group in tallest_first:
+            spots = origin + rng.uniform((x_low, y_low, 0), (x_high, y_high, 0), size=(_SPOTS_TRIED, 3))
+            candidates = spots[:, None] + list(group.values())  # (spots, blocks of the group, 3)
+            candidates = candidates[_are_usable(candidates, rises[list(group)], edge, camera)]
+            centres = _best_site(candidates, positions + rises, edge)
+            if centres is None:
+                break
+            positions[list(group)] = centres
+        else:
+            return positions
+    return None
+
+
+def are_in_reach(problem: Problem, positions: np.ndarray, edge: float) -> bool:
+    """Whether the arm reaches the blocks at these centres (blocks, 3), and the towers of the goal on them."""
+    return bool(_in_reach(positions, _rises(problem, edge), edge).all())
+
+
+def _rises(problem: Problem, edge: float) -> np.ndarray:
+    """(blocks, 3): from each block that starts on the table to the top of the goal's tower on it."""
+    rises = np.zeros((len(problem.blocks), 3))
+    for base, count in tower_heights(required_supports(problem.grounded_goal)).items():
+        if base not in problem.below:
+            rises[base, 2] = (count - 1) * edge
+    return rises
+
+
+def _in_reach(centres: np.ndarray, rises: np.ndarray, edge: float) -> np.ndarray:
+    """For centres (..., 3), whether the arm reaches as far above each as it rises, and starts clear of it."""
+    in_reach = reach.can_reach((centres + rises).reshape(-1, 3), edge)
+    is_clear = reach.is_clear_of_home(centres.reshape(-1, 3), edge)
+    return (in_reach & is_clear).reshape(centres.shape[:-1])
+
+
+def _are_usable(candidates: np.ndarray, rises: np.ndarray, edge: float, camera: Camera) -> np.ndarray:
+    """For a group's candidates (spots, blocks, 3), whether all blocks are on the table, in view and in reach."""
+    from_middle = np.abs(candidates[..., :2] - workcell.TABLE_CENTER)
+    is_on_table = (from_middle <= np.subtract(workcell.TABLE_HALF_SIZE, edge / 2)).all(axis=-1)
+
+    is_seen = is_in_view(candidates.reshape(-1, 3), edge, camera).reshape(is_on_table.shape)
+    is_seen[:, 1:] |= candidates[:, 1:, 2] > HIGHEST_IN_VIEW  # The first block of a group stands on the table.
+    return (is_on_table & is_seen & _in_reach(candidates, rises, edge)).all(axis=1)
+
+
+def _best_site(candidates: np.ndarray, tops: np.ndarray, edge: float) -> np.ndarray | None:
+    """The first of a group's candidates (spots, blocks, 3) with the most room, and if possible behind no tower.
+
+    `tops` has the highest that a tower gets above each block, or NaN for a block that is not placed yet.
+    """
+    if not len(candidates):
+        return None
+    tops = tops[~np.isnan(tops[:, 0])]
+
+    tightest = TIGHTEST_SPACING_EDGES * edge
+    distances = np.linalg.norm(candidates[:, :, None, :2] - tops[:, :2], axis=-1)
+    room = distances.min(axis=(1, 2), initial=max(ROOMY_SPACING, tightest))
+    if room.max() < tightest:
+        return None
+
+    roomiest = candidates[room == room.max()]
+    is_behind_tower = reach.obstructs(tops, roomiest[:, 0], edge).any(axis=0)
+    return roomiest[is_behind_tower.argmin()]
