@@ -12,13 +12,14 @@ import shlex
 import sys
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 from support.commands import call, read_json
 from support.environments import ROOT
+from support.manual import blocks, prose, shell_commands
 
 import robotrial
+from robotrial.cli.toyblocks_flags import ADVICE
 from robotrial.helpers.plugins import GROUPS
 
 README = ROOT / "README.md"
@@ -35,25 +36,9 @@ ADDED_FLAGS = {
 }
 FEWEST_EPISODES_FOR_A_VERDICT = 6
 
-BLOCK = re.compile(r"^(?P<skip><!-- not run: .+? -->\n)?```(?P<language>\w*)\n(?P<text>(?s:.*?))^```$", re.MULTILINE)
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*[a-z0-9](?![\w-])")
 PROGRAMS = ("robotrial", "./dev")
 COMMANDS_OF_DEV = ("test", "lint", "docs", "env")
-
-
-class Block(NamedTuple):
-    language: str
-    text: str
-    is_skipped: bool
-
-
-def blocks(page):
-    matches = BLOCK.finditer(page.read_text())
-    return [Block(match["language"], match["text"], bool(match["skip"])) for match in matches]
-
-
-def prose(page):
-    return BLOCK.sub("", page.read_text())
 
 
 def code_spans(page):
@@ -68,13 +53,6 @@ def anchors(page):
     """The anchors that GitHub gives a page's headings."""
     headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def shell_commands(block):
-    """The words of each command in a shell block."""
-    lines = block.text.replace("\\\n", " ").splitlines()
-    commands = [shlex.split(line, comments=True) for line in lines]
-    return [words for words in commands if words]
 
 
 def run_page(page, episodes):
@@ -160,12 +138,13 @@ def test_the_flags_of_all_commands_exist():
 def test_the_flags_in_the_text_exist():
     known = set()
     commands = ("run", "resume", "compare", "table", "stress", "capture", "generate", "serve")
-    for command in (*commands, "check-policy", "check-world", "diagnose", "view"):
+    for command in (*commands, "check-policy", "check-world", "diagnose", "view", "merge"):
         known |= flags_of(command)
     for page in PAGES:
         if page.name != "flags.md":
             spans = [span for span in code_spans(page) if span.startswith("--")]
-            assert set(FLAG.findall(" ".join(spans))) <= known, page
+            refused = FLAG.findall(" ".join(ADVICE)) if page.name == "toyblocks.md" else []
+            assert set(FLAG.findall(" ".join(spans))) <= known.union(refused), page
 
 
 def test_links_and_anchors_resolve_and_reach_every_page():

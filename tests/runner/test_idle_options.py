@@ -32,6 +32,7 @@ def idle_flags(notes):
         (GYM, "--strict-sides", ORACLE),
         (GYM, "--collision off", ORACLE),
         (DATASET, "--seed 3", ORACLE),
+        (f"{DATASET} --expert-timeout-scale 2", "--episode-length-s 9", DATASET),
     ],
 )
 def test_a_released_flag_gets_a_note_only_where_it_is_idle(run, idle, used_in):

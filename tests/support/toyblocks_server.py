@@ -161,7 +161,7 @@ class TwoLevel:
 
 
 @contextmanager
-def toyblocks_server(policy):
+def toyblocks_server(policy, port=0):
     """Serve a stand-in, and yield the address. As in ToyBlocks, the greeting does not say that it is exclusive."""
     seat = threading.Semaphore(1 if policy.exclusive else 100)
 
@@ -185,6 +185,6 @@ def toyblocks_server(policy):
             policy.reset()
             seat.release()
 
-    with serve(handle, "127.0.0.1", 0, compression=None, max_size=None) as server:
+    with serve(handle, "127.0.0.1", port, compression=None, max_size=None) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"ws://127.0.0.1:{server.socket.getsockname()[1]}"

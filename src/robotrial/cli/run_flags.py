@@ -41,7 +41,7 @@ def parse_run(command: str, kind: type[Arguments], words: Sequence[str], base: C
         elif task and _has_other_flags(words, kind, base):
             declared |= base.for_task(task).declared()
     finally:  # A task of ToyBlocks is unknown here, and its user learns more from the advice on the other flags.
-        refuse_toyblocks_flags(_flags_in(words), taken={*declared, *(item.name for item in fields(kind))})
+        refuse_toyblocks_flags(_flags_in(words), taken=declared.keys() | _names_of(kind))
     warn_of_kept_oracle(dict(_flags_in(words)))
 
     parsed = parse(command, _flags_class(kind, declared.values(), base), words)
@@ -62,6 +62,9 @@ def parse_with_options(
     if task and declared["task"] in options and _has_other_flags(words, kind, RunConfig()):
         with_own = RunConfig.for_task(task).declared()
         options += [option for name, option in with_own.items() if name not in declared]
+
+    taken = {option.name for option in options} | _names_of(kind)
+    refuse_toyblocks_flags(_flags_in(words), taken)
 
     options_class = _group_class(options, RunConfig(), "")
     parsed = parse(command, _joined(kind, options_class), words)
@@ -99,6 +102,11 @@ def _flags_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield spelling.removeprefix("--").replace("-", "_"), inline_value if equals else next_word
 
 
+def _names_of(kind: Any) -> set[str]:
+    """The names of a command's own arguments."""
+    return {argument.name for argument in fields(kind)}
+
+
 def _peek(words: Sequence[str]) -> argparse.Namespace:
     """The values of `--task` and `--config`, which decide what the other flags are and mean."""
     parser = argparse.ArgumentParser(prog="robotrial", add_help=False, allow_abbrev=False)
@@ -110,7 +118,7 @@ def _peek(words: Sequence[str]) -> argparse.Namespace:
 
 def _has_other_flags(words: Sequence[str], kind: Any, base: Options) -> bool:
     """Whether any flag may be one of a user's task. Only then is the task imported here."""
-    known = {*base.declared(), *(item.name for item in fields(kind))}
+    known = base.declared().keys() | _names_of(kind)
     is_known = [name in known or name.removeprefix("no_") in known for name, _ in _flags_in(words)]
     return bool(_HELP_FLAGS.intersection(words)) or not all(is_known)
 

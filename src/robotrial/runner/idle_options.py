@@ -5,6 +5,7 @@ Released commands may have these options, so they are not refused. Newer ones ar
 
 from collections.abc import Iterator
 
+from robotrial.config.common import CommonOptions
 from robotrial.config.text import no_effect
 from robotrial.core.task import Task
 from robotrial.helpers.plugins import is_users
@@ -26,7 +27,7 @@ _OF_ANY_MODEL = ("batched", "unbatched", "policy_timeout_s")
 
 
 def idle_in_mode(config: RunConfig) -> list[str]:
-    """A note for each option that does nothing beside the run's others. `config` has only what the user gave."""
+    """A note for each option that does nothing beside the run's others."""
     return [no_effect(name, reason) for names, reason in _idle(config) for name in names if config.is_given(name)]
 
 
@@ -56,6 +57,9 @@ def _idle(config: RunConfig) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("async_hl_call_scale",), "it needs --async-hl"
         yield ("go_home",), "it needs --async-hl or --ll-oracle"
 
+    usual_limit_s = CommonOptions(smoke_test=config.smoke_test).with_defaults().episode_length_s
+    if config.expert_timeout_scale and config.episode_length_s != usual_limit_s:
+        yield ("episode_length_s",), "--expert-timeout-scale sets each time limit"
     if config.serve is None:
         yield ("serve_timeout_s",), "it needs --serve"
     if config.ray_address is None:
