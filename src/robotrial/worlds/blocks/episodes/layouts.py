@@ -17,7 +17,7 @@ from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes import tower_sites
 from robotrial.worlds.blocks.episodes.arrangement import ROOMY_SPACING, TIGHTEST_SPACING_EDGES, Group, arrange
-from robotrial.worlds.blocks.episodes.in_view import is_in_view
+from robotrial.worlds.blocks.episodes.in_view import is_in_view, is_too_high_to_see
 from robotrial.worlds.blocks.episodes.problem import Problem, Ranges
 from robotrial.worlds.blocks.workcell import Camera, Vector
 
@@ -155,9 +155,9 @@ def _sample_positions(
     if not problem.is_blocksworld:
         positions = _scatter_roomily(problem, groups, origin, edge, camera, rng)
 
-    highest_block = origin[2] + max(offset[2] for group in groups for offset in group.values())
-    may_be_too_tall_to_see = bool(problem.below) and highest_block > tower_sites.HIGHEST_IN_VIEW
-    if positions is None and (problem.is_blocksworld or may_be_too_tall_to_see):
+    offsets = np.array([offset for group in groups for offset in group.values()])
+    has_tall_tower = bool(problem.below) and is_too_high_to_see(origin + offsets, edge).any()
+    if positions is None and (problem.is_blocksworld or has_tall_tower):
         positions = tower_sites.choose_sites(problem, groups, origin, edge, camera, rng)
 
     if positions is None:

@@ -8,15 +8,14 @@ import numpy as np
 from robotrial.goals.towers import required_supports, tower_heights
 from robotrial.worlds.blocks import reach, workcell
 from robotrial.worlds.blocks.episodes.arrangement import ROOMY_SPACING, TIGHTEST_SPACING_EDGES, Group
-from robotrial.worlds.blocks.episodes.in_view import is_in_view
+from robotrial.worlds.blocks.episodes.in_view import is_in_view, is_too_high_to_see
 from robotrial.worlds.blocks.episodes.problem import Problem
 from robotrial.worlds.blocks.workcell import Camera
 
-HIGHEST_IN_VIEW = 0.35
-"""Over most of the table, the front camera sees a block whose centre is this high. It need not see a higher one."""
-
 _SPOTS_TRIED = 256
 _ROUNDS = 20
+_ROOM_FOR_FINGERS = 0.09
+"""A spot behind a tower is taken only if the others are closer to a neighbour than this."""
 
 
 def choose_sites(
@@ -85,7 +84,7 @@ def _are_usable(candidates: np.ndarray, rises: np.ndarray, edge: float, camera: 
     is_on_table = (from_middle <= np.subtract(workcell.TABLE_HALF_SIZE, edge / 2)).all(axis=-1)
 
     is_seen = is_in_view(candidates.reshape(-1, 3), edge, camera).reshape(is_on_table.shape)
-    is_seen[:, 1:] |= candidates[:, 1:, 2] > HIGHEST_IN_VIEW  # The first block of a group stands on the table.
+    is_seen[:, 1:] |= is_too_high_to_see(candidates[:, 1:], edge)  # A group's first block stands on the table.
     return (is_on_table & is_seen & _in_reach(candidates, rises, edge)).all(axis=1)
 
 
@@ -104,6 +103,6 @@ def _best_site(candidates: np.ndarray, tops: np.ndarray, edge: float) -> np.ndar
     if room.max() < tightest:
         return None
 
-    roomiest = candidates[room == room.max()]
-    is_behind_tower = reach.obstructs(tops, roomiest[:, 0], edge).any(axis=0)
-    return roomiest[is_behind_tower.argmin()]
+    is_behind_tower = reach.obstructs(tops, candidates[:, 0], edge).any(axis=0)
+    merit = np.where(is_behind_tower, np.minimum(room, max(_ROOM_FOR_FINGERS, tightest)), room)
+    return candidates[merit.argmax()]

@@ -47,11 +47,12 @@ def destination(survey: Survey, block: int, obstacles: Snapshot) -> np.ndarray |
     return grasps.best_of(targets, scores - _DEVIATION_COST * deviations)
 
 
-def free_spot(survey: Survey, block: int) -> np.ndarray:
+def free_spot(survey: Survey, block: int, makes_room: bool = False) -> np.ndarray:
     """Where a block's centre goes when it is put on the table by itself.
 
     That is out of the way of the rows that are to be built, and not beside a block that it must not be beside. A tall
-    tower does not keep the arm from it, and one that the block is to carry is in reach there.
+    tower does not keep the arm from it, and one that the block is to carry is in reach there. A block
+    that moves only to make room also keeps from behind the tall towers that are still to be built.
     """
     scene = survey.scene
     footprint = []
@@ -72,6 +73,8 @@ def free_spot(survey: Survey, block: int) -> np.ndarray:
     negations = [side for side in survey.needs.sides if not side.positive and block in side.blocks]
     allowed = satisfies(survey.predicates, negations, block, candidates, scene.positions, scene.edge)
     allowed &= tall_towers.good_sites(scene, survey.needs, block, candidates)
+    if makes_room:
+        allowed &= ~tall_towers.are_behind_towers(scene, survey.needs, candidates)
     best = candidates[allowed.argmax()]  # The best that is allowed, or else the best of all.
 
     others = scene.without(block).positions

@@ -264,7 +264,7 @@ class Plan:
             target = destination(survey, block, scene.without(block))
 
         if target is None:
-            return self._step(PLACE_ON_TABLE, block, free_spot(survey, block))
+            return self._step(PLACE_ON_TABLE, block, free_spot(survey, block, makes_room=block in self._pending))
         if block in self._needs.support:
             return self._step(PLACE, block, scene.positions[self._needs.support[block]])
         return self._step(PLACE_ON_TABLE, block, target)

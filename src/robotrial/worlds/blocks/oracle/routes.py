@@ -29,6 +29,8 @@ _LOW_EDGES = 6
 
 _SWING_GAP = 0.012
 """The room that the robot and the held block need while the arm swings."""
+_DETOUR_GAP = 0.025
+"""The room that a detour keeps if it can. Its corners are then rounded off."""
 _CUBE_SLACK = 0.002
 """Is added to the gaps of a held cube, which starts and ends in contact."""
 _LEAVING_SLACK = 0.001
@@ -103,25 +105,29 @@ def _candidates(scene: Snapshot, end: np.ndarray, descend: bool) -> Iterator[lis
 
 def _detours(scene: Snapshot, end: np.ndarray) -> Iterator[list[np.ndarray]]:
     """The moves of paths around a tall tower."""
+    swing_start, start_gap = _raised(scene, scene.joints)
+    swing_end, end_gap = _raised(scene, end)
+    needed_gap = min(start_gap, end_gap, _DETOUR_GAP) - _LEAVING_SLACK
+    if needed_gap <= 0:
+        return
 
     def is_free(joints: np.ndarray) -> np.ndarray:
-        return _gaps(scene, kinematics.frames(joints)) >= _SWING_GAP
+        return _gaps(scene, kinematics.frames(joints)) >= needed_gap
 
-    swing_start = _raised(scene, scene.joints, is_free)
-    swing_end = _raised(scene, end, is_free)
-    if swing_start is None or swing_end is None:
-        return
     for vias in detours.vias(swing_start, swing_end, scene.table_height, is_free):
         yield _moves(scene, [swing_start, *vias, swing_end], end)
 
 
-def _raised(scene: Snapshot, joints: np.ndarray, is_free: detours.IsFree) -> np.ndarray | None:
-    """The joints of the lowest pose above these in which the arm has room to swing, or `None`."""
-    for lift in scene.edge + _HOVER_GAP + _EXTRA_HEIGHTS:
-        raised = trajectory.shifted(joints, lift * UP)
-        if is_free(raised[None])[0]:
-            return raised
-    return None
+def _raised(scene: Snapshot, joints: np.ndarray) -> tuple[np.ndarray, float]:
+    """The joints straight above these from which a detour can swing, and the gap that the arm has there.
+
+    They are the lowest with ample room, or else those with the most.
+    """
+    lifts = scene.edge + _HOVER_GAP + _EXTRA_HEIGHTS
+    raised = np.array([trajectory.shifted(joints, lift * UP) for lift in lifts])
+    gaps = _gaps(scene, kinematics.frames(raised))
+    best = np.minimum(gaps, _DETOUR_GAP).argmax()
+    return raised[best], float(gaps[best])
 
 
 def _moves(scene: Snapshot, waypoints: list[np.ndarray], end: np.ndarray) -> list[np.ndarray]:

@@ -35,3 +35,13 @@ def good_sites(scene: Snapshot, needs: Needs, base: int, spots: np.ndarray) -> n
     if tops[0, 2] <= _TALL:
         return np.ones(len(spots), dtype=bool)
     return reach.can_reach(tops, scene.edge)
+
+
+def are_behind_towers(scene: Snapshot, needs: Needs, spots: np.ndarray) -> np.ndarray:
+    """For each of the spots (n, 3), whether a tall tower of the layout will keep the arm from it, once it is built."""
+    tops = np.empty((0, 3))
+    for base, count in tower_heights(needs.support).items():
+        top = scene.positions[base] + (count - 1) * scene.edge * UP
+        if base != scene.held and top[2] > _TALL:
+            tops = np.vstack([tops, top])
+    return reach.obstructs(tops, spots, scene.edge).any(axis=0)
