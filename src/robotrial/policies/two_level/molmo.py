@@ -15,7 +15,7 @@ _NUMBER = r"\d{1,6}(?:\.\d+)?"
 _SKILLS_LONGEST_FIRST = "|".join(sorted(PHRASES, key=len, reverse=True))
 _SKILL = re.compile(rf"\b(?:{_SKILLS_LONGEST_FIRST})\b", re.IGNORECASE)
 _PIXEL = rf"{_NUMBER} ?, ?{_NUMBER}"
-_TARGET = rf"[ >)\]]+(?:[a-z]+ ){{0,2}}[<(\[]?(?P<target>{_PIXEL})"
+_TARGET = rf"[ >)\]]+(?:(?:next to|to|towards?|beside|of) )?[<(\[]?(?P<target>{_PIXEL})"
 _PLAIN_COMMAND = re.compile(rf"(?P<skill>{_SKILL.pattern})[ :<(\[]+(?P<point>{_PIXEL})(?:{_TARGET})?", re.IGNORECASE)
 """A skill with a pixel, as in `pick: (320,180)`, or with two, as in `push left <320, 180> next to <400, 180>`."""
 _POINT_TAG = re.compile(r"<points?\b(?P<attributes>[^<>]*)>(?:[^<]*</points?>)?")

@@ -55,12 +55,14 @@ class Push(NamedTuple):
 
 
 def pushable_blocks(episode: BlocksEpisode) -> set[int]:
-    """The blocks that are pushed where the goal relates them: all if the demonstration pushes, and else by type."""
+    """The blocks that are to be pushed: those of the type `PUSHABLE` that the goal wants beside another.
+
+    ToyBlocks' datasets have no types. There any block will do, if the episode's demonstration pushes.
+    """
+    candidates = [index for index, block in enumerate(episode.blocks) if PUSHABLE in block.types]
     demonstrated = str(episode.provenance.get("expert_skill"))
-    if TO_RIGHT in demonstrated or NEXT_TO in demonstrated:
-        candidates = set(range(len(episode.blocks)))
-    else:
-        candidates = {index for index, block in enumerate(episode.blocks) if PUSHABLE in block.types}
+    if not candidates and (TO_RIGHT in demonstrated or NEXT_TO in demonstrated):
+        candidates = list(range(len(episode.blocks)))
     return {block for block in candidates if relations_of(episode, block)}
 
 

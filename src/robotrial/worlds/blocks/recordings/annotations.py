@@ -13,6 +13,7 @@ from robotrial.worlds.blocks import pushes, workcell
 from robotrial.worlds.blocks.episodes import column_names
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.recordings import state_layout
+from robotrial.worlds.blocks.recordings.symbolic_state import describe_state, nearest_orientations
 from robotrial.worlds.blocks.scoring.predicates import stacked_pairs
 
 _TABLE = "workspace_table"
@@ -33,7 +34,7 @@ class _Span(NamedTuple):
 
 
 def annotations(rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode]) -> dict[str, Column]:
-    """Build the columns that say which command and which PDDL action each row belongs to.
+    """Build the columns that say which command and PDDL action each row belongs to, and from which facts.
 
     Empty text and NaN stand where there was no command.
 
@@ -43,20 +44,27 @@ def annotations(rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode]) 
     """
     commands = []
     actions = []
+    symbolic_states = []
     for rollout, episode in zip(rollouts, episodes, strict=True):
         row_count = len(rollout.states)
         commands += _with_lengths(list(_command_spans(rollout, episode)), row_count)
-        actions += _with_lengths(list(_action_spans(rollout, episode)), row_count)
+
+        start = 0
+        for name, arguments, length in _with_lengths(list(_action_spans(rollout, episode)), row_count):
+            actions.append((name, arguments, length))
+            symbolic_states.append(describe_state(rollout.states[start], episode))
+            start += length
 
     skills, pixels, command_lengths = zip(*commands, strict=True)
     points, targets = np.array(pixels, dtype=np.float32).swapaxes(0, 1)
     action_names, action_arguments, action_lengths = zip(*actions, strict=True)
     return {
-        "goal.action": Repeated(list(skills), np.array(command_lengths)),
-        "goal.position": Repeated(points, np.array(command_lengths)),
-        "goal.position_target": Repeated(targets, np.array(command_lengths)),
+        column_names.COMMAND: Repeated(list(skills), np.array(command_lengths)),
+        column_names.POINT: Repeated(points, np.array(command_lengths)),
+        column_names.TARGET_POINT: Repeated(targets, np.array(command_lengths)),
         column_names.HIGH_LEVEL_ACTION: Repeated(list(action_names), np.array(action_lengths)),
         column_names.HIGH_LEVEL_ARGUMENTS: Repeated(list(action_arguments), np.array(action_lengths)),
+        column_names.SYMBOLIC_STATE: Repeated(symbolic_states, np.array(action_lengths)),
     }
 
 
@@ -82,29 +90,16 @@ def _command_spans(rollout: Rollout, episode: BlocksEpisode) -> Iterator[_Span]:
     for entry, end in zip(entries, ends, strict=False):
         command = Command.from_json(entry)
         start = entry["step"]
-        blocks = _pushed_pair(command, start, rollout, episode)
-        if blocks is None:
+        push = None
+        if command.is_push:
+            push = pushes.push_meant(episode, _positions(rollout.states[start], episode), command)
+        if push is None:
             yield _Span(start, command.skill, (command.point or _NO_POINT, command.target or _NO_POINT))
             continue
 
-        positions = [state_layout.block_poses(rollout.states, block)[start:end, :3] for block in blocks]
-        pixels_by_row = episode.cameras[0].project(np.stack(positions, axis=1))
-        for row, pixels in enumerate(pixels_by_row, start):
+        positions = _positions(rollout.states[start:end], episode)[:, [push.block, push.neighbour]]
+        for row, pixels in enumerate(episode.cameras[0].project(positions), start):
             yield _Span(row, command.skill, pixels)
-
-
-def _pushed_pair(command: Command, step: int, rollout: Rollout, episode: BlocksEpisode) -> tuple[int, int] | None:
-    """The block that a command of this step pushes, and its neighbour. `None` if it is no push of any."""
-    if not command.is_push:
-        return None
-    begun = [sub_goal for sub_goal in rollout.record.get("sub_goals", ()) if sub_goal["start_step"] <= step]
-    if not begun or begun[-1]["skill"] != command.skill:
-        return None
-    return _pair_of(begun[-1], episode)
-
-
-def _pair_of(push: _SubGoal, episode: BlocksEpisode) -> tuple[int, int]:
-    return _index_of(push["block"], episode), _index_of(push["neighbour"], episode)
 
 
 def _action_spans(rollout: Rollout, episode: BlocksEpisode) -> Iterator[_Span]:
@@ -121,8 +116,7 @@ def _action_spans(rollout: Rollout, episode: BlocksEpisode) -> Iterator[_Span]:
         elif skill in FLIPS or skill in ROTATIONS:
             name, arguments = _turn(sub_goal, rollout.states, episode)
         elif "neighbour" in sub_goal:
-            name = pushes.action_name(episode, skill, *_pair_of(sub_goal, episode))
-            arguments = [sub_goal["neighbour"], _TABLE]
+            name, arguments = _push(sub_goal, episode)
         else:
             name = skill
             arguments = []
@@ -158,10 +152,26 @@ def _turn(sub_goal: _SubGoal, states: np.ndarray, episode: BlocksEpisode) -> tup
     skill = sub_goal["skill"]
     name = "reorient" if skill in FLIPS else "rotate"
     _, direction = skill.split()
+    if direction in ("left", "right"):
+        direction += "_flip"  # As the domain names them.
 
     block = _index_of(sub_goal["block"], episode)
     orientations = _orientations(states, block, sub_goal["start_step"], sub_goal["end_step"])
     return name, [direction, *orientations, _TABLE]
+
+
+def _push(sub_goal: _SubGoal, episode: BlocksEpisode) -> tuple[str, list[str]]:
+    """The action's name for a push, and its arguments after the robot and the block."""
+    block = _index_of(sub_goal["block"], episode)
+    neighbour = _index_of(sub_goal["neighbour"], episode)
+    return pushes.action_name(episode, sub_goal["skill"], block, neighbour), [sub_goal["neighbour"], _TABLE]
+
+
+def _positions(states: np.ndarray, episode: BlocksEpisode) -> np.ndarray:
+    """The centres (..., blocks, 3) of the blocks in recorded states (..., width)."""
+    block_count = len(episode.blocks)
+    poses = states[..., state_layout.ROBOT_WIDTH :][..., : block_count * workcell.POSE_SIZE]
+    return poses.reshape(*states.shape[:-1], block_count, workcell.POSE_SIZE)[..., :3]
 
 
 def _index_of(block_name: str, episode: BlocksEpisode) -> int:
@@ -174,8 +184,7 @@ def _kind_of(support: str) -> str:
 
 def _support_of(block: int, state: np.ndarray, episode: BlocksEpisode) -> str:
     """The name of what a block stands on in one state."""
-    poses = state[state_layout.ROBOT_WIDTH :].reshape(-1, workcell.POSE_SIZE)
-    below = dict(stacked_pairs(poses[:, :3], episode.edge))
+    below = dict(stacked_pairs(_positions(state, episode), episode.edge))
     if block not in below:
         return _TABLE
     return episode.blocks[below[block]].name
@@ -183,6 +192,4 @@ def _support_of(block: int, state: np.ndarray, episode: BlocksEpisode) -> str:
 
 def _orientations(states: np.ndarray, block: int, start: int, end: int) -> list[str]:
     """The nearest of o1 to o24 to a block's orientation, in the rows `start` and `end`."""
-    quaternions = state_layout.block_poses(states, block)[[start, end], 3:]
-    closeness = np.abs(quaternions @ workcell.ORIENTATION_QUATERNIONS.T)
-    return [f"o{index + 1}" for index in closeness.argmax(axis=1).tolist()]
+    return nearest_orientations(state_layout.block_poses(states, block)[[start, end], 3:])
