@@ -1,7 +1,8 @@
 """The two levels of a policy. These run inside the worker and may look at the world, as the oracles do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from robotrial.core.actor import Asking, Chunk, Turn
 from robotrial.core.commands import Command
 from robotrial.core.world import World
 from robotrial.helpers.nested import KeyPath
+
+ORACLE_SUCCESS_STEPS = 10
+"""How long the goal must hold under the high-level oracle. It can hold in passing, in the middle of a plan."""
 
 
 class Level:
@@ -71,3 +75,9 @@ class LowLevel(Level, ABC):
         """As `execute`, with a pause at each call to a model."""
         yield from ()
         return self.execute(world, turn, commands, new)
+
+
+def count_new_answers(answers: Sequence[Mapping[str, Any]]) -> int:
+    """How many of a record's `hl_answers` differ from the one before. The first counts too."""
+    commands = [(answer["skill"], answer["point"]) for answer in answers]
+    return len(list(groupby(commands)))

@@ -27,21 +27,23 @@ class Clip:
     end_s: float
     """The time of the first frame that no longer belongs to the clip."""
 
-    def frame(self, offset_s: float = 0.0) -> np.ndarray:
-        """Decode the first frame from `offset_s` seconds into the clip on, as (height, width, 3) uint8.
+    def frame(self, offset_s: float = 0.0, pixel_format: str | None = "rgb24") -> np.ndarray:
+        """Decode the first frame from `offset_s` seconds into the clip on, as `frames` does.
 
         Raises:
             InputError: If the file cannot be decoded, or has no such frame.
         """
-        with closing(self.frames(offset_s)) as frames:
+        with closing(self.frames(offset_s, pixel_format=pixel_format)) as frames:
             for frame in frames:
                 return frame
         raise InputError(f"{self.path} has no frame at {self.start_s + offset_s:g} s. Copy the file again.")
 
-    def frames(self, offset_s: float = 0.0, stride: int = 1) -> Generator[np.ndarray, None, None]:
+    def frames(
+        self, offset_s: float = 0.0, stride: int = 1, pixel_format: str | None = "rgb24"
+    ) -> Generator[np.ndarray, None, None]:
         """Decode the frames from `offset_s` seconds into the clip to its end, each as (height, width, 3) uint8.
 
-        With a `stride` of n, only every n-th of them is given.
+        With a `stride` of n, only every n-th of them is given. A `pixel_format` of `None` keeps the file's own.
 
         Raises:
             InputError: If the file cannot be decoded.
@@ -57,7 +59,7 @@ class Clip:
                 from_start = dropwhile(lambda frame: frame.time < from_s, container.decode(stream))
                 within = takewhile(lambda frame: frame.time < until_s, from_start)
                 for frame in islice(within, 0, None, stride):
-                    yield frame.to_ndarray(format="rgb24")
+                    yield frame.to_ndarray(format=pixel_format)
         except (av.FFmpegError, IndexError) as error:
             refuse_pointer(Path(self.path))
             raise InputError(f"Cannot decode {self.path} ({describe(error)}). Copy the file again.") from error

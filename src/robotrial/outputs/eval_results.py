@@ -2,13 +2,16 @@
 
 import math
 from array import array
+from collections import defaultdict
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from robotrial.helpers.files import replacing
 from robotrial.helpers.formats import to_json
+from robotrial.results.derived_keys import commands_ratio
 from robotrial.results.store import FORMAT_VERSION
 from robotrial.results.summary import RunResult
 
@@ -28,8 +31,9 @@ _IDENTIFIERS = {
     "output_lerobot_episode_index",
 }
 """The numbers in a record that measure nothing."""
-_SOMETIMES_NULL = ("partial_progress", "first_success_step", "/first_true_step", "replay_first_divergence_step")
-"""The ends of the keys that get a column even if they are `None` in every record."""
+_SOMETIMES_NULL = ("partial_progress", "first_success_step", "/first_true_step", "ll_pause_steps")
+"""The ends of the keys that get a column even if they are `None` in every record. So do all keys of a replay."""
+_SUB_GOAL_OUTCOMES = ("sub_goal_success", "sub_goal_success_ignore_collision")
 
 
 class EvalResults:
@@ -40,6 +44,9 @@ class EvalResults:
         self._trials: list[tuple[int, int]] = []
         self._goal_conjuncts: list[list[str]] = []
         self._columns: dict[str, array[float]] = {}
+        self._commands_ratios: list[float] = []
+        self._sub_goals: dict[str, list[bool]] = defaultdict(list)
+        """The outcomes of all sub-goals, by the key of their skill."""
 
     def add(self, record: Mapping[str, Any]) -> None:
         """Take the record of a scored trial. Its stages count as numbers too."""
@@ -49,8 +56,13 @@ class EvalResults:
                 continue
             if isinstance(value, int | float):
                 self._padded_column(key).append(value)
-            elif value is None and key.endswith(_SOMETIMES_NULL):
+            elif value is None and (key.endswith(_SOMETIMES_NULL) or key.startswith("replay_")):
                 self._padded_column(key).append(math.nan)
+
+        ratio = commands_ratio(record)
+        if ratio is not None:
+            self._commands_ratios.append(ratio)
+        self._add_sub_goals(record)
 
         self._trials.append((record["episode_index"], record["policy_seed"]))
         self._goal_conjuncts.append([part["predicate"] for part in record.get("goal_progress", ())])
@@ -72,6 +84,27 @@ class EvalResults:
                 file.write(f"{separator}\n  {to_json(key)}: {to_json(column)}")
                 separator = ","
             file.write("\n}}\n")
+
+    def _add_sub_goals(self, record: Mapping[str, Any]) -> None:
+        for key in _SUB_GOAL_OUTCOMES:
+            for sub_goal, succeeded in zip(record.get("sub_goals", ()), record.get(key, ()), strict=False):
+                skill = sub_goal["name"].split()[0]
+                self._sub_goals[f"{key}_{skill}"].append(succeeded)
+
+    def _metrics(self, columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
+        """The aggregates of each column. As in ToyBlocks, a skill's success is over its sub-goals, not the trials."""
+        metrics = {key: _aggregate(column) for key, column in columns.items()}
+        for key, outcomes in self._sub_goals.items():
+            if key in metrics:
+                metrics[f"{key}_per_trial"] = metrics[key]
+            metrics[key] = _aggregate(np.array(outcomes, dtype=float))
+        return metrics
+
+    def _success_efficiency(self) -> float | None:
+        """The mean of the ratios of commands. As in ToyBlocks, a run that starts within demonstrations has none."""
+        if not self._commands_ratios or self._result.header.args.get("init_after_hl_action"):
+            return None
+        return fmean(self._commands_ratios)
 
     def _padded_column(self, key: str) -> "array[float]":
         """The column of a key, with NaN for each trial so far that lacks the key."""
@@ -98,7 +131,8 @@ class EvalResults:
             "success_rate_bounds": result.bounds,
             "ci95": result.success.ci95,
             "elapsed_seconds": result.elapsed_seconds,
-            "metrics": {key: _aggregate(column) for key, column in columns.items()},
+            "success_efficiency": self._success_efficiency(),
+            "metrics": self._metrics(columns),
             "per_episode_trials": self._trials,
             "per_episode_goal_conjuncts": self._goal_conjuncts,
         }

@@ -11,7 +11,7 @@ from robotrial.core.verification import RECORD_KEY
 from robotrial.helpers.errors import describe
 from robotrial.helpers.files import replacing
 from robotrial.helpers.formats import csv_cells, to_json
-from robotrial.outputs import verification
+from robotrial.outputs import toyblocks_files, verification
 from robotrial.outputs.eval_results import EvalResults
 from robotrial.outputs.report.run import RunReport
 from robotrial.results import skills
@@ -40,6 +40,8 @@ def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
     _write_json(folder / skills.FILE_NAME, result.skills.to_json())
     if result.header.args["dataset_path"]:
         _write_verification(store)
+    if result.header.args.get("toyblocks_results"):
+        toyblocks_files.write_launch_files(folder, result.header)
 
     try:
         report.write()
@@ -53,6 +55,7 @@ def export(store: RunStore, stop_reason: str | None = None) -> RunResult:
 def _write_trial_files(store: RunStore, result: RunResult, eval_results: EvalResults, report: RunReport) -> None:
     """Write the files that list the trials. The same pass gives each record to `eval_results` and `report`."""
     folder = store.folder
+    is_for_toyblocks = result.header.args.get("toyblocks_results")
     with (
         replacing(folder / "eval_episodes.json") as json_file,
         replacing(folder / "episodes.jsonl") as jsonl_file,
@@ -65,7 +68,8 @@ def _write_trial_files(store: RunStore, result: RunResult, eval_results: EvalRes
         json_file.write("[")
         separator = ""
         for record in read_records(store):
-            json_file.write(f"{separator}\n{to_json(record)}")
+            listed = toyblocks_files.with_sub_goal_names(record) if is_for_toyblocks else record
+            json_file.write(f"{separator}\n{to_json(listed)}")
             separator = ","
 
             row = _flat_row(record, result)

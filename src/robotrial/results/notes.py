@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from robotrial.core.protocol import corrected_since, task_protocols
+from robotrial.results.former_keys import is_former_replay
 from robotrial.results.store import Header
 
 CHOSEN_SCENES = (
@@ -32,6 +33,7 @@ class Notes:
         self._has_rewards = False
         self._has_cut_returns = False
         self._without_return = 0
+        self._former_replays = 0
         self.solved_at_start: set[int] = set()
         self.lost_at_start: set[int] = set()
 
@@ -50,6 +52,7 @@ class Notes:
         if record.get("after_reconnect"):
             self._after_reconnect.append(scene)
         self._add_return(record)
+        self._former_replays += is_former_replay(record)
 
         has_nothing_to_do = "partial_progress" in record and record["partial_progress"] is None
         if record.get("outcome_at_start") or has_nothing_to_do:
@@ -101,6 +104,12 @@ class Notes:
             yield f"The mean return leaves out {self._without_return} of the scored trials, for lack of a finite one."
         if self._has_rewards and self._invalid_actions:
             yield "An invalid action cuts a trial's env_return short, which flatters it where rewards are negative."
+        if self._former_replays:
+            yield (
+                f"An older release replayed {self._former_replays} of the trials, and held no step that a recording "
+                "skips. Their errors are under replay_worst_joint_error and replay_object_NAME_quat_chord, and the "
+                "keys with ToyBlocks' meaning are null. Replay them again to get those."
+            )
         rules = corrected_since(self._header.protocol)
         if rules:
             yield f"The run began before these rules were corrected: {'; '.join(rules)}."

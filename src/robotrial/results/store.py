@@ -18,6 +18,7 @@ from robotrial.helpers.formats import strict
 from robotrial.results.database import FILE_NAME as FILE_NAME
 from robotrial.results.database import Database, open_database
 from robotrial.results.database import locked as locked
+from robotrial.results.former_keys import update_keys
 
 FORMAT_VERSION = 1
 """The format version of the result files. The tables of the store have a version of their own."""
@@ -237,9 +238,13 @@ class RunStore:
         return [Outcome(*row) for row in self._database.execute(query)]
 
     def records(self) -> Iterator[dict[str, Any]]:
-        """The record of each ended trial, ordered by episode and seed."""
-        for (record,) in self._database.execute("SELECT record FROM trials ORDER BY id"):
-            yield json.loads(record)
+        """The record of each ended trial, ordered by episode and seed, with today's names for its keys."""
+        args = None
+        for (text,) in self._database.execute("SELECT record FROM trials ORDER BY id"):
+            args = args or self.header().args  # A store without trials may have no header yet.
+            record = json.loads(text)
+            update_keys(record, args)
+            yield record
 
     def failures(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """The id and the record of each failed trial, ordered by episode and seed."""

@@ -8,14 +8,18 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from robotrial.core.divergence import Divergence
-from robotrial.core.trial import ERROR
+from robotrial.core.protocol import task_protocols
+from robotrial.core.trial import ERROR, file_stem
 from robotrial.core.verification import RECORD_KEY
+from robotrial.datasets import layout
 from robotrial.helpers.formats import strict
 from robotrial.helpers.hashing import digest
 from robotrial.results import videos
 from robotrial.results.benchmarks import describe_average, describe_benchmark
 from robotrial.results.causes import failure_cause
 from robotrial.results.causes import next_stage as next_stage
+from robotrial.results.derived_keys import failure_flags, oracle_backstop
+from robotrial.results.figure_files import input_plots_by_trial
 from robotrial.results.run_tally import RunTally
 from robotrial.results.skills import Skills
 from robotrial.results.statistics import Mean, Rate
@@ -260,11 +264,16 @@ def load(folder: str | Path) -> RunResult:
 
 def read_records(store: RunStore) -> Iterator[dict[str, Any]]:
     """The stored records, with the keys that are derived when they are read: the entries of `eval_episodes.json`."""
-    has_dataset = store.header().args.get("save_lerobot")
+    header = store.header()
+    has_dataset = header.args.get("save_lerobot")
+    ends_at_goal = all(task["scoring"]["episode_end"] == "goal" for task in task_protocols(header.protocol))
+    input_plots = input_plots_by_trial(store.folder)
     dataset_indices = count()
     for record in store.records():
+        record["output_lerobot_dataset_dir"] = None
         record["output_lerobot_episode_index"] = None
         if has_dataset and record["status"] != ERROR:
+            record["output_lerobot_dataset_dir"] = layout.IN_RUN
             record["output_lerobot_episode_index"] = next(dataset_indices)
         record["failure_cause"] = failure_cause(record)
         record.setdefault("attempts", None)  # Version 1 of the store did not count them.
@@ -272,6 +281,11 @@ def read_records(store: RunStore) -> Iterator[dict[str, Any]]:
 
         video = videos.relative_path(record["episode_index"], record["policy_seed"])
         record["video_path"] = video if (store.folder / video).is_file() else None
+        record |= input_plots.get(file_stem(record["episode_index"], record["policy_seed"]), {})
+
+        # A world of the user's own may have reported these itself.
+        for key, value in (failure_flags(record) | oracle_backstop(record, ends_at_goal)).items():
+            record.setdefault(key, value)
         yield record
 
 

@@ -30,7 +30,7 @@ _TIME_FACTOR = 2
 _USEFUL_BATCH = 8
 _SUCCESS = "success"
 _NOT_FOR_THE_ORACLE = (
-    *("replay", "episode_end", "metric", "save_step_metrics"),
+    *("replay", "replay_clip_stats", "episode_end", "metric", "save_step_metrics"),
     *("server_per_worker", "server_memory_gb"),
 )
 """The options, besides the policy's, that have their defaults when the oracle tries a scene."""

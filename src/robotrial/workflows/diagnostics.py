@@ -6,7 +6,9 @@ from collections.abc import Callable
 from robotrial.core.task import Task
 from robotrial.core.trial import Job
 from robotrial.helpers.errors import describe
+from robotrial.outputs.result_files import export
 from robotrial.outputs.wandb.log import log_run
+from robotrial.results.figure_files import input_plots_by_trial
 from robotrial.results.store import RunStore
 from robotrial.runner.config import RunConfig
 
@@ -30,6 +32,8 @@ def finish_diagnostics(
             from robotrial.outputs.diagnostics.figures import draw_diagnostics  # Matplotlib is an extra.
 
             draw_diagnostics(store, task, job)
+            if not stopped and input_plots_by_trial(store.folder):
+                export(store)  # The records name their plots.
         except Exception as error:
             logger.warning("The diagnostic plots could not be drawn: %s", describe(error))
 

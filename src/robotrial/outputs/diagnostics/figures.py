@@ -4,28 +4,36 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from robotrial.config.common import ControlMode
-from robotrial.core.capabilities import HasJoints
+from robotrial.core.capabilities import HasCameras, HasJoints, RestoresEpisodes
 from robotrial.core.task import Task
 from robotrial.core.trial import Job, file_stem
-from robotrial.datasets import clips
+from robotrial.datasets import clips, layout
+from robotrial.datasets.depth import DepthVideos
+from robotrial.datasets.metadata import read_json_object
+from robotrial.helpers import images
 from robotrial.helpers.errors import InputError, describe
-from robotrial.helpers.files import replacing
-from robotrial.outputs.diagnostics import plots
-from robotrial.outputs.diagnostics.pictures import is_numeric
+from robotrial.helpers.files import replacing, write_files
+from robotrial.helpers.formats import to_json
+from robotrial.outputs.diagnostics import plots, staleness
+from robotrial.outputs.diagnostics.depth import DepthPair, plot_depth
+from robotrial.outputs.diagnostics.pictures import camera_of, is_numeric, pictures_in
+from robotrial.outputs.diagnostics.state import plot_state, state_values
 from robotrial.policies import first_call
 from robotrial.policies.options import BUILT_IN_POLICIES
+from robotrial.policies.transforms.maniflow import ManiFlowTransform
+from robotrial.results.figure_files import FOLDER as FOLDER
 from robotrial.results.store import RunStore
 
 logger = logging.getLogger(__name__)
 
-FOLDER = "diagnostics"
-"""The figures' folder, inside the run folder."""
 TRIALS = 4
 """How many trials get each kind of figure."""
 
@@ -52,7 +60,7 @@ class _FirstCall(NamedTuple):
 
 
 def draw_diagnostics(store: RunStore, task: Task, job_of: Callable[[int], Job]) -> None:
-    """Draw the policy's first inputs and the robot's joints, for the first few trials.
+    """Draw the policy's first inputs and the robot's joints for the first few trials, and one trial's commands.
 
     A figure that cannot be drawn gives a warning.
 
@@ -67,8 +75,9 @@ def draw_diagnostics(store: RunStore, task: Task, job_of: Callable[[int], Job]) 
     calls = _first_calls(indices)
     for trial_id in sorted(calls)[:TRIALS]:
         with _warning_on_error("inputs"):
-            job = job_of(trial_id)
-            _save(store, job, "inputs", _plot_first_call(job, calls[trial_id], task.config.action_key))
+            _draw_first_call(store, task, job_of(trial_id), calls[trial_id])
+    with _warning_on_error("commands' staleness"):
+        _draw_staleness(store, task)
 
     # A user's policy may choose its control mode, which only a kept call records.
     if indices:
@@ -126,13 +135,90 @@ def _save(store: RunStore, job: Job, kind: str, png: bytes) -> None:
         file.write(png)
 
 
-def _plot_first_call(job: Job, call: _FirstCall, action_key: str) -> bytes:
+def _draw_first_call(store: RunStore, task: Task, job: Job, call: _FirstCall) -> None:
     with np.load(call.archive) as archive:
         sent = _load_arrays(archive, call.entry["sent"])
         received = _load_arrays(archive, call.entry["received"])
-
     inputs = {key: _trial_input(array, call) for key, array in sent.items()}
 
+    with _warning_on_error("state"):
+        _draw_state(store, job, inputs)
+    with _warning_on_error("depth"):
+        _draw_depth(store, task, job, inputs)
+
+    title = f"{_trial_name(job)}: the first call to the policy"
+    chunks = _trial_chunks(received, call, task.config.action_key)
+    _save(store, job, "inputs", plots.plot_inputs(title, inputs, chunks, _first_frames(job)))
+
+
+def _draw_state(store: RunStore, job: Job, inputs: Mapping[str, np.ndarray]) -> None:
+    """Draw the state against the policy's own statistics, or else against those of the episode's dataset."""
+    metadata = store.header().policy_metadata or {}
+    statistics = metadata.get("state_norm")
+    origin = "the policy's training data"
+    dataset = job.episode.provenance.get("source_dataset_path")
+    if not statistics and dataset and Path(dataset, layout.STATS).is_file():
+        statistics = read_json_object(Path(dataset, layout.STATS))
+        origin = "the episode's dataset"
+
+    values = state_values(inputs, statistics or {})
+    if not values:
+        return
+    _save(store, job, "state", plot_state(f"{_trial_name(job)}: the first state against {origin}", values))
+    outside = [value.label for value in values if value.is_outside]
+    if outside:
+        logger.warning("%s starts outside q01 to q99 of %s in: %s.", _trial_name(job), origin, ", ".join(outside))
+
+
+def _draw_depth(store: RunStore, task: Task, job: Job, inputs: Mapping[str, np.ndarray]) -> None:
+    """Draw each depth input against the depth that the episode's dataset has recorded at its start."""
+    provenance = job.episode.provenance
+    depth_keys = [key for key, array in inputs.items() if key.endswith("depth") and pictures_in(array)]
+    if not depth_keys or "source_dataset_path" not in provenance:
+        return
+    videos = DepthVideos.of(Path(provenance["source_dataset_path"]))
+    depth_clips = videos.clips(provenance["source_dataset_episode_idx"])
+
+    for key in depth_keys:
+        camera = camera_of(key, depth_clips)
+        if camera is None:
+            logger.warning("The dataset has no depth video to hold the input %s against.", key)
+            continue
+        sent = pictures_in(inputs[key])[-1]
+        recorded = videos.depth(camera, depth_clips[camera], provenance["init_frame_index"])[None, ..., None]
+        if "agent_pos" in inputs:  # ManiFlow's transform also crops.
+            recorded = ManiFlowTransform(task.config, store.header().policy_metadata or {}).depth_picture(recorded)
+        recorded = images.resize_nearest(recorded.squeeze()[None], width=sent.shape[1], height=sent.shape[0])[0]
+
+        pair = DepthPair.of(sent, recorded)
+        _save(store, job, f"depth_{camera}", plot_depth(f"{_trial_name(job)}: {key} against the dataset's", pair))
+        logger.info("%s: %s differs from the dataset's by %s.", _trial_name(job), key, pair.describe_difference())
+
+
+def _draw_staleness(store: RunStore, task: Task) -> None:
+    """Draw the age of the commands in the first trial in which a high level of the worker's led a model."""
+    if not (isinstance(task, HasCameras) and isinstance(task, RestoresEpisodes)):
+        return
+    commanded = [rollout for rollout in islice(store.rollouts(), TRIALS) if rollout.record.get("hl_arrivals")]
+    if not commanded:
+        return
+    rollout = commanded[0]
+    episode = task.restore(rollout.episode)
+    if episode is None:
+        return
+
+    states = rollout.states[:-1][: staleness.MAX_STEPS]
+    views = task.film(episode, states, {staleness.CAMERA: staleness.PICTURE_SIZE})
+    measured = staleness.Staleness.of(rollout.record, store.header().args, (view[staleness.CAMERA] for view in views))
+    files = {
+        f"{staleness.FILE_STEM}.png": staleness.plot_staleness(measured),
+        f"{staleness.FILE_STEM}.json": to_json(asdict(measured)).encode(),
+    }
+    write_files(store.folder, files)
+
+
+def _trial_chunks(received: Mapping[str, np.ndarray], call: _FirstCall, action_key: str) -> dict[str, np.ndarray]:
+    """A trial's actions, by their keys in the reply. Without `action_key`, every array that may be actions."""
     if action_key in received:
         received = {action_key: received[action_key]}
     chunks = {}
@@ -140,8 +226,7 @@ def _plot_first_call(job: Job, call: _FirstCall, action_key: str) -> bytes:
         chunk = _trial_chunk(array, call)
         if chunk is not None:
             chunks[key] = chunk
-
-    return plots.plot_inputs(f"{_trial_name(job)}: the first call to the policy", inputs, chunks, _first_frames(job))
+    return chunks
 
 
 def _load_arrays(archive: Mapping[str, np.ndarray], entries: Mapping[str, Any]) -> dict[str, np.ndarray]:

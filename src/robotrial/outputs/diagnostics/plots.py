@@ -43,10 +43,11 @@ _LINE_STYLES = ("-", "--", ":", "-.")
 _LARGEST_ACTION = 1e30
 """Larger actions are drawn at this height, as the length of an axis must not overflow."""
 
-_style = rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9, "axes.titlesize": 9})
+styled = rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9, "axes.titlesize": 9})
+"""The decorator of every function that plots. Users' text is never read as a formula."""
 
 
-@_style
+@styled
 def plot_inputs(
     title: str, sent: Mapping[str, np.ndarray], chunks: Mapping[str, np.ndarray], expert: Mapping[str, np.ndarray]
 ) -> bytes:
@@ -81,7 +82,7 @@ def plot_inputs(
     listing_axes.set_title("Other inputs", loc="left")
     listing_axes.text(0, 0.98, listing, family="monospace", size=7.5, va="top")
     _show_chunks(chunk_axes, chunks)
-    return _png(figure)
+    return as_png(figure)
 
 
 def _image_inputs(sent: Mapping[str, np.ndarray]) -> dict[str, list[np.ndarray]]:
@@ -190,7 +191,7 @@ def _show_chunks(axes: Axes, chunks: Mapping[str, np.ndarray]) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False, ncols=legend_columns)
 
 
-@_style
+@styled
 def plot_joints(title: str, joints: Joints, control_hz: float) -> bytes:
     """Plot the commanded and the reached position of each joint over a trial."""
     n_rows = math.ceil(len(joints.names) / _JOINTS_PER_ROW)
@@ -212,10 +213,10 @@ def plot_joints(title: str, joints: Joints, control_hz: float) -> bytes:
 
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="upper right", ncols=2, frameon=False)
-    return _png(figure)
+    return as_png(figure)
 
 
-@_style
+@styled
 def plot_goal_progress(record: Mapping[str, Any]) -> bytes:
     """Plot when each part of the goal held in a trial, and each further condition of success."""
     conditions = [(part["predicate"], part["trace"], "tab:green") for part in record["goal_progress"]]
@@ -240,7 +241,7 @@ def plot_goal_progress(record: Mapping[str, Any]) -> bytes:
     axes.set_xlim(0, max(n_steps, 1) * step_s)
     axes.set_ylim(len(conditions) - 0.5, -0.5)
     axes.set_xlabel("Seconds (coloured while it holds)")
-    return _png(figure)
+    return as_png(figure)
 
 
 def _spans_held(trace: Sequence[tuple[int, bool]], n_steps: int, step_s: float) -> list[tuple[float, float]]:
@@ -261,7 +262,8 @@ def _shortened(label: str) -> str:
     return label[: _LABEL_CHARACTERS - 1] + "…"
 
 
-def _png(figure: Figure) -> bytes:
+def as_png(figure: Figure) -> bytes:
+    """A figure as the content of a PNG file."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100)
     return buffer.getvalue()

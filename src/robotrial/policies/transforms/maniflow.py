@@ -139,6 +139,10 @@ class ManiFlowTransform(BaseObsTransform):
         """Turn (B, height, width, 3) uint8 frames into the model's (B, 1, 3, SIDE, SIDE) floats from 0 to 1."""
         return self._fit(frames, images.resize) / np.float32(255)
 
+    def depth_picture(self, depth: np.ndarray) -> np.ndarray:
+        """Turn (B, height, width, 1) depths into the model's (B, 1, 1, SIDE, SIDE), without mixing any two."""
+        return self._fit(depth, images.resize_nearest)
+
     def _command_pictures(self, obs: dict[str, Any]) -> dict[str, np.ndarray]:
         """The pictures that depend on the command. A server with its own high level makes them itself."""
         front = obs["images"]["front_camera"]["rgb"]
@@ -167,7 +171,7 @@ class ManiFlowTransform(BaseObsTransform):
     def _depth_map(self, view: dict[str, np.ndarray], name: str) -> np.ndarray:
         """A camera's depth at the model's size, with zeros outside the range that it was trained on."""
         depth = _noisy_depth(view) if self.config.depth_aug else view["depth"]
-        depth = self._fit(depth, images.resize_nearest)
+        depth = self.depth_picture(depth)
         near, far = self._depth_range(name)
         is_in_range = (depth >= near) & (depth <= far)
         return np.where(is_in_range, depth, np.float32(0))

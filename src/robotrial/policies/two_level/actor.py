@@ -11,7 +11,7 @@ from robotrial.config.text import no_effect
 from robotrial.core.actor import Actor, Asking, Chunk, Turn, answered
 from robotrial.core.capabilities import TracksCommands
 from robotrial.core.commands import DONE, UNPARSED, WAIT, Command
-from robotrial.core.levels import HighLevel, HighOracle, LowLevel
+from robotrial.core.levels import ORACLE_SUCCESS_STEPS, HighLevel, HighOracle, LowLevel, count_new_answers
 from robotrial.core.world import World
 from robotrial.helpers.nested import KeyPath
 from robotrial.policies.two_level.latency import Latency
@@ -19,8 +19,6 @@ from robotrial.policies.two_level.learned import LearnedLowLevel
 from robotrial.policies.two_level.options import HighLevelOptions
 from robotrial.policies.two_level.retreats import Retreats
 
-_ORACLE_SUCCESS_STEPS = 10
-"""How long the goal must hold under the high-level oracle. It can hold in passing, in the middle of a plan."""
 _PATIENCE_STEPS = 25
 """How long --episode-end ll_done waits for the low level after the last command."""
 _OF_A_LEARNED_HIGH_LEVEL = ("hl_prompt", "async_hl_call_scale", "ll_oracle_hl_call_scale")
@@ -47,6 +45,8 @@ class _TrialState:
     """Each answer of the high level, as the record holds it."""
     delivered: list[dict[str, Any]] = field(default_factory=list)
     """Each new command that reached the low level, as the record holds it."""
+    arrivals: list[tuple[int, int]] = field(default_factory=list)
+    """For each answer that asked for motion and reached the low level: when it was asked for, and when it came."""
 
 
 class TwoLevelActor(Actor):
@@ -84,7 +84,7 @@ class TwoLevelActor(Actor):
         if high is not None:
             self.high_level_metadata = high.metadata
         self.has_high_oracle = isinstance(high, HighOracle)
-        self.success_steps = _ORACLE_SUCCESS_STEPS if self.has_high_oracle else None
+        self.success_steps = ORACLE_SUCCESS_STEPS if self.has_high_oracle else None
 
     @property
     def low(self) -> LowLevel:
@@ -244,7 +244,7 @@ class TwoLevelActor(Actor):
         is_first = not trial.delivered
         starts_skill = self._asks_between_skills and command.is_motion
         if is_first or command != trial.command or starts_skill:
-            bare_command = Command(command.skill, command.point)
+            bare_command = Command(command.skill, command.point, target=command.target)
             trial.delivered.append({"step": step, **bare_command.to_json()})
         trial.command = command
 
@@ -252,6 +252,7 @@ class TwoLevelActor(Actor):
             if isinstance(world, TracksCommands):
                 world.announce(slot, command, anew=self._asks_between_skills)
             trial.motion = command
+            trial.arrivals.append((command.step, step))
             trial.done_step = None
         elif command.skill == DONE and trial.done_step is None:
             trial.done_step = step
@@ -294,7 +295,12 @@ class TwoLevelActor(Actor):
 
     def _report_commands(self, trial: _TrialState) -> dict[str, Any]:
         """The record's keys for what the high level said in a trial."""
-        report: dict[str, Any] = {"commands": trial.delivered, "hl_calls": len(trial.answers)}
+        num_queries = len(trial.answers)
+        report: dict[str, Any] = {"commands": trial.delivered, "hl_calls": num_queries, "hl_queries": num_queries}
+        if not (self.has_high_oracle or self._asks_between_skills):
+            report["hl_calls"] = count_new_answers(trial.answers)
+        if self._high is not None and not self._low.paces:  # A server with both levels times its commands itself.
+            report["hl_arrivals"] = trial.arrivals
         said_done = trial.command.skill == DONE
 
         if self.has_high_oracle:

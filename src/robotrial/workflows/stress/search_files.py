@@ -22,7 +22,7 @@ TEST = "test.toml"
 TRAIN = "train.toml"
 
 _CHOOSING_EPISODES = ("episode_indices", "num_episodes", "smoke_test")
-_LIMITING_A_POLICY = ("episode_length_s", "expert_timeout_scale", "episode_end", "replay")
+_LIMITING_A_POLICY = ("episode_length_s", "expert_timeout_scale", "episode_end", "replay", "replay_clip_stats")
 """The rules that must not cut the oracle's demonstrations short."""
 _PURPOSES = {
     TEST: "to test a policy on: robotrial run --config test.toml",

@@ -1,7 +1,7 @@
-"""The options that give every episode of a source other cameras, another height of its table or a wider goal."""
+"""The options that change every episode of a source: its cameras, table, goal, gripper or recorded actions."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from robotrial.core.episode import EpisodeSource
@@ -9,6 +9,8 @@ from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.axes.placing import with_table_raised
 from robotrial.worlds.blocks.axes.validity import Start
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.episodes.gain_modes import TwoModeEpisode
+from robotrial.worlds.blocks.episodes.target_bands import TargetBands
 from robotrial.worlds.blocks.options import BlocksOptions
 from robotrial.worlds.blocks.workcell import Camera
 
@@ -24,6 +26,10 @@ def adjustments(config: BlocksOptions) -> dict[str, Any]:
         keys["eval_table_z_offset"] = config.eval_table_z_offset
     if config.symmetric_glyphs:
         keys["symmetric_glyphs"] = True
+    if config.replay_gripper_close_target is not None:
+        keys["gripper_close_target"] = config.replay_gripper_close_target
+    if config.replay_clip_stats is not None:
+        keys["replay_clip"] = asdict(TargetBands.read(config.replay_clip_stats))
     return keys
 
 
@@ -36,6 +42,9 @@ class AdjustedSource(EpisodeSource):
     def __init__(self, source: EpisodeSource, config: BlocksOptions) -> None:
         self._source = source
         self._config = config
+        self._bands = None
+        if config.replay_clip_stats is not None:
+            self._bands = TargetBands.read(config.replay_clip_stats)
         self.name = source.name
         self.indices = source.indices
         self.hashed_whole = source.hashed_whole
@@ -50,6 +59,10 @@ class AdjustedSource(EpisodeSource):
             episode = with_table_raised(Start(original), self._config.eval_table_z_offset)
         if self._config.symmetric_glyphs:
             episode = replace(episode, symmetric_glyphs=True)
+        if self._config.replay_gripper_close_target is not None:
+            episode = _closing_to(episode, self._config.replay_gripper_close_target)
+        if self._bands is not None and episode.motion is not None:
+            episode = replace(episode, motion=self._bands.clip(episode.motion))
         cameras = tuple(map(self._camera, original.cameras, workcell.CAMERAS))
         return replace(episode, cameras=cameras).as_variation_of(original)
 
@@ -75,3 +88,10 @@ class AdjustedSource(EpisodeSource):
         if self._config.has_calibrated_poses:
             return replace(calibrated, intrinsics=own.intrinsics)
         return own
+
+
+def _closing_to(episode: BlocksEpisode, angle: float) -> BlocksEpisode:
+    """An episode whose gripper closes to this angle of the finger, under all of its gains."""
+    if isinstance(episode, TwoModeEpisode):
+        episode = replace(episode, other_gains=replace(episode.other_gains, finger_closed=angle))
+    return replace(episode, gains=replace(episode.gains, finger_closed=angle))

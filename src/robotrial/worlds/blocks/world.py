@@ -1,6 +1,6 @@
 """The blocks world behind the `World` interface: it joins the controllers, the physics, the scoring and the cameras."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from robotrial.core.verification import Verification
 from robotrial.core.world import Evaluation, Sensors, World
 from robotrial.variations.scene import NEVER_SHOVED
 from robotrial.worlds.blocks import workcell
+from robotrial.worlds.blocks.contact_filters import ContactFilters
 from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
 from robotrial.worlds.blocks.episodes.precision import as_recorded
 from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
@@ -23,8 +24,9 @@ from robotrial.worlds.blocks.physics.gain_switch import GainSwitch
 from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, FINGER, ROBOT_JOINTS, TWIST_SIZE
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.scoring import lost_starts
+from robotrial.worlds.blocks.scoring.contact_metrics import ContactMetrics
 from robotrial.worlds.blocks.scoring.judge import Judge
-from robotrial.worlds.blocks.scoring.motion import MotionMetrics
+from robotrial.worlds.blocks.scoring.motion import EeFrame, MotionMetrics
 from robotrial.worlds.blocks.scoring.notes import HELD_WIDE_OPEN
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.scoring.sub_goals import SubGoals
@@ -47,6 +49,8 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
         predicates: How goals are graded. Unset: as in ToyBlocks.
         control_mode: How actions are read. Unset: as absolute joint targets.
         count_collisions: Whether it is held against a trial if a block moves that should stay.
+        contact_filters: If the physics keeps its contacts: the pairs that get metrics of their own. Unset: none.
+        ee_frame: What the `ee_` metrics follow.
 
     Attributes:
         state: The true state of all slots, for metrics and oracles. Each reset and step replaces it.
@@ -59,6 +63,8 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
         predicates: Predicates | None = None,
         control_mode: ControlMode | None = None,
         count_collisions: bool = True,
+        contact_filters: ContactFilters | None = None,
+        ee_frame: EeFrame = "hand",
     ) -> None:
         self.num_envs = len(physics.counts)
         self.predicates = predicates or Predicates()
@@ -72,9 +78,13 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
         self._count_collisions = count_collisions
         self._judge = Judge(self.num_envs, self.predicates)
         self._sub_goals = SubGoals(self.num_envs, self.predicates, self._judge, count_collisions)
-        self._motion = MotionMetrics(self.num_envs)
+        self._motion = MotionMetrics(self.num_envs, ee_frame)
+        self._contacts = None
+        if physics.keeps_contacts:
+            self._contacts = ContactMetrics(physics, contact_filters or ContactFilters())
         self._shoves = Shoves(physics, self._judge)
         self._topples: dict[int, bool] = {}
+        self._skipped_ticks: dict[int, np.ndarray] = {}
 
         self._renderers: dict[tuple[Any, ...], Renderer] = {}
         self._edge = np.zeros(self.num_envs)
@@ -89,6 +99,9 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
             self._edge[slot] = episode.edge
             self._table_top[slot] = episode.table_top
             self._topples.pop(slot, None)
+            self._skipped_ticks.pop(slot, None)
+            if episode.motion is not None and episode.motion.skipped_ticks is not None:
+                self._skipped_ticks[slot] = episode.motion.skipped_ticks
 
         self._physics.reset(slots, episodes)
         self._controller.reset(slots, episodes)
@@ -96,6 +109,8 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
         self.state = self._read_state()
 
         self._motion.reset(slots)
+        if self._contacts is not None:
+            self._contacts.reset(slots, episodes)
         self._sub_goals.reset(slots)
         self._shoves.reset(slots, episodes)
         self._judge.reset(slots, episodes, self.state)
@@ -135,9 +150,13 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
         controls = self._controller.command(slots, actions, before.joint_pos[slots], recorded_joint_pos[slots])
         self._judge.releases.note_commands(slots, self._controller.is_closing(slots), before)
         faults |= self._physics.step(slots, controls)
+        if self._skipped_ticks:
+            faults |= self._play_skipped_ticks(slots, actions, broken=faults)
         self.state = self._read_state()
 
         self._motion.advance(slots, before, self.state)
+        if self._contacts is not None:
+            self._contacts.advance(slots)
         self._judge.advance(slots, self.state)
         self._sub_goals.advance(slots, self.state)
         return faults
@@ -170,10 +189,12 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
         return self._judge.settling.is_waiting(slot)
 
     def evaluate(self) -> Evaluation:
-        """How each slot stands with its goal, and the metrics of its arm's motion."""
+        """How each slot stands with its goal, and the metrics of its arm's motion and contacts."""
         evaluation = self._judge.evaluate(self.state)
         efforts = self._controller.efforts(self.state.joint_pos, self.state.joint_vel)
         evaluation.stats.update(self._motion.stats(self.state, efforts))
+        if self._contacts is not None:
+            evaluation.stats.update(self._contacts.stats())
         return evaluation
 
     def record(self) -> np.ndarray:
@@ -310,6 +331,23 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
             is_holding = (step < hold_steps) & ~np.isin(switched, list(faults))
             faults |= self._physics.step(switched[is_holding], controls[is_holding])
         self.state = self._read_state()
+        return faults
+
+    def _play_skipped_ticks(self, slots: np.ndarray, actions: np.ndarray, broken: Collection[int]) -> dict[int, str]:
+        """In a replay, let each action go on for the steps that its recording has left out. They are not counted."""
+        ticks = np.zeros(len(slots), dtype=int)
+        for row, slot in enumerate(slots.tolist()):
+            of_recording = self._skipped_ticks.get(slot, ())
+            step = self.steps_taken(slot)
+            if step < len(of_recording):
+                ticks[row] = of_recording[step]
+
+        faults: dict[int, str] = {}
+        for tick in range(ticks.max(initial=0)):
+            is_holding = (tick < ticks) & ~np.isin(slots, [*broken, *faults])
+            holding = slots[is_holding]
+            joint_pos = self._physics.qpos[holding, :DRIVEN_JOINTS]
+            faults |= self._physics.step(holding, self._controller.command(holding, actions[is_holding], joint_pos))
         return faults
 
     @cached_property

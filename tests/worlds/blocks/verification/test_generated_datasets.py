@@ -35,7 +35,8 @@ def test_replay_is_exact_with_mixed_sizes_and_lengths(generated):
     summary = read_json("out/summary.json")
     assert (summary["n_success"], set(summary["replay"]["largest"].values())) == (3, {0})
     for record in read_json("out/eval_episodes.json"):
-        assert record["episode_len"] == record["replay_num_frames"] == record["expert_episode_length"] - 1
+        assert record["episode_len"] == record["replay_num_actions"] == record["replay_num_frames"] - 1
+        assert record["replay_num_frames"] == record["expert_episode_length"]
         assert record["replay_first_divergence_step"] is None
     report = read_json("out/scene_verification.json")
     assert (report["num_episodes"], report["episodes"]) == (3, [])

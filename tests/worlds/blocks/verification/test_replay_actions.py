@@ -44,9 +44,10 @@ def test_divergence_is_found_at_its_step_and_split_at_a_switch_of_gains(edit_col
     edit_column(root, "action.pd_mode", lambda _: [1, 1, 0, 0, 0])
     edit_column(root, STATE + "joint_position", lambda _: [[joint, *HOME[1:]] for joint in (0, 0, 0.005, 0.1, 0.05)])
     record = play([load(root)], ReplayActor())[0].record
-    expected = {"first_divergence_step": 3, "num_frames": 4, "profile_switch_frame": 2, "unrecorded_ticks": 5}
+    expected = {"first_divergence_step": 3, "num_frames": 5, "num_actions": 4, "profile_switch_frame": 2}
+    expected |= {"switch_hold_steps": 5, "unrecorded_ticks": 0, "past_limit_frames": 0}
     expected |= {"joint_pos_error_max": 0.1, "joint_pos_error_final": 0.05, "pre_switch_joint_pos_error_max": 0.005}
-    expected |= {"post_switch_joint_pos_error_mean": 0.075, "object_block_red_pos_error_max": 0, "clipped_frames": 0}
+    expected |= {"post_switch_joint_pos_error_mean": 0.075, "object_block_red_pos_error_max": 0}
     assert {key: record[f"replay_{key}"] for key in expected} == pytest.approx(expected, abs=5e-4)
 
 

@@ -106,6 +106,7 @@ class DatasetReader:
             "policy_pddl_goal": row.text(column_names.GOAL),
             "robot_id": robot_id,
             "scene_id": scene_id,
+            "block_identity_status": _block_identity_status(row),
             **self._describe_demonstration(recorded_index, actions, start),
             **clips.to_record(videos),
         }
@@ -174,7 +175,11 @@ class DatasetReader:
         length = self.dataset.episodes[recorded_index].length - start
         remaining = [action for action in actions if action.end > start]
         just_finished = next((action.name for action in actions if action.end == start), None)
+        commands = None
+        if start == 0:
+            commands = demonstration.count_commands(self.dataset, recorded_index)
         return {
+            "expert_commands": commands,
             "expert_episode_length": length,
             "expert_episode_seconds": length / self.dataset.fps,
             "expert_skill": demonstration.skill_label(remaining),
@@ -216,6 +221,14 @@ class DatasetReader:
 def _check_known(kind: str, name: str, known: Collection[str], flag: str) -> None:
     if name not in known:
         raise InputError(f"{unknown(kind, name, known)} Name one with {flag} to use it instead.")
+
+
+def _block_identity_status(row: Row) -> str:
+    """Whether the recorded pictures gave the blocks other letters or colours, which the episode then has too."""
+    has_maps = any(
+        row.text(name) not in ("", "{}") for name in (column_names.GLYPH_MAP, column_names.BLOCK_VARIABLE_MAP)
+    )
+    return "applied" if has_maps else "none"
 
 
 def _cells_of(rows: pa.Table, number: int) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks.episodes.cells import JSON_FAULTS, text_of
 from robotrial.worlds.blocks.episodes.column_names import HIGH_LEVEL_ACTION, HIGH_LEVEL_ARGUMENTS
 
+_COMMAND = "goal.action"
+_COLUMNS = (HIGH_LEVEL_ACTION, HIGH_LEVEL_ARGUMENTS, _COMMAND)
 _NO_SKILL = ("", "init", "move_to", "nudge", "stop", "done", "reach-goal")
 """The actions that do not count towards an episode's skill label."""
 _MOVE_LABELS = {"pnp_table_block": "stack", "pnp_block_table": "unstack", "pnp_table_table": "move on table"}
@@ -28,7 +30,7 @@ class Action(NamedTuple):
 
 def read_actions(dataset: LeRobotDataset, index: int) -> list[Action]:
     """Read the high-level actions of an episode in their order. A dataset without their column has none."""
-    rows = dataset.rows(index, (HIGH_LEVEL_ACTION, HIGH_LEVEL_ARGUMENTS))
+    rows = dataset.rows(index, _COLUMNS)
     if HIGH_LEVEL_ACTION not in rows.column_names:
         return []
 
@@ -44,6 +46,19 @@ def read_actions(dataset: LeRobotDataset, index: int) -> list[Action]:
         end += len(list(equal_rows))
         actions.append(Action(text_of(name).lower(), text_of(arguments), end))
     return actions
+
+
+def count_commands(dataset: LeRobotDataset, index: int) -> int | None:
+    """How many commands, such as `pick`, an episode's annotation has before `done`. `None` if it has no annotation."""
+    rows = dataset.rows(index, _COLUMNS)
+    if _COMMAND not in rows.column_names:
+        return None
+
+    # A command that is given again within another action counts again.
+    stretches = [cells for cells, _ in groupby(zip(*rows.to_pydict().values(), strict=True))]
+    commands = [(*action, text_of(command).lower()) for *action, command in stretches]
+    motions = [command for command in commands if command[-1] not in ("", "done")]
+    return len(list(groupby(motions)))
 
 
 def action_names(text: str) -> list[str]:

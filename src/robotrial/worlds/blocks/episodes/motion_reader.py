@@ -11,10 +11,13 @@ from robotrial.worlds.blocks.episodes.cells import column_array
 from robotrial.worlds.blocks.episodes.column_names import GRIPPER_RAW, GRIPPER_TARGET, IS_VALID, JOINT_TARGET, PD_MODE
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, STIFF, STIFF_FROM
-from robotrial.worlds.blocks.episodes.recorded import KEEP_MODE, RecordedMotion
+from robotrial.worlds.blocks.episodes.recorded import KEEP_MODE, RecordedMotion, changes_of
 from robotrial.worlds.blocks.episodes.row import Row
+from robotrial.worlds.blocks.episodes.skipped_ticks import find_skipped_ticks
+from robotrial.worlds.blocks.physics.indices import ARM
 from robotrial.worlds.blocks.workcell import ARM_JOINTS, POSE_SIZE
 
+_STIFFNESS = column_names.GAINS["stiffness"]
 _COLUMNS = (
     JOINT_TARGET,
     GRIPPER_TARGET,
@@ -23,6 +26,7 @@ _COLUMNS = (
     PD_MODE,
     column_names.JOINT_POSITION,
     column_names.JOINT_VELOCITY,
+    _STIFFNESS,
 )
 _FPS_TOLERANCE = 1e-3
 
@@ -61,16 +65,38 @@ def read_motion(dataset: LeRobotDataset, index: int, row: Row, episode: BlocksEp
     block_columns = column_names.pose_columns_of(block_names, row.columns).values()
     block_poses = [column_array(rows, column, POSE_SIZE) for column in block_columns]
 
-    start_velocity = column_array(rows.slice(0, 1), column_names.JOINT_VELOCITY, ARM_JOINTS)[0]
-    start_velocity = np.nan_to_num(start_velocity, posinf=0, neginf=0)
+    velocities = column_array(rows, column_names.JOINT_VELOCITY, ARM_JOINTS)
+    velocities[np.isinf(velocities)] = np.nan
+    start_velocity = np.nan_to_num(velocities[0])
+
+    played = slice(len(actions))
+    modes = actions[:, -1]
+    skipped_ticks = None
+    if not row.text(column_names.OWN_SCENE):  # Our own datasets have every step, and a jolt could pass for a gap.
+        ticks = find_skipped_ticks(joints[played], velocities[played], actions[:, ARM], modes)
+        if ticks.any():
+            skipped_ticks = ticks
+            notes += ("The recording has skipped control steps. They are replayed as holds, off the clock.",)
 
     return RecordedMotion(
         actions=actions,
         joints=joints,
         blocks=np.stack(block_poses, axis=1),
         start_velocity=tuple(start_velocity.tolist()),
+        skipped_ticks=skipped_ticks,
+        switch_frame=_switch_frame(modes, _first_values(rows, _STIFFNESS)[played]),
         notes=notes,
     )
+
+
+def _switch_frame(modes: np.ndarray, stiffness: np.ndarray) -> int | None:
+    """The first action in another mode, or else the first under another stiffness of joint 1."""
+    switches = changes_of(modes, is_known=modes != KEEP_MODE)
+    if not len(switches):
+        switches = changes_of(stiffness, is_known=np.isfinite(stiffness))
+    if not len(switches):
+        return None
+    return int(switches[0])
 
 
 def _read_actions(rows: pa.Table, episode: BlocksEpisode) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -87,5 +87,18 @@ class RecordedMotion:
     """(rows, blocks, 7): the poses of the blocks, in the episode's order."""
     start_velocity: Vector
     """The arm's joint velocities in row 0."""
+    skipped_ticks: np.ndarray | None = None
+    """(steps,): for how many unrecorded steps each action goes on. Unset: the recording has skipped none."""
+    switch_frame: int | None = None
+    """The first action under other gains than the one before it."""
+    clipped_by: np.ndarray | None = None
+    """(steps,): how far `--replay-clip-stats` has moved each action's most clipped target. Unset: it is not given."""
     notes: tuple[str, ...] = ()
     """What the trial's record says about how the actions were read."""
+
+
+def changes_of(values: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    """The rows in which a known value differs from the last known one before it."""
+    known = np.flatnonzero(is_known)
+    differs = np.diff(values[known]) != 0
+    return known[1:][differs]

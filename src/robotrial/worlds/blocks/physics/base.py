@@ -9,7 +9,8 @@ import numpy as np
 from robotrial.worlds.blocks import sizes
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
-from robotrial.worlds.blocks.physics.indices import ARM, ROBOT_JOINTS, TWIST_SIZE
+from robotrial.worlds.blocks.physics.contacts import FIRST_BLOCK, Contacts
+from robotrial.worlds.blocks.physics.indices import ARM, LINK_NAMES, ROBOT_JOINTS, TWIST_SIZE
 from robotrial.worlds.blocks.workcell import POSE_SIZE, Vector
 
 MAX_SPEED = 1e3
@@ -39,14 +40,22 @@ class LoadedScene:
 class Physics(ABC):
     """A physics engine that simulates one scene in each slot.
 
+    Args:
+        num_envs: The number of slots.
+        keeps_contacts: Whether each step fills `link_forces`. That costs time, and changes no trajectory.
+
     Attributes:
         qpos: (slots, width): the positions. The row of a scene with fewer than `capacity` blocks ends in NaN.
         qvel: (slots, width): the velocities, padded in the same way.
         counts: (slots,): the number of blocks in each scene. It is 0 for an empty slot.
         capacity: The number of blocks in the largest scene so far.
+        link_forces: (slots, links, things, 3): the normal force on each link at the end of a slot's last step, from
+            the floor, the table and each block. It has no rows unless contacts are kept.
     """
 
-    def __init__(self, num_envs: int) -> None:
+    def __init__(self, num_envs: int, keeps_contacts: bool = False) -> None:
+        self.keeps_contacts = keeps_contacts
+        self.link_forces = np.zeros((num_envs if keeps_contacts else 0, len(LINK_NAMES), FIRST_BLOCK, 3))
         self.qpos = np.zeros((num_envs, ROBOT_JOINTS))
         self.qvel = np.zeros((num_envs, ROBOT_JOINTS))
         self.counts = np.zeros(num_envs, dtype=int)
@@ -84,6 +93,9 @@ class Physics(ABC):
         causes = self._advance(slots, controls)
         for slot in self._too_fast(slots).tolist():
             causes.setdefault(slot, "a velocity ran away")
+        if self.keeps_contacts:
+            self.link_forces[slots] = 0
+            self._contacts(slots[~np.isin(slots, list(causes))]).add_to(self.link_forces)
 
         faults = {}
         for slot, cause in causes.items():
@@ -112,6 +124,10 @@ class Physics(ABC):
     def _advance(self, slots: np.ndarray, controls: np.ndarray) -> dict[int, str]:
         """Step these slots, and write their rows of `qpos` and `qvel`. Returns the engine's own complaints, by slot."""
 
+    @abstractmethod
+    def _contacts(self, slots: np.ndarray) -> Contacts:
+        """The contacts that the solver had in the last substep of these slots, which have just been stepped."""
+
     def _grow_to(self, capacity: int) -> None:
         """Make room for this many blocks in every row."""
         num_added = capacity - self.capacity
@@ -120,6 +136,7 @@ class Physics(ABC):
         self.capacity = capacity
         self.qpos = np.pad(self.qpos, ((0, 0), (0, POSE_SIZE * num_added)), constant_values=np.nan)
         self.qvel = np.pad(self.qvel, ((0, 0), (0, TWIST_SIZE * num_added)), constant_values=np.nan)
+        self.link_forces = np.pad(self.link_forces, ((0, 0), (0, 0), (0, num_added), (0, 0)))
 
     def _too_fast(self, slots: np.ndarray) -> np.ndarray:
         """Those of the slots in which a velocity is NaN or beyond the limit."""

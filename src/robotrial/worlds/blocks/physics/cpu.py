@@ -11,6 +11,7 @@ from mujoco.batch import Batch, SimulationError
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
 from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
+from robotrial.worlds.blocks.physics.contacts import Contacts
 from robotrial.worlds.blocks.workcell import Vector
 
 _WARNING_COUNT = 1
@@ -34,11 +35,12 @@ class _Group:
     the largest scene of its run.
     """
 
-    def __init__(self, count: int, num_envs: int, threads: int) -> None:
+    def __init__(self, count: int, num_envs: int, threads: int, keeps_contacts: bool) -> None:
         self.template = scene.physics_model(count)
         self.scratch = mujoco.MjData(self.template)
         self.models = [self.template] * num_envs
-        self.batch = Batch(self.template, num_envs, threads)
+        # Only a persistent batch has an MjData for each slot, in which its contacts outlast the step.
+        self.batch = Batch(self.template, num_envs, threads, persistent=keeps_contacts)
 
         # Live views, which the batch would build anew at each use.
         self.ctrl = self.batch.ctrl
@@ -50,8 +52,8 @@ class _Group:
 class CpuPhysics(Physics):
     """MuJoCo on the CPU, with a model of its own in each slot."""
 
-    def __init__(self, num_envs: int, threads: int) -> None:
-        super().__init__(num_envs)
+    def __init__(self, num_envs: int, threads: int, keeps_contacts: bool = False) -> None:
+        super().__init__(num_envs, keeps_contacts)
         self._threads = min(threads, num_envs)
         self._groups: dict[int, _Group] = {}
         # Warnings are reported as the trial's error. By default MuJoCo also writes them to the user's folder.
@@ -101,7 +103,7 @@ class CpuPhysics(Physics):
         counts = self.counts[slots]
         for count in np.unique(counts).tolist():
             if count not in self._groups:
-                self._groups[count] = _Group(count, len(self.counts), self._threads)
+                self._groups[count] = _Group(count, len(self.counts), self._threads, self.keeps_contacts)
             self._load_group(count, np.sort(slots[counts == count]), episodes_by_slot)
 
     def _load_group(self, count: int, slots: np.ndarray, episodes: Mapping[int, BlocksEpisode]) -> None:
@@ -142,6 +144,20 @@ class CpuPhysics(Physics):
         for row, kind in zip(*warning_counts.nonzero(), strict=True):
             faults[int(slots[row])] = mujoco.mjtWarning(kind).name
         return faults
+
+    def _contacts(self, slots: np.ndarray) -> Contacts:
+        parts = [Contacts(np.empty(0, dtype=int), np.empty((0, 2), dtype=int), np.empty((0, 3)))]
+        for slot in slots.tolist():
+            group = self._groups[int(self.counts[slot])]
+            data = group.batch.get_data(slot, group.scratch)
+            rows = data.contact.efc_address
+            is_active = rows >= 0
+
+            # In an elliptic cone, a contact's first row is its normal force. A frame begins with the normal.
+            forces = data.efc_force[rows[is_active], None] * data.contact.frame[is_active, :3]
+            bodies = group.template.geom_bodyid[data.contact.geom[is_active]]
+            parts.append(Contacts(np.full(len(bodies), slot), bodies, forces))
+        return Contacts(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _read_group(self, group: _Group, slots: np.ndarray) -> None:
         """Copy the positions and velocities of these slots from their batch."""

@@ -15,6 +15,7 @@ from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.libraries import mjw, wp
 from robotrial.worlds.blocks.physics import scene
 from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
+from robotrial.worlds.blocks.physics.contacts import Contacts
 from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, ROBOT_JOINTS
 from robotrial.worlds.blocks.workcell import POSE_SIZE
 
@@ -42,10 +43,17 @@ class GpuPhysics(Physics):
         num_envs: The number of slots.
         contacts_per_world: The room for contacts. Unset: as the number of cubes needs.
         lock: A file that is locked during each step, so that the processes which share the card use it in turn.
+        keeps_contacts: Whether each step fetches its contacts from the device.
     """
 
-    def __init__(self, num_envs: int, contacts_per_world: int | None = None, lock: Path | None = None) -> None:
-        super().__init__(num_envs)
+    def __init__(
+        self,
+        num_envs: int,
+        contacts_per_world: int | None = None,
+        lock: Path | None = None,
+        keeps_contacts: bool = False,
+    ) -> None:
+        super().__init__(num_envs, keeps_contacts)
         self._device = best_device()
         self._contacts_per_world = contacts_per_world
         self._lock = lock
@@ -123,6 +131,19 @@ class GpuPhysics(Physics):
         broken = slots[overflow[slots] != 0]
         self._warm_start[broken] = 0
         return {slot: f"MuJoCo Warp flagged {mjw.OverflowType(int(overflow[slot])).name}" for slot in broken.tolist()}
+
+    def _contacts(self, slots: np.ndarray) -> Contacts:
+        contact = self._data.contact
+        count = min(int(self._data.nacon.numpy()[0]), len(contact.worldid))  # All worlds share one list.
+        worlds = contact.worldid.numpy()[:count]
+        rows = contact.efc_address.numpy()[:count, 0]
+        is_wanted = np.isin(worlds, slots) & (rows >= 0)
+
+        # In an elliptic cone, a contact's first row is its normal force. A frame begins with the normal.
+        magnitudes = self._data.efc.force.numpy()[worlds[is_wanted], rows[is_wanted]]
+        normals = contact.frame.numpy()[:count, 0][is_wanted]
+        geoms = contact.geom.numpy()[:count][is_wanted]
+        return Contacts(worlds[is_wanted], self._host_model.geom_bodyid[geoms], magnitudes[:, None] * normals)
 
     def _stage_state(self) -> None:
         """Put every world's state into the buffers. Spare cubes go to their places in the air, and idle arms home."""

@@ -16,6 +16,12 @@ DRIVEN_JOINTS = 8
 ROBOT_JOINTS = 11
 """The driven joints, and the three of the gripper that follow the finger joint."""
 
+LINK_NAMES = (
+    *(f"panda_link{number}" for number in range(ARM_JOINTS + 1)),
+    *("robotiq_arg2f_base_link", "left_outer_finger", "left_inner_finger", "right_outer_finger", "right_inner_finger"),
+)
+"""The robot's bodies in the model's order. Those of the fingers have Robotiq's names, and the inner ones the pads."""
+
 TWIST_SIZE = 6
 """A linear velocity, then an angular one."""
 

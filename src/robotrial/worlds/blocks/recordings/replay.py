@@ -9,21 +9,25 @@ from robotrial.core.divergence import THRESHOLDS, measure_of
 from robotrial.core.episode import Episode
 from robotrial.core.world import World
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.episodes.recorded import KEEP_MODE, RecordedMotion
+from robotrial.worlds.blocks.episodes.recorded import KEEP_MODE, RecordedMotion, changes_of
 from robotrial.worlds.blocks.physics import kinematics
 from robotrial.worlds.blocks.physics.control import ABSOLUTE
 from robotrial.worlds.blocks.physics.gain_switch import HOLD_STEPS
+from robotrial.worlds.blocks.physics.indices import ARM, PD_MODE
 from robotrial.worlds.blocks.recordings import state_layout
 from robotrial.worlds.blocks.verification.geometry import chord
-from robotrial.worlds.blocks.workcell import ARM_JOINTS
 from robotrial.worlds.blocks.world import BlocksWorld
 
 _CHUNK_STEPS = 25
 """A slot whose recording ends waits no longer than this for its next one."""
-_MODE = 8
-"""The column of an action that chooses the arm's gains."""
-_CLIPPED_FROM_RAD = 1e-6
-"""A target that is further than this beyond a joint's limit counts as clipped."""
+_PAST_LIMIT_FROM_RAD = 1e-6
+"""A target counts as past a joint's limit if it is further than this beyond it."""
+_JOINT_KEYS_AROUND_SWITCH = [
+    f"replay_{phase}_switch_joint_pos_error_{statistic}"
+    for phase in ("pre", "post")
+    for statistic in ("mean", "max", "final")
+]
+"""As in ToyBlocks, a record has these keys also if the gains never switch."""
 
 _Errors = dict[str, np.ndarray]
 """Each measure's error after every step, by the name of the measure."""
@@ -56,25 +60,15 @@ class ReplayActor(Actor):
         assert isinstance(episode, BlocksEpisode)
         motion = _motion_of(episode)
         errors = _errors(episode, motion, states)
-        excess = _excess_over_limits(motion.actions[:, :ARM_JOINTS])
 
-        modes = motion.actions[:, _MODE]
-        switches = _switch_steps(modes)
-        first_switch = int(switches[0]) if len(switches) else None
-        held_steps = HOLD_STEPS[modes[switches].astype(int)]
-
-        record: dict[str, Any] = {
-            "replay_num_frames": len(motion.actions),
-            "replay_first_divergence_step": _first_divergence(errors),
-            "replay_profile_switch_frame": first_switch,
-            "replay_unrecorded_ticks": int(held_steps.sum()),
-            "replay_clipped_frames": int(np.count_nonzero(excess > _CLIPPED_FROM_RAD)),
-            "replay_clip_max_rad": float(excess.max()),
-        }
+        record: dict[str, Any] = {"replay_first_divergence_step": _first_divergence(errors)}
+        record |= _describe_actions(motion)
         record |= _summarise("replay_", errors, slice(None))
-        if first_switch is not None:
-            record |= _summarise("replay_pre_switch_", errors, slice(first_switch))
-            record |= _summarise("replay_post_switch_", errors, slice(first_switch, None))
+        if motion.switch_frame is None:
+            record |= dict.fromkeys(_JOINT_KEYS_AROUND_SWITCH)
+        else:
+            record |= _summarise("replay_pre_switch_", errors, slice(motion.switch_frame))
+            record |= _summarise("replay_post_switch_", errors, slice(motion.switch_frame, None))
         if motion.notes:
             record["notes"] = list(motion.notes)
         return record
@@ -85,6 +79,29 @@ def _motion_of(episode: BlocksEpisode) -> RecordedMotion:
     return episode.motion
 
 
+def _describe_actions(motion: RecordedMotion) -> dict[str, Any]:
+    """The keys of a record that say how many actions were played, and which were held or clipped."""
+    modes = motion.actions[:, PD_MODE]
+    new_modes = modes[changes_of(modes, is_known=modes != KEEP_MODE)]
+    excess = _excess_over_limits(motion.actions[:, ARM])
+
+    keys = {
+        "replay_num_frames": len(motion.joints),
+        "replay_num_actions": len(motion.actions),
+        "replay_profile_switch_frame": motion.switch_frame,
+        "replay_switch_hold_steps": int(HOLD_STEPS[new_modes.astype(int)].sum()),
+        "replay_unrecorded_ticks": 0,
+        "replay_past_limit_frames": int(np.count_nonzero(excess > _PAST_LIMIT_FROM_RAD)),
+        "replay_past_limit_max_rad": float(excess.max()),
+    }
+    if motion.skipped_ticks is not None:
+        keys["replay_unrecorded_ticks"] = int(motion.skipped_ticks.sum())
+    if motion.clipped_by is not None:
+        keys["replay_clipped_frames"] = int(np.count_nonzero(motion.clipped_by))
+        keys["replay_clip_max_rad"] = float(motion.clipped_by.max())
+    return keys
+
+
 def _errors(episode: BlocksEpisode, motion: RecordedMotion, states: np.ndarray) -> _Errors:
     """How far the arm and each block are from the recording after each step."""
     rows = slice(1, min(len(states), len(motion.joints)))
@@ -92,30 +109,25 @@ def _errors(episode: BlocksEpisode, motion: RecordedMotion, states: np.ndarray) 
     rounded = states[rows].astype(np.float32).astype(float)
 
     joint_errors = np.abs(rounded[:, state_layout.ARM_ANGLES] - motion.joints[rows])
-    errors = {"joint_pos_error": joint_errors.max(axis=1)}
+    errors = {"joint_pos_error": np.linalg.norm(joint_errors, axis=1), "worst_joint_error": joint_errors.max(axis=1)}
     recorded_count = motion.blocks.shape[1]  # The distractors of `--vary` follow the recorded blocks.
     for index, block in enumerate(episode.blocks[:recorded_count]):
         replayed = state_layout.block_poses(rounded, index)
         recorded = motion.blocks[rows, index]
+        distance = chord(replayed[:, 3:], np.ascontiguousarray(recorded[:, 3:]))
         errors[f"object_{block.name}_pos_error"] = np.linalg.norm(replayed[:, :3] - recorded[:, :3], axis=1)
-        errors[f"object_{block.name}_quat_error"] = chord(replayed[:, 3:], np.ascontiguousarray(recorded[:, 3:]))
+        errors[f"object_{block.name}_quat_error"] = distance**2 / 2  # This is 1 - |dot|, without its rounding.
+        errors[f"object_{block.name}_quat_chord"] = distance
     return errors
 
 
 def _first_divergence(errors: _Errors) -> int | None:
     """The first step, counted from 1, after which some error is above its threshold."""
-    above_threshold = [values > THRESHOLDS[measure_of(name)] for name, values in errors.items()]
+    above_threshold = [values > THRESHOLDS.get(measure_of(name), np.inf) for name, values in errors.items()]
     diverged = np.any(above_threshold, axis=0)
     if not diverged.any():
         return None
     return int(diverged.argmax()) + 1
-
-
-def _switch_steps(modes: np.ndarray) -> np.ndarray:
-    """The steps that ask for another mode than the last step that asked for one."""
-    asking = np.flatnonzero(modes != KEEP_MODE)
-    differs = np.diff(modes[asking]) != 0
-    return asking[1:][differs]
 
 
 def _excess_over_limits(joint_targets: np.ndarray) -> np.ndarray:
