@@ -180,6 +180,13 @@ def test_only_a_pushable_block_is_pushed_whichever_the_goal_names_first():
     assert demonstrated.digest() == episode.digest()
 
 
+def test_a_pushable_block_that_is_in_place_leaves_the_stages_to_the_rest_of_the_goal():
+    goal = f"(and {ON_RIGHT} (on block_green block_a))"
+    episode = scene(goal, red=(0.5, 0.05), blue=(0.5, 0), green=(0.5, -0.2), a=(0.5, 0.2))
+    world, _ = started([pushable(episode, RED)])
+    assert list(world.evaluate().stages) == ["grasped", "lifted"]
+
+
 def test_a_block_that_is_walled_in_is_carried():
     walls = {"a": (0.42, 0.1), "b": (0.58, 0.1), "c": (0.5, 0.18), "d": (0.5, 0.02)}
     episode = scene(NEXT_TO, red=(0.5, 0.1), blue=(0.5, -0.2), **walls)

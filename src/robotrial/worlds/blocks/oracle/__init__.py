@@ -5,6 +5,7 @@
 
 `low_level` carries a command out. `grasps` chooses where the hand goes, `routes` finds a way there that
 `clearance` shows to be free, `trajectory` turns that into joint targets, and `arm` plays them.
+For a push, `strokes` finds the block's way over the table, and `pushing` follows it.
 
 Lengths are in metres and angles in radians, unless a name says otherwise. A block is known by its index in the episode.
 """

@@ -95,7 +95,6 @@ class Judge(PerSlot):
         """Begin a trial in each of the slots. `state` already shows their scenes."""
         self._set_goals(slots, [episode.goal for episode in episodes])
         self.settling.reset(slots, episodes)
-        self._push_stages.reset(slots, episodes, state)
 
         conjuncts = self._conjuncts(state)
         self._movable[slots] = False
@@ -104,6 +103,7 @@ class Judge(PerSlot):
             self._mark_movable(slot, conjuncts[slot], positions, episode.edge)
         self._free[slots] = self._movable[slots]
         self._commanded[slots] = False
+        self._push_stages.reset(slots, episodes, state, self._movable)
 
         capacity = state.block_pos.shape[1]
         self._rest_pos[slots, :capacity] = state.block_pos[slots]

@@ -26,12 +26,21 @@ class PushStages(PerSlot):
         self._pushable = np.zeros((num_envs, MAX_BLOCKS), dtype=bool)
         self._start_xy = np.zeros((num_envs, MAX_BLOCKS, 2))
 
-    def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode], state: BlocksState) -> None:
-        """Begin a trial in each of the slots. `state` already shows their scenes."""
+    def reset(
+        self, slots: np.ndarray, episodes: Sequence[BlocksEpisode], state: BlocksState, movable: np.ndarray
+    ) -> None:
+        """Begin a trial in each of the slots.
+
+        Args:
+            slots: The slots.
+            episodes: The episode of each.
+            state: The state, which already shows their scenes.
+            movable: (slots, MAX_BLOCKS) Whether the goal gives reason to move a block. No other needs a push.
+        """
         self._pushable[slots] = False
         for slot, episode in zip(slots.tolist(), episodes, strict=True):
             for block in pushable_blocks(episode):
-                self._pushable[slot, block] = True
+                self._pushable[slot, block] = movable[slot, block]
                 self._start_xy[slot, block] = state.block_pos[slot, block, :2]
 
     def replacing(self, stages: dict[str, np.ndarray], state: BlocksState) -> dict[str, np.ndarray]:

@@ -196,10 +196,12 @@ class SubGoals(PerSlot):
         history.attempts.append(attempt)
         self._judge.free_only(slot, block, state)
 
-        is_turn = skill in orientations.AFTER
-        if is_turn or attempt.push or self._block_to_lift[slot] != block:  # Only its block's placing keeps a pick open.
+        is_placing = skill in (PLACE, PLACE_ON_TABLE)
+        keeps_pick_open = is_placing and self._block_to_lift[slot] == block
+        if not keeps_pick_open:
             self._block_to_lift[slot] = _NONE
         self._block_to_push[slot] = _NONE
+        self._awaited_predicate[slot] = _NONE
 
         self._awaited_subject[slot] = block
         lift_height = state.block_pos[slot, block, 2] + LIFT_HEIGHT * sizes.shrink(state.edge[slot])
@@ -207,12 +209,10 @@ class SubGoals(PerSlot):
             history.last_pick = attempt
             self._block_to_lift[slot] = block
             self._lift_height[slot] = lift_height
-            self._awaited_predicate[slot] = _NONE
         elif attempt.push:
             self._block_to_push[slot] = block
             self._lift_height[slot] = lift_height
-            self._awaited_predicate[slot] = _NONE
-        elif is_turn:
+        elif skill in orientations.AFTER:
             start = orientations.nearest(workcell.rotation(state.block_quat[slot, block]).as_matrix())
             self._awaited_predicate[slot] = _ORIENTED
             self._awaited_other[slot] = orientations.AFTER[skill][start]
