@@ -23,8 +23,8 @@ _PREDICATES = {name.replace("_", ""): name for name in (*domain.PREDICATES, HOLD
 """The predicate for each spelling, without the spelling's hyphens and underscores."""
 _KINDS = ("block", "table")
 """The predicates that stand in for types in an untyped problem, as in `(block a)`."""
-_ACTIONS = ("pickup", "putdown", "stack", "unstack")
-"""PDDLGym lists every possible action among the facts of `:init`."""
+_BOOKKEEPING = ("pickup", "putdown", "stack", "unstack", "handfull")
+"""PDDLGym lists every possible action among the facts of `:init`, and has `handfull` beside `holding`."""
 _ALWAYS = Compound("and", ())
 
 
@@ -43,9 +43,9 @@ def translate(problem: ProblemText) -> ProblemText:
 
     init = []
     for atom in problem.init:
-        is_action = _squeezed(atom.predicate) in _ACTIONS
+        is_bookkeeping = _squeezed(atom.predicate) in _BOOKKEEPING
         is_about_table = atom.predicate == "clear" and tables.intersection(atom.args)
-        if not (atom in stated_kinds or is_action or is_about_table):
+        if not (atom in stated_kinds or is_bookkeeping or is_about_table):
             init.append(_respelt(atom, tables))
 
     goal = _translated_goal(problem.goal, tables, positive=True)

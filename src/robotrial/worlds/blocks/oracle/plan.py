@@ -10,7 +10,7 @@ from robotrial.core.commands import PICK, PLACE, PLACE_ON_TABLE, Command
 from robotrial.goals import domain
 from robotrial.goals.goal import Literal
 from robotrial.worlds.blocks.cameras.pointing import aim_at
-from robotrial.worlds.blocks.oracle import grasps, strokes
+from robotrial.worlds.blocks.oracle import grasps, strokes, tall_towers
 from robotrial.worlds.blocks.oracle.destinations import destination, free_spot
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
@@ -111,8 +111,13 @@ class Plan:
             return self._pick(top, waiting)
 
         grasp_among = partial(grasps.choose_grasp, scene, block)
-        if grasp_among(scene.without(block)) is not None:
-            return self._step(PICK, block, scene.positions[block])
+        grasp = grasp_among(scene.without(block))
+        if grasp is not None:
+            top = tall_towers.top_in_the_way(scene, block, grasp)
+            if top is None or top in waiting:
+                return self._step(PICK, block, scene.positions[block])
+            self._add_pending(block, aside=bool(waiting))
+            return self._move_aside(top, waiting=(*waiting, block))
         if not grasps.is_in_reach(scene, block):
             raise StuckError(f"{scene.name_of(block)} is out of reach.")
         if grasp_among(scene.keeping([])) is None:  # It is on a corner, and will have fallen when the hand gets there.

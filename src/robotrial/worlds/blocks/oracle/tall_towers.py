@@ -1,15 +1,18 @@
-"""Where a tall tower of the layout can be built. Lower towers are in reach anywhere, or cost little to build again."""
+"""Where a tall tower can be built, and what it keeps the arm from. A lower one costs little to build again."""
 
 import numpy as np
 
 from robotrial.goals.towers import tower_heights
 from robotrial.worlds.blocks import reach
+from robotrial.worlds.blocks.oracle import routes
 from robotrial.worlds.blocks.oracle.needs import Needs
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.trajectory import UP
 
 _TALL = 0.4
 """A tower is tall if the centre of its top block is higher than this."""
+_HIGH_ABOVE_BLOCK = 0.26
+"""The forearm passes over a block that is less than this above the one in the fingers."""
 
 
 def is_bad_site(scene: Snapshot, needs: Needs, base: int) -> bool:
@@ -45,3 +48,13 @@ def are_behind_towers(scene: Snapshot, needs: Needs, spots: np.ndarray) -> np.nd
         if base != scene.held and top[2] > _TALL:
             tops = np.vstack([tops, top])
     return reach.obstructs(tops, spots, scene.edge).any(axis=0)
+
+
+def top_in_the_way(scene: Snapshot, block: int, grasp: np.ndarray) -> int | None:
+    """The top block of a tower that leaves the arm no route to the joints (7,) of a grasp, or `None`."""
+    positions = scene.positions
+    is_higher = positions[:, 2] > positions[block, 2] + _HIGH_ABOVE_BLOCK
+    in_the_way = is_higher & reach.obstructs(positions, positions[[block]], scene.edge)[:, 0]
+    if not in_the_way.any() or routes.route(scene, grasp) is not None:
+        return None
+    return int(np.where(in_the_way, positions[:, 2], -np.inf).argmax())
