@@ -11,19 +11,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.blocks import play, sampled, started
+from support.recordings import record
 
 from robotrial.config.common import ControlMode
 from robotrial.core.actor import Actor, Chunk
 from robotrial.core.columns import Repeated
-from robotrial.core.trial import Job
-from robotrial.datasets import statistics, writer
-from robotrial.results.store import Entry, open_store
+from robotrial.datasets import statistics
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 from robotrial.worlds.blocks.episodes.gain_modes import DEFAULT_GAINS, TwoModeEpisode
 from robotrial.worlds.blocks.episodes.precision import as_recorded
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
-from robotrial.worlds.blocks.recordings.columns import BlocksColumns
 
 STEPS = 8
 
@@ -42,11 +40,8 @@ class Flailing(Actor):
         return Chunk(actions)
 
 
-def record(folder, episodes, trials):
-    with open_store(folder, write=True, create=True) as store:
-        store.add([Entry.of(Job(trial.id, episode, 0), trial) for episode, trial in zip(episodes, trials, strict=True)])
-        writer.write_dataset(folder, store.rollouts, BlocksColumns(), workcell.CONTROL_HZ, {})
-    return pq.read_table(folder / "data/chunk-000/file-000.parquet").to_pydict()
+def rows_of(root):
+    return pq.read_table(root / "data/chunk-000/file-000.parquet").to_pydict()
 
 
 def odd_episode(seed, two_modes):
@@ -77,7 +72,7 @@ def test_a_recording_gives_the_episode_back_and_replays_bit_for_bit(seed, mode, 
     episode = odd_episode(seed, two_modes)
     (trial,) = play([episode], Flailing(mode, seed), episode_length_s=STEPS / 25, collision="off")
     with tempfile.TemporaryDirectory() as folder:
-        rows = record(Path(folder), [episode], [trial])
+        rows = rows_of(record(folder, [episode], [trial]))
         read = DatasetSource(Path(folder)).load(0)
     expected = as_recorded(episode)
     assert as_recorded(expected) == expected
@@ -106,7 +101,7 @@ def test_a_recording_gives_the_episode_back_and_replays_bit_for_bit(seed, mode, 
 def test_commands_become_skills_points_and_pddl_actions(tmp_path):
     episodes = [*sampled("stack2", 1), *sampled("unstack", 1)]
     trials = play(episodes)
-    rows = record(tmp_path, episodes, trials)
+    rows = rows_of(record(tmp_path, episodes, trials))
     for command in trials[0].record["commands"][:2]:
         assert rows["goal.action"][command["step"]] == command["skill"]
         assert rows["goal.position"][command["step"]] == pytest.approx(command["point"])

@@ -76,6 +76,13 @@ class Columns:
         return f"observation.images.{camera}"
 
 
+def rows_of(column: Column) -> np.ndarray:
+    """A column of numbers as an array with one entry for each row."""
+    if isinstance(column, Repeated):
+        return np.repeat(column.values, column.counts, axis=0)
+    return column
+
+
 def lengths_of(rollouts: Iterable[Rollout]) -> np.ndarray:
     """The number of rows that each rollout has in a dataset."""
     return np.array([len(rollout.states) for rollout in rollouts])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.columns import Column, Repeated
+from robotrial.core.columns import Column, Repeated, rows_of
 from robotrial.datasets.statistics import QUANTILES
 
 _RANKED = {"min": 0.0, "max": 1.0, **QUANTILES}
@@ -29,13 +29,10 @@ def measure_episodes(column: Column, lengths: np.ndarray) -> np.ndarray:
     Returns:
         An array of shape (layers, episodes, components).
     """
-    if isinstance(column, Repeated):
-        values = np.asarray(column.values)
-        if np.array_equal(column.counts, lengths):
-            return _measure_equally_long(values.reshape(len(lengths), -1, 1))
-        column = np.repeat(values, column.counts, axis=0)
+    if isinstance(column, Repeated) and np.array_equal(column.counts, lengths):
+        return _measure_equally_long(np.reshape(column.values, (len(lengths), -1, 1)))
 
-    rows = column.reshape(len(column), -1)
+    rows = rows_of(column).reshape(lengths.sum(), -1)
     first_rows = lengths.cumsum() - lengths
     measured = np.empty((_LAYERS, len(lengths), rows.shape[1]))
     for length in np.unique(lengths):
@@ -76,23 +73,29 @@ def state_figures(
 def _measure_equally_long(values: np.ndarray) -> np.ndarray:
     """The measurement of (episodes, components, rows) values."""
     ordered = np.array(values, dtype=np.promote_types(values.dtype, np.float32), order="C")
-    ordered.sort()  # NaN comes last.
+    ordered.sort()
     length = ordered.shape[-1]
 
+    # Counted from the lowest value, a constant gets no deviation by rounding, and few digits cancel in the variance.
     if np.isfinite(ordered[..., [0, -1]]).all():
-        is_known: Any = True
-        known_counts = np.full(ordered.shape[:2], length)
+        known_counts: Any = length
+        ranked = ordered[..., np.rint(_SHARES * (length - 1)).astype(int)]
+        above_lowest = np.subtract(ordered, ranked[..., :1], dtype=float)
     else:
         ordered[np.isinf(ordered)] = np.nan
-        ordered.sort()
-        is_known = ~np.isnan(ordered)
-        known_counts = is_known.sum(axis=-1)
+        ordered.sort()  # NaN comes last.
+        known_counts = np.count_nonzero(~np.isnan(ordered), axis=-1)
+        ranks = np.rint(_SHARES * np.maximum(known_counts[..., None] - 1, 0)).astype(int)
+        ranked = np.nan_to_num(np.take_along_axis(ordered, ranks, axis=-1))
+        above_lowest = np.nan_to_num(np.subtract(ordered, ranked[..., :1], dtype=float), copy=False)
 
     divisor = np.maximum(known_counts, 1)
-    ranks = np.rint(_SHARES * (divisor[..., None] - 1)).astype(int)
-    ranked = np.take_along_axis(ordered, ranks, axis=-1)
+    mean_above_lowest = np.einsum("ecr->ec", above_lowest) / divisor
+    mean_square = np.einsum("ecr,ecr->ec", above_lowest, above_lowest) / divisor
 
-    mean = ordered.sum(axis=-1, dtype=float, where=is_known) / divisor
-    mean = np.where(ranked[..., 0] == ranked[..., 1], ranked[..., 0], mean)  # A constant gets no deviation by rounding.
-    variance = np.square(ordered - mean[..., None]).sum(axis=-1, where=is_known) / divisor
-    return np.stack([*np.moveaxis(ranked, -1, 0), mean, variance, 1 - known_counts / length])
+    measured = np.empty((_LAYERS, *ordered.shape[:2]))
+    measured[:_MEAN] = np.moveaxis(ranked, -1, 0)
+    measured[_MEAN] = ranked[..., 0] + mean_above_lowest
+    measured[_VARIANCE] = np.maximum(mean_square - mean_above_lowest**2, 0)
+    measured[_MISSING_SHARE] = 1 - known_counts / length
+    return measured

@@ -2,14 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from robotrial.core.columns import Column, Repeated
+from robotrial.core.columns import Column, Repeated, rows_of
 from robotrial.datasets import layout
 from robotrial.datasets.episode_statistics import measure_episodes, state_figures
 from robotrial.datasets.statistics import Statistics
@@ -22,6 +23,19 @@ _NUMPY_NAMES = {"float": "float32", "double": "float64", "halffloat": "float16"}
 _TASK_INDEX = {"name": "task", "field_name": "task", "pandas_type": "unicode", "numpy_type": "object", "metadata": None}
 _TASKS_METADATA = {"pandas": json.dumps({"index_columns": ["task"], "column_indexes": [], "columns": [_TASK_INDEX]})}
 """lerobot takes the text of a task from the index of a pandas frame."""
+
+
+class FileContent(NamedTuple):
+    """The whole episodes that one data file holds."""
+
+    columns: Mapping[str, Column]
+    """All columns but LeRobot's indices. Without a `timestamp`, the rows are evenly spaced."""
+    lengths: np.ndarray
+    """The number of rows of each episode."""
+    tasks: Repeated
+    """The text of each row's task."""
+    listed: Mapping[str, Any]
+    """Further columns for the list of episodes."""
 
 
 @dataclass(frozen=True)
@@ -61,40 +75,16 @@ class DatasetFiles:
         self._episode_lists: list[pa.Table] = []
         self._schema = pa.schema([])
 
-    def write(
-        self, columns: Mapping[str, Column], lengths: np.ndarray, tasks: Repeated, listed: Mapping[str, Any]
-    ) -> None:
-        """Write the next data file, which holds whole episodes.
-
-        Args:
-            columns: All columns but LeRobot's indices. Without a `timestamp`, the rows are evenly spaced.
-            lengths: The number of rows of each episode.
-            tasks: The text of each row's task.
-            listed: Further columns for the list of episodes.
-        """
-        place = layout.place(len(self._episode_lists))
-        columns = {**columns, **self._index_columns(columns, lengths, tasks)}
-        table = pa.table({name: _to_arrow(column) for name, column in columns.items()})
-        _write_table(
-            self._root / layout.DATA_PATH.format(**place),
-            table,
-            use_dictionary=_dictionary_columns(columns),
-            write_statistics=["episode_index"],
-        )
-
-        # The closing rows count too, because a trainer normalises them like any other.
-        numeric = {name: column for name, column in columns.items() if not pa.types.is_string(table[name].type)}
-        for name, column in numeric.items():
-            self._statistics[name].add(column)
-
-        # Each episode's figures depend on those of the whole dataset. They wait on the disk, as they are many.
-        measurements: dict[str, Any] = {name: measure_episodes(column, lengths) for name, column in numeric.items()}
-        np.savez(self._measurements_path(len(self._episode_lists)), *measurements.values())
-
-        self._episode_lists.append(self._episode_list(place, lengths, tasks, listed))
-        self._schema = table.schema
-        self.row_count += len(table)
-        self._episode_count += len(lengths)
+    def write(self, contents: Iterable[FileContent]) -> None:
+        """Write a data file for each of the contents. A thread writes one while the caller's makes the next."""
+        with ThreadPoolExecutor(max_workers=1) as writer:
+            writing = None
+            for content in contents:
+                if writing is not None:
+                    writing.result()
+                writing = writer.submit(self._write_file, content)
+            if writing is not None:
+                writing.result()
 
     def finish(self, description: Description) -> None:
         """Write all that is under `meta/`. `meta/info.json` comes last, as it makes the folder a dataset."""
@@ -121,8 +111,35 @@ class DatasetFiles:
         layout.write_json(self._root / layout.PROVENANCE, provenance)
         layout.write_json(self._root / layout.INFO, self._info(description))
 
-    def _index_columns(self, columns: Mapping[str, Column], lengths: np.ndarray, tasks: Repeated) -> dict[str, Column]:
+    def _write_file(self, content: FileContent) -> None:
+        lengths = content.lengths
+        place = layout.place(len(self._episode_lists))
+        columns = {**content.columns, **self._index_columns(content)}
+        table = pa.table({name: _to_arrow(column) for name, column in columns.items()})
+        _write_table(
+            self._root / layout.DATA_PATH.format(**place),
+            table,
+            use_dictionary=_dictionary_columns(columns),
+            write_statistics=["episode_index"],
+        )
+
+        # The closing rows count too, because a trainer normalises them like any other.
+        numeric = {name: column for name, column in columns.items() if not pa.types.is_string(table[name].type)}
+        for name, column in numeric.items():
+            self._statistics[name].add(column)
+
+        # Each episode's figures depend on those of the whole dataset. They wait on the disk, as they are many.
+        measurements: dict[str, Any] = {name: measure_episodes(column, lengths) for name, column in numeric.items()}
+        np.savez(self._measurements_path(len(self._episode_lists)), *measurements.values())
+
+        self._episode_lists.append(self._episode_list(place, content))
+        self._schema = table.schema
+        self.row_count += len(table)
+        self._episode_count += len(lengths)
+
+    def _index_columns(self, content: FileContent) -> dict[str, Column]:
         """The columns that LeRobot requires."""
+        columns, lengths, tasks, _ = content
         frames = frame_indices(lengths)
         task_indices = [self._task_indices.setdefault(task, len(self._task_indices)) for task in tasks.values]
         return {
@@ -133,10 +150,9 @@ class DatasetFiles:
             "task_index": Repeated(np.array(task_indices), tasks.counts),
         }
 
-    def _episode_list(
-        self, place: dict[str, int], lengths: np.ndarray, tasks: Repeated, listed: Mapping[str, Any]
-    ) -> pa.Table:
+    def _episode_list(self, place: dict[str, int], content: FileContent) -> pa.Table:
         """One row for each episode of a data file, with its tasks and where it is."""
+        _, lengths, tasks, listed = content
         ends = self.row_count + lengths.cumsum()
         columns: dict[str, Any] = {
             "episode_index": self._episode_count + np.arange(len(lengths)),
@@ -248,17 +264,16 @@ def _dictionary_columns(columns: Mapping[str, Column]) -> list[str]:
 
 def _to_arrow(column: Column) -> pa.Array:
     """An Arrow array with one cell per row. A row of several values becomes a list."""
-    if isinstance(column, Repeated):
-        if isinstance(column.values, list):
-            texts = pa.array(column.values, pa.string())
-            text_of_row = np.repeat(np.arange(len(column.counts)), column.counts)
-            return texts.take(text_of_row)
-        column = np.repeat(column.values, column.counts, axis=0)
+    if isinstance(column, Repeated) and isinstance(column.values, list):
+        texts = pa.array(column.values, pa.string())
+        text_of_row = np.repeat(np.arange(len(column.counts)), column.counts)
+        return texts.take(text_of_row)
 
-    values = pa.array(column.ravel())
-    if len(values) == len(column):
+    rows = rows_of(column)
+    values = pa.array(rows.ravel())
+    if len(values) == len(rows):
         return values
-    return pa.FixedSizeListArray.from_arrays(values, column.shape[1])
+    return pa.FixedSizeListArray.from_arrays(values, rows.shape[1])
 
 
 def _describe_feature(cell_type: pa.DataType, names: Any) -> dict[str, Any]:

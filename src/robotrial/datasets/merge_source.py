@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.columns import Column, Repeated
+from robotrial.core.columns import Column, Repeated, rows_of
 from robotrial.datasets import layout, parquet
 from robotrial.datasets.metadata import MALFORMED, Metadata
 from robotrial.helpers.arrow import pa
@@ -41,10 +41,7 @@ class Part:
 
     def numbers(self, name: str) -> np.ndarray:
         """A column of numbers, as (rows, width)."""
-        column = self.columns[name]
-        if isinstance(column, Repeated):
-            return np.repeat(column.values, column.counts, axis=0)
-        return column
+        return rows_of(self.columns[name])
 
     def first_texts(self, column: Column) -> list[str]:
         """The text that a column has in each episode's first row."""

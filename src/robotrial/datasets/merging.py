@@ -1,6 +1,6 @@
 """Writing the episodes of several datasets, one after the other, as one dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from robotrial.core.columns import Column, Repeated
 from robotrial.datasets import layout
-from robotrial.datasets.files import DatasetFiles
+from robotrial.datasets.files import DatasetFiles, FileContent
 from robotrial.datasets.merge_source import MergeSource, Part
 from robotrial.datasets.merge_videos import MergedVideos
 from robotrial.datasets.reconciling import Reconciler
@@ -41,16 +41,10 @@ def write_merged(reconciler: Reconciler, root: Path) -> list[str]:
     kinds, left_out = _shared_columns(reconciler)
 
     files = DatasetFiles(root, sources[0].fps)
-    for source in sources:
-        for part in source.parts():
-            reconciler.convert(part)
-            columns = {name: _as_written(part, name, kind) for name, kind in kinds.items()}
-            origin = ([str(source.root)] * len(part.lengths), part.episodes["episode_index"].cast("int64"))
-            listed = dict(zip(layout.SOURCE_COLUMNS, origin, strict=True)) | videos.add(part)
-            files.write(columns, part.lengths, part.tasks, listed)
+    files.write(_contents(reconciler, kinds, videos))
 
     notes = list(dict.fromkeys([*reconciler.notes, *videos.notes]))  # A dataset may be named twice.
-    description = reconciler.describe(kinds)
+    description = reconciler.describe()
     if left_out and description.provenance["lean"]:
         notes.append("The merged dataset is lean, as one of its sources is. No run can start from it.")
     elif left_out:
@@ -65,6 +59,17 @@ def write_merged(reconciler: Reconciler, root: Path) -> list[str]:
         )
     )
     return notes
+
+
+def _contents(reconciler: Reconciler, kinds: dict[str, _Kind], videos: MergedVideos) -> Iterator[FileContent]:
+    """Convert each part of each source, and put its videos in place."""
+    for source in reconciler.sources:
+        for part in source.parts():
+            reconciler.convert(part)
+            columns = {name: _as_written(part, name, kind) for name, kind in kinds.items()}
+            origin = ([str(source.root)] * len(part.lengths), part.episodes["episode_index"].cast("int64"))
+            listed = dict(zip(layout.SOURCE_COLUMNS, origin, strict=True)) | videos.add(part)
+            yield FileContent(columns, part.lengths, part.tasks, listed)
 
 
 def _check_rates(sources: Sequence[MergeSource]) -> None:

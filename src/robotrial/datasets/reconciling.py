@@ -1,6 +1,6 @@
 """Bringing the rows of several datasets to today's format, in any world. A world's own columns need a subclass."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -57,8 +57,8 @@ class Reconciler:
         """Whether the merge is refused if the datasets do not have this column alike. Any other is left out."""
         return column in POLICY_COLUMNS
 
-    def describe(self, columns: Collection[str]) -> Description:
-        """The metadata of the merged dataset, which has these columns."""
+    def describe(self) -> Description:
+        """The metadata of the merged dataset."""
         first = self.sources[0]
         return Description(
             robot_type=first.info.get("robot_type"),
@@ -91,6 +91,7 @@ def _repeat_last_actions(part: Part) -> None:
 
     for name, column in part.columns.items():
         if layout.is_action(name) and name != IS_VALID and not isinstance(column, Repeated):
+            blank_rows = closing_rows[~column[closing_rows].any(axis=1)]
             repeated = column.copy()
-            repeated[closing_rows] = column[closing_rows - 1]
+            repeated[blank_rows] = column[blank_rows - 1]
             part.columns[name] = repeated

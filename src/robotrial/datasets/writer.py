@@ -14,7 +14,7 @@ from robotrial.core.features import ENVIRONMENT_STATE
 from robotrial.core.prompt_code import encode_prompts
 from robotrial.core.trial import Rollout
 from robotrial.datasets import layout
-from robotrial.datasets.files import DatasetFiles, Description, frame_indices
+from robotrial.datasets.files import DatasetFiles, Description, FileContent, frame_indices
 
 logger = logging.getLogger(__name__)
 
@@ -92,17 +92,7 @@ def write_dataset(
         columns.survey(rollout)
 
     files = DatasetFiles(root, fps)
-    for batch in _batches(rollouts()):
-        lengths = lengths_of(batch)
-        records = [rollout.record for rollout in batch]
-        tasks = Repeated([_task_of(record) for record in records], lengths)
-        trials = {f"trial/{key}": [record[key] for record in records] for key in _TRIAL_KEYS}
-
-        built = dict(columns.build_lean(batch) if lean else columns.build(batch))
-        built |= _environment_column(batch, columns, environment_state, tasks)
-        if not lean:
-            built |= _episode_markers(records, lengths)
-        files.write(built, lengths, tasks, trials)
+    files.write(_content(batch, columns, environment_state, lean) for batch in _batches(rollouts()))
 
     names = columns.names()
     if environment_state == "prompt":
@@ -125,6 +115,22 @@ def _batches(rollouts: Iterable[Rollout]) -> Iterator[list[Rollout]]:
             batch_bytes = 0
     if batch:
         yield batch
+
+
+def _content(
+    rollouts: Sequence[Rollout], columns: Columns, environment_state: EnvironmentState | None, lean: bool
+) -> FileContent:
+    """What the data file of these rollouts holds."""
+    lengths = lengths_of(rollouts)
+    records = [rollout.record for rollout in rollouts]
+    tasks = Repeated([_task_of(record) for record in records], lengths)
+    trials = {f"trial/{key}": [record[key] for record in records] for key in _TRIAL_KEYS}
+
+    environment = _environment_column(rollouts, columns, environment_state, tasks)
+    if lean:
+        return FileContent(columns.build_lean(rollouts) | environment, lengths, tasks, trials)
+    markers = _episode_markers(records, lengths)
+    return FileContent(columns.build(rollouts) | environment | markers, lengths, tasks, trials)
 
 
 def _environment_column(

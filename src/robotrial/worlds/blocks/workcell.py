@@ -63,7 +63,7 @@ class Camera:
         Returns:
             The pixels (u, v), with shape (..., 2).
         """
-        in_camera_frame = (points - self.position) @ _rotation_matrix(self.quaternion)
+        in_camera_frame = (points - self.position) @ rotation_matrix(self.quaternion)
         on_image_plane = in_camera_frame[..., :2] / in_camera_frame[..., 2:]
         focal_lengths = self.intrinsics[:2]
         principal_point = self.intrinsics[2:]
@@ -71,7 +71,7 @@ class Camera:
 
     def has_in_picture(self, points: np.ndarray) -> np.ndarray:
         """For points (..., 3), whether each is in front of the camera and within its image."""
-        forward = _rotation_matrix(self.quaternion)[:, 2]
+        forward = rotation_matrix(self.quaternion)[:, 2]
         is_ahead = (points - self.position) @ forward > 0
         pixels = self.project(points)
         return is_ahead & ((pixels >= 0) & (pixels <= IMAGE_SIZE)).all(axis=-1)
@@ -186,5 +186,6 @@ def quaternion_of(turn: Rotation) -> Vector:
 
 
 @lru_cache(maxsize=256)
-def _rotation_matrix(quaternion: Vector) -> np.ndarray:
+def rotation_matrix(quaternion: Vector) -> np.ndarray:
+    """The matrix for a quaternion (w, x, y, z). It is shared, and must not be changed."""
     return rotation(quaternion).as_matrix()

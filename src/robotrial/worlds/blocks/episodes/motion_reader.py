@@ -11,6 +11,7 @@ from robotrial.worlds.blocks.episodes.cells import column_array
 from robotrial.worlds.blocks.episodes.column_names import GRIPPER_RAW, GRIPPER_TARGET, IS_VALID, JOINT_TARGET, PD_MODE
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, STIFF, STIFF_FROM
+from robotrial.worlds.blocks.episodes.polarity import ANGLE_CLOSED_ABOVE_RAD, closed_rows
 from robotrial.worlds.blocks.episodes.recorded import KEEP_MODE, RecordedMotion, changes_of
 from robotrial.worlds.blocks.episodes.row import Row
 from robotrial.worlds.blocks.episodes.skipped_ticks import find_skipped_ticks
@@ -32,10 +33,6 @@ _FPS_TOLERANCE = 1e-3
 
 _CLOSE = -1
 _OPEN = 1
-_TARGET_CLOSED_ABOVE = 0.01
-_ANGLE_CLOSED_ABOVE_RAD = 0.3
-_INVERTED_SHARE = 0.9
-"""If the finger's raw angle contradicts the gripper's target in more than this share of rows, 1 stands for open."""
 
 
 def read_motion(dataset: LeRobotDataset, index: int, row: Row, episode: BlocksEpisode) -> RecordedMotion:
@@ -72,7 +69,8 @@ def read_motion(dataset: LeRobotDataset, index: int, row: Row, episode: BlocksEp
     played = slice(len(actions))
     modes = actions[:, -1]
     skipped_ticks = None
-    if not row.text(column_names.OWN_SCENE):  # Our own datasets have every step, and a jolt could pass for a gap.
+    own_scene = row.json_object(column_names.OWN_SCENE)
+    if not own_scene or column_names.RECORDED_BY in own_scene:  # Ours have every step. A jolt could pass for a gap.
         ticks = find_skipped_ticks(joints[played], velocities[played], actions[:, ARM], modes)
         if ticks.any():
             skipped_ticks = ticks
@@ -120,10 +118,9 @@ def _read_actions(rows: pa.Table, episode: BlocksEpisode) -> tuple[np.ndarray, t
             f"{JOINT_TARGET} or {GRIPPER_TARGET} is empty or not finite in row {broken.argmax()}. Export it again."
         )
 
-    closed = gripper_targets > _TARGET_CLOSED_ABOVE
+    closed, is_inverted = closed_rows(gripper_targets, _first_values(rows, GRIPPER_RAW), valid)
     notes: tuple[str, ...] = ()
-    if _is_contradicted(closed, _first_values(rows, GRIPPER_RAW), valid):
-        closed = gripper_targets < 0.5
+    if is_inverted:
         notes = (f"{GRIPPER_RAW} shows that {GRIPPER_TARGET} has 1 for open. It is played that way.",)
 
     actions = np.column_stack([joint_targets, np.where(closed, _CLOSE, _OPEN), _modes(rows)])
@@ -137,14 +134,6 @@ def _valid_rows(rows: pa.Table) -> np.ndarray:
     return np.where(np.isnan(flags), before_last, flags > 0)
 
 
-def _is_contradicted(closed: np.ndarray, raw_angles: np.ndarray, valid: np.ndarray) -> bool:
-    """Whether the finger's raw angle nearly always says the opposite of `closed`. A NaN angle says nothing."""
-    looks_open = raw_angles <= _ANGLE_CLOSED_ABOVE_RAD
-    looks_closed = raw_angles > _ANGLE_CLOSED_ABOVE_RAD
-    contradicted = np.where(closed, looks_open, looks_closed)
-    return bool(contradicted[valid].mean() > _INVERTED_SHARE)
-
-
 def _modes(rows: pa.Table) -> np.ndarray:
     """The mode of each row's action. A row that records none keeps the gains as they are."""
     recorded = _first_values(rows, PD_MODE)
@@ -154,7 +143,7 @@ def _modes(rows: pa.Table) -> np.ndarray:
 
 def _fill_invalid_rows(actions: np.ndarray, valid: np.ndarray, episode: BlocksEpisode) -> np.ndarray:
     """Let each row without a valid action repeat the one before it, and drop the rows after the last valid one."""
-    gripper_at_start = _CLOSE if episode.finger > _ANGLE_CLOSED_ABOVE_RAD else _OPEN
+    gripper_at_start = _CLOSE if episode.finger > ANGLE_CLOSED_ABOVE_RAD else _OPEN
     hold_start = (*episode.joints, gripper_at_start, KEEP_MODE)
     candidates = np.vstack([actions, hold_start])
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 ANGLE_CLOSED_ABOVE_RAD = 0.3
+_ANGLE_OPEN_UP_TO_RAD = 0.1
+"""An angle between the two says nothing, as a run can close its gripper to it."""
 _TARGET_CLOSED_ABOVE = 0.01
 _INVERTED_SHARE = 0.9
 """If the finger's raw angle contradicts the gripper's target in more than this share of rows, 1 stands for open."""
@@ -17,7 +19,7 @@ def closed_rows(targets: np.ndarray, raw_angles: np.ndarray, is_valid: np.ndarra
         is_valid: Whether each row has an action.
     """
     is_closed = targets > _TARGET_CLOSED_ABOVE
-    looks_open = raw_angles <= ANGLE_CLOSED_ABOVE_RAD
+    looks_open = raw_angles <= _ANGLE_OPEN_UP_TO_RAD
     looks_closed = raw_angles > ANGLE_CLOSED_ABOVE_RAD
     is_contradicted = np.where(is_closed, looks_open, looks_closed)
 

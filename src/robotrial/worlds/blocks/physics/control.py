@@ -28,12 +28,15 @@ OPEN = 1.0
 CLOSE = -1.0
 """The value of an action's gripper column that closes the gripper. So does any other negative value."""
 
+FINGER_STIFFNESS_NM_PER_RAD = 100.0
+FINGER_EFFORT_NM = 1.0
+
 _RELATIVE_SCALE_RAD = 0.2
 _MAX_TARGET_LEAD_RAD = 0.1
 _FULLY_OPEN_BELOW_RAD = 0.01
-_FINGER_STIFFNESS_NM_PER_RAD = 100.0
-_FINGER_EFFORT_NM = 1.0
 _HALF_STEP_S = 0.5 / CONTROL_HZ
+
+_PerJoint = np.ndarray | float
 
 
 class Controller(PerSlot):
@@ -80,26 +83,20 @@ class Controller(PerSlot):
     def reset(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         """Set the targets of these slots to their episodes' starts, and take the episodes' gains."""
         for slot, episode in zip(slots, episodes, strict=True):
-            finger_closed = episode.gains.finger_closed
-            finger = finger_closed if _starts_closed(episode) else 0.0
-            self.targets[slot] = (*episode.joints, finger)
+            self.targets[slot] = (*episode.joints, start_finger_target(episode))
             self._controls[slot] = self.targets[slot]
-            self._finger_closed[slot] = finger_closed
+            self._finger_closed[slot] = episode.gains.finger_closed
         self.tune(slots, episodes)
 
     def tune(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> None:
         """Give these slots the arm's gains of these episodes."""
         for slot, episode in zip(slots, episodes, strict=True):
             gains = episode.gains
-            self._stiffness[slot] = (*gains.stiffness, _FINGER_STIFFNESS_NM_PER_RAD)
+            self._stiffness[slot] = (*gains.stiffness, FINGER_STIFFNESS_NM_PER_RAD)
             self._damping[slot] = (*gains.damping, 0)
-            self._effort_limit[slot] = (*gains.effort_limit, _FINGER_EFFORT_NM)
-            self._max_lead[slot] = (*gains.velocity_limit, np.inf)
-
-        # MuJoCo has no velocity limits. A PD joint moves at lead * stiffness / damping, where the lead is how far
-        # its control is ahead of its position. So each velocity limit becomes a limit on the lead.
-        lag_s = self._damping[slots] / self._stiffness[slots] + _HALF_STEP_S
-        self._max_lead[slots] *= lag_s
+            self._effort_limit[slot] = (*gains.effort_limit, FINGER_EFFORT_NM)
+            velocity_limit = np.append(gains.velocity_limit, np.inf)
+            self._max_lead[slot] = max_lead(self._stiffness[slot], self._damping[slot], velocity_limit)
 
     def command(
         self, slots: np.ndarray, actions: np.ndarray, joint_pos: np.ndarray, seen: np.ndarray | None = None
@@ -125,8 +122,8 @@ class Controller(PerSlot):
             targets[:, FINGER] = np.where(actions[:, GRIPPER] < 0, self._finger_closed[slots], 0)
         self.targets[slots] = targets
 
-        max_lead = self._max_lead[slots]
-        controls = targets.clip(joint_pos - max_lead, joint_pos + max_lead)
+        leads = self._max_lead[slots]
+        controls = targets.clip(joint_pos - leads, joint_pos + leads)
         self._controls[slots] = controls
         return controls
 
@@ -148,12 +145,33 @@ class Controller(PerSlot):
 
     def efforts(self, joint_pos: np.ndarray, joint_vel: np.ndarray) -> np.ndarray:
         """(slots, 8): the torques that the controllers of all slots exert at these positions and velocities."""
-        torque = self._stiffness * (self._controls - joint_pos) - self._damping * joint_vel
-        return torque.clip(-self._effort_limit, self._effort_limit)
+        return pd_torques(self._controls - joint_pos, joint_vel, self._stiffness, self._damping, self._effort_limit)
 
     @property
     def _has_gripper(self) -> bool:
         return self.mode != _NO_GRIPPER
+
+
+def max_lead(stiffness: np.ndarray, damping: np.ndarray, velocity_limit: np.ndarray) -> np.ndarray:
+    """How far each joint's control may be ahead of its position.
+
+    MuJoCo has no velocity limits. A PD joint moves at lead * stiffness / damping, so a limit on the lead stands in.
+    """
+    lag_s = damping / stiffness + _HALF_STEP_S
+    return velocity_limit * lag_s
+
+
+def pd_torques(
+    lead: np.ndarray, velocity: _PerJoint, stiffness: _PerJoint, damping: _PerJoint, effort_limit: _PerJoint
+) -> np.ndarray:
+    """The torques of PD controllers whose controls are `lead` ahead of their joints."""
+    torque = stiffness * lead - damping * velocity
+    return torque.clip(-effort_limit, effort_limit)
+
+
+def start_finger_target(episode: BlocksEpisode) -> float:
+    """The angle that the finger is told to go to at an episode's start."""
+    return episode.gains.finger_closed if _starts_closed(episode) else 0.0
 
 
 def targets_of(mode: ControlMode, episode: BlocksEpisode, positions: np.ndarray, actions: np.ndarray) -> np.ndarray:

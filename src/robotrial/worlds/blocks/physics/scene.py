@@ -55,6 +55,11 @@ def physics_model(count: int) -> mujoco.MjModel:
 
 @cache
 def _template(count: int) -> mujoco.MjModel:
+    return physics_spec(count).compile()
+
+
+def physics_spec(count: int) -> mujoco.MjSpec:
+    """A new, editable description of what `physics_model` compiles."""
     spec = robot_spec()
     drawn_geoms = [geom for geom in spec.geoms if geom.group == DRAWN_GROUP]
     drawn_links = [body for body in spec.bodies if "inner" in body.name]
@@ -80,7 +85,7 @@ def _template(count: int) -> mujoco.MjModel:
         cube.add_geom(
             name=f"cube{index}", type=mujoco.mjtGeom.mjGEOM_BOX, size=(0.02, 0.02, 0.02), group=_COLLIDING_GROUP
         )
-    return spec.compile()
+    return spec
 
 
 def fit(model: mujoco.MjModel, scratch: mujoco.MjData, episode: BlocksEpisode) -> None:

@@ -1,7 +1,5 @@
 """A trial's actions as the world takes them and in ToyBlocks' columns, with the gains in force for each."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from robotrial.core.columns import Column, Repeated
@@ -13,6 +11,8 @@ from robotrial.worlds.blocks.physics.control import ABSOLUTE, CLOSE, OPEN, targe
 from robotrial.worlds.blocks.physics.gain_switch import modes_of
 from robotrial.worlds.blocks.physics.state import FINGER_OPEN_BELOW
 from robotrial.worlds.blocks.recordings import state_layout
+from robotrial.worlds.blocks.recordings.gain_columns import with_gripper
+from robotrial.worlds.blocks.recordings.trials import Trials
 from robotrial.worlds.blocks.workcell import ARM_JOINTS, Gains
 
 # The parts of a step. They are also those of a policy's action.
@@ -25,21 +25,17 @@ _LEAST_STIFF_GAIN = 200
 """An arm with fixed gains is recorded as stiff if its first four joints have at least this stiffness."""
 
 
-def action_columns(
-    rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode], joints: np.ndarray, with_mode: bool
-) -> dict[str, Column]:
+def action_columns(trials: Trials, with_mode: bool) -> dict[str, Column]:
     """Build the columns of the actions and the gains. The closing row of each trial repeats its last action.
 
     Args:
-        rollouts: The trials, whose rows follow each other in the columns.
-        episodes: The episode of each trial.
-        joints: The arm's angles in all those rows, with shape (rows, 7).
+        trials: The trials.
         with_mode: Give `action` a ninth column, which switches the gains.
     """
     steps_by_trial = []
     gains: list[Gains] = []
     rows_per_gains: list[int] = []
-    for rollout, episode in zip(rollouts, episodes, strict=True):
+    for rollout, episode in zip(trials.rollouts, trials.episodes, strict=True):
         steps = _steps(rollout, episode)
         steps_by_trial.append(steps)
 
@@ -53,17 +49,19 @@ def action_columns(
     if not with_mode:
         actions = actions[:, :_MODE]
 
+    closed_angles = np.array([episode.gains.finger_closed for episode in trials.episodes], dtype=np.float32)
     columns: dict[str, Column] = {
         "action": actions,
         column_names.JOINT_TARGET: rows[:, _JOINT_TARGETS],
-        column_names.RELATIVE_JOINT_TARGET: rows[:, _JOINT_TARGETS] - joints,
+        column_names.RELATIVE_JOINT_TARGET: rows[:, _JOINT_TARGETS] - trials.joints,
         column_names.GRIPPER_TARGET: rows[:, _GRIPPER],
+        column_names.GRIPPER_RAW: rows[:, _GRIPPER] * np.repeat(closed_angles, trials.lengths),
         column_names.PD_MODE: rows[:, _MODE],
     }
 
     for field, column in column_names.GAINS.items():
-        values = np.array([getattr(run_gains, field) for run_gains in gains], dtype=np.float32)
-        columns[column] = Repeated(values, np.array(rows_per_gains))
+        arm_gains = np.array([getattr(run_gains, field) for run_gains in gains])
+        columns[column] = Repeated(with_gripper(field, arm_gains), np.array(rows_per_gains))
     return columns
 
 

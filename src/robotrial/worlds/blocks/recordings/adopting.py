@@ -15,7 +15,7 @@ from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.polarity import closed_rows
 from robotrial.worlds.blocks.episodes.row import Row
-from robotrial.worlds.blocks.recordings.columns import constant_columns
+from robotrial.worlds.blocks.recordings.scene_columns import constant_columns
 from robotrial.worlds.blocks.recordings.state_layout import LINKAGE_JOINTS
 
 _REPLACED = (column_names.OWN_SCENE, column_names.PROMPT)
@@ -44,6 +44,9 @@ class Adopter:
             if name in _REPLACED or name not in (*part.columns, *_NEVER_ADDED):
                 part.columns[name] = column
 
+        recorded_symbolic_state = column_names.STATE_PREFIX + column_names.SYMBOLIC_STATE
+        if recorded_symbolic_state in part.columns:
+            part.columns[column_names.SYMBOLIC_STATE] = part.columns.pop(recorded_symbolic_state)
         if column_names.GRIPPER_POSITION in part.columns:
             finger = part.numbers(column_names.GRIPPER_POSITION)
             part.columns[column_names.GRIPPER_LINKAGE] = finger.repeat(LINKAGE_JOINTS, axis=1)

@@ -35,6 +35,15 @@ def camera_columns(
     }
 
 
+def wrist_mount(camera: Camera, hand_position: np.ndarray, hand_axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The position and the optical axes of a wrist camera in the hand's frame, given the hand's pose at the start."""
+    position = np.array(camera.position)
+    axes = workcell.rotation_matrix(camera.quaternion)
+    if camera.in_hand_frame:
+        return position, axes
+    return (position - hand_position) @ hand_axes, hand_axes.T @ axes
+
+
 def _columns_of(cameras: Sequence[Camera], poses: Column, lengths: np.ndarray) -> dict[str, Column]:
     """The two columns of one camera, given that camera in each episode."""
     key = f"camera:{cameras[0].name}"
@@ -80,12 +89,7 @@ def _follow_hand(camera: Camera, states: np.ndarray) -> np.ndarray:
     joints = states[:, state_layout.ARM_ANGLES].astype(float)
     hand_positions, hand_axes = kinematics.hand_pose(joints)
 
-    mount_position = np.array(camera.position)
-    mount_axes = workcell.rotation(camera.quaternion).as_matrix()
-    if not camera.in_hand_frame:  # The camera's pose is that at the start, in the base frame.
-        mount_position = (mount_position - hand_positions[0]) @ hand_axes[0]
-        mount_axes = hand_axes[0].T @ mount_axes
-
+    mount_position, mount_axes = wrist_mount(camera, hand_positions[0], hand_axes[0])
     positions = hand_positions + hand_axes @ mount_position
     return _recorded_poses(positions, Rotation.from_matrix(hand_axes @ mount_axes))
 

@@ -1,7 +1,7 @@
 """Bringing the blocks world's datasets to one layout for a merge: ToyBlocks' own, and robotrial's of any release."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,13 +16,20 @@ from robotrial.worlds.blocks.episodes import column_names
 from robotrial.worlds.blocks.episodes.cells import reading_own_scene
 from robotrial.worlds.blocks.physics.control import CLOSE, OPEN
 from robotrial.worlds.blocks.recordings.adopting import Adopter
-from robotrial.worlds.blocks.recordings.columns import PARKED_POSE, BlocksColumns
-from robotrial.worlds.blocks.recordings.component_names import ACTION_NAMES, component_names
-from robotrial.worlds.blocks.workcell import POSE_SIZE
+from robotrial.worlds.blocks.recordings.component_names import (
+    ACTION_NAMES,
+    INFO,
+    LEAST_DEVIATIONS,
+    ROBOT_TYPE,
+    component_names,
+)
+from robotrial.worlds.blocks.recordings.gain_columns import with_gripper
+from robotrial.worlds.blocks.recordings.scene_columns import PARKED_POSE
+from robotrial.worlds.blocks.workcell import ARM_JOINTS, POSE_SIZE
 
 _UNKNOWN_AS_ZEROS = (column_names.CAMERA_POSE_PREFIX, column_names.INTRINSICS_PREFIX)
 """How the names of the columns begin in which zeros stand for a camera's standard values."""
-_UNKNOWN_AS_NAN = "goal.position"
+_UNKNOWN_AS_NAN = column_names.POINT
 """How the names of the columns begin in which NaN stands for a row without a command's point."""
 
 
@@ -88,11 +95,13 @@ class BlocksReconciler(Reconciler):
         defines_episode = column_names.is_needed(column) and not is_furniture
         return super().is_needed(column) or (defines_episode and not self._is_lean)
 
-    def describe(self, columns: Collection[str]) -> Description:
-        """The metadata that a run's dataset with these columns has."""
+    def describe(self) -> Description:
+        """The metadata that a run's dataset with the merged columns has."""
         names = {name: feature.get("names") for name, feature in self._features.items()}
         most_blocks = self._environment_width // POSE_SIZE
-        names |= component_names(column_names.object_names(self._pose_columns), most_blocks, self._with_mode)
+        policy_width = _width_of(self.sources[0], column_names.POLICY_ACTION)
+        block_names = column_names.object_names(self._pose_columns)
+        names |= component_names(block_names, most_blocks, self._with_mode, policy_width)
 
         environment_state = None
         if self._environment_width == PROMPT_CODE_SIZE:
@@ -101,10 +110,8 @@ class BlocksReconciler(Reconciler):
         elif self._environment_width:
             environment_state = "scene"
 
-        own = BlocksColumns()
-        least_deviations = {name: least for name, least in own.least_deviations().items() if name in columns}
         provenance = {"environment_state": environment_state, "lean": self._is_lean}
-        return Description(own.robot_type, names, least_deviations, own.info or {}, provenance)
+        return Description(ROBOT_TYPE, names, LEAST_DEVIATIONS, INFO, provenance)
 
     def _convert_actions(self, part: Part) -> None:
         """Make `action` absolute, and give it the mode if any dataset switches gains."""
@@ -133,7 +140,13 @@ class BlocksReconciler(Reconciler):
             else:
                 part.columns[column] = np.tile(parked, (row_count, 1))
 
+        for field, column in column_names.GAINS.items():
+            if _width_of(part.source, column) == ARM_JOINTS:
+                part.columns[column] = with_gripper(field, part.numbers(column))
+
         for name, feature in self._features.items():
+            if name == column_names.STATE_PREFIX + column_names.SYMBOLIC_STATE:
+                name = column_names.SYMBOLIC_STATE
             if feature["dtype"] == "string":
                 part.columns.setdefault(name, Repeated([""], np.array([row_count])))
             elif name.startswith(_UNKNOWN_AS_ZEROS):
