@@ -23,7 +23,7 @@ def test_without_the_flag_an_episode_runs_once_and_a_note_says_so(indices):
     Path("list.txt").write_text("0\r\n0\r\n\r\n0\r\n")
     once = plan(f"--episode-indices {indices}")
     assert once["trials"] == 1
-    assert [note for note in once["notes"] if "episode 0 3 times" in note and ALLOW in note]
+    assert [note for note in once["notes"] if "Episode 0 is listed 3 times" in note and ALLOW in note]
     assert plan(f"--episode-indices {indices} {ALLOW}")["trials"] == 3
 
 

@@ -27,6 +27,7 @@ def idle_flags(notes):
         (f"{SERVED} --ll-oracle", "--async-hl", SERVED),
         (SERVED, "--async-hl-call-scale 2", f"{SERVED} --async-hl"),
         (SERVED, "--go-home", f"{SERVED} --async-hl"),
+        (SERVED, "--ll-oracle-hl-call-scale 2", f"{SERVED} --ll-oracle"),
         (GYM, "--go-home", ORACLE),
         (SERVED, "--serve-timeout-s 5", "--problem stack2 --serve 'serve {port}'"),
         (GYM, "--strict-sides", ORACLE),
@@ -62,8 +63,9 @@ def test_a_newer_flag_is_refused_where_it_is_idle(flags):
     assert "Leave it out" in ended.err
 
 
-def test_flags_that_only_a_server_s_metadata_shows_to_be_idle_get_their_notes_from_the_run():
-    flags = "--hl-prompt stack --num-episodes 1 --episode-length-s 0.04 --image-size 32x18 --videos none"
+def test_a_run_warns_before_it_starts_and_adds_what_the_server_s_metadata_shows():
+    flags = "--go-home --hl-prompt stack --num-episodes 1 --episode-length-s 0.04 --image-size 32x18 --videos none"
     with toyblocks_server(ManiFlow()) as url:
-        assert call(f"run --problem stack2 --policy {url} {flags} --output-dir run").status == 0
-    assert idle_flags(read_json("run/summary.json")["notes"]) == ["--hl-prompt"]
+        ended = call(f"run --problem stack2 --policy {url} {flags} --output-dir run")
+    assert (ended.status, ended.err.startswith("--go-home has no effect")) == (0, True)
+    assert idle_flags(read_json("run/summary.json")["notes"]) == ["--go-home", "--hl-prompt"]

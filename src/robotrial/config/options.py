@@ -56,7 +56,7 @@ class Traits:
     free_on_resume: bool | None = None
     """Whether a resume may change it. Unset: only if it is machinery."""
     elsewhere: str | None = None
-    """For a world's option: the error if it is given to another of robotrial's worlds. Unset: it is ignored there."""
+    """For a world's option: the error if it is given to another of robotrial's worlds. Unset: it gets a note there."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from robotrial.runner.config import RunConfig
 
 
 def settle_duplicates(config: RunConfig) -> tuple[RunConfig, list[str]]:
-    """The options with one policy seed for each repeat, and a note on what became of the repeats, if there are any.
+    """The options with one policy seed for each repeat, and a warning if there are repeats that are not allowed.
 
     Raises:
         InputError: If the episodes are not listed equally often, or if the given seeds do not fit the repeats.
@@ -24,7 +24,7 @@ def settle_duplicates(config: RunConfig) -> tuple[RunConfig, list[str]]:
     if repeats == 1:
         return config, []
 
-    listed = f"--episode-indices lists episode {commonest} {repeats} times"
+    listed = f"Episode {commonest} is listed {repeats} times in --episode-indices"
     if not config.allow_duplicate_episodes:
         return config, [f"{listed}. Each episode is run once under each seed. --allow-duplicate-episodes repeats it."]
 
@@ -41,5 +41,4 @@ def settle_duplicates(config: RunConfig) -> tuple[RunConfig, list[str]]:
     if len(seeds) != repeats:
         raise InputError(f"{listed}, and --policy-seed has {len(seeds)} seeds. Give it one seed, or {repeats}.")
 
-    note = f"Each episode is repeated under {repeats} policy seeds. Its trials count as those of one scene."
-    return replace(config, policy_seed=seeds), [note]
+    return replace(config, policy_seed=seeds), []

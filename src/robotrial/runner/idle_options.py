@@ -9,6 +9,7 @@ from robotrial.config.common import CommonOptions
 from robotrial.config.text import no_effect
 from robotrial.core.task import Task
 from robotrial.helpers.plugins import is_users
+from robotrial.policies.connecting import is_server
 from robotrial.policies.options import BUILT_IN_POLICIES
 from robotrial.policies.two_level.options import BUILT_IN_HIGH_LEVELS, ORACLE
 from robotrial.runner.config import RunConfig
@@ -56,6 +57,8 @@ def _idle(config: RunConfig) -> Iterator[tuple[tuple[str, ...], str]]:
     elif not config.async_hl:
         yield ("async_hl_call_scale",), "it needs --async-hl"
         yield ("go_home",), "it needs --async-hl or --ll-oracle"
+    if not has_low_oracle and (is_built_in or is_server(config.policy or "") or config.serve):
+        yield ("ll_oracle_hl_call_scale",), "it needs --ll-oracle"  # A user's class may be a scripted low level.
 
     usual_limit_s = CommonOptions(smoke_test=config.smoke_test).with_defaults().episode_length_s
     if config.expert_timeout_scale and config.episode_length_s != usual_limit_s:

@@ -48,6 +48,8 @@ class Plan:
     """The tasks of a benchmark or a mix, which take turns in the episodes' indices. Empty for a plain task."""
     vary: tuple[Setting, ...] = ()
     """How the episodes of a plain task are varied. Each part has its own."""
+    warnings: tuple[str, ...] = ()
+    """Those of the notes that are about options which do not do what they seem to. A run begins by showing them."""
 
     @property
     def num_trials(self) -> int:
@@ -152,10 +154,10 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None, open_pa
     """
     if config.smoke_test:  # Its defaults come before the task's own.
         config = config.with_defaults()
-    option_notes: list[str] = []
+    warnings: list[str] = []
     if fixed_indices is None:
-        config, option_notes = settle_duplicates(config)
-        option_notes += idle_in_mode(config)
+        config, warnings = settle_duplicates(config)
+        warnings += idle_in_mode(config)
 
     lineup = open_lineup(config, open_part)
     if lineup is None:
@@ -167,11 +169,11 @@ def make_plan(config: RunConfig, fixed_indices: list[int] | None = None, open_pa
     config = plan.config
     UserMetrics(config.metric)  # It refuses a metric that cannot be loaded.
     machine.check_gpus(config.gpus)
-    notes = option_notes + plan.notes + check_diagnostics(config)
+    notes = warnings + plan.notes + check_diagnostics(config)
     wants_gpu = bool(config.gpus) or config.physics == "gpu"
     if wants_gpu and not config.ray_address and not machine.gpus():
         notes.append("No GPU was found. Work that was meant for one runs on the CPU, many times slower.")
-    return replace(plan, notes=notes)
+    return replace(plan, notes=notes, warnings=tuple(warnings))
 
 
 def _plan_of_task(part: Part, indices: list[int]) -> Plan:

@@ -1,5 +1,6 @@
 """Starting a run, or describing the run that would be started."""
 
+import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +24,8 @@ from robotrial.runner.stopwatch import Stopwatch
 from robotrial.version import __version__
 from robotrial.workflows.baseline import conclude, load_baseline
 from robotrial.workflows.execution import execute
+
+logger = logging.getLogger(__name__)
 
 
 def run(
@@ -75,6 +78,8 @@ def plan_and_execute(
     baseline = load_baseline(plan)
     num_workers, _ = choose_size(plan.config, plan.num_trials)
     check_memory(plan.config, num_workers)
+    for warning in plan.warnings:
+        logger.warning("%s", warning)
 
     name = plan.name if policy_name is None else plan.name_with(policy_name)
     with new_store(config.output_dir, name) as store:
