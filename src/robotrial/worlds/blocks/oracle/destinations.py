@@ -15,6 +15,8 @@ from robotrial.worlds.blocks.orientations import MATRICES
 
 _MAX_SPOTS_RATED = 24
 """How many spots beside a neighbour are checked for a grip that fits."""
+_MAX_OTHER_SPOTS = 20
+"""How many further spots are checked for a block that cannot be put down on the best one."""
 _MIN_SIDE_GAP = 0.003
 """The room that is left between a block and those beside it."""
 _DEVIATION_COST = 0.3
@@ -51,9 +53,24 @@ def free_spot(survey: Survey, block: int, makes_room: bool = False) -> np.ndarra
     """Where a block's centre goes when it is put on the table by itself.
 
     That is out of the way of the rows that are to be built, and not beside a block that it must not be beside. A tall
-    tower does not keep the arm from it, and one that the block is to carry is in reach there. A block
-    that moves only to make room also keeps from behind the tall towers that are still to be built.
+    tower does not keep the arm from it, and one that the block is to carry is in reach there. A block that moves only
+    to make room also keeps from behind the tall towers that are still to be built.
     """
+    scene = survey.scene
+    best = _allowed_spots(survey, block, makes_room, is_crowded=False)[0]
+    if block != scene.held or _is_easy(scene, block, best) or can_put_on_table(scene, block, best):
+        return best
+
+    others = _allowed_spots(survey, block, makes_room, is_crowded=True)
+    is_behind_tower = tall_towers.are_behind(scene.without(block).positions, others, scene.edge)
+    for spot in others[np.argsort(is_behind_tower, kind="stable")][:_MAX_OTHER_SPOTS]:
+        if can_put_on_table(scene, block, spot):
+            return spot
+    return best
+
+
+def _allowed_spots(survey: Survey, block: int, makes_room: bool, is_crowded: bool) -> np.ndarray:
+    """The spots (n, 3) that suit a block's part in the layout, the best first. If none does, all are listed."""
     scene = survey.scene
     footprint = []
     reserved = []
@@ -69,19 +86,21 @@ def free_spot(survey: Survey, block: int, makes_room: bool = False) -> np.ndarra
         for_turning=bool(survey.turns(block)),
         reserved=np.reshape(reserved, (-1, 3)),
         footprint=np.reshape(footprint, (-1, 3)),
+        is_crowded=is_crowded,
     )
     negations = [side for side in survey.needs.sides if not side.positive and block in side.blocks]
     allowed = satisfies(survey.predicates, negations, block, candidates, scene.positions, scene.edge)
     allowed &= tall_towers.good_sites(scene, survey.needs, block, candidates)
     if makes_room:
-        allowed &= ~tall_towers.are_behind_towers(scene, survey.needs, candidates)
-    best = candidates[allowed.argmax()]  # The best that is allowed, or else the best of all.
+        allowed &= ~tall_towers.are_behind(tall_towers.planned_tops(scene, survey.needs), candidates, scene.edge)
+    return candidates[allowed] if allowed.any() else candidates
 
+
+def _is_easy(scene: Snapshot, block: int, spot: np.ndarray) -> bool:
+    """Whether a spot is so far from the other blocks that the arm is sure to have room there."""
     others = scene.without(block).positions
-    is_behind_tower = reach.obstructs(others, best[None], scene.edge).any()
-    if is_behind_tower and block == scene.held and not can_put_on_table(scene, block, best):
-        allowed &= ~reach.obstructs(others, candidates, scene.edge).any(axis=0)
-    return candidates[allowed.argmax()]
+    distances = np.linalg.norm((others - spot)[:, :2], axis=1)
+    return bool((distances >= spots.ROOM).all() and not reach.obstructs(others, spot[None], scene.edge).any())
 
 
 def _spots_beside(survey: Survey, block: int, obstacles: Snapshot, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

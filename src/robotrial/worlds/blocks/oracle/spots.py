@@ -4,8 +4,10 @@ from itertools import product
 
 import numpy as np
 
+from robotrial.worlds.blocks import reach
+from robotrial.worlds.blocks.episodes.in_view import is_in_view
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
-from robotrial.worlds.blocks.workcell import TABLE_HALF_SIZE
+from robotrial.worlds.blocks.workcell import FRONT_CAMERA, TABLE_HALF_SIZE
 
 ROOM = 0.13
 """The distance between the centres of blocks that is enough for the open gripper at any yaw."""
@@ -14,6 +16,8 @@ _TURNING_ROOM = 0.17
 
 _GRID = np.array(list(product(np.linspace(-0.13, 0.17, 16), np.linspace(-0.3, 0.3, 31), [0])))
 """(n, 3) The spots, as offsets from the table's centre. All are within reach, and in the front camera's view."""
+_WIDE_GRID = np.array(list(product(np.linspace(-0.21, 0.25, 24), np.linspace(-0.36, 0.36, 37), [0])))
+"""(n, 3) The spots for a crowded table. Not all are within reach or in view."""
 
 _EASY_RADIUS = 0.62
 """The arm reaches this far from its base without stretching."""
@@ -33,6 +37,7 @@ def free_spots(
     for_turning: bool = False,
     reserved: np.ndarray | None = None,
     footprint: np.ndarray | None = None,
+    is_crowded: bool = False,
 ) -> np.ndarray:
     """Rank the spots on the table for a block: the roomiest first, and of those the nearest.
 
@@ -42,11 +47,16 @@ def free_spots(
         for_turning: Whether it is to be flipped or rotated there.
         reserved: (n, 3) Further positions to keep away from, besides the other blocks.
         footprint: (n, 3) The offsets of the blocks that are to stand beside it, which need room too.
+        is_crowded: Whether to look beyond the middle of the table, as far as the arm reaches and the camera sees.
 
     Returns:
         (spots, 3) Positions for the block's centre. All spots are listed, the bad ones last.
     """
-    spots = _GRID + np.append(scene.episode.table_top[:2], scene.standing_height)
+    middle = np.append(scene.episode.table_top[:2], scene.standing_height)
+    spots = _GRID + middle
+    if is_crowded:
+        spots = _WIDE_GRID + middle
+        spots = spots[reach.can_reach(spots, scene.edge) & is_in_view(spots, scene.edge, FRONT_CAMERA)]
 
     taken = scene.without(block).positions
     if reserved is not None:
@@ -66,7 +76,8 @@ def free_spots(
     off_table_cost = np.where(is_over_table(scene, places).all(axis=1), 0.0, _OFF_TABLE_COST)
 
     scores = room - _TRAVEL_COST * travel
-    scores -= _STRETCH_COST * stretch + off_table_cost
+    stretch_cost = 0 if is_crowded else _STRETCH_COST
+    scores -= stretch_cost * stretch + off_table_cost
     if for_turning:
         scores -= _TURNING_COST * np.abs(radii[:, 0] - _TURNING_RADIUS)
     return spots[np.argsort(-scores, kind="stable")]

@@ -40,14 +40,20 @@ def good_sites(scene: Snapshot, needs: Needs, base: int, spots: np.ndarray) -> n
     return reach.can_reach(tops, scene.edge)
 
 
-def are_behind_towers(scene: Snapshot, needs: Needs, spots: np.ndarray) -> np.ndarray:
-    """For each of the spots (n, 3), whether a tall tower of the layout will keep the arm from it, once it is built."""
+def planned_tops(scene: Snapshot, needs: Needs) -> np.ndarray:
+    """The centres (n, 3) of the top blocks of the layout's tall towers, if each is built where its lowest block is."""
     tops = np.empty((0, 3))
     for base, count in tower_heights(needs.support).items():
         top = scene.positions[base] + (count - 1) * scene.edge * UP
         if base != scene.held and top[2] > _TALL:
             tops = np.vstack([tops, top])
-    return reach.obstructs(tops, spots, scene.edge).any(axis=0)
+    return tops
+
+
+def are_behind(centres: np.ndarray, spots: np.ndarray, edge: float) -> np.ndarray:
+    """For each of the spots (n, 3), whether a block at one of the centres is high enough to keep the arm from it."""
+    is_high = centres[:, 2] > spots[0, 2] + _HIGH_ABOVE_BLOCK / 2
+    return reach.obstructs(centres[is_high], spots, edge).any(axis=0)
 
 
 def top_in_the_way(scene: Snapshot, block: int, grasp: np.ndarray) -> int | None:
