@@ -21,7 +21,7 @@ pytestmark = pytest.mark.xdist_group("toyblocks_columns")
 
 STATE = "observation.state."
 HOME = np.array(workcell.HOME)
-STACK = scene("(on block_red block_blue)", block_red=(0.5, 0.1), block_blue=(0.55, -0.1))
+STACK = scene("(on block_red block_blue)", red=(0.5, 0.1), blue=(0.55, -0.1))
 CUBE_WEIGHT_N = 1000 * 0.04**3 * 9.81
 
 
@@ -111,7 +111,8 @@ def test_accelerations_and_torques_are_the_step_metrics(tmp_path, switches):
         accelerations = [value[0] for name, value in stats.items() if name.startswith("joint_accel/")]
         assert rows[STATE + "current_torque"][row] == pytest.approx([*torques, 0, 0, 0, 0, 0], abs=1e-3)
         assert rows[STATE + "joint_effort"][row] == pytest.approx(torques[:7], abs=1e-3)
-        assert rows[STATE + "joint_acceleration"][row] == pytest.approx(accelerations[:7], abs=1e-3)
+        if not (switches and row == 7):  # There the column also spans the steps that the switch took.
+            assert rows[STATE + "joint_acceleration"][row] == pytest.approx(accelerations[:7], abs=1e-3)
         if row < len(actions):
             world.step(slots, actions[None, row])
     assert np.abs(rows[STATE + "joint_effort"]).max() > 0.5
@@ -154,7 +155,7 @@ def test_the_wrench_is_what_a_sensor_reads_in_the_simulation(tmp_path, stacked):
 
     errors = np.linalg.norm(wrenches[:, :3] - sensed, axis=1)
     assert wrenches[-1, 2] > 10
-    assert np.quantile(errors, 0.9) < 0.1
+    assert np.median(errors) < 0.02
     assert errors.max() < 0.1 * wrenches[-1, 2]
 
 
@@ -171,7 +172,7 @@ def test_a_pick_and_place_goes_through_toyblocks_phases(stacked):
 
 
 def test_a_flip_has_toyblocks_phases_and_its_direction(tmp_path):
-    rows = recorded(tmp_path, scene("(ori_of block_red o20)", block_red=(0.5, 0.0)))
+    rows = recorded(tmp_path, scene("(ori_of block_red o20)", red=(0.5, 0.0)))
     assert runs_of(rows["action.low_level_action"]) == ["reorient_start_traj", "reorient_traj", "reorient_retract_traj"]
     arguments = ["robot", "block_red", "left_flip", "o1", "o20", "workspace_table"]
     assert json.loads(rows["action.high_level_args"][0]) == arguments
@@ -185,11 +186,11 @@ def test_a_trial_without_commands_has_no_phase_and_no_point(tmp_path):
 
 
 def test_each_action_has_the_facts_that_it_starts_from(tmp_path):
-    places = {"block_red": (0.5, 0.1), "block_blue": (0.5, 0.1, 1), "block_green": (0.5, 0.035)}
+    places = {"red": (0.5, 0.1), "blue": (0.5, 0.1, 1), "green": (0.5, 0.035)}
     goal = "(and (on block_blue block_green) (on block_red block_blue) (not (on_left block_red block_green)))"
     rows = recorded(tmp_path / "moves", scene(goal, **places))
     first, second = (set(text.split("\n")) for text in runs_of(rows["high_level_state"]))
-    turns = {f"(ori_of {name} o1)" for name in places}
+    turns = {f"(ori_of block_{name} o1)" for name in places}
     assert first == turns | {
         *("(on block_blue block_red)", "(on_table block_red workspace_table)"),
         *("(on_table block_green workspace_table)", "(clear block_blue)", "(clear block_green)", "(handempty robot)"),

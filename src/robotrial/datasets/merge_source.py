@@ -91,12 +91,14 @@ class MergeSource:
         """The number of rows of each episode that is taken."""
         return parquet.scalars(self.episodes, "length", self.root / "meta/episodes")
 
-    def parts(self, columns: Collection[str] | None = None, rows_per_part: int = _ROWS_PER_PART) -> Iterator[Part]:
-        """Yield the episodes that are taken, in parts that end with the first episode to reach `rows_per_part`.
+    def parts(self, columns: Collection[str] | None = None, one_by_one: bool = False) -> Iterator[Part]:
+        """Yield the episodes that are taken, in parts of some tens of thousands of rows.
 
         Args:
             columns: Read only those of these columns that the dataset has. Unset: all.
+            one_by_one: Give each episode as a part of its own.
         """
+        rows_per_part = 1 if one_by_one else _ROWS_PER_PART
         names = [name for name in self.features if name not in _RENUMBERED and (columns is None or name in columns)]
         batches = self._batches({*names, "episode_index", "task_index"})
         lengths = self.lengths

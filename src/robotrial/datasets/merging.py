@@ -86,7 +86,7 @@ def _shared_columns(reconciler: Reconciler) -> tuple[dict[str, _Kind], list[str]
     """The columns that all sources have alike once they are converted, and the names of the others."""
     kinds_by_source = []
     for source in reconciler.sources:
-        first_episode = next(source.parts(rows_per_part=1))
+        first_episode = next(source.parts(one_by_one=True))
         reconciler.convert(first_episode)
         kinds_by_source.append({name: _kind_of(column) for name, column in first_episode.columns.items()})
 

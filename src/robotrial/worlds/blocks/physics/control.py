@@ -30,10 +30,10 @@ CLOSE = -1.0
 
 FINGER_STIFFNESS_NM_PER_RAD = 100.0
 FINGER_EFFORT_NM = 1.0
+FULLY_OPEN_BELOW_RAD = 0.01
 
 _RELATIVE_SCALE_RAD = 0.2
 _MAX_TARGET_LEAD_RAD = 0.1
-_FULLY_OPEN_BELOW_RAD = 0.01
 _HALF_STEP_S = 0.5 / CONTROL_HZ
 
 _PerJoint = np.ndarray | float
@@ -214,7 +214,7 @@ def _starts_closed(episode: BlocksEpisode) -> bool:
         return True
 
     # Around a large cube the finger's angle stays small, so only its contacts can tell.
-    is_in_doubt = episode.finger >= _FULLY_OPEN_BELOW_RAD and not sizes.is_usual(episode.edge)
+    is_in_doubt = episode.finger >= FULLY_OPEN_BELOW_RAD and not sizes.is_usual(episode.edge)
     return is_in_doubt and _starts_gripping(episode)
 
 

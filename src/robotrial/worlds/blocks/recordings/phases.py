@@ -11,6 +11,7 @@ import numpy as np
 from robotrial.core.columns import Column, Repeated, rows_of
 from robotrial.core.commands import DONE, FLIPS, PICK, PLACE, PLACE_ON_TABLE, PUSH, PUSHES, ROTATIONS
 from robotrial.worlds.blocks.episodes import column_names
+from robotrial.worlds.blocks.physics.control import FULLY_OPEN_BELOW_RAD
 from robotrial.worlds.blocks.recordings import state_layout
 from robotrial.worlds.blocks.recordings.trials import Trials
 from robotrial.worlds.blocks.workcell import CONTROL_HZ
@@ -25,8 +26,7 @@ _SECONDARY = {"": "", _FIRST_OPENING: "gripper_open", _OPENING: "gripper_open", 
 """`goal.action_secondary` in the phases in which it is not `move_robot`."""
 
 _FINGER_STILL_BELOW_RAD_S = 0.1
-_ABOVE_RELEASE_M = 0.005
-"""A hand that is sent this near to the vertical through the point where it will let go is lowering its block."""
+_ABOVE_RELEASE_M = 0.01
 
 
 def phase_columns(trials: Trials, actions: Mapping[str, Column]) -> dict[str, Column]:
@@ -50,13 +50,10 @@ def phase_columns(trials: Trials, actions: Mapping[str, Column]) -> dict[str, Co
     finger_speeds = (finger[after] - finger[before]) * CONTROL_HZ
     is_closed = rows_of(actions[column_names.GRIPPER_TARGET]) > 0
     is_closing = is_closed & (finger_speeds > _FINGER_STILL_BELOW_RAD_S)
-    is_opening = ~is_closed & (finger_speeds < -_FINGER_STILL_BELOW_RAD_S)
+    is_opening = ~is_closed & (finger_speeds < -_FINGER_STILL_BELOW_RAD_S) & (finger > FULLY_OPEN_BELOW_RAD)
     has_closed = np.maximum.accumulate(np.where(is_closed, rows, -1)) >= command_starts
 
-    next_open_rows = np.minimum.accumulate(np.where(is_closed, len(rows), rows)[::-1])[::-1]
-    hand_targets = rows_of(actions[column_names.HAND_TARGET])[:, :2]
-    to_release = hand_targets[next_open_rows.clip(max=len(rows) - 1)] - hand_targets
-    is_lowering = (next_open_rows < command_ends) & (np.linalg.norm(to_release, axis=1) < _ABOVE_RELEASE_M)
+    is_lowering = _is_lowering(trials, is_closed, command_ends)
 
     # The first phase whose condition holds is the row's.
     picks = during(PICK)
@@ -92,6 +89,21 @@ def phase_columns(trials: Trials, actions: Mapping[str, Column]) -> dict[str, Co
         column_names.LOW_LEVEL_ARGUMENTS: column([_arguments(name) for name in names]),
         column_names.SECONDARY_COMMAND: column([_SECONDARY.get(name, "move_robot") for name in names]),
     }
+
+
+def _is_lowering(trials: Trials, is_closed: np.ndarray, command_ends: np.ndarray) -> np.ndarray:
+    """Whether each row's hand stays above one point from then on, until it lets go there within the same command."""
+    positions, _ = trials.hand_pose
+    release_rows = _next_rows(~is_closed)
+    to_release = positions[release_rows.clip(max=len(positions) - 1), :2] - positions[:, :2]
+    is_away = np.linalg.norm(to_release, axis=1) > _ABOVE_RELEASE_M
+    return release_rows < np.minimum(command_ends, _next_rows(is_away))
+
+
+def _next_rows(flags: np.ndarray) -> np.ndarray:
+    """For each row, the first from it on whose flag is set. It is the number of rows if there is none."""
+    flagged_rows = np.where(flags, np.arange(len(flags)), len(flags))
+    return np.minimum.accumulate(flagged_rows[::-1])[::-1]
 
 
 def _commands(trials: Trials) -> tuple[np.ndarray, list[str]]:

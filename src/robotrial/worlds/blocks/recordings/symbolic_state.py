@@ -7,11 +7,10 @@ from robotrial.goals.goal import facts_of, literals
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import kinematics
+from robotrial.worlds.blocks.physics.control import FULLY_OPEN_BELOW_RAD
 from robotrial.worlds.blocks.physics.grip import is_gripping
 from robotrial.worlds.blocks.recordings import state_layout
 from robotrial.worlds.blocks.scoring.predicates import Predicates, stacked_pairs
-
-_FULLY_OPEN_BELOW_RAD = 0.01
 
 
 def describe_state(state: np.ndarray, episode: BlocksEpisode) -> str:
@@ -52,7 +51,7 @@ def nearest_orientations(quaternions: np.ndarray) -> list[str]:
 def _held_block(state: np.ndarray, poses: np.ndarray, episode: BlocksEpisode) -> int | None:
     """The block nearest to the pads, if both touch one."""
     finger = state[None, state_layout.FINGER_ANGLE]
-    if finger[0] < _FULLY_OPEN_BELOW_RAD:
+    if finger[0] < FULLY_OPEN_BELOW_RAD:
         return None
 
     position, axes = kinematics.hand_pose(state[None, state_layout.ARM_ANGLES])
