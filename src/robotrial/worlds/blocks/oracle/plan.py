@@ -107,8 +107,8 @@ class Plan:
         scene = self._scene
         pile = self._survey.pile_on(block)
         if pile:
-            top = max(sorted(pile), key=lambda upper: scene.positions[upper, 2])
-            return self._pick(top, waiting)
+            top_of_pile = max(sorted(pile), key=lambda upper: scene.positions[upper, 2])
+            return self._pick(top_of_pile, waiting)
 
         grasp_among = partial(grasps.choose_grasp, scene, block)
         grasp = grasp_among(scene.without(block))
