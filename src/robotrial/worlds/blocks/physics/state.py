@@ -18,6 +18,7 @@ WIDEST_GAP = float(kinematics.finger_gap(0.0))
 # What `grasped` allows.
 _MAX_OFF_CENTRE_EDGES = 0.25
 _MIN_GAP_EDGES = 0.9
+_MIN_ASKEW_GAP_EDGES = 0.5
 _MAX_PLAY_M = 0.002
 _FINGER_STILL_BELOW_RAD_S = 0.1
 
@@ -92,8 +93,10 @@ class BlocksState:
         if not self._is_between_pads.any():
             return self._is_between_pads.T
 
-        has_closed = kinematics.finger_gap(self.finger) < WIDEST_GAP - _MAX_PLAY_M
-        askew = (self._is_between_pads & has_closed & self._is_finger_still).T & ~self.grasped
+        gap = kinematics.finger_gap(self.finger)
+        has_closed = gap < WIDEST_GAP - _MAX_PLAY_M
+        has_room = gap > _MIN_ASKEW_GAP_EDGES * self.edge  # A shut hand can push a cube with the rims of both pads.
+        askew = (self._is_between_pads & has_closed & has_room & self._is_finger_still).T & ~self.grasped
         in_doubt = np.flatnonzero(askew.any(axis=1))
         if len(in_doubt):
             askew[in_doubt] &= self.is_gripping(in_doubt)[:, None]
