@@ -15,7 +15,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 import robotrial
 from robotrial.helpers import extras
 from robotrial.outputs.wandb.log import log_run
-from robotrial.outputs.wandb.upload import AGGREGATES, EPISODES
+from robotrial.outputs.wandb.upload import AGGREGATES, EPISODES, RUN_STATS
 
 BLOCK = 32768
 
@@ -93,6 +93,10 @@ def test_all_workers_make_one_run_which_a_later_log_updates(monkeypatch):
     assert [logged.summary[key] for key in ("success_rate", "n_episodes", "n_errors")] == [1, 5, 1]
     assert [logged.summary[key] for key in ("worst_case", "best_case", "n_restarted")] == [5 / 6, 1, 0]
     assert logged.summary["metrics/stats/=index/final"] == pytest.approx(12 / 5)
+
+    (stats,) = logged.table(RUN_STATS)
+    assert [stats[key] for key in ("episodes_completed", "success_once_rate", "timeout_rate")] == [5, 1, 0]
+    assert stats["mean_episode_len"] == result.steps / 5
 
     aggregates = {row["metric"]: row for row in logged.table(AGGREGATES)}
     assert aggregates["mean_partial_progress"]["mean"] == result.mean_partial_progress

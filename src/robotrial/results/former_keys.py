@@ -47,7 +47,7 @@ def _update_replay(record: dict[str, Any]) -> None:
 
 def _update_high_level(record: dict[str, Any], args: Mapping[str, Any]) -> None:
     record["hl_queries"] = record["hl_calls"]
-    is_asked_between_skills = args["async_hl"] or args["ll_oracle"] or args["policy"] == "oracle"
+    is_asked_between_skills = args.get("async_hl") or args.get("ll_oracle") or args.get("policy") == "oracle"
     if not is_asked_between_skills:
         record["hl_calls"] = count_new_answers(record["hl_answers"])
 

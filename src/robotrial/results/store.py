@@ -239,9 +239,10 @@ class RunStore:
 
     def records(self) -> Iterator[dict[str, Any]]:
         """The record of each ended trial, ordered by episode and seed, with today's names for its keys."""
-        args = None
+        args = {}
+        for (header,) in self._database.execute("SELECT header FROM run"):  # A store of branches may have none.
+            args = json.loads(header)["args"]
         for (text,) in self._database.execute("SELECT record FROM trials ORDER BY id"):
-            args = args or self.header().args  # A store without trials may have no header yet.
             record = json.loads(text)
             update_keys(record, args)
             yield record

@@ -37,6 +37,9 @@ logger = logging.getLogger(__name__)
 TRIALS = 4
 """How many trials get each kind of figure."""
 
+_MANIFLOW_KEYS = {"agent_pos", "task_name", "front_rgb", "gripper_rgb", "camera_intrinsics"}
+"""The inputs by which a request of ManiFlow's transform with depth is known."""
+
 _Indices = Mapping[Path, dict[str, Any]]
 """The JSON index of each worker's first calls, by its path."""
 
@@ -186,7 +189,7 @@ def _draw_depth(store: RunStore, task: Task, job: Job, inputs: Mapping[str, np.n
             continue
         sent = pictures_in(inputs[key])[-1]
         recorded = videos.depth(camera, depth_clips[camera], provenance["init_frame_index"])[None, ..., None]
-        if "agent_pos" in inputs:  # ManiFlow's transform also crops.
+        if inputs.keys() >= _MANIFLOW_KEYS:  # Its transform also crops.
             recorded = ManiFlowTransform(task.config, store.header().policy_metadata or {}).depth_picture(recorded)
         recorded = images.resize_nearest(recorded.squeeze()[None], width=sent.shape[1], height=sent.shape[0])[0]
 

@@ -19,6 +19,7 @@ from robotrial.helpers.video import encode
 from robotrial.outputs import eval_results
 from robotrial.outputs.diagnostics.plots import plot_goal_progress
 from robotrial.outputs.wandb.log import OUTCOME_FILE
+from robotrial.outputs.wandb.run_stats import run_stats
 from robotrial.results.summary import RunResult, load
 
 logger = logging.getLogger(__name__)
@@ -26,7 +27,8 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 """The version of `wandb.json`."""
 
-# The keys of the two tables in the W&B run.
+# The keys of the tables in the W&B run.
+RUN_STATS = "summary/run_stats_table"
 AGGREGATES = "eval/aggregates_table"
 EPISODES = "videos/episodes_with_expert_table"
 
@@ -36,6 +38,13 @@ MAX_VIDEOS = 500
 MAX_PLOTS = 200
 MAX_EXPERTS = 50
 
+_FIGURES = {
+    "debug/inputs": "diagnostics/*_inputs.png",
+    "debug/joints": "diagnostics/*_joints.png",
+    "debug/state": "diagnostics/*_state.png",
+    "debug/depth": "diagnostics/*_depth_*.png",
+    "debug/hl_conditioning_staleness": "hl_conditioning_staleness.png",
+}
 _STATISTICS = ("mean", "std", "min", "max", "count")
 _AGGREGATE_NAMES = {"success": "success_rate", "partial_progress": "mean_partial_progress"}
 _RECORD_COLUMNS = ("episode_index", "policy_seed", "status", "success", "prompt")
@@ -72,7 +81,9 @@ def upload(folder: Path, project: str, scratch: Path) -> str:
         A line that says where the W&B run is.
     """
     result = load(folder)
-    metrics = _read_metrics(result)
+    aggregates = _read_eval_results(result)
+    metrics = aggregates["metrics"]
+    stats = run_stats(result, aggregates)
     with wandb.init(
         project=project,
         id=_wandb_id(folder),
@@ -86,11 +97,12 @@ def upload(folder: Path, project: str, scratch: Path) -> str:
         run.config.update(_config(result), allow_val_change=True)
         run.summary.update(_summary(result, metrics))
         run.log({AGGREGATES: _aggregates_table(result, metrics)})
-        for kind in ("inputs", "joints"):
-            figures = sorted(folder.glob(f"diagnostics/*_{kind}.png"))
+        run.log({RUN_STATS: wandb.Table(columns=list(stats), data=[list(stats.values())])})
+        for key, pattern in _FIGURES.items():
+            figures = sorted(folder.glob(pattern))
             if figures:
-                run.log({f"debug/{kind}": [wandb.Image(str(path), caption=path.stem) for path in figures]})
-        run.log({EPISODES: _episodes_table(result, list(metrics), _MediaCells(folder, scratch))})
+                run.log({key: [wandb.Image(str(path), caption=path.stem) for path in figures]})
+        run.log({EPISODES: _episodes_table(result, list(aggregates["per_episode"]), _MediaCells(folder, scratch))})
 
         if run.disabled:
             return "W&B is disabled, so nothing was logged."
@@ -108,15 +120,15 @@ def _wandb_id(folder: Path) -> str:
     return json.loads(path.read_bytes())["id"]
 
 
-def _read_metrics(result: RunResult) -> dict[str, Any]:
-    """The aggregates of each metric, from `eval_results.json`. Raises `InputError` if that file is out of date."""
+def _read_eval_results(result: RunResult) -> dict[str, Any]:
+    """The content of `eval_results.json`. Raises `InputError` if that file is out of date."""
     path = result.folder / eval_results.FILE_NAME
     content = {}
     if path.is_file():
         content = json.loads(path.read_bytes())
     if content.get("num_episodes") != result.success.n:
         raise InputError("the run is going on, or was killed before it wrote its results: wait for it, or resume it")
-    return content["metrics"]
+    return content
 
 
 def _config(result: RunResult) -> dict[str, Any]:

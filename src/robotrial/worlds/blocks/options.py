@@ -40,6 +40,8 @@ class BlocksOptions(CommonOptions):
     """A folder of robotrial capture. Each trial starts from one of its states."""
     problem_ranges: Literal["separate", "tied"] = option("separate", Role.EPISODES)
     """tied lets a .pddl file's ranges of camera, height and size also move its blocks, as older runs did."""
+    blocksworld: bool = option(False, Role.EPISODES, elsewhere=_ELSEWHERE)
+    """Label a .pddl file's blocks and fit the time limit to it, as for a file that says ontable or arm-empty."""
     init_after_hl_action: str | None = option(None, Role.RULES)
     """Start each episode of a dataset after the last of these actions in its demonstration, as in flip,rotate."""
     robot_id: str | None = option(None, Role.RULES)
@@ -64,15 +66,28 @@ class BlocksOptions(CommonOptions):
     """Make on_left, on_right, on_front and on_back check the side."""
     symmetric_glyphs: bool = option(False, Role.RULES, elsewhere=_ELSEWHERE)
     """Let the blocks H, I and O meet an ori_of also upside down."""
+    # The metrics would cover only a part of the run if a resume changed these.
+    track_collisions: bool = option(False, Role.MACHINERY, free_on_resume=False, elsewhere=_ELSEWHERE)
+    """Measure the contact forces on the robot's links in every step. This changes no score."""
+    collision_filter_body_names: tuple[str, ...] = option(
+        (), Role.MACHINERY, free_on_resume=False, elsewhere=_ELSEWHERE
+    )
+    """With --track-collisions: the links whose contacts with each filter are measured, as in left_inner_finger."""
+    collision_filter_prim_paths: tuple[str, ...] = option(
+        (), Role.MACHINERY, free_on_resume=False, elsewhere=_ELSEWHERE
+    )
+    """Those filters: blocks, workspace_table or other links. Of a path such as /World/block_a, the last part counts."""
 
     def check(self) -> None:
-        """Refuse `--replay` and `--init-after-hl-action` where they cannot work, and two choices of cameras."""
+        """Refuse the options that cannot work without another, and two choices of cameras."""
         if self.use_render_params and self.use_calibrated_cameras:
             raise InputError("--use-render-params takes the recorded cameras. Add --no-use-calibrated-cameras.")
         if self.replay:
             self._check_replay()
         elif self.replay_clip_stats is not None:
             raise InputError("--replay-clip-stats clips the actions of a recording. Add --replay, or leave it out.")
+        if (self.collision_filter_body_names or self.collision_filter_prim_paths) and not self.track_collisions:
+            raise InputError("The collision filters choose among the contacts of --track-collisions. Add that flag.")
 
         is_other_world = bool(self.sources) and self.sources.isdisjoint(SOURCES)
         if self.init_after_hl_action and is_other_world:

@@ -8,9 +8,12 @@ from robotrial.config.text import no_effect
 from robotrial.goals import domain
 from robotrial.goals.goal import Literal, literals
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
-from robotrial.worlds.blocks.episodes.layouts import is_in_view
+from robotrial.worlds.blocks.episodes.in_view import HIGHEST_IN_VIEW, is_in_view, is_too_high_to_see
+from robotrial.worlds.blocks.episodes.look_notes import look_notes
 from robotrial.worlds.blocks.options import BlocksOptions
+from robotrial.worlds.blocks.scoring.at_start import start_state
 from robotrial.worlds.blocks.scoring.notes import shape_notes, size_notes
+from robotrial.worlds.blocks.time_limit import time_notes
 
 
 def run_notes(
@@ -32,7 +35,7 @@ def run_notes(
         *size_notes(episodes),
         *_option_notes(config, episodes),
         *_goal_notes(config, episodes),
-        *_view_notes(config, episodes),
+        *_problem_notes(config, episodes),
     ]
 
 
@@ -42,6 +45,8 @@ def _option_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> I
     if config.problem is None:
         for name in filter(config.is_given, ("seed", "problem_ranges")):
             yield no_effect(name, "these episodes are stored, not sampled")
+    if config.track_collisions and not config.collision_filter_body_names:
+        yield "As in ToyBlocks, self_collision_count counts only the collision filters' pairs. Without any it is 0."
     if config.use_render_params:
         yield (
             "--use-render-params gives each episode its recorded cameras. Its sky, materials and lights need "
@@ -66,14 +71,29 @@ def _goal_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Ite
         yield "A goal names an orientation other than o1 to o24. No block ever has it."
 
 
-def _view_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
-    if config.problem is None:
+def _problem_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
+    if config.problem is None or not episodes:
         return
+    yield from look_notes(episodes[0])  # A file has the same blocks in each.
+    yield from time_notes(config, episodes)
+    yield from _view_notes(episodes)
+
+
+def _view_notes(episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
+    too_high: list[bool] = []  # For each block that is not in view.
     for episode in episodes:
         positions = np.array([block.position for block in episode.blocks])
-        if not is_in_view(positions, episode.edge, episode.cameras[0]).all():
-            yield (
-                "In some episodes, every camera that the problem's ranges gave has a block at or beyond the edge of "
-                "its picture. Narrow ;block_x_range and ;block_y_range, or the camera's ranges."
-            )
-            return
+        is_in_hand = start_state(episode).held[0] if episode.gripper_closed else False
+        is_unseen = ~(is_in_view(positions, episode.edge, episode.cameras[0]) | is_in_hand)
+        too_high += is_too_high_to_see(positions[is_unseen], episode.edge).tolist()
+
+    if any(too_high):
+        yield (
+            "In some episodes, the top of a tower starts at or beyond the edge of the front camera's picture. "
+            f"Use smaller cubes, with ;block_size_range, so that towers are under {HIGHEST_IN_VIEW} m."
+        )
+    if not all(too_high):
+        yield (
+            "In some episodes, every camera that the problem's ranges gave has a block at or beyond the edge of "
+            "its picture. Narrow ;block_x_range and ;block_y_range, or the camera's ranges."
+        )

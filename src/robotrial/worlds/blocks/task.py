@@ -1,6 +1,7 @@
 """The blocks world behind the `Task` interface: its episodes, its protocol, its oracle and its videos."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,7 @@ from robotrial.worlds.blocks import retreats, workcell
 from robotrial.worlds.blocks.adjusting import AdjustedSource, adjustments
 from robotrial.worlds.blocks.axes.registry import AXES
 from robotrial.worlds.blocks.cameras.captions import with_commands
+from robotrial.worlds.blocks.contact_filters import ContactFilters
 from robotrial.worlds.blocks.episodes.content import from_content
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
@@ -49,9 +51,11 @@ from robotrial.worlds.blocks.physics.indices import DRIVEN_JOINTS, FINGER, RECOR
 from robotrial.worlds.blocks.recordings.columns import BlocksColumns
 from robotrial.worlds.blocks.recordings.replay import ReplayActor
 from robotrial.worlds.blocks.run_notes import run_notes
+from robotrial.worlds.blocks.scoring.motion import EeFrame
 from robotrial.worlds.blocks.scoring.predicates import Predicates
 from robotrial.worlds.blocks.sources import open_source
 from robotrial.worlds.blocks.starts import describe_start
+from robotrial.worlds.blocks.time_limit import fitting_time_limit
 from robotrial.worlds.blocks.workcell import ARM_JOINTS
 from robotrial.worlds.blocks.world import BlocksWorld
 
@@ -85,10 +89,15 @@ class BlocksTask(
     control_hz = workcell.CONTROL_HZ
 
     def __init__(self, config: BlocksOptions) -> None:
+        if config.episode_length_s is None:
+            config = replace(config, episode_length_s=fitting_time_limit(config.problem, config.blocksworld))
         super().__init__(config)
         self.repeats = config.physics != "gpu"
         if config.physics == "gpu":
             self.step_cost = "fixed"
+        self._contact_filters = ContactFilters.of(
+            config.collision_filter_body_names, config.collision_filter_prim_paths
+        )
         self._list_source_objects: Callable[[], dict[str, tuple[str, ...]]] = dict
         self._observation_renderers: dict[tuple[int, int], ObservationRenderer] = {}
 
@@ -106,7 +115,10 @@ class BlocksTask(
         physics = self._make_physics(options)
         count_collisions = self.config.collision != "off"
         world_class = ExactBlocksWorld if isinstance(physics, CpuPhysics) else BlocksWorld
-        return world_class(physics, self._predicates, options.control_mode, count_collisions)
+        ee_frame: EeFrame = "tool" if self.config.toyblocks_results else "hand"
+        return world_class(
+            physics, self._predicates, options.control_mode, count_collisions, self._contact_filters, ee_frame
+        )
 
     def describe_start(self, episode: BlocksEpisode) -> Values:
         """The scene's sizes, and where its target and the target's destination are."""
@@ -170,8 +182,15 @@ class BlocksTask(
         return protocol
 
     def notes(self, episodes: Sequence[BlocksEpisode]) -> list[str]:
-        """What a reader should know about the run's objects, options and goals."""
-        return run_notes(self.config, episodes, self._list_source_objects())
+        """What a reader should know about the run's objects, options and goals.
+
+        Raises:
+            InputError: If a collision filter names a block that the run does not have.
+        """
+        source_objects = self._list_source_objects()
+        block_names = {block.name for episode in episodes for block in episode.blocks}
+        self._contact_filters.check_targets(sorted(block_names | source_objects.keys()))
+        return run_notes(self.config, episodes, source_objects)
 
     def columns(self) -> Columns:
         """The columns of a dataset in ToyBlocks' layout."""
@@ -238,8 +257,8 @@ class BlocksTask(
         if self.config.physics == "gpu":
             from robotrial.worlds.blocks.physics.gpu import GpuPhysics  # Warp takes a second to import.
 
-            return GpuPhysics(options.num_envs, lock=options.gpu_lock)
-        return CpuPhysics(options.num_envs, options.threads)
+            return GpuPhysics(options.num_envs, lock=options.gpu_lock, keeps_contacts=self.config.track_collisions)
+        return CpuPhysics(options.num_envs, options.threads, keeps_contacts=self.config.track_collisions)
 
     @cached_property
     def _predicates(self) -> Predicates:

@@ -1,6 +1,6 @@
 """The blocks world behind the `World` interface: it joins the controllers, the physics, the scoring and the cameras."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,8 +15,10 @@ from robotrial.core.world import Evaluation, Sensors, World
 from robotrial.variations.scene import NEVER_SHOVED
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.contact_filters import ContactFilters
-from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS, BlocksEpisode
+from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.precision import as_recorded
+from robotrial.worlds.blocks.observations import observe_agent, observe_objects
+from robotrial.worlds.blocks.physics import holds
 from robotrial.worlds.blocks.physics.base import LoadedScene, Physics
 from robotrial.worlds.blocks.physics.control import ABSOLUTE, Controller
 from robotrial.worlds.blocks.physics.cpu import CpuPhysics
@@ -84,7 +86,7 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
             self._contacts = ContactMetrics(physics, contact_filters or ContactFilters())
         self._shoves = Shoves(physics, self._judge)
         self._topples: dict[int, bool] = {}
-        self._skipped_ticks: dict[int, np.ndarray] = {}
+        self._has_skipped_ticks = False  # Whether any episode so far has. Other runs need not look.
 
         self._renderers: dict[tuple[Any, ...], Renderer] = {}
         self._edge = np.zeros(self.num_envs)
@@ -99,9 +101,8 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
             self._edge[slot] = episode.edge
             self._table_top[slot] = episode.table_top
             self._topples.pop(slot, None)
-            self._skipped_ticks.pop(slot, None)
             if episode.motion is not None and episode.motion.skipped_ticks is not None:
-                self._skipped_ticks[slot] = episode.motion.skipped_ticks
+                self._has_skipped_ticks = True
 
         self._physics.reset(slots, episodes)
         self._controller.reset(slots, episodes)
@@ -150,8 +151,8 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
         controls = self._controller.command(slots, actions, before.joint_pos[slots], recorded_joint_pos[slots])
         self._judge.releases.note_commands(slots, self._controller.is_closing(slots), before)
         faults |= self._physics.step(slots, controls)
-        if self._skipped_ticks:
-            faults |= self._play_skipped_ticks(slots, actions, broken=faults)
+        if self._has_skipped_ticks:
+            faults |= self._play_skipped_ticks(slots, actions)
         self.state = self._read_state()
 
         self._motion.advance(slots, before, self.state)
@@ -233,42 +234,15 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
         """The `agent` and its `prompt`, and as the sensors ask also `images`, or the `objects` and the `goal`."""
         episodes = [self.episodes[slot] for slot in slots]
         observation: dict[str, Any] = {
-            "agent": self._observe_agent(slots),
+            "agent": observe_agent(self.state, self._controller.targets, slots),
             "prompt": [episode.prompt for episode in episodes],
         }
         if sensors.cameras:
             observation["images"] = self._renderer(sensors).draw(episodes, self.record()[slots])
         if sensors.state:
-            observation["objects"] = self._observe_objects(slots, episodes)
+            observation["objects"] = observe_objects(self.state, slots, episodes)
             observation["goal"] = {"pddl": [episode.pddl_goal for episode in episodes]}
         return observation
-
-    def _observe_agent(self, slots: np.ndarray) -> dict[str, np.ndarray]:
-        hand_position, _ = self.state.hand_pose
-        of_all_slots = {
-            "joint_pos": self.state.joint_pos,
-            "joint_targets": self._controller.targets,
-            "joint_vel": self.state.joint_vel,
-            "ee_pos": hand_position,
-        }
-        return {name: values[slots].astype(np.float32) for name, values in of_all_slots.items()}
-
-    def _observe_objects(self, slots: np.ndarray, episodes: Sequence[BlocksEpisode]) -> dict[str, Any]:
-        """The blocks and the table. Poses are padded to the most blocks that any scene can have."""
-        state = self.state
-        poses = np.full((len(slots), MAX_BLOCKS, POSE_SIZE), np.nan, dtype=np.float32)
-        poses[:, : self._physics.capacity] = np.dstack([state.block_pos[slots], state.block_quat[slots]])
-
-        names = []
-        for episode in episodes:
-            names.append([block.name for block in episode.blocks])
-
-        return {
-            "names": names,
-            "pose": poses,
-            "edge": state.edge[slots].astype(np.float32),
-            "table_height": state.table_top[slots, 2].astype(np.float32),
-        }
 
     def _why_lost(self, slot: int) -> str | None:
         """Why no policy could have won a slot's trial, or `None`."""
@@ -325,30 +299,22 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
         self._physics.refit(switched, episodes)
         self._controller.tune(switched, episodes)
 
-        faults: dict[int, str] = {}
         controls = np.column_stack([self.state.joint_pos[switched, ARM], self._controller.targets[switched, FINGER]])
-        for step in range(hold_steps.max()):
-            is_holding = (step < hold_steps) & ~np.isin(switched, list(faults))
-            faults |= self._physics.step(switched[is_holding], controls[is_holding])
+        faults = holds.hold(self._physics, switched, hold_steps, lambda is_holding: controls[is_holding])
         self.state = self._read_state()
         return faults
 
-    def _play_skipped_ticks(self, slots: np.ndarray, actions: np.ndarray, broken: Collection[int]) -> dict[int, str]:
-        """In a replay, let each action go on for the steps that its recording has left out. They are not counted."""
-        ticks = np.zeros(len(slots), dtype=int)
-        for row, slot in enumerate(slots.tolist()):
-            of_recording = self._skipped_ticks.get(slot, ())
-            step = self.steps_taken(slot)
-            if step < len(of_recording):
-                ticks[row] = of_recording[step]
+    def _play_skipped_ticks(self, slots: np.ndarray, actions: np.ndarray) -> dict[int, str]:
+        """In a replay, let each action go on for the steps that its recording has left out."""
 
-        faults: dict[int, str] = {}
-        for tick in range(ticks.max(initial=0)):
-            is_holding = (tick < ticks) & ~np.isin(slots, [*broken, *faults])
-            holding = slots[is_holding]
-            joint_pos = self._physics.qpos[holding, :DRIVEN_JOINTS]
-            faults |= self._physics.step(holding, self._controller.command(holding, actions[is_holding], joint_pos))
-        return faults
+        def controls_of(is_holding: np.ndarray) -> np.ndarray:
+            joint_pos = self._physics.qpos[slots[is_holding], :DRIVEN_JOINTS]
+            return self._controller.command(slots[is_holding], actions[is_holding], joint_pos)
+
+        episodes = [self.episodes[slot] for slot in slots.tolist()]
+        ticks = holds.skipped_ticks(episodes, [self.steps_taken(slot) for slot in slots.tolist()])
+        ticks[self._physics.counts[slots] == 0] = 0  # These have just broken down.
+        return holds.hold(self._physics, slots, ticks, controls_of)
 
     @cached_property
     def _verifier(self) -> "Verifier":
