@@ -16,7 +16,9 @@ from unittest import mock
 import numpy as np
 import oracle
 
+from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks import reach, workcell
+from robotrial.worlds.blocks.episodes.episode import MAX_BLOCKS
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
 from robotrial.worlds.blocks.task import BlocksTask
 from robotrial.worlds.blocks.time_limit import fitting_time_limit
@@ -24,7 +26,8 @@ from robotrial.worlds.blocks.time_limit import fitting_time_limit
 Towers = Sequence[Sequence[str]]
 """Blocks by name, each tower from the bottom up."""
 
-EDGES_CM = (1.2, 1.5, 2, 3, 4, 5, 6, 7.4)
+EDGES_CM = (1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7.4)
+_SPREAD_TOWER = 6
 
 
 def random_towers(names: Sequence[str], rng: np.random.Generator) -> Towers:
@@ -80,6 +83,14 @@ def tower_problems(count: int, edge: float) -> dict[str, str]:
     }
 
 
+def spreading_problem(count: int, edge: float) -> str:
+    """The problem of putting each block of some towers on the table by itself."""
+    names = _names(count)
+    towers = [names[first : first + _SPREAD_TOWER] for first in range(0, count, _SPREAD_TOWER)]
+    apart = facts_of([[name] for name in names])
+    return f";block_size_range = [{edge}, {edge}]\n" + problem_text(names, facts_of(towers), apart)
+
+
 def play(texts: Sequence[str], seed: int) -> list[dict[str, Any]]:
     """The oracle's records on one scene of each problem. A success must come within the problem's default limit."""
     episodes = []
@@ -117,18 +128,28 @@ def print_success(texts: Sequence[str], seed: int) -> None:
 
 
 def print_limits(edges_cm: Sequence[float], scenes: int, beyond: int, seed: int) -> None:
-    """Print a Markdown table of the oracle's success with the tallest tower of each size, or `beyond` blocks more."""
-    print("| Edge, cm | Blocks | Built | Taken apart | Reversed |")
-    print("|---|---|---|---|---|")
+    """Print a Markdown table of the oracle's success at the limits of each size, or with `beyond` blocks more."""
+    print("| Edge, cm | Tallest tower | Built | Taken apart | Reversed | Blocks on the table | Spread out |")
+    print("|---|---|---|---|---|---|---|")
     for edge_cm in edges_cm:
         edge = round(edge_cm / 100, 6)
-        count = beyond + min(reach.most_stable_blocks(edge), reach.most_blocks_in_reach(edge, workcell.TABLE_TOP))
-        cells = [f"{edge_cm:g}", str(count)]
-        for text in tower_problems(count, edge).values():
-            with mock.patch("robotrial.worlds.blocks.episodes.problem.check_towers"):
-                records = play([text] * scenes, seed)
-            cells.append(f"{sum(record['success'] for record in records)} of {scenes}")
+        tallest = beyond + min(reach.most_stable_blocks(edge), reach.most_blocks_in_reach(edge, workcell.TABLE_TOP))
+        on_table = min(MAX_BLOCKS, beyond + reach.most_blocks_on_table(edge))
+
+        cells = [f"{edge_cm:g}", str(tallest)]
+        cells += [_solved_unchecked(text, scenes, seed) for text in tower_problems(tallest, edge).values()]
+        cells += [str(on_table), _solved_unchecked(spreading_problem(on_table, edge), scenes, seed)]
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _solved_unchecked(text: str, scenes: int, seed: int) -> str:
+    """How many scenes of a problem the oracle solves, also if the problem is beyond the limits."""
+    with mock.patch("robotrial.worlds.blocks.episodes.problem._check_limits"):
+        try:
+            records = play([text] * scenes, seed)
+        except InputError:
+            return "no scene"
+    return str(sum(record["success"] for record in records))
 
 
 def _names(count: int) -> list[str]:

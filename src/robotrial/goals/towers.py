@@ -35,8 +35,14 @@ def tower_heights(supports: Supports) -> dict[int, int]:
 def most_moves(start: Supports, goal: Goal) -> int:
     """How many moves it takes at most to build the towers that a goal requires.
 
-    Each block that is out of place or in the way goes to the table, and from there onto its support.
+    Each block that has to move goes to the table, and from there onto its support.
     """
+    to_move = blocks_to_move(start, goal)
+    return len(to_move.intersection(start)) + len(to_move.intersection(required_supports(goal)))
+
+
+def blocks_to_move(start: Supports, goal: Goal) -> set[int]:
+    """The blocks that are out of place or in the way of the towers that a goal requires, and all that stand on them."""
     required = list(required_literals(goal.condition))
     wanted = required_supports(goal)
     on_table = {fact.subject for fact in facts_of(required, "on_table")}
@@ -47,11 +53,7 @@ def most_moves(start: Supports, goal: Goal) -> int:
             return start.get(block) != wanted[block]
         return block in start and (block in on_table or start[block] in to_uncover)
 
-    to_move = set()
-    for block in {*start, *wanted}:
-        if any(map(stands_wrong, _from_block_down(block, start))):
-            to_move.add(block)
-    return len(to_move.intersection(start)) + len(to_move.intersection(wanted))
+    return {block for block in {*start, *wanted} if any(map(stands_wrong, _from_block_down(block, start)))}
 
 
 def _from_block_down(block: int, supports: Supports) -> list[int]:

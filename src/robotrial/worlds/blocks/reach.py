@@ -1,6 +1,6 @@
-"""How tall a tower can be, and what a tall one keeps the arm from. Heights are in metres, in the robot's base frame.
+"""How tall a tower can be, how many blocks the table holds, and what a tall tower keeps the arm from.
 
-`benchmarks/blocksworld.py --limits` measures what these limits rest on.
+Lengths are in metres, in the robot's base frame. `benchmarks/blocksworld.py --limits` checks the limits.
 """
 
 import math
@@ -13,11 +13,16 @@ from robotrial.worlds.blocks.workcell import HOME
 MAX_HEIGHT = 0.61
 """The highest that the top of a tower can be, on the best spots of the table."""
 
-_STABLE_BLOCKS = 12
-"""The simulator's contacts give a little under load. A tower of more cubes than this leans, and soon falls."""
-_STABLE_SMALL_BLOCKS = 9
-SMALL_EDGE = 0.02
-"""Cubes with a shorter edge count as small."""
+STABLE_BLOCKS = {0.04: 14, 0.03: 12, 0.025: 11, 0.02: 10, 0.015: 9, 0.0: 7}
+"""The most cubes that stand on each other reliably, by the shortest edge for which that holds.
+
+The simulator's contacts give a little under load, so a taller tower leans more and more.
+"""
+
+_TABLE_AREA = 0.2
+"""The part of the table that the arm reaches and the front camera sees, in square metres."""
+_FINGER_ROOM = 0.039
+"""The distance between the faces of neighbours that lets the fingers in."""
 
 _HAND_ABOVE_BLOCK = 0.156
 """From the centre of a block to the base of the gripper that holds it."""
@@ -37,14 +42,22 @@ _HOME_FINGERTIPS = kinematics.hand_pose(np.array(HOME))[0] - (0, 0, 0.19)
 
 def most_stable_blocks(edge: float) -> int:
     """How many cubes of this size stand on each other reliably."""
-    if edge < SMALL_EDGE:
-        return _STABLE_SMALL_BLOCKS
-    return _STABLE_BLOCKS
+    return next(count for shortest_edge, count in STABLE_BLOCKS.items() if edge >= shortest_edge)
+
+
+def most_blocks_on_table(edge: float) -> int:
+    """How many cubes of this size the arm can put on the table, each by itself."""
+    return math.floor(_TABLE_AREA / (edge + _FINGER_ROOM) ** 2)
+
+
+def longest_edge_for(count: int) -> float:
+    """The longest edge of which this many cubes fit on the table."""
+    return math.sqrt(_TABLE_AREA / count) - _FINGER_ROOM
 
 
 def most_blocks_in_reach(edge: float, table_height: float) -> int:
     """How many cubes of this size a tower can have, with its top in the arm's reach."""
-    return math.floor(round((MAX_HEIGHT - table_height) / edge, 6))
+    return max(0, math.floor(round((MAX_HEIGHT - table_height) / edge, 6)))
 
 
 def can_reach(centres: np.ndarray, edge: float) -> np.ndarray:

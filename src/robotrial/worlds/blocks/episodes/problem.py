@@ -9,12 +9,12 @@ from robotrial.goals import blocksworld, domain
 from robotrial.goals.goal import Goal, Literal, load_goal, neighbours
 from robotrial.goals.labels import choose_labels
 from robotrial.goals.syntax import Atom, ProblemText, TypedName, parse_problem
-from robotrial.goals.towers import required_supports
+from robotrial.goals.towers import blocks_to_move, required_supports
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.helpers.files import read_text
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.episode import EDGE_RANGE, FRICTION_RANGE, TABLE_DELTA_RANGE, check_block_count
-from robotrial.worlds.blocks.episodes.tower_limits import check_towers
+from robotrial.worlds.blocks.episodes.tower_limits import check_table, check_towers
 
 logger = logging.getLogger(__name__)
 
@@ -186,10 +186,7 @@ def _parse(text: str, as_blocksworld: bool, raised_by: float) -> Problem:
     facts = [_read_fact(atom, blocks) for atom in parsed.init if atom.predicate not in ignored]
     _add_facts(problem, facts)
     problem.placing_order()  # Refuses a circle.
-
-    towers = {":init": problem.below, ":goal": required_supports(problem.grounded_goal)}
-    highest_table = workcell.TABLE_TOP + max(problem.ranges.table_height_range) + raised_by
-    check_towers(towers, problem.ranges.block_size_range, highest_table)
+    _check_limits(problem, is_blocksworld, raised_by)
 
     if holdings:
         problem = replace(problem, held=_held_block(parsed, blocks, facts))
@@ -209,6 +206,18 @@ def _blocks_of(parsed: ProblemText, is_blocksworld: bool) -> tuple[TypedName, ..
 
     objects = dict(parsed.objects).items()
     return tuple((name, types) for name, types in objects if name not in other_names and other_types.isdisjoint(types))
+
+
+def _check_limits(problem: Problem, is_blocksworld: bool, raised_by: float) -> None:
+    """Refuse towers that are too tall, and a blocksworld problem that needs more of the table than there is."""
+    goal = problem.grounded_goal
+    edge_range = problem.ranges.block_size_range
+    highest_table = workcell.TABLE_TOP + max(problem.ranges.table_height_range) + raised_by
+    check_towers({":init": problem.below, ":goal": required_supports(goal)}, edge_range, highest_table)
+
+    if is_blocksworld:
+        staying_on_others = problem.below.keys() - blocks_to_move(problem.below, goal)
+        check_table(len(problem.blocks) - len(staying_on_others), max(edge_range))
 
 
 def _labelled(problem: Problem) -> Problem:
