@@ -248,6 +248,14 @@ class TracksCommands(Capability):
         """Learn what a high level now asks for. Unless `anew`, a repeated command continues the last attempt."""
 
 
+class LabelsObjects(Capability):
+    """A world whose objects may show labels that are not their names in the goal."""
+
+    @abstractmethod
+    def labelled_goal(self, slot: int) -> str:
+        """The PDDL goal of a slot's trial, with each such object named after its label."""
+
+
 class KnowsOutcomeAtStart(Capability):
     """A world that can tell that no policy could have changed a trial's outcome."""
 

@@ -22,8 +22,12 @@ _RELATIONS = {
 """What each predicate says about its first argument. The braces take the second."""
 
 
-def to_english(goal: Formula) -> str:
+def to_english(goal: Formula, says_bases: bool = False) -> str:
     """The goal as an instruction. Towers are described from the bottom up, and upright glyphs come last.
+
+    Args:
+        goal: The goal.
+        says_bases: Whether to say that a tower's lowest block goes on the table, where the goal does.
 
     Example:
         "put the B block on the A block, then put the C block on the B block"
@@ -35,8 +39,9 @@ def to_english(goal: Formula) -> str:
     instructions = []
     upright_blocks = []
     for part in conjuncts:
-        if _has_predicate(part, "on_table") and part.args[0] in supports.values():
-            continue  # It goes without saying that a tower stands on the table.
+        is_base = _has_predicate(part, "on_table") and part.args[0] in supports.values()
+        if is_base and not says_bases:
+            continue
         if _has_predicate(part, "ori_of") and part.args[1] == domain.UPRIGHT:
             upright_blocks.append(_noun(part.args[0]))
         else:

@@ -14,6 +14,11 @@ _EASILY_MISTAKEN = "IOSZ"
 _SPARE_GLYPHS = sorted(ascii_uppercase + digits, key=lambda glyph: (glyph.isdigit(), glyph in _EASILY_MISTAKEN))
 
 
+def has_look(name: str) -> bool:
+    """Whether a block's name gives it a colour or a glyph."""
+    return bool(domain.glyph_of(name) or domain.color_of(name))
+
+
 def choose_labels(names: Iterable[str]) -> dict[str, str]:
     """A glyph of its own for each of up to 36 blocks, except those whose name has a colour or a glyph.
 
@@ -21,7 +26,7 @@ def choose_labels(names: Iterable[str]) -> dict[str, str]:
     """
     names = sorted(names, key=lambda name: (len(name), name))
     taken = {domain.glyph_of(name) for name in names}
-    unlabelled = [name for name in names if not domain.glyph_of(name) and not domain.color_of(name)]
+    unlabelled = [name for name in names if not has_look(name)]
 
     labels: dict[str, str] = {}
     for candidates_for in (_own_character, _initial, lambda name: _SPARE_GLYPHS):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.actor import Turn
+from robotrial.core.capabilities import LabelsObjects
 from robotrial.core.commands import IMAGE_SIZE, Command, parse_command
 from robotrial.core.world import Sensors, World
 from robotrial.helpers.clock import clock
@@ -86,8 +87,10 @@ class HighLevelInputs:
         if not mode:
             return list(prompts)
 
-        state = world.observe(turn.slots, Sensors(cameras=False, state=True))
-        pddl_goals = state["goal"]["pddl"]
+        if isinstance(world, LabelsObjects):
+            pddl_goals = [world.labelled_goal(slot) for slot in turn.slots.tolist()]
+        else:
+            pddl_goals = world.observe(turn.slots, Sensors(cameras=False, state=True))["goal"]["pddl"]
         # Goals need an extra, and every run imports this module.
         from robotrial.goals.english import to_english
         from robotrial.goals.syntax import parse_goal
@@ -96,7 +99,8 @@ class HighLevelInputs:
         goals = []
         for prompt, pddl_goal in zip(prompts, pddl_goals, strict=True):
             # As in training, a prompt that the dataset recorded stands, except in the html-v2 format.
-            if html_v2 or prompt == to_english(parse_goal(pddl_goal)):
+            own_prompts = (to_english(parse_goal(pddl_goal), says_bases) for says_bases in (False, True))
+            if html_v2 or prompt in own_prompts:
                 goals.append(goal_prompt(prompt, pddl_goal, mode, html_v2))
             else:
                 goals.append(prompt)

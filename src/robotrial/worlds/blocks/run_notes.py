@@ -9,7 +9,7 @@ from robotrial.goals import domain
 from robotrial.goals.goal import Literal, literals
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.in_view import HIGHEST_IN_VIEW, is_in_view, is_too_high_to_see
-from robotrial.worlds.blocks.episodes.look_notes import look_notes
+from robotrial.worlds.blocks.episodes.labelled import look_notes
 from robotrial.worlds.blocks.options import BlocksOptions
 from robotrial.worlds.blocks.scoring.at_start import start_state
 from robotrial.worlds.blocks.scoring.notes import shape_notes, size_notes

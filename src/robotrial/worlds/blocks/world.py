@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robotrial.config.common import ControlMode
-from robotrial.core.capabilities import ChangesControlMode, KnowsOutcomeAtStart, TracksCommands, VerifiesScenes
+from robotrial.core.capabilities import (
+    ChangesControlMode,
+    KnowsOutcomeAtStart,
+    LabelsObjects,
+    TracksCommands,
+    VerifiesScenes,
+)
 from robotrial.core.commands import Command
 from robotrial.core.verification import Verification
 from robotrial.core.world import Evaluation, Sensors, World
@@ -16,6 +22,7 @@ from robotrial.variations.scene import NEVER_SHOVED
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.contact_filters import ContactFilters
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
+from robotrial.worlds.blocks.episodes.labelled import labelled_goal
 from robotrial.worlds.blocks.episodes.precision import as_recorded
 from robotrial.worlds.blocks.observations import observe_agent, observe_objects
 from robotrial.worlds.blocks.physics import holds
@@ -43,7 +50,7 @@ _TOPPLING_STEPS = workcell.CONTROL_HZ // 2
 """A block that leaves its place this early, with no help from the arm, does so before a policy could prevent it."""
 
 
-class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesControlMode, World):
+class BlocksWorld(VerifiesScenes, TracksCommands, LabelsObjects, KnowsOutcomeAtStart, ChangesControlMode, World):
     """An FR3 arm and cubes on a table in each slot, with a PDDL goal.
 
     Args:
@@ -179,6 +186,10 @@ class BlocksWorld(VerifiesScenes, TracksCommands, KnowsOutcomeAtStart, ChangesCo
     def announce(self, slot: int, command: Command, anew: bool) -> None:
         """Begin to score the command that a slot's high level has given."""
         self._sub_goals.announce(slot, self.episodes[slot], self.state, command, anew)
+
+    def labelled_goal(self, slot: int) -> str:
+        """The goal of a slot's trial, with each labelled block named after its label."""
+        return labelled_goal(self.episodes[slot])
 
     def steps_taken(self, slot: int) -> int:
         """How many steps a slot's trial has taken."""

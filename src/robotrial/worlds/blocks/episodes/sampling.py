@@ -109,7 +109,7 @@ class ProblemSource(EpisodeSource):
 
         episode = BlocksEpisode(
             index=index,
-            prompt=_prompt_for(problem.goal, tuple(problem.labels.items())),
+            prompt=_prompt_for(problem.goal, tuple(problem.labels.items()), problem.is_blocksworld),
             pddl_goal=problem.goal,
             blocks=tuple(blocks),
             edge=edge,
@@ -127,6 +127,6 @@ class ProblemSource(EpisodeSource):
 
 
 @lru_cache(maxsize=1024)
-def _prompt_for(goal: str, labels: tuple[tuple[str, str], ...]) -> str:
+def _prompt_for(goal: str, labels: tuple[tuple[str, str], ...], says_bases: bool) -> str:
     """A goal in English, with the blocks named as they look."""
-    return to_english(with_labels(parse_goal(goal), dict(labels)))
+    return to_english(with_labels(parse_goal(goal), dict(labels)), says_bases)

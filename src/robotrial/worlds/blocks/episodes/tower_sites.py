@@ -15,7 +15,9 @@ from robotrial.worlds.blocks.workcell import Camera
 _SPOTS_TRIED = 256
 _ROUNDS = 20
 _ROOM_FOR_FINGERS = 0.09
-"""A spot behind a tower is taken only if the others are closer to a neighbour than this."""
+"""A spot that a tower hides from the arm or the camera is taken only if the others have less room than this."""
+_OUTLINE_RADIUS_EDGES = 0.65
+"""The radius of a disc that covers about as much of a picture as a cube."""
 
 
 def choose_sites(
@@ -48,7 +50,7 @@ def choose_sites(
             spots = origin + rng.uniform((x_low, y_low, 0), (x_high, y_high, 0), size=(_SPOTS_TRIED, 3))
             candidates = spots[:, None] + list(group.values())  # (spots, blocks of the group, 3)
             candidates = candidates[_are_usable(candidates, rises[list(group)], edge, camera)]
-            centres = _best_site(candidates, positions + rises, edge)
+            centres = _best_site(candidates, positions, rises, edge, camera)
             if centres is None:
                 break
             positions[list(group)] = centres
@@ -88,21 +90,37 @@ def _are_usable(candidates: np.ndarray, rises: np.ndarray, edge: float, camera: 
     return (is_on_table & is_seen & _in_reach(candidates, rises, edge)).all(axis=1)
 
 
-def _best_site(candidates: np.ndarray, tops: np.ndarray, edge: float) -> np.ndarray | None:
-    """The first of a group's candidates (spots, blocks, 3) with the most room, and if possible behind no tower.
+def _best_site(
+    candidates: np.ndarray, positions: np.ndarray, rises: np.ndarray, edge: float, camera: Camera
+) -> np.ndarray | None:
+    """The first of a group's candidates (spots, blocks, 3) with the most room, and if possible in nothing's way.
 
-    `tops` has the highest that a tower gets above each block, or NaN for a block that is not placed yet.
+    `positions` has NaN for the blocks that are not placed yet.
     """
     if not len(candidates):
         return None
-    tops = tops[~np.isnan(tops[:, 0])]
+    is_placed = ~np.isnan(positions[:, 0])
+    placed = positions[is_placed]
 
     tightest = TIGHTEST_SPACING_EDGES * edge
-    distances = np.linalg.norm(candidates[:, :, None, :2] - tops[:, :2], axis=-1)
+    distances = np.linalg.norm(candidates[:, :, None, :2] - placed[:, :2], axis=-1)
     room = distances.min(axis=(1, 2), initial=max(ROOMY_SPACING, tightest))
     if room.max() < tightest:
         return None
 
-    is_behind_tower = reach.obstructs(tops, candidates[:, 0], edge).any(axis=0)
-    merit = np.where(is_behind_tower, np.minimum(room, max(_ROOM_FOR_FINGERS, tightest)), room)
+    is_behind_tower = reach.obstructs(placed + rises[is_placed], candidates[:, 0], edge).any(axis=0)
+    is_awkward = is_behind_tower | _overlap_in_picture(candidates, placed, edge, camera)
+    merit = np.where(is_awkward, np.minimum(room, max(_ROOM_FOR_FINGERS, tightest)), room)
     return candidates[merit.argmax()]
+
+
+def _overlap_in_picture(candidates: np.ndarray, placed: np.ndarray, edge: float, camera: Camera) -> np.ndarray:
+    """For each of the candidates (spots, blocks, 3), whether a block would hide a placed one, or be hidden by it."""
+    to_candidates = candidates - camera.position
+    to_placed = placed - camera.position
+    candidate_distances = np.linalg.norm(to_candidates, axis=-1, keepdims=True)
+    placed_distances = np.linalg.norm(to_placed, axis=-1)
+
+    cosines = to_candidates @ to_placed.T / (candidate_distances * placed_distances)
+    touching_angles = _OUTLINE_RADIUS_EDGES * edge * (1 / candidate_distances + 1 / placed_distances)
+    return (cosines > np.cos(touching_angles)).any(axis=(1, 2))
