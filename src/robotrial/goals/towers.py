@@ -22,6 +22,14 @@ def required_supports(goal: Goal) -> Supports:
     return {fact.subject: fact.other for fact in facts_of(required_literals(goal.condition), "on")}
 
 
+def has_forked_tower(goal: Goal) -> bool:
+    """Whether a goal requires two blocks on one, or one block on two supports."""
+    required = set(required_literals(goal.condition))
+    supported = [fact.subject for fact in facts_of(required, "on", "on_table")]
+    covered = [fact.other for fact in facts_of(required, "on")]
+    return len(set(supported)) < len(supported) or len(set(covered)) < len(covered)
+
+
 def tower_heights(supports: Supports) -> dict[int, int]:
     """How many blocks each tower of two or more has, by its lowest block."""
     heights: dict[int, int] = {}

@@ -7,6 +7,7 @@ import numpy as np
 from robotrial.config.text import no_effect
 from robotrial.goals import domain
 from robotrial.goals.goal import Literal, literals
+from robotrial.goals.towers import has_forked_tower
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.in_view import HIGHEST_IN_VIEW, is_in_view, is_too_high_to_see
 from robotrial.worlds.blocks.episodes.labelled import look_notes
@@ -75,6 +76,8 @@ def _problem_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> 
     if config.problem is None or not episodes:
         return
     yield from look_notes(episodes[0])  # A file has the same blocks in each.
+    if has_forked_tower(episodes[0].goal):
+        yield "No towers satisfy the goal: it asks for two blocks on one, or for one block on two supports."
     yield from time_notes(config, episodes)
     yield from _view_notes(episodes)
 
