@@ -43,8 +43,10 @@ class Divergence:
         for name, error in errors.items():
             measure = measure_of(name)
             so_far = self.largest[measure]
-            is_known = error is not None and so_far is not None
-            self.largest[measure] = max(so_far, error) if is_known else None
+            if error is None or so_far is None:
+                self.largest[measure] = None
+            else:
+                self.largest[measure] = max(so_far, error)
 
         self.n += 1
         if not any(errors.values()):

@@ -15,6 +15,8 @@ JOINT_LOW = np.array([-2.7437, -1.7837, -2.9007, -3.0421, -2.8065, 0.5445, -3.01
 JOINT_HIGH = np.array([2.7437, 1.7837, 2.9007, -0.1518, 2.8065, 4.5169, 3.0159])
 PAD_HALF_LENGTH = 0.01875
 PAD_HALF_WIDTH = 0.011
+TOOL_DEPTH = 0.1348
+"""How far ToyBlocks' tool point lies along the hand's axis. It is 0.2418 from the last joint."""
 
 # The arm.
 _SHOULDER_HEIGHT = 0.333

@@ -6,15 +6,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robotrial.worlds.blocks.per_slot import PerSlot
-from robotrial.worlds.blocks.physics.kinematics import JOINT_NAMES
+from robotrial.worlds.blocks.physics.kinematics import JOINT_NAMES, TOOL_DEPTH
 from robotrial.worlds.blocks.physics.state import BlocksState
 from robotrial.worlds.blocks.workcell import CONTROL_HZ
 
 EeFrame = Literal["hand", "tool"]
 """The gripper's base, or ToyBlocks' tool point between the fingertips, which has the axes of the arm's last link."""
 
-_TOOL_DEPTH_M = 0.2418 - 0.107
-"""The tool point's distance from the last joint, less that of the gripper's base."""
 _LAST_LINK_IN_HAND = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
 
 
@@ -77,4 +75,4 @@ class MotionMetrics(PerSlot):
         position, axes = state.hand_pose
         if self._frame == "hand":
             return position, axes
-        return position + _TOOL_DEPTH_M * axes[:, :, 2], axes @ _LAST_LINK_IN_HAND
+        return position + TOOL_DEPTH * axes[:, :, 2], axes @ _LAST_LINK_IN_HAND

@@ -31,7 +31,7 @@ _INTRINSICS_TOL_PIXELS = 1.0
 _PRESSED_TOL_M = 0.005
 """How far a hand may press blocks into the table or each other."""
 
-_HAND_POINTS_M = np.array([-0.107, 0.0, 0.1348])
+_HAND_POINTS_M = np.array([-0.107, 0.0, kinematics.TOOL_DEPTH])
 """Along the hand's axis: the last joint, the gripper's base and the tool point. Recordings may mean any of them."""
 _GRIPPER_LENGTH_M = 0.13
 _GRIPPER_RADIUS_M = 0.06
