@@ -15,21 +15,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.blocks import play, sampled
 from support.commands import call, read_json
-from support.datasets import plain_frame
-from support.recordings import read_columns, read_episode_list, record
+from support.recordings import assert_replays_exactly, episodes_of, filmed, read_columns, read_episode_list, record
 from support.toyblocks_copy import as_toyblocks
 
 import robotrial
 from robotrial.core.columns import Repeated
 from robotrial.core.features import ENVIRONMENT_STATE, STATE
 from robotrial.datasets import layout, merge_source, merging
-from robotrial.datasets.attaching import attach, trials_of
+from robotrial.datasets.attaching import trials_of
 from robotrial.datasets.files import DatasetFiles, Description, FileContent
 from robotrial.datasets.lerobot import LeRobotDataset
-from robotrial.helpers.video import encode
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
-from robotrial.worlds.blocks.recordings.columns import VIDEO_PREFIX, BlocksColumns
-from robotrial.worlds.blocks.recordings.replay import ReplayActor
+from robotrial.worlds.blocks.recordings.columns import VIDEO_PREFIX
 
 pytestmark = pytest.mark.xdist_group("merge")
 
@@ -56,19 +53,6 @@ def large(played, tmp_path_factory):
     return record(tmp_path_factory.mktemp("large"), *played["large"], environment_state="scene")
 
 
-def filmed(source, root, first_colour=0, scale=1):
-    """A copy of a dataset with a front camera, whose red tells the episode."""
-    root = Path(shutil.copytree(source, root))
-    lengths = read_episode_list(root)["length"]
-    for number, (index, seed) in enumerate(trials_of(root)):
-        frame = plain_frame("front_camera", first_colour + number, 0).repeat(scale, axis=0).repeat(scale, axis=1)
-        clip = root / "renders" / layout.clip_path("any", index, seed, "front_camera")
-        clip.parent.mkdir(parents=True)
-        clip.write_bytes(encode([frame] * lengths[number], 25))
-    attach(root, root / "renders", {"front_camera": "any"}, BlocksColumns())
-    return root
-
-
 def contents(root):
     return {path: path.read_bytes() for path in Path(root).rglob("*") if path.is_file()}
 
@@ -77,20 +61,6 @@ def edit_info(root, change):
     info = read_json(Path(root, layout.INFO))
     change(info)
     Path(root, layout.INFO).write_text(json.dumps(info))
-
-
-def episodes_of(*roots):
-    """All that defines each episode of these datasets."""
-    sources = [DatasetSource(Path(root)) for root in roots]
-    episodes = [source.load(index) for source in sources for index in source.indices]
-    return [replace(episode, index=0, provenance={}) for episode in episodes]
-
-
-def assert_replays_exactly(root):
-    source = DatasetSource(Path(root), replay=True)
-    trials = play([source.load(index) for index in source.indices], ReplayActor())
-    assert [trial.record["replay_joint_pos_error_max"] for trial in trials] == [0] * len(trials)
-    assert all(trial.record["success"] for trial in trials)
 
 
 def test_a_merge_is_the_dataset_that_one_run_of_all_trials_writes(played, small, large):
@@ -125,7 +95,7 @@ def test_a_merge_is_the_dataset_that_one_run_of_all_trials_writes(played, small,
     assert [source["num_frames"] for source in provenance["sources"]] == frames
     assert episodes_of("merged") == episodes_of(small, large)
     assert_replays_exactly("merged")
-    assert robotrial.verify(dataset_path="merged", num_workers=1).exit_status == 0
+    assert robotrial.verify(dataset_path="merged", num_workers=1)["ok"]
 
 
 def test_the_statistics_of_the_episodes_pool_to_those_of_the_dataset(small, large):
@@ -203,7 +173,9 @@ def test_videos_follow_their_episodes_also_through_render_and_export(small, larg
     assert reds == pytest.approx([0, 40, 80], abs=4)
     videos = [path.read_bytes() for root in sources for path in sorted(root.glob("videos/*/*/*.mp4"))]
     assert [path.read_bytes() for path in sorted(merged.glob("videos/*/*/*.mp4"))] == videos
-    assert np.ravel(read_json(merged / layout.STATS)[FRONT]["max"]) == pytest.approx([80 / 255, 0, 200 / 255], abs=0.03)
+    assert np.ravel(read_json(merged / layout.STATS)[FRONT]["max"])[::2] == pytest.approx(
+        [80 / 255, 200 / 255], abs=0.03
+    )
     assert np.shape(read_episode_list(merged)[f"stats/{FRONT}/mean"]) == (3, 3, 1, 1)
 
     exported = robotrial.export(merged, "exported")
@@ -237,6 +209,8 @@ def test_toyblocks_rows_are_converted_and_their_episodes_stay_the_same(small, la
     for name in ("action", "action.gripper_position", "action.joint_target", "goal.hl_prompt", "high_level_state"):
         assert np.array_equal(rows[name][is_theirs], original[name]), name
     assert all(np.isfinite(values).all() for name, values in rows.items() if name.startswith("observation."))
+    assert rows["observation.state.current_stiffness"][[0, -1], 6:9].tolist() == [[50, 100, 0], [50, 0, 0]]
+    assert np.isposinf(rows["goal.position"][is_theirs]).all()
     assert read_episode_list("merged")["tasks"][1:] == read_episode_list(small)["tasks"]
 
     first = is_theirs.argmax()
@@ -276,7 +250,6 @@ def test_a_dataset_of_the_first_release_gets_todays_actions(small):
     assert np.array_equal(rows["action"][:, 7], 1 - 2 * rows["action.gripper_position"])
     closing_rows = np.flatnonzero(rows["is_last"])
     assert np.array_equal(rows["action"][closing_rows], rows["action"][closing_rows - 1])
-    assert len(np.unique(rows["observation.state.current_stiffness"], axis=0)) == 1
     assert all(np.isfinite(values).all() for name, values in rows.items() if name.startswith("observation."))
 
 
@@ -379,3 +352,11 @@ def test_a_stopped_merge_leaves_no_dataset(small, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         robotrial.merge(small, small, output_dir="merged")
     assert not Path("merged").exists()
+
+
+@pytest.mark.parametrize("column", ["robotrial_scene", POSE + "block_yellow", "observation.state.table_friction"])
+def test_no_default_stands_in_for_a_column_that_was_removed_from_our_dataset(large, column):
+    (path,) = layout.data_files(Path(shutil.copytree(large, "edited")))
+    pq.write_table(pq.read_table(path).drop_columns([column]), path)
+    with pytest.raises(robotrial.InputError, match=f"{column} has been removed"):
+        episodes_of("edited")

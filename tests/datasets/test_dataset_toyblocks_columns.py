@@ -12,10 +12,12 @@ from support.blocks import play, sampled, scene, started
 from support.recordings import read_columns, record
 
 from robotrial.core.actor import Actor, Chunk
+from robotrial.runner.config import RunConfig
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.gain_modes import DEFAULT_GAINS, TwoModeEpisode
 from robotrial.worlds.blocks.physics import scene as physics_scene
 from robotrial.worlds.blocks.physics.control import ABSOLUTE
+from robotrial.worlds.blocks.task import BlocksTask
 
 pytestmark = pytest.mark.xdist_group("toyblocks_columns")
 
@@ -40,7 +42,7 @@ def recorded(folder, episode, actions=None, control_mode=ABSOLUTE):
         trials = play([episode])
     else:
         trials = play([episode], Scripted(actions, control_mode), episode_length_s=len(actions) / 25, collision="off")
-    record(folder, [episode], trials)
+    record(folder, [episode], trials, with_gripper_gains=True)
     return read_columns(folder)
 
 
@@ -80,6 +82,12 @@ def test_the_policys_own_action_is_kept_beside_its_targets(tmp_path):
     assert rows["action.policy"].tolist() == [*actions, actions[1]]
     assert rows["action.relative_joint_target"][0] == pytest.approx([0.1, 0, 0, 0, 0, 0, 0.2], abs=1e-6)
     assert rows["action.gripper_raw"] == pytest.approx([0.72, 0, 0])
+
+
+def test_toyblocks_results_choose_the_gains_of_all_joints():
+    for is_chosen, width in {False: 7, True: 13}.items():
+        columns = BlocksTask(RunConfig(problem="stack2", toyblocks_results=is_chosen)).columns()
+        assert len(columns.names()[STATE + "current_stiffness"]) == width
 
 
 def test_gains_are_those_of_13_joints(stacked):
@@ -182,7 +190,7 @@ def test_a_trial_without_commands_has_no_phase_and_no_point(tmp_path):
     rows = recorded(tmp_path, STACK, [[*HOME, -1]] * 2)
     for name in ("action.low_level_action", "action.low_level_args", "goal.action_secondary"):
         assert set(rows[name]) == {""}
-    assert np.isnan(rows["goal.position_gripper"]).all()
+    assert np.isposinf(rows["goal.position_gripper"]).all()
 
 
 def test_each_action_has_the_facts_that_it_starts_from(tmp_path):
@@ -236,9 +244,9 @@ def test_the_wrist_cameras_point_is_where_its_picture_has_the_cube(stacked):
             seen[skill] += 1
             assert stacked["goal.position_gripper"][row] == pytest.approx(mount.project(in_hand), abs=0.05)
         else:
-            assert np.isnan(stacked["goal.position_gripper"][row]).all()
+            assert np.isposinf(stacked["goal.position_gripper"][row]).all()
     assert min(seen.values()) > 10
-    assert np.isnan(stacked["goal.position_target_gripper"]).all()
+    assert np.isposinf(stacked["goal.position_target_gripper"]).all()
 
 
 def test_a_push_has_both_points_in_the_wrist_camera(tmp_path):

@@ -31,6 +31,8 @@ def as_toyblocks(source, root, rendered=False, change=lambda columns: None):
         if name in _NOT_THEIRS or (name.startswith(_CAMERA_PREFIXES) and not rendered):
             del columns[name]
     columns[STATE + "high_level_state"] = columns.pop("high_level_state")
+    for name in ("stiffness", "damping", "effort_limit", "velocity_limit"):
+        columns[f"{STATE}current_{name}"] = np.pad(columns[f"{STATE}current_{name}"], [(0, 0), (0, 6)])
     parts = ("action.relative_joint_target", "action.gripper_position", "action.pd_mode")
     columns["action"] = np.column_stack([columns[name] for name in parts])
 

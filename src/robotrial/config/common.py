@@ -199,7 +199,7 @@ class CommonOptions(LayoutOptions, RuleOptions, ActingOptions, EpisodeOptions):
     video_height: int | None = option(None, Role.MACHINERY, between=(18, 2160), topic=Topic.OUTPUT)
     """The height of videos in pixels. Unset: the world's own."""
     toyblocks_results: bool = option(False, Role.MACHINERY, topic=Topic.OUTPUT, free_on_resume=False)
-    """Give the ee_ metrics and sub_goals the form that they have in ToyBlocks, and write its launch files."""
+    """Give the ee_ metrics, sub_goals and a dataset's gains the form of ToyBlocks', and write its launch files."""
 
     def with_defaults(self) -> Self:
         """These options with the unset values filled in, which depend on `--smoke-test`."""

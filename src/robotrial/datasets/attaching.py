@@ -17,6 +17,9 @@ from robotrial.datasets.files import video_figure_columns, write_episode_list
 from robotrial.datasets.video_statistics import colour_statistics
 from robotrial.datasets.writer import staging
 from robotrial.helpers.arrow import pa, pq
+from robotrial.helpers.video import FOR_TRAINING
+
+_EPISODES_AT_ONCE = 2048
 
 
 def trials_of(root: Path) -> list[tuple[int, int]]:
@@ -75,8 +78,10 @@ def attach(root: Path, renders: Path, looks: Mapping[str, str], columns: Columns
         provenance["environment_state"] = None
 
     if added:
+        keys = [columns.video_key(camera) for camera in added]
         for path in layout.episode_list_files(root):
-            _update_episode_list(path, [columns.video_key(camera) for camera in added], stats, info["fps"])
+            parts = parquet.read_batches(path, lambda name: True, _EPISODES_AT_ONCE)
+            write_episode_list(path, (_with_videos(part, keys, stats, info["fps"]) for part in parts))
 
     layout.write_json(root / layout.INFO, info)
     layout.write_json(root / layout.STATS, stats)
@@ -113,12 +118,11 @@ def _remove_column(root: Path, name: str) -> None:
         pq.write_table(table, path)
 
 
-def _update_episode_list(path: Path, video_keys: Sequence[str], stats: Mapping[str, Any], fps: float) -> None:
-    """Write into one file of the episode list that each episode has a whole file of these videos to itself.
+def _with_videos(table: pa.Table, video_keys: Sequence[str], stats: Mapping[str, Any], fps: float) -> dict[str, Any]:
+    """The columns of a part of the episode list, saying that each episode has a whole file of these videos to itself.
 
     If the list has the episodes' statistics, they are brought in line with the features of `stats`.
     """
-    table = pq.read_table(path)
     lengths = table["length"].to_numpy()
     chunk_indices, file_indices = divmod(table["episode_index"].to_numpy(), layout.CHUNK_SIZE)
     span = (chunk_indices, file_indices, np.zeros(len(table)), lengths / fps)
@@ -132,7 +136,7 @@ def _update_episode_list(path: Path, video_keys: Sequence[str], stats: Mapping[s
         columns |= dict(zip(layout.span_columns(key), span, strict=True))
         if has_statistics:
             columns |= video_figure_columns(key, stats[key], lengths)
-    write_episode_list(path, columns)
+    return columns
 
 
 def _video_feature(height: int, width: int, fps: float) -> dict[str, Any]:
@@ -146,6 +150,9 @@ def _video_feature(height: int, width: int, fps: float) -> dict[str, Any]:
             "video.codec": "h264",
             "video.pix_fmt": "yuv420p",
             "video.fps": fps,
+            "video.g": int(FOR_TRAINING["g"]),  # lerobot's tools cut videos by encoding them again with these.
+            "video.crf": int(FOR_TRAINING["crf"]),
+            "video.preset": FOR_TRAINING["preset"],
             "video.channels": 3,
             "has_audio": False,
         },

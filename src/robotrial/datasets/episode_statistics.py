@@ -20,7 +20,7 @@ _LAYERS = _MISSING_SHARE + 1
 
 
 def measure_episodes(column: Column, lengths: np.ndarray) -> np.ndarray:
-    """Measure each episode's rows of a column of numbers, leaving out NaN. `state_figures` reads the result.
+    """Measure each episode's rows of a column of numbers, as far as they are finite, for `state_figures`.
 
     Args:
         column: The rows of these episodes, one after the other.

@@ -9,7 +9,9 @@ from typing import Any
 import av
 import numpy as np
 
+from robotrial.core.features import IMAGES_PREFIX
 from robotrial.datasets import layout, parquet
+from robotrial.datasets.clips import Clip
 from robotrial.datasets.episode_statistics import measure_episodes, state_figures
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.datasets.modality import describe_modalities
@@ -18,6 +20,7 @@ from robotrial.helpers.errors import InputError, describe
 from robotrial.helpers.files import replacing
 from robotrial.helpers.formats import to_json
 from robotrial.helpers.lfs import refuse_pointer
+from robotrial.helpers.video import encode_cameras
 from robotrial.version import __version__
 
 FORMAT = "robotrial export"
@@ -29,7 +32,7 @@ _MEND = "Copy the dataset again."
 
 
 def write_v21(dataset: LeRobotDataset, root: Path) -> None:
-    """Write a dataset's rows, videos and metadata into an empty folder. No video is encoded again.
+    """Write a dataset's rows, videos and metadata into an empty folder.
 
     Args:
         dataset: A dataset that robotrial wrote.
@@ -51,7 +54,7 @@ def write_v21(dataset: LeRobotDataset, root: Path) -> None:
         for episode in episodes:
             rows = _copy_rows(dataset, episode, columns, root)
             for key in video_keys:
-                _copy_video(dataset.root, episode, key, root)
+                _copy_video(dataset, episode, key, root, may_share="sources" in provenance)
 
             figures = _episode_statistics(rows, statistics, counts_closing_actions, measured_deviations)
             statistics_file.write(to_json({"episode_index": episode["episode_index"], "stats": figures}) + "\n")
@@ -143,24 +146,36 @@ def _without_nan(rows: pa.Table) -> pa.Table:
     return rows
 
 
-def _copy_video(source_root: Path, episode: Mapping[str, Any], key: str, root: Path) -> None:
-    """Copy the file that shows an episode to one camera. In robotrial's datasets, it shows no other episode."""
-    if ".." in Path(key).parts:
-        raise InputError(f"{source_root / layout.INFO} has a video named {key!r}, outside the dataset. {_MEND}")
+def _copy_video(dataset: LeRobotDataset, episode: Mapping[str, Any], key: str, root: Path, may_share: bool) -> None:
+    """Write the file that shows an episode to one camera.
 
-    source_place = {field: episode[f"videos/{key}/{field}"] for field in ("chunk_index", "file_index")}
-    source = source_root / layout.VIDEO_PATH.format(video_key=key, **source_place)
+    Args:
+        may_share: Whether the source's file may also show other episodes, as one can that was merged in. The episode's
+            frames are then encoded again.
+    """
+    if ".." in Path(key).parts:
+        raise InputError(f"{dataset.root / layout.INFO} has a video named {key!r}, outside the dataset. {_MEND}")
+
+    chunk_index, file_index, start_s, end_s = (episode[column] for column in layout.span_columns(key))
+    source = dataset.root / layout.VIDEO_PATH.format(video_key=key, chunk_index=chunk_index, file_index=file_index)
     index = episode["episode_index"]
+    target = root / layout.V2_VIDEO_PATH.format(video_key=key, **_place(index))
+    target.parent.mkdir(parents=True, exist_ok=True)
+
     frame_count = _count_frames(source)
-    if episode[f"videos/{key}/from_timestamp"] != 0 or frame_count != episode["length"]:
+    if may_share and frame_count > episode["length"] and key.startswith(IMAGES_PREFIX):
+        images = ({key: frame} for frame in Clip(str(source), start_s, end_s).frames())
+        target.write_bytes(encode_cameras(images, dataset.fps).get(key, b""))
+        is_whole = target.stat().st_size > 0 and _count_frames(target) == episode["length"]
+    else:
+        shutil.copyfile(source, target)
+        is_whole = start_s == 0 and frame_count == episode["length"]
+
+    if not is_whole:
         raise InputError(
             f"{source} has {frame_count} frames, and is not the video of just the {episode['length']} rows of episode "
             f"{index}. {_MEND}"
         )
-
-    target = root / layout.V2_VIDEO_PATH.format(video_key=key, **_place(index))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target)
 
 
 def _count_frames(path: Path) -> int:

@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +16,14 @@ from robotrial.datasets import layout
 from robotrial.datasets.episode_statistics import measure_episodes, state_figures
 from robotrial.datasets.statistics import Statistics
 from robotrial.helpers.arrow import pa, pq
+from robotrial.helpers.files import replacing
 from robotrial.version import __version__
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "halffloat": "float16"}
 """NumPy's names for the types that Arrow calls otherwise."""
+
+_LIST_PLACE = layout.place(0)
+"""The list of episodes is one file. lerobot's merge joins several, but goes on pointing to each."""
 
 _TASK_INDEX = {"name": "task", "field_name": "task", "pandas_type": "unicode", "numpy_type": "object", "metadata": None}
 _TASKS_METADATA = {"pandas": json.dumps({"index_columns": ["task"], "column_indexes": [], "columns": [_TASK_INDEX]})}
@@ -98,13 +103,8 @@ class DatasetFiles:
             stats[name]["std"] = np.maximum(true_deviations[name], least).tolist()
         layout.write_json(self._root / layout.STATS, stats | dict(description.video_statistics))
 
-        for number, episodes in enumerate(self._episode_lists):
-            lengths = episodes["length"].to_numpy()
-            columns = dict(zip(episodes.column_names, episodes.columns, strict=True))
-            columns |= self._figure_columns(number, lengths, stats, true_deviations)
-            for key, overall in description.video_statistics.items():
-                columns |= video_figure_columns(key, overall, lengths)
-            write_episode_list(self._root / layout.EPISODES_PATH.format(**layout.place(number)), columns)
+        listed = self._with_figures(stats, true_deviations, description.video_statistics)
+        write_episode_list(self._root / layout.EPISODES_PATH.format(**_LIST_PLACE), listed)
 
         versions = {"format_version": layout.FORMAT_VERSION, "robotrial_version": __version__}
         provenance = {**versions, layout.MEASURED_STD: true_deviations, **description.provenance}
@@ -161,26 +161,32 @@ class DatasetFiles:
             "dataset_from_index": ends - lengths,
             "dataset_to_index": ends,
         }
-        for folder in ("data", "meta/episodes"):
-            for key, number in place.items():
+        for folder, its_place in {"data": place, "meta/episodes": _LIST_PLACE}.items():
+            for key, number in its_place.items():
                 columns[f"{folder}/{key}"] = [number] * len(lengths)
         return pa.table({**columns, **listed})
 
     def _measurements_path(self, number: int) -> Path:
         return self._root / f"measurements-{number}.npz"
 
-    def _figure_columns(
-        self, number: int, lengths: np.ndarray, stats: Mapping[str, Any], true_deviations: Mapping[str, list[float]]
-    ) -> dict[str, pa.Array]:
-        """The columns of one file of the episode list that have each episode's statistics."""
-        path = self._measurements_path(number)
-        columns = {}
-        with np.load(path) as measurements:
-            for (name, overall), measured in zip(stats.items(), measurements.values(), strict=True):
-                figures = state_figures(measured, overall, true_deviations.get(name))
-                columns |= _figure_columns(name, figures, lengths)
-        path.unlink()
-        return columns
+    def _with_figures(
+        self, stats: Mapping[str, Any], true_deviations: Mapping[str, list[float]], video_stats: Mapping[str, Any]
+    ) -> Iterator[dict[str, Any]]:
+        """Yield the columns of the episode list, with each episode's statistics, for one data file at a time."""
+        for number, episodes in enumerate(self._episode_lists):
+            lengths = episodes["length"].to_numpy()
+            columns = dict(zip(episodes.column_names, episodes.columns, strict=True))
+
+            path = self._measurements_path(number)
+            with np.load(path) as measurements:
+                for (name, overall), measured in zip(stats.items(), measurements.values(), strict=True):
+                    figures = state_figures(measured, overall, true_deviations.get(name))
+                    columns |= _figure_columns(name, figures, lengths)
+            path.unlink()
+
+            for key, overall in video_stats.items():
+                columns |= video_figure_columns(key, overall, lengths)
+            yield columns
 
     def _info(self, description: Description) -> dict[str, Any]:
         features = {}
@@ -220,9 +226,14 @@ def video_figure_columns(key: str, overall: Mapping[str, Any], lengths: np.ndarr
     return _figure_columns(key, figures, lengths)
 
 
-def write_episode_list(path: Path, columns: Mapping[str, Any]) -> None:
-    """Write one file of the episode list. It has hundreds of columns, which are not worth an index each."""
-    _write_table(path, pa.table(columns), use_dictionary=False, write_statistics=False)
+def write_episode_list(path: Path, parts: Iterable[Mapping[str, Any]]) -> None:
+    """Write a file of the episode list from the columns of one part after another. It takes the place of `path`."""
+    tables = map(pa.table, parts)
+    first = next(tables)
+    options = {"use_dictionary": False, "write_statistics": False}  # They only slow the hundreds of columns down.
+    with replacing(path, binary=True) as file, pq.ParquetWriter(file, first.schema, **options) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
 
 
 def _figure_columns(name: str, figures: Mapping[str, np.ndarray], lengths: np.ndarray) -> dict[str, pa.Array]:

@@ -162,7 +162,7 @@ class MergeSource:
             missing = set(columns) - set(parquet.column_names(path))
             if missing:
                 raise InputError(f"{path} lacks the column {min(missing)}, which {layout.INFO} lists. {_MEND}")
-            yield from parquet.read_batches(path, columns.__contains__)
+            yield from parquet.read_batches(path, columns.__contains__, _ROWS_PER_PART)
         raise InputError(f"{self.root / 'data'} has fewer rows than its list of episodes says. {_MEND}")
 
     def _part(self, rows: pa.Table, names: list[str], episodes: pa.Table) -> Part:

@@ -14,7 +14,6 @@ from robotrial.helpers.errors import InputError
 
 EPISODE_MARKERS = ("is_first", "episode_index")
 """The columns that tell which episode a row belongs to."""
-_BATCH_ROWS = 2**15
 
 
 def column_names(path: Path) -> list[str]:
@@ -30,11 +29,11 @@ def read_columns(path: Path, wanted: Callable[[str], bool]) -> pa.Table:
         return file.read(columns=columns)
 
 
-def read_batches(path: Path, wanted: Callable[[str], bool]) -> Iterator[pa.Table]:
-    """Like `read_columns`, in parts of a size that fits into memory."""
+def read_batches(path: Path, wanted: Callable[[str], bool], row_count: int) -> Iterator[pa.Table]:
+    """Like `read_columns`, in parts of at most `row_count` rows."""
     with _open(path) as file:
         columns = [name for name in file.schema_arrow.names if wanted(name)]
-        for batch in file.iter_batches(_BATCH_ROWS, columns=columns):
+        for batch in file.iter_batches(row_count, columns=columns):
             yield pa.Table.from_batches([batch])
 
 

@@ -19,8 +19,8 @@ _LEAST_SPAN = 0.01
 class Statistics:
     """Gathers the extremes, mean, standard deviation and quantiles of each component of one column.
 
-    NaN is left out, and a component that has nothing else gets zeros. The figures are fit to normalise the same rows
-    with: no value is divided by a spread that is next to nothing beside it.
+    What is not finite is left out, and a component that has nothing else gets zeros. The figures are fit to normalise
+    the same rows with: no value is divided by a spread that is next to nothing beside it.
     """
 
     def __init__(self) -> None:
@@ -49,6 +49,9 @@ class Statistics:
         width = math.prod(values.shape[1:])
         table = values.reshape(len(repeats), width)
         added_rows = int(repeats.sum())
+
+        if table.dtype.kind == "f" and np.isinf(table).any():
+            table = np.where(np.isinf(table), np.nan, table)
 
         self._add_to_totals(table, repeats, added_rows)
         self._add_to_sample(table, repeats, added_rows)

@@ -12,7 +12,7 @@ ALL_VIEWS = ""
 """The name of the video of the whole frames, beside the videos of their single views."""
 
 _FOR_VIEWING = {"crf": "21", "preset": "veryfast"}
-_FOR_TRAINING = {"crf": "18", "preset": "veryfast", "g": "10", "bf": "0", "threads": "1"}
+FOR_TRAINING = {"crf": "18", "preset": "veryfast", "g": "10", "bf": "0", "threads": "1"}
 """Training seeks to single frames, so key frames are close. The workers encode side by side, with a thread each."""
 _FOR_STREAMING = {"crf": "21", "preset": "ultrafast", "tune": "zerolatency", "threads": "1"}
 _IN_FRAGMENTS = {"movflags": "empty_moov+default_base_moof", "frag_duration": "40000", "flush_packets": "1"}
@@ -67,7 +67,7 @@ class Clips:
     def __init__(self, cameras: Sequence[str], fps: float) -> None:
         """`cameras` names the images that the frames of `tap` have side by side, from left to right."""
         self._cameras = cameras
-        self._encoders: dict[str, Encoder] = defaultdict(lambda: Encoder(fps, _FOR_TRAINING))
+        self._encoders: dict[str, Encoder] = defaultdict(lambda: Encoder(fps, FOR_TRAINING))
 
     def add(self, images: Mapping[str, np.ndarray]) -> None:
         """Append one step's images, by camera."""

@@ -68,7 +68,10 @@ def _read_provenance(root: Path) -> dict[str, Any]:
     path = root / layout.PROVENANCE
     if path.is_file() and layout.read_json(path).get("format") == exporting.FORMAT:
         raise InputError(f"{root} is an export already. Name the dataset that it was made from.")
-    raise InputError(f"{root} has no {layout.PROVENANCE} of robotrial's. Name a dataset that robotrial wrote.")
+    command = shlex.join(["robotrial", "merge", str(root), "--output-dir", "COPY"])
+    raise InputError(
+        f"{root} has no {layout.PROVENANCE} of robotrial's. Name a dataset that robotrial wrote, or make one: {command}"
+    )
 
 
 def _warn_of_flaws(provenance: dict[str, Any], source: str | Path) -> None:

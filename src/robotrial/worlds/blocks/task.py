@@ -194,7 +194,7 @@ class BlocksTask(
 
     def columns(self) -> Columns:
         """The columns of a dataset in ToyBlocks' layout."""
-        return BlocksColumns()
+        return BlocksColumns(with_gripper_gains=self.config.toyblocks_results)
 
     def restore(self, content: Mapping[str, Any]) -> Episode:
         """The episode with this `content()`, which holds the whole scene."""

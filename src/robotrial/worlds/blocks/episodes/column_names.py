@@ -7,6 +7,8 @@ from robotrial.goals import domain
 from robotrial.worlds.blocks import workcell
 
 # The robot.
+OWN_ROBOT_TYPE = "franka_robotiq"
+"""The `robot_type` of the datasets that robotrial writes."""
 STATE_PREFIX = "observation.state."
 JOINT_POSITION = STATE_PREFIX + "joint_position"
 JOINT_VELOCITY = STATE_PREFIX + "joint_velocity"
@@ -54,6 +56,11 @@ POINT = "goal.position"
 TARGET_POINT = "goal.position_target"
 WRIST_POINT = "goal.position_gripper"
 WRIST_TARGET_POINT = "goal.position_target_gripper"
+NO_POINT = float("inf")
+"""What stands for a missing point, except in `POINT` of a run's dataset, which has ToyBlocks' NaN.
+
+lerobot's merge turns NaN into an empty cell, and its loader then fails on that row.
+"""
 
 # The actions.
 JOINT_TARGET = "action.joint_target"
@@ -89,6 +96,7 @@ _NEEDED_PREFIXES = (OBJECT_POSE_PREFIX, CAMERA_POSE_PREFIX, INTRINSICS_PREFIX)
 _NEEDED = {
     JOINT_POSITION,
     GRIPPER_POSITION,
+    GRIPPER_LINKAGE,
     TABLE_HEIGHT_DELTA,
     TABLE_FRICTION,
     BLOCK_FRICTION,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.datasets import clips, layout
+from robotrial.datasets import clips
 from robotrial.datasets.clips import Clip
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.helpers.arrow import pa
@@ -18,6 +18,7 @@ from robotrial.worlds.blocks.episodes import column_names, demonstration
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, DEFAULT_GAINS, STIFF, STIFF_FROM, TwoModeEpisode
 from robotrial.worlds.blocks.episodes.motion_reader import read_motion
+from robotrial.worlds.blocks.episodes.removed_columns import refuse_removed_columns
 from robotrial.worlds.blocks.episodes.row import Row
 from robotrial.worlds.blocks.episodes.start_reader import ROBOT_COLUMNS, read_start
 from robotrial.worlds.blocks.workcell import Gains
@@ -61,13 +62,13 @@ class DatasetReader:
             self._is_recognised = True
             return
 
-        if layout.own_provenance(self.dataset.root).get("lean"):
+        robot_type = self.dataset.info.get("robot_type")
+        if robot_type == column_names.OWN_ROBOT_TYPE:
             raise InputError(
                 f"{self.dataset.root} has only the columns for training, so its scenes cannot be rebuilt. "
                 "Repeat the `robotrial generate` that wrote it without --lean."
             )
 
-        robot_type = self.dataset.info.get("robot_type")
         about_robot = f", and its robot is {robot_type!r:.80}" if robot_type else ""
         raise InputError(
             f"{self.dataset.root} is no dataset of the blocks world: it has neither goals (pddl_goal) nor the poses "
@@ -86,6 +87,7 @@ class DatasetReader:
             InputError: If a column is missing or holds something that cannot be used.
         """
         first_cells = self.dataset.first_row(recorded_index)
+        refuse_removed_columns(Row(first_cells, self.dataset.info))
         actions = demonstration.read_actions(self.dataset, recorded_index)
         start = 0
         if self._init_after:

@@ -25,12 +25,13 @@ _LEAST_STIFF_GAIN = 200
 """An arm with fixed gains is recorded as stiff if its first four joints have at least this stiffness."""
 
 
-def action_columns(trials: Trials, with_mode: bool) -> dict[str, Column]:
+def action_columns(trials: Trials, with_mode: bool, with_gripper_gains: bool = False) -> dict[str, Column]:
     """Build the columns of the actions and the gains. The closing row of each trial repeats its last action.
 
     Args:
         trials: The trials.
         with_mode: Give `action` a ninth column, which switches the gains.
+        with_gripper_gains: Give the gains of all 13 joints, and not only of the arm's.
     """
     steps_by_trial = []
     gains: list[Gains] = []
@@ -60,8 +61,10 @@ def action_columns(trials: Trials, with_mode: bool) -> dict[str, Column]:
     }
 
     for field, column in column_names.GAINS.items():
-        arm_gains = np.array([getattr(run_gains, field) for run_gains in gains])
-        columns[column] = Repeated(with_gripper(field, arm_gains), np.array(rows_per_gains))
+        values = np.array([getattr(run_gains, field) for run_gains in gains], dtype=np.float32)
+        if with_gripper_gains:
+            values = with_gripper(field, values)
+        columns[column] = Repeated(values, np.array(rows_per_gains))
     return columns
 
 

@@ -36,7 +36,7 @@ class _Span(NamedTuple):
 def annotations(rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode]) -> dict[str, Column]:
     """Build the columns that say which command and PDDL action each row belongs to, and from which facts.
 
-    Empty text and NaN stand where there was no command.
+    Empty text and points that are not finite stand where there was no command.
 
     Args:
         rollouts: The trials, whose rows follow each other in the columns.
@@ -61,7 +61,9 @@ def annotations(rollouts: Sequence[Rollout], episodes: Sequence[BlocksEpisode]) 
     return {
         column_names.COMMAND: Repeated(list(skills), np.array(command_lengths)),
         column_names.POINT: Repeated(points, np.array(command_lengths)),
-        column_names.TARGET_POINT: Repeated(targets, np.array(command_lengths)),
+        column_names.TARGET_POINT: Repeated(
+            np.nan_to_num(targets, nan=column_names.NO_POINT), np.array(command_lengths)
+        ),
         column_names.HIGH_LEVEL_ACTION: Repeated(list(action_names), np.array(action_lengths)),
         column_names.HIGH_LEVEL_ARGUMENTS: Repeated(list(action_arguments), np.array(action_lengths)),
         column_names.SYMBOLIC_STATE: Repeated(symbolic_states, np.array(action_lengths)),

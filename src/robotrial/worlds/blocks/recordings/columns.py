@@ -15,7 +15,7 @@ from robotrial.worlds.blocks.recordings import state_layout
 from robotrial.worlds.blocks.recordings.action_columns import action_columns, switches_gains
 from robotrial.worlds.blocks.recordings.annotations import annotations
 from robotrial.worlds.blocks.recordings.camera_columns import camera_columns
-from robotrial.worlds.blocks.recordings.component_names import INFO, LEAST_DEVIATIONS, ROBOT_TYPE, component_names
+from robotrial.worlds.blocks.recordings.component_names import INFO, LEAST_DEVIATIONS, component_names
 from robotrial.worlds.blocks.recordings.force_columns import force_columns
 from robotrial.worlds.blocks.recordings.motion_columns import motion_columns, state_columns
 from robotrial.worlds.blocks.recordings.phases import phase_columns
@@ -28,12 +28,17 @@ VIDEO_PREFIX = f"{column_names.IMAGES_PREFIX}camera:"
 
 
 class BlocksColumns(Columns):
-    """Lays rollouts out as ToyBlocks does, so that a dataset can be trained on, evaluated from and replayed."""
+    """Lays rollouts out as ToyBlocks does, so that a dataset can be trained on, evaluated from and replayed.
 
-    robot_type = ROBOT_TYPE
+    Args:
+        with_gripper_gains: Give the gains of all 13 joints, as ToyBlocks does, and not only of the arm's 7.
+    """
+
+    robot_type = column_names.OWN_ROBOT_TYPE
     info = INFO
 
-    def __init__(self) -> None:
+    def __init__(self, with_gripper_gains: bool = False) -> None:
+        self._with_gripper_gains = with_gripper_gains
         self._block_names: set[str] = set()
         self._most_blocks = 0
         self._switches_gains = False
@@ -54,7 +59,7 @@ class BlocksColumns(Columns):
         """Build all columns, with one row per state, for these rollouts one after the other."""
         trials = Trials(rollouts)
         own_actions = [rollout.actions for rollout in rollouts]
-        actions = action_columns(trials, self._switches_gains)
+        actions = action_columns(trials, self._switches_gains, self._with_gripper_gains)
         actions |= motion_columns(trials, rows_of(actions[column_names.JOINT_TARGET]))
         actions[column_names.POLICY_ACTION] = joined(own_actions, self._policy_width, closing_row=True)
         phases = phase_columns(trials, actions)
@@ -81,7 +86,9 @@ class BlocksColumns(Columns):
 
     def names(self) -> dict[str, list[str]]:
         """What the components of the columns are called."""
-        return component_names(self._block_names, self._most_blocks, self._switches_gains, self._policy_width)
+        return component_names(
+            self._block_names, self._most_blocks, self._switches_gains, self._policy_width, self._with_gripper_gains
+        )
 
     def least_deviations(self) -> dict[str, float]:
         """The same floor for the joints' angles and for their targets."""

@@ -8,7 +8,6 @@ from robotrial.worlds.blocks.episodes import column_names
 from robotrial.worlds.blocks.physics.kinematics import JOINT_NAMES
 from robotrial.worlds.blocks.recordings.gain_columns import FOLLOWING_JOINTS
 
-ROBOT_TYPE = "franka_robotiq"
 INFO = {"toyblocks_row_layout": {"layout": "state_then_action", "version": 2}}
 """The keys of `meta/info.json` that ToyBlocks adds."""
 LEAST_DEVIATIONS = {STATE: 0.1, "action": 0.1}
@@ -47,7 +46,7 @@ _FIXED_NAMES = {
     column_names.BLOCK_FRICTION: ["static_friction", "dynamic_friction", "restitution"],
     column_names.BLOCK_SCALE: ["sx", "sy", "sz"],
     **dict.fromkeys(_ARM_COLUMNS, _ARM),
-    **dict.fromkeys((*column_names.GAINS.values(), column_names.TORQUE), _ALL_JOINTS),
+    column_names.TORQUE: _ALL_JOINTS,
     **dict.fromkeys((column_names.HAND_POSE, column_names.HAND_CHANGE), _EULER_POSE),
     **dict.fromkeys((column_names.TABLE_POSE, column_names.HAND_TARGET, column_names.RELATIVE_HAND_TARGET), _POSE),
     **dict.fromkeys(_POINT_COLUMNS, _PIXEL),
@@ -56,7 +55,7 @@ _CAMERA_MATRIX = ["fx", "s", "cx", "zero1", "fy", "cy", "zero2", "zero3", "one"]
 
 
 def component_names(
-    block_names: Iterable[str], most_blocks: int, with_mode: bool, policy_width: int
+    block_names: Iterable[str], most_blocks: int, with_mode: bool, policy_width: int, with_gripper_gains: bool
 ) -> dict[str, list[str]]:
     """The names of the components of each column that has several.
 
@@ -65,6 +64,7 @@ def component_names(
         most_blocks: The number of blocks in its largest scene.
         with_mode: Whether `action` has the ninth column.
         policy_width: The width of the policy's own actions.
+        with_gripper_gains: Whether the gains are those of all joints.
     """
     action = list(ACTION_NAMES)
     if with_mode:
@@ -75,6 +75,7 @@ def component_names(
         scene += [f"block{block}_{component}" for component in _POSE]
 
     names = {"action": action, column_names.POLICY_ACTION: ACTION_NAMES[:policy_width], ENVIRONMENT_STATE: scene}
+    names |= dict.fromkeys(column_names.GAINS.values(), _ALL_JOINTS if with_gripper_gains else _ARM)
     for name in block_names:
         names[column_names.OBJECT_POSE_PREFIX + name] = _POSE
     for camera in workcell.CAMERAS:

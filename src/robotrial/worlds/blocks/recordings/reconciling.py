@@ -20,7 +20,6 @@ from robotrial.worlds.blocks.recordings.component_names import (
     ACTION_NAMES,
     INFO,
     LEAST_DEVIATIONS,
-    ROBOT_TYPE,
     component_names,
 )
 from robotrial.worlds.blocks.recordings.gain_columns import with_gripper
@@ -29,8 +28,6 @@ from robotrial.worlds.blocks.workcell import ARM_JOINTS, POSE_SIZE
 
 _UNKNOWN_AS_ZEROS = (column_names.CAMERA_POSE_PREFIX, column_names.INTRINSICS_PREFIX)
 """How the names of the columns begin in which zeros stand for a camera's standard values."""
-_UNKNOWN_AS_NAN = column_names.POINT
-"""How the names of the columns begin in which NaN stands for a row without a command's point."""
 
 
 def is_of_blocks(source: MergeSource) -> bool:
@@ -46,6 +43,8 @@ class BlocksReconciler(Reconciler):
         self._is_lean = not all(_has_scenes(source) for source in sources)
         self._adopters = {source: Adopter(source) for source in sources if _is_foreign(source)}
         self._with_mode = any(_switches_gains(source) for source in sources)
+        stiffness_widths = [_width_of(source, column_names.GAINS["stiffness"]) for source in sources]
+        self._with_gripper_gains = max(stiffness_widths) > ARM_JOINTS
         self._environment_width = self._choose_environment_width()
 
         features = {}
@@ -101,7 +100,7 @@ class BlocksReconciler(Reconciler):
         most_blocks = self._environment_width // POSE_SIZE
         policy_width = _width_of(self.sources[0], column_names.POLICY_ACTION)
         block_names = column_names.object_names(self._pose_columns)
-        names |= component_names(block_names, most_blocks, self._with_mode, policy_width)
+        names |= component_names(block_names, most_blocks, self._with_mode, policy_width, self._with_gripper_gains)
 
         environment_state = None
         if self._environment_width == PROMPT_CODE_SIZE:
@@ -111,7 +110,7 @@ class BlocksReconciler(Reconciler):
             environment_state = "scene"
 
         provenance = {"environment_state": environment_state, "lean": self._is_lean}
-        return Description(ROBOT_TYPE, names, LEAST_DEVIATIONS, INFO, provenance)
+        return Description(column_names.OWN_ROBOT_TYPE, names, LEAST_DEVIATIONS, INFO, provenance)
 
     def _convert_actions(self, part: Part) -> None:
         """Make `action` absolute, and give it the mode if any dataset switches gains."""
@@ -141,7 +140,7 @@ class BlocksReconciler(Reconciler):
                 part.columns[column] = np.tile(parked, (row_count, 1))
 
         for field, column in column_names.GAINS.items():
-            if _width_of(part.source, column) == ARM_JOINTS:
+            if self._with_gripper_gains and _width_of(part.source, column) == ARM_JOINTS:
                 part.columns[column] = with_gripper(field, part.numbers(column))
 
         for name, feature in self._features.items():
@@ -151,8 +150,9 @@ class BlocksReconciler(Reconciler):
                 part.columns.setdefault(name, Repeated([""], np.array([row_count])))
             elif name.startswith(_UNKNOWN_AS_ZEROS):
                 part.columns.setdefault(name, np.zeros((row_count, *feature["shape"]), dtype=np.float32))
-            elif name.startswith(_UNKNOWN_AS_NAN):
-                part.columns.setdefault(name, np.full((row_count, *feature["shape"]), np.nan, dtype=np.float32))
+            elif name.startswith(column_names.POINT):
+                points = part.columns.get(name, np.full((row_count, *feature["shape"]), np.nan, dtype=np.float32))
+                part.columns[name] = np.where(np.isfinite(points), points, np.float32(column_names.NO_POINT))
 
     def _choose_environment_width(self) -> int:
         """The width of `observation.environment_state`, or 0 for none. The first dataset with one decides its kind."""

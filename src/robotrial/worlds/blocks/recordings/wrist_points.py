@@ -17,7 +17,7 @@ from robotrial.worlds.blocks.recordings.trials import Trials
 
 
 def wrist_point_columns(trials: Trials, phases: Column) -> dict[str, Column]:
-    """Build the columns of a command's two points. They are NaN without a point, and for one outside the image.
+    """Build the columns of a command's two points. `NO_POINT` also stands for one outside the image.
 
     Args:
         trials: The trials.
@@ -77,4 +77,4 @@ def _project(trials: Trials, points: np.ndarray) -> np.ndarray:
     pixels = in_camera[..., :2] / depths * intrinsics[:, None, :2] + intrinsics[:, None, 2:]
 
     is_inside = ((pixels >= 0) & (pixels < workcell.IMAGE_SIZE)).all(axis=-1, keepdims=True)
-    return np.where(is_inside, pixels, np.nan)
+    return np.where(is_inside, pixels, column_names.NO_POINT)
