@@ -1,5 +1,6 @@
 """Each option says whether it can change a score, and the protocol follows what it says."""
 
+import json
 from dataclasses import fields
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -16,6 +17,7 @@ from robotrial.runner.plan import make_plan
 TOY_TASK = {"task": TOY}
 PROBLEM = {"problem": "stack2"}
 DATASET = {"dataset_path": "data"}
+REPLAY = DATASET | {"replay": True}
 GYM = {"task": "support.gym_envs:Reach-v0"}
 ROBOSUITE = {"task": "Lift", "episode_length_s": 10}
 RULES = {
@@ -25,6 +27,8 @@ RULES = {
     "init_after_hl_action": (DATASET, "flip"),
     "robot_id": (DATASET, "droid_franka"),
     "replay": (DATASET, True),
+    "replay_clip_stats": (REPLAY, "stats.json"),
+    "replay_gripper_close_target": (PROBLEM, 0.7),
     "expert_timeout_scale": (DATASET, 2),
     "episode_length_s": (PROBLEM, 7),
     "episode_end": (PROBLEM, "horizon"),
@@ -66,14 +70,16 @@ def test_every_rule_is_tried_below():
 @pytest.mark.parametrize("name", RULES)
 def test_a_rule_changes_the_protocol(name, monkeypatch):
     task, value = RULES[name]
-    if task is DATASET:
+    if task is REPLAY:
+        Path("stats.json").write_text(json.dumps({"action.joint_target": {"q01": [-1] * 7, "q99": [1] * 7}}))
+    if "dataset_path" in task:
         demonstrated(Path("data"), [("reorient", "left_flip"), ("move_to", ""), ("move_to", "")])
     if task is ROBOSUITE:  # With a time limit, a plan asks only whether it is installed.
         monkeypatch.setattr("robotrial.worlds.robosuite.task.find_spec", lambda module: ModuleSpec(module, None))
     assert protocol(**task, **{name: value}) != protocol(**task)
 
 
-@pytest.mark.parametrize("name", [name for name, (task, _) in RULES.items() if task is not DATASET])
+@pytest.mark.parametrize("name", [name for name, (task, _) in RULES.items() if "dataset_path" not in task])
 def test_a_task_of_a_user_s_cannot_leave_a_rule_out_of_its_protocol(name):
     _, value = RULES[name]
     assert protocol(**TOY_TASK, **{name: value}) != protocol(**TOY_TASK)
