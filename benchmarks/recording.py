@@ -1,4 +1,4 @@
-"""How long a dataset takes to write, from copies of the oracle's trials.
+"""How long a dataset takes to write and to merge, from copies of the oracle's trials.
 
 python benchmarks/recording.py [ROWS]
 """
@@ -7,8 +7,11 @@ import resource
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import robotrial
 from robotrial.core.task import Task
 from robotrial.core.trial import Job, Trial
 from robotrial.core.world import WorldOptions
@@ -36,8 +39,20 @@ def play_oracle(task: Task, config: RunConfig, jobs: list[Job]) -> list[Trial]:
     return trials
 
 
+@contextmanager
+def timed(work: str, rows: int) -> Iterator[None]:
+    """Print what the block costs."""
+    start_s = time.perf_counter()
+    start_cpu_s = time.process_time()
+    yield
+    cpu_s_per_million = (time.process_time() - start_cpu_s) / rows * 1e6
+    elapsed_s = time.perf_counter() - start_s
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"{work}: {elapsed_s:.1f} s, {cpu_s_per_million:.1f} CPU s per million rows, {peak_mb:.0f} MB so far")
+
+
 def main(rows: int) -> None:
-    """Fill a run store with about this many rows, and print what it costs to write them as a dataset."""
+    """Fill a run store with about this many rows, and print what it costs to write and merge them."""
     config = RunConfig(problem="stack3")
     task = open_task(config)
     jobs = [Job(index, task.source().load(index), 0) for index in range(_REAL_TRIALS)]
@@ -52,13 +67,12 @@ def main(rows: int) -> None:
             outcome = entry.outcome._replace(id=trial_id)
             store.add([entry._replace(outcome=outcome)])
 
-        start = time.process_time()
-        written = write_dataset(Path(folder), store.rollouts, task.columns(), task.control_hz, {})
-        cpu_s = time.process_time() - start
-
-    cpu_s_per_million = cpu_s / written * 1e6
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{written} rows of {num_copies} trials: {cpu_s_per_million:.1f} CPU s per million rows, {peak_mb:.0f} MB")
+        for kind, lean in {"lean": True, "full": False}.items():
+            root = Path(folder, kind)
+            with timed(f"Writing {num_copies} episodes, {kind}", rows):
+                write_dataset(root, store.rollouts, task.columns(), task.control_hz, {}, "scene", lean)
+            with timed(f"Merging them, {kind}", rows):
+                robotrial.merge(root, output_dir=Path(folder, f"merged_{kind}"))
 
 
 if __name__ == "__main__":

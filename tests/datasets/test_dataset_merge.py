@@ -268,6 +268,14 @@ def test_a_lean_baseline_keeps_its_policys_inputs(played, kind):
         DatasetSource(Path("merged")).load(0)
 
 
+def test_failed_episodes_are_merged_under_a_note(small):
+    def fail_the_first(columns):
+        columns["is_episode_successful"][columns["episode_index"] == 0] = False
+
+    merged = robotrial.merge(as_toyblocks(small, "theirs", change=fail_the_first), output_dir="merged")
+    assert f"Of the 2 episodes from {Path('theirs').absolute()}, 1 failed." in merged.notes
+
+
 def other_rate(small, played):
     edit_info(shutil.copytree(small, "other"), lambda info: info.update(fps=30))
 
@@ -287,6 +295,10 @@ def without(column, small, played):
     as_toyblocks(small, "other", change=lambda columns: columns.pop(column))
 
 
+def other_robot(small, played):
+    as_toyblocks(small, "other", change=lambda columns: columns["robot_id"].fill("ur5"))
+
+
 def newer_format(small, played):
     Path(shutil.copytree(small, "other"), layout.PROVENANCE).write_text('{"robotrial_version": 9, "format_version": 9}')
 
@@ -295,6 +307,7 @@ REFUSALS = {
     "25 frames a second and .* has 30": other_rate,
     "fewer rows than its list": missing_rows,
     "rows do not match its list": swapped_rows,
+    "A merge takes only episodes .* 'ur5'": other_robot,
     "newer robotrial": newer_format,
     "neither a run nor a dataset": lambda small, played: None,
     "is a dataset of the blocks world, and .* is not": lambda small, played: plain_dataset("other", [1], "a"),
@@ -360,3 +373,7 @@ def test_no_default_stands_in_for_a_column_that_was_removed_from_our_dataset(lar
     pq.write_table(pq.read_table(path).drop_columns([column]), path)
     with pytest.raises(robotrial.InputError, match=f"{column} has been removed"):
         episodes_of("edited")
+
+    edit_info("edited", lambda info: info["features"].pop(column))
+    with pytest.raises(robotrial.InputError, match=f"{column} has been removed"):
+        robotrial.merge(large, "edited", output_dir="merged")

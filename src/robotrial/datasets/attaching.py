@@ -13,13 +13,11 @@ from robotrial.core.columns import Columns
 from robotrial.core.features import ENVIRONMENT_STATE
 from robotrial.datasets import layout, parquet
 from robotrial.datasets.clips import Clip
-from robotrial.datasets.files import video_figure_columns, write_episode_list
+from robotrial.datasets.files import EPISODES_AT_ONCE, video_figure_columns, write_episode_list
 from robotrial.datasets.video_statistics import colour_statistics
 from robotrial.datasets.writer import staging
 from robotrial.helpers.arrow import pa, pq
 from robotrial.helpers.video import FOR_TRAINING
-
-_EPISODES_AT_ONCE = 2048
 
 
 def trials_of(root: Path) -> list[tuple[int, int]]:
@@ -80,7 +78,7 @@ def attach(root: Path, renders: Path, looks: Mapping[str, str], columns: Columns
     if added:
         keys = [columns.video_key(camera) for camera in added]
         for path in layout.episode_list_files(root):
-            parts = parquet.read_batches(path, lambda name: True, _EPISODES_AT_ONCE)
+            parts = parquet.read_batches(path, lambda name: True, EPISODES_AT_ONCE)
             write_episode_list(path, (_with_videos(part, keys, stats, info["fps"]) for part in parts))
 
     layout.write_json(root / layout.INFO, info)

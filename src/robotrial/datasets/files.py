@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +21,8 @@ from robotrial.version import __version__
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "halffloat": "float16"}
 """NumPy's names for the types that Arrow calls otherwise."""
 
+EPISODES_AT_ONCE = 1024
+"""How many rows of the episode list are in memory together. Each such group adds to what every reader must parse."""
 _LIST_PLACE = layout.place(0)
 """The list of episodes is one file. lerobot's merge joins several, but goes on pointing to each."""
 
@@ -99,8 +100,9 @@ class DatasetFiles:
         stats = {name: statistics.to_json() for name, statistics in self._statistics.items()}
         true_deviations = {}
         for name, least in description.least_deviations.items():
-            true_deviations[name] = stats[name]["std"]
-            stats[name]["std"] = np.maximum(true_deviations[name], least).tolist()
+            if name in stats:
+                true_deviations[name] = stats[name]["std"]
+                stats[name]["std"] = np.maximum(true_deviations[name], least).tolist()
         layout.write_json(self._root / layout.STATS, stats | dict(description.video_statistics))
 
         listed = self._with_figures(stats, true_deviations, description.video_statistics)
@@ -232,8 +234,13 @@ def write_episode_list(path: Path, parts: Iterable[Mapping[str, Any]]) -> None:
     first = next(tables)
     options = {"use_dictionary": False, "write_statistics": False}  # They only slow the hundreds of columns down.
     with replacing(path, binary=True) as file, pq.ParquetWriter(file, first.schema, **options) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
+        pending = [first]
+        for table in tables:
+            if sum(map(len, pending)) >= EPISODES_AT_ONCE:
+                writer.write_table(pa.concat_tables(pending))
+                pending = []
+            pending.append(table)
+        writer.write_table(pa.concat_tables(pending))
 
 
 def _figure_columns(name: str, figures: Mapping[str, np.ndarray], lengths: np.ndarray) -> dict[str, pa.Array]:

@@ -10,11 +10,12 @@ import numpy as np
 
 from robotrial.core.columns import Column, Repeated, rows_of
 from robotrial.datasets import layout, parquet
+from robotrial.datasets.files import frame_indices
 from robotrial.datasets.metadata import MALFORMED, Metadata
 from robotrial.helpers.arrow import pa
 from robotrial.helpers.errors import InputError, describe
 
-_ROWS_PER_PART = 2**15
+_ROWS_PER_PART = 2**14
 _RENUMBERED = ("frame_index", "episode_index", "index", "task_index")
 _NUMBER_TYPES = ("bool", "int", "uint", "float")
 """How the names of the types of numbers begin."""
@@ -35,6 +36,11 @@ class Part:
     """The text of each row's task."""
 
     @property
+    def row_count(self) -> int:
+        """The number of rows of all episodes."""
+        return int(self.lengths.sum())
+
+    @property
     def first_rows(self) -> np.ndarray:
         """The row with which each episode begins."""
         return self.lengths.cumsum() - self.lengths
@@ -43,8 +49,9 @@ class Part:
         """A column of numbers, as (rows, width)."""
         return rows_of(self.columns[name])
 
-    def first_texts(self, column: Column) -> list[str]:
+    def first_texts(self, name: str) -> list[str]:
         """The text that a column has in each episode's first row."""
+        column = self.columns[name]
         assert isinstance(column, Repeated)
         runs = np.searchsorted(column.counts.cumsum(), self.first_rows, side="right")
         return [column.values[run] for run in runs]
@@ -92,7 +99,7 @@ class MergeSource:
         return parquet.scalars(self.episodes, "length", self.root / "meta/episodes")
 
     def parts(self, columns: Collection[str] | None = None, one_by_one: bool = False) -> Iterator[Part]:
-        """Yield the episodes that are taken, in parts of some tens of thousands of rows.
+        """Yield the episodes that are taken, in parts of a size that fits into memory.
 
         Args:
             columns: Read only those of these columns that the dataset has. Unset: all.
@@ -100,7 +107,7 @@ class MergeSource:
         """
         rows_per_part = 1 if one_by_one else _ROWS_PER_PART
         names = [name for name in self.features if name not in _RENUMBERED and (columns is None or name in columns)]
-        batches = self._batches({*names, "episode_index", "task_index"})
+        batches = self._batches({*names, "episode_index", "frame_index", "task_index"})
         lengths = self.lengths
         ends = lengths.cumsum()
 
@@ -170,6 +177,8 @@ class MergeSource:
         listed_indices = np.repeat(episodes["episode_index"].to_numpy(), lengths)
         if not np.array_equal(parquet.scalars(rows, "episode_index", self.root / "data"), listed_indices):
             raise ValueError("its rows do not match its list of episodes")
+        if not np.array_equal(parquet.scalars(rows, "frame_index", self.root / "data"), frame_indices(lengths)):
+            raise ValueError("the frame_index of an episode does not count from 0 in steps of 1")
 
         task_indices = parquet.scalars(rows, "task_index", self.root / "data")
         task_starts = np.flatnonzero(np.diff(task_indices, prepend=-1))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from robotrial.core.features import IMAGE
 from robotrial.datasets import layout
 from robotrial.datasets.attaching import link
 from robotrial.datasets.clips import Clip
@@ -55,8 +56,8 @@ class MergedVideos:
         return listed
 
     def statistics(self) -> dict[str, Any]:
-        """Each video's entry in `meta/stats.json`, once all parts are added."""
-        return {key: colour_statistics(clips) for key, clips in self._clips.items()}
+        """Each video's entry in `meta/stats.json`, once all parts are added. Depth has no colours, and no entry."""
+        return {key: colour_statistics(clips) for key, clips in self._clips.items() if key.startswith(IMAGE)}
 
     def looks(self) -> dict[str, str]:
         """For `meta/provenance.json`, how each camera was drawn. It is a preview if it is one in any source."""
@@ -94,7 +95,7 @@ class MergedVideos:
         return place["chunk_index"], place["file_index"], float(start_s), float(end_s)
 
     def _shared_feature(self, key: str) -> dict[str, Any]:
-        """A video's entry, in which a detail of the encoding is `None` if the sources differ in it."""
+        """A video's entry, without the details of the encoding in which the sources differ."""
         first = self._sources[0]
         with first.reading():
             size = _size_of(first.videos[key])
@@ -109,12 +110,12 @@ class MergedVideos:
                     f"as in: {_render_command(source, size)}"
                 )
             own_details = source.videos[key].get("info") or {}
-            details = {name: value if own_details.get(name) == value else None for name, value in details.items()}
+            details = {name: value for name, value in details.items() if own_details.get(name) == value}
 
         codecs = {str((source.videos[key].get("info") or {}).get("video.codec")) for source in self._sources}
         if len(codecs - {"None"}) > 1:
             self.notes.append(f"The files of {key} keep their codecs, which differ: {', '.join(sorted(codecs))}.")
-        return first.videos[key] | {"info": {name: value for name, value in details.items() if value is not None}}
+        return first.videos[key] | {"info": details}
 
     def _no_shared_video(self, key: str) -> InputError:
         having = next(source for source in self._sources if key in source.videos)

@@ -15,6 +15,8 @@ from robotrial.datasets.merge_videos import MergedVideos
 from robotrial.datasets.reconciling import Reconciler
 from robotrial.helpers.errors import InputError
 
+_IS_SUCCESSFUL = "is_episode_successful"
+
 
 class _Kind(NamedTuple):
     """What a column's cells hold. Text has no width."""
@@ -43,7 +45,9 @@ def write_merged(reconciler: Reconciler, root: Path) -> list[str]:
     files = DatasetFiles(root, sources[0].fps)
     files.write(_contents(reconciler, kinds, videos))
 
-    notes = list(dict.fromkeys([*reconciler.notes, *videos.notes]))  # A dataset may be named twice.
+    notes = list(
+        dict.fromkeys([*reconciler.notes, *videos.notes, *_failure_notes(sources)])
+    )  # A dataset may be named twice.
     description = reconciler.describe()
     if left_out and description.provenance["lean"]:
         notes.append("The merged dataset is lean, as one of its sources is. No run can start from it.")
@@ -70,6 +74,21 @@ def _contents(reconciler: Reconciler, kinds: dict[str, _Kind], videos: MergedVid
             origin = ([str(source.root)] * len(part.lengths), part.episodes["episode_index"].cast("int64"))
             listed = dict(zip(layout.SOURCE_COLUMNS, origin, strict=True)) | videos.add(part)
             yield FileContent(columns, part.lengths, part.tasks, listed)
+
+
+def _failure_notes(sources: Sequence[MergeSource]) -> list[str]:
+    """Say which sources bring failed episodes, as a run's dataset does. A trainer would imitate them too."""
+    notes = []
+    for source in sources:
+        if _IS_SUCCESSFUL not in source.features:
+            continue
+        failure_count = 0
+        for part in source.parts([_IS_SUCCESSFUL]):
+            last_rows = part.lengths.cumsum() - 1
+            failure_count += int(np.count_nonzero(part.numbers(_IS_SUCCESSFUL)[last_rows] == 0))
+        if failure_count:
+            notes.append(f"Of the {len(source.episodes)} episodes from {source.root}, {failure_count} failed.")
+    return notes
 
 
 def _check_rates(sources: Sequence[MergeSource]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from robotrial.datasets.clips import Clip
 from robotrial.datasets.statistics import Statistics
+from robotrial.helpers.errors import InputError
 
 _MOST_SAMPLED_CLIPS = 16
 _MOST_DECODED_FRAMES = 250
@@ -26,6 +27,8 @@ def colour_statistics(clips: Sequence[Clip]) -> dict[str, Any]:
                 pixel_stride = max(1, len(frame) // _SAMPLED_PIXEL_ROWS)
                 statistics.add(frame[::pixel_stride, ::pixel_stride].reshape(-1, 3) / 255)
                 frame_count += 1
+    if not frame_count:
+        raise InputError(f"{clips[0].path} has no frame at {clips[0].start_s:g} s. Copy the file again.")
 
     stats: dict[str, Any] = {}
     for name, by_channel in statistics.to_json().items():

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 EnvironmentState = Literal["scene", "prompt"]
 """What `observation.environment_state` can hold: the world's `Columns.scene_state`, or the code of the prompt."""
 
-_STATE_BYTES_PER_FILE = 2**23
+_STATE_BYTES_PER_FILE = 2**22
 _OVERHEAD_BYTES_PER_ROW = 64
 """Counted on top of each state, so that a world with tiny states does not get files of very many rows."""
 

@@ -14,6 +14,7 @@ from robotrial.core.capabilities import HasCameras, ReadsRecordedStates, Restore
 from robotrial.core.episode import EpisodeSource
 from robotrial.core.selection import select
 from robotrial.core.task import Task
+from robotrial.core.variation import Setting
 from robotrial.datasets import layout
 from robotrial.datasets.attaching import attach_to_finished, trials_of
 from robotrial.datasets.lerobot import LeRobotDataset
@@ -257,7 +258,7 @@ def _trials_of_dataset(root: Path, task: Task) -> list[_RecordedTrial]:
 
 def _refuse_varied_images(root: Path, provenance: Mapping[str, Any], task: Task) -> None:
     """A dataset's states do not say how its pictures were varied."""
-    settings = []
+    settings: list[Setting] = []
     for run in layout.recorded_runs(provenance):
         settings += visible_settings(run.get("args", {}).get("vary"), task)
 

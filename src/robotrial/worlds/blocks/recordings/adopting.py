@@ -9,6 +9,7 @@ import numpy as np
 
 from robotrial.core.columns import Repeated
 from robotrial.datasets.merge_source import MergeSource, Part
+from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks.episodes import column_names
 from robotrial.worlds.blocks.episodes.column_names import RECORDED_BY
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
@@ -17,6 +18,9 @@ from robotrial.worlds.blocks.episodes.polarity import closed_rows
 from robotrial.worlds.blocks.episodes.row import Row
 from robotrial.worlds.blocks.recordings.scene_columns import constant_columns
 from robotrial.worlds.blocks.recordings.state_layout import LINKAGE_JOINTS
+
+RENAMED = {column_names.STATE_PREFIX + column_names.SYMBOLIC_STATE: column_names.SYMBOLIC_STATE}
+"""Our name for each column that ToyBlocks calls otherwise."""
 
 _REPLACED = (column_names.OWN_SCENE, column_names.PROMPT)
 _NEVER_ADDED = (column_names.BLOCK_VARIABLE_MAP, column_names.GLYPH_MAP)
@@ -32,7 +36,13 @@ class Adopter:
 
     def episodes(self, part: Part) -> list[BlocksEpisode]:
         """The episodes of a part, as a run on its dataset has them. Raises `InputError` if one cannot be built."""
-        return [self._episodes.load(index) for index in part.episodes["episode_index"].to_pylist()]
+        try:
+            return [self._episodes.load(index) for index in part.episodes["episode_index"].to_pylist()]
+        except InputError as error:
+            raise InputError(
+                "A merge takes only episodes that `robotrial run --dataset-path` builds without further flags. Delete "
+                f"others with lerobot-edit-dataset. Such a run would say: {error}"
+            ) from error
 
     def adopt(self, part: Part) -> None:
         """Change a part in place. A column that it lacks gets the value which a run on its dataset assumes."""
@@ -44,9 +54,7 @@ class Adopter:
             if name in _REPLACED or name not in (*part.columns, *_NEVER_ADDED):
                 part.columns[name] = column
 
-        recorded_symbolic_state = column_names.STATE_PREFIX + column_names.SYMBOLIC_STATE
-        if recorded_symbolic_state in part.columns:
-            part.columns[column_names.SYMBOLIC_STATE] = part.columns.pop(recorded_symbolic_state)
+        part.columns = {RENAMED.get(name, name): column for name, column in part.columns.items()}
         if column_names.GRIPPER_POSITION in part.columns:
             finger = part.numbers(column_names.GRIPPER_POSITION)
             part.columns[column_names.GRIPPER_LINKAGE] = finger.repeat(LINKAGE_JOINTS, axis=1)

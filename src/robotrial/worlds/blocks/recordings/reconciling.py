@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from robotrial.datasets.merge_source import MergeSource, Part
 from robotrial.datasets.reconciling import Reconciler
 from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks.episodes import column_names
-from robotrial.worlds.blocks.episodes.cells import reading_own_scene
+from robotrial.worlds.blocks.episodes.cells import Cells, reading_own_scene
+from robotrial.worlds.blocks.episodes.removed_columns import refuse_removed_columns
 from robotrial.worlds.blocks.physics.control import CLOSE, OPEN
-from robotrial.worlds.blocks.recordings.adopting import Adopter
+from robotrial.worlds.blocks.recordings.adopting import RENAMED, Adopter
 from robotrial.worlds.blocks.recordings.component_names import (
     ACTION_NAMES,
     INFO,
@@ -47,11 +49,10 @@ class BlocksReconciler(Reconciler):
         self._with_gripper_gains = max(stiffness_widths) > ARM_JOINTS
         self._environment_width = self._choose_environment_width()
 
-        features = {}
+        self._features: dict[str, Any] = {}
         for source in reversed(sources):
-            features |= source.features
-        self._features = features
-        self._pose_columns = sorted({column.lower() for column in column_names.block_pose_columns(features)})
+            self._features |= source.features
+        self._pose_columns = sorted({column.lower() for column in column_names.block_pose_columns(self._features)})
 
         for source in sources:
             if not _has_absolute_actions(source):
@@ -81,11 +82,14 @@ class BlocksReconciler(Reconciler):
             part.columns[column.lower()] = part.columns.pop(column)
         if part.source in self._adopters:
             self._adopters[part.source].adopt(part)
+        elif _has_scenes(part.source):
+            _check_complete(part)
 
         self._convert_actions(part)
         if _has_scenes(part.source):
+            self._fill_poses(part)
             self._fill_columns(part)
-        if self._environment_width:
+        if self._environment_width and not self._has_environment_state(part.source):
             part.columns[ENVIRONMENT_STATE] = self._environment_state(part)
 
     def is_needed(self, column: str) -> bool:
@@ -128,31 +132,33 @@ class BlocksReconciler(Reconciler):
             actions = np.hstack([actions, part.numbers(column_names.PD_MODE)])
         part.columns["action"] = actions
 
-    def _fill_columns(self, part: Part) -> None:
-        """Add the other datasets' columns in which some value says "none", and park the blocks that are NaN."""
-        row_count = part.lengths.sum()
+    def _fill_poses(self, part: Part) -> None:
+        """Park the other datasets' blocks, and those that are NaN."""
         parked = np.array(PARKED_POSE, dtype=np.float32)
         for column in self._pose_columns:
             if column in part.columns:
                 poses = part.numbers(column)
                 part.columns[column] = np.where(np.isnan(poses).all(axis=1, keepdims=True), parked, poses)
             else:
-                part.columns[column] = np.tile(parked, (row_count, 1))
+                part.columns[column] = np.tile(parked, (part.row_count, 1))
 
+    def _fill_columns(self, part: Part) -> None:
+        """Add the other datasets' columns in which some value says "none", and the gripper's gains if any has them."""
         for field, column in column_names.GAINS.items():
             if self._with_gripper_gains and _width_of(part.source, column) == ARM_JOINTS:
                 part.columns[column] = with_gripper(field, part.numbers(column))
 
         for name, feature in self._features.items():
-            if name == column_names.STATE_PREFIX + column_names.SYMBOLIC_STATE:
-                name = column_names.SYMBOLIC_STATE
+            shape = (part.row_count, *feature["shape"])
             if feature["dtype"] == "string":
-                part.columns.setdefault(name, Repeated([""], np.array([row_count])))
+                part.columns.setdefault(RENAMED.get(name, name), Repeated([""], np.array([part.row_count])))
             elif name.startswith(_UNKNOWN_AS_ZEROS):
-                part.columns.setdefault(name, np.zeros((row_count, *feature["shape"]), dtype=np.float32))
+                part.columns.setdefault(name, np.zeros(shape, dtype=np.float32))
             elif name.startswith(column_names.POINT):
-                points = part.columns.get(name, np.full((row_count, *feature["shape"]), np.nan, dtype=np.float32))
-                part.columns[name] = np.where(np.isfinite(points), points, np.float32(column_names.NO_POINT))
+                points = np.full(shape, column_names.NO_POINT, dtype=np.float32)
+                if name in part.columns:
+                    np.copyto(points, part.numbers(name), where=np.isfinite(part.numbers(name)))
+                part.columns[name] = points
 
     def _choose_environment_width(self) -> int:
         """The width of `observation.environment_state`, or 0 for none. The first dataset with one decides its kind."""
@@ -171,6 +177,9 @@ class BlocksReconciler(Reconciler):
         for source in lacking:
             self.notes.append(f"{ENVIRONMENT_STATE} now has {content} also for the episodes of {source.root}.")
         return chosen
+
+    def _has_environment_state(self, source: MergeSource) -> bool:
+        return _width_of(source, ENVIRONMENT_STATE) == self._environment_width
 
     def _scene_width(self, source: MergeSource) -> int:
         """The width that the poses of a dataset's largest scene take."""
@@ -195,7 +204,7 @@ class BlocksReconciler(Reconciler):
         if self._environment_width == PROMPT_CODE_SIZE:
             return Repeated(encode_prompts(list(part.tasks.values)), part.tasks.counts)
 
-        state = np.zeros((part.lengths.sum(), self._environment_width), dtype=np.float32)
+        state = np.zeros((part.row_count, self._environment_width), dtype=np.float32)
         if _has_scene_state(part.source):
             recorded = part.numbers(ENVIRONMENT_STATE)
             state[:, : recorded.shape[1]] = recorded
@@ -250,6 +259,16 @@ def _check_convertible(source: MergeSource) -> None:
             )
 
 
+def _check_complete(part: Part) -> None:
+    """Raise `InputError` if a column was removed from one of our datasets, before a value is filled in for it."""
+    own_scenes = part.first_texts(column_names.OWN_SCENE)
+    for own_scene in dict.fromkeys(own_scenes):
+        try:
+            refuse_removed_columns(Cells(dict.fromkeys(part.columns) | {column_names.OWN_SCENE: own_scene}))
+        except InputError as error:
+            raise InputError(f"{part.source.root}: {error}") from error
+
+
 def _switches_gains(source: MergeSource) -> bool:
     """Whether the mode changes within any episode of a dataset."""
     if _has_absolute_actions(source):
@@ -268,4 +287,4 @@ def _switches_gains(source: MergeSource) -> bool:
 def _blocks_by_episode(part: Part) -> list[list[str]]:
     """The names of each episode's blocks, in their order."""
     with reading_own_scene():
-        return [list(json.loads(text)["blocks"]) for text in part.first_texts(part.columns[column_names.OWN_SCENE])]
+        return [list(json.loads(text)["blocks"]) for text in part.first_texts(column_names.OWN_SCENE)]
