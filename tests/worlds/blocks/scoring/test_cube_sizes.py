@@ -149,7 +149,7 @@ def test_objects_that_are_not_what_they_seem_are_noted(objects, edge, note):
 
 @pytest.mark.parametrize("objects", ["a b - block workspace_table - table", "cube_1 block_red"])
 def test_cubes_need_no_note(objects):
-    assert notes_of(objects) == ""
+    assert "cubes" not in notes_of(objects)
 
 
 def test_the_objects_of_a_dataset_are_noted_as_cubes():

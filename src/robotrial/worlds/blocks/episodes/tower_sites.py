@@ -50,7 +50,7 @@ def choose_sites(
             spots = origin + rng.uniform((x_low, y_low, 0), (x_high, y_high, 0), size=(_SPOTS_TRIED, 3))
             candidates = spots[:, None] + list(group.values())  # (spots, blocks of the group, 3)
             candidates = candidates[_are_usable(candidates, rises[list(group)], edge, camera)]
-            centres = _best_site(candidates, positions, rises, edge, camera)
+            centres = _best_site(candidates, list(group), positions, rises, edge, camera)
             if centres is None:
                 break
             positions[list(group)] = centres
@@ -91,11 +91,11 @@ def _are_usable(candidates: np.ndarray, rises: np.ndarray, edge: float, camera: 
 
 
 def _best_site(
-    candidates: np.ndarray, positions: np.ndarray, rises: np.ndarray, edge: float, camera: Camera
+    candidates: np.ndarray, members: list[int], positions: np.ndarray, rises: np.ndarray, edge: float, camera: Camera
 ) -> np.ndarray | None:
     """The first of a group's candidates (spots, blocks, 3) with the most room, and if possible in nothing's way.
 
-    `positions` has NaN for the blocks that are not placed yet.
+    `members` are the group's blocks. `positions` has NaN for the blocks that are not placed yet.
     """
     if not len(candidates):
         return None
@@ -109,7 +109,9 @@ def _best_site(
         return None
 
     is_behind_tower = reach.obstructs(placed + rises[is_placed], candidates[:, 0], edge).any(axis=0)
-    is_awkward = is_behind_tower | _overlap_in_picture(candidates, placed, edge, camera)
+    own_tops = (candidates + rises[members]).reshape(-1, 3)
+    is_before_block = reach.obstructs(own_tops, placed, edge).reshape(len(candidates), -1).any(axis=1)
+    is_awkward = is_behind_tower | is_before_block | _overlap_in_picture(candidates, placed, edge, camera)
     merit = np.where(is_awkward, np.minimum(room, max(_ROOM_FOR_FINGERS, tightest)), room)
     return candidates[merit.argmax()]
 

@@ -97,10 +97,10 @@ def can_put_on_table(scene: Snapshot, block: int, centre: np.ndarray) -> bool:
     poses = poses_of(centre, axes)
     joints = grasps.choose_release(scene, block, poses, _RANK_COST)
     if joints is None:
+        other_poses = poses_of((centre + _NUDGES)[:, None], axes)
         if _fits_with_another_grip(scene, block, poses):
-            return True
-        nudged_poses = poses_of((centre + _NUDGES)[:, None], axes).reshape(-1, 4, 4)
-        joints = grasps.choose_release(scene, block, nudged_poses, _RANK_COST)
+            other_poses = _poses_aside(scene, block)
+        joints = grasps.choose_release(scene, block, other_poses.reshape(-1, 4, 4), _RANK_COST)
     return joints is not None and routes.route(scene, joints) is not None
 
 
@@ -231,12 +231,16 @@ def _regrasp_and_place(arm: Arm, block: int, centre: np.ndarray) -> Ticks:
 
 def _put_aside(arm: Arm, block: int, for_turning: bool = False) -> Ticks:
     """Put the held block on a free spot. One that is about to be turned must not be rotated on the way."""
-    scene = arm.look()
+    yield from _release_at(arm, block, _poses_aside(arm.look(), block, for_turning))
+
+
+def _poses_aside(scene: Snapshot, block: int, for_turning: bool = False) -> np.ndarray:
+    """The poses (spots, orientations, 4, 4) at which the held block may be put aside."""
     centres = spots.free_spots(scene, block, for_turning)[_ASIDE_SPOT_RANKS]
     axes = _allowed_axes(scene, block)
     if for_turning:
         axes = axes[:1]
-    yield from _release_at(arm, block, poses_of(centres[:, None], axes))
+    return poses_of(centres[:, None], axes)
 
 
 def _release_at(arm: Arm, block: int, poses: np.ndarray) -> Ticks:

@@ -11,8 +11,10 @@ from robotrial.worlds.blocks.oracle.trajectory import UP
 
 _TALL = 0.4
 """A tower is tall if the centre of its top block is higher than this."""
-_HIGH_ABOVE_BLOCK = 0.26
+_HIGH_ABOVE_BLOCK = 0.13
 """The forearm passes over a block that is less than this above the one in the fingers."""
+_BETWEEN_TALL_TOWERS = 0.22
+"""The distance at which the hand works on one tall tower without coming near another."""
 
 
 def is_bad_site(scene: Snapshot, needs: Needs, base: int) -> bool:
@@ -32,12 +34,16 @@ def is_bad_site(scene: Snapshot, needs: Needs, base: int) -> bool:
 
 
 def good_sites(scene: Snapshot, needs: Needs, base: int, spots: np.ndarray) -> np.ndarray:
-    """For each of the spots (n, 3) on the table, whether the arm reaches the tower that a block is to carry there."""
+    """For each of the spots (n, 3) on the table, whether the arm can build there the tower that a block is to carry."""
     count = tower_heights(needs.support).get(base, 1)
     tops = spots + (count - 1) * scene.edge * UP
     if tops[0, 2] <= _TALL:
         return np.ones(len(spots), dtype=bool)
-    return reach.can_reach(tops, scene.edge)
+
+    others = scene.without(base).positions
+    tall_ones = others[others[:, 2] > _TALL]
+    distances = np.linalg.norm(spots[:, None, :2] - tall_ones[:, :2], axis=-1)
+    return reach.can_reach(tops, scene.edge) & (distances > _BETWEEN_TALL_TOWERS).all(axis=1)
 
 
 def planned_tops(scene: Snapshot, needs: Needs) -> np.ndarray:
@@ -52,7 +58,7 @@ def planned_tops(scene: Snapshot, needs: Needs) -> np.ndarray:
 
 def are_behind(centres: np.ndarray, spots: np.ndarray, edge: float) -> np.ndarray:
     """For each of the spots (n, 3), whether a block at one of the centres is high enough to keep the arm from it."""
-    is_high = centres[:, 2] > spots[0, 2] + _HIGH_ABOVE_BLOCK / 2
+    is_high = centres[:, 2] > spots[0, 2] + _HIGH_ABOVE_BLOCK
     return reach.obstructs(centres[is_high], spots, edge).any(axis=0)
 
 
@@ -63,4 +69,6 @@ def top_in_the_way(scene: Snapshot, block: int, grasp: np.ndarray) -> int | None
     in_the_way = is_higher & reach.obstructs(positions, positions[[block]], scene.edge)[:, 0]
     if not in_the_way.any() or routes.route(scene, grasp) is not None:
         return None
+    if routes.route(scene.keeping(np.flatnonzero(~is_higher).tolist()), grasp) is None:
+        return None  # Something else holds the arm back.
     return int(np.where(in_the_way, positions[:, 2], -np.inf).argmax())

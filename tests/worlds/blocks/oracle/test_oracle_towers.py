@@ -1,0 +1,64 @@
+"""The oracle on problems of the blocksworld domain, and on towers that the arm cannot swing over."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.blocks import play, scene
+from support.blocksworld import apart, episode_of, facts, numbered, random_towers, text_of
+
+
+def unsolved(episodes, seconds=120):
+    """The notes of each trial that the oracle does not solve, by its place."""
+    records = [trial.record for trial in play(episodes, episode_length_s=seconds)]
+    return {place: record["notes"] for place, record in enumerate(records) if not record["success"]}
+
+
+def test_random_problems_are_solved():
+    rng = np.random.default_rng(0)
+    episodes = []
+    for index in range(6):
+        names = numbered(4 + index % 3)
+        goal = facts(random_towers(names, rng), on_table=["ontable", None][index % 2])
+        episodes.append(episode_of(text_of(" ".join(names), facts(random_towers(names, rng)), goal), index))
+    assert unsolved(episodes) == {}
+
+
+def test_a_scene_may_start_with_a_block_in_the_hand():
+    init = "(holding a) (ontable b) (ontable c)"
+    goals_and_edges = [("(on a b)", 0.04), ("(on b c)", 0.02), ("(on b a)", 0.07)]
+    episodes = [episode_of(text_of("a b c", init, goal, edge)) for goal, edge in goals_and_edges]
+    for trial in play(episodes):
+        assert (trial.record["success"], trial.record["dropped"]) == (True, False)
+        assert trial.record["commands"][0]["skill"].startswith("place")
+
+
+def test_the_top_of_a_tall_tower_is_put_down_wherever_that_stands():
+    names = [f"block_{letter}" for letter in "abcdefgh"]
+    text = text_of(" ".join(names), facts([names], "on_table"), "(on_table block_h)")
+    assert unsolved([episode_of(text, index) for index in range(12)], seconds=12) == {}
+
+
+def test_a_tower_at_the_limit_of_the_arm_is_turned_upside_down():
+    names = numbered(10)
+    assert unsolved([episode_of(text_of(" ".join(names), facts([names]), facts([names[::-1]]), edge=0.06))]) == {}
+
+
+def test_a_tall_tower_is_built_within_reach():
+    """Its lowest block starts where the arm would not reach the seventh."""
+    letters = "abcdefgh"
+    spots = [(0.72, 0.2), *((x, y) for x in (0.4, 0.58) for y in (-0.3, -0.15, 0, 0.3))]
+    episode = scene(
+        f"(and {facts([[f'block_{letter}' for letter in letters]], None)})", **dict(zip(letters, spots, strict=False))
+    )
+    blocks = [replace(block, position=(*block.position[:2], 0.04)) for block in episode.blocks]
+    (trial,) = play([replace(episode, blocks=tuple(blocks), edge=0.06)], episode_length_s=60)
+    assert trial.record["success"]
+    assert len(trial.record["commands"]) <= 2 * len(letters) + 1
+
+
+@pytest.mark.slow
+def test_as_many_blocks_as_the_table_holds_are_spread_out():
+    names = numbered(20)
+    start = facts([names[first::4] for first in range(4)])
+    assert unsolved([episode_of(text_of(" ".join(names), start, facts(apart(names)), edge=0.06))]) == {}
