@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
+from lerobot.policies.diffusion.modeling_diffusion import DiffusionPolicy
 from lerobot.scripts import lerobot_edit_dataset
 from support.blocks import play, sampled
 from support.commands import read_json
@@ -25,6 +26,7 @@ from robotrial.worlds.blocks.recordings.columns import VIDEO_PREFIX
 
 FRONT = VIDEO_PREFIX + "front_camera"
 RENUMBERED = ("episode_index", "index", "task_index")
+TINY_DIFFUSION = "--policy.type=diffusion --policy.down_dims=[16,32] --policy.diffusion_step_embed_dim=16"
 
 
 @pytest.fixture(autouse=True)
@@ -145,3 +147,13 @@ def test_lerobot_trains_on_a_merge_with_toyblocks_rows_and_on_its_split(sources,
 
     parts = edit("split", "parts", merged, splits={"train": [1, 3], "val": [0, 2]})
     train(parts / "train", tmp_path / "again", steps=2, batch_size=32)
+
+
+def test_a_policy_with_a_history_takes_only_the_state_and_predicts_only_the_action(sources, tmp_path):
+    """Diffusion stacks every column of observations over time, and scales each by its extremes."""
+    merged = robotrial.merge(*sources, output_dir="merged").folder
+    train(merged, tmp_path / "diffusion", steps=2, batch_size=8, policy=TINY_DIFFUSION)
+
+    policy = DiffusionPolicy.from_pretrained(tmp_path / "diffusion/checkpoints/last/pretrained_model")
+    assert policy.config.robot_state_feature.shape == policy.config.action_feature.shape == (8,)
+    assert all(parameter.isfinite().all() for parameter in policy.parameters())

@@ -13,20 +13,20 @@ import robotrial
 SOLVED = """(define (problem solved) (:domain blocks-tamp) (:objects block_red - block workspace_table - table)
   (:init (on_table block_red workspace_table)) (:goal (on_table block_red workspace_table)))"""
 TINY_ACT = """
-    --policy.type=act --policy.device=cpu --policy.push_to_hub=false --policy.pretrained_backbone_weights=null
+    --policy.type=act --policy.pretrained_backbone_weights=null
     --policy.chunk_size=5 --policy.n_action_steps=5 --policy.dim_model=32 --policy.dim_feedforward=64
     --policy.n_encoder_layers=1 --policy.n_vae_encoder_layers=1 --policy.optimizer_lr=1e-3
-    --dataset.video_backend=pyav --num_workers=0 --log_freq=1
 """
+ON_THIS_MACHINE = "--policy.device=cpu --policy.push_to_hub=false --dataset.video_backend=pyav --num_workers=0"
 LARGEST_NORMAL_LOSS = 200
 """ACT starts below 100. A row that is badly normalised gives it hundreds of thousands."""
 
 
-def train(dataset, output, steps, batch_size):
+def train(dataset, output, steps, batch_size, policy=TINY_ACT):
     """Run the trainer's own command, and return the loss of each step."""
-    command = [Path(sys.executable).with_name("lerobot-train"), *TINY_ACT.split()]
+    command = [Path(sys.executable).with_name("lerobot-train"), *policy.split(), *ON_THIS_MACHINE.split()]
     command += ["--dataset.repo_id=local/demos", f"--dataset.root={dataset}", f"--output_dir={output}"]
-    command += [f"--steps={steps}", f"--batch_size={batch_size}"]
+    command += [f"--steps={steps}", f"--batch_size={batch_size}", "--log_freq=1"]
     variables = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(output.with_name("cache"))}
     ended = subprocess.run(command, capture_output=True, text=True, env=variables)
     assert ended.returncode == 0, ended.stderr
