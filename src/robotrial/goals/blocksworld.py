@@ -25,7 +25,6 @@ _KINDS = ("block", "table")
 """The predicates that stand in for types in an untyped problem, as in `(block a)`."""
 _BOOKKEEPING = ("pickup", "putdown", "stack", "unstack", "handfull")
 """PDDLGym lists every possible action among the facts of `:init`, and has `handfull` beside `holding`."""
-_ALWAYS = Compound("and", ())
 
 
 def translate(problem: ProblemText) -> ProblemText:
@@ -34,7 +33,7 @@ def translate(problem: ProblemText) -> ProblemText:
     `holding` keeps only the block as its argument. The goal no longer asks for an empty hand, as every success has one.
 
     Raises:
-        InputError: If the goal asks for a block in the hand.
+        InputError: If the goal asks anything else of the hand.
     """
     stated_kinds = [atom for atom in problem.init if atom.predicate in _KINDS and len(atom.args) == 1]
     tables = set(domain.TABLES)
@@ -48,7 +47,7 @@ def translate(problem: ProblemText) -> ProblemText:
         if not (atom in stated_kinds or is_bookkeeping or is_about_table):
             init.append(_respelt(atom, tables))
 
-    goal = _translated_goal(problem.goal, tables, positive=True)
+    goal = _translated_goal(problem.goal, tables)
     return ProblemText(problem.objects, tuple(init), goal)
 
 
@@ -96,34 +95,29 @@ def _respelt(atom: Atom, tables: set[str]) -> Atom:
     return Atom(predicate, atom.args)
 
 
-def _translated_goal(formula: Formula, tables: set[str], positive: bool) -> Formula:
-    """A part of the goal in ToyBlocks' words. `positive` is false under an odd number of negations."""
-    if isinstance(formula, Atom):
-        return _translated_goal_atom(formula, tables, positive)
+def _translated_goal(formula: Formula, tables: set[str]) -> Formula:
+    """A part of the goal in ToyBlocks' words, without the parts of an `and` that ask for an empty hand."""
+    if isinstance(formula, Compound):
+        parts = formula.parts
+        if formula.operator == "and":
+            parts = tuple(part for part in parts if not _asks_for_empty_hand(part))
+        return Compound(formula.operator, tuple(_translated_goal(part, tables) for part in parts), formula.variables)
 
-    parts = []
-    for place, part in enumerate(formula.parts):
-        is_negated = formula.operator == "not" or (formula.operator == "imply" and place == 0)
-        translated = _translated_goal(part, tables, positive != is_negated)
-        is_about_hand = translated == _ALWAYS and translated != part
-        if not (is_about_hand and formula.operator == "and"):
-            parts.append(translated)
-
-    denies_holding = parts == [Compound("not", (_ALWAYS,))] and tuple(parts) != formula.parts
-    if formula.operator == "not" and denies_holding:
-        return _ALWAYS
-    return Compound(formula.operator, tuple(parts), formula.variables)
-
-
-def _translated_goal_atom(atom: Atom, tables: set[str], positive: bool) -> Formula:
-    predicate = _predicate_of(atom)
-    if predicate == HAND_EMPTY and positive:
-        return _ALWAYS
-    if predicate == HOLDING and not positive:
-        return Compound("not", (_ALWAYS,))
-    if predicate in (HAND_EMPTY, HOLDING):
+    if _predicate_of(formula) in (HAND_EMPTY, HOLDING):
         raise InputError(
-            f"With {atom}, the goal asks for a block in the hand, and a trial succeeds only when the gripper has "
-            "let go. Say where the block is to stand."
+            f"The goal cannot depend on {formula}, as a trial succeeds only when the gripper has let go. "
+            "Say where the blocks are to stand."
         )
-    return _respelt(atom, tables)
+    return _respelt(formula, tables)
+
+
+def _asks_for_empty_hand(formula: Formula) -> bool:
+    """Whether a formula is `(handempty)` or `(not (holding a))`, perhaps under a `forall`."""
+    if isinstance(formula, Atom):
+        return _predicate_of(formula) == HAND_EMPTY
+    if formula.operator == "forall":
+        return _asks_for_empty_hand(formula.parts[0])
+    if formula.operator == "not":
+        (denied,) = formula.parts
+        return isinstance(denied, Atom) and _predicate_of(denied) == HOLDING
+    return False

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from support.blocks import play, sampled, scene
+from support.blocksworld import episode_of, text_of
 
 from robotrial import BasePolicy, Command, HighLevel
 from robotrial.core.commands import DONE, SKILLS, UNPARSED, parse_command
@@ -174,6 +175,14 @@ def test_the_goal_is_worded_as_the_high_level_was_trained(monkeypatch, variant, 
     prompt = recorded or to_english(parse_goal(episode.pddl_goal))
     play([replace(episode, prompt=prompt)], high_level=f"{__name__}:High")
     assert High.seen[0]["hl_goal"] == [goal]
+
+
+def test_the_goal_names_labelled_blocks_by_their_labels(monkeypatch):
+    monkeypatch.setattr(High, "metadata", {"obs_mode": "state", "hl_prompt_mode": "stack_extract"})
+    High.answers, High.seen = ["done"], []
+    episode = episode_of(text_of("b1 b10", "(ontable b1)", "(ontable b1) (on b10 b1)"))
+    play([episode], high_level=f"{__name__}:High")
+    assert High.seen[0]["hl_goal"] == ["Stack A 1"]
 
 
 @pytest.mark.parametrize("reply", [{}, {"hl_model_text": "done"}, {"hl_model_text": ["done"] * 4}])

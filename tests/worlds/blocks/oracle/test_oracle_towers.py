@@ -5,7 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.blocks import play, scene
-from support.blocksworld import apart, episode_of, facts, numbered, random_towers, text_of
+from support.blocksworld import apart, episode_of, facts, numbered, random_towers, text_of, written
+
+import robotrial
+from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 
 
 def unsolved(episodes, seconds=120):
@@ -62,3 +65,13 @@ def test_as_many_blocks_as_the_table_holds_are_spread_out():
     names = numbered(20)
     start = facts([names[first::4] for first in range(4)])
     assert unsolved([episode_of(text_of(" ".join(names), start, facts(apart(names)), edge=0.06))]) == {}
+
+
+def test_labels_and_a_held_block_survive_a_dataset(tmp_path):
+    path = written(text_of("b1 b2", "(holding b1) (ontable b2)", "(on b1 b2)"))
+    robotrial.generate(problem=path, num_episodes=1, image_size="32x18", num_workers=1, output_dir=tmp_path / "data")
+
+    recorded = DatasetSource(tmp_path / "data").load(0)
+    assert [(block.name, block.glyph) for block in recorded.blocks] == [("b1", "1"), ("b2", "2")]
+    assert recorded.prompt == "put the 1 block on the 2 block"
+    assert unsolved([recorded]) == {}

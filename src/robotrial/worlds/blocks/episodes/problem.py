@@ -161,13 +161,19 @@ def read_problem(path: Path, as_blocksworld: bool = False, raised_by: float = 0.
         raised_by: How far the run raises the table above the problem's own height, in metres.
 
     Raises:
-        InputError: If the file is not valid, if no scene can satisfy its `:init`, or if a tower is too tall.
+        InputError: If the file is not valid, if no scene can satisfy its `:init`, or if it is beyond a limit.
     """
     text = read_text(path, limit_mb=1)
     try:
         return _parse(text, as_blocksworld, raised_by)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def warn_of_unread_ranges(path: Path) -> None:
+    """Log each comment of a problem file that looks as if it set a range, and does not."""
+    for name in _UNREAD_RANGE.findall(read_text(path, limit_mb=1).lower()):
+        logger.warning("The line on %s is read as a plain comment. To set it, write ;%s = [low, high].", name, name)
 
 
 def _parse(text: str, as_blocksworld: bool, raised_by: float) -> Problem:
@@ -230,7 +236,7 @@ def _labelled(problem: Problem) -> Problem:
 
 def _held_block(parsed: ProblemText, blocks: tuple[TypedName, ...], facts: list[Literal]) -> int:
     """The block that `:init` puts into the hand. No other fact may contradict that."""
-    holding, *others = {atom: None for atom in parsed.init if atom.predicate == blocksworld.HOLDING}
+    holding, *others = dict.fromkeys(atom for atom in parsed.init if atom.predicate == blocksworld.HOLDING)
     others += [atom for atom in parsed.init if atom.predicate == blocksworld.HAND_EMPTY]
     if others:
         raise InputError(f"{holding} contradicts {others[0]} in :init, as the robot has one hand. Remove one fact.")
@@ -304,8 +310,6 @@ def _read_ranges(text: str) -> Ranges:
         bounds = _read_range(name, value)
         if ranges.setdefault(name, bounds) != bounds:
             raise InputError(f"{name} is set twice. Remove one of the lines.")
-    for name in _UNREAD_RANGE.findall(text.lower()):
-        logger.warning("The line on %s is read as a plain comment. To set it, write ;%s = [low, high].", name, name)
     return Ranges(**ranges)
 
 

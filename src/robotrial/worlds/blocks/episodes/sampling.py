@@ -23,7 +23,7 @@ from robotrial.worlds.blocks.episodes.arrangement import ROOMY_SPACING as ROOMY_
 from robotrial.worlds.blocks.episodes.episode import Block, BlocksEpisode
 from robotrial.worlds.blocks.episodes.in_hand import with_block_in_hand
 from robotrial.worlds.blocks.episodes.in_view import IMAGE_MARGIN as IMAGE_MARGIN
-from robotrial.worlds.blocks.episodes.problem import is_problem_file, read_problem
+from robotrial.worlds.blocks.episodes.problem import is_problem_file, read_problem, warn_of_unread_ranges
 from robotrial.worlds.blocks.workcell import Gains
 
 
@@ -62,6 +62,7 @@ class ProblemSource(EpisodeSource):
         if is_problem_file(problem):
             path = Path(problem).expanduser()
             from_file = read_problem(path, as_blocksworld, raised_by)
+            warn_of_unread_ranges(path)
             self.name = path.stem
             self._identity = from_file.identity
             self._draw_problem = lambda rng: from_file
