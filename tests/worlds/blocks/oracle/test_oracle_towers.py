@@ -27,6 +27,16 @@ def test_random_problems_are_solved():
     assert unsolved(episodes) == {}
 
 
+def test_a_finished_tower_is_moved_off_a_block_that_the_goal_needs():
+    starts_and_goals = [
+        ([["a", "b", "c"], ["d"]], "(on c b) (on a d)"),
+        ([["a", "b", "c", "d"], ["e"]], "(on d c) (on e a)"),
+        ([["a", "b", "c"], ["d"], ["e"]], "(on d c) (on e a)"),
+    ]
+    episodes = [episode_of(text_of("a b c d e", facts(start), goal)) for start, goal in starts_and_goals]
+    assert unsolved(episodes) == {}
+
+
 def test_a_scene_may_start_with_a_block_in_the_hand():
     init = "(holding a) (ontable b) (ontable c)"
     goals_and_edges = [("(on a b)", 0.04), ("(on b c)", 0.02), ("(on b a)", 0.07)]

@@ -209,6 +209,9 @@ class Plan:
         """Push a block or pick it up, once there is room where it belongs."""
         survey = self._survey
         needs = self._needs
+        base = survey.base_in_the_way(block)
+        if base is not None:
+            return self._pick(base)
         if not needs.anchors(block) or survey.pile_on(block) or not survey.is_ready(block):
             return self._pick(block)
 

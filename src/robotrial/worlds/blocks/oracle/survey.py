@@ -132,9 +132,22 @@ class Survey:
 
     def is_ready(self, block: int) -> bool:
         """Whether the blocks that this one goes on or beside can stay where they are."""
+        if self.base_in_the_way(block) is not None:
+            return False
         order = self.needs.order
         earlier_anchors = [other for other in self.needs.anchors(block) if order.index(other) < order.index(block)]
         return all(self.is_settled(anchor) for anchor in earlier_anchors)
+
+    def base_in_the_way(self, block: int) -> int | None:
+        """The lowest block of the tower that this one goes on, if that lies on a block which has to be uncovered."""
+        tower = self.needs.under(block)
+        if not tower or tower[-1] == self.scene.held:
+            return None
+        base = tower[-1]
+        carriers = [other for other in self.scene.blocks if base in self.pile_on(other)]
+        if any(map(self._must_be_uncovered, carriers)):
+            return base
+        return None
 
     def commands_left(self) -> int:
         """How many commands lead to the goal from here, without those that make room for the hand."""
@@ -173,6 +186,13 @@ class Survey:
         for block in to_uncover:
             to_move |= self.pile_on(block)
         return to_move
+
+    def _must_be_uncovered(self, block: int) -> bool:
+        """Whether a block has to move or turn, to be clear, or to receive another."""
+        needs = self.needs
+        arrivals = [other for other, support in needs.support.items() if support == block]
+        is_unfinished = not all(map(self._facts_hold, [block, *arrivals]))
+        return is_unfinished or block in needs.bare or self.needs_turning(block)
 
     def _holds(self, literal: Literal) -> bool:
         slots, subjects, others = np.array([[self._slot], [literal.subject], [literal.other]])
