@@ -13,6 +13,11 @@ from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
 from robotrial.worlds.blocks.orientations import MATRICES
 
+MOVED_DISTANCE = 0.02
+"""A block that is this far from where it was has been moved."""
+
+_SAME_SPOT = 0.004
+"""A block that is this near to a spot has been put down there before."""
 _MAX_SPOTS_RATED = 24
 """How many spots beside a neighbour are checked for a grip that fits."""
 _MAX_OTHER_SPOTS = 20
@@ -58,11 +63,17 @@ def free_spot(survey: Survey, block: int, makes_room: bool = False) -> np.ndarra
     """
     scene = survey.scene
     best = _allowed_spots(survey, block, makes_room, is_crowded=False)[0]
-    if block != scene.held or _is_easy(scene, block, best) or can_put_on_table(scene, block, best):
+    if block != scene.held:
+        return best
+    gains_nothing = makes_room and np.linalg.norm(best - scene.positions[block]) < _SAME_SPOT
+    if not gains_nothing and (_is_easy(scene, block, best) or can_put_on_table(scene, block, best)):
         return best
 
     others = _allowed_spots(survey, block, makes_room, is_crowded=True)
-    is_behind_tower = tall_towers.are_behind(scene.without(block).positions, others, scene.edge)
+    if gains_nothing:
+        others = others[np.linalg.norm(others - scene.positions[block], axis=1) > 2 * MOVED_DISTANCE]
+    towers = np.vstack([scene.without(block).positions, tall_towers.planned_tops(scene, survey.needs)])
+    is_behind_tower = tall_towers.are_behind(towers, others, scene.edge)
     for spot in others[np.argsort(is_behind_tower, kind="stable")][:_MAX_OTHER_SPOTS]:
         if can_put_on_table(scene, block, spot):
             return spot
@@ -92,7 +103,8 @@ def _allowed_spots(survey: Survey, block: int, makes_room: bool, is_crowded: boo
     allowed = satisfies(survey.predicates, negations, block, candidates, scene.positions, scene.edge)
     allowed &= tall_towers.good_sites(scene, survey.needs, block, candidates)
     if makes_room:
-        allowed &= ~tall_towers.are_behind(tall_towers.planned_tops(scene, survey.needs), candidates, scene.edge)
+        tops = tall_towers.planned_tops(scene, survey.needs)
+        allowed &= ~tall_towers.are_behind(tops[tops[:, 2] > tall_towers.TALL], candidates, scene.edge)
     return candidates[allowed] if allowed.any() else candidates
 
 

@@ -11,13 +11,11 @@ from robotrial.goals import domain
 from robotrial.goals.goal import Literal
 from robotrial.worlds.blocks.cameras.pointing import aim_at
 from robotrial.worlds.blocks.oracle import grasps, strokes, tall_towers
-from robotrial.worlds.blocks.oracle.destinations import destination, free_spot
+from robotrial.worlds.blocks.oracle.destinations import MOVED_DISTANCE, destination, free_spot
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.survey import Survey
 from robotrial.worlds.blocks.orientations import TURNS
 
-_MOVED_DISTANCE = 0.02
-"""A block that is this far from where it was has been moved."""
 _MIN_WORTHWHILE_MOVE = 0.04
 """A block gains no room from a free spot that is nearer than this."""
 
@@ -158,7 +156,7 @@ class Plan:
         still_pending = {}
         for block, pending in self._pending.items():
             distance = np.linalg.norm(self._scene.positions[block] - pending.position)
-            if block == self._scene.held or distance < _MOVED_DISTANCE:
+            if block == self._scene.held or distance < MOVED_DISTANCE:
                 still_pending[block] = pending
         self._pending = still_pending
 

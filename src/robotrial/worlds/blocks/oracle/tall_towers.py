@@ -9,7 +9,7 @@ from robotrial.worlds.blocks.oracle.needs import Needs
 from robotrial.worlds.blocks.oracle.snapshot import Snapshot
 from robotrial.worlds.blocks.oracle.trajectory import UP
 
-_TALL = 0.4
+TALL = 0.4
 """A tower is tall if the centre of its top block is higher than this."""
 _HIGH_ABOVE_BLOCK = 0.13
 """The forearm passes over a block that is less than this above the one in the fingers."""
@@ -30,35 +30,35 @@ def is_bad_site(scene: Snapshot, needs: Needs, base: int) -> bool:
 
     top = position + (count - 1) * scene.edge * UP
     half_an_edge_lower = top - scene.edge / 2 * UP  # The hand can do with less room than a good site has.
-    return bool(top[2] > _TALL and not reach.can_reach(half_an_edge_lower[None], scene.edge)[0])
+    return bool(top[2] > TALL and not reach.can_reach(half_an_edge_lower[None], scene.edge)[0])
 
 
 def good_sites(scene: Snapshot, needs: Needs, base: int, spots: np.ndarray) -> np.ndarray:
     """For each of the spots (n, 3) on the table, whether the arm can build there the tower that a block is to carry."""
     count = tower_heights(needs.support).get(base, 1)
     tops = spots + (count - 1) * scene.edge * UP
-    if tops[0, 2] <= _TALL:
+    if tops[0, 2] <= TALL:
         return np.ones(len(spots), dtype=bool)
 
     others = scene.without(base).positions
-    tall_ones = others[others[:, 2] > _TALL]
+    tall_ones = others[others[:, 2] > TALL]
     distances = np.linalg.norm(spots[:, None, :2] - tall_ones[:, :2], axis=-1)
     return reach.can_reach(tops, scene.edge) & (distances > _BETWEEN_TALL_TOWERS).all(axis=1)
 
 
 def planned_tops(scene: Snapshot, needs: Needs) -> np.ndarray:
-    """The centres (n, 3) of the top blocks of the layout's tall towers, if each is built where its lowest block is."""
+    """The centres (n, 3) of the top blocks of the layout's towers, if each is built where its lowest block is."""
     tops = np.empty((0, 3))
     for base, count in tower_heights(needs.support).items():
         top = scene.positions[base] + (count - 1) * scene.edge * UP
-        if base != scene.held and top[2] > _TALL:
+        if base != scene.held:
             tops = np.vstack([tops, top])
     return tops
 
 
 def are_behind(centres: np.ndarray, spots: np.ndarray, edge: float) -> np.ndarray:
     """For each of the spots (n, 3), whether a block at one of the centres is high enough to keep the arm from it."""
-    is_high = centres[:, 2] > spots[0, 2] + _HIGH_ABOVE_BLOCK
+    is_high = centres[:, 2] > spots[:, 2].min(initial=np.inf) + _HIGH_ABOVE_BLOCK
     return reach.obstructs(centres[is_high], spots, edge).any(axis=0)
 
 
