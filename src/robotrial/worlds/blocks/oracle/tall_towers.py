@@ -59,7 +59,7 @@ def planned_tops(scene: Snapshot, needs: Needs) -> np.ndarray:
 def are_behind(centres: np.ndarray, spots: np.ndarray, edge: float) -> np.ndarray:
     """For each of the spots (n, 3), whether a block at one of the centres is high enough to keep the arm from it."""
     is_high = centres[:, 2] > spots[:, 2].min(initial=np.inf) + _HIGH_ABOVE_BLOCK
-    return reach.obstructs(centres[is_high], spots, edge).any(axis=0)
+    return np.asarray(reach.obstructs(centres[is_high], spots, edge).any(axis=0))
 
 
 def top_in_the_way(scene: Snapshot, block: int, grasp: np.ndarray) -> int | None:
