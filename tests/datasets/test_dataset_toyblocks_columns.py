@@ -190,6 +190,7 @@ def test_a_trial_without_commands_has_no_phase_and_no_point(tmp_path):
     rows = recorded(tmp_path, STACK, [[*HOME, -1]] * 2)
     for name in ("action.low_level_action", "action.low_level_args", "goal.action_secondary"):
         assert set(rows[name]) == {""}
+    assert np.isnan(rows["goal.position"]).all()
     assert np.isposinf(rows["goal.position_gripper"]).all()
 
 

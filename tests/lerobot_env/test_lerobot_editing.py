@@ -130,6 +130,13 @@ def test_lerobot_splits_merges_and_deletes(ours):
         assert frames == pytest.approx(np.array(expected), abs=12)
 
 
+def test_lerobot_merges_generated_demonstrations_whose_last_command_has_no_point():
+    demos = robotrial.generate(problem="push", num_episodes=1, cameras=False, num_workers=1, output_dir="demos").folder
+    assert read_columns(demos)["goal.action"][-1] == "done"
+    joined = edit("merge", "joined", repo_ids=["local/a", "local/b"], roots=[str(demos.absolute())] * 2)
+    assert_holds(joined, demos, [0, 0])
+
+
 def test_lerobot_removes_features_and_nothing_changes_in_silence(ours):
     features = read_json(ours / "meta/info.json")["features"]
     spare = [name for name in ("observation.state.wrench", FRONT) if name in features]

@@ -1,7 +1,8 @@
 """The columns in which a task's rollouts are written to a dataset.
 
 Row t pairs state t with the action that leads to state t + 1. Trainers read every row, also the closing one that no
-action follows, and normalise every column of observations. So that row repeats the last action, and no cell is NaN.
+action follows, and normalise every column of observations. So that row repeats the last action, and no such column
+has NaN.
 """
 
 from collections.abc import Iterable, Sequence

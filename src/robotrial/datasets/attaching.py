@@ -13,7 +13,7 @@ from robotrial.core.columns import Columns
 from robotrial.core.features import ENVIRONMENT_STATE
 from robotrial.datasets import layout, parquet
 from robotrial.datasets.clips import Clip
-from robotrial.datasets.files import EPISODES_AT_ONCE, video_figure_columns, write_episode_list
+from robotrial.datasets.episode_list import EPISODES_AT_ONCE, video_figure_columns, write_episode_list
 from robotrial.datasets.video_statistics import colour_statistics
 from robotrial.datasets.writer import staging
 from robotrial.helpers.arrow import pa, pq

@@ -132,7 +132,7 @@ def _episode_statistics(
 
 
 def _without_nan(rows: pa.Table) -> pa.Table:
-    """The rows with zeros for NaN in the lists of all columns but observations and actions, which never change.
+    """The rows with zeros for what is not finite, in the lists of all columns but observations and actions.
 
     lerobot's converter to v3.0 turns NaN into an empty cell, and its loader then fails on that row.
     """
@@ -141,7 +141,7 @@ def _without_nan(rows: pa.Table) -> pa.Table:
         if holds_floats and not field.name.startswith(("observation.", "action")):
             values = rows[field.name].combine_chunks().flatten()
             zero = pa.scalar(0, values.type)
-            filled = pc.if_else(pc.is_nan(values), zero, values)
+            filled = pc.if_else(pc.is_finite(values), values, zero)
             rows = rows.set_column(position, field, pa.FixedSizeListArray.from_arrays(filled, type=field.type))
     return rows
 

@@ -12,17 +12,15 @@ import numpy as np
 
 from robotrial.core.columns import Column, Repeated, rows_of
 from robotrial.datasets import layout
+from robotrial.datasets.episode_list import figure_columns, tasks_by_episode, video_figure_columns, write_episode_list
 from robotrial.datasets.episode_statistics import measure_episodes, state_figures
 from robotrial.datasets.statistics import Statistics
 from robotrial.helpers.arrow import pa, pq
-from robotrial.helpers.files import replacing
 from robotrial.version import __version__
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "halffloat": "float16"}
 """NumPy's names for the types that Arrow calls otherwise."""
 
-EPISODES_AT_ONCE = 1024
-"""How many rows of the episode list are in memory together. Each such group adds to what every reader must parse."""
 _LIST_PLACE = layout.place(0)
 """The list of episodes is one file. lerobot's merge joins several, but goes on pointing to each."""
 
@@ -158,7 +156,7 @@ class DatasetFiles:
         ends = self.row_count + lengths.cumsum()
         columns: dict[str, Any] = {
             "episode_index": self._episode_count + np.arange(len(lengths)),
-            "tasks": _tasks_by_episode(tasks, lengths),
+            "tasks": tasks_by_episode(tasks, lengths),
             "length": lengths,
             "dataset_from_index": ends - lengths,
             "dataset_to_index": ends,
@@ -183,7 +181,7 @@ class DatasetFiles:
             with np.load(path) as measurements:
                 for (name, overall), measured in zip(stats.items(), measurements.values(), strict=True):
                     figures = state_figures(measured, overall, true_deviations.get(name))
-                    columns |= _figure_columns(name, figures, lengths)
+                    columns |= figure_columns(name, figures, lengths)
             path.unlink()
 
             for key, overall in video_stats.items():
@@ -217,52 +215,6 @@ def frame_indices(lengths: np.ndarray) -> np.ndarray:
     """The number of each row within its episode, for episodes of these lengths."""
     first_rows = lengths.cumsum() - lengths
     return np.arange(lengths.sum()) - np.repeat(first_rows, lengths)
-
-
-def video_figure_columns(key: str, overall: Mapping[str, Any], lengths: np.ndarray) -> dict[str, pa.Array]:
-    """The columns of the episode list with a video's statistics. Each episode gets those of the whole dataset."""
-    figures = {}
-    for figure, values in overall.items():
-        if figure != "count":
-            figures[figure] = np.broadcast_to(values, (len(lengths), *np.shape(values)))
-    return _figure_columns(key, figures, lengths)
-
-
-def write_episode_list(path: Path, parts: Iterable[Mapping[str, Any]]) -> None:
-    """Write a file of the episode list from the columns of one part after another. It takes the place of `path`."""
-    tables = map(pa.table, parts)
-    first = next(tables)
-    options = {"use_dictionary": False, "write_statistics": False}  # They only slow the hundreds of columns down.
-    with replacing(path, binary=True) as file, pq.ParquetWriter(file, first.schema, **options) as writer:
-        pending = [first]
-        for table in tables:
-            if sum(map(len, pending)) >= EPISODES_AT_ONCE:
-                writer.write_table(pa.concat_tables(pending))
-                pending = []
-            pending.append(table)
-        writer.write_table(pa.concat_tables(pending))
-
-
-def _figure_columns(name: str, figures: Mapping[str, np.ndarray], lengths: np.ndarray) -> dict[str, pa.Array]:
-    with_count = {**figures, "count": lengths[:, None]}
-    return {f"stats/{name}/{figure}": _nested_lists(values) for figure, values in with_count.items()}
-
-
-def _nested_lists(values: np.ndarray) -> pa.Array:
-    """An Arrow array with a cell for each entry of the first axis. The other axes become lists, as in lerobot's."""
-    cells = pa.array(values.ravel())
-    for size in reversed(values.shape[1:]):
-        cells = pa.ListArray.from_arrays(np.arange(0, len(cells) + 1, size, dtype=np.int32), cells)
-    return cells
-
-
-def _tasks_by_episode(tasks: Repeated, lengths: np.ndarray) -> list[list[str]]:
-    """The tasks that each episode's rows have, in the order of their first rows."""
-    task_ends = tasks.counts.cumsum()
-    episode_ends = lengths.cumsum()
-    firsts = np.searchsorted(task_ends, episode_ends - lengths, side="right")
-    lasts = np.searchsorted(task_ends, episode_ends, side="left")
-    return [list(dict.fromkeys(tasks.values[first : last + 1])) for first, last in zip(firsts, lasts, strict=True)]
 
 
 def _write_table(path: Path, table: pa.Table, **options: Any) -> None:

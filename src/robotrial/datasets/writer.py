@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from robotrial.core.columns import Column, Columns, Repeated, lengths_of
+from robotrial.core.columns import Column, Columns, Repeated, lengths_of, rows_of
 from robotrial.core.features import ENVIRONMENT_STATE
 from robotrial.core.prompt_code import encode_prompts
 from robotrial.core.trial import Rollout
@@ -73,6 +73,7 @@ def write_dataset(
     provenance: Mapping[str, Any],
     environment_state: EnvironmentState | None = None,
     lean: bool = False,
+    for_training: bool = False,
 ) -> int:
     """Write a dataset without videos, in which each rollout is one episode.
 
@@ -84,6 +85,7 @@ def write_dataset(
         provenance: Where the rollouts come from, for `meta/provenance.json`.
         environment_state: What to write as `observation.environment_state`. Unset: the dataset has no such column.
         lean: Write only the columns that lerobot's policies read.
+        for_training: Write infinity for NaN, which lerobot's merge turns into cells that its loader fails on.
 
     Returns:
         The number of rows that were written.
@@ -92,7 +94,8 @@ def write_dataset(
         columns.survey(rollout)
 
     files = DatasetFiles(root, fps)
-    files.write(_content(batch, columns, environment_state, lean) for batch in _batches(rollouts()))
+    contents = (_content(batch, columns, environment_state, lean) for batch in _batches(rollouts()))
+    files.write(map(_without_nan, contents) if for_training else contents)
 
     names = columns.names()
     if environment_state == "prompt":
@@ -131,6 +134,17 @@ def _content(
         return FileContent(columns.build_lean(rollouts) | environment, lengths, tasks, trials)
     markers = _episode_markers(records, lengths)
     return FileContent(columns.build(rollouts) | environment | markers, lengths, tasks, trials)
+
+
+def _without_nan(content: FileContent) -> FileContent:
+    """The same content with infinity in the place of NaN."""
+    columns = dict(content.columns)
+    for name, column in content.columns.items():
+        values = column.values if isinstance(column, Repeated) else column
+        if isinstance(values, np.ndarray) and np.isnan(values).any():
+            rows = rows_of(column)
+            columns[name] = np.where(np.isnan(rows), np.inf, rows)
+    return content._replace(columns=columns)
 
 
 def _environment_column(

@@ -126,7 +126,9 @@ def record_demonstrations(
     warn_of_upgrade(output_dir)
     # The first run's lock keeps a second command from writing the dataset at the same time.
     with open_store(run_folders[0], write=True), staging(output_dir) as staged:
-        num_frames = write_dataset(staged, read_rollouts, columns, task.control_hz, provenance, environment_state, lean)
+        num_frames = write_dataset(
+            staged, read_rollouts, columns, task.control_hz, provenance, environment_state, lean, for_training=True
+        )
         attach(staged, renders, clip_folders, columns)
     return Demonstrations(output_dir, num_successes, num_frames, dropped, results)
 

@@ -66,7 +66,7 @@ def merge(*datasets: str | Path, output_dir: str | Path, max_frames: int | None 
         robotrial.merge("demos", "more_demos", output_dir="control", max_frames=after.num_frames)
     """
     if not datasets or not all(isinstance(dataset, str | Path) for dataset in datasets):
-        raise InputError("Name the folder of each dataset to merge as an argument of its own.")
+        raise InputError("Name the folder of each dataset to merge, one after the other.")
     roots = [find_dataset(dataset) for dataset in datasets]
     output = Path(output_dir).expanduser().absolute()
 

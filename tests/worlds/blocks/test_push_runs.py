@@ -90,7 +90,7 @@ def test_a_dataset_of_pushes_has_toyblocks_columns_and_replays_exactly(tmp_path)
         assert row["action.high_level_action"] == action
         assert json.loads(row["action.high_level_args"]) == ["robot", block, neighbour, "workspace_table"]
 
-        pixels = np.full((2, 2), np.nan)
+        pixels = np.full((2, 2), np.inf)
         if row["goal.action"] != "done":
             assert row["goal.action"] in PUSHES
             centres = [row[f"observation.state.object_pose.{name}"][:3] for name in (block, neighbour)]
