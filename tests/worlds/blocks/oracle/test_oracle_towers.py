@@ -70,6 +70,12 @@ def test_a_tall_tower_is_built_within_reach():
     assert len(trial.record["commands"]) <= 2 * len(letters) + 1
 
 
+def test_a_block_is_fetched_from_behind_a_tower_before_that_is_tall():
+    names = numbered(8)
+    text = text_of(" ".join(names), facts(apart(names)), facts([names]), edge=0.074)
+    assert unsolved([episode_of(text, index=14, seed=5)], seconds=70) == {}
+
+
 @pytest.mark.slow
 def test_as_many_blocks_as_the_table_holds_are_spread_out():
     names = numbered(20)

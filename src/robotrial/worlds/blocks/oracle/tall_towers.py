@@ -11,6 +11,8 @@ from robotrial.worlds.blocks.oracle.trajectory import UP
 
 TALL = 0.4
 """A tower is tall if the centre of its top block is higher than this."""
+_LOW = 0.3
+"""The arm finds a way round a tower whose top block is lower than this."""
 _HIGH_ABOVE_BLOCK = 0.13
 """The forearm passes over a block that is less than this above the one in the fingers."""
 _BETWEEN_TALL_TOWERS = 0.22
@@ -54,6 +56,20 @@ def planned_tops(scene: Snapshot, needs: Needs) -> np.ndarray:
         if base != scene.held:
             tops = np.vstack([tops, top])
     return tops
+
+
+def to_be_cut_off(scene: Snapshot, needs: Needs, block: int) -> list[int]:
+    """The other blocks on the table that belong on the same tower as this one, and will be behind it at their turn."""
+    base = needs.under(block)[-1]
+    cut_off = []
+    for other in needs.order:
+        tower = needs.under(other)
+        if other == block or base not in tower or not scene.stands_on_table(other):
+            continue
+        top_by_then = scene.positions[base] + (len(tower) - 1) * scene.edge * UP
+        if top_by_then[2] > _LOW and are_behind(top_by_then[None], scene.positions[[other]], scene.edge)[0]:
+            cut_off.append(other)
+    return cut_off
 
 
 def are_behind(centres: np.ndarray, spots: np.ndarray, edge: float) -> np.ndarray:
