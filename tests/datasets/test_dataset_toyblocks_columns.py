@@ -17,6 +17,7 @@ from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes.gain_modes import DEFAULT_GAINS, TwoModeEpisode
 from robotrial.worlds.blocks.physics import scene as physics_scene
 from robotrial.worlds.blocks.physics.control import ABSOLUTE
+from robotrial.worlds.blocks.physics.wrench import _turns_between
 from robotrial.worlds.blocks.task import BlocksTask
 
 pytestmark = pytest.mark.xdist_group("toyblocks_columns")
@@ -133,6 +134,12 @@ def test_the_wrist_bears_nothing_but_the_cube_that_it_holds(tmp_path, stacked):
     rows = recorded(tmp_path, STACK, [*stacked["action"][:highest], *[stacked["action"][highest]] * 40])
     # The link's z points down, and the arm pulls it up.
     assert rows[STATE + "wrench"][-1] == pytest.approx([0, 0, -CUBE_WEIGHT_N, 0, 0, 0], abs=0.01)
+
+
+def test_a_cube_turns_between_rows_as_scipy_says():
+    starts, ends = np.random.default_rng(0).normal(size=(2, 50, 4))
+    expected = (workcell.rotation(starts).inv() * workcell.rotation(ends)).as_rotvec()
+    assert _turns_between(starts, ends) == pytest.approx(expected)
 
 
 def test_the_wrench_is_what_a_sensor_reads_in_the_simulation(tmp_path, stacked):

@@ -9,8 +9,8 @@ from support.commands import call
 from support.toy import Toy
 
 from robotrial import RunConfig
-from robotrial.helpers import gpus
-from robotrial.runner import egl, limits, machine
+from robotrial.helpers import gpus, limits
+from robotrial.runner import egl, machine
 from robotrial.worlds.robosuite.task import RobosuiteTask
 
 CARDS = ["GPU-aaaa1111-bb", "GPU-aaaa2222-bb", "GPU-cccc2222-dd", "GPU-eeee3333-ff"]

@@ -9,8 +9,8 @@ from robotrial.helpers.errors import InputError
 from robotrial.helpers.gpus import free_gb
 from robotrial.helpers.gpus import gpus as gpus
 from robotrial.helpers.gpus import placed_on as placed_on
-from robotrial.runner.limits import cores as cores
-from robotrial.runner.limits import memory_gb as memory_gb
+from robotrial.helpers.limits import cores as cores
+from robotrial.helpers.limits import memory_gb as memory_gb
 
 MAX_DEFAULT_WORKERS = 32
 """The most workers that a run gets without `--num-workers`."""

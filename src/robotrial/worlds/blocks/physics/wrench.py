@@ -1,6 +1,5 @@
 """The force and the torque in the wrist, from recorded states. MuJoCo solves each state's contacts anew."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
@@ -10,10 +9,12 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+from robotrial.helpers.limits import cores
+from robotrial.helpers.rotations import axis_angle
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.physics import scene
 from robotrial.worlds.blocks.physics.indices import ARM, DRIVEN_JOINTS, RECORDED_QPOS, ROBOT_JOINTS, TWIST_SIZE
-from robotrial.worlds.blocks.workcell import CONTROL_HZ, POSE_SIZE, rotation
+from robotrial.worlds.blocks.workcell import CONTROL_HZ, POSE_SIZE
 
 WRENCH_SIZE = 6
 """A force, then a torque."""
@@ -61,7 +62,7 @@ def _solve(episodes: list[BlocksEpisode], lengths: np.ndarray, states: np.ndarra
     velocities = _velocities(states, lengths)
 
     size = min(len(states), _ROWS_AT_ONCE)
-    batch = Batch(template, size, min(os.cpu_count() or 1, _MOST_THREADS))
+    batch = Batch(template, size, min(cores(), _MOST_THREADS))
     readings = batch.bind("sensordata")
     cubes = slice(template.body("table").id + 1, None)
 
@@ -130,8 +131,17 @@ def _velocities(states: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
     # MuJoCo has a cube's angular velocity in its own frame. Most cubes lie still, and are spared the rotations.
     turning_rows, cubes = np.nonzero((poses[after, :, 3:] != poses[before, :, 3:]).any(axis=-1))
-    if len(cubes):
-        from_turns = rotation(poses[before[turning_rows], cubes, 3:])
-        to_turns = rotation(poses[after[turning_rows], cubes, 3:])
-        twists[turning_rows, cubes, 3:] = (from_turns.inv() * to_turns).as_rotvec()
+    starts = poses[before[turning_rows], cubes, 3:]
+    ends = poses[after[turning_rows], cubes, 3:]
+    twists[turning_rows, cubes, 3:] = _turns_between(starts, ends)
     return np.hstack([joint_velocities, twists.reshape(len(states), -1) * rates])
+
+
+def _turns_between(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The shortest rotation vectors (n, 3) from some quaternions (n, 4) to others, along the axes of the first.
+
+    SciPy's product of rotations would take a tenth of the time that a dataset is written in.
+    """
+    half_cosines = (starts * ends).sum(axis=1, keepdims=True)
+    vectors = starts[:, :1] * ends[:, 1:] - ends[:, :1] * starts[:, 1:] - np.cross(starts[:, 1:], ends[:, 1:])
+    return axis_angle(np.hstack([vectors, half_cosines]) * np.copysign(1, half_cosines))
