@@ -16,9 +16,10 @@ from support.environments import python_of
 
 import robotrial
 from robotrial.core.world import Sensors
-from robotrial.datasets import attaching, writer
+from robotrial.datasets import attaching, files, writer
 from robotrial.results.store import open_store
 from robotrial.worlds.blocks.episodes.sampling import ProblemSource
+from robotrial.worlds.blocks.recordings.columns import BlocksColumns
 from robotrial.worlds.blocks.recordings.states import RecordedStates
 from robotrial.worlds.blocks.task import BlocksTask
 
@@ -70,6 +71,20 @@ def test_records_and_episodes_name_each_other(run):
             assert episode[f"trial/{key}"] == record[key]
     assert read_json(run / "lerobot_dataset/meta/provenance.json")["format_version"] == 2
     assert shapes(run / "lerobot_dataset") == dict.fromkeys((FRONT, WRIST), (36, 64, 3))
+
+
+def test_the_number_of_threads_changes_no_byte(run, monkeypatch):
+    def written(cores):
+        root = Path(f"on_{cores}")
+        monkeypatch.setattr(files, "cores", lambda: cores)
+        with open_store(run) as store:
+            writer.write_dataset(root, store.rollouts, BlocksColumns(), 25, {})
+        return {path.relative_to(root): path.read_bytes() for path in root.rglob("*.*")}
+
+    monkeypatch.setattr(writer, "_STATE_BYTES_PER_FILE", 1)
+    on_one_core = written(1)
+    assert sum(path.parts[0] == "data" for path in on_one_core) == 4
+    assert written(16) == on_one_core
 
 
 def test_rendered_videos_show_what_the_policy_saw_and_survive_an_export(run, tmp_path):

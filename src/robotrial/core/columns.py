@@ -35,6 +35,8 @@ class Columns:
     robot_type: str | None = None
     info: dict[str, Any] | None = None
     """Further keys for `meta/info.json`."""
+    thread_safe: bool = False
+    """Whether several threads may build the columns of different rollouts at once."""
 
     def __init__(self) -> None:
         self._state_width = 1

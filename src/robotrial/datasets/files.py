@@ -1,9 +1,9 @@
 """Writing columns as the files of a LeRobot v3.0 dataset: its rows, its list of episodes, its tasks and statistics."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,11 +16,14 @@ from robotrial.datasets.episode_list import figure_columns, tasks_by_episode, vi
 from robotrial.datasets.episode_statistics import measure_episodes, state_figures
 from robotrial.datasets.statistics import Statistics
 from robotrial.helpers.arrow import pa, pq
+from robotrial.helpers.limits import cores
+from robotrial.helpers.threads import map_in_threads
 from robotrial.version import __version__
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "halffloat": "float16"}
 """NumPy's names for the types that Arrow calls otherwise."""
 
+_MOST_THREADS = 4
 _LIST_PLACE = layout.place(0)
 """The list of episodes is one file. lerobot's merge joins several, but goes on pointing to each."""
 
@@ -40,6 +43,16 @@ class FileContent(NamedTuple):
     """The text of each row's task."""
     listed: Mapping[str, Any]
     """Further columns for the list of episodes."""
+
+
+class _DataFile(NamedTuple):
+    """A data file that is ready to be written."""
+
+    number: int
+    table: pa.Table
+    dictionary_columns: list[str]
+    numeric_columns: list[Column]
+    lengths: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -80,15 +93,9 @@ class DatasetFiles:
         self._schema = pa.schema([])
 
     def write(self, contents: Iterable[FileContent]) -> None:
-        """Write a data file for each of the contents. A thread writes one while the caller's makes the next."""
-        with ThreadPoolExecutor(max_workers=1) as writer:
-            writing = None
-            for content in contents:
-                if writing is not None:
-                    writing.result()
-                writing = writer.submit(self._write_file, content)
-            if writing is not None:
-                writing.result()
+        """Write a data file for each of the contents. Threads write some while the caller's makes the next."""
+        for schema in map_in_threads(self._write_file, map(self._take_in, contents), num_threads()):
+            self._schema = schema
 
     def finish(self, description: Description) -> None:
         """Write all that is under `meta/`. `meta/info.json` comes last, as it makes the folder a dataset."""
@@ -111,31 +118,30 @@ class DatasetFiles:
         layout.write_json(self._root / layout.PROVENANCE, provenance)
         layout.write_json(self._root / layout.INFO, self._info(description))
 
-    def _write_file(self, content: FileContent) -> None:
-        lengths = content.lengths
-        place = layout.place(len(self._episode_lists))
+    def _take_in(self, content: FileContent) -> _DataFile:
+        """Give a content's rows their numbers, and count them into the statistics and the list of episodes."""
+        number = len(self._episode_lists)
         columns = {**content.columns, **self._index_columns(content)}
         table = pa.table({name: _to_arrow(column) for name, column in columns.items()})
-        _write_table(
-            self._root / layout.DATA_PATH.format(**place),
-            table,
-            use_dictionary=_dictionary_columns(columns),
-            write_statistics=["episode_index"],
-        )
 
         # The closing rows count too, because a trainer normalises them like any other.
         numeric = {name: column for name, column in columns.items() if not pa.types.is_string(table[name].type)}
         for name, column in numeric.items():
             self._statistics[name].add(column)
 
-        # Each episode's figures depend on those of the whole dataset. They wait on the disk, as they are many.
-        measurements: dict[str, Any] = {name: measure_episodes(column, lengths) for name, column in numeric.items()}
-        np.savez(self._measurements_path(len(self._episode_lists)), *measurements.values())
-
-        self._episode_lists.append(self._episode_list(place, content))
-        self._schema = table.schema
+        self._episode_lists.append(self._episode_list(layout.place(number), content))
         self.row_count += len(table)
-        self._episode_count += len(lengths)
+        self._episode_count += len(content.lengths)
+        return _DataFile(number, table, _dictionary_columns(columns), list(numeric.values()), content.lengths)
+
+    def _write_file(self, file: _DataFile) -> pa.Schema:
+        path = self._root / layout.DATA_PATH.format(**layout.place(file.number))
+        _write_table(path, file.table, use_dictionary=file.dictionary_columns, write_statistics=["episode_index"])
+
+        # Each episode's figures depend on those of the whole dataset. They wait on the disk, as they are many.
+        measurements = [measure_episodes(column, file.lengths) for column in file.numeric_columns]
+        np.savez(self._measurements_path(file.number), *measurements)
+        return file.table.schema
 
     def _index_columns(self, content: FileContent) -> dict[str, Column]:
         """The columns that LeRobot requires."""
@@ -209,6 +215,11 @@ class DatasetFiles:
             "features": features | dict(description.video_features),
             **description.info,
         }
+
+
+def num_threads() -> int:
+    """How many data files are built at once, and how many are written. Each has its rows in memory."""
+    return min(math.ceil(cores() / 2), _MOST_THREADS)
 
 
 def frame_indices(lengths: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +15,8 @@ from robotrial.core.features import ENVIRONMENT_STATE
 from robotrial.core.prompt_code import encode_prompts
 from robotrial.core.trial import Rollout
 from robotrial.datasets import layout
-from robotrial.datasets.files import DatasetFiles, Description, FileContent, frame_indices
+from robotrial.datasets.files import DatasetFiles, Description, FileContent, frame_indices, num_threads
+from robotrial.helpers.threads import map_in_threads
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +96,9 @@ def write_dataset(
         columns.survey(rollout)
 
     files = DatasetFiles(root, fps)
-    contents = (_content(batch, columns, environment_state, lean) for batch in _batches(rollouts()))
+    build = partial(_content, columns=columns, environment_state=environment_state, lean=lean)
+    batches = _batches(rollouts())
+    contents = map_in_threads(build, batches, num_threads()) if columns.thread_safe else map(build, batches)
     files.write(map(_without_nan, contents) if for_training else contents)
 
     names = columns.names()

@@ -36,6 +36,7 @@ class BlocksColumns(Columns):
 
     robot_type = column_names.OWN_ROBOT_TYPE
     info = INFO
+    thread_safe = True
 
     def __init__(self, with_gripper_gains: bool = False) -> None:
         self._with_gripper_gains = with_gripper_gains
