@@ -12,7 +12,7 @@
 set -eu
 out=$1
 repeat=${2:-0}
-: "${DEMOS:=64}" "${STEPS:=2500}" "${SEARCH_SCENES:=40}" "${TEST_SCENES:=500}"
+: "${DEMOS:=64}" "${STEPS:=2500}" "${SEARCH_SCENES:=40}" "${TEST_SCENES:=500}" "${BATCH:=64}"
 
 generate() { # The dataset's name, the scenes' seed and their number.
     robotrial generate --problem stack2 --seed "$2" --num-episodes "$3" --image-size 128x128 --output-dir "$out/$1"
@@ -36,7 +36,7 @@ evaluate() { # The run's name, the weights' name, the scenes' seed and their num
     fi
     robotrial run --problem stack2 --seed "$3" --num-episodes "$4" --episode-length-s 12 --output-dir "$out/$1" \
         --videos none --no-save-lerobot \
-        --serve "robotrial serve examples.learned_policy.policy:LearnedPolicy --port {port} --pad-batches 64 \
+        --serve "robotrial serve examples.learned_policy.policy:LearnedPolicy --port {port} --pad-batches $BATCH \
                  --policy-args '{\"checkpoint\": \"$out/$2.pt\"}'"
 }
 

@@ -91,8 +91,9 @@ def assert_is_copy(output, source):
     assert [set(part["episode_index"].to_pylist()) for part in parts] == [{index} for index in range(len(parts))]
     assert pa.concat_tables(parts).schema == rows.schema
     expected = rows.to_pydict()
-    if POINT in expected:
-        expected[POINT] = np.nan_to_num(expected[POINT]).tolist()
+    for name in expected:
+        if name.startswith(POINT):
+            expected[name] = np.nan_to_num(expected[name], posinf=0).tolist()
     np.testing.assert_equal(pa.concat_tables(parts).to_pydict(), expected)
 
     listed = pq.read_table(layout.episode_list_files(source)).to_pylist()

@@ -1,8 +1,10 @@
 """The learned policy example, in the environment that has torch."""
 
 import json
+import os
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 from support.commands import call, read_json
@@ -42,3 +44,22 @@ def test_it_trains_on_generated_demonstrations_and_serves_the_result(python):
     result = robotrial.run(problem="stack2", num_episodes=1, episode_length_s=0.3, serve=serve, videos="none")
     assert result.complete
     assert result.header.policy_metadata["checkpoint"] == "new.pt"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_the_loop_ends_in_a_table_with_a_control_of_as_many_frames(python, tmp_path):
+    sizes = {"DEMOS": "1", "STEPS": "2", "SEARCH_SCENES": "1", "TEST_SCENES": "1", "BATCH": "2"}
+    path = os.pathsep.join([str(Path(python).parent), os.environ["PATH"]])
+    command = ["sh", ROOT / "examples/learned_policy/loop.sh", tmp_path]
+    ended = subprocess.run(command, env=os.environ | sizes | {"PATH": path}, stdout=subprocess.PIPE, text=True)
+    assert ended.returncode == 0
+
+    table = [line.split("|")[1].strip() for line in ended.stdout.splitlines() if line.startswith("| ")]
+    assert table[-3:] == ["before", "after", "control"]
+
+    baseline, after, control = (
+        read_json(tmp_path / name / "meta/info.json") for name in ("baseline", "with_recoveries", "with_ordinary")
+    )
+    assert after["total_episodes"] == baseline["total_episodes"] + 1
+    assert baseline["total_frames"] <= control["total_frames"] <= after["total_frames"]

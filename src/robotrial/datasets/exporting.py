@@ -99,7 +99,7 @@ def _copy_rows(dataset: LeRobotDataset, episode: Mapping[str, Any], columns: lis
 
     path = root / layout.V2_DATA_PATH.format(**_place(index))
     path.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(_without_nan(rows), path)
+    pq.write_table(_with_finite_points(rows), path)
     return rows
 
 
@@ -131,7 +131,7 @@ def _episode_statistics(
     return by_feature
 
 
-def _without_nan(rows: pa.Table) -> pa.Table:
+def _with_finite_points(rows: pa.Table) -> pa.Table:
     """The rows with zeros for what is not finite, in the lists of all columns but observations and actions.
 
     lerobot's converter to v3.0 turns NaN into an empty cell, and its loader then fails on that row.
