@@ -45,9 +45,8 @@ def write_merged(reconciler: Reconciler, root: Path) -> list[str]:
     files = DatasetFiles(root, sources[0].fps)
     files.write(_contents(reconciler, kinds, videos))
 
-    notes = list(
-        dict.fromkeys([*reconciler.notes, *videos.notes, *_failure_notes(sources)])
-    )  # A dataset may be named twice.
+    all_notes = [*reconciler.notes, *videos.notes, *_failure_notes(sources)]
+    notes = list(dict.fromkeys(all_notes))  # A dataset may be named twice.
     description = reconciler.describe()
     if left_out and description.provenance["lean"]:
         notes.append("The merged dataset is lean, as one of its sources is. No run can start from it.")

@@ -49,7 +49,7 @@ def draw_requests(requests: Sequence[PlannedVideo], pool: Pool, bar: ProgressBar
     try:
         Drawing(pool, requests[0].plan.config, bar).run(requests)
     except DrawingError as error:
-        logger.warning("The videos were not all drawn; resume draws the rest. %s", error.reason)
+        logger.warning("The videos were not all drawn. For a run, resume draws the rest. %s", error.reason)
 
 
 def _is_drawn(trial: Outcome, run_folder: Path, config: RunConfig) -> bool:
