@@ -318,8 +318,8 @@ def assert_read_alike(found_path, expected_path):
     expected = np.load(expected_path)
     assert set(found) == set(expected)
     for key, values in expected.items():
-        if key == POINT:
-            np.testing.assert_array_equal(found[key], np.nan_to_num(values), strict=True)
+        if key.startswith(POINT):
+            np.testing.assert_array_equal(found[key], np.nan_to_num(values, posinf=0), strict=True)
         elif key.startswith("stats/"):
             np.testing.assert_allclose(found[key], values, rtol=1e-6, atol=1e-6, err_msg=key)
         else:
