@@ -36,8 +36,6 @@ _WORDS = (
     "cube", "flip", "goal", "grip", "hand", "lift", "move", "pick", "play", "quiz", "turn", "work",
 )
 # fmt: on
-_READABLE = "o2"
-"""The orientation in which a block's letter can be read."""
 
 
 def family(name: str) -> Family:
@@ -81,7 +79,7 @@ def _spell(rng: np.random.Generator, word: str | None = None) -> Problem:
     unused_letters = [letter for letter in ascii_lowercase if letter not in word]
     spare = _choose(rng, unused_letters, 1)[0]
 
-    readable = [f"(ori_of block_{letter} {_READABLE})" for letter in word]
+    readable = [f"(ori_of block_{letter} {domain.UPRIGHT})" for letter in word]
     return _tower_problem([*reversed(word), spare], start=[], goal=[range(len(word))], further_goals=readable)
 
 
@@ -145,7 +143,7 @@ def _tower_problem(looks: Sequence[str], start: Towers, goal: Towers, further_go
         blocks=tuple((name, ()) for name in names),
         goal=f"(and {' '.join(goal_facts)})",
         below=below,
-        orientations=dict.fromkeys(lettered_blocks, domain.ORIENTATIONS.index(_READABLE)),
+        orientations=dict.fromkeys(lettered_blocks, domain.ORIENTATIONS.index(domain.UPRIGHT)),
         ranges=_RANGES,
     )
 

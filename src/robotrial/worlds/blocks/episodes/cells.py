@@ -107,6 +107,11 @@ def column_array(rows: "pa.Table", column: str, width: int) -> np.ndarray:
         raise _not_numbers(column, error) from error
 
 
+def first_values(rows: "pa.Table", column: str) -> np.ndarray:
+    """The first number of each cell of a column, with shape (rows,). NaN stands for what is missing."""
+    return column_array(rows, column, width=1)[:, 0]
+
+
 @contextmanager
 def reading_own_scene() -> Iterator[None]:
     """Turn a fault in the JSON of the column `OWN_SCENE` into an `InputError`."""

@@ -15,6 +15,7 @@ from robotrial.helpers.arrow import pa
 from robotrial.helpers.errors import InputError, unknown
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes import column_names, demonstration
+from robotrial.worlds.blocks.episodes.cells import first_values
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, DEFAULT_GAINS, STIFF, STIFF_FROM, TwoModeEpisode
 from robotrial.worlds.blocks.episodes.motion_reader import read_motion
@@ -207,10 +208,10 @@ class DatasetReader:
         if column_names.PD_MODE not in rows.column_names:
             return gains
 
-        modes = _single_values(rows, column_names.PD_MODE)
+        modes = first_values(rows, column_names.PD_MODE)
         if column_names.IS_VALID in rows.column_names:
             # An episode's last row has zeros for its action, whatever its gains.
-            modes[_single_values(rows, column_names.IS_VALID) == 0] = np.nan
+            modes[first_values(rows, column_names.IS_VALID) == 0] = np.nan
 
         rows_by_mode = {COMPLIANT: modes < STIFF_FROM, STIFF: modes >= STIFF_FROM}
         for mode, is_in_mode in rows_by_mode.items():
@@ -235,13 +236,3 @@ def _block_identity_status(row: Row) -> str:
 
 def _cells_of(rows: pa.Table, number: int) -> dict[str, Any]:
     return rows.slice(number, 1).to_pylist()[0]
-
-
-def _single_values(rows: pa.Table, column: str) -> np.ndarray:
-    """A column of one number per row, stored bare or as lists of one. NaN stands for an empty cell."""
-    values = []
-    for cell in rows[column].to_pylist():
-        if isinstance(cell, list):
-            cell = next(iter(cell), None)
-        values.append(cell)
-    return np.array(values, dtype=float)

@@ -8,10 +8,9 @@ from typing import NamedTuple
 from robotrial.datasets.lerobot import LeRobotDataset
 from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks.episodes.cells import JSON_FAULTS, text_of
-from robotrial.worlds.blocks.episodes.column_names import HIGH_LEVEL_ACTION, HIGH_LEVEL_ARGUMENTS
+from robotrial.worlds.blocks.episodes.column_names import COMMAND, HIGH_LEVEL_ACTION, HIGH_LEVEL_ARGUMENTS
 
-_COMMAND = "goal.action"
-_COLUMNS = (HIGH_LEVEL_ACTION, HIGH_LEVEL_ARGUMENTS, _COMMAND)
+_COLUMNS = (HIGH_LEVEL_ACTION, HIGH_LEVEL_ARGUMENTS, COMMAND)
 _NO_SKILL = ("", "init", "move_to", "nudge", "stop", "done", "reach-goal")
 """The actions that do not count towards an episode's skill label."""
 _MOVE_LABELS = {"pnp_table_block": "stack", "pnp_block_table": "unstack", "pnp_table_table": "move on table"}
@@ -51,7 +50,7 @@ def read_actions(dataset: LeRobotDataset, index: int) -> list[Action]:
 def count_commands(dataset: LeRobotDataset, index: int) -> int | None:
     """How many commands, such as `pick`, an episode's annotation has before `done`. `None` if it has no annotation."""
     rows = dataset.rows(index, _COLUMNS)
-    if _COMMAND not in rows.column_names:
+    if COMMAND not in rows.column_names:
         return None
 
     # A command that is given again within another action counts again.

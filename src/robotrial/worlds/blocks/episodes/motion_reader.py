@@ -7,7 +7,7 @@ from robotrial.helpers.arrow import pa
 from robotrial.helpers.errors import InputError
 from robotrial.worlds.blocks import workcell
 from robotrial.worlds.blocks.episodes import column_names
-from robotrial.worlds.blocks.episodes.cells import column_array
+from robotrial.worlds.blocks.episodes.cells import column_array, first_values
 from robotrial.worlds.blocks.episodes.column_names import GRIPPER_RAW, GRIPPER_TARGET, IS_VALID, JOINT_TARGET, PD_MODE
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.episodes.gain_modes import COMPLIANT, STIFF, STIFF_FROM
@@ -82,7 +82,7 @@ def read_motion(dataset: LeRobotDataset, index: int, row: Row, episode: BlocksEp
         blocks=np.stack(block_poses, axis=1),
         start_velocity=tuple(start_velocity.tolist()),
         skipped_ticks=skipped_ticks,
-        switch_frame=_switch_frame(modes, _first_values(rows, _STIFFNESS)[played]),
+        switch_frame=_switch_frame(modes, first_values(rows, _STIFFNESS)[played]),
         notes=notes,
     )
 
@@ -111,14 +111,14 @@ def _read_actions(rows: pa.Table, episode: BlocksEpisode) -> tuple[np.ndarray, t
         raise InputError("It has no valid action for --replay to play. Leave it out with --episode-indices.")
 
     joint_targets = column_array(rows, JOINT_TARGET, ARM_JOINTS)
-    gripper_targets = _first_values(rows, GRIPPER_TARGET)
+    gripper_targets = first_values(rows, GRIPPER_TARGET)
     broken = valid & ~np.isfinite(joint_targets.sum(axis=1) + gripper_targets)
     if broken.any():
         raise InputError(
             f"{JOINT_TARGET} or {GRIPPER_TARGET} is empty or not finite in row {broken.argmax()}. Export it again."
         )
 
-    closed, is_inverted = closed_rows(gripper_targets, _first_values(rows, GRIPPER_RAW), valid)
+    closed, is_inverted = closed_rows(gripper_targets, first_values(rows, GRIPPER_RAW), valid)
     notes: tuple[str, ...] = ()
     if is_inverted:
         notes = (f"{GRIPPER_RAW} shows that {GRIPPER_TARGET} has 1 for open. It is played that way.",)
@@ -129,14 +129,14 @@ def _read_actions(rows: pa.Table, episode: BlocksEpisode) -> tuple[np.ndarray, t
 
 def _valid_rows(rows: pa.Table) -> np.ndarray:
     """Whether each row has an action. Where the dataset does not say, all rows but the last have one."""
-    flags = _first_values(rows, IS_VALID)
+    flags = first_values(rows, IS_VALID)
     before_last = np.arange(len(rows)) < len(rows) - 1
     return np.where(np.isnan(flags), before_last, flags > 0)
 
 
 def _modes(rows: pa.Table) -> np.ndarray:
     """The mode of each row's action. A row that records none keeps the gains as they are."""
-    recorded = _first_values(rows, PD_MODE)
+    recorded = first_values(rows, PD_MODE)
     modes = np.where(recorded >= STIFF_FROM, STIFF, COMPLIANT)
     return np.where(np.isnan(recorded), KEEP_MODE, modes)
 
@@ -151,7 +151,3 @@ def _fill_invalid_rows(actions: np.ndarray, valid: np.ndarray, episode: BlocksEp
     latest_valid = np.maximum.accumulate(np.where(valid, np.arange(len(valid)), -1))
     step_count = latest_valid[-1] + 1
     return candidates[latest_valid[:step_count]]
-
-
-def _first_values(rows: pa.Table, column: str) -> np.ndarray:
-    return column_array(rows, column, width=1)[:, 0]

@@ -1,4 +1,4 @@
-"""Which blocks of a captured start have not come to rest yet. Their motion is nobody's collision."""
+"""Which blocks have not come to rest yet, after a captured start or a shove. Their motion is nobody's collision."""
 
 from collections.abc import Sequence
 
