@@ -6,6 +6,7 @@ A problem that is in ToyBlocks' words already comes out as it went in.
 import re
 
 from robotrial.goals import domain
+from robotrial.goals.goal import conjuncts_of
 from robotrial.goals.syntax import Atom, Compound, Formula, ProblemText
 from robotrial.helpers.errors import InputError
 
@@ -112,11 +113,12 @@ def _translated_goal(formula: Formula, tables: set[str]) -> Formula:
 
 
 def _asks_for_empty_hand(formula: Formula) -> bool:
-    """Whether a formula is `(handempty)` or `(not (holding a))`, perhaps under a `forall`."""
+    """Whether a formula is `(handempty)` or `(not (holding a))`, or a `forall` over nothing but those."""
     if isinstance(formula, Atom):
         return _predicate_of(formula) == HAND_EMPTY
     if formula.operator == "forall":
-        return _asks_for_empty_hand(formula.parts[0])
+        body = list(conjuncts_of(formula.parts[0]))
+        return bool(body) and all(map(_asks_for_empty_hand, body))
     if formula.operator == "not":
         (denied,) = formula.parts
         return isinstance(denied, Atom) and _predicate_of(denied) == HOLDING

@@ -102,3 +102,10 @@ def test_a_stored_episode_keeps_the_reading_of_its_glyphs():
     assert episode.conjuncts == first_episode(problem="spell_turned:HI").conjuncts
     assert from_content(episode.content()).symmetric_glyphs
     assert episode_from(episode.content()).symmetric_glyphs
+
+
+def test_the_note_on_blocks_out_of_view_names_the_offset_of_the_table():
+    task = BlocksTask(RunConfig(problem="mix", eval_table_z_offset=0.15))
+    source = task.source()
+    (note,) = task.notes([source.load(index) for index in range(10)])
+    assert "--eval-table-z-offset" in note

@@ -79,10 +79,10 @@ def _problem_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> 
     if has_forked_tower(episodes[0].goal):
         yield "No towers satisfy the goal: it asks for two blocks on one, or for one block on two supports."
     yield from time_notes(config, episodes)
-    yield from _view_notes(episodes)
+    yield from _view_notes(config, episodes)
 
 
-def _view_notes(episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
+def _view_notes(config: BlocksOptions, episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
     too_high: list[bool] = []  # For each block that is not in view.
     for episode in episodes:
         positions = np.array([block.position for block in episode.blocks])
@@ -95,7 +95,14 @@ def _view_notes(episodes: Sequence[BlocksEpisode]) -> Iterator[str]:
             "In some episodes, the top of a tower starts at or beyond the edge of the front camera's picture. "
             f"Use smaller cubes, with ;block_size_range, so that towers are under {HIGHEST_IN_VIEW} m."
         )
-    if not all(too_high):
+    if all(too_high):
+        return
+    if config.eval_table_z_offset:
+        yield (
+            "In some episodes, a block starts at or beyond the edge of the front camera's picture. "
+            "The spots are chosen before --eval-table-z-offset moves the table, so try an offset nearer to 0."
+        )
+    else:
         yield (
             "In some episodes, every camera that the problem's ranges gave has a block at or beyond the edge of "
             "its picture. Narrow ;block_x_range and ;block_y_range, or the camera's ranges."

@@ -90,7 +90,8 @@ class BlocksTask(
 
     def __init__(self, config: BlocksOptions) -> None:
         if config.episode_length_s is None:
-            config = replace(config, episode_length_s=fitting_time_limit(config.problem, config.blocksworld))
+            limit_s = fitting_time_limit(config.problem, config.blocksworld, config.eval_table_z_offset)
+            config = replace(config, episode_length_s=limit_s)
         super().__init__(config)
         self.repeats = config.physics != "gpu"
         if config.physics == "gpu":

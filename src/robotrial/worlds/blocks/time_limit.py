@@ -20,11 +20,14 @@ _ORACLE_S_PER_MOVE = 4
 _ALLOWED_S_PER_MOVE = 10
 
 
-def fitting_time_limit(problem: str | None, as_blocksworld: bool = False) -> float | None:
-    """The default time limit in seconds, if `--problem` names a blocksworld problem, and else `None`."""
+def fitting_time_limit(problem: str | None, as_blocksworld: bool = False, raised_by: float = 0.0) -> float | None:
+    """The default time limit in seconds, if `--problem` names a blocksworld problem, and else `None`.
+
+    `read_problem` describes the other arguments, and what is raised.
+    """
     if problem is None or not is_problem_file(problem):
         return None
-    from_file = read_problem(Path(problem).expanduser(), as_blocksworld)
+    from_file = read_problem(Path(problem).expanduser(), as_blocksworld, raised_by)
     if not from_file.is_blocksworld:
         return None
 

@@ -46,6 +46,7 @@ SPELLINGS = {
     "kinds as facts": with_the_table_as_object("t", "t", "(block a) (block b) (block c) (table t)"),
     "a hand by name": text_of("a b c left", INIT.replace("(handempty)", "(handempty left)"), GOAL),
     "an empty hand in the goal": text_of("a b c", INIT, f"(arm-empty) {GOAL} (forall (?x) (not (holding ?x)))"),
+    "an empty hand in an and": text_of("a b c", INIT, f"{GOAL} (forall (?x) (and (not (holding ?x))))"),
     "listed actions": text_of("a b c", f"{INIT} (pickup a) (stack a b)", GOAL),
     "any names": PLAIN.replace("(problem p) (:domain blocks)", "(problem 3.a) (:domain 4ops)"),
     "requirements": PLAIN.replace("(:objects", "(:requirements :strips :timed-initial-literals) (:objects"),
@@ -229,3 +230,11 @@ def test_random_problems_have_fair_scenes(seed):
     to_move = blocks_to_move(problem.below, episode.goal)
     assert to_move <= set(movable_blocks(episode.goal, holding, positions, edge))
     assert (most_moves(problem.below, episode.goal) == 0) == holding.all()
+
+
+def test_a_lowered_table_makes_room_for_a_taller_tower():
+    names = numbered(13)
+    text = text_of(" ".join(names), facts(apart(names)), facts([names]), edge=0.05)
+    with pytest.raises(InputError, match="a tower of 13 blocks"):
+        plan_of(text)
+    assert plan_of(text, eval_table_z_offset=-0.1).first_episodes[0].table_top[2] == pytest.approx(-0.09)
