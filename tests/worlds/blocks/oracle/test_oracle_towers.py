@@ -4,11 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.blocks import play, scene
+from support.blocks import play, scene, started
 from support.blocksworld import apart, episode_of, facts, numbered, random_towers, text_of, written
 
 import robotrial
+from robotrial.worlds.blocks.axes.placing import with_table_raised
+from robotrial.worlds.blocks.axes.validity import Start
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
+from robotrial.worlds.blocks.oracle.destinations import free_spot
+from robotrial.worlds.blocks.oracle.snapshot import Snapshot
+from robotrial.worlds.blocks.oracle.survey import Survey
 
 
 def unsolved(episodes, seconds=120):
@@ -81,6 +86,16 @@ def test_as_many_blocks_as_the_table_holds_are_spread_out():
     names = numbered(20)
     start = facts([names[first::4] for first in range(4)])
     assert unsolved([episode_of(text_of(" ".join(names), start, facts(apart(names)), edge=0.06))]) == {}
+
+
+def test_a_block_gets_a_spot_on_a_table_that_is_above_the_usual_camera_s_view():
+    episode = scene("(on block_a block_b)", a=(0.5, 0.1), b=(0.5, -0.2))
+    world, _ = started([with_table_raised(Start(episode), 0.4)])
+    holding = replace(Snapshot.of(world, 0), held=0)
+    spot = free_spot(Survey(world, 0, holding), block=0)
+
+    holding.positions[0] = spot  # To make room it must go elsewhere, and no spot of the wider grid is in view.
+    assert free_spot(Survey(world, 0, holding), block=0, makes_room=True) == pytest.approx(spot)
 
 
 def test_labels_and_a_held_block_survive_a_dataset(tmp_path):

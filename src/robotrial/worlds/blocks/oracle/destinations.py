@@ -81,7 +81,7 @@ def free_spot(survey: Survey, block: int, makes_room: bool = False) -> np.ndarra
 
 
 def _allowed_spots(survey: Survey, block: int, makes_room: bool, is_crowded: bool) -> np.ndarray:
-    """The spots (n, 3) that suit a block's part in the layout, the best first. If none does, all are listed."""
+    """The spots (n, 3) that suit a block's part in the layout, the best first. If none does, any will do."""
     scene = survey.scene
     footprint = []
     reserved = []

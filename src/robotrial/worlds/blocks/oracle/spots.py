@@ -50,7 +50,8 @@ def free_spots(
         is_crowded: Whether to look beyond the middle of the table, as far as the arm reaches and the camera sees.
 
     Returns:
-        (spots, 3) Positions for the block's centre. All spots are listed, the bad ones last.
+        (spots, 3) Positions for the block's centre. Bad spots are listed too, but last.
+        With `is_crowded` there may be none, as on a table that is too high for the camera.
     """
     middle = np.append(scene.episode.table_top[:2], scene.standing_height)
     spots = _GRID + middle

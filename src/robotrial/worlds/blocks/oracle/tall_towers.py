@@ -39,7 +39,7 @@ def good_sites(scene: Snapshot, needs: Needs, base: int, spots: np.ndarray) -> n
     """For each of the spots (n, 3) on the table, whether the arm can build there the tower that a block is to carry."""
     count = tower_heights(needs.support).get(base, 1)
     tops = spots + (count - 1) * scene.edge * UP
-    if tops[0, 2] <= TALL:
+    if (tops[:, 2] <= TALL).all():
         return np.ones(len(spots), dtype=bool)
 
     others = scene.without(base).positions
@@ -52,8 +52,8 @@ def planned_tops(scene: Snapshot, needs: Needs) -> np.ndarray:
     """The centres (n, 3) of the top blocks of the layout's towers, if each is built where its lowest block is."""
     tops = np.empty((0, 3))
     for base, count in tower_heights(needs.support).items():
-        top = scene.positions[base] + (count - 1) * scene.edge * UP
         if base != scene.held:
+            top = scene.positions[base] + (count - 1) * scene.edge * UP
             tops = np.vstack([tops, top])
     return tops
 
