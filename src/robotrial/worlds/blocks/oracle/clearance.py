@@ -22,7 +22,6 @@ _OPEN_LINK_BOX = ((0.052, -0.012, 0.057), (0.075, 0.012, 0.116))
 _HOLDING_LINK_BOX = ((0.035, -0.012, 0.057), (0.075, 0.012, 0.127))
 _OPEN_PAD_INNER_X = 0.038
 _OPEN_PAD_OUTER_X = 0.054
-_PAD_THICKNESS = 0.011
 _PAD_BASE_Z = 0.12
 _SHUT_GAP = 0.011
 """The distance between the pads of a shut hand, for the grippers that close least."""
@@ -96,7 +95,7 @@ def _hand_boxes(edge: float, holding: bool, sweeping: bool) -> tuple[np.ndarray,
     """The centres and the half sizes (boxes, 3) of the hand's boxes."""
     if holding:
         inner_x = edge / 2
-        outer_x = edge / 2 + _PAD_THICKNESS
+        outer_x = edge / 2 + kinematics.PAD_THICKNESS
         link = _HOLDING_LINK_BOX
     else:
         inner_x = edge / 2 if sweeping else _OPEN_PAD_INNER_X

@@ -60,7 +60,7 @@ class Plan:
     def __init__(self) -> None:
         self._pending: dict[int, _PendingPick] = {}  # By block. The last one is done first.
         self._unpushable: set[int] = set()
-        self._cleared: set[int] = set()  # Each is moved from behind a future tower only once.
+        self._moved_from_behind: set[int] = set()  # Each is moved from behind a future tower only once.
 
     def next_step(self, survey: Survey) -> Step | None:
         """The next step from the surveyed state, or `None` if the goal holds.
@@ -225,8 +225,8 @@ class Plan:
             if pile_on_support:
                 return self._pick(min(pile_on_support))
             for cut_off in tall_towers.to_be_cut_off(self._scene, needs, block):
-                if cut_off not in self._cleared:
-                    self._cleared.add(cut_off)
+                if cut_off not in self._moved_from_behind:
+                    self._moved_from_behind.add(cut_off)
                     return self._move_aside(cut_off)
 
         if destination(survey, block, self._scene.without(block)) is not None:

@@ -27,7 +27,6 @@ from robotrial.worlds.blocks.workcell import FRONT_CAMERA
 RUN_UP = 0.01
 """The hand comes down this far behind the block."""
 
-_PAD_THICKNESS = 0.011
 _TIP_GAP = 0.005
 """The fingertips stay this far above the table."""
 _FREE_FINGER_LENGTH = 0.04
@@ -58,7 +57,6 @@ _TIGHT_COST = 0.3
 """A roomy way may be this much longer than a tight one."""
 _JOINT_MARGIN = 0.06
 _STRAIGHTEST_ELBOW = -0.65
-_ELBOW_JOINT = 3
 
 
 @dataclass(frozen=True)
@@ -218,7 +216,7 @@ def _gaps(obstacles: Snapshot, positions: np.ndarray, axes: np.ndarray) -> np.nd
 def _contact(scene: Snapshot, position: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """Where the gripper's base is when the back of a pad touches the rear face of a block at this position."""
     finger = scene.episode.gains.finger_closed
-    to_back_of_pad = kinematics.finger_gap(finger) / 2 + _PAD_THICKNESS
+    to_back_of_pad = kinematics.finger_gap(finger) / 2 + kinematics.PAD_THICKNESS
     to_tip = kinematics.pad_depth(finger) + kinematics.PAD_HALF_LENGTH
     tip_height = max(_TIP_GAP * scene.shrink, scene.edge - _FREE_FINGER_LENGTH)
 
@@ -237,5 +235,5 @@ def _yaws(direction: np.ndarray, position: np.ndarray) -> tuple[float, float]:
 
 def _is_reachable(joints: np.ndarray) -> bool:
     """Whether all of the joints (n, 7) are well inside their limits, and short of the stretched elbow."""
-    is_bent = joints[:, _ELBOW_JOINT] < _STRAIGHTEST_ELBOW
+    is_bent = joints[:, kinematics.ELBOW_JOINT] < _STRAIGHTEST_ELBOW
     return bool((is_bent & kinematics.within_limits(joints, _JOINT_MARGIN)).all())

@@ -15,6 +15,7 @@ from robotrial.worlds.blocks.physics.indices import LINK_NAMES, ROBOT_JOINTS
 TABLE = 1
 """The table's place among the things that a link can touch. The floor has 0."""
 FIRST_BLOCK = 2
+"""The first block's place among them. The others follow in their episode's order."""
 
 _FIRST_LINK_BODY = 1
 _TABLE_BODY = _FIRST_LINK_BODY + len(LINK_NAMES)

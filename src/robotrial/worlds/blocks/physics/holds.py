@@ -27,7 +27,7 @@ def hold(
 
 
 def skipped_ticks(episodes: Sequence[BlocksEpisode], steps: Sequence[int]) -> np.ndarray:
-    """For how many steps that its recording has left out the action of `steps[i]` goes on in `episodes[i]`."""
+    """How many steps the recording of `episodes[i]` has left out after `steps[i]`. That action goes on for them."""
     ticks = np.zeros(len(episodes), dtype=int)
     for row, (episode, step) in enumerate(zip(episodes, steps, strict=True)):
         of_recording = None if episode.motion is None else episode.motion.skipped_ticks

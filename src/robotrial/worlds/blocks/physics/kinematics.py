@@ -13,8 +13,11 @@ from robotrial.worlds.blocks.workcell import ARM_JOINTS
 JOINT_NAMES = (*(f"panda_joint{number}" for number in range(1, ARM_JOINTS + 1)), "finger_joint")
 JOINT_LOW = np.array([-2.7437, -1.7837, -2.9007, -3.0421, -2.8065, 0.5445, -3.0159])
 JOINT_HIGH = np.array([2.7437, 1.7837, 2.9007, -0.1518, 2.8065, 4.5169, 3.0159])
+ELBOW_JOINT = 3
+"""The elbow's index among the joints."""
 PAD_HALF_LENGTH = 0.01875
 PAD_HALF_WIDTH = 0.011
+PAD_THICKNESS = 0.011
 TOOL_DEPTH = 0.1348
 """How far ToyBlocks' tool point lies along the hand's axis. It is 0.2418 from the last joint."""
 
@@ -34,12 +37,11 @@ _PAD_OUT = 0.0046
 _PAD_UP = 0.0981
 
 # The inverse kinematics. Solutions lie inside the limits, and short of the stretched elbow, which is singular.
-_ELBOW_JOINT = 3
 _LIMIT_MARGIN = 0.06
 _STRAIGHTEST_ELBOW = -0.6
 _SOLUTION_LOW = JOINT_LOW + _LIMIT_MARGIN
 _SOLUTION_HIGH = JOINT_HIGH - _LIMIT_MARGIN
-_SOLUTION_HIGH[_ELBOW_JOINT] = _STRAIGHTEST_ELBOW
+_SOLUTION_HIGH[ELBOW_JOINT] = _STRAIGHTEST_ELBOW
 _MAX_ITERATIONS = 16
 _MAX_JOINT_STEP = 0.5
 _TOLERANCE = 3e-4
