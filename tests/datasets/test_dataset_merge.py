@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.blocks import play, sampled
 from support.commands import call, read_json
+from support.datasets import plain_frame
 from support.recordings import assert_replays_exactly, episodes_of, filmed, read_columns, read_episode_list, record
 from support.toyblocks_copy import as_toyblocks
 
@@ -23,8 +24,10 @@ from robotrial.core.columns import Repeated
 from robotrial.core.features import ENVIRONMENT_STATE, STATE
 from robotrial.datasets import layout, merge_source, merging
 from robotrial.datasets.attaching import trials_of
+from robotrial.datasets.clips import Clip
 from robotrial.datasets.files import DatasetFiles, Description, FileContent
 from robotrial.datasets.lerobot import LeRobotDataset
+from robotrial.helpers.video import encode_cameras
 from robotrial.worlds.blocks.episodes.dataset import DatasetSource
 from robotrial.worlds.blocks.recordings.columns import VIDEO_PREFIX
 
@@ -194,6 +197,38 @@ def test_videos_follow_their_episodes_also_through_render_and_export(small, larg
     assert contents("small") | contents("large") == before
 
 
+def with_shared_video(root, key):
+    """A dataset of two episodes, of 2 and 3 rows, whose frames are in one file."""
+    lengths = np.array([2, 3])
+    span = dict(zip(layout.span_columns(key), ([0, 0], [0, 0], [0.0, 0.2], [0.2, 0.5]), strict=True))
+    files = DatasetFiles(Path(root), fps=10)
+    files.write(
+        [FileContent({STATE: np.zeros((5, 2), dtype=np.float32)}, lengths, Repeated(["a", "a"], lengths), span)]
+    )
+    files.finish(Description("toy", {}, {}, {}, {}, video_features={key: {"dtype": "video", "shape": [36, 64, 3]}}))
+
+    video = Path(root, layout.VIDEO_PATH.format(video_key=key, **layout.place(0)))
+    video.parent.mkdir(parents=True)
+    images = [{key: plain_frame(key, episode, 0)} for episode in np.repeat([0, 1], lengths)]
+    video.write_bytes(encode_cameras(images, 10)[key])
+    return root
+
+
+@pytest.mark.parametrize("key", [FRONT, "observation.image"])
+def test_an_export_cuts_a_camera_video_that_episodes_share(key):
+    robotrial.merge(with_shared_video("theirs", key), output_dir="merged")
+    videos = sorted(robotrial.export("merged", "exported").folder.glob("videos/*/*/*.mp4"))
+    first, second = ([frame[0, 0, 0] for frame in Clip(str(path), 0, np.inf).frames()] for path in videos)
+    assert first == pytest.approx([0, 0], abs=4)
+    assert second == pytest.approx([40, 40, 40], abs=4)
+
+
+def test_an_export_says_why_it_cannot_cut_a_depth_video():
+    robotrial.merge(with_shared_video("theirs", "observation.depth.front"), output_dir="merged")
+    with pytest.raises(robotrial.InputError, match=r"observation\.depth\.front .* Remove it"):
+        robotrial.export("merged", "exported")
+
+
 def test_toyblocks_rows_are_converted_and_their_episodes_stay_the_same(small, large):
     def invert(columns):
         columns["action.gripper_position"] = 1 - columns["action.gripper_position"]
@@ -227,7 +262,7 @@ def test_toyblocks_intrinsics_stay_right_at_any_size_of_the_videos(small):
     assert episodes_of("merged")[0].cameras[0].intrinsics == pytest.approx(episodes_of(small)[0].cameras[0].intrinsics)
 
 
-def test_a_switch_of_gains_in_any_source_gives_all_actions_the_mode(small):
+def test_a_switch_of_gains_in_any_source_gives_all_actions_the_mode(small, played):
     def switch(columns):
         columns["action.pd_mode"][5:9] = 0
 
@@ -236,6 +271,10 @@ def test_a_switch_of_gains_in_any_source_gives_all_actions_the_mode(small):
     assert rows["action"][:, 8].tolist() == rows["action.pd_mode"].tolist()
     assert np.count_nonzero(rows["action"][:, 8] == 0) == 4
     assert read_json("merged/meta/info.json")["features"]["action"]["names"][8] == "pd_mode"
+
+    lean = record("lean", *played["small"], environment_state="scene", lean=True)
+    with pytest.raises(robotrial.InputError, match=r"action is 8 wide in .* and 9 wide in"):
+        robotrial.merge(lean, "theirs", output_dir="refused")
 
 
 def test_a_dataset_of_the_first_release_gets_todays_actions(small):

@@ -9,7 +9,7 @@ from typing import Any
 import av
 import numpy as np
 
-from robotrial.core.features import IMAGES_PREFIX
+from robotrial.core.features import IMAGE
 from robotrial.datasets import layout, parquet
 from robotrial.datasets.clips import Clip
 from robotrial.datasets.episode_statistics import measure_episodes, state_figures
@@ -163,7 +163,12 @@ def _copy_video(dataset: LeRobotDataset, episode: Mapping[str, Any], key: str, r
     target.parent.mkdir(parents=True, exist_ok=True)
 
     frame_count = _count_frames(source)
-    if may_share and frame_count > episode["length"] and key.startswith(IMAGES_PREFIX):
+    if may_share and frame_count > episode["length"]:
+        if not key.startswith(IMAGE):
+            raise InputError(
+                f"{key} of {dataset.root} has several episodes in one file, and only a camera's colours can be cut "
+                "apart. Remove it from the sources with lerobot-edit-dataset, and merge them again."
+            )
         images = ({key: frame} for frame in Clip(str(source), start_s, end_s).frames())
         target.write_bytes(encode_cameras(images, dataset.fps).get(key, b""))
         is_whole = target.stat().st_size > 0 and _count_frames(target) == episode["length"]
