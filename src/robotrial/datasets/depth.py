@@ -8,11 +8,10 @@ import numpy as np
 
 from robotrial.datasets.clips import Clip
 from robotrial.datasets.metadata import Location, Metadata
-from robotrial.datasets.video_index import VideoIndex
+from robotrial.datasets.video_index import SMALL_COPY_SUFFIX, VideoIndex
 from robotrial.helpers.errors import InputError
 
 _PREFIX = "observation.depth."
-_SMALL_COPY_SUFFIX = "_224"
 _UNITS_PER_METRE = 1000
 
 
@@ -51,5 +50,5 @@ class DepthVideos(VideoIndex):
 
     @cached_property
     def _keys_by_camera(self) -> dict[str, str]:
-        keys = [key for key in self._features if key.startswith(_PREFIX) and not key.endswith(_SMALL_COPY_SUFFIX)]
+        keys = [key for key in self._features if key.startswith(_PREFIX) and not key.endswith(SMALL_COPY_SUFFIX)]
         return {key.removeprefix(_PREFIX).removeprefix("camera:"): key for key in keys}

@@ -45,6 +45,11 @@ class Part:
         """The row with which each episode begins."""
         return self.lengths.cumsum() - self.lengths
 
+    @property
+    def last_rows(self) -> np.ndarray:
+        """The row with which each episode ends."""
+        return self.lengths.cumsum() - 1
+
     def numbers(self, name: str) -> np.ndarray:
         """A column of numbers, as (rows, width)."""
         return rows_of(self.columns[name])

@@ -83,8 +83,7 @@ def _failure_notes(sources: Sequence[MergeSource]) -> list[str]:
             continue
         failure_count = 0
         for part in source.parts([_IS_SUCCESSFUL]):
-            last_rows = part.lengths.cumsum() - 1
-            failure_count += int(np.count_nonzero(part.numbers(_IS_SUCCESSFUL)[last_rows] == 0))
+            failure_count += int(np.count_nonzero(part.numbers(_IS_SUCCESSFUL)[part.last_rows] == 0))
         if failure_count:
             notes.append(f"Of the {len(source.episodes)} episodes from {source.root}, {failure_count} failed.")
     return notes
@@ -148,8 +147,7 @@ def _as_written(part: Part, name: str, kind: _Kind) -> Column:
 
     rows = part.numbers(name).astype(kind.dtype, copy=False)
     constant = Repeated(rows[part.first_rows], part.lengths)
-    last_rows = part.lengths.cumsum() - 1
-    ends_as_it_began = np.array_equal(rows[last_rows], constant.values)
+    ends_as_it_began = np.array_equal(rows[part.last_rows], constant.values)
     if ends_as_it_began and np.array_equal(rows, np.repeat(constant.values, part.lengths, axis=0)):
         return constant
     return rows

@@ -85,9 +85,8 @@ def _labels(source: MergeSource) -> dict[str, object]:
 
 def _repeat_last_actions(part: Part) -> None:
     """Give each closing row without an action that of the row before. ToyBlocks and format version 1 have zeros."""
-    last_rows = part.lengths.cumsum() - 1
-    is_closing = (part.lengths > 1) & (part.numbers(IS_VALID)[last_rows, 0] == 0)
-    closing_rows = last_rows[is_closing]
+    is_closing = (part.lengths > 1) & (part.numbers(IS_VALID)[part.last_rows, 0] == 0)
+    closing_rows = part.last_rows[is_closing]
 
     for name, column in part.columns.items():
         if layout.is_action(name) and name != IS_VALID and not isinstance(column, Repeated):

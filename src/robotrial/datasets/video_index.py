@@ -14,6 +14,9 @@ from robotrial.helpers.errors import InputError, describe
 
 logger = logging.getLogger(__name__)
 
+SMALL_COPY_SUFFIX = "_224"
+"""How the name of a video's 224-pixel copy ends in ToyBlocks' datasets."""
+
 
 class VideoIndex:
     """Tells which part of which video file shows an episode. No score needs videos, so a fault is only a warning.
@@ -55,7 +58,7 @@ class VideoIndex:
 
         keys_by_camera = {}
         for key in video_keys:
-            is_small_copy = key.endswith("_224") and key.removesuffix("_224") in video_keys
+            is_small_copy = key.endswith(SMALL_COPY_SUFFIX) and key.removesuffix(SMALL_COPY_SUFFIX) in video_keys
             if "depth" in key or is_small_copy:
                 continue
             keys_by_camera[layout.camera_of(key)] = key

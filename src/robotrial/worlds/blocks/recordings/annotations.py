@@ -9,14 +9,15 @@ import numpy as np
 from robotrial.core.columns import Column, Repeated
 from robotrial.core.commands import FLIPS, PICK, PLACE, ROTATIONS, Command
 from robotrial.core.trial import Rollout
-from robotrial.worlds.blocks import pushes, workcell
+from robotrial.goals import domain
+from robotrial.worlds.blocks import pushes
 from robotrial.worlds.blocks.episodes import column_names
 from robotrial.worlds.blocks.episodes.episode import BlocksEpisode
 from robotrial.worlds.blocks.recordings import state_layout
 from robotrial.worlds.blocks.recordings.symbolic_state import describe_state, nearest_orientations
 from robotrial.worlds.blocks.scoring.predicates import stacked_pairs
 
-_TABLE = "workspace_table"
+_TABLE = domain.TABLES[0]
 _NO_POINT = (np.nan, np.nan)
 
 _SubGoal = Mapping[str, Any]
@@ -171,9 +172,7 @@ def _push(sub_goal: _SubGoal, episode: BlocksEpisode) -> tuple[str, list[str]]:
 
 def _positions(states: np.ndarray, episode: BlocksEpisode) -> np.ndarray:
     """The centres (..., blocks, 3) of the blocks in recorded states (..., width)."""
-    block_count = len(episode.blocks)
-    poses = states[..., state_layout.ROBOT_WIDTH :][..., : block_count * workcell.POSE_SIZE]
-    return poses.reshape(*states.shape[:-1], block_count, workcell.POSE_SIZE)[..., :3]
+    return state_layout.all_block_poses(states, len(episode.blocks))[..., :3]
 
 
 def _index_of(block_name: str, episode: BlocksEpisode) -> int:

@@ -99,8 +99,8 @@ class BlocksColumns(Columns):
         """The poses of each episode's blocks in their order, as `objects` of an observation has them, then zeros."""
         poses_by_trial = []
         for rollout in rollouts:
-            width = workcell.POSE_SIZE * len(rollout.episode["blocks"])
-            poses_by_trial.append(rollout.states[:, state_layout.ROBOT_WIDTH :][:, :width])
+            poses = state_layout.all_block_poses(rollout.states, len(rollout.episode["blocks"]))
+            poses_by_trial.append(poses.reshape(len(poses), -1))
         return joined(poses_by_trial, workcell.POSE_SIZE * self._most_blocks)
 
     def video_key(self, camera: str) -> str:

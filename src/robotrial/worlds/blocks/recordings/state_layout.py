@@ -21,3 +21,9 @@ def block_poses(states: np.ndarray, block: int) -> np.ndarray:
     """The poses (rows, 7) of the block with this index, as a view of the states (rows, width)."""
     first = ROBOT_WIDTH + POSE_SIZE * block
     return states[:, first : first + POSE_SIZE]
+
+
+def all_block_poses(states: np.ndarray, block_count: int) -> np.ndarray:
+    """The poses (..., blocks, 7) of an episode's blocks in states (..., width), which may have padding after them."""
+    poses = states[..., ROBOT_WIDTH : ROBOT_WIDTH + POSE_SIZE * block_count]
+    return poses.reshape(*states.shape[:-1], block_count, POSE_SIZE)

@@ -20,7 +20,7 @@ def describe_state(state: np.ndarray, episode: BlocksEpisode) -> str:
     relations between neighbours, only those that the goal names are stated.
     """
     names = [block.name for block in episode.blocks]
-    poses = state[state_layout.ROBOT_WIDTH :].reshape(-1, workcell.POSE_SIZE)[: len(names)]
+    poses = state_layout.all_block_poses(state, len(names))
     held = _held_block(state, poses, episode)
     below = {upper: lower for upper, lower in stacked_pairs(poses[:, :3], episode.edge) if held not in (upper, lower)}
 
@@ -29,9 +29,10 @@ def describe_state(state: np.ndarray, episode: BlocksEpisode) -> str:
         facts.append(f"(ori_of {name} {orientation})")
         if block == held:
             continue
-        facts.append(
-            f"(on {name} {names[below[block]]})" if block in below else f"(on_table {name} {domain.TABLES[0]})"
-        )
+        if block in below:
+            facts.append(f"(on {name} {names[below[block]]})")
+        else:
+            facts.append(f"(on_table {name} {domain.TABLES[0]})")
         if block not in below.values():
             facts.append(f"(clear {name})")
 
