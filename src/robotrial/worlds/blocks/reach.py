@@ -29,10 +29,7 @@ _HAND_ABOVE_BLOCK = 0.156
 _HEADROOM = 0.03
 """How far the hand must be able to rise after it has let go of a block, besides an edge."""
 _STRAIGHTEST_ELBOW = -0.6
-_ELBOW_JOINT = 3
 
-_ELBOW_AND_WRIST = slice(3, 5)
-"""The ends of the forearm among the poses of `kinematics.frames`."""
 _ALONG_FOREARM = np.linspace((1, 0), (0, 1), 5)
 """Points on the forearm, as weights of the elbow's position and the wrist's."""
 _ARM_ROOM = 0.105
@@ -63,7 +60,7 @@ def most_blocks_in_reach(edge: float, table_height: float) -> int:
 def can_reach(centres: np.ndarray, edge: float) -> np.ndarray:
     """Whether the hand can come straight down onto a block at each of the centres (n, 3), and rise again."""
     joints = kinematics.point_down(centres + np.array([0, 0, _HAND_ABOVE_BLOCK + edge + _HEADROOM]), yaw=0.0)
-    return kinematics.within_limits(joints) & (joints[:, _ELBOW_JOINT] < _STRAIGHTEST_ELBOW)
+    return kinematics.within_limits(joints) & (joints[:, kinematics.ELBOW_JOINT] < _STRAIGHTEST_ELBOW)
 
 
 def is_clear_of_home(tops: np.ndarray, edge: float) -> np.ndarray:
@@ -82,7 +79,7 @@ def obstructs(tops: np.ndarray, centres: np.ndarray, edge: float) -> np.ndarray:
         edge: The edge length of the cubes.
     """
     joints = kinematics.point_down(centres + np.array([0, 0, _HAND_ABOVE_BLOCK]), yaw=0.0)
-    forearm = _ALONG_FOREARM @ kinematics.frames(joints)[:, _ELBOW_AND_WRIST, :3, 3]  # (blocks, points, 3)
+    forearm = _ALONG_FOREARM @ kinematics.frames(joints)[:, kinematics.ELBOW_AND_WRIST, :3, 3]  # (blocks, points, 3)
 
     offsets = forearm - tops[:, None, None]
     offsets[..., 2] = np.maximum(offsets[..., 2], 0)  # Below its top, a tower is a vertical line.

@@ -26,8 +26,6 @@ _PAD_BASE_Z = 0.12
 _SHUT_GAP = 0.011
 """The distance between the pads of a shut hand, for the grippers that close least."""
 
-_ELBOW_AND_WRIST = slice(3, 5)
-"""The ends of the forearm among the poses of `kinematics.frames`."""
 _FOREARM_SPHERES = np.array([(0, 1), (0.25, 0.75), (0.5, 0.5), (1, 0)])
 """The centre of each sphere, as weights of the elbow's position and the wrist's."""
 _FOREARM_RADIUS = 0.085
@@ -56,7 +54,7 @@ def robot_gaps(
         centres, half_sizes = _hand_boxes(scene.edge, holding, sweeping)
     hand_to_blocks, hand_to_table = _box_gaps(scene, frames[:, HAND_FRAME], centres, half_sizes)
 
-    spheres = _FOREARM_SPHERES @ frames[:, _ELBOW_AND_WRIST, :3, 3]
+    spheres = _FOREARM_SPHERES @ frames[:, kinematics.ELBOW_AND_WRIST, :3, 3]
     distances = np.linalg.norm(spheres[:, :, None] - scene.positions, axis=-1)  # (n, spheres, blocks)
     forearm_to_blocks = distances.min(axis=1) - _FOREARM_RADIUS - scene.edge
     forearm_to_table = spheres[..., 2].min(axis=1) - _FOREARM_RADIUS - scene.table_height

@@ -53,8 +53,9 @@ class _PendingPick:
 class Plan:
     """Chooses the steps of one trial, one at a time.
 
-    All that it remembers between steps is which blocks it has decided to move to make room, and which it found no way
-    to push. It never assumes that a step was taken: a pending pick ends when its block is seen elsewhere.
+    All that it remembers between steps is which blocks it has decided to move, to make room or from behind a tower,
+    and which it found no way to push. It never assumes that a step was taken: a pending pick ends when its block is
+    seen elsewhere.
     """
 
     def __init__(self) -> None:

@@ -30,7 +30,7 @@ def is_bad_site(scene: Snapshot, needs: Needs, base: int) -> bool:
     if blocks_below and blocks_below + count > reach.most_stable_blocks(scene.edge):
         return True
 
-    top = position + (count - 1) * scene.edge * UP
+    top = _top_of(position, count, scene.edge)
     half_an_edge_lower = top - scene.edge / 2 * UP  # The hand can do with less room than a good site has.
     return bool(top[2] > TALL and not reach.can_reach(half_an_edge_lower[None], scene.edge)[0])
 
@@ -38,7 +38,7 @@ def is_bad_site(scene: Snapshot, needs: Needs, base: int) -> bool:
 def good_sites(scene: Snapshot, needs: Needs, base: int, spots: np.ndarray) -> np.ndarray:
     """For each of the spots (n, 3) on the table, whether the arm can build there the tower that a block is to carry."""
     count = tower_heights(needs.support).get(base, 1)
-    tops = spots + (count - 1) * scene.edge * UP
+    tops = _top_of(spots, count, scene.edge)
     if (tops[:, 2] <= TALL).all():
         return np.ones(len(spots), dtype=bool)
 
@@ -53,7 +53,7 @@ def planned_tops(scene: Snapshot, needs: Needs) -> np.ndarray:
     tops = np.empty((0, 3))
     for base, count in tower_heights(needs.support).items():
         if base != scene.held:
-            top = scene.positions[base] + (count - 1) * scene.edge * UP
+            top = _top_of(scene.positions[base], count, scene.edge)
             tops = np.vstack([tops, top])
     return tops
 
@@ -66,7 +66,7 @@ def to_be_cut_off(scene: Snapshot, needs: Needs, block: int) -> list[int]:
         tower = needs.under(other)
         if other == block or base not in tower or not scene.stands_on_table(other):
             continue
-        top_by_then = scene.positions[base] + (len(tower) - 1) * scene.edge * UP
+        top_by_then = _top_of(scene.positions[base], len(tower), scene.edge)
         if top_by_then[2] > _LOW and are_behind(top_by_then[None], scene.positions[[other]], scene.edge)[0]:
             cut_off.append(other)
     return cut_off
@@ -88,3 +88,8 @@ def top_in_the_way(scene: Snapshot, block: int, grasp: np.ndarray) -> int | None
     if routes.route(scene.keeping(np.flatnonzero(~is_higher).tolist()), grasp) is None:
         return None  # Something else holds the arm back.
     return int(np.where(in_the_way, positions[:, 2], -np.inf).argmax())
+
+
+def _top_of(bases: np.ndarray, count: int, edge: float) -> np.ndarray:
+    """The centre of the top block of a tower of `count` blocks, for each centre (..., 3) of a lowest block."""
+    return bases + (count - 1) * edge * UP

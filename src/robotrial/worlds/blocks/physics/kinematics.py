@@ -15,6 +15,8 @@ JOINT_LOW = np.array([-2.7437, -1.7837, -2.9007, -3.0421, -2.8065, 0.5445, -3.01
 JOINT_HIGH = np.array([2.7437, 1.7837, 2.9007, -0.1518, 2.8065, 4.5169, 3.0159])
 ELBOW_JOINT = 3
 """The elbow's index among the joints."""
+ELBOW_AND_WRIST = slice(3, 5)
+"""The ends of the forearm among the poses of `frames`."""
 PAD_HALF_LENGTH = 0.01875
 PAD_HALF_WIDTH = 0.011
 PAD_THICKNESS = 0.011
